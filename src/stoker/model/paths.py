@@ -1,0 +1,43 @@
+"""Paths: resource names from the root, joined by `/`. The root's own path is empty."""
+
+import re
+from collections.abc import Iterator
+
+
+def join(holder: str, name: str) -> str:
+    return f"{holder}/{name}" if holder else name
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def lineage(path: str) -> Iterator[str]:
+    """The path, then each holder above it."""
+    while path:
+        yield path
+        path = parent(path)
+
+
+def is_within(path: str, holder: str) -> bool:
+    """Whether the path is the holder's, or lies below it."""
+    return not holder or path == holder or path.startswith(f"{holder}/")
+
+
+def is_below(path: str, holder: str) -> bool:
+    return path != holder and is_within(path, holder)
+
+
+def relative(path: str, holder: str) -> str:
+    return path.removeprefix(f"{holder}/") if holder else path
+
+
+def tree_order(path: str) -> list[list[str | int]]:
+    """A sort key that puts a holder just before its contents, and member 2 before member 10."""
+    return [
+        [int(piece) if index % 2 else piece for index, piece in enumerate(_NUMBERS.split(name))]
+        for name in path.split("/")
+    ]
+
+
+_NUMBERS = re.compile(r"([0-9]{1,18})")

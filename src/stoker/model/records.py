@@ -1,0 +1,280 @@
+"""What is stored about a tree. Heat's statuses are derived from these records, and decide nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+from stoker.model.callers import Trust
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """Everything that a root is made from. `template` and `environments` are keys of `files`."""
+
+    template: str
+    files: Mapping[str, str] = field(repr=False)
+    environments: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.files.values())) + len(str(self.parameters))
+
+
+class Verb(StrEnum):
+    """What an operation or a step does."""
+
+    CREATE = "CREATE"
+    UPDATE = "UPDATE"
+    DELETE = "DELETE"
+    ROLLBACK = "ROLLBACK"
+    CHECK = "CHECK"
+    SUSPEND = "SUSPEND"
+    RESUME = "RESUME"
+    SNAPSHOT = "SNAPSHOT"
+    RESTORE = "RESTORE"
+    ADOPT = "ADOPT"
+    SIGNAL = "SIGNAL"
+    DISCARD = "DISCARD"
+    """Deletes a snapshot, which no stack shows."""
+    INIT = "INIT"
+    """Nothing yet: what a resource shows before its first step."""
+
+    @property
+    def converges(self) -> bool:
+        """Whether it walks towards an input, and does not just act on what there is."""
+        return self not in (Verb.CHECK, Verb.SUSPEND, Verb.RESUME, Verb.SNAPSHOT, Verb.DISCARD)
+
+
+class Progress(StrEnum):
+    IN_PROGRESS = "IN_PROGRESS"
+    COMPLETE = "COMPLETE"
+    FAILED = "FAILED"
+
+
+class Health(StrEnum):
+    HEALTHY = "healthy"
+    MISSING = "missing"
+    BROKEN = "broken"
+    DRIFTED = "drifted"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Terms:
+    """What a server's caller sets beside the input."""
+
+    tags: tuple[str, ...] = ()
+    timeout_minutes: int | None = None
+    rollback: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Root:
+    id: str
+    project: str
+    """Whose stack this is within the store."""
+    name: str
+    cloud: str
+    account: tuple[str, str] | None = None
+    """The project id and region in the cloud, from the first login on."""
+    epoch: int = 0
+    verb: Verb = Verb.CREATE
+    progress: Progress = Progress.IN_PROGRESS
+    reason: str = ""
+    input: str | None = None
+    """The id of the input that is wanted."""
+    settled_input: str | None = None
+    """The id of the last input that was reached, where a rollback goes."""
+    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    given: tuple[str, ...] = ()
+    """The parameters that did not take their default."""
+    outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    secret_outputs: tuple[str, ...] = ()
+    output_errors: Mapping[str, str] = field(default_factory=dict)
+    """Why each output that could not be worked out is null."""
+    owner: str = ""
+    """The user who asked a server for it."""
+    trust: Trust | None = None
+    terms: Terms = Terms()
+    created: float = 0
+    updated: float = 0
+    visited: float = 0
+    """When the last update that completed began. Every holder made before then counts as updated by it."""
+    stirred: bool = False
+    """Its last update only followed one from below."""
+    followers: tuple[str, ...] = ()
+    """The paths of the readers that an update from below has begun to move, until it is complete."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last walk towards an input got there. A check or the like since then does not matter."""
+        return self.input == self.settled_input and (self.progress is Progress.COMPLETE or not self.verb.converges)
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.verb is Verb.DELETE and self.progress is Progress.COMPLETE
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outline:
+    """What the stack with this id declares, and how its last operation went."""
+
+    key: str
+    name: str
+    path: str = ""
+    parent: str | None = None
+    """None for the root, whose status and parameters are in its own record."""
+    file: str = ""
+    """Its template's; empty for a group's members."""
+    resources: Mapping[str, list[str]] = field(default_factory=dict, repr=False)
+    """By name: the type, then the names of the siblings that it depends on."""
+    given: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Its parameters, or the properties of its group, with secrets masked."""
+    output_errors: Mapping[str, str] = field(default_factory=dict)
+    verb: Verb = Verb.CREATE
+    progress: Progress = Progress.IN_PROGRESS
+    reason: str = ""
+    created: float = 0
+    updated: float = 0
+    visited: float = 0
+    stirred: bool = False
+    waits: bool = False
+    """It is a member whose turn in a roll has not come."""
+    deleted: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Copy:
+    """One physical object of a resource, with the properties and edges that it was made with."""
+
+    key: str
+    """Unique and unguessable. It is also the token that the create carries."""
+    stack: str
+    """The id of the stack that it is in: the root's, or its holder's."""
+    path: str
+    type: str
+    """As the template spells it."""
+    kind: str
+    """The name of the type that implements it."""
+    serial: int
+    """Rises with each copy of the tree."""
+    physical_name: str
+    id: str | None = None
+    ready: bool = False
+    """Its create has completed."""
+    current: bool = False
+    """It is the copy that the resource's readers see."""
+    properties: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """After defaults, coercion, old spellings and name-to-id. A property that is not set is absent."""
+    secrets: tuple[str, ...] = ()
+    """The properties that hold something secret."""
+    names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The id that each name first resolved to, by `kind:name`."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    policy: str = "Delete"
+    """Its deletion policy."""
+    hooks: tuple[str, ...] = ()
+    """Those on its delete, which no template may be left to name."""
+    external: bool = False
+    attributes: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """As its readers see them. Only its own update changes them, so an unchanged input stays unchanged."""
+    live: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The attributes that other resources change, as the root's outputs last read them."""
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Its type's own notes."""
+    needs: tuple[str, ...] = ()
+    """The paths that it depends on."""
+    uses: tuple[str, ...] = ()
+    """The ids of the cloud objects that its properties refer to."""
+    seeking: tuple[str, ...] = ()
+    """The claims that it may hold besides its own: from an unfinished update, or an attachment that it outlasts."""
+    lent: tuple[str, ...] = ()
+    """The claims that it has handed over, or has begun to."""
+    verb: Verb = Verb.CREATE
+    """The last thing that was done to it."""
+    error: str = ""
+    """Why that failed."""
+    created: float = 0
+    updated: float = 0
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """A cloud write to the copy with this key, which may or may not have been made."""
+
+    key: str
+    verb: Verb
+    changed: tuple[str, ...] = ()
+    """For an update, the properties that may hold neither their old nor their new value."""
+    note: str = ""
+    """Why it is due, if it has not begun yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tombstone:
+    """A create that went unanswered, and may yet land."""
+
+    key: str
+    copy: Copy
+    since: float
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """An order to replace the copy with this key."""
+
+    key: str
+    reason: str = "marked unhealthy"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What a check saw on the copy with this key."""
+
+    key: str
+    path: str
+    finding: Health
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Clearance:
+    """A caller's word that the copy with this key is healthy after all."""
+
+    key: str
+    reason: str
+    time: float
+
+
+class Record(Protocol):
+    """Anything that is stored under a root."""
+
+    @property
+    def key(self) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    time: float
+    stack: str
+    path: str
+    """Empty for an event of the stack itself."""
+    type: str
+    id: str | None
+    verb: Verb
+    progress: Progress
+    reason: str = ""
+
+    @property
+    def status(self) -> str:
+        return f"{self.verb}_{self.progress}"
+
+    @property
+    def ends_a_stack(self) -> bool:
+        return not self.path and self.progress is not Progress.IN_PROGRESS

@@ -1,0 +1,116 @@
+"""Template values: JSON, in which any part may be secret or not known yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Value: TypeAlias = Any
+"""JSON with string keys, where an `Unknown` or a `Secret` may stand at any depth."""
+
+MASK = "******"
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A value that exists only once the resource at `path` has been made or changed."""
+
+    path: str
+    attribute: str = ""
+    """Empty for the resource's own id."""
+    differs: bool = False
+    """It is, or holds, a new id or a new random secret, so it equals no value that is known today."""
+
+    def __str__(self) -> str:
+        return f"{self.path}.{self.attribute}" if self.attribute else self.path
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    """A value that must not be shown. Whatever is computed from it is secret too."""
+
+    value: Value
+
+    def __repr__(self) -> str:
+        return MASK
+
+
+def parts(value: Value) -> Iterator[Value]:
+    """The value and everything inside it."""
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        yield part
+        if isinstance(part, dict):
+            pending.extend(part.values())
+        elif isinstance(part, list):
+            pending.extend(part)
+        elif isinstance(part, Secret):
+            pending.append(part.value)
+
+
+def unknowns(value: Value) -> list[Unknown]:
+    if isinstance(value, dict | list | Secret):
+        return [part for part in parts(value) if isinstance(part, Unknown)]
+    return [value] if isinstance(value, Unknown) else []
+
+
+def is_known(value: Value) -> bool:
+    return not unknowns(value)
+
+
+def is_secret(value: Value) -> bool:
+    """Whether any part of the value is secret."""
+    if isinstance(value, dict | list):
+        return any(isinstance(part, Secret) for part in parts(value))
+    return isinstance(value, Secret)
+
+
+def conceal(value: Value) -> Value:
+    """Marks the value as secret. An unknown has nothing to hide, and null means "not given"."""
+    return value if value is None or isinstance(value, Secret | Unknown) else Secret(value)
+
+
+def reveal(value: Value) -> Value:
+    """The value without its secret marks."""
+    if isinstance(value, Secret):
+        return reveal(value.value)
+    if isinstance(value, dict):
+        return {key: reveal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [reveal(item) for item in value]
+    return value
+
+
+def masked(value: Value) -> Value:
+    """The value as plain JSON that is safe to show."""
+    if isinstance(value, Secret):
+        return MASK
+    if isinstance(value, Unknown):
+        return f"(known after apply: {value})" if value.path else "(known after apply)"
+    if isinstance(value, dict):
+        return {key: masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item) for item in value]
+    return value
+
+
+def known_part(value: Value) -> Value:
+    """The value with null in place of each unknown."""
+    if isinstance(value, Secret):
+        return conceal(known_part(value.value))
+    if isinstance(value, dict):
+        return {key: known_part(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [known_part(item) for item in value]
+    return None if isinstance(value, Unknown) else value
+
+
+def identical(one: Value, other: Value) -> bool:
+    """Equality as JSON sees it: Python alone would take `true` for 1."""
+    if one != other:
+        return False
+    if isinstance(one, dict):
+        return all(identical(item, other[key]) for key, item in one.items())
+    if isinstance(one, list):
+        return all(map(identical, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
