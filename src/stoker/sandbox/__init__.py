@@ -1,0 +1,22 @@
+"""A strict simulated OpenStack that answers the JSON requests of Nova, Neutron, Cinder and Glance."""
+
+from stoker.sandbox.api import Response
+from stoker.sandbox.errors import ReplyLost, SandboxError
+from stoker.sandbox.faults import Fault
+from stoker.sandbox.identity import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, REGION
+from stoker.sandbox.sandbox import LoggedCall, Sandbox, SandboxObject, newest_version
+
+__all__ = [
+    "ADMIN_PROJECT",
+    "ALT_PROJECT",
+    "DEFAULT_PROJECT",
+    "REGION",
+    "Fault",
+    "LoggedCall",
+    "ReplyLost",
+    "Response",
+    "Sandbox",
+    "SandboxError",
+    "SandboxObject",
+    "newest_version",
+]
