@@ -1,0 +1,154 @@
+"""A root's input, parsed as it is needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from stoker.model.errors import InputError, Location, Problem
+from stoker.model.limits import Limits
+from stoker.model.records import Input
+from stoker.template.environment import EnvironmentFile
+from stoker.template.files import Incomplete, file_key, is_template_name
+from stoker.template.merging import merge_environments
+from stoker.template.position import Report
+from stoker.template.registry import Entry, Registry
+from stoker.template.shelf import Shelf
+from stoker.template.template import Parameter, Template
+
+
+@dataclass(frozen=True, slots=True)
+class Implementation:
+    """What a resource's type comes to: a built-in type's name, or else a template."""
+
+    name: str | None
+    template: Template | None
+    registry: Registry
+    """The one that its nested stack gets."""
+
+
+class Bundle:
+    def __init__(self, input: Input, limits: Limits, template: Template | None = None) -> None:
+        """`template` stands in if the input names none."""
+        self.input = input
+        self.limits = limits
+        self._shelf = Shelf(limits)
+        self._lacking = input.unreadable if isinstance(input, Incomplete) else {}
+        self.problems = [problem for problems in self._lacking.values() for problem in problems]
+        self.warnings: list[Problem] = []
+        self.unsupported: list[Problem] = []
+        self._loaded: dict[str, Template | InputError] = {}
+        self._keys: dict[tuple[str, str], str | None] = {}
+        unreadable: list[Problem] = []
+        environments = []
+        try:
+            self.template = template if template and not input.template else self.load(input.template)
+        except InputError as error:
+            unreadable += error.problems
+        for key in input.environments:
+            try:
+                environments.append(self._load_environment(key))
+            except InputError as error:
+                unreadable += error.problems
+        if unreadable:
+            raise InputError(*unreadable, *self.problems)
+        report = Report(self.problems, self.warnings)
+        self.environment = merge_environments(
+            environments, input.parameters, self.template, self._type_of, report, limits
+        )
+
+    def load(self, key: str) -> Template:
+        if key not in self._loaded:
+            try:
+                template = self._loaded[key] = self._shelf.template(key, self._text(key))
+                self.problems += template.problems
+                self.warnings += template.warnings
+            except InputError as error:
+                self._loaded[key] = error
+        loaded = self._loaded[key]
+        if isinstance(loaded, InputError):
+            raise InputError(*loaded.problems)
+        return loaded
+
+    def find(self, name: str, base: str) -> str | None:
+        """The key of a file: the one relative to the file that names it, or else the one of exactly that name."""
+        if name in self._lacking:
+            return None
+        if (name, base) not in self._keys:
+            self._keys[name, base] = next(
+                (key for key in (file_key(name, base), name) if key in self.input.files), None
+            )
+        return self._keys[name, base]
+
+    def missing(self, name: str, named_at: Location | None) -> Problem:
+        """Why `find` found nothing."""
+        if name in self._lacking:
+            return self._lacking[name][0]
+        hint = "Write its name out in the template, or offer it with --files (in 'files', to a server)."
+        return Problem(f"the file '{name}' is not in the input", named_at, hint)
+
+    def resolve(
+        self,
+        type_name: str,
+        resource_name: str,
+        template: Template,
+        registry: Registry,
+        is_built_in: Callable[[str], bool] = lambda _: True,
+    ) -> Implementation:
+        """Given `is_built_in`, a mapping that leads to no type is passed over, as in Heat."""
+        found = type_name if is_template_name(type_name) else registry.look_up(type_name, resource_name, is_built_in)
+        if isinstance(found, Entry):
+            name, base, child_registry = found.target, found.base, registry.for_child(resource_name, found)
+        else:
+            name, base, child_registry = found, template.file, registry.for_child(resource_name, None)
+        if name.endswith((".yml", ".json")):
+            hint = "A template's name must end in .yaml or .template."
+            raise InputError(Problem(f"'{name}' is not a type", _named_at(found, template, resource_name), hint))
+        if not is_template_name(name):
+            return Implementation(name, None, child_registry)
+        if key := self.find(name, base) or self._find_passed_down(name):
+            return Implementation(None, self.load(key), child_registry)
+        raise InputError(self.missing(name, _named_at(found, template, resource_name)))
+
+    def _find_passed_down(self, name: str) -> str | None:
+        """A group's definition may come as a parameter, with a name that is relative to the template that wrote it."""
+        return next(filter(None, (self.find(name, base) for base in self._loaded)), None)
+
+    def _text(self, key: str) -> str:
+        if key not in self.input.files:
+            raise InputError(self.missing(key, None))
+        return self.input.files[key]
+
+    def _load_environment(self, key: str) -> EnvironmentFile:
+        parsed = self._shelf.environment(key, self._text(key))
+        self.problems += parsed.report.problems
+        self.warnings += parsed.report.warnings
+        self.unsupported += parsed.unsupported
+        return parsed
+
+    def _type_of(self, name: str) -> str | None:
+        parameter = self.template.parameters.get(name)
+        return parameter.type if parameter else self._nested_types.get(name)
+
+    @property
+    def hidden_parameters(self) -> set[str]:
+        """The names that any of its templates hides."""
+        return {it.name for it in (*self.template.parameters.values(), *self._nested_parameters()) if it.hidden}
+
+    @cached_property
+    def _nested_types(self) -> dict[str, str]:
+        return {parameter.name: parameter.type for parameter in self._nested_parameters()}
+
+    def _nested_parameters(self) -> Iterator[Parameter]:
+        shelf = Shelf(self.limits)
+        for key in filter(is_template_name, self.input.files):
+            # A file that is no template matters only if a resource uses it.
+            with suppress(InputError):
+                yield from shelf.template(key, self.input.files[key]).parameters.values()
+
+
+def _named_at(found: Entry | str, template: Template, resource_name: str) -> Location | None:
+    if isinstance(found, Entry):
+        return found.location
+    definition = template.resources.get(resource_name)
+    return definition.position.at("type").location if definition else Location(template.file)

@@ -1,0 +1,80 @@
+"""How one file names another. A file's key is its URL, its absolute path, or the bare name that it was offered as."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urljoin
+
+from stoker.model.errors import Location, Problem
+from stoker.model.records import Input
+from stoker.template.position import Position
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_FILE_URL = re.compile(r"file:(?://localhost(?=/)|//)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A file, as another one names it."""
+
+    name: str
+    base: str
+    """What the name is relative to: a file's key, or a folder's with a final slash."""
+    location: Location
+    is_template: bool = True
+
+    @property
+    def key(self) -> str:
+        return file_key(self.name, self.base)
+
+
+@dataclass(frozen=True, slots=True)
+class Incomplete(Input):
+    """An input that lacks files. No plan accepts it, but one still finds its other errors."""
+
+    unreadable: Mapping[str, list[Problem]] = field(default_factory=dict)
+    """By the name as it is written."""
+
+
+def is_template_name(type_name: str) -> bool:
+    return type_name.endswith((".yaml", ".template"))
+
+
+def is_remote(key: str) -> bool:
+    return bool(_URL.match(key)) and not _FILE_URL.match(key)
+
+
+def file_key(name: str, base: str) -> str:
+    if match := _FILE_URL.match(name):
+        return posixpath.normpath("/" + unquote(name[match.end() :]).lstrip("/"))
+    if is_remote(name):
+        return name
+    if not is_remote(base):
+        return posixpath.normpath(posixpath.join(posixpath.dirname(base), name))
+    try:
+        return urljoin(base, name)
+    except ValueError:
+        return base.rpartition("/")[0] + "/" + name
+
+
+def script_flaw(text: str) -> str | None:
+    """What an editor has done to a file, which hides from a guest how to run it."""
+    if text.startswith("\ufeff"):
+        return "starts with a byte-order mark"
+    return "is a script with Windows line ends" if re.match(r"#![^\r\n]*\r", text) else None
+
+
+def mentions(position: Position) -> Iterator[Mention]:
+    """The files that a template names. Like Heat's client, this looks everywhere, so it sees into groups."""
+    return _mentions(position, set())
+
+
+def _mentions(position: Position, seen: set[int]) -> Iterator[Mention]:
+    data = position.data
+    seen.add(id(data))
+    for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(item, dict | list) and id(item) not in seen:
+            yield from _mentions(position.at(key), seen)
+        elif isinstance(item, str) and (key == "get_file" or (key == "type" and is_template_name(item))):
+            yield Mention(item, position.file, position.at(key).location, is_template=key == "type")

@@ -1,0 +1,1 @@
+"""The functions that compute from their arguments alone. Each passes on what is secret or unknown."""

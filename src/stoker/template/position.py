@@ -1,0 +1,79 @@
+"""Where each part of a file stands, and what is wrong there."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from stoker.model.errors import Location, Problem, suggest
+
+Lines: TypeAlias = dict[int, dict[str, int] | list[int]]
+"""The line of each entry of a map or a list, by the container's `id`."""
+
+# A suggestion costs a scan of every name, so a file with thousands of mistakes gets only so many.
+_MOST_SUGGESTIONS = 25
+
+
+@dataclass(slots=True, eq=False)
+class Position:
+    file: str
+    line: int | None = None
+    data: Any = field(default=None, repr=False)
+    """What is written here."""
+    lines: Lines = field(default_factory=dict, repr=False)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.file, self.line)
+
+    def at(self, *keys: Any) -> "Position":
+        """The deepest position that is known along the keys."""
+        line, data = self.line, self.data
+        for key in keys:
+            try:
+                line, data = self.lines[id(data)][key], data[key]
+            except (LookupError, TypeError):
+                break
+        return Position(self.file, line, data, self.lines)
+
+
+@dataclass(slots=True)
+class Report:
+    """What parsing has found so far. It goes on past a fault, so that all errors come at once."""
+
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def error(self, position: Position, message: str, hint: str = "") -> None:
+        self.problems.append(Problem(message, position.location, hint))
+
+    def warn(self, position: Position, message: str, hint: str = "") -> None:
+        self.warnings.append(Problem(message, position.location, hint))
+
+    def suggest(self, word: object, choices: Iterable[str]) -> str:
+        return suggest(word, choices) if len(self.problems) + len(self.warnings) < _MOST_SUGGESTIONS else ""
+
+    def is_map(self, position: Position, subject: str, hint: str = "") -> bool:
+        if not isinstance(position.data, dict):
+            self.error(position, f"{subject} must be a map, not {kind_of(position.data)}", hint)
+        return isinstance(position.data, dict)
+
+    def section(self, parent: Position, key: str) -> dict[str, Any]:
+        """A map that may be absent or empty."""
+        found = parent.data.get(key)
+        return found if found and self.is_map(parent.at(key), f"'{key}'") else {}
+
+    def check_keys(
+        self, position: Position, allowed: Collection[str], subject: str, explain: Callable[[str], str] = lambda _: ""
+    ) -> None:
+        for key in position.data:
+            if key not in allowed:
+                hint = explain(key) or self.suggest(key, allowed)
+                self.error(position.at(key), f"unknown key '{key}' in {subject}", hint)
+
+
+_KINDS = {type(None): "null", bool: "a boolean", int: "a number", float: "a number", str: "a string", list: "a list"}
+
+
+def kind_of(value: object) -> str:
+    """What a message says in place of a value, which may be secret."""
+    return next((name for kind, name in _KINDS.items() if isinstance(value, kind)), "a map")

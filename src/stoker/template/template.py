@@ -1,0 +1,95 @@
+"""A parsed template."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from stoker.model.errors import Problem
+from stoker.model.limits import Limits
+from stoker.model.values import Value
+from stoker.template.budget import Cost
+from stoker.template.constraints import Constraint
+from stoker.template.expressions import Expression
+from stoker.template.position import Position
+
+PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
+
+Condition: TypeAlias = Expression
+"""None, a boolean, or an expression that gives one."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Parameter:
+    name: str
+    type: str
+    """Empty if the declaration is faulty."""
+    position: Position
+    default: Value = None
+    """As it is written, and concealed if the parameter is hidden."""
+    hidden: bool = False
+    immutable: bool = False
+    description: str = ""
+    label: str = ""
+    constraints: tuple[Constraint, ...] = ()
+    lookups: tuple[str, ...] = ()
+    """The custom constraints that need a cloud."""
+    constraint_description: str = ""
+    """The author's own words for all of its constraints."""
+    tags: tuple[Value, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    """For a value that is given as text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str
+    type: str
+    """Empty if the definition is faulty."""
+    position: Position
+    properties: Expression = field(default_factory=dict, repr=False)
+    metadata: Expression = field(default=None, repr=False)
+    update_policy: Expression = None
+    deletion_policy: Expression = None
+    """Evaluates to `Delete`, `Retain` or `Snapshot`, however it is spelt."""
+    external_id: Expression = None
+    condition: Condition = None
+    depends_on: tuple[str, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    name: str
+    value: Expression = field(repr=False)
+    position: Position
+    condition: Condition = None
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Template:
+    file: str
+    version: str
+    """A date, even if the file gives a release name."""
+    position: Position
+    description: str = ""
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    resources: dict[str, Definition] = field(default_factory=dict)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    conditions: Mapping[str, Condition] = field(default_factory=dict)
+    groups: tuple[Value, ...] = ()
+    """Its `parameter_groups`, as they are written."""
+    problems: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    size: int = 0
+    expanded: Cost = field(default_factory=Cost)
+    """The whole file, after its aliases."""
+    weight: Cost = field(default_factory=Cost)
+    """The values that are written in it, which each stack that uses it holds anew."""
+
+    def unconstrained(self) -> "Template":
+        return replace(self, parameters={name: replace(it, constraints=()) for name, it in self.parameters.items()})
+
+    def generate(self, resources: dict[str, Definition]) -> "Template":
+        """The template of a group's members, whose file names are relative to this one."""
+        return Template(self.file, self.version, self.position, resources=resources)
