@@ -1,0 +1,73 @@
+"""The async door to OpenStack: calls, retries, look-ups and polling."""
+
+from stoker.cloud.client import Document
+from stoker.cloud.cloud import Cloud
+from stoker.cloud.collections import (
+    BACKUPS,
+    FLAVORS,
+    FLOATING_IPS,
+    IMAGES,
+    KEYPAIRS,
+    NETWORKS,
+    PORTS,
+    ROUTERS,
+    SECURITY_GROUP_RULES,
+    SECURITY_GROUPS,
+    SERVER_GROUPS,
+    SERVERS,
+    SNAPSHOTS,
+    SUBNETS,
+    VOLUME_TYPES,
+    VOLUMES,
+    Collection,
+)
+from stoker.cloud.errors import CloudError, Conflict, LoginFailed, NotFound, OverQuota, Unanswered, UnknownName
+from stoker.cloud.identity import Identity
+from stoker.cloud.keystone_identity import KeystoneIdentity
+from stoker.cloud.lookups import LOOKUPS
+from stoker.cloud.openstack_transport import OpenStackTransport
+from stoker.cloud.sandbox_identity import SandboxIdentity
+from stoker.cloud.sandbox_transport import SandboxTransport
+from stoker.cloud.transport import Account, Params, Reply, Request, Transport
+from stoker.cloud.writes import watching_writes
+
+__all__ = [
+    "BACKUPS",
+    "FLAVORS",
+    "FLOATING_IPS",
+    "IMAGES",
+    "KEYPAIRS",
+    "LOOKUPS",
+    "NETWORKS",
+    "PORTS",
+    "ROUTERS",
+    "SECURITY_GROUPS",
+    "SECURITY_GROUP_RULES",
+    "SERVERS",
+    "SERVER_GROUPS",
+    "SNAPSHOTS",
+    "SUBNETS",
+    "VOLUMES",
+    "VOLUME_TYPES",
+    "Account",
+    "Cloud",
+    "CloudError",
+    "Collection",
+    "Conflict",
+    "Document",
+    "Identity",
+    "KeystoneIdentity",
+    "LoginFailed",
+    "NotFound",
+    "OpenStackTransport",
+    "OverQuota",
+    "Params",
+    "Reply",
+    "Request",
+    "SandboxIdentity",
+    "SandboxTransport",
+    "Transport",
+    "Unanswered",
+    "UnknownName",
+    "watching_writes",
+]

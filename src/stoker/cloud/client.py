@@ -1,0 +1,208 @@
+"""Calls to a cloud: the login, the caps, the retries and the pages."""
+
+import asyncio
+import builtins
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from itertools import count
+from typing import Any, TypeAlias
+from urllib.parse import parse_qs, urlsplit
+
+from stoker.cloud.collections import Collection
+from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, refusal
+from stoker.cloud.once import Once
+from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
+from stoker.cloud.writes import WriteDoor, sending
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, Problem
+
+Document: TypeAlias = dict[str, Any]
+"""One object, as its service shows it."""
+
+_READ_RETRIES = 4
+_THROTTLED_RETRIES = 12
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 30.0
+_LONGEST_RETRY_AFTER = 3600.0
+_COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+@dataclass(slots=True)
+class _Gate:
+    """What holds back the calls to one service."""
+
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(IN_FLIGHT))
+    shut_until: float = 0
+
+
+class Client:
+    def __init__(
+        self,
+        transport: Transport,
+        clock: Clock,
+        *,
+        account: Account | None = None,
+        before_write: Callable[[], None] | None = None,
+    ) -> None:
+        self.known_account = account
+        self.before_write = before_write
+        """Called just before each write is sent. It raises to stop the write."""
+        self._transport = transport
+        self._clock = clock
+        self._gates: defaultdict[str, _Gate] = defaultdict(_Gate)
+        self._login: Once[Account] = Once(InputError)
+        self._versions: Once[str | None] = Once()
+        self._writes = WriteDoor()
+
+    @property
+    def name(self) -> str:
+        return self._transport.name
+
+    async def account(self) -> Account:
+        return await self._login.get(None, self._log_in)
+
+    async def supports(self, service: str, version: str) -> bool:
+        await self.account()
+        newest = await self._versions.get(service, lambda: self._transport.newest_version(service))
+        return newest is not None and _numbers(version) <= _numbers(newest)
+
+    async def quiesce(self) -> None:
+        """Returns once no write is in flight. Later writes wait, unsent, until they are cancelled. Reads go on."""
+        await self._writes.shut()
+
+    async def get(self, service: str, path: str, *, params: Params | None = None, version: str | None = None) -> Any:
+        return await self._call(Request(service, "GET", path, params, version=version))
+
+    async def post(self, service: str, path: str, body: Any, *, version: str | None = None) -> Any:
+        return await self._call(Request(service, "POST", path, body=body, version=version))
+
+    async def put(self, service: str, path: str, body: Any, *, version: str | None = None) -> Any:
+        return await self._call(Request(service, "PUT", path, body=body, version=version))
+
+    async def delete(self, service: str, path: str, *, params: Params | None = None, version: str | None = None) -> Any:
+        return await self._call(Request(service, "DELETE", path, params, version=version))
+
+    async def read(self, collection: Collection, physical_id: str) -> Document | None:
+        """The object, or None if it does not exist."""
+        try:
+            body = await self.get(collection.service, collection.url(physical_id), version=collection.version)
+        except NotFound:
+            return None
+        # A name such as `detail` leads to a list.
+        document: Document | None = body.get(collection.singular) if collection.singular else body
+        return document
+
+    async def list(
+        self, service: str, path: str, key: str, *, params: Params | None = None, version: str | None = None
+    ) -> builtins.list[Document]:
+        for attempt in count():
+            found: list[Document] = []
+            try:
+                async for page in self.pages(service, path, key, params=params, version=version):
+                    found += page
+                break
+            except CloudError as error:
+                # A page is asked for by the last object of the one before, which may have been deleted since.
+                if not found or error.status not in (400, 404) or attempt == _READ_RETRIES:
+                    raise
+        return found
+
+    async def pages(
+        self, service: str, path: str, key: str, *, params: Params | None = None, version: str | None = None
+    ) -> AsyncGenerator[builtins.list[Document], None]:
+        seen = set()
+        while True:
+            body = await self.get(service, path, params=params, version=version)
+            yield body[key]
+            marker = _next_marker(body, key)
+            if not marker or not body[key] or marker in seen:
+                return
+            seen.add(marker)
+            params = {**(params or {}), "marker": marker}
+
+    async def _log_in(self) -> Account:
+        try:
+            account = await self._transport.account()
+        except CloudError as error:
+            raise login_refused(self.name, error) from error
+        if self.known_account and tuple(self.known_account) != account:
+            message = (
+                f"the stack belongs to {_describe(self.known_account)}, "
+                f"but cloud '{self.name}' logs in to {_describe(account)}"
+            )
+            raise InputError(Problem(message, hint="Use the cloud and project that the stack was made in."))
+        self.known_account = account
+        return account
+
+    async def _call(self, request: Request) -> Any:
+        await self.account()
+        gate = self._gates[request.service]
+        attempt = 0
+        while True:
+            pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE)
+            try:
+                return await self._attempt(request, gate, pause)
+            except CloudError as error:
+                # A throttled call was not begun, so even a write can go again.
+                throttled = error.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _THROTTLED_RETRIES
+                lost_read = isinstance(error, Unanswered) and request.method == "GET" and attempt < _READ_RETRIES
+                if not (throttled or lost_read):
+                    raise
+                if error.status not in _COME_BACK_LATER:
+                    await self._clock.sleep(pause)
+            attempt += 1
+
+    async def _attempt(self, request: Request, gate: _Gate, pause: float) -> Any:
+        async with gate.slots:
+            served = 0.0
+            while gate.shut_until > max(served, self._clock.now()):
+                served = gate.shut_until
+                await self._clock.sleep(served - self._clock.now())
+            if request.method == "GET":
+                return await self._send(request, gate, pause)
+            if self._writes.is_open:
+                if self.before_write:
+                    self.before_write()
+                with self._writes.passing(), sending(request.method):
+                    return await self._send(request, gate, pause)
+        # For ever, and so outside the gate, whose slots the reads need.
+        return await asyncio.Future()
+
+    async def _send(self, request: Request, gate: _Gate, pause: float) -> Any:
+        reply = await self._transport.send(request)
+        if reply.status < HTTPStatus.MULTIPLE_CHOICES:
+            return reply.body
+        if reply.status in _COME_BACK_LATER:
+            now = self._clock.now()
+            gate.shut_until = max(gate.shut_until, now + (_retry_after(reply, now) or pause))
+        raise refusal(reply.status, reply.body)
+
+
+def _retry_after(reply: Reply, now: float) -> float:
+    """The seconds that the reply asks for, as a number or as a date; 0 if it does not say."""
+    from email.utils import parsedate_to_datetime
+
+    text = next((value for name, value in reply.headers.items() if name.lower() == "retry-after"), "0")
+    try:
+        seconds = parsedate_to_datetime(text).timestamp() - now if ":" in text else float(text)
+    except ValueError:
+        return 0
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0
+
+
+def _next_marker(body: Document, key: str) -> str | None:
+    """Only the marker is taken from a link: behind a proxy, its address is often wrong."""
+    links = (link["href"] for link in body.get(f"{key}_links", ()) if link["rel"] == "next")
+    query = urlsplit(next(links, body.get("next") or "")).query
+    return next(iter(parse_qs(query).get("marker", ())), None)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def _describe(account: Account) -> str:
+    project, region = account
+    return f"project {project} in {region}" if region else f"project {project}"

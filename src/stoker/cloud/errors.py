@@ -1,0 +1,97 @@
+"""What a cloud's refusals mean, whichever service words them."""
+
+import html
+import re
+from http import HTTPStatus
+from typing import Any
+
+from stoker.model.errors import InputError, Problem
+
+_LONGEST_MESSAGE = 1000
+_MARKUP = re.compile(r"</?(?:br|html|head|title|body|center|h[1-6]|hr|p|address|!doctype)\b[^<>]*>", re.IGNORECASE)
+_QUOTA = re.compile(r"quota exceeded|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded", re.IGNORECASE)
+
+
+class CloudError(Exception):
+    """The cloud did not do what was asked. The text is its own message, on one line."""
+
+    def __init__(self, message: str, status: int | None = None, kind: str = "") -> None:
+        printable = "".join(letter if letter.isprintable() else " " for letter in message[:_LONGEST_MESSAGE])
+        super().__init__(" ".join(printable.split()))
+        self.status = status
+        self.kind = kind
+        """The service's own name for the fault, such as `PortInUse`."""
+
+
+class NotFound(CloudError):
+    pass
+
+
+class Conflict(CloudError):
+    pass
+
+
+class OverQuota(CloudError):
+    pass
+
+
+class Unanswered(CloudError):
+    """A time-out, a lost reply or a 5xx. A write may have landed."""
+
+
+class LoginFailed(CloudError):
+    pass
+
+
+class Lapsed(LoginFailed):
+    """The token or the trust with which a server acts for a caller is good no longer."""
+
+
+class UnknownName(CloudError):
+    """A look-up found nothing, or several."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+_BY_STATUS: dict[int, type[CloudError]] = {
+    HTTPStatus.UNAUTHORIZED: LoginFailed,
+    HTTPStatus.NOT_FOUND: NotFound,
+    HTTPStatus.REQUEST_TIMEOUT: Unanswered,
+    HTTPStatus.CONFLICT: Conflict,
+}
+
+
+def refusal(status: int, document: Any) -> CloudError:
+    """The error that a reply stands for."""
+    message, kind = _unwrap(document)
+    message = message or f"the cloud answered with status {status}"
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return Unanswered(message, status, kind)
+    # Neutron says it with a 409, Cinder with a 413, and Nova with a 403.
+    if (
+        kind == "OverQuota"
+        or (status, kind) == (413, "overLimit")
+        or (status in (400, 403, 413) and _QUOTA.search(message))
+    ):
+        return OverQuota(message, status, kind)
+    return _BY_STATUS.get(status, CloudError)(message, status, kind)
+
+
+def login_refused(cloud: str, error: CloudError) -> InputError:
+    hint = "" if isinstance(error, Lapsed) else "Check --cloud, clouds.yaml and the OS_* variables."
+    return InputError(Problem(f"cannot log in to cloud '{cloud}': {str(error).rstrip('.')}", hint=hint))
+
+
+def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:
+    """The message and the fault's name. Most services put them under a single key; a proxy sends a page."""
+    if isinstance(document, str):
+        return html.unescape(_MARKUP.sub(" ", document)).strip(), kind
+    if isinstance(document, dict):
+        if "message" in document:
+            return _unwrap(document["message"], str(document.get("type", kind)))
+        if len(document) == 1:
+            [(name, inner)] = document.items()
+            return _unwrap(inner, name)
+    return "", kind

@@ -1,0 +1,160 @@
+"""What a server asks of Keystone. These calls block, and importing this module is slow."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from http import HTTPStatus
+from typing import Any
+
+import requests
+from keystoneauth1 import access, loading
+from keystoneauth1.identity import BaseIdentityPlugin, v3
+from keystoneauth1.identity.access import AccessInfoPlugin
+from keystoneauth1.plugin import BaseAuthPlugin
+from keystoneauth1.session import Session as Http
+
+from stoker.cloud.borrowed import BorrowedSession
+from stoker.cloud.errors import Lapsed, LoginFailed, Unanswered
+from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
+from stoker.model.callers import Caller, Trust
+
+_TRUSTS_KEPT = 1000
+_SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
+"""How the options begin that give a login its scope."""
+_BAD_TOKEN = "the token has expired, was revoked or was never valid; send the request again with a new one"
+_BAD_TRUST = "Keystone no longer lets the server act for the stack's user; send the request again with a new token"
+
+# Their debug lines hold trust ids.
+for _library in LIBRARIES:
+    logging.getLogger(_library).setLevel(logging.WARNING)
+
+
+@dataclass(frozen=True, slots=True)
+class Verified:
+    """A token that Keystone has accepted."""
+
+    caller: Caller
+    role_ids: tuple[str, ...]
+    expires: float
+    session: Session = field(repr=False)
+
+
+class Keystone:
+    """The one that a cloud's entry names. Its sessions share their connections and what they discover."""
+
+    def __init__(self, cloud: str | None) -> None:
+        self._config, self._own = configure(cloud)
+        login = self._own.auth
+        if not isinstance(login, BaseIdentityPlugin) or not login.auth_url:
+            raise LoginFailed("a server needs a login to Keystone, with an auth_url")
+        self._url = f"{login.auth_url.rstrip('/').removesuffix('/v3')}/v3"
+        self._user: str | None = None
+        self._discovered: dict[str, Any] = {}
+        self.session_of = lru_cache(_TRUSTS_KEPT)(self._new_session)
+
+    def log_in(self) -> str | None:
+        """The id of the server's own user, which is asked for once."""
+        with own_errors():
+            self._user = self._user or self._own.get_user_id()
+        return self._user
+
+    def verify(self, token: str) -> Verified:
+        said = access.AccessInfoV3({"token": _part(self._look_up(token), "token")}, token)
+        if not (said.project_id and said.user_id and said.expires):
+            raise LoginFailed("the token is not scoped to a project")
+        roles = frozenset(name.lower() for name in said.role_names or ())
+        caller = Caller(
+            user=said.user_id,
+            user_name=said.username or "",
+            project=said.project_id,
+            roles=roles,
+            in_admin_project=said.is_admin_project,
+            token=token,
+        )
+        session = BorrowedSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)
+        return Verified(caller, tuple(said.role_ids or ()), said.expires.timestamp(), session)
+
+    def delegate(self, verified: Verified) -> Trust | None:
+        # An application credential is bound to its project.
+        if isinstance(self._own.auth, v3.ApplicationCredential):
+            return None
+        caller = verified.caller
+        wanted = {
+            "trustor_user_id": caller.user,
+            "trustee_user_id": self.log_in(),
+            "project_id": caller.project,
+            "impersonation": True,
+            "roles": [{"id": role} for role in verified.role_ids],
+        }
+        reply = self._ask(
+            self._http(None), "POST", "OS-TRUST/trusts", {"X-Auth-Token": caller.token}, {"trust": wanted}
+        )
+        if reply.status_code == HTTPStatus.UNAUTHORIZED:
+            raise Lapsed(_BAD_TOKEN, reply.status_code)
+        return Trust(_part(reply, "trust")["id"], caller.user, tuple(sorted(caller.roles))) if reply.ok else None
+
+    def works(self, trust: Trust) -> bool:
+        try:
+            # A new login, since Keystone may still accept a token that the trust gave earlier.
+            self._new_session(trust).account()
+        except Lapsed:
+            return False
+        return True
+
+    def revoke(self, trust: Trust) -> None:
+        """A trustee may not delete a trust, but the user whom it impersonates may."""
+        with suppress(Lapsed):
+            self.session_of(trust).delete(f"{self._url}/OS-TRUST/trusts/{trust.id}")
+
+    def close(self) -> None:
+        self._own.session.close()
+
+    def _look_up(self, token: str) -> requests.Response:
+        """A token may check itself, unless it impersonates a user through a trust. A service may check any."""
+        subject = {"X-Subject-Token": token}
+        reply = self._ask(self._http(None), "GET", "auth/tokens", {"X-Auth-Token": token, **subject})
+        if reply.status_code == HTTPStatus.FORBIDDEN:
+            reply = self._ask(self._own, "GET", "auth/tokens", subject)
+        if reply.status_code == HTTPStatus.FORBIDDEN:
+            raise LoginFailed("to check a token that a trust gave, the server's login needs the role service")
+        if not reply.ok:
+            raise Lapsed(_BAD_TOKEN, reply.status_code)
+        return reply
+
+    def _new_session(self, trust: Trust) -> BorrowedSession:
+        options = {name: value for name, value in self._config.get_auth_args().items() if not name.startswith(_SCOPES)}
+        with own_errors():
+            loader: loading.BaseLoader[BaseAuthPlugin] = loading.get_plugin_loader(self._config.config["auth_type"])
+            login = loader.load_from_options(**options, trust_id=trust.id)
+        return BorrowedSession(self._config, self._http(login), trust.id, _BAD_TRUST)
+
+    def _http(self, login: BaseAuthPlugin | None) -> Http:
+        own = self._own
+        # The connections are shared, but not the cookies.
+        plain = requests.Session()
+        plain.adapters = own.session.adapters
+        return Http(
+            login,
+            plain,
+            verify=own.verify,
+            cert=own.cert,
+            timeout=own.timeout,
+            app_name=own.app_name,
+            discovery_cache=self._discovered,
+        )
+
+    def _ask(self, http: Http, method: str, path: str, headers: dict[str, str], body: Any = None) -> requests.Response:
+        headers = {"Accept": "application/json", **headers}
+        with own_errors():
+            reply = http.request(f"{self._url}/{path}", method, body, headers=headers, raise_exc=False, log=False)
+        if is_away(reply.status_code):
+            raise Unanswered(f"Keystone answered with status {reply.status_code}", reply.status_code)
+        return reply
+
+
+def _part(reply: requests.Response, key: str) -> Any:
+    body = body_of(reply)
+    if not isinstance(body, dict) or key not in body:
+        raise Unanswered(f"Keystone's answer holds no {key}")
+    return body[key]

@@ -1,0 +1,94 @@
+"""The callers of a server on a real cloud."""
+
+import re
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple
+
+from stoker.cloud.errors import LoginFailed
+from stoker.cloud.openstack_transport import THREADS, SessionTransport, cloud_name
+from stoker.cloud.recent import Recent
+from stoker.cloud.threads import DaemonPool
+from stoker.cloud.transport import IN_FLIGHT, Transport
+from stoker.model.callers import Caller, Trust
+from stoker.model.clock import Clock
+
+if TYPE_CHECKING:
+    from stoker.cloud.keystone import Keystone, Verified
+    from stoker.cloud.session import Session
+
+_TOKEN = re.compile(r"[!-~]{1,4096}")
+_TOKENS_KEPT = 1000
+_BELIEVED_SECONDS = 30
+"""How long a token that was revoked can still pass."""
+
+
+class _Check(NamedTuple):
+    verified: "Verified"
+    good_until: float
+
+
+class KeystoneIdentity:
+    """The server logs in as a cloud of `clouds.yaml` says, or with no name as the `OS_*` variables do."""
+
+    def __init__(self, cloud: str | None, clock: Clock) -> None:
+        self.name = cloud_name(cloud)
+        self._cloud = cloud
+        self._clock = clock
+        self._checks: Recent[_Check] = Recent(_TOKENS_KEPT, lambda check: clock.now() < check.good_until)
+        self._cloud_calls = DaemonPool(THREADS)
+        # Apart, so that operations which wait for a slow service lock no caller out.
+        self._keystone_calls = DaemonPool(IN_FLIGHT)
+        self._opening = Lock()
+        self._opened: Keystone | None = None
+
+    async def log_in(self) -> None:
+        await self._keystone_calls.run(self._keystone.log_in)
+
+    async def verify(self, token: str | None) -> Caller:
+        return (await self._verified(token)).caller
+
+    async def delegate(self, caller: Caller) -> Trust | None:
+        verified = await self._verified(caller.token)
+        return await self._keystone_calls.run(lambda: self._keystone.delegate(verified))
+
+    async def works(self, trust: Trust) -> bool:
+        return await self._keystone_calls.run(lambda: self._keystone.works(trust))
+
+    async def revoke(self, trust: Trust) -> None:
+        await self._keystone_calls.run(lambda: self._keystone.revoke(trust))
+
+    def transport(self, authority: Trust | str) -> Transport:
+        return SessionTransport(self.name, self._cloud_calls, lambda: self._session(authority))
+
+    def close(self) -> None:
+        self._cloud_calls.close()
+        self._keystone_calls.close()
+        if self._opened:
+            self._opened.close()
+
+    @property
+    def _keystone(self) -> "Keystone":
+        from stoker.cloud.keystone import Keystone
+
+        with self._opening:
+            self._opened = self._opened or Keystone(self._cloud)
+            return self._opened
+
+    async def _session(self, authority: Trust | str) -> "Session":
+        if isinstance(authority, Trust):
+            return self._keystone.session_of(authority)
+        return (await self._verified(authority)).session
+
+    async def _verified(self, token: str | None) -> "Verified":
+        if not token:
+            raise LoginFailed("the request has no token")
+        if not _TOKEN.fullmatch(token):
+            raise LoginFailed("the token is malformed")
+        check = self._checks.find(token) or await self._keystone_calls.run(
+            lambda: self._checks.get(token, lambda: self._check(token))
+        )
+        return check.verified
+
+    def _check(self, token: str) -> _Check:
+        verified = self._keystone.verify(token)
+        return _Check(verified, min(verified.expires, self._clock.now() + _BELIEVED_SECONDS))

@@ -1,0 +1,42 @@
+"""Asks each question once, however many want the answer at the same time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class _Question(Generic[T]):
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    answer: tuple[T] | None = None
+    error: Exception | None = None
+
+
+class Once(Generic[T]):
+    """Keeps answers, and errors of the `lasting` kinds. Any other error goes only to those who were waiting.
+
+    The first asker does the work itself, so nothing is left running if it is cancelled: the next one takes over.
+    """
+
+    def __init__(self, *lasting: type[Exception]) -> None:
+        self._lasting = lasting
+        self._questions: dict[Hashable, _Question[T]] = {}
+
+    async def get(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
+        question = self._questions.get(key) or self._questions.setdefault(key, _Question())
+        if question.answer:
+            return question.answer[0]
+        async with question.turn:
+            if question.error:
+                raise question.error.with_traceback(None)
+            try:
+                question.answer = question.answer or (await ask(),)
+            except Exception as error:
+                question.error = error
+                if not isinstance(error, self._lasting):
+                    del self._questions[key]
+                raise
+            return question.answer[0]

@@ -1,0 +1,73 @@
+"""The transport to the embedded cloud."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from stoker.cloud.errors import Unanswered
+from stoker.cloud.transport import Account, Reply, Request
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from stoker.sandbox import Sandbox
+
+
+class SandboxTransport:
+    """Given a callable, it opens the sandbox on the first call, and closes it again."""
+
+    name = "sandbox"
+
+    def __init__(self, sandbox: "Sandbox | Callable[[], Sandbox]", clock: Clock, project: str | None = None) -> None:
+        self._project = project
+        self._source = sandbox
+        self._opened: Sandbox | None = None
+        self._opening = Lock()
+        self._clock = clock
+
+    async def account(self) -> Account:
+        from stoker.sandbox import DEFAULT_PROJECT, REGION
+
+        return self._project or DEFAULT_PROJECT, REGION
+
+    async def newest_version(self, service: str) -> str | None:
+        from stoker.sandbox import newest_version
+
+        return newest_version(service)
+
+    async def send(self, request: Request) -> Reply:
+        from stoker.sandbox import ReplyLost, SandboxError
+
+        project, _ = await self.account()
+        params = (request.params or {}).items()
+        try:
+            sandbox = self._open()
+            if sandbox.latency:
+                await self._clock.sleep(sandbox.latency)
+            response = sandbox.request(
+                request.service,
+                request.method,
+                request.path,
+                params={name: value if isinstance(value, list) else str(value) for name, value in params},
+                body=request.body,
+                version=request.version,
+                project=project,
+            )
+        except ReplyLost as error:
+            raise Unanswered(f"the {request.service} service did not answer") from error
+        except SandboxError as error:
+            raise InputError(Problem(str(error))) from error
+        return Reply(response.status, response.body, response.headers)
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()
+            self._opened = None
+
+    def _open(self) -> "Sandbox":
+        if not callable(self._source):
+            return self._source
+        with self._opening:
+            if self._opened is None:
+                self._opened = self._source()
+            return self._opened

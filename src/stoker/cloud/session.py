@@ -1,0 +1,158 @@
+"""Calls through openstacksdk. They block, and importing this module is slow."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from http import HTTPStatus
+from threading import Lock
+from typing import Any
+
+import openstack.config
+import requests
+from keystoneauth1 import exceptions as keystone
+from keystoneauth1.adapter import Adapter
+from keystoneauth1.identity import BaseIdentityPlugin
+from keystoneauth1.session import Session as Http
+from keystoneauth1.session import TCPKeepAliveAdapter
+from openstack.config.cloud_region import CloudRegion
+from openstack.exceptions import SDKException
+
+from stoker.cloud.errors import CloudError, LoginFailed, Unanswered, refusal
+from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
+
+_TIMEOUT = 120
+"""Seconds, unless the cloud's `api_timeout` says otherwise."""
+_MAJOR_VERSIONS = {"compute": "2", "network": "2", "block-storage": "3", "image": "2"}
+_NOT_NOW = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+LIBRARIES = ("openstack", "keystoneauth", "keystoneauth1", "stevedore", "urllib3", "os_service_types")
+
+for _library in LIBRARIES:
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+    warnings.filterwarnings("ignore", module=rf"{_library}(\.|$)")
+
+
+def configure(cloud: str | None) -> tuple[CloudRegion, Http]:
+    """A cloud's settings, and its login, which is not tried yet."""
+    try:
+        config = openstack.config.get_cloud_region(cloud=cloud, app_name="stoker")
+        http = config.get_session()
+    except Exception as error:
+        # The files are the user's, and the library lets any parser's or plug-in's error through.
+        raise LoginFailed(str(error)) from error
+    http.timeout = http.timeout or _TIMEOUT
+    for scheme in ("http://", "https://"):
+        http.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=len(_MAJOR_VERSIONS) * IN_FLIGHT))
+    return config, http
+
+
+class Session:
+    """One login, shared by the pool's threads."""
+
+    def __init__(self, config: CloudRegion, http: Http) -> None:
+        self._config = config
+        self._http = http
+        self._adapters: dict[str, Adapter] = {}
+        self._discovering = Lock()
+
+    def account(self) -> Account:
+        with self._own_errors():
+            project = self._http.get_project_id()
+        if not project:
+            raise LoginFailed("the login names no project")
+        return project, self._config.get_region_name() or self._only_region()
+
+    def newest_version(self, service: str) -> str | None:
+        with self._own_errors():
+            endpoint = self._adapter(service).get_endpoint_data()
+        return ".".join(map(str, endpoint.max_microversion)) if endpoint and endpoint.max_microversion else None
+
+    def send(self, request: Request) -> Reply:
+        with self._own_errors():
+            response = self._adapter(request.service).request(
+                request.path,
+                request.method,
+                params=request.params,
+                json=request.body,
+                microversion=request.version,
+                headers={"Accept": "application/json"},
+                raise_exc=False,
+                log=False,
+            )
+        body = body_of(response)
+        if response.ok and isinstance(body, str) and request.method == "GET":
+            raise Unanswered(f"the {request.service} service did not answer in JSON")
+        return Reply(response.status_code, body, response.headers)
+
+    def close(self) -> None:
+        self._http.session.close()
+
+    def _only_region(self) -> str:
+        """The region that a login without one reaches, so that naming it later is not taken for a move."""
+        login = self._http.auth
+        with self._own_errors():
+            catalog = login.get_access(self._http).service_catalog if isinstance(login, BaseIdentityPlugin) else None
+        endpoints = [catalog.get_endpoints_data(service_type=name) for name in _MAJOR_VERSIONS] if catalog else []
+        regions = {each.region_name for found in endpoints for same in found.values() for each in same}
+        return (regions.pop() or "") if len(regions) == 1 else ""
+
+    def _adapter(self, service: str) -> Adapter:
+        with self._discovering:
+            if service not in self._adapters:
+                self._adapters[service] = self._discover(service)
+            return self._adapters[service]
+
+    def _discover(self, service: str) -> Adapter:
+        """A bare adapter: the library's own would take retries, a cache and a microversion from `clouds.yaml`."""
+        config, major = self._config, _MAJOR_VERSIONS[service]
+        adapter = Adapter(
+            self._http,
+            service_type=config.get_service_type(service),
+            service_name=config.get_service_name(service),
+            interface=config.get_interface(service),
+            region_name=config.get_region_name(service),
+            endpoint_override=self._override(service),
+        )
+        if service == "network":
+            # Neutron has one version, and behind a proxy it often advertises an address that cannot be reached.
+            adapter.endpoint_override = f"{(adapter.get_endpoint() or '').rstrip('/').removesuffix('/v2.0')}/v2.0"
+        elif not adapter.endpoint_override:
+            adapter.version = major
+        elif found := adapter.get_endpoint_data():
+            versioned = found.get_versioned_data(self._http, min_version=major, max_version=f"{major}.latest")
+            adapter.endpoint_override = versioned.url
+        if not adapter.get_endpoint():
+            raise CloudError(f"the cloud has no {service} service")
+        return adapter
+
+    def _override(self, service: str) -> str | None:
+        return self._config.get_endpoint(service)
+
+    def _own_errors(self) -> AbstractContextManager[None]:
+        return own_errors()
+
+
+def body_of(response: requests.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return response.text or None
+
+
+def is_away(status: int) -> bool:
+    """Whether Keystone's answer says nothing of the login that it was shown."""
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _NOT_NOW
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
+    except keystone.HttpError as error:
+        # Only Keystone's answers are raised: its 404 must not pass for the loss of the object that was asked for.
+        said = refusal(error.http_status, error.message if error.response is None else body_of(error.response))
+        raise (Unanswered if is_away(error.http_status) else LoginFailed)(str(said), said.status) from error
+    except (keystone.ConnectionError, keystone.DiscoveryFailure, requests.RequestException) as error:
+        raise Unanswered(str(error)) from error
+    except (keystone.ClientException, SDKException, OSError) as error:
+        raise CloudError(str(error)) from error

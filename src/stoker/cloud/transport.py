@@ -1,0 +1,46 @@
+"""How one request reaches a cloud. A transport never retries and never judges a reply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+Account: TypeAlias = tuple[str, str]
+"""A project id and a region."""
+
+Params: TypeAlias = Mapping[str, str | int | list[str]]
+
+IN_FLIGHT = 16
+"""The most calls that one service is given at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    service: str
+    method: str
+    path: str
+    params: Params | None = None
+    body: Any = field(default=None, repr=False)
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    body: Any = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+class Transport(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def account(self) -> Account:
+        """Logs in, or raises `LoginFailed`."""
+
+    async def newest_version(self, service: str) -> str | None:
+        """The service's highest microversion, if it has any."""
+
+    async def send(self, request: Request) -> Reply:
+        """Raises `Unanswered` if no reply comes."""
+
+    def close(self) -> None: ...
