@@ -1,0 +1,48 @@
+"""What the store needs of a kind of database."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from sqlalchemy import Connection
+
+from stoker.model.errors import StokerError
+
+
+class StoreError(StokerError):
+    """The state cannot be read or written."""
+
+
+class CommitUnanswered(StoreError):
+    """The connection broke during a commit, which may have landed. Nothing that it relies on may be undone."""
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str:
+        """For messages. It holds no password."""
+
+    def is_there(self) -> bool:
+        """Whether it can be looked into without making anything."""
+
+    def is_away(self) -> bool:
+        """Whether its server takes no connections, as during a restart."""
+
+    def make(self) -> None:
+        """Makes what an empty state needs before its first transaction."""
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """One snapshot. No migration runs while it lasts."""
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """No migration runs while it lasts, but other writers may."""
+
+    def inspecting(self) -> AbstractContextManager[Connection]:
+        """For reading a database that may have no tables."""
+
+    def reshaping(self) -> AbstractContextManager[Connection]:
+        """For making or migrating the tables, alone."""
+
+    def advice(self, cause: BaseException) -> str:
+        """The next step after an error of the driver."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,165 @@
+"""Opens the state with its key, makes or migrates it, and runs transactions on it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from stoker.store import tables
+from stoker.store.backend import Backend
+from stoker.store.backend import StoreError as StoreError
+from stoker.store.migrations import Migration, format_after, migrate
+from stoker.store.sqlite import SQLite
+from stoker.store.vault import Vault, WrongKey, ensure_key
+
+
+class _About(NamedTuple):
+    format: int
+    key_check: bytes
+
+
+class _Opened(NamedTuple):
+    about: _About
+    vault: Vault
+
+
+class Database:
+    """Nothing is made until the first write."""
+
+    def __init__(self, location: Path | str, key_file: Path, migrations: Sequence[Migration]) -> None:
+        self.backend = _backend(location)
+        self._key_file = key_file
+        self._migrations = migrations
+        self._format = format_after(migrations)
+        self._opened: _Opened | None = None
+
+    @property
+    def vault(self) -> Vault:
+        assert self._opened, "the vault opens with the first transaction"
+        return self._opened.vault
+
+    def exists(self) -> bool:
+        if self._opened is None:
+            with self.explained():
+                if not self.backend.is_there():
+                    return False
+                with self.backend.inspecting() as connection:
+                    if (found := self._open(connection)) is None:
+                        return False
+                self._opened = found if found.about.format == self._format else self._reshape()
+        return True
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        self.exists()
+        with self.explained(), self.backend.reading() as connection:
+            self._check_unchanged(connection)
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.explained():
+            if not self.exists():
+                self.backend.make()
+                self._opened = self._reshape()
+            with self.backend.writing() as connection:
+                self._check_unchanged(connection)
+                yield connection
+
+    def close(self) -> None:
+        self.backend.close()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        name = self.backend.name
+        try:
+            yield
+        except (DBAPIError, PoolTimeout, sqlite3.Error, OSError) as error:
+            raise self.unusable(_cause(error)) from error
+        except WrongKey:
+            raise StoreError(f"a record in the state {name} is damaged. Restore the state from a backup.") from None
+
+    def unusable(self, cause: BaseException) -> StoreError:
+        """For an error of the driver."""
+        return StoreError(f"cannot use the state {self.backend.name}: {_said(cause)}. {self.backend.advice(cause)}")
+
+    def _reshape(self) -> _Opened:
+        """Looks again once it is alone, since another process may have done the work."""
+        with self.backend.reshaping() as connection:
+            if (found := self._open(connection)) is None:
+                return self._create(connection)
+            return found if found.about.format == self._format else self._migrate(connection, found)
+
+    def _create(self, connection: Connection) -> _Opened:
+        tables.metadata.create_all(connection, checkfirst=False)
+        # Only whoever makes the tables makes a key, so a second machine is told to fetch that one.
+        ensure_key(self._key_file)
+        vault = Vault(self._key_file)
+        about = _About(self._format, vault.seal(b""))
+        connection.execute(tables.about.insert(), about._asdict())
+        return _Opened(about, vault)
+
+    def _migrate(self, connection: Connection, found: _Opened) -> _Opened:
+        try:
+            migrate(connection, found.vault, found.about.format, self._migrations)
+        except Exception as error:
+            message = f"cannot take the state {self.backend.name} to format {self._format}: {_said(_cause(error))}"
+            raise StoreError(f"{message}. It is unchanged, and the Stoker that wrote it can still use it.") from error
+        return _Opened(self._about(connection), found.vault)
+
+    def _open(self, connection: Connection) -> _Opened | None:
+        """None if the database is empty."""
+        name, names = self.backend.name, inspect(connection).get_table_names()
+        if not names:
+            return None
+        if tables.about.name not in names:
+            raise self._foreign()
+        about = self._about(connection)
+        if not self._key_file.exists():
+            message = f"the key {self._key_file} is missing, and the state {name} cannot be read without it"
+            raise StoreError(f"{message}. Copy it from where the state was made, or name it with STOKER_KEY_FILE.")
+        vault = Vault(self._key_file)
+        try:
+            vault.unseal(about.key_check)
+        except WrongKey:
+            message = f"the key {self._key_file} does not open the state {name}"
+            raise StoreError(f"{message}. Use the key that the state was made with.") from None
+        return _Opened(about, vault)
+
+    def _about(self, connection: Connection) -> _About:
+        match connection.exec_driver_sql("SELECT * FROM about").first():
+            case (int(found), *_) if found > self._format:
+                message = f"{self.backend.name} was written by a newer Stoker (format {found})"
+                raise StoreError(f"{message}, and is left as it is. Upgrade Stoker.")
+            case (int(found), bytes(key_check)) if found > 0:
+                return _About(found, key_check)
+        raise self._foreign()
+
+    def _check_unchanged(self, connection: Connection) -> None:
+        """In every transaction, since a newer Stoker may migrate the state while this one runs."""
+        if self._opened is None or self._about(connection) != self._opened.about:
+            raise StoreError(f"the state {self.backend.name} was replaced while Stoker ran. Start Stoker again.")
+
+    def _foreign(self) -> StoreError:
+        return StoreError(f"{self.backend.name} is not a Stoker state. Give --state a new file or an empty database.")
+
+
+def _backend(location: Path | str) -> Backend:
+    if isinstance(location, Path):
+        return SQLite(location)
+    from stoker.store.postgres import PostgreSQL
+
+    return PostgreSQL(location)
+
+
+def _cause(error: BaseException) -> BaseException:
+    return error.orig if isinstance(error, DBAPIError) and error.orig else error
+
+
+def _said(cause: BaseException) -> str:
+    return str(cause).partition("\n")[0].rstrip(".") or type(cause).__name__

@@ -1,0 +1,124 @@
+"""A process's locks in PostgreSQL: those of one session, which ends if the process dies or falls silent."""
+
+import selectors
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Lock, Thread
+from typing import Any
+
+import psycopg
+
+from stoker.store.backend import StoreError
+from stoker.store.postgres import PostgreSQL
+from stoker.store.store import Store
+
+_LEASE_SECONDS = 15
+
+# No time-out of PostgreSQL's ends a client that has stopped half way through a batch, or reads no notifications.
+# Its locks would outlast its lease.
+_END_THE_STUCK = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user
+      AND application_name = current_setting('application_name')
+      AND wait_event_type = 'Client' AND state_change < now() - make_interval(secs => %s)
+      AND (state = 'active' AND backend_xid IS NOT NULL OR state = 'idle' AND wait_event = 'ClientWrite')
+"""
+
+
+def ring_holder(store: Store, name: str) -> None:
+    """Tells whichever process has this lock that there is news."""
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(f"NOTIFY {_channel_of(name)}")
+
+
+def _channel_of(name: str) -> str:
+    return f"stoker_{name}"
+
+
+class Lease:
+    """Any thread may use it. A thread of its own renews it, so a busy walk cannot make it lapse."""
+
+    def __init__(self, store: Store) -> None:
+        backend = store.database.backend
+        assert isinstance(backend, PostgreSQL)
+        self._state = backend.name
+        self._mutex = Lock()
+        self._held: set[str] = set()
+        self._ears: dict[str, Callable[[], None]] = {}
+        self._renewed = 0.0
+        self._lost_because = ""
+        try:
+            self._session = psycopg.connect(backend.conninfo, autocommit=True)
+        except psycopg.Error as error:
+            raise store.database.unusable(error) from error
+        self._session.add_notify_handler(self._hear)
+        self._ask("SELECT set_config('idle_session_timeout', %s, false)", f"{_LEASE_SECONDS}s")
+        Thread(target=self._renew, args=(self._session.fileno(),), name="stoker-lease", daemon=True).start()
+
+    def check(self) -> None:
+        """Raises unless every lock is good for half the lease more. A process that was paused has to ask."""
+        # By the wall clock, since the monotonic one stands still while the machine sleeps.
+        if self._session.closed or abs(time.time() - self._renewed) > _LEASE_SECONDS / 2:
+            self._ask("SELECT true")
+
+    @contextmanager
+    def holding(self, name: str, *, shared: bool, ring: Callable[[], None]) -> Iterator[None]:
+        """`name` is hexadecimal."""
+        key, mode, channel = int(name[:15], 16), "_shared" if shared else "", _channel_of(name)
+        with self._mutex:
+            if name in self._held:  # PostgreSQL would give a session the same lock twice.
+                raise BlockingIOError
+            self._held.add(name)
+        try:
+            if not self._ask(f"SELECT pg_try_advisory_lock{mode}(%s)", key):
+                raise BlockingIOError
+            try:
+                self.listen(channel, ring)
+                yield
+            finally:
+                self._ears.pop(channel, None)
+                with suppress(StoreError):  # Then the lock has gone with the session.
+                    self._ask(f"UNLISTEN {channel}; SELECT pg_advisory_unlock{mode}({key})")
+        finally:
+            self._held.remove(name)
+
+    def keep(self, key: int) -> None:
+        """Takes a lock that nobody else wants, until the end. Those of `holding` have no key below 0."""
+        self._ask("SELECT pg_advisory_lock(%s)", key)
+
+    def listen(self, channel: str, ring: Callable[[], None]) -> None:
+        """`ring` must not block."""
+        self._ears[channel] = ring
+        self._ask(f"LISTEN {channel}")
+
+    def close(self) -> None:
+        with self._mutex:
+            self._session.close()
+
+    def _ask(self, query: str, *values: object) -> Any:
+        with self._mutex:
+            sent = time.time()
+            try:
+                cursor = self._session.execute(query, values or None, prepare=False)
+            except psycopg.Error as error:
+                self._session.close()
+                cause = self._lost_because = self._lost_because or str(error).partition("\n")[0]
+                message = f"this process has lost its hold on the state {self._state}: {cause}"
+                raise StoreError(f"{message}. Nothing that was recorded is lost.") from error
+            self._renewed = sent
+            return (cursor.fetchone() or [None])[0] if cursor.description else None
+
+    def _hear(self, notification: psycopg.Notify) -> None:
+        if ring := self._ears.get(notification.channel):
+            ring()
+
+    def _renew(self, socket: int) -> None:
+        """A notification, or the session's end, makes the socket readable. The next query takes either in."""
+        with suppress(StoreError, OSError), selectors.DefaultSelector() as selector:
+            selector.register(socket, selectors.EVENT_READ)
+            while True:
+                due = time.monotonic() + _LEASE_SECONDS / 5
+                while (left := due - time.monotonic()) > 0 and selector.select(left):
+                    self._ask("SELECT true")
+                self._ask(_END_THE_STUCK, _LEASE_SECONDS)

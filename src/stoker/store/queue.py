@@ -1,0 +1,122 @@
+"""A cluster's jobs, in Procrastinate's queue. It is given Stoker's connections, so a job commits with its request."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from procrastinate import SyncPsycopgConnector, jobs
+from procrastinate.exceptions import ConnectorException
+from procrastinate.manager import JobManager, get_channel_for_queues
+from procrastinate.schema import SchemaManager
+from procrastinate.sql import queries
+from sqlalchemy import Connection, Row, inspect
+
+from stoker.model.records import Root
+from stoker.store.lease import Lease
+from stoker.store.store import Store
+from stoker.store.transaction import Transaction
+
+_INSTALLING_LOCK = int.from_bytes(b"queue")
+
+_HAS_JOB = "SELECT 1 FROM procrastinate_jobs WHERE lock = %s AND status IN ('todo', 'doing')"
+_LANES = "SELECT DISTINCT queue_name FROM procrastinate_jobs WHERE status = 'todo' AND starts_with(queue_name, %s)"
+_DROP_DEAD_WORKERS = "DELETE FROM procrastinate_workers WHERE pg_try_advisory_xact_lock(-id)"
+_ORPHANS = """
+    SELECT * FROM procrastinate_jobs
+    WHERE status = 'doing' AND worker_id IS NULL AND starts_with(queue_name, %s) FOR UPDATE SKIP LOCKED
+"""
+
+
+class Job(NamedTuple):
+    id: int
+    lane: str
+    root: str
+    project: str
+    public_url: str | None
+    """That of the server which accepted the request."""
+
+
+class Queue:
+    """A root with a request has exactly one job: whoever adds or ends it holds the root's row, as a door does.
+
+    A lane is a queue to Procrastinate. Each project has one, and there is one more for jobs that have run before.
+    """
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._database = store.database
+        self._prefix = f"{name}/"
+        self._manager = JobManager(SyncPsycopgConnector())
+        self.resumed_lane = f"{self._prefix}resumed"
+
+    def install(self) -> None:
+        with self._database.writing() as connection:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_INSTALLING_LOCK})")
+            if not inspect(connection).has_table("procrastinate_jobs"):
+                connection.exec_driver_sql(SchemaManager.get_schema(), execution_options={"no_parameters": True})
+
+    def enqueue(self, rows: Transaction, root: Root, public_url: str | None) -> None:
+        if not rows.connection.exec_driver_sql(_HAS_JOB, (root.id,)).first():
+            digest = hashlib.sha256(root.project.encode()).hexdigest()[:24]  # It must fit in a channel's name.
+            self._defer(rows.connection, Job(0, self._prefix + digest, root.id, root.project, public_url))
+
+    def register(self, lease: Lease, on_job: Callable[[], None]) -> int:
+        """Returns the id of a worker that lives as long as the lease."""
+        with self._database.writing() as connection:
+            worker: int = connection.exec_driver_sql(queries["register_worker"]).scalar_one()
+            lease.keep(-worker)
+        for channel in get_channel_for_queues():
+            lease.listen(channel, on_job)
+        return worker
+
+    def lanes(self) -> list[str]:
+        """Those in which a job waits."""
+        with self._database.reading() as connection:
+            return list(connection.exec_driver_sql(_LANES, (self._prefix,)).scalars())
+
+    def fetch(self, lane: str, worker: int) -> Job | None:
+        with self._database.writing() as connection:
+            row = connection.exec_driver_sql(queries["fetch_job"], {"queues": [lane], "worker_id": worker}).one()
+        return _job(row) if row.id else None
+
+    def finish(self, job: Job) -> None:
+        """If its root still has a request, another job follows."""
+        with self._database.writing() as connection:
+            connection.exec_driver_sql("SELECT 1 FROM roots WHERE id = %s FOR UPDATE", (job.root,))
+            _end(connection, job)
+            if connection.exec_driver_sql("SELECT 1 FROM requests WHERE root = %s", (job.root,)).first():
+                self._defer(connection, job._replace(lane=self.resumed_lane))
+
+    def replace_orphans(self) -> list[Job]:
+        """Puts new jobs in the place of those whose worker has lost its lease.
+
+        Were one tried again under its id, its worker could wake up, finish it, and so free its successor's lock.
+        """
+        with self._database.writing() as connection:
+            connection.exec_driver_sql(_DROP_DEAD_WORKERS)
+            orphans = [_job(row) for row in connection.exec_driver_sql(_ORPHANS, (self._prefix,))]
+            for job in orphans:
+                _end(connection, job)
+                self._defer(connection, job._replace(lane=self.resumed_lane))
+        return orphans
+
+    def _defer(self, connection: Connection, job: Job) -> None:
+        """It gets a new id."""
+        new = jobs.Job(
+            queue=job.lane,
+            task_name="converge",
+            lock=job.root,
+            queueing_lock=job.root,
+            task_kwargs={"project": job.project, "public_url": job.public_url},
+        )
+        try:
+            self._manager.defer_job(new, connection.connection.driver_connection)
+        except ConnectorException as error:
+            raise self._database.unusable(error.__cause__ or error) from error
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(row.id, row.queue_name, row.lock, **row.args)
+
+
+def _end(connection: Connection, job: Job) -> None:
+    connection.exec_driver_sql(queries["finish_job"], {"job_id": job.id, "status": "succeeded", "delete_job": True})

@@ -1,0 +1,83 @@
+"""A state in one SQLite file, which has one writer at a time."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine
+
+_BUSY_SECONDS = 60
+
+_NO_SPACE = "Free some space on its disk, and try again. Nothing that was recorded is lost."
+_NO_ACCESS = "Let this user write to the file and its folder, or give --state another path."
+_ADVICE = {
+    sqlite3.SQLITE_FULL: _NO_SPACE,
+    sqlite3.SQLITE_IOERR: f"Its disk may be full. {_NO_SPACE}",
+    sqlite3.SQLITE_READONLY: _NO_ACCESS,
+    sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
+    sqlite3.SQLITE_BUSY: "Another program keeps it locked. End that, and try again.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup.",
+    sqlite3.SQLITE_NOTADB: "Give --state another path, or restore the state from a backup.",
+}
+
+
+class SQLite:
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._path = path
+        self._engine = create_engine(URL.create("sqlite", database=self.name), creator=self._connect, max_overflow=-1)
+        self._writer = threading.Lock()  # SQLite's own wait for its lock sleeps, and serves nobody in turn.
+
+    def is_there(self) -> bool:
+        return self._path.exists()
+
+    def is_away(self) -> bool:
+        return False
+
+    def make(self) -> None:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self._path.exists():  # Opening and closing the file would drop this process's locks on it.
+            self._path.touch(mode=0o600)
+        deadline = time.monotonic() + _BUSY_SECONDS
+        # SQLite does not wait for its lock here, and another process may be making the same file.
+        while True:
+            try:
+                with closing(self._connect()) as connection:
+                    connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._writer, self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    inspecting = reading
+    reshaping = writing
+
+    def advice(self, cause: BaseException) -> str:
+        primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        return _ADVICE.get(primary_code, "Check --state, and that its disk has space and can be written to.")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = FULL")
+        return connection
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection

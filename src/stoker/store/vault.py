@@ -1,0 +1,77 @@
+"""Encryption. Every record is sealed whole, so no secret rests on having been recognised as one."""
+
+import hmac
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from stoker.store.backend import StoreError
+
+_KEY_BYTES = 32
+_NONCE_BYTES = 12
+
+
+class WrongKey(Exception):
+    """The bytes were not sealed with this key, or were changed since."""
+
+
+class Vault:
+    def __init__(self, key_file: Path) -> None:
+        key = _read_key(key_file)
+        self._cipher = AESGCM(key)
+        self._naming_key = hmac.digest(key, b"names", "sha256")
+
+    def seal(self, plain: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, plain, None)
+
+    def unseal(self, sealed: bytes) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        except (InvalidTag, ValueError):
+            raise WrongKey from None
+
+    def name(self, plain: bytes) -> str:
+        """A digest that tells nothing about the text to someone without the key."""
+        return hmac.digest(self._naming_key, plain, "sha256").hex()
+
+
+def ensure_key(key_file: Path) -> None:
+    """Makes the key unless it exists. It appears whole or not at all, even if two processes race."""
+    try:
+        if not key_file.exists():
+            _write_key(key_file)
+    except OSError as error:
+        message = f"cannot make the key {key_file}: {error.strerror}"
+        raise StoreError(f"{message}. Its folder must exist, have space and be writable.") from error
+
+
+def _write_key(key_file: Path) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=key_file.parent) as draft:
+        draft.write(os.urandom(_KEY_BYTES).hex() + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, key_file)
+    folder = os.open(key_file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # A power cut must not keep the state and lose its key.
+    finally:
+        os.close(folder)
+
+
+def _read_key(key_file: Path) -> bytes:
+    try:
+        text = key_file.read_bytes().strip()
+    except OSError as error:
+        message = f"cannot read the key {key_file}: {error.strerror}"
+        raise StoreError(f"{message}. Let this user read it, or name another with STOKER_KEY_FILE.") from error
+    if not re.fullmatch(rb"[0-9a-fA-F]{%d}" % (2 * _KEY_BYTES), text):
+        message = f"the key {key_file} is damaged: it must hold {2 * _KEY_BYTES} hexadecimal digits"
+        raise StoreError(f"{message}. Restore it from a backup, or remove it if the state is still to be made.")
+    return bytes.fromhex(text.decode())
