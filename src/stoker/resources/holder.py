@@ -1,0 +1,186 @@
+"""Types that own a nested stack. A holder only computes its child's wanted state; the engine opens it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+from stoker.model.changes import Disruption
+from stoker.model.errors import Problem, suggest
+from stoker.model.limits import Limits
+from stoker.model.records import Copy
+from stoker.model.values import Unknown, Value
+from stoker.resources.base import Properties, ResourceType
+from stoker.resources.schema import Property, Update
+from stoker.template import Definition, Template, select
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A resource that the child stack has already."""
+
+    references: frozenset[str]
+    """The ids that a template may know it by."""
+    serial: int
+    marked: bool
+    failed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """What a holder knows when it works out its child."""
+
+    definition: Definition
+    template: Template
+    """The file that its type names; for a group, the one that it stands in."""
+    properties: Properties
+    """With their secret marks."""
+    data: Mapping[str, Any]
+    """What it noted last time; empty for a new stack."""
+    members: Callable[[], Mapping[str, Member]]
+    seed: str
+    """The same in a plan and its apply, and different for every holder of the tree."""
+    limits: Limits
+    update_policy: Value = None
+    """Coerced to the type's own, with its defaults."""
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    template: Template
+    parameters: Mapping[str, Value] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    open: bool = False
+    """Which resources it has is not known yet, and these are a sample."""
+    warnings: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    size: int
+    pause: float = 0
+    minimum: int = 0
+    """How many members stay in service."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rolling:
+    """A group's policy. With no pace, all members go at once."""
+
+    order: Sequence[str]
+    """Every member, as an update takes them."""
+    update: Pace | Unknown | None = None
+    create: Pace | Unknown | None = None
+    spare: Callable[[int], Definition] | None = None
+    """The first, second and further temporary member, each with a name of its own."""
+
+
+class ChildStack(Protocol):
+    """An opened child, as its holder reads it."""
+
+    @property
+    def template(self) -> Template: ...
+
+    @property
+    def data(self) -> Mapping[str, Any]: ...
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Its resources, in the template's order."""
+
+    def id(self) -> Value: ...
+
+    def arn(self) -> Value: ...
+
+    def output(self, name: str) -> Value: ...
+
+    def reference(self, name: str) -> Value: ...
+
+    def read(self, name: str, path: Sequence[Value]) -> Value:
+        """An attribute of one of its resources."""
+
+
+class BadAttribute(Exception):
+    """A `get_attr` asks for something that the resource does not have."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        self.message, self.hint = message, hint
+
+
+class NoSuchMember(BadAttribute):
+    pass
+
+
+class HolderType(ResourceType):
+    member: ClassVar[str | None] = None
+    """For a group, the property that defines its members."""
+    size: ClassVar[tuple[str, ...]] = ()
+    """For a group, the properties that decide which members it has."""
+    update_policy: ClassVar[Mapping[str, Property]] = {}
+
+    def child(self, opening: Opening) -> Child:
+        """Raises `InputError` if there can be none."""
+        raise NotImplementedError
+
+    def rolling(self, opening: Opening, child: Child) -> Rolling | None:
+        """For a group whose members change in batches."""
+        return None
+
+    def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
+        """The `data` of a child that has these resources already."""
+        return {}
+
+    def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
+        """For a group: the keys under which its definition has what a member's has under these."""
+        return "properties", str(self.member), *keys
+
+    def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
+        """For a group: its child's template, as plain data."""
+        raise NotImplementedError
+
+    def child_reference(self, child: ChildStack) -> Value:
+        return child.id()
+
+    def child_attribute(self, child: ChildStack, path: Sequence[Value]) -> Value:
+        raise NotImplementedError
+
+
+class TemplateResource(HolderType):
+    """A resource whose type is a template. All files share it, so one for another is no change of type."""
+
+    name = "template"
+    free_form = True
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        return Update.IN_PLACE, Disruption.NONE
+
+    def child(self, opening: Opening) -> Child:
+        return Child(opening.template, opening.properties)
+
+    def child_reference(self, child: ChildStack) -> Value:
+        return child.output(OWN_REFERENCE) if OWN_REFERENCE in child.template.outputs else child.arn()
+
+    def child_attribute(self, child: ChildStack, path: Sequence[Value]) -> Value:
+        outputs = child.template.outputs
+        if not path:
+            return {name: child.output(name) for name in outputs if name != "show"}
+        if path[0] in outputs:
+            return select(child.output(path[0]), path[1:])
+        if inner := split_resource_path(path):
+            return read_member(child, *inner)
+        raise BadAttribute(f"has no output '{path[0]}'", suggest(path[0], outputs))
+
+
+OWN_REFERENCE = "OS::stack_id"
+"""The output by which a template says what `get_resource` gives for it."""
+
+
+def split_resource_path(path: Sequence[Value]) -> tuple[str, list[Value]] | None:
+    """The name and the attribute path in `resource.NAME[.ATTRIBUTE]`."""
+    if not path[0].startswith("resource."):
+        return None
+    _, name, *attribute = path[0].split(".", 2)
+    return name, [*attribute, *path[1:]]
+
+
+def read_member(child: ChildStack, name: str, path: Sequence[Value]) -> Value:
+    return child.read(name, path) if path else child.reference(name)
