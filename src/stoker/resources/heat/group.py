@@ -1,0 +1,112 @@
+"""What both kinds of group share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from stoker.model.errors import InputError, Problem
+from stoker.model.values import Secret, Unknown, Value, conceal, is_known, reveal
+from stoker.resources.base import Properties
+from stoker.resources.holder import BadAttribute, Child, ChildStack, HolderType, Opening, Pace
+from stoker.resources.schema import Attribute, Property, Shape
+from stoker.template import Budget, Definition, Overspent, select
+from stoker.template.constraints import Range
+
+MEMBER_FIELDS = {
+    "type": Property(Shape.STRING, "The type of every member.", required=True),
+    "properties": Property(Shape.MAP, "Their properties."),
+    "metadata": Property(Shape.MAP, "Their metadata."),
+}
+BATCH_FIELDS = {
+    "max_batch_size": Property(Shape.INTEGER, "Members in a batch.", default=1, constraints=(Range(1, None),)),
+    "pause_time": Property(Shape.NUMBER, "Seconds between batches.", default=0, constraints=(Range(0, None),)),
+}
+ROLLING_FIELDS = {
+    "min_in_service": Property(Shape.INTEGER, "Members that stay up.", default=0, constraints=(Range(0, None),)),
+    **BATCH_FIELDS,
+}
+REFERENCES = {
+    "refs": Attribute("The members' ids, as a list."),
+    "refs_map": Attribute("The members' ids, by name."),
+}
+
+
+class Group(HolderType):
+    member: ClassVar[str]
+
+    def is_settled(self, opening: Opening) -> bool:
+        """Whether enough is known to say which members there are."""
+        return all(is_known(opening.properties.get(name)) for name in self.size)
+
+    def define(self, opening: Opening, names: Iterable[str]) -> dict[str, Definition] | None:
+        """The members' definitions, or None while their type is unknown."""
+        given = fields_of(opening.properties[self.member])
+        if given is None or not isinstance(type_name := reveal(given.get("type")), str):
+            return None
+        if not type_name:
+            raise InputError(self.warning(opening, self.member, "its members have no type", "Add one."))
+        properties = fields_of(given.get("properties") or {})
+        model = Definition(
+            name="",
+            type=type_name,
+            position=opening.definition.position.at("properties", self.member),
+            properties=given["properties"] if properties is None else _without_nulls(properties),
+            metadata=given.get("metadata"),
+            update_policy=given.get("update_policy"),
+            deletion_policy=given.get("deletion_policy"),
+        )
+        return {name: replace(model, name=name) for name in names}
+
+    def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
+        given = properties[self.member]
+        definition = dict(given) if isinstance(given, dict) else {"type": given}  # A mask, if all of it is secret.
+        if isinstance(definition.get("properties"), dict):
+            definition["properties"] = _without_nulls(definition["properties"])
+        return {"heat_template_version": "2015-04-30", "resources": dict.fromkeys(names, definition)}
+
+    def as_child(self, opening: Opening, members: dict[str, Definition] | None, **fields: Value) -> Child:
+        is_open = members is None or not self.is_settled(opening)
+        return Child(opening.template.generate(members or {}), open=is_open, **fields)
+
+    def check_size(self, opening: Opening, size: int) -> None:
+        """Before the members are spelt out."""
+        try:
+            if size > opening.limits.max_resources:
+                raise Overspent("max_resources")
+            Budget(opening.limits).spend_on(opening.properties[self.member], times=size)
+        except Overspent as error:
+            subject, where = f"the group {opening.definition.name}", opening.definition.position.location
+            raise InputError(opening.limits.exceeded(error.limit, subject, where)) from None
+
+    def references(self, child: ChildStack, path: Sequence[Value]) -> Value:
+        if path[0] == "refs":
+            return select([child.reference(name) for name in child.names], path[1:])
+        return select({name: child.reference(name) for name in child.names}, path[1:])
+
+    def of_each(self, child: ChildStack, path: Sequence[Value]) -> dict[str, Value]:
+        """One attribute of every member, by name. `path` starts with the group's attribute that asks for it."""
+        if len(path) < 2:
+            raise BadAttribute(f"needs an attribute of its members after '{path[0]}'")
+        return {name: child.read(name, path[1:]) for name in child.names}
+
+    def warning(self, opening: Opening, at: str, message: str, hint: str = "") -> Problem:
+        where = opening.definition.position.at("properties", at).location
+        return Problem(f"{opening.definition.name}: {message}", where, hint)
+
+
+def pace(settings: Value) -> Pace | Unknown | None:
+    """From `BATCH_FIELDS` or `ROLLING_FIELDS`, if they are given."""
+    settings = reveal(settings)
+    if settings is None or not is_known(settings):
+        return None if settings is None else Unknown("")
+    return Pace(settings["max_batch_size"], settings["pause_time"], settings.get("min_in_service", 0))
+
+
+def fields_of(value: Value) -> Mapping[str, Value] | None:
+    if isinstance(value, Secret) and isinstance(value.value, dict):
+        return {key: conceal(item) for key, item in value.value.items()}
+    return value if isinstance(value, dict) else None
+
+
+def _without_nulls(properties: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: value for name, value in properties.items() if value is not None}
