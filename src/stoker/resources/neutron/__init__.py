@@ -1,0 +1,1 @@
+"""The types of Neutron, the network service."""

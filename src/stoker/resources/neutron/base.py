@@ -1,0 +1,158 @@
+"""What Neutron's types have in common."""
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any, ClassVar
+
+from stoker.cloud import Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy
+from stoker.model.values import Unknown, Value, is_known
+from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.neutron.matching import ORDERED, canonical, covers
+from stoker.resources.rest import RestType, changeable
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.template.constraints import Format
+
+IP_ADDRESS = (Format("ip_addr"),)
+CIDR = (Format("net_cidr"),)
+
+NAME = changeable(Shape.STRING, "Its name. One is made up if this is left out.")
+TAGS = changeable(Shape.LIST, "Labels to put on it.", item=Property(Shape.STRING))
+VALUE_SPECS = changeable(Shape.MAP, "More fields, sent as they are. They win over properties.", default={})
+ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it carries traffic.", default=True)
+TENANT_ID = Property(Shape.STRING, "The project to make it in, for an admin.")
+QOS_POLICY = changeable(Shape.STRING, "Its QoS policy.", refers="neutron.qos_policy")
+
+STATUS = Attribute("Its status.", depends=("admin_state_up",), live=True)
+OWNER = Attribute("The project that owns it.")
+
+
+def echoes(**descriptions: str) -> dict[str, Attribute]:
+    """Attributes that each show the property of their name."""
+    return {name: Attribute(description, depends=(name,)) for name, description in descriptions.items()}
+
+
+class NeutronType(RestType):
+    service = "network"
+    ordered = ORDERED
+    foreseen: ClassVar[tuple[str, ...]] = ()
+    """The properties that come back as attributes, exactly as they were sent."""
+    borrowed: ClassVar[Set[str]] = frozenset()
+    """The properties that another resource may set too, so that what was last seen of them proves nothing."""
+    frozen: ClassVar[Set[str]] = frozenset()
+    """The properties that Heat offers to change in place, but Neutron cannot."""
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        """A property that only spells out more of what the object already has is no change."""
+        if super().same(name, wanted, copy):
+            return True
+        if name not in wanted or name in self.borrowed or not is_known(wanted[name]):
+            return False
+        field, shown = self.field(name), copy.attributes.get("show") or {}
+        new = self.fields({name: wanted[name]}, copy.physical_name)
+        old = self.fields(copy.properties, copy.physical_name)
+        if field not in new or field not in shown:
+            return False
+        return covers(field, new[field], shown[field]) and (field not in old or covers(field, old[field], new[field]))
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name in self.frozen:
+            return Update.REFUSE, Disruption.NONE
+        if name == "admin_state_up" and wanted[name] is not True:
+            return Update.IN_PLACE, Disruption.RESTART
+        return super().rule(name, wanted, copy)
+
+    def foresee(self, wanted: Properties) -> Attributes:
+        fields = {self.field(name): wanted[name] for name in self.foreseen if name in wanted}
+        specs = wanted.get("value_specs", {})
+        if isinstance(specs, Unknown):
+            return {}
+        # An unknown may turn out null, and so be filled in; a new id cannot.
+        sure = {field: value for field, value in fields.items() if is_known(value) or is_new_id(value)}
+        return {field: canonical(field, value) for field, value in sure.items() if field not in specs}
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        declared = {name: value for name, value in properties.items() if name != "value_specs"}
+        return {**super().fields(declared, physical_name), **value_specs(properties)}
+
+    def holds(self, field: str, asked: Any, live: Any) -> bool:
+        return covers(field, asked, live)
+
+    def watched(self, properties: Properties) -> Iterable[str]:
+        return (name for name in super().watched(properties) if name not in self.frozen)
+
+    def read_attributes(self, copy: Copy, live: Document) -> Attributes:
+        return super().read_attributes(copy, {"tenant_id": live.get("project_id"), **live})
+
+    async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
+        fields = await super().changes(context, wanted, changed)
+        if "value_specs" in changed and (specs := value_specs(wanted)):
+            fields |= _changed_specs(specs, value_specs(context.copy.properties), await self.read(context))
+        return fields
+
+
+def value_specs(properties: Properties) -> Mapping[str, Value]:
+    specs = properties.get("value_specs")
+    return specs if isinstance(specs, dict) else {}
+
+
+def _changed_specs(specs: Mapping[str, Any], recorded: Mapping[str, Any], live: Document) -> Document:
+    """Many fields can be set only by a create, so one that already holds must not be sent again."""
+    changed = {}
+    for key, value in specs.items():
+        edited = value != recorded.get(key)
+        # A map that has lost a key is still covered by the live one.
+        if (not covers(key, value, live[key]) or (edited and isinstance(value, dict))) if key in live else edited:
+            changed[key] = value
+    if isinstance(profile := changed.get("binding:profile"), dict):
+        # Nova keeps its own keys there.
+        merged = {**(live.get("binding:profile") or {}), **profile}
+        changed["binding:profile"] = {key: value for key, value in merged.items() if value is not None}
+    return changed
+
+
+def is_new_id(value: Value) -> bool:
+    return isinstance(value, Unknown) and not value.attribute and value.differs
+
+
+def is_set(properties: Properties, name: str) -> bool:
+    """Whether the property is sure to say something."""
+    value = properties.get(name)
+    return bool(value) and (not isinstance(value, Unknown) or is_new_id(value))
+
+
+def exclusive(properties: Properties, one: str, other: str) -> Iterator[Flaw]:
+    if is_set(properties, one) and is_set(properties, other):
+        yield Flaw((other,), f"'{one}' and '{other}' cannot be given together", "Remove one of them.")
+
+
+def exactly_one(properties: Properties, one: str, other: str) -> Iterator[Flaw]:
+    yield from exclusive(properties, one, other)
+    if not properties.get(one) and not properties.get(other):
+        yield Flaw((), f"either '{one}' or '{other}' is required")
+
+
+def claim(kind: str, *keys: Value) -> list[str]:
+    """The claim with these keys, or none if one of them is not set or not known."""
+    return [":".join((kind, *keys))] if all(isinstance(key, str) for key in keys) else []
+
+
+def entries(value: Value) -> list[dict[str, Value]]:
+    """The maps of a list, as far as they are known."""
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
+def subnets_needed(network: Value, *, named: bool) -> tuple[str, Value]:
+    """What a new port awaits. If it names its subnets, only those with SLAAC give it an address unasked."""
+    return "automatic subnet on" if named else "subnet on", network
+
+
+def fixed_ips(value: Value) -> list[Document]:
+    """A list of subnets and addresses, in Neutron's words."""
+    renamed = ({"subnet_id" if key == "subnet" else key: item for key, item in each.items()} for each in entries(value))
+    return [entry for entry in renamed if entry]
+
+
+def address_claims(network: Value, addresses: Value) -> Iterator[str]:
+    for entry in entries(addresses):
+        yield from claim("address", network, canonical("ip_address", entry.get("ip_address")))

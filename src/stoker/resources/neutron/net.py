@@ -1,0 +1,76 @@
+"""OS::Neutron::Net."""
+
+from collections.abc import Iterable, Set
+from typing import Any
+
+from stoker.cloud import NETWORKS, Document
+from stoker.resources.base import Context, Properties
+from stoker.resources.neutron import base
+from stoker.resources.neutron.agents import Agents
+from stoker.resources.rest import SHOW, changeable
+from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.template.constraints import Format
+
+
+class Net(base.NeutronType):
+    """A network."""
+
+    name = "OS::Neutron::Net"
+    collection = NETWORKS
+    lookup = "neutron.network"
+    properties = {
+        "name": base.NAME,
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "shared": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=False),
+        "port_security_enabled": changeable(Shape.BOOLEAN, "Whether new ports filter their traffic."),
+        "qos_policy": base.QOS_POLICY,
+        "dns_domain": changeable(Shape.STRING, "The DNS domain of its ports.", constraints=(Format("dns_domain"),)),
+        "dhcp_agent_ids": changeable(Shape.LIST, "The DHCP agents that serve it, for an admin."),
+        "availability_zone_hints": Property(Shape.LIST, "The zones to place it in."),
+        "tenant_id": base.TENANT_ID,
+        "tags": base.TAGS,
+        "value_specs": base.VALUE_SPECS,
+    }
+    attributes = {
+        **base.echoes(
+            name="Its name.",
+            admin_state_up="Whether it carries traffic.",
+            port_security_enabled="Whether new ports filter their traffic.",
+        ),
+        "status": base.STATUS,
+        "tenant_id": base.OWNER,
+        "subnets": Attribute("The ids of its subnets.", live=True),
+        "mtu": Attribute("Its largest packet, in bytes.", depends=("value_specs",)),
+        "qos_policy_id": Attribute("Its QoS policy.", depends=("qos_policy", "value_specs")),
+        "l2_adjacency": Attribute("Whether all its ports share one segment.", live=True),
+        "segments": Attribute("Its segments, the unnamed first.", on_demand=True),
+        "show": SHOW,
+    }
+    renamed = {"qos_policy": "qos_policy_id"}
+    unsent = {"dhcp_agent_ids"}
+    cleared = {"qos_policy_id": None, "dns_domain": "", "port_security_enabled": True}
+    foreseen = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        # Of Neutron's types, Heat holds only this one to the rule.
+        for key in base.value_specs(properties):
+            if key in self.properties:
+                yield Flaw(("value_specs", key), f"'{key}' is not allowed in value_specs", "Set the property instead.")
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        specs = base.value_specs(properties)
+        kind, segment = specs.get("provider:network_type"), specs.get("provider:segmentation_id")
+        if kind != "flat" and not isinstance(segment, int | str):
+            return ()
+        return base.claim("segment", kind, specs.get("provider:physical_network", ""), str(segment or ""))
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        agents = wanted.get("dhcp_agent_ids", ())
+        if "dhcp_agent_ids" in changed and (agents or context.copy.properties.get("dhcp_agent_ids")):
+            await Agents("dhcp", NETWORKS).place(context.cloud, context.id, agents)
+        return await super().arrange(context, live, wanted, changed)
+
+    async def fetch(self, context: Context, attribute: str) -> Any:
+        listed = await context.cloud.list("network", "/segments", "segments", params={"network_id": context.id})
+        own = (segment for segment in listed if segment["network_id"] == context.id)
+        return sorted(own, key=lambda segment: segment["name"] is not None)

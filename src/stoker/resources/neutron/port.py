@@ -1,0 +1,258 @@
+"""OS::Neutron::Port."""
+
+import ipaddress
+from collections.abc import Hashable, Iterable, Sequence, Set
+from typing import Any
+
+from stoker.cloud import NETWORKS, PORTS, SUBNETS, Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy, Health
+from stoker.model.values import Unknown, is_known
+from stoker.resources.base import Attributes, Context, Peers, Properties
+from stoker.resources.neutron import base, bindings
+from stoker.resources.neutron.matching import canonical, pair_off
+from stoker.resources.rest import SHOW, changeable, without_tokens
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.template.constraints import AllowedValues, Format
+
+_MAC = (Format("mac_addr"),)
+_VNIC_TYPES = ("normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic")
+_FIXED_IP = {
+    "subnet": Property(Shape.STRING, "The subnet to take it from.", refers="neutron.subnet", formerly=("subnet_id",)),
+    "ip_address": Property(Shape.STRING, "The address.", constraints=base.IP_ADDRESS),
+}
+_PAIR = {
+    "ip_address": Property(Shape.STRING, "An address or a range.", required=True, constraints=(Format("ip_or_cidr"),)),
+    "mac_address": Property(Shape.STRING, "By default the port's own.", constraints=_MAC),
+}
+_ADDRESSING = ("fixed_ips", "no_fixed_ips")
+_FILTERING = ("security_groups", "port_security_enabled")
+
+
+class Port(base.NeutronType):
+    """A place on a network, with its addresses."""
+
+    name = "OS::Neutron::Port"
+    collection = PORTS
+    lookup = "neutron.port"
+    loss = Disruption.RESTART
+    properties = {
+        "network": Property(
+            Shape.STRING, "Its network.", required=True, refers="neutron.network", formerly=("network_id",)
+        ),
+        "name": base.NAME,
+        "fixed_ips": changeable(
+            Shape.LIST,
+            "Its addresses. Neutron chooses if there are none.",
+            item=Property(Shape.MAP, fields=_FIXED_IP),
+            disruption=Disruption.RESTART,
+        ),
+        "no_fixed_ips": changeable(
+            Shape.BOOLEAN, "Whether it goes without an address.", default=False, disruption=Disruption.RESTART
+        ),
+        "mac_address": Property(Shape.STRING, "Its MAC address.", constraints=_MAC),
+        "security_groups": changeable(
+            Shape.LIST,
+            "Its security groups: the default one if left out, and none if empty.",
+            empty_counts=True,
+            item=Property(Shape.STRING, refers="neutron.security_group"),
+        ),
+        "port_security_enabled": changeable(Shape.BOOLEAN, "Whether its traffic is filtered."),
+        "allowed_address_pairs": changeable(
+            Shape.LIST, "Other addresses that it may send from.", item=Property(Shape.MAP, fields=_PAIR)
+        ),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "device_id": changeable(Shape.STRING, "The device that uses it.", default=""),
+        "device_owner": changeable(Shape.STRING, "The kind of that device.", default=""),
+        "dns_name": changeable(Shape.STRING, "Its name in DNS.", constraints=(Format("dns_name"),)),
+        "binding:vnic_type": changeable(
+            Shape.STRING, "The kind of interface.", default="normal", constraints=(AllowedValues(_VNIC_TYPES),)
+        ),
+        "qos_policy": base.QOS_POLICY,
+        "propagate_uplink_status": changeable(Shape.BOOLEAN, "Whether a virtual function follows its card's link."),
+        "replacement_policy": changeable(
+            Shape.STRING,
+            "With REPLACE_ALWAYS, every update replaces it.",
+            default="AUTO",
+            constraints=(AllowedValues(("REPLACE_ALWAYS", "AUTO")),),
+        ),
+        "tags": base.TAGS,
+        "value_specs": base.VALUE_SPECS,
+    }
+    attributes = {
+        **base.echoes(
+            name="Its name.",
+            admin_state_up="Whether it carries traffic.",
+            mac_address="Its MAC address.",
+            propagate_uplink_status="Whether a virtual function follows its card's link.",
+        ),
+        "allowed_address_pairs": Attribute(
+            "Other addresses that it may send from.", depends=("allowed_address_pairs", "value_specs")
+        ),
+        "port_security_enabled": Attribute(
+            "Whether its traffic is filtered.", depends=("port_security_enabled", "value_specs")
+        ),
+        "fixed_ips": Attribute("Its addresses, each with its subnet.", depends=_ADDRESSING),
+        "subnets": Attribute("The whole subnet of each address.", depends=_ADDRESSING, on_demand=True),
+        "network_id": Attribute("The id of its network."),
+        "network": Attribute("Its whole network.", on_demand=True),
+        "security_groups": Attribute("The ids of its security groups.", depends=_FILTERING),
+        "device_id": Attribute("The device that uses it.", depends=("device_id",), live=True),
+        "device_owner": Attribute("The kind of that device.", depends=("device_owner",), live=True),
+        "dns_assignment": Attribute("The DNS name of each address.", depends=("dns_name", *_ADDRESSING), live=True),
+        "qos_policy_id": Attribute("Its QoS policy.", depends=("qos_policy", "value_specs")),
+        "status": base.STATUS,
+        "tenant_id": base.OWNER,
+        "show": SHOW,
+    }
+    renamed = {"network": "network_id", "qos_policy": "qos_policy_id"}
+    unsent = {"replacement_policy", *_ADDRESSING}
+    cleared = {"qos_policy_id": None, "dns_name": "", "allowed_address_pairs": []}
+    foreseen = ("name", "network", "mac_address", "admin_state_up", "port_security_enabled", "qos_policy")
+    borrowed = {"device_id", "device_owner", "dns_name"}
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        yield from base.exclusive(properties, "fixed_ips", "no_fixed_ips")
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        if name != "fixed_ips" or not is_known(wanted.get(name)):
+            return super().same(name, wanted, copy)
+        asked, held = base.fixed_ips(wanted.get(name)), copy.attributes.get(name, ())
+        # With nothing asked for, the addresses that it has will do.
+        return not asked or (None not in pair_off(asked, held) and not _loses_address(asked, copy))
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name in _ADDRESSING and is_known([wanted.get("fixed_ips"), wanted["no_fixed_ips"]]):
+            asked = _addresses(wanted)
+            if asked is None or not _loses_address(asked, copy):
+                return Update.IN_PLACE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+    def always_replaced(self, wanted: Properties) -> str:
+        return "" if wanted.get("replacement_policy", "AUTO") == "AUTO" else "replacement_policy is REPLACE_ALWAYS"
+
+    def foresee(self, wanted: Properties) -> Attributes:
+        foreseen = dict(super().foresee(wanted))
+        if wanted.get("no_fixed_ips") is True:
+            foreseen["fixed_ips"] = []
+        elif address := _sole_address(wanted):
+            subnet = wanted["fixed_ips"][0].get("subnet")
+            sure = isinstance(subnet, str) or base.is_new_id(subnet)
+            foreseen["fixed_ips"] = [{"subnet_id": subnet if sure else Unknown(""), "ip_address": address}]
+        return foreseen
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        asked = wanted.get("fixed_ips")
+        named = base.entries(asked) and all(isinstance(entry, dict) and "subnet" in entry for entry in asked or ())
+        return [base.subnets_needed(wanted.get("network"), named=bool(named))]
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        network = properties.get("network")
+        yield from base.address_claims(network, properties.get("fixed_ips"))
+        yield from base.claim("mac", network, canonical("mac_address", properties.get("mac_address")))
+
+    def holdings(self, copy: Copy) -> Iterable[str]:
+        chosen = base.address_claims(copy.properties.get("network"), copy.attributes.get("fixed_ips"))
+        return dict.fromkeys((*self.claims(copy.properties), *chosen))
+
+    def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
+        return claim.startswith("address:")
+
+    async def hand_over(self, context: Context, claim: str) -> None:
+        if live := await context.cloud.read(PORTS, context.id):
+            kept = [entry for entry in live["fixed_ips"] if entry["ip_address"] != _claimed_address(claim)]
+            if kept != live["fixed_ips"]:
+                await self._park_floating_ips(context, live, kept)
+                await self.write(context, {"fixed_ips": kept})
+
+    async def hand_back(self, context: Context, claim: str) -> None:
+        held, address = (await self.read(context))["fixed_ips"], _claimed_address(claim)
+        if all(entry["ip_address"] != address for entry in held):
+            await self.write(context, {"fixed_ips": [*held, {"ip_address": address}]})
+        if set(context.copy.lent) <= {claim}:
+            await bindings.unpark(context)
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        fields, addresses = super().fields(properties, physical_name), _addresses(properties)
+        return fields if addresses is None else {**fields, "fixed_ips": addresses}
+
+    def watched(self, properties: Properties) -> Iterable[str]:
+        return (name for name in super().watched(properties) if name not in self.borrowed or properties.get(name))
+
+    async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
+        fields = await super().changes(context, wanted, changed - set(_ADDRESSING))
+        if not changed.isdisjoint(_FILTERING):
+            fields |= await self._filtering(context, wanted, changed)
+        if not changed.isdisjoint(_ADDRESSING):
+            fields |= await self._addressing(context, wanted)
+        return fields
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        await bindings.unpark(context)
+        return await super().arrange(context, live, wanted, changed)
+
+    async def fetch(self, context: Context, attribute: str) -> Any:
+        known = context.copy.attributes
+        if attribute == "network":
+            return without_tokens(await context.cloud.read(NETWORKS, known["network_id"]))
+        return without_tokens([await context.cloud.read(SUBNETS, entry["subnet_id"]) for entry in known["fixed_ips"]])
+
+    async def _filtering(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
+        """What a new port would be given for the two settings that are left out."""
+        fields: Document = {}
+        asked = self.fields(wanted, context.copy.physical_name)
+        filtered = asked.get("port_security_enabled")
+        if filtered is None:
+            network = await context.cloud.read(NETWORKS, wanted["network"]) or {}
+            filtered = network.get("port_security_enabled", True)
+            if "port_security_enabled" in changed:
+                fields["port_security_enabled"] = filtered
+        if "security_groups" not in asked:
+            is_on = self.holds("port_security_enabled", filtered, True)
+            default = [await context.cloud.resolve("neutron.security_group", "default")] if is_on else []
+            fields["security_groups"] = default
+        return fields
+
+    async def _addressing(self, context: Context, wanted: Properties) -> Document:
+        live, asked = await self.read(context), _addresses(wanted)
+        if asked is None:
+            if live["fixed_ips"]:
+                return {}
+            network = await context.cloud.read(NETWORKS, live["network_id"]) or {}
+            asked = [{"subnet_id": subnet} for subnet in network.get("subnets", ())[:1]]
+        partners = pair_off(asked, live["fixed_ips"])
+        addresses = [partner or entry for partner, entry in zip(partners, asked, strict=True)]
+        await self._park_floating_ips(context, live, addresses)
+        return {"fixed_ips": addresses}
+
+    async def _park_floating_ips(self, context: Context, live: Document, kept: Sequence[Document]) -> None:
+        lost = {entry["ip_address"] for entry in live["fixed_ips"]} - {entry.get("ip_address") for entry in kept}
+        if lost:
+            bound = await bindings.bound_through(context.cloud, "port_id", context.id)
+            await bindings.park(context, [each for each in bound if each["fixed_ip_address"] in lost])
+
+
+def _addresses(properties: Properties) -> list[Document] | None:
+    """The addresses that are asked for, or None if that is left to Neutron."""
+    return [] if properties.get("no_fixed_ips") else base.fixed_ips(properties.get("fixed_ips")) or None
+
+
+def _loses_address(asked: Sequence[Document], copy: Copy) -> bool:
+    """An address that SLAAC made from the MAC does not count: it stays whether it is asked for or not."""
+    held = copy.attributes.get("fixed_ips", ())
+    kept = {entry["ip_address"] for entry in pair_off(asked, held) if entry}
+    slaac = b"\xff\xfe" + bytes.fromhex(copy.attributes.get("mac_address", "")[-8:].replace(":", ""))
+    others = {entry["ip_address"] for entry in held} - kept
+    return not all(ipaddress.ip_address(address).packed[11:] == slaac for address in others)
+
+
+def _sole_address(properties: Properties) -> str | None:
+    """Only a single address can be foreseen: Neutron puts several in an order of its own."""
+    match properties.get("fixed_ips"):
+        case [{"ip_address": str(address)}]:
+            return str(canonical("ip_address", address))
+    return None
+
+
+def _claimed_address(claim: str) -> str:
+    return claim.split(":", 2)[2]

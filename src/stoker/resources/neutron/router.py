@@ -1,0 +1,107 @@
+"""OS::Neutron::Router."""
+
+from collections.abc import Hashable, Iterable, Mapping, Set
+
+from stoker.cloud import ROUTERS, Cloud, Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy
+from stoker.model.values import Value
+from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.neutron import base
+from stoker.resources.neutron.agents import Agents
+from stoker.resources.rest import SHOW, changeable
+from stoker.resources.schema import Flaw, Property, Shape, Update
+
+_GATEWAY = "external_gateway_info"
+_FIXED_IP = {
+    "subnet": Property(Shape.STRING, "The subnet to take it from.", refers="neutron.subnet"),
+    "ip_address": Property(Shape.STRING, "The address.", constraints=base.IP_ADDRESS),
+}
+_GATEWAY_FIELDS = {
+    "network": changeable(Shape.STRING, "The external network.", required=True, refers="neutron.network"),
+    "enable_snat": changeable(Shape.BOOLEAN, "Whether traffic leaves under the router's address."),
+    "external_fixed_ips": changeable(Shape.LIST, "Its addresses there.", item=Property(Shape.MAP, fields=_FIXED_IP)),
+}
+
+
+class Router(base.NeutronType):
+    """Joins subnets to each other and to the outside."""
+
+    name = "OS::Neutron::Router"
+    collection = ROUTERS
+    lookup = "neutron.router"
+    properties = {
+        "name": base.NAME,
+        _GATEWAY: changeable(Shape.MAP, "Its way out.", fields=_GATEWAY_FIELDS, disruption=Disruption.RESTART),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "distributed": Property(Shape.BOOLEAN, "Whether it runs on every host, for an admin."),
+        "ha": Property(Shape.BOOLEAN, "Whether it has stand-bys, for an admin."),
+        "l3_agent_ids": changeable(Shape.LIST, "The agents that run it, for an admin.", item=Property(Shape.STRING)),
+        "l3_agent_id": changeable(Shape.STRING, "The old way to name one agent."),
+        "availability_zone_hints": changeable(Shape.LIST, "The zones to place it in. Neutron cannot change them."),
+        "tenant_id": base.TENANT_ID,
+        "tags": base.TAGS,
+        "value_specs": base.VALUE_SPECS,
+    }
+    attributes = {
+        **base.echoes(
+            name="Its name.",
+            admin_state_up="Whether it carries traffic.",
+            external_gateway_info="Its external network, and its addresses there.",
+        ),
+        "status": base.STATUS,
+        "tenant_id": base.OWNER,
+        "show": SHOW,
+    }
+    unsent = {"l3_agent_ids", "l3_agent_id"}
+    cleared = {_GATEWAY: {}}
+    frozen = {"availability_zone_hints"}
+    foreseen = ("name", "admin_state_up")
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        yield from base.exclusive(properties, "l3_agent_ids", "l3_agent_id")
+        for other in ("l3_agent_id", "l3_agent_ids", "ha"):
+            yield from base.exclusive(properties, "distributed", other)
+        agents = properties.get("l3_agent_ids")
+        if isinstance(agents, list) and len(agents) > 1 and not properties.get("ha"):
+            yield Flaw(("l3_agent_ids",), "only a router with 'ha' can have more than one agent")
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        settled = dict(wanted)
+        if agent := settled.pop("l3_agent_id", None):
+            settled["l3_agent_ids"] = [agent]
+        return settled
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name == _GATEWAY and name not in copy.properties:
+            return Update.IN_PLACE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [("subnet on", gateway["network"])] if (gateway := _gateway(wanted)) else []
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        gateway = _gateway(properties)
+        return base.address_claims(gateway.get("network"), gateway.get("external_fixed_ips"))
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        fields = super().fields(properties, physical_name)
+        if gateway := _gateway(properties):
+            given = {
+                "network_id": gateway["network"],
+                "enable_snat": gateway.get("enable_snat"),
+                "external_fixed_ips": base.fixed_ips(gateway.get("external_fixed_ips")) or None,
+            }
+            fields[_GATEWAY] = {key: value for key, value in given.items() if value is not None}
+        return fields
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        agents = wanted.get("l3_agent_ids", ())
+        if "l3_agent_ids" in changed and (agents or context.copy.properties.get("l3_agent_ids")):
+            await Agents("l3", ROUTERS).place(context.cloud, context.id, agents)
+        return await super().arrange(context, live, wanted, changed)
+
+
+def _gateway(properties: Properties) -> Mapping[str, Value]:
+    gateway = properties.get(_GATEWAY)
+    return gateway if isinstance(gateway, dict) else {}

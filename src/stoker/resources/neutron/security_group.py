@@ -1,0 +1,145 @@
+"""OS::Neutron::SecurityGroup."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from typing import Any
+
+from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Document, NotFound
+from stoker.model.records import Copy
+from stoker.model.values import is_known
+from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.neutron import base
+from stoker.resources.neutron.rules import RULE, add_rules, listed_rules, signature
+from stoker.resources.rest import SHOW, changeable, has_token
+from stoker.resources.schema import Flaw, Property, Shape
+from stoker.template.constraints import AllowedValues
+
+_LISTED_RULE = {
+    **RULE,
+    "remote_mode": Property(
+        Shape.STRING,
+        "Which of the two remote settings counts.",
+        default="remote_ip_prefix",
+        constraints=(AllowedValues(("remote_ip_prefix", "remote_group_id")),),
+    ),
+    "remote_group_id": Property(
+        Shape.STRING, "The group at the other end; by default this one.", refers="neutron.security_group"
+    ),
+}
+_OPEN_EGRESS = [{"direction": "egress", "ethertype": version} for version in ("IPv4", "IPv6")]
+
+
+class SecurityGroup(base.NeutronType):
+    """A set of rules for the traffic of ports."""
+
+    name = "OS::Neutron::SecurityGroup"
+    collection = SECURITY_GROUPS
+    lookup = "neutron.security_group"
+    properties = {
+        "name": base.NAME,
+        "description": changeable(Shape.STRING, "What it is for."),
+        "rules": changeable(
+            Shape.LIST,
+            "The traffic to allow. All may leave, unless there is an egress rule.",
+            default=[],
+            item=Property(Shape.MAP, fields=_LISTED_RULE),
+        ),
+        "stateful": changeable(Shape.BOOLEAN, "Whether replies are let through."),
+    }
+    attributes = {"show": SHOW}
+    unsent = {"rules"}
+    cleared = {"description": "", "stateful": True}
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        if properties.get("name") == "default":
+            yield Flaw(("name",), "a security group cannot be named 'default'", "Every project has one of that name.")
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        if name == "rules" and is_known(wanted[name]):
+            new, old = (listed_rules(each.get(name, ()), copy.id) for each in (wanted, copy.properties))
+            return set(map(_identity, new)) == set(map(_identity, old))
+        return super().same(name, wanted, copy)
+
+    def drift(self, context: Context, live: Document) -> dict[str, Any]:
+        """A group that lists no rules leaves them to others."""
+        drift = super().drift(context, live)
+        if listed := listed_rules(context.copy.properties["rules"], context.id):
+            present = live["security_group_rules"]
+            if _absent(listed, present) or _unwanted(context, _with_egress(listed), present):
+                own = (rule for rule in present if not _is_resource(context, rule))
+                drift["rules"] = [{key: rule[key] for key in _LISTED_RULE if rule.get(key)} for rule in own]
+        return drift
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        if "rules" not in changed:
+            return live
+        listed, present = listed_rules(wanted["rules"], context.id), live["security_group_rules"]
+        rules = _with_egress(listed)
+        if not context.copy.ready:
+            await _note_presets(context, rules, present)
+        doomed = _unwanted(context, rules, present)
+        kept = _without(present, doomed)
+        # A new group has the egress rules that its cloud wants it to have.
+        absent = _absent(rules if context.copy.ready else listed, kept)
+        # New rules come first, so that traffic flows throughout, but for those that Neutron would call duplicates.
+        coming = set(map(signature, absent))
+        in_the_way = [rule for rule in doomed if signature(rule) in coming]
+        await _delete(context, in_the_way)
+        made = await add_rules(context.cloud, context.id, absent)
+        await _delete(context, _without(doomed, in_the_way))
+        return {**live, "security_group_rules": [*kept, *made]}
+
+    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
+        attributes = await super().adopt(context, notes)
+        group = attributes["show"]
+        born = [rule for rule in group["security_group_rules"] if rule["created_at"] <= group["created_at"]]
+        await _note_presets(context, listed_rules(context.copy.properties["rules"], context.id), born)
+        return attributes
+
+
+def _with_egress(rules: list[Document]) -> list[Document]:
+    return rules if any(rule["direction"] == "egress" for rule in rules) else [*rules, *_OPEN_EGRESS]
+
+
+def _identity(rule: Document) -> tuple[str, str]:
+    return signature(rule), rule.get("description") or ""
+
+
+def _is_resource(context: Context, rule: Document) -> bool:
+    return has_token(rule) or context.peer(rule["id"]) is not None
+
+
+def _without(rules: Sequence[Document], others: Sequence[Document]) -> list[Document]:
+    ids = {rule["id"] for rule in others}
+    return [rule for rule in rules if rule["id"] not in ids]
+
+
+def _absent(rules: Sequence[Document], present: Sequence[Document]) -> list[Document]:
+    signatures = set(map(signature, present))
+    return [rule for rule in rules if signature(rule) not in signatures]
+
+
+def _unwanted(context: Context, rules: Sequence[Document], present: Sequence[Document]) -> list[Document]:
+    descriptions, presets = dict(map(_identity, rules)), set(context.copy.data.get("presets", ()))
+
+    def stays(rule: Document) -> bool:
+        key, description = _identity(rule)
+        if _is_resource(context, rule):
+            return True
+        if key in descriptions:
+            return descriptions[key] == description or (rule["direction"] == "egress" and not descriptions[key])
+        return rule["id"] in presets
+
+    return [rule for rule in present if not stays(rule)]
+
+
+async def _note_presets(context: Context, rules: Sequence[Document], present: Sequence[Document]) -> None:
+    """A cloud may give every new group ingress rules of its own. They stay, and are no drift."""
+    if presets := [rule["id"] for rule in _absent(present, rules) if rule["direction"] == "ingress"]:
+        await context.remember(presets=presets)
+
+
+async def _delete(context: Context, rules: Sequence[Document]) -> None:
+    for rule in rules:
+        with suppress(NotFound):
+            await context.cloud.delete("network", SECURITY_GROUP_RULES.url(rule["id"]))

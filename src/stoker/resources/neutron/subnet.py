@@ -1,0 +1,166 @@
+"""OS::Neutron::Subnet."""
+
+import ipaddress
+from collections.abc import Hashable, Iterable, Set
+
+from stoker.cloud import PORTS, SUBNETS, Cloud, Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy
+from stoker.model.values import is_known
+from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
+from stoker.resources.neutron import base
+from stoker.resources.neutron.matching import canonical
+from stoker.resources.rest import SHOW, changeable
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.template.constraints import AllowedValues, Format, Range
+
+_MODES = (AllowedValues(("dhcpv6-stateful", "dhcpv6-stateless", "slaac")),)
+_POOL = {
+    "start": Property(Shape.STRING, "The first address.", required=True, constraints=base.IP_ADDRESS),
+    "end": Property(Shape.STRING, "The last address.", required=True, constraints=base.IP_ADDRESS),
+}
+_ROUTE = {
+    "destination": Property(Shape.STRING, "The range to reach.", required=True, constraints=base.CIDR),
+    "nexthop": Property(Shape.STRING, "The address to go through.", required=True, constraints=base.IP_ADDRESS),
+}
+_NO_GATEWAY = ("", "~")
+
+
+class Subnet(base.NeutronType):
+    """A range of addresses on a network."""
+
+    name = "OS::Neutron::Subnet"
+    collection = SUBNETS
+    pinned = True
+    lookup = "neutron.subnet"
+    properties = {
+        "network": Property(
+            Shape.STRING, "Its network.", required=True, refers="neutron.network", formerly=("network_id",)
+        ),
+        "name": base.NAME,
+        "cidr": Property(Shape.STRING, "Its range of addresses.", constraints=base.CIDR),
+        "subnetpool": Property(Shape.STRING, "The pool to take a range from.", refers="neutron.subnetpool"),
+        "prefixlen": Property(Shape.INTEGER, "The length of the prefix to take.", constraints=(Range(min=0),)),
+        "ip_version": Property(Shape.INTEGER, "4 or 6.", default=4, constraints=(AllowedValues((4, 6)),)),
+        "gateway_ip": changeable(
+            Shape.STRING, "Its gateway: by default the first address, and none if empty.", empty_counts=True
+        ),
+        "allocation_pools": changeable(
+            Shape.LIST, "The addresses that ports are given.", item=Property(Shape.MAP, fields=_POOL)
+        ),
+        "enable_dhcp": changeable(Shape.BOOLEAN, "Whether it has DHCP.", default=True),
+        "dns_nameservers": changeable(Shape.LIST, "The DNS servers of its hosts, in order.", default=[]),
+        "host_routes": changeable(Shape.LIST, "More routes for its hosts.", item=Property(Shape.MAP, fields=_ROUTE)),
+        "ipv6_ra_mode": Property(Shape.STRING, "What its routers advertise.", constraints=_MODES),
+        "ipv6_address_mode": Property(Shape.STRING, "How hosts get IPv6 addresses.", constraints=_MODES),
+        "segment": changeable(Shape.STRING, "Its segment, which can be set once.", refers="neutron.segment"),
+        "tenant_id": base.TENANT_ID,
+        "tags": base.TAGS,
+        "value_specs": base.VALUE_SPECS,
+    }
+    attributes = {
+        **base.echoes(
+            name="Its name.",
+            cidr="Its range of addresses.",
+            ip_version="4 or 6.",
+            gateway_ip="Its gateway.",
+            enable_dhcp="Whether it has DHCP.",
+            dns_nameservers="The DNS servers of its hosts.",
+            host_routes="More routes for its hosts.",
+        ),
+        "allocation_pools": Attribute(
+            "The addresses that ports are given.", depends=("allocation_pools", "gateway_ip")
+        ),
+        "network_id": Attribute("Its network."),
+        "tenant_id": base.OWNER,
+        "show": SHOW,
+    }
+    renamed = {"network": "network_id", "subnetpool": "subnetpool_id", "segment": "segment_id"}
+    cleared = {"host_routes": []}
+    foreseen = ("name", "network", "cidr", "ip_version", "gateway_ip", "enable_dhcp", "dns_nameservers")
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        yield from base.exactly_one(properties, "cidr", "subnetpool")
+        yield from base.exclusive(properties, "cidr", "prefixlen")
+        modes = {
+            name: properties[name] for name in ("ipv6_ra_mode", "ipv6_address_mode") if base.is_set(properties, name)
+        }
+        if modes and properties["ip_version"] == 4:
+            yield from (Flaw((name,), f"'{name}' is only for IPv6", "Set ip_version to 6.") for name in modes)
+        elif len(set(modes.values())) > 1:
+            yield Flaw(("ipv6_address_mode",), "'ipv6_ra_mode' and 'ipv6_address_mode' must be equal if both are given")
+        gateway = properties.get("gateway_ip", "")
+        if is_known(gateway) and gateway not in (*_NO_GATEWAY, "auto") and Format("ip_addr").violation(gateway):
+            yield Flaw(("gateway_ip",), "property 'gateway_ip' must be an IP address, 'auto' or empty")
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        # Given no pools, Neutron gives a new subnet its whole range.
+        return {name: value for name, value in wanted.items() if (name, value) != ("allocation_pools", [])}
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name == "segment" and name in copy.properties:
+            return Update.REFUSE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+    def foresee(self, wanted: Properties) -> Attributes:
+        return super().foresee(_with_plain_gateway(wanted))
+
+    def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        yield "subnet on", wanted.get("network")
+        if wanted.get("ipv6_address_mode") not in (None, "dhcpv6-stateful"):
+            yield "automatic subnet on", wanted.get("network")
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        return base.claim("cidr", properties.get("network"), canonical("cidr", properties.get("cidr")))
+
+    async def vet_delete_first(self, context: Context) -> None:
+        params = {"fixed_ips": f"subnet_id={context.id}"}
+        for port in await context.cloud.list(PORTS.service, PORTS.path, PORTS.plural, params=params):
+            holds = any(entry["subnet_id"] == context.id for entry in port["fixed_ips"])
+            owner = context.peer(port["id"]) or context.peer(port["device_id"])
+            if (
+                holds
+                and not port["device_owner"].startswith("network:")
+                and (not owner or context.is_kept(str(owner.id)))
+            ):
+                user = owner.path if owner else f"the port {port['id']}"
+                raise StepFailed(
+                    f"it must be deleted before a subnet with the same range is made, but {user} has an address in it. "
+                    "Mark or remove that too, or choose another range"
+                )
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        return super().fields(_with_plain_gateway(properties), physical_name)
+
+    def watched(self, properties: Properties) -> Iterable[str]:
+        # On a routed network Neutron adds routes to the other segments.
+        return (name for name in super().watched(properties) if name != "host_routes" or "segment" not in properties)
+
+    async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
+        """Neutron chooses a gateway and pools only for a new subnet, so an update must work out the same ones."""
+        fields, asked = await super().changes(context, wanted, changed), _with_plain_gateway(wanted)
+        chooses_gateway = "gateway_ip" in changed and "gateway_ip" not in asked
+        chooses_pools = not changed.isdisjoint({"gateway_ip", "allocation_pools"}) and "allocation_pools" not in asked
+        if chooses_gateway or chooses_pools:
+            live = await self.read(context)
+            span = ipaddress.ip_network(live["cidr"])
+            if chooses_gateway:
+                fields["gateway_ip"] = str(span.network_address + (1 if span.version == 4 else 0))
+            if chooses_pools:
+                fields["allocation_pools"] = _pools_around(span, fields.get("gateway_ip", live["gateway_ip"]))
+        return fields
+
+
+def _with_plain_gateway(properties: Properties) -> Properties:
+    """The gateway as Neutron takes it: null for none, and left out for its own choice."""
+    gateway = properties.get("gateway_ip")
+    if gateway == "auto":
+        return {name: value for name, value in properties.items() if name != "gateway_ip"}
+    return {**properties, "gateway_ip": None} if gateway in _NO_GATEWAY else properties
+
+
+def _pools_around(span: ipaddress.IPv4Network | ipaddress.IPv6Network, gateway: str | None) -> list[Document]:
+    first, last = 1, span.num_addresses - (2 if span.version == 4 else 1)
+    taken = int(ipaddress.ip_address(gateway)) - int(span.network_address) if gateway else 0
+    pools = [(first, taken - 1), (taken + 1, last)] if first <= taken <= last else [(first, last)]
+    return [{"start": str(span[start]), "end": str(span[end])} for start, end in pools if start <= end]
