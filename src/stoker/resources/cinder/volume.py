@@ -1,0 +1,271 @@
+"""OS::Cinder::Volume."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+from stoker.cloud import VOLUMES, Cloud, CloudError, Document, Unanswered, UnknownName
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy, Health
+from stoker.model.values import is_known
+from stoker.resources.adoption import own_object, require_fit
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.cinder import backups
+from stoker.resources.cinder.attaching import detached, reattach
+from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
+from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, attributes_of
+from stoker.resources.schema import Flaw, Update
+
+_SOURCES = {"image": "imageRef", "snapshot_id": "snapshot_id", "source_volid": "source_volid"}
+_REPLACING = [name for name, declared in PROPERTIES.items() if declared.update is Update.REPLACE]
+_OPTIONAL = ("name", "description", "availability_zone", "scheduler_hints")
+_LABELS = frozenset({"name", "description", "metadata"})
+_CINDERS_OWN_METADATA = ("readonly", "attached_mode")
+_BEYOND_REPAIR = ("error", "error_deleting", "deleting")
+_EXTEND_IN_USE = "3.42"
+_OWNER = "os-vol-tenant-attr:tenant_id"
+
+
+class Volume(ResourceType):
+    """A disk that outlives the servers that use it."""
+
+    name = "OS::Cinder::Volume"
+    properties = PROPERTIES
+    attributes = ATTRIBUTES
+    service = VOLUMES.service
+    lookup = "cinder.volume"
+    loss = Disruption.DATA_LOSS
+    snapshots = True
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        if "backup_id" in properties:
+            return
+        # An unknown source may yet turn out empty.
+        sources = [name for name in _SOURCES if name in properties and is_known(properties[name])]
+        if len(sources) > 1:
+            message = f"property '{sources[1]}' cannot be given together with '{sources[0]}'"
+            yield Flaw((sources[1],), message, "A volume is filled from one source.")
+        elif not properties.keys() & {"size", "snapshot_id", "source_volid"}:
+            hint = "Only a volume made from a backup, a snapshot or another volume can go without."
+            yield Flaw(("size",), "property 'size' is required", hint)
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        return {name: value for name, value in wanted.items() if value or name not in _OPTIONAL}
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        if name in ("size", "availability_zone") and name in wanted and name not in copy.properties:
+            return str(wanted[name]) == copy.attributes.get(name)
+        if name == "read_only":
+            return bool(wanted.get(name, False) == copy.properties.get(name, False))
+        return super().same(name, wanted, copy)
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name == "size" and self._shrinks(wanted, copy):
+            return Update.REFUSE, Disruption.NONE
+        if name == "backup_id" and name not in wanted:
+            return Update.IN_PLACE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+    def _shrinks(self, wanted: Properties, copy: Copy) -> bool:
+        """A volume that is replaced anyway may have any size."""
+        size, present = wanted.get("size"), copy.properties.get("size") or int(copy.attributes.get("size", 0))
+        smaller = isinstance(size, int) and size < present
+        return smaller and all(self.same(name, wanted, copy) for name in _REPLACING)
+
+    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return [physical_id] if physical_id else []
+
+    async def create(self, context: Context) -> str:
+        wanted = context.copy.properties
+        volume = _labels(context.copy, wanted)
+        volume |= {name: wanted[name] for name in ("size", "availability_zone", "volume_type") if name in wanted}
+        if "backup_id" in wanted:
+            # A restore wipes the token, so it goes into an empty volume, once the id of that is recorded.
+            volume["size"] = max(wanted.get("size", 0), await backups.backup_size(context, wanted["backup_id"]))
+        else:
+            volume |= {key: wanted[name] for name, key in _SOURCES.items() if name in wanted}
+        hints = {"OS-SCH-HNT:scheduler_hints": wanted["scheduler_hints"]} if "scheduler_hints" in wanted else {}
+        return str(
+            (await context.cloud.post(VOLUMES.service, VOLUMES.path, {"volume": volume, **hints}))["volume"]["id"]
+        )
+
+    async def find(self, context: Context) -> Sequence[str]:
+        token = context.copy.key
+        params = {"metadata": json.dumps({TOKEN: token})}
+        listed = await context.cloud.list(VOLUMES.service, VOLUMES.listing, VOLUMES.plural, params=params)
+        return [volume["id"] for volume in listed if volume["metadata"].get(TOKEN) == token]
+
+    async def finish(self, context: Context) -> Attributes:
+        wanted = context.copy.properties
+        return await self.update(context, wanted, wanted.keys() & {"backup_id", "read_only"})
+
+    async def observe(self, context: Context) -> Observation:
+        volume = await context.cloud.read(VOLUMES, context.id)
+        if volume is None:
+            return Observation(Health.MISSING, "the volume is gone")
+        status, attributes = volume["status"], attributes_of(volume)
+        if status in _BEYOND_REPAIR:
+            return Observation(Health.BROKEN, f"the volume has the status {status}", attributes)
+        if status not in {*USABLE, *PASSING, "reserved"}:
+            # Such as error_extending. The data is most likely whole, so it must not be healed by a replacement.
+            return Observation(Health.UNKNOWN, f"the volume has the status {status}; ask an operator", attributes)
+        if not context.copy.external and (drift := await _drift(context, volume)):
+            return Observation(Health.DRIFTED, f"changed by hand: {', '.join(drift)}", attributes, drift)
+        return Observation(attributes=attributes)
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        volume = await usable(context, context.id)
+        if "size" in changed and wanted.get("size", 0) > volume["size"]:
+            volume = await _extend(context, volume, wanted["size"])
+        if "volume_type" in changed and "volume_type" in wanted:
+            volume = await _retype(context, volume, wanted["volume_type"])
+        if changed & {"backup_id", "read_only"}:
+            volume = await _change_offline(context, volume, wanted, changed)
+        stale = _LABELS if "backup_id" in changed else _LABELS & changed
+        if labels := {name: value for name, value in _labels(context.copy, wanted).items() if name in stale}:
+            volume = (await context.cloud.put(VOLUMES.service, VOLUMES.url(context.id), {"volume": labels}))["volume"]
+        return attributes_of(volume)
+
+    async def delete(self, context: Context) -> None:
+        volume = await _released(context) if context.copy.id else None
+        if volume is None:
+            return
+        if context.copy.policy == "Snapshot" and context.copy.ready and volume["status"] not in _BEYOND_REPAIR:
+            await backups.back_up(context)
+            await at_rest(context, context.id)
+        try:
+            await context.cloud.delete(VOLUMES.service, VOLUMES.url(context.id))
+        except CloudError as error:
+            if not isinstance(error, Unanswered):
+                await backups.forget_backup(context)
+            raise
+        if volume := await at_rest(context, context.id):
+            raise await failure(context, context.id, f"Cinder could not delete the volume, which is {volume['status']}")
+
+    async def snapshot(self, context: Context, token: str) -> Mapping[str, Any]:
+        return {"backup_id": await backups.save(context, f"stoker-{token}")}
+
+    async def restore(self, context: Context, saved: Mapping[str, Any]) -> None:
+        try:
+            await _restore(context, saved["backup_id"])
+        except CloudError as refusal:
+            if "root device" not in str(refusal):
+                raise
+            raise StepFailed(
+                "Cinder restores only a volume that is detached, and Nova will not detach a root disk. "
+                f"Boot the server from a new volume whose backup_id is {saved['backup_id']}"
+            ) from refusal
+
+    async def discard(self, cloud: Cloud, token: str) -> None:
+        await backups.discard(cloud, f"stoker-{token}")
+
+    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
+        wanted, volume = context.copy.properties, await own_object(context, VOLUMES, _OWNER)
+        require_fit(context, ["size"] if volume["size"] < wanted.get("size", 0) else [])
+        if "backup_id" in wanted:
+            await context.remember(restored=wanted["backup_id"])
+        return await super().adopt(context, notes)
+
+
+def _labels(copy: Copy, wanted: Properties) -> dict[str, Any]:
+    return {
+        "name": wanted.get("name", copy.physical_name),
+        "description": wanted.get("description"),
+        "metadata": {**wanted["metadata"], TOKEN: copy.key},
+    }
+
+
+def _is_read_only(volume: Document) -> bool:
+    return str(volume["metadata"].get("readonly")).lower() == "true"
+
+
+async def _is_other_type(cloud: Cloud, volume: Document, type_id: str) -> bool | None:
+    """A volume shows only the name of its type. None if that name can no longer be looked up."""
+    try:
+        return await cloud.resolve("cinder.vtype", volume["volume_type"]) != type_id
+    except UnknownName:
+        return None
+
+
+async def _drift(context: Context, volume: Document) -> dict[str, Any]:
+    """A larger size is no drift, since nothing could mend it; nor is metadata that others have added."""
+    wanted, drift = context.copy.properties, {}
+    for name in ("name", "description"):
+        # Cinder trims both.
+        if name in wanted and wanted[name].strip() != (volume[name] or "").strip():
+            drift[name] = volume[name]
+    ours = {key: value for key, value in wanted["metadata"].items() if key not in (TOKEN, *_CINDERS_OWN_METADATA)}
+    if any(volume["metadata"].get(key) != value for key, value in ours.items()):
+        drift["metadata"] = attributes_of(volume)["metadata_values"]
+    if "read_only" in wanted and wanted["read_only"] != _is_read_only(volume):
+        drift["read_only"] = _is_read_only(volume)
+    if "volume_type" in wanted and await _is_other_type(context.cloud, volume, wanted["volume_type"]):
+        drift["volume_type"] = volume["volume_type"]
+    return drift
+
+
+async def _act(context: Context, action: Document, version: str | None = None) -> Document:
+    await context.cloud.post(VOLUMES.service, VOLUMES.url(context.id, "action"), action, version=version)
+    return await usable(context, context.id)
+
+
+async def _extend(context: Context, volume: Document, size: int) -> Document:
+    volume = await _act(context, {"os-extend": {"new_size": size}}, _EXTEND_IN_USE if volume["attachments"] else None)
+    if volume["size"] < size:
+        raise await failure(context, context.id, f"Cinder could not grow the volume to {size} GiB")
+    return volume
+
+
+async def _retype(context: Context, volume: Document, type_id: str) -> Document:
+    if await _is_other_type(context.cloud, volume, type_id) is False:
+        return volume
+    retyped = await _act(context, {"os-retype": {"new_type": type_id, "migration_policy": "never"}})
+    if retyped["volume_type"] == volume["volume_type"]:
+        raise await failure(context, context.id, "Cinder could not give the volume its new type without moving it")
+    return retyped
+
+
+async def _change_offline(context: Context, volume: Document, wanted: Properties, changed: Set[str]) -> Document:
+    """The changes that Cinder makes only to a volume that is not attached."""
+    backup, read_only = wanted.get("backup_id"), wanted.get("read_only", False)
+    restores = "backup_id" in changed and backup not in (None, context.copy.data.get("restored"))
+    flags = "read_only" in changed and (read_only != _is_read_only(volume) or not context.copy.ready)
+    if restores or flags:
+        async with detached(context, volume):
+            if restores:
+                await context.remember(restored=None)
+                await backups.overwrite(context, wanted["backup_id"])
+                await context.remember(restored=backup)
+            if flags:
+                await _act(context, {"os-update_readonly_flag": {"readonly": read_only}})
+    await reattach(context)
+    return await usable(context, context.id)
+
+
+async def _restore(context: Context, backup_id: str) -> None:
+    size, volume = await backups.backup_size(context, backup_id), await usable(context, context.id)
+    if size > volume["size"]:  # The one that was saved had been grown by hand.
+        volume = await _extend(context, volume, size)
+    async with detached(context, volume):
+        await backups.overwrite(context, backup_id)
+        # The metadata is now that of the volume that was saved, with its token.
+        metadata = _labels(context.copy, context.copy.properties)["metadata"]
+        await context.cloud.post(VOLUMES.service, VOLUMES.url(context.id, "metadata"), {"metadata": metadata})
+
+
+async def _released(context: Context) -> Document | None:
+    """The volume at rest and on no server. It waits a while for a server of the tree that is on its way out."""
+    deadline = context.clock.now() + GRACE_SECONDS
+
+    def released(volume: Document | None) -> bool:
+        servers = [each["server_id"] for each in volume["attachments"]] if volume else []
+        staying = any(context.is_kept(server) or not context.peer(server) for server in servers)
+        return not servers or staying or context.clock.now() > deadline
+
+    volume = await at_rest(context, context.id)
+    if not released(volume):
+        await context.cloud.wait(VOLUMES, context.id, released)
+        volume = await at_rest(context, context.id)
+    if volume and volume["attachments"]:
+        raise CloudError(f"the volume is still attached to server {volume['attachments'][0]['server_id']}", 400)
+    return volume

@@ -1,0 +1,150 @@
+"""OS::Cinder::VolumeAttachment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from stoker.cloud import SERVERS, VOLUMES, Cloud, CloudError, Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy, Health
+from stoker.model.values import is_known
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.cinder.attaching import Link
+from stoker.resources.schema import Attribute, Property, Shape
+
+_SHARED = "multiattach"
+"""Recorded beside the properties, for a volume that servers can share."""
+_HANDED_OVER = "handed_over"
+"""Noted once the detach is complete. From then on, whatever joins the same two is a successor's."""
+_STUCK = {
+    "server": "Nova will not detach a volume from a server in ERROR: delete that server first (--delete-first)",
+    "suspended": "Nova will not detach a volume from a suspended server: resume that server first",
+    "volume": "Nova will not detach a volume that is in error: have an operator reset it, or replace its server",
+}
+
+
+class VolumeAttachment(ResourceType):
+    """Plugs a volume into a server."""
+
+    name = "OS::Cinder::VolumeAttachment"
+    # Heat updates these in place, by a detach and an attach. As a replacement that is the same two calls, but the
+    # old copy stays on record with its own server: it can hand the volume back, and go before that server does.
+    properties = {
+        "instance_uuid": Property(Shape.STRING, "The server.", required=True, refers="nova.server"),
+        "volume_id": Property(Shape.STRING, "The volume.", required=True, refers="cinder.volume"),
+        "mountpoint": Property(Shape.STRING, "The device to ask for, such as /dev/vdb. Nova may pick another."),
+    }
+    attributes = {"show": Attribute("Always null.")}
+    service = VOLUMES.service
+    loss = Disruption.RESTART
+    attachment = True
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        settled = {name: value for name, value in wanted.items() if value}
+        if copy and copy.properties.get("volume_id") == wanted["volume_id"]:
+            shared = copy.properties.get(_SHARED)
+        else:
+            volume = await cloud.read(VOLUMES, wanted["volume_id"]) if is_known(wanted["volume_id"]) else None
+            shared = volume and volume.get("multiattach")
+        return {**settled, _SHARED: True} if shared else settled
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        return name == _SHARED or super().same(name, wanted, copy)
+
+    def foresee_reference(self, wanted: Properties) -> Any:
+        return wanted["volume_id"]
+
+    def foresee(self, wanted: Properties) -> Attributes:
+        return {"show": None}
+
+    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return [properties[end] for end in ("instance_uuid", "volume_id") if end in properties]
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        # A shared volume can still be on each server only once.
+        names = ("volume_id", "instance_uuid") if properties.get(_SHARED) else ("volume_id",)
+        ends = [properties.get(name) for name in names]
+        return [f"volume:{':'.join(map(str, ends))}"] if all(isinstance(end, str) for end in ends) else []
+
+    def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
+        return True
+
+    async def hand_over(self, context: Context, claim: str) -> None:
+        if context.copy.data.get(_HANDED_OVER):
+            return
+        if stuck := await _detach(context):
+            raise StepFailed(_STUCK[stuck])
+        await context.remember(**{_HANDED_OVER: True})
+
+    async def hand_back(self, context: Context, claim: str) -> None:
+        await context.remember(**{_HANDED_OVER: False})
+        await _link(context).attach(context.copy.properties.get("mountpoint"))
+
+    async def prepare(self, context: Context) -> Mapping[str, Any]:
+        return {"before": await _cinders_id(_link(context))}
+
+    async def create(self, context: Context) -> str:
+        link = _link(context)
+        await link.request(context.copy.properties.get("mountpoint"))
+        # Nova knows an attachment by the id of its volume.
+        return link.volume
+
+    async def find(self, context: Context) -> Sequence[str]:
+        link, before = _link(context), context.copy.data.get("before")
+        made = await link.exists() and (before is None or await _cinders_id(link) != before)
+        return [link.volume] if made else []
+
+    async def finish(self, context: Context) -> Attributes:
+        await _link(context).until_attached()
+        return self.foresee(context.copy.properties)
+
+    async def observe(self, context: Context) -> Observation:
+        volume = await context.cloud.read(VOLUMES, context.id)
+        if volume is None:
+            return Observation(Health.MISSING, "the volume is gone")
+        if not await _stands(context, volume):
+            return Observation(Health.MISSING, "the volume is not attached")
+        return Observation(attributes=self.foresee(context.copy.properties))
+
+    async def delete(self, context: Context) -> None:
+        if context.copy.id is None or context.copy.data.get(_HANDED_OVER):
+            return
+        if stuck := await _detach(context):
+            # Then only deleting the server parts the two, and that has to wait for this step.
+            server = _link(context).server
+            server_goes = context.peer(server) and (stuck == "server" or not context.is_kept(server))
+            if not server_goes:
+                raise CloudError(_STUCK[stuck], 400)  # A plain refusal: the attachment is as it was.
+
+
+def _link(context: Context) -> Link:
+    return Link(context, context.copy.properties["instance_uuid"], context.copy.properties["volume_id"])
+
+
+async def _stands(context: Context, volume: Document) -> bool:
+    """One that has lent its volume stands for as long as it could take it back."""
+    if context.copy.external:
+        return bool(volume["attachments"])
+    link = _link(context)
+    return bool(await context.cloud.read(SERVERS, link.server)) if context.copy.lent else await link.exists()
+
+
+async def _cinders_id(link: Link) -> str | None:
+    """Unlike Nova's id, it is new each time that the same two are joined."""
+    record = link.within(await link.context.cloud.read(VOLUMES, link.volume))
+    return record["attachment_id"] if record else None
+
+
+async def _detach(context: Context) -> str | None:
+    """Nova refuses while either end is in error, or the server is suspended. Returns that key of `_STUCK`, or None."""
+    link = _link(context)
+    try:
+        await link.detach()
+    except CloudError:
+        for end, physical_id in ((SERVERS, link.server), (VOLUMES, link.volume)):
+            found = await context.cloud.read(end, physical_id)
+            if found and found["status"].lower().startswith("error"):
+                return end.singular
+            if found and found["status"] == "SUSPENDED":
+                return "suspended"
+        raise
+    return None
