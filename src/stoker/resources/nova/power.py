@@ -1,0 +1,38 @@
+"""Halts a server, and sets it running again."""
+
+from stoker.cloud import Document
+from stoker.resources.base import Context, StepFailed
+from stoker.resources.nova.calls import act, at_rest
+
+HALTED = {
+    "SHUTOFF": ("stopped", "os-start"),
+    "PAUSED": ("paused", "unpause"),
+    "SUSPENDED": ("suspended", "resume"),
+    "SHELVED": ("shelved", "unshelve"),
+    "SHELVED_OFFLOADED": ("shelved", "unshelve"),
+}
+"""For each state in which a server does not run: its plain name, and the action that ends it."""
+
+
+async def start(context: Context, server: Document) -> Document:
+    await act(context, HALTED[server["status"]][1])
+    server = await at_rest(context)
+    if server["status"] != "ACTIVE":
+        raise StepFailed(f"the server did not start: it is {server['status']}")
+    return server
+
+
+async def suspend(context: Context) -> None:
+    """A server that is halted in another way stays so, here and in `resume`."""
+    server = await at_rest(context)
+    if server["status"] == "ACTIVE":
+        await act(context, "suspend")
+        server = await at_rest(context)
+    if server["status"] not in HALTED:
+        raise StepFailed(f"Nova could not suspend the server, which is {server['status']}")
+
+
+async def resume(context: Context) -> None:
+    server = await at_rest(context)
+    if server["status"] == "SUSPENDED":
+        await start(context, server)

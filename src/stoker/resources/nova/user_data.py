@@ -1,0 +1,120 @@
+"""What a server is told at its first boot, and what its guest may read later."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import Any
+
+from stoker.model.access import Access, new_credential
+from stoker.model.records import Copy
+from stoker.model.values import Value, identical, is_known, known_part
+from stoker.resources.base import Context, Peers, Properties, StepFailed
+from stoker.resources.guests import polling
+from stoker.resources.guests.polling import Agent
+from stoker.resources.heat.config import body_of
+from stoker.resources.heat.multipart_mime import foreseen_body
+from stoker.resources.nova import boot_formats
+from stoker.resources.schema import Flaw
+
+_LIMIT = 65535
+_SHORT = _LIMIT // 10
+"""Neither encoding nor wrapping can carry a text of this length past the limit, and most texts are shorter."""
+_NOVA_COLLECTOR = "ec2"
+_LEAST_ACCESS = Access(
+    url="http://a",
+    project="",
+    region="",
+    stack_name="",
+    stack="",
+    resource="",
+    credential=new_credential(Random(0), ""),
+)
+"""Takes up room in a plan, which knows neither the address nor the credential."""
+
+
+def polls(properties: Properties) -> bool:
+    return bool(properties.get("user_data_format") == "SOFTWARE_CONFIG")
+
+
+def has_no_agent(properties: Properties) -> bool:
+    """Neither this nor `polls` holds while the format is unknown."""
+    return properties.get("user_data_format") in ("RAW", "HEAT_CFNTOOLS")
+
+
+def metadata(copy: Copy) -> Mapping[str, Any]:
+    """As the guest reads it."""
+    return Agent.of(copy, copy.properties, _NOVA_COLLECTOR).metadata if polls(copy.properties) else copy.metadata
+
+
+def agent_settings(copy: Copy, properties: Properties) -> Mapping[str, Any]:
+    return Agent.of(copy, properties, _NOVA_COLLECTOR).settings if polls(properties) else {}
+
+
+async def admit(context: Context) -> None:
+    """Gives the guest a credential, if it has anything to read with one."""
+    copy = context.copy
+    if polls(copy.properties) or (copy.properties["user_data_format"] == "HEAT_CFNTOOLS" and copy.metadata):
+        await polling.admit(context)
+
+
+def build(context: Context, properties: Properties) -> str:
+    """The user data as Nova takes it."""
+    text, copy = body_of(context, properties["user_data"]), context.copy
+    # Nova's own refusal would quote it all, secrets too.
+    return _within_limit(_wrap(text, properties, copy.metadata, polling.access_of(copy)))
+
+
+def files(properties: Properties) -> list[dict[str, str]]:
+    """The `personality` as Nova takes it."""
+    return [{"path": path, "contents": _encode(str(text or ""))} for path, text in properties["personality"].items()]
+
+
+def flaws(properties: Properties) -> Iterator[Flaw]:
+    """What the text alone shows, with no cloud."""
+    try:
+        if is_known(text := properties["user_data"]):
+            _try_out(text, properties, {}, None)
+    except StepFailed as failure:
+        yield Flaw(("user_data",), str(failure))
+
+
+def vet(wanted: Properties, own: Value, copy: Copy | None, peers: Peers) -> None:
+    """Raises `StepFailed` if what is known of new user data, with the metadata `own`, will not do."""
+    given = wanted["user_data"]
+    if copy and (wanted["user_data_update_policy"] == "IGNORE" or identical(given, copy.properties.get("user_data"))):
+        return
+    if not any(flaws(wanted)):
+        _try_out(foreseen_body(given, peers), wanted, known_part(own) or {}, _LEAST_ACCESS)
+
+
+def unsupported(properties: Properties) -> Iterator[Flaw]:
+    if polls(properties):
+        yield from polling.unsupported(properties)
+
+
+def _try_out(text: str, properties: Properties, own: Mapping[str, Any], access: Access | None) -> None:
+    if len(text) + len(json.dumps(own)) > _SHORT or (polls(properties) and "ignition" in text):
+        # An unknown or refused transport takes up about as much room as this one.
+        is_heat = properties[polling.TRANSPORT] == "POLL_SERVER_HEAT"
+        sized = {**properties, polling.TRANSPORT: "POLL_SERVER_HEAT" if is_heat else "POLL_SERVER_CFN"}
+        _within_limit(_wrap(text, sized, own, access))
+
+
+def _wrap(text: str, properties: Properties, own: Mapping[str, Any], access: Access | None) -> str:
+    if polls(properties):
+        agent = Agent(own, properties[polling.TRANSPORT], access, (_NOVA_COLLECTOR,))
+        text = boot_formats.for_deployments(text, agent.metadata)
+    elif properties["user_data_format"] == "HEAT_CFNTOOLS":
+        text = boot_formats.for_cfn_tools(text, own, access)
+    return _encode(text)
+
+
+def _encode(text: str) -> str:
+    return b64encode(text.encode()).decode()
+
+
+def _within_limit(encoded: str) -> str:
+    if len(encoded) > _LIMIT:
+        raise StepFailed(f"user_data comes to {len(encoded)} bytes once encoded, and Nova takes at most {_LIMIT}")
+    return encoded
