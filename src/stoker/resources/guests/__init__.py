@@ -1,0 +1,1 @@
+"""The types through which a stack configures its guests, and hears back from them."""

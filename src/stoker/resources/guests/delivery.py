@@ -1,0 +1,130 @@
+"""Carries out one action of a deployment: offers a derived config to the server, and waits for the answer."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from stoker.cloud import SERVERS, Document
+from stoker.model.guests import CANCELLED, Config, Deployment
+from stoker.model.ids import new_id
+from stoker.model.records import Progress, Verb
+from stoker.model.waiting import first_of
+from stoker.resources.base import Context, Properties, StepFailed
+from stoker.resources.guests.deployed_server import DeployedServer
+from stoker.resources.guests.derivation import derive
+from stoker.resources.guests.outcome import failure_of
+from stoker.resources.guests.polling import DEAF, is_deaf
+from stoker.resources.guests.terms import may_run, waits
+from stoker.resources.nova.calls import GONE
+from stoker.resources.nova.power import HALTED
+from stoker.template import Budget, Overspent
+
+Body: TypeAlias = Callable[[Properties, Config], Any]
+
+_ORDER = "order"
+"""The note that has the derived config's id, and a digest of what it was derived for."""
+
+
+async def run(context: Context, properties: Properties, action: Verb, body: Body) -> Deployment | None:
+    """None if there was nothing to run, or no server to run a delete."""
+    if not may_run(properties, action):
+        if context.copy.data.get(_ORDER):  # Or a second suspend would pass for a repeat of the first.
+            await context.remember(**{_ORDER: None})
+        return None
+    server = properties["server"]
+    if waits(properties, action) and is_deaf(context.peer(server)):
+        if action is Verb.DELETE:
+            return None
+        raise StepFailed(DEAF)
+    may_give_up = action is Verb.DELETE and not _is_deployed_server(context, server)
+    if may_give_up and (_is_cut_off(context, server) or _is_down(await context.cloud.read(SERVERS, server))):
+        return None
+    await _order(context, properties, action, body)
+    answered = await (_answer_while_up(context, server) if may_give_up else _answer(context))
+    if answered and answered.progress is Progress.FAILED:
+        await context.remember(**{_ORDER: None})
+        raise StepFailed(failure_of(answered, _secrets(context, properties, answered)))
+    return answered
+
+
+async def _order(context: Context, properties: Properties, action: Verb, body: Body) -> None:
+    """A repeat leaves the order as it stands, with any answer that has come, unless the last try failed."""
+    digest = hashlib.sha256(json.dumps([action, properties], sort_keys=True).encode()).hexdigest()
+    last = context.guests.deployment()
+    if last and last.reason != CANCELLED and context.copy.data.get(_ORDER) == [last.config, digest]:
+        return
+    source = context.guests.config(config_id) if (config_id := properties.get("config")) else None
+    if config_id and source is None:
+        raise StepFailed(f"its config {config_id} no longer exists")
+    derived = await derive(context, properties, source, new_id(context.random), action)
+    await context.remember(**{_ORDER: [derived.key, digest]})
+    derived = replace(derived, body=body(properties, derived))
+    try:
+        Budget(context.limits).spend_on(derived.body)  # It may read one large input many times.
+    except Overspent as error:
+        raise StepFailed(str(context.limits.exceeded(error.limit, "its config, with the inputs filled in,"))) from None
+    await _offer(context, properties, action, derived)
+
+
+async def _offer(context: Context, properties: Properties, action: Verb, derived: Config) -> None:
+    last, is_awaited = context.guests.deployment(), waits(properties, action)
+    deployment = Deployment(
+        key=context.id,
+        copy=context.copy.key,
+        server=properties["server"],
+        config=derived.key,
+        action=action,
+        progress=Progress.IN_PROGRESS if is_awaited else Progress.COMPLETE,
+        reason="Deploy data available" if is_awaited else "Not waiting for outputs signal",
+        input_values=properties.get("input_values", {}),
+        output_values=last.output_values if last else None,
+        created=last.created if last else derived.created,
+        updated=derived.created if last else None,
+    )
+    await context.guests.deploy(derived, deployment)
+
+
+async def _answer(context: Context) -> Deployment | None:
+    guests = context.guests
+    if (offered := guests.deployment()) and offered.progress is Progress.IN_PROGRESS:
+        server = context.peer(offered.server)
+        guests.announce(f"1 signal from {server.path if server else 'its server'}")
+    while (deployment := guests.deployment()) and deployment.progress is Progress.IN_PROGRESS:
+        await guests.wait(context.copy)
+    return deployment
+
+
+async def _answer_while_up(context: Context, server: str) -> Deployment | None:
+    """None if the server goes down first."""
+
+    async def goes_down() -> None:
+        await context.cloud.wait(SERVERS, server, _is_down)
+
+    return await first_of(_answer(context), goes_down())
+
+
+def _is_down(server: Document | None) -> bool:
+    return server is None or server["status"] in (*GONE, *HALTED, "ERROR")
+
+
+def _is_cut_off(context: Context, server: str) -> bool:
+    """Whether it has handed a port or an address to its successor, and so may never hear of the action."""
+    peer = context.peer(server)
+    return peer is not None and any(not claim.startswith("volume:") for claim in peer.lent)
+
+
+def _is_deployed_server(context: Context, server: str) -> bool:
+    """Nova does not know one, so it counts as up."""
+    peer = context.peer(server)
+    return peer is not None and peer.kind == DeployedServer.name
+
+
+def _secrets(context: Context, properties: Properties, deployment: Deployment) -> list[Any]:
+    """A config that holds a secret has a secret id."""
+    marked, derived = context.copy.secrets, context.guests.config(deployment.config)
+    secrets = [properties.get(name) for name in marked]
+    if derived and "config" in marked:
+        secrets += [derived.body, derived.options, [entry.get("default") for entry in derived.inputs]]
+    return secrets

@@ -1,0 +1,158 @@
+"""The deployments: each has a server run a config, and takes its outputs."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+from stoker.cloud import Cloud
+from stoker.model.changes import Disruption
+from stoker.model.guests import Config
+from stoker.model.records import Copy, Verb
+from stoker.model.values import Value, identical, is_known, parts
+from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
+from stoker.resources.guests import delivery, polling, terms
+from stoker.resources.guests.derivation import OWN_PREFIX, input_named, substituted
+from stoker.resources.guests.handle import UNSUPPORTED_SIGNALS
+from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
+from stoker.resources.guests.reporting import handles_in
+from stoker.resources.heat.identified import Identified
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, is_note
+from stoker.template.constraints import AllowedValues
+
+_OUTPUT = Attribute("An output that its config declares.", depends=None)
+
+
+class SoftwareDeployment(Identified):
+    """Runs a config on a server, and waits for the answer. Each output of the config is an attribute too."""
+
+    name = "OS::Heat::SoftwareDeployment"
+    service = "compute"
+    deploys = True
+    properties = {
+        "server": Property(Shape.STRING, "The server's id.", required=True),
+        "config": Property(Shape.STRING, "The config's id.", update=Update.IN_PLACE),
+        "input_values": Property(Shape.MAP, "Values for the config's inputs.", update=Update.IN_PLACE),
+        "actions": Property(
+            Shape.LIST,
+            "When it runs. A component says so itself.",
+            default=["CREATE", "UPDATE"],
+            update=Update.IN_PLACE,
+            constraints=(AllowedValues(("CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME")),),
+        ),
+        "name": Property(Shape.STRING, "A server runs its deployments in order of name.", update=Update.IN_PLACE),
+        "signal_transport": Property(
+            Shape.STRING,
+            "How the guest answers.",
+            default="CFN_SIGNAL",
+            constraints=(AllowedValues(("CFN_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)),),
+        ),
+    }
+    attributes = {
+        STDOUT: Attribute("What the config printed.", depends=None),
+        STDERR: Attribute("What it printed as errors.", depends=None),
+        STATUS_CODE: Attribute("Its exit code.", depends=None),
+        "show": Attribute("Always null."),
+    }
+
+    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
+        if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
+            yield Flaw(("signal_transport",), f"{transport} is not supported", "Use CFN_SIGNAL or HEAT_SIGNAL.")
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        if copy and identical(wanted, {name: it for name, it in copy.properties.items() if not is_note(name)}):
+            return copy.properties  # Whoever owns the config may have deleted it since.
+        terms.require_agent(wanted["server"], peers)
+        config = terms.config_of(wanted, peers)
+        if config is not None:
+            self.vet_inputs(wanted, config)
+        settled = {**wanted, **terms.notes_on(config)}
+        action = Verb.UPDATE if copy and copy.ready else Verb.CREATE
+        if terms.waits(settled, action) and polling.is_deaf(peers.record(wanted["server"])):
+            raise StepFailed(polling.DEAF)
+        return settled
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        return is_note(name) or identical(wanted.get(name) or None, copy.properties.get(name) or None)
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name in terms.replacing(wanted, copy.properties):
+            return Update.REPLACE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+    def attribute(self, name: str, properties: Properties) -> Attribute | None:
+        return self.attributes.get(name, _OUTPUT if terms.may_output(properties, name) else None)
+
+    def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
+        return properties["server"], *handles_in([properties.get("config"), properties.get("input_values")], peers)
+
+    def callback(self, properties: Properties, verb: str) -> Callback:
+        return Callback.NEEDED if terms.waits(properties, verb) else Callback.NONE
+
+    def carries_token(self, copy: Copy) -> bool:
+        return False
+
+    def vet_inputs(self, wanted: Properties, config: Properties) -> None:
+        """Raises `StepFailed` if the config needs an input that it will not get."""
+
+    def body(self, properties: Properties, config: Config) -> Any:
+        """What the guest gets to run. The config has its inputs' values."""
+        return config.body or ""
+
+    async def finish(self, context: Context) -> Attributes:
+        return await self._with_outputs(context, context.copy.properties, Verb.CREATE)
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        return await self._with_outputs(context, wanted, Verb.UPDATE)
+
+    async def suspend(self, context: Context) -> None:
+        await delivery.run(context, context.copy.properties, Verb.SUSPEND, self.body)
+
+    async def resume(self, context: Context) -> None:
+        await delivery.run(context, context.copy.properties, Verb.RESUME, self.body)
+
+    async def delete(self, context: Context) -> None:
+        config = context.copy.properties.get("config")
+        is_lost = config and context.guests.config(config) is None  # That must not make the stack undeletable.
+        if (context.copy.ready or context.guests.deployment()) and not is_lost:
+            await delivery.run(context, context.copy.properties, Verb.DELETE, self.body)
+
+    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
+        outputs = notes.get("outputs")
+        await context.remember(outputs=outputs if isinstance(outputs, dict) else {})
+        return self._attributes(context.copy)
+
+    async def _with_outputs(self, context: Context, properties: Properties, action: Verb) -> Attributes:
+        answered = await delivery.run(context, properties, action, self.body)
+        if answered and answered.output_values:  # As a note, they go along when the stack is abandoned and adopted.
+            await context.remember(outputs={**context.copy.data.get("outputs", {}), **answered.output_values})
+        return self._attributes(context.copy)
+
+    def _attributes(self, copy: Copy) -> Attributes:
+        return {**dict.fromkeys(self.attributes), **copy.data.get("outputs", {})}
+
+
+class StructuredDeployment(SoftwareDeployment):
+    """A deployment that puts the inputs' values into a structured config itself."""
+
+    name = "OS::Heat::StructuredDeployment"
+    properties = SoftwareDeployment.properties | {
+        "input_key": Property(Shape.STRING, "The key that stands for an input.", default="get_input"),
+        "input_values_validate": Property(
+            Shape.STRING,
+            "Whether an input that is neither declared nor given is null, or refused.",
+            default="LAX",
+            constraints=(AllowedValues(("LAX", "STRICT")),),
+        ),
+    }
+
+    def vet_inputs(self, wanted: Properties, config: Properties) -> None:
+        given, declared = wanted.get("input_values", {}), config.get("inputs", [])
+        if wanted["input_values_validate"] == "STRICT" and isinstance(given, dict) and is_known(declared):
+            names = {*given, *(entry["name"] for entry in declared)}
+            for part in parts([config.get("config"), config.get("configs")]):
+                name = input_named(part, wanted["input_key"])
+                if name is not None and name not in names and not name.startswith(OWN_PREFIX):
+                    raise StepFailed(f"its config reads the input '{name}', which is neither declared nor given")
+
+    def body(self, properties: Properties, config: Config) -> Any:
+        values = {entry["name"]: entry["value"] for entry in config.inputs}
+        return substituted(config.body, properties["input_key"], values) or {}

@@ -1,0 +1,140 @@
+"""The wait condition handles: where guests send their signals."""
+
+import json
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from stoker.model.access import Access
+from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.guests import Signal
+from stoker.model.records import Copy
+from stoker.model.values import Value, conceal
+from stoker.resources.base import Attributes, Callback, Context, Properties, ResourceType
+from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.template.constraints import AllowedValues
+
+_STATUSES = ("SUCCESS", "FAILURE")
+UNSUPPORTED_SIGNALS = ("TEMP_URL_SIGNAL", "ZAQAR_SIGNAL")
+_LONGEST_ID = 255
+
+
+class Handle(ResourceType):
+    """Its id is its credential's key."""
+
+    adoptable = False
+    keys: ClassVar[tuple[str, str, str, str]]
+    """What a signal calls its id, status, reason and data."""
+
+    def callback(self, properties: Properties, verb: str) -> Callback:
+        return Callback.NEEDED if verb == "CREATE" else Callback.NONE
+
+    async def create(self, context: Context) -> str:
+        return (await context.guests.access()).credential.key
+
+    def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
+        return body
+
+    def read_signal(self, copy: Copy, body: Any, number: int) -> Signal:
+        """`number` is one more than the signals so far. Raises `InputError`."""
+        if not isinstance(body, dict | None):
+            raise _invalid("it must be a JSON object")
+        if unknown := [key for key in body or () if key not in self.keys]:
+            raise _invalid(f"it has the unknown key '{unknown[0][:40]}'", suggest(unknown[0][:40], self.keys))
+        whole = self.with_defaults(body or {}, number)
+        if missing := [key for key in self.keys if key not in whole]:
+            raise _invalid(f"it lacks {', '.join(missing)}")
+        signal_id, status, reason, data = (whole[key] for key in self.keys)
+        if status not in _STATUSES:
+            raise _invalid(f"'{self.keys[1]}' must be {' or '.join(_STATUSES)}")
+        if not isinstance(signal_id, str | int) or len(str(signal_id)) > _LONGEST_ID:
+            raise _invalid(f"'{self.keys[0]}' must be a number, or text of at most {_LONGEST_ID} characters")
+        return Signal(
+            key=f"{copy.key}/{signal_id}",
+            copy=copy.key,
+            id=str(signal_id),
+            numbered=self.keys[0] not in (body or ()),
+            failed=status == "FAILURE",
+            reason=reason if isinstance(reason, str) else json.dumps(reason),
+            data=data,
+        )
+
+    def as_metadata(self, signals: Iterable[Signal]) -> dict[str, Any]:
+        _, status, reason, data = self.keys
+        return {it.id: {status: _STATUSES[it.failed], reason: it.reason, data: it.data} for it in signals}
+
+
+class WaitConditionHandle(Handle):
+    """Takes the signals that a wait condition counts."""
+
+    name = "OS::Heat::WaitConditionHandle"
+    keys = ("id", "status", "reason", "data")
+    properties = {
+        "signal_transport": Property(
+            Shape.STRING,
+            "How guests signal.",
+            default="TOKEN_SIGNAL",
+            constraints=(
+                AllowedValues(("TOKEN_SIGNAL", "CFN_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)),
+            ),
+        )
+    }
+    attributes = {
+        "token": Attribute("With TOKEN_SIGNAL: the token.", secret=True, fresh=True),
+        "endpoint": Attribute("With TOKEN_SIGNAL: where to post with it."),
+        "curl_cli": Attribute("With TOKEN_SIGNAL: a command that signals. Add --data-binary.", secret=True, fresh=True),
+        "signal": Attribute("With another transport: what a guest needs to signal, as JSON text.", secret=True),
+        "show": Attribute("Always null."),
+    }
+
+    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
+        if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
+            yield Flaw(("signal_transport",), f"{transport} is not supported", "Use TOKEN_SIGNAL or CFN_SIGNAL.")
+
+    def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
+        return {"id": number, "status": "SUCCESS", "reason": f"Signal {number} received", "data": None, **body}
+
+    async def finish(self, context: Context) -> Attributes:
+        access, transport = await context.guests.access(), context.copy.properties["signal_transport"]
+        shown = dict.fromkeys(self.attributes) | {"signal": json.dumps(_how_to_signal(access, transport))}
+        if transport != "TOKEN_SIGNAL":
+            return shown
+        headers = f"X-Auth-Token: {access.token}", "Content-Type: application/json", "Accept: application/json"
+        command = ["curl", "-i", "-X", "POST", *(word for it in headers for word in ("-H", it)), access.signal_url]
+        return shown | {"token": access.token, "endpoint": access.signal_url, "curl_cli": shlex.join(command)}
+
+
+class CfnWaitConditionHandle(Handle):
+    """Takes the signals that a wait condition counts, at the signed URL that is its reference."""
+
+    name = "AWS::CloudFormation::WaitConditionHandle"
+    keys = ("UniqueId", "Status", "Reason", "Data")
+    attributes = {"show": Attribute("Always null.")}
+
+    def reference(self, copy: Copy) -> Value:
+        return conceal(copy.data.get("url"))
+
+    async def finish(self, context: Context) -> Attributes:
+        await context.remember(url=(await context.guests.access()).signed_url("waitcondition"))
+        return {"show": None}
+
+
+class UpdateWaitConditionHandle(CfnWaitConditionHandle):
+    """A CloudFormation handle that every update replaces, so that its wait condition waits again."""
+
+    name = "OS::Heat::UpdateWaitConditionHandle"
+
+    def always_replaced(self, wanted: Properties) -> str:
+        return "every update replaces it"
+
+
+def _how_to_signal(access: Access, transport: str) -> Mapping[str, Any]:
+    if transport == "CFN_SIGNAL":
+        return {"alarm_url": access.signed_url("waitcondition")}
+    if transport != "HEAT_SIGNAL":
+        return {}
+    return {**access.login, "domain_id": "default", "region_name": access.region}
+
+
+def _invalid(why: str, hint: str = "") -> InputError:
+    return InputError(Problem(f"the signal is not valid: {why}", hint=hint))

@@ -1,0 +1,22 @@
+"""Tells from a resource's definition which wait condition handles its guest reports to."""
+
+from collections.abc import Iterator
+
+from stoker.model.access import ACCESS_KEY
+from stoker.model.values import Value, parts
+from stoker.resources.base import Peers
+from stoker.resources.heat.config import ID
+
+
+def handles_in(value: Value, peers: Peers) -> list[str]:
+    """Their ids, wherever a token or a URL of theirs stands in the value or in a config that it names."""
+    return list(dict.fromkeys(_handles(value, peers, set())))
+
+
+def _handles(value: Value, peers: Peers, seen: set[str]) -> Iterator[str]:
+    for text in parts(value):
+        if isinstance(text, str) and text not in seen:
+            yield from ACCESS_KEY.findall(text)
+            if ID.fullmatch(text) and (peer := peers(text)) and peer[0].startswith("OS::Heat::"):
+                seen.add(text)
+                yield from _handles(dict(peer[1]), peers, seen)

@@ -1,0 +1,145 @@
+"""The wait conditions: each holds a stack until its handle has had enough signals."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence, Set
+from typing import Any, ClassVar
+
+from stoker.model.access import ACCESS_KEY, without_credentials
+from stoker.model.guests import Signal
+from stoker.model.records import Copy
+from stoker.model.values import is_known
+from stoker.resources.base import (
+    DEADLINE,
+    FRESH_SIGNALS,
+    Attributes,
+    Callback,
+    Context,
+    Properties,
+    ResourceType,
+    StepFailed,
+)
+from stoker.resources.guests.handle import Handle
+from stoker.resources.registry import find_type
+from stoker.resources.schema import Attribute, Property, Shape, Update
+from stoker.template.constraints import Range
+
+_LONGEST_REASON = 1000
+
+
+def _declared(handle: str, timeout: str, count: str) -> dict[str, Property]:
+    in_place: dict[str, Any] = {"update": Update.IN_PLACE}
+    return {
+        handle: Property(Shape.STRING, "A reference to its handle.", required=True),
+        timeout: Property(Shape.NUMBER, "Seconds to wait.", required=True, constraints=(Range(1, 43200),), **in_place),
+        count: Property(Shape.INTEGER, "How many signals.", default=1, constraints=(Range(1, None),), **in_place),
+    }
+
+
+class Condition(ResourceType):
+    keys: ClassVar[tuple[str, str, str]]
+    """What it calls its handle, its time-out and its count."""
+
+    def callback(self, properties: Properties, verb: str) -> Callback:
+        return Callback.NEEDED if verb in ("CREATE", "UPDATE") else Callback.NONE
+
+    def asks_again(self, wanted: Properties, copy: Copy, changed: Set[str]) -> bool:
+        count = self.keys[2]
+        return FRESH_SIGNALS in changed or not is_known(wanted[count]) or wanted[count] > copy.properties[count]
+
+    def awaited_signals(self, properties: Properties) -> tuple[str, int] | None:
+        handle, _, count = self.keys
+        found = ACCESS_KEY.search(properties[handle])
+        return (found[0], properties[count]) if found else None
+
+    async def finish(self, context: Context) -> Attributes:
+        return await self._wait(context, context.copy.properties)
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        return (
+            await self._wait(context, wanted)
+            if self.asks_again(wanted, context.copy, changed)
+            else context.copy.attributes
+        )
+
+    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
+        return self._attributes({})
+
+    async def _wait(self, context: Context, properties: Properties) -> Attributes:
+        fresh = context.copy.data.get(FRESH_SIGNALS)
+        if context.copy.data.get(DEADLINE) is None:
+            await context.remember(**{DEADLINE: context.clock.now() + properties[self.keys[1]]})
+        signals = await self._count(context, properties, **fresh or {"since": 0, "count": 0})
+        await context.remember(**{DEADLINE: None, FRESH_SIGNALS: None})
+        if not fresh:
+            return self._attributes({signal.id: signal.data for signal in signals})
+        earlier = json.loads(context.copy.attributes[next(iter(self.attributes))])
+        return self._attributes(_healed(earlier, signals, fresh["since"]))
+
+    async def _count(self, context: Context, properties: Properties, since: float, count: int) -> Sequence[Signal]:
+        """Until there are enough signals in all, and `count` of them that came `since`."""
+        _, timeout, in_all = (properties[key] for key in self.keys)
+        handle, guests, deadline = self._handle(context, properties), context.guests, context.copy.data[DEADLINE]
+        announced = math.inf
+        while True:
+            signals = [signal for signal in guests.signals(handle) if not signal.failed or signal.time >= since]
+            if failures := [without_credentials(signal.reason) for signal in signals if signal.failed]:
+                guests.spend_failures(handle)  # Or no retry could ever succeed.
+                raise StepFailed(f"the guest reported a failure: {'; '.join(failures)[:_LONGEST_REASON]}")
+            got = sum(signal.time >= since for signal in signals)
+            if (lacking := max(count - got, in_all - len(signals))) <= 0:
+                return signals
+            if context.clock.now() >= deadline:
+                senders = guests.reporters(handle, since)
+                raise StepFailed(f"timed out after {timeout:g} s: {got} of {got + lacking} received from {senders}")
+            if lacking <= announced * 0.9:  # A long count is told only now and then.
+                announced, plural = lacking, "s" * (got + lacking > 1)
+                guests.announce(
+                    f"{lacking} of {got + lacking} signal{plural} from {guests.reporters(handle, since)}", deadline
+                )
+            await guests.wait(handle, deadline)
+
+    def _handle(self, context: Context, properties: Properties) -> Copy:
+        awaited = self.awaited_signals(properties)
+        handle = context.peer(awaited[0]) if awaited else None
+        if handle is None or not isinstance(find_type(handle.kind), Handle):
+            raise StepFailed(f"its {self.keys[0]} is not a wait condition handle of this stack")
+        return handle
+
+    def _attributes(self, data: Mapping[str, Any]) -> Attributes:
+        return {name: None if name == "show" else json.dumps(data, sort_keys=True) for name in self.attributes}
+
+
+class WaitCondition(Condition):
+    """Completes when its handle has had so many signals, and fails on a failure or a time-out."""
+
+    name = "OS::Heat::WaitCondition"
+    keys = ("handle", "timeout", "count")
+    properties = _declared(*keys)
+    attributes = {
+        "data": Attribute("The signals' data by their ids, as JSON text.", depends=("count", FRESH_SIGNALS)),
+        "show": Attribute("Always null."),
+    }
+
+
+class CfnWaitCondition(Condition):
+    """The same, in CloudFormation's spelling."""
+
+    name = "AWS::CloudFormation::WaitCondition"
+    keys = ("Handle", "Timeout", "Count")
+    properties = _declared(*keys)
+    attributes = {
+        "Data": Attribute("The signals' data by their ids, as JSON text.", depends=("Count", FRESH_SIGNALS)),
+        "show": Attribute("Always null."),
+    }
+
+
+def _healed(earlier: dict[str, Any], signals: Sequence[Signal], since: float) -> dict[str, Any]:
+    """A fresh signal with no id of its own takes the place of an old one, so that the same data is no change."""
+    data, places = dict(earlier), [it.id for it in signals if it.numbered and it.id in earlier]
+    for signal in (signal for signal in signals if signal.time >= since):
+        if not signal.numbered:
+            data[signal.id] = signal.data
+        elif signal.data not in map(data.get, places):
+            data[places.pop(0) if places else signal.id] = signal.data
+    return data
