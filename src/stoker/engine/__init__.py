@@ -1,0 +1,1 @@
+"""Walk, decide, act, clean up, check."""

@@ -1,0 +1,348 @@
+"""An apply: the same walk with real values, held to its plan, and then the clean-up."""
+
+import math
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from stoker.cloud import CloudError, OverQuota
+from stoker.engine.converge import Converge
+from stoker.engine.copies import definition_of, new_copy
+from stoker.engine.course import Course
+from stoker.engine.effects import Effects, Halt
+from stoker.engine.events import Events
+from stoker.engine.expecting import record_expectations
+from stoker.engine.focus import still_following
+from stoker.engine.handover import Handover
+from stoker.engine.hooks import Hooks
+from stoker.engine.ledger import Ledger
+from stoker.engine.mailbox import STOPPED
+from stoker.engine.names import Names
+from stoker.engine.options import Options
+from stoker.engine.outlines import Outlines, first_failures
+from stoker.engine.outputs import Outputs, live_outputs, outputs_of
+from stoker.engine.rolling import Rolls
+from stoker.engine.tree import Node, Stack, Tree
+from stoker.engine.walk import Walk
+from stoker.engine.world import World
+from stoker.model.changes import Action, Change
+from stoker.model.errors import Failure, InputError, Problem
+from stoker.model.ids import new_id
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Finding, Health, Progress, Verb
+from stoker.model.values import is_secret, reveal
+from stoker.resources.base import HostTaken, NoHost
+from stoker.template import Bundle
+
+_REACH = {Action.DELETE: 0, Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 2}
+_HOST_PAUSES = (2, 4, 8, 16, 32, 60)
+"""Nova's scheduler may count a host as taken until its next refresh, which by default is every two minutes."""
+_PLAN_AGAIN = "Apply again to see the new plan."
+
+
+class Apply:
+    def __init__(self, world: World, ledger: Ledger, course: Course, options: Options, events: Events) -> None:
+        self._ledger = ledger
+        self._course = course
+        self._events = events
+        self._tree = Tree(world, ledger, options, planning=False)
+        self._walk = Walk()
+        self.effects = Effects(world, ledger, events, self._tree.secrets)
+        self.hooks = Hooks(ledger, events, served=options.served)
+        self._outlines = Outlines(ledger, events, of_whole_tree=options.is_whole)
+        self._handover = Handover(self._tree, course, self.effects, self.hooks)
+        self._rolls = Rolls(self._tree, course, self._handover, self._announce_batch)
+        self._open = {path for path, change in course.changes.items() if change.open}
+        self._announced: dict[str, Verb] = {}
+        self._failures: list[Failure] = []
+        self.closed: set[str] = set()
+        """The stacks in focus whose own resources are all done."""
+        self.cleaned_up = False
+        """The new tree was reached and old copies are gone, so there is nothing to go back to."""
+        self.on_cleaned_up: Callable[[], None] = lambda: None
+        """What it records is committed with the first such loss."""
+
+    async def run(self, bundle: Bundle | None, *, undo: bool = True, seconds: float = math.inf) -> list[Failure]:
+        """`undo` gives an old copy back what its failed successor took; a rollback does that itself."""
+        self._rolls.begin(keep_old_copies=not undo)
+        if not self._tree.options.rolling_back and (failures := self._rolls.too_slow(seconds)):
+            return failures
+        if forbidden := self._course.forbidden:
+            return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
+        record_expectations(self._ledger, self._course, self._tree.world.clock.now())
+        await self.attempt("", self._handover.delete_dropped_first)
+        if bundle and not self._walk.stopped:
+            names = Names(self._tree, self._course)
+            await Converge(self._tree, self._course, self._walk, names, self, self._rolls).run(bundle)
+        if self._walk.stopped:
+            self.announce_failure(self._causes())
+            self._failures += await self._handover.undo(self._failures) if undo else ()
+        else:
+            await self.attempt("", self._clean_up)
+        await self.attempt("", self.effects.sweep)
+        if not self._causes():
+            await self.attempt("", self._record_root)
+        self._outlines.conclude(self._causes(), self._tree.options)
+        return self._causes()
+
+    def stop(self) -> None:
+        """Starts no more steps, and gives up the pauses. Running steps finish."""
+        self._walk.stop()
+        self.hooks.abandon()
+        self.effects.mailbox.abandon()
+        self._rolls.abandon()
+
+    def abandon(self, because: str) -> None:
+        """Says why the work is about to be cancelled; with no reason, it will be taken up again."""
+        self.effects.abandoned_because = because
+
+    def leaders(self, path: str) -> set[str]:
+        """The stacks in focus for whose sake a resource outside them has moved."""
+        return {leader for above in lineage(path) for leader in self._tree.leaders.get(above, ())}
+
+    def announce_failure(self, failures: Sequence[Failure]) -> None:
+        """Of the holders that are still open."""
+        causes = first_failures(failures)
+        while self._announced:
+            path, verb = self._announced.popitem()
+            if copy := self._tree.nodes[path].copy:
+                self._events.of_copy(copy, verb, Progress.FAILED, str(causes.get(path, "stopped")))
+
+    # The actor
+
+    async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            await step()
+        except Halt as halt:
+            self._failures.append(halt.failure)
+        except InputError as error:
+            problems = self._tree.secrets.discreet(error.problems)
+            self._failures += [Failure(path, str(replace(it, hint="")), it.hint) for it in problems]
+        except CloudError as error:
+            self._failures.append(Failure(path, str(error)))
+        else:
+            return True
+        self.stop()
+        return False
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        if problems := list(problems):
+            raise InputError(*problems)
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        """The plan has."""
+
+    async def act(self, node: Node) -> None:
+        assert node.decision
+        held = self._hold_to_plan(node)
+        await self._begin(node)
+        make_way, verb = partial(self._handover.make_way, node, held=held), None
+        if node.is_new:
+            verb = Verb.CREATE
+            await (self._adopt(node) if self._adopts(node) else self._create(node, make_way))
+        elif node.decision.action is Action.UPDATE and node.copy:
+            verb = Verb.UPDATE
+            await self.effects.update(replace(node.copy, **definition_of(node)), node.decision.changed, make_way)
+        else:
+            self._keep(node)
+        self._make_current(node)
+        await self.hooks.after(node, verb)
+
+    async def open(self, stack: Stack) -> None:
+        node = stack.holder
+        if node is None or node.frozen:
+            self._outlines.open(stack)
+            if node and node.copy and stack.path in self._tree.options.focus:  # A group may have been resized.
+                self._ledger.amend(node.copy.key, data={**node.copy.data, "child": stack.data})
+            return
+        held = self._hold_to_plan(node)
+        await self._begin(node)
+        if node.key is None:
+            self._add_copy(node, id=new_id(self._tree.world.random))
+        first = Verb.ADOPT if self._adopts(node) else Verb.CREATE
+        self._outlines.open(stack, first)
+        assert node.copy and node.decision
+        # The clean-up follows the edges that the holder's old contents were made with.
+        needs = (*node.needs, *(it for it in node.copy.needs if self._handover.old_copies(it) and it not in node.needs))
+        data = {**node.copy.data, "child": stack.data}
+        copy = self._ledger.amend(node.copy.key, **definition_of(node) | {"needs": needs}, data=data, error="")
+        if node.is_new:
+            await self._handover.make_way(node, held=held)
+        if node.is_new or (node.decision.action is Action.UPDATE and not (held and _keeps(self._planned(node)))):
+            self._announced[node.path] = Verb.UPDATE if node.decision.reuses else first
+            self._events.of_copy(copy, self._announced[node.path], Progress.IN_PROGRESS)
+            self._outlines.stir(stack)
+
+    def fill(self, stack: Stack) -> None:
+        if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.focus:
+            self._outlines.fill(stack)
+
+    async def close(self, stack: Stack) -> None:
+        node = stack.holder
+        if node is None or node.copy is None:
+            return
+        outputs = await outputs_of(stack)
+        data = {**node.copy.data, "parameters": reveal(stack.parameters)}
+        ready = node.copy.ready or not node.frozen
+        self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
+        self._outlines.close(stack, outputs.errors)
+        if node.frozen:
+            self.closed.add(node.path)
+            return
+        if verb := self._announced.pop(node.path, None):
+            copy = self._ledger.amend(node.copy.key, verb=verb, updated=self._tree.world.clock.now())
+            self._events.of_copy(copy, verb, Progress.COMPLETE)
+        self._make_current(node)
+        await self.hooks.after(node, verb)
+
+    # Steps
+
+    async def _begin(self, node: Node) -> None:
+        assert node.decision
+        if (action := node.forbidden) and node.recorded:
+            raise Halt(self._restriction(node.recorded.copy, action))
+        self._outlines.retry(node)
+        await self.hooks.before(node)
+        if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
+            self._outlines.stir(node.stack)
+
+    def _announce_batch(self, group: Node, reason: str) -> None:
+        assert group.copy and group.child
+        if group.frozen:
+            self._events.at_rest(group.copy, reason)
+            return
+        verb = self._announced.setdefault(group.path, Verb.UPDATE)
+        self._events.of_copy(group.copy, verb, Progress.IN_PROGRESS, reason)
+        self._outlines.stir(group.child)
+
+    def _planned(self, node: Node) -> Change | None:
+        return self._course.changes.get(node.path)
+
+    def _restriction(self, copy: Copy, action: str) -> Failure:
+        reason = f"{action} is restricted for resource."  # Clients match on it.
+        self._events.of_copy(copy, Verb.UPDATE, Progress.FAILED, reason)
+        return Failure(copy.path, reason, step=Verb.UPDATE, fault="ResourceActionRestricted")
+
+    def _causes(self) -> list[Failure]:
+        """The failures, without the steps that only gave way to them."""
+        causes = [failure for failure in self._failures if failure.message != STOPPED]
+        return causes or ([Failure("", STOPPED)] if self._walk.stopped else [])
+
+    def _adopts(self, node: Node) -> bool:
+        assert node.kind and node.wanted
+        return self._tree.options.adopting is not None and node.kind.adoptable and not node.wanted.external_id
+
+    async def _adopt(self, node: Node) -> None:
+        existing = (self._tree.options.adopting or {}).get(node.path, {})
+        await self.effects.adopt(node.key or self._add_copy(node), existing.get("id"), existing.get("notes", {}))
+
+    def _binds(self, path: str) -> bool:
+        return not self._tree.options.rolling_back and (not self._open or self._open.isdisjoint(lineage(path)))
+
+    def _hold_to_plan(self, node: Node) -> bool:
+        """Stops a step that would do more than was planned. Returns whether the plan binds this path."""
+        if not self._binds(node.path):
+            return False
+        decision, planned = node.decision, self._planned(node)
+        assert decision
+        if planned and planned.holder and decision.reuses:
+            return True
+        if not planned or _REACH[decision.action] > _REACH[planned.action]:
+            excess = f"{decision.action} it, where the plan said {planned.action if planned else 'nothing'}"
+        elif decision.disruption.rank > planned.disruption.rank:
+            excess = f"cause {decision.disruption}, where the plan said {planned.disruption}"
+        else:
+            return True
+        why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
+        raise Halt(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", _PLAN_AGAIN))
+
+    def _add_copy(self, node: Node, **fields: object) -> str:
+        copy = new_copy(node, **fields)
+        self._ledger.put(copy)
+        self._tree.chosen.add(copy.key)
+        node.key = copy.key
+        return copy.key
+
+    async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
+        assert node.wanted
+        external_id, pauses = node.wanted.external_id, iter(_HOST_PAUSES)
+        if node.key:
+            self._ledger.amend(node.key, **definition_of(node))
+        while True:
+            key = node.key or self._add_copy(node, id=external_id, external=external_id is not None)
+            try:
+                await self.effects.create(key, make_way)
+            except Halt as halt:
+                if not await self._find_host(node, halt.cause, pauses):
+                    raise self._with_hint(node, halt) from None
+                self._tree.chosen.discard(key)
+                node.key = None
+            else:
+                self._ledger.clear(Finding, key)
+                return
+
+    async def _find_host(self, node: Node, cause: BaseException | None, pauses: Iterator[float]) -> bool:
+        """Whether a server that got no host is worth another try, after what this has done or waited for."""
+        if isinstance(cause, NoHost) and await self._handover.free_host(node):
+            return True
+        passing = isinstance(cause, HostTaken) or (isinstance(cause, NoHost) and self._handover.has_freed_host(node))
+        if pause := next(pauses, None) if passing else None:
+            await self._tree.world.clock.sleep(pause)
+        return pause is not None
+
+    def _with_hint(self, node: Node, halt: Halt) -> Halt:
+        if isinstance(halt.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
+            scarce = "free host" if isinstance(halt.cause, NoHost) else "of the quota"
+            hint = f"An old copy may hold the last {scarce}. To delete that first, add --delete-first {old.path}"
+            return Halt(replace(halt.failure, hint=hint))
+        return halt
+
+    def _keep(self, node: Node) -> None:
+        """Notes what changed in spelling alone, and that an earlier failure no longer matters."""
+        assert node.recorded and node.copy
+        copy = node.copy
+        self._ledger.amend(copy.key, **definition_of(node))
+        if copy.error:
+            self._ledger.amend(copy.key, error="", verb=Verb.UPDATE)
+        if node.recorded.seen.health is Health.HEALTHY:
+            self._ledger.clear(Finding, copy.key)
+
+    def _make_current(self, node: Node) -> None:
+        for copy in self._ledger.copies_of(node.stack.recorded_id, node.definition.name):
+            if copy.current != (copy.key == node.key):
+                self._ledger.amend(copy.key, current=copy.key == node.key)
+        node.done = True
+
+    async def _clean_up(self) -> None:
+        self._rolls.dismiss_spares()
+        copies = self._ledger.copies
+        going = [copy for key, copy in copies.items() if copy.ready and key not in self._tree.chosen]
+        for copy in going:
+            if copy.key not in self._course.doomed and self._binds(copy.path):
+                message = "stopped: the apply would delete it, which the plan did not"
+                raise Halt(Failure(copy.path, message, _PLAN_AGAIN))
+        if going:  # What has landed late may hold on to one of them.
+            await self.effects.sweep()
+        self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)
+
+    def _note_loss(self) -> None:
+        if not self.cleaned_up:
+            self.cleaned_up = True
+            self.on_cleaned_up()
+
+    async def _record_root(self) -> None:
+        stack = self._tree.stacks.get("")
+        changed = not all(map(_keeps, self._course.changes.values()))
+        outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
+        if self._tree.options.is_whole:
+            self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
+        self._ledger.amend_root(
+            outputs=reveal(outputs.values),
+            secret_outputs=tuple(name for name, value in outputs.values.items() if is_secret(value)),
+            output_errors=outputs.errors,
+            followers=still_following(self._tree),
+        )
+
+
+def _keeps(change: Change | None) -> bool:
+    return change is not None and change.action is Action.KEEP

@@ -1,0 +1,49 @@
+"""The steps of a plan that give out Stoker's address, and what becomes of them where it has none."""
+
+from collections.abc import Iterator
+
+from stoker.engine.course import Course
+from stoker.engine.fates import Fates
+from stoker.engine.ledger import kind_of
+from stoker.engine.tree import Tree
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Problem, listed
+from stoker.model.paths import tree_order
+from stoker.model.records import Verb
+from stoker.resources.base import Callback
+
+
+def note_callbacks(tree: Tree, course: Course) -> None:
+    for path, callback in _callbacks(tree, course):
+        if callback is not Callback.NONE and course.callbacks.get(path) is not Callback.NEEDED:
+            course.callbacks[path] = callback
+
+
+def without_address(course: Course) -> list[Problem]:
+    """The warnings. Raises `InputError` if a step would wait for ever."""
+    hint = "Give --public-url, with an address at which they reach this machine."
+    if needed := [path for path, callback in course.callbacks.items() if callback is Callback.NEEDED]:
+        raise InputError(Problem(f"guests must call back for {_listed(needed)}, and have no address", hint=hint))
+    paths = list(course.callbacks)
+    return [Problem(f"nothing will be able to call back for {_listed(paths)}", hint=hint)] if paths else []
+
+
+def _callbacks(tree: Tree, course: Course) -> Iterator[tuple[str, Callback]]:
+    for path, node in tree.nodes.items():
+        kind, wanted, decision = node.kind, node.wanted, node.decision
+        if not (kind and wanted and decision) or decision.action is Action.KEEP:
+            continue
+        if wanted.external_id is None and not wanted.opaque:
+            if node.is_new:
+                yield path, kind.callback(wanted.properties, Verb.CREATE)
+            elif node.copy and kind.asks_again(wanted.properties, node.copy, set(decision.changed)):
+                yield path, kind.callback(wanted.properties, Verb.UPDATE)
+    fates = Fates(tree.ledger, course)
+    for copy in (tree.ledger.copies[key] for key in course.doomed):
+        callback = kind_of(copy).callback(copy.properties, Verb.DELETE) if copy.id else Callback.NONE
+        if callback is not Callback.NONE and not fates.is_retained(copy):
+            yield copy.path, callback
+
+
+def _listed(paths: list[str]) -> str:
+    return listed(sorted(paths, key=tree_order))

@@ -1,0 +1,82 @@
+"""Picks the copy that serves a resource, if one does, and decides what it needs."""
+
+from dataclasses import replace
+
+from stoker.engine.decide import NEW, Decision, Recorded, decide
+from stoker.engine.ledger import kind_of
+from stoker.engine.names import Names, Resolved
+from stoker.engine.observe import observe_if_in_doubt
+from stoker.engine.tree import Node
+from stoker.engine.wanted import Wanted
+from stoker.model.errors import Problem
+from stoker.model.records import Copy, Verb
+from stoker.resources.base import ResourceType
+
+Candidate = tuple[Decision, Recorded, Resolved]
+
+
+async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> list[Problem]:
+    """Fills in the node's decision, and returns what stands in its way."""
+    best = await _best(node, kind, wanted, names)
+    while best and best[0].reuses and _is_going(node, best[1].copy):  # Another step needed its claim meanwhile.
+        best = await _best(node, kind, wanted, names)
+    if best and best[0].reuses:
+        decision, node.recorded, resolved = best
+        node.key = node.recorded.copy.key
+        node.stack.tree.chosen.add(node.key)
+    else:
+        decision, node.recorded = best[:2] if best else (NEW, None)
+        resolved = await names.resolve(node, kind, wanted, None)
+    node.wanted, node.lookups, node.decision = resolved.wanted, resolved.lookups, decision
+    return resolved.problems + [_refusal(node, name) for name in decision.refused]
+
+
+async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> Candidate | None:
+    """The copy in use, if it can serve; then an older one that fits; else the copy in use, to be replaced."""
+    tree = node.stack.tree
+    copies = tree.ledger.copies_of(node.stack.recorded_id, node.definition.name)
+    if len(copies) > 1:
+        before = tree.options.restoring or ()
+        copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))
+    candidates = []
+    for copy in copies:
+        candidates.append(await _judge(node, kind, wanted, names, copy))
+        if candidates[0][0].reuses:
+            return candidates[0]
+    if fitting := [candidate for candidate in candidates if candidate[0].reuses and not candidate[0].refused]:
+        return min(fitting, key=lambda candidate: len(candidate[0].edited))
+    return max(candidates, key=lambda candidate: candidate[1].copy.current, default=None)
+
+
+async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: Names, copy: Copy) -> Candidate:
+    tree = node.stack.tree
+    ledger, options = tree.ledger, tree.options
+    trusted = copy.current and node.stack.in_use and not options.observing
+    seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
+    # A rollback returns to what was there, marked or not.
+    mark = None if options.restoring and copy.key in options.restoring else ledger.marks.get(copy.key)
+    recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen)
+    resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
+    is_asked_for = options.covers(copy.path) and options.found_there(copy)
+    unprompted = is_asked_for and not (options.healing or options.rolling_back)
+    decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+    if decision.refused and options.rolling_back:  # A volume that has grown must not stop the rest from going back.
+        kept = {name: value for name, value in copy.properties.items() if name in decision.refused}
+        resolved.wanted = replace(resolved.wanted, properties={**resolved.wanted.properties, **kept})
+        decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+    return decision, recorded, resolved
+
+
+def _is_going(node: Node, copy: Copy) -> bool:
+    ledger = node.stack.tree.ledger
+    intent = ledger.intents.get(copy.key)
+    return copy.key not in ledger.copies or (intent is not None and intent.verb is Verb.DELETE)
+
+
+def _refusal(node: Node, name: str) -> Problem:
+    if name == "external_id":
+        message, at = "external_id cannot be added, removed or changed, nor the type with it", (name,)
+        return Problem(f"{node.label}: {message}", node.definition.position.at(*at).location, "Use a new name.")
+    where = node.definition.position.at("properties", name).location
+    hint = "Put the old value back, or give the resource a new name to make another."
+    return Problem(f"{node.label}: this change to {name} cannot be made to an existing object", where, hint)

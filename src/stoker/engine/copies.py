@@ -1,0 +1,55 @@
+"""Makes the records of new copies."""
+
+import base64
+from random import Random
+from typing import Any
+
+from stoker.engine.tree import Node
+from stoker.model.records import Copy
+
+_LONGEST_NAME = 255
+
+
+def new_key(random: Random) -> str:
+    return base64.b32encode(random.randbytes(15)).decode().lower()
+
+
+def physical_name(stack_name: str, name: str, key: str) -> str:
+    """Heat's default name, whose last part here comes from the copy's token."""
+    full = f"{stack_name}-{name}-{key[:12]}"
+    return full if len(full) <= _LONGEST_NAME else f"{full[:2]}-{full[3 - _LONGEST_NAME :]}"
+
+
+def definition_of(node: Node) -> dict[str, Any]:
+    """The fields of a copy that the template decides."""
+    wanted = node.wanted
+    assert wanted
+    return {
+        "type": node.definition.type,
+        "properties": wanted.properties,
+        "secrets": wanted.secrets,
+        "names": wanted.names,
+        "uses": wanted.uses,
+        "metadata": wanted.metadata,
+        "policy": wanted.policy,
+        "needs": node.needs,
+        "hooks": tuple(hook for hook in node.hooks if hook.endswith("delete")),
+    }
+
+
+def new_copy(node: Node, **fields: Any) -> Copy:
+    assert node.kind and node.stack.recorded_id
+    tree = node.stack.tree
+    key, now = new_key(tree.world.random), tree.world.clock.now()
+    return Copy(
+        key=key,
+        stack=node.stack.recorded_id,
+        path=node.path,
+        kind=node.kind.name,
+        serial=tree.ledger.next_serial(),
+        physical_name=physical_name(node.stack.name(), node.definition.name, key),
+        created=now,
+        updated=now,
+        **definition_of(node),
+        **fields,
+    )

@@ -1,0 +1,55 @@
+"""What a plan has learnt about the whole tree. The apply steers by it, and is held to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from stoker.model.changes import Change, Roll
+from stoker.model.errors import Problem
+from stoker.model.paths import is_within
+from stoker.model.records import Health
+from stoker.resources.base import Callback
+
+Lookup: TypeAlias = tuple[str, str]
+"""A kind of look-up and a name."""
+
+
+@dataclass(slots=True)
+class Course:
+    changes: dict[str, Change] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+    inferred: dict[str, dict[str, None]] = field(default_factory=dict)
+    """By path: the other paths that it waits for, in order."""
+    links: dict[tuple[str, Lookup], str] = field(default_factory=dict)
+    """By path and look-up: the resource of the tree that has that name."""
+    offered: set[Lookup] = field(default_factory=set)
+    """The names that the tree's own resources have."""
+    doomed: set[str] = field(default_factory=set)
+    """The keys of the copies that go."""
+    first: set[str] = field(default_factory=set)
+    """Those of them that go before their successor is made."""
+    yields: set[tuple[str, str]] = field(default_factory=set)
+    """The key and the claim, where a copy that stays gives a claim up."""
+    health: dict[str, Health] = field(default_factory=dict)
+    """By key, for the copies that were observed."""
+    policies: dict[str, str] = field(default_factory=dict)
+    """By key: the deletion policy that a replaced copy's resource has now, which is the user's last word on it."""
+    external_ids: set[str] = field(default_factory=set)
+    """The objects that the wanted tree takes as external, and so must not delete."""
+    children: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By a holder's key: what it noted about its child."""
+    forbidden: dict[str, str] = field(default_factory=dict)
+    """By key: the restricted action that the copy is certain to need."""
+    rolls: dict[str, Roll | None] = field(default_factory=dict)
+    """By a group's path; None if it needs no batches. For a group that is not here, the apply settles that."""
+    spares: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By a group's path: which of its spare members it makes."""
+    abandoning: frozenset[str] = frozenset()
+    expected: dict[str, int] = field(default_factory=dict)
+    """By a wait condition's key: the fresh signals that a heal waits for."""
+    callbacks: dict[str, Callback] = field(default_factory=dict)
+    """By path, for the steps that have one."""
+    needs_cloud: bool = False
+
+    def abandons(self, path: str) -> bool:
+        return any(is_within(path, stack) for stack in self.abandoning)

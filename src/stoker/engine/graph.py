@@ -1,0 +1,67 @@
+"""Cycles in graphs, where `edges[a]` lists what `a` waits for."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+K = TypeVar("K", bound=Hashable)
+
+
+def cycles(edges: Mapping[K, Sequence[K]]) -> Iterator[list[K]]:
+    """The groups of vertices that wait for each other: Tarjan's components, without recursion."""
+    number: dict[K, int] = {}
+    low: dict[K, int] = {}  # Holds only the vertices on the trail.
+    trail: list[K] = []
+    for start in edges:
+        calls = [] if start in number else [(start, iter(edges[start]), 0)]
+        while calls:
+            vertex, onward, depth = calls[-1]
+            if vertex not in number:
+                number[vertex] = low[vertex] = len(number)
+                trail.append(vertex)
+            for other in onward:
+                if other not in number:
+                    calls.append((other, iter(edges.get(other, ())), len(trail)))
+                    break
+                if other in low:
+                    low[vertex] = min(low[vertex], number[other])
+            else:
+                calls.pop()
+                if low[vertex] < number[vertex]:
+                    low[calls[-1][0]] = min(low[calls[-1][0]], low[vertex])
+                    continue
+                component, trail[depth:] = trail[depth:], []
+                for member in component:
+                    del low[member]
+                if len(component) > 1 or vertex in edges.get(vertex, ()):
+                    yield component
+
+
+def without_cycles(firm: Mapping[K, Sequence[K]], optional: Iterable[tuple[K, K]]) -> list[tuple[K, K]]:
+    """The optional edges that close no cycle. An earlier one wins over a later one."""
+    candidates = list(dict.fromkeys(optional))
+    if not candidates:
+        return []
+    edges = {vertex: list(after) for vertex, after in firm.items()}
+    for vertex, other in candidates:
+        edges.setdefault(vertex, []).append(other)
+    tangle = {vertex: index for index, cycle in enumerate(cycles(edges)) for vertex in cycle}
+
+    # Only an edge inside a tangle can close a cycle, so only those are searched.
+    inside = {vertex: [o for o in firm.get(vertex, ()) if tangle.get(o) == tangle[vertex]] for vertex in tangle}
+    kept = []
+    for vertex, other in candidates:
+        if vertex in tangle and tangle[vertex] == tangle.get(other):
+            if _reaches(inside, other, vertex):
+                continue
+            inside[vertex].append(other)
+        kept.append((vertex, other))
+    return kept
+
+
+def _reaches(edges: Mapping[K, Sequence[K]], start: K, goal: K) -> bool:
+    seen, pending = {start}, [start]
+    while pending and goal not in seen:
+        onward = [other for other in edges[pending.pop()] if other not in seen]
+        seen.update(onward)
+        pending += onward
+    return goal in seen

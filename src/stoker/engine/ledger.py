@@ -1,0 +1,217 @@
+"""The records of one tree, in memory. A plan only reads them; an apply writes through to the journal."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from stoker.engine.mailbox import Mailbox
+from stoker.model.errors import InputError, Problem
+from stoker.model.guests import Config, Credential, Deployment, Signal
+from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone
+from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.resources.base import ResourceType
+from stoker.resources.holder import HolderType, TemplateResource
+from stoker.resources.registry import find_type
+from stoker.store import Journal
+
+TEMPLATE_RESOURCE = TemplateResource()
+
+
+def kind_of(copy: Copy) -> ResourceType:
+    kind = TEMPLATE_RESOURCE if copy.kind == TEMPLATE_RESOURCE.name else find_type(copy.kind)
+    if kind is None:
+        raise InputError(Problem(f"{copy.path}: the type {copy.kind} is not installed", hint="Install its plug-in."))
+    return kind
+
+
+def is_holder(copy: Copy) -> bool:
+    return isinstance(kind_of(copy), HolderType)
+
+
+class Ledger:
+    journal: Journal
+    """Set by the runner that holds the root."""
+    mailbox: Mailbox | None = None
+    """That of the steps which are running."""
+
+    def __init__(self, root: Root, records: Iterable[Record] = ()) -> None:
+        self.root = root
+        self.copies: dict[str, Copy] = {}
+        self.intents: dict[str, Intent] = {}
+        self.marks: dict[str, Mark] = {}
+        self.findings: dict[str, Finding] = {}
+        self.tombstones: dict[str, Tombstone] = {}
+        self.clearances: dict[str, Clearance] = {}
+        self.outlines: dict[str, Outline] = {}
+        self.edits: dict[str, Edit] = {}
+        self.settled_edits: dict[str, SettledEdit] = {}
+        self.baselines: dict[str, Baseline] = {}
+        self.hooks: dict[str, Hook] = {}
+        self.requests: dict[str, Request] = {}
+        self.snapshots: dict[str, Snapshot] = {}
+        self.configs: dict[str, Config] = {}
+        self.deployments: dict[str, Deployment] = {}
+        self.heard = 0
+        """The serial of the last thing that a guest has sent."""
+        self._credentials: dict[str, Credential] = {}
+        self._signals: defaultdict[str, dict[str, Signal]] = defaultdict(dict)
+        self._tables: dict[type, dict[str, Any]] = {
+            Intent: self.intents,
+            Mark: self.marks,
+            Finding: self.findings,
+            Tombstone: self.tombstones,
+            Clearance: self.clearances,
+            Outline: self.outlines,
+            Edit: self.edits,
+            SettledEdit: self.settled_edits,
+            Baseline: self.baselines,
+            Hook: self.hooks,
+            Request: self.requests,
+            Snapshot: self.snapshots,
+            Config: self.configs,
+            Deployment: self.deployments,
+        }
+        self._stacks: defaultdict[str, dict[str, dict[str, Copy]]] = defaultdict(dict)
+        self._ids: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._serial = 0
+        for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
+            self.hold(record)
+
+    def resources(self, stack: str | None) -> Mapping[str, Mapping[str, Copy]]:
+        """A stack's copies, by name and then by key."""
+        return self._stacks.get(stack or "", {})
+
+    def copies_of(self, stack: str | None, name: str) -> list[Copy]:
+        return list(self.resources(stack).get(name, {}).values())
+
+    def all_with_id(self, physical_id: str) -> list[Copy]:
+        """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
+        copies = list(self._ids.get(physical_id, {}).values())
+        return [copy for copy in copies if not kind_of(copy).attachment] or copies
+
+    def with_id(self, physical_id: str) -> Copy | None:
+        return max(self.all_with_id(physical_id), key=lambda copy: copy.serial, default=None)
+
+    def claimants(self, claim: str) -> list[Copy]:
+        return list(self._claims.get(claim, {}).values())
+
+    def users(self, physical_id: str) -> list[Copy]:
+        """The copies whose properties refer to this object."""
+        return list(self._users.get(physical_id, {}).values())
+
+    def users_of(self, copy: Copy) -> list[Copy]:
+        return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
+
+    def waiters(self, path: str) -> list[Copy]:
+        """The cloud objects that were made after the resource at this path."""
+        return list(self._waiters.get(path, {}).values())
+
+    def used_by(self, copy: Copy) -> list[Copy]:
+        return [used for physical_id in copy.uses for used in self.all_with_id(physical_id) if used.key != copy.key]
+
+    def contents(self, holder: Copy) -> list[Copy]:
+        return [copy for copies in self.resources(holder.id).values() for copy in copies.values()]
+
+    def holders(self, copy: Copy) -> Iterator[Copy]:
+        """The holders above the copy, nearest first."""
+        while holder := next(filter(is_holder, self._ids.get(copy.stack, {}).values()), None):
+            yield (copy := holder)
+
+    def outline_of(self, holder: Copy) -> Outline | None:
+        outline = self.outlines.get(holder.id or "")
+        return outline if outline and (outline.parent, outline.path) == (holder.stack, holder.path) else None
+
+    def stack(self, stack: str) -> Root | Outline:
+        """The record that has the stack's status."""
+        return self.root if stack == self.root.id else self.outlines[stack]
+
+    def credential_of(self, copy: Copy) -> Credential | None:
+        return self._credentials.get(copy.key)
+
+    def signals_of(self, handle: Copy) -> list[Signal]:
+        """Oldest first."""
+        return list(self._signals.get(handle.key, {}).values())
+
+    def next_serial(self) -> int:
+        self._serial += 1
+        return self._serial
+
+    def hold(self, record: Record) -> None:
+        """Takes a record in without storing it."""
+        if isinstance(record, Signal | Deployment):
+            self.heard = max(self.heard, record.serial)
+        if isinstance(record, Copy):
+            self._hold_copy(record)
+        elif isinstance(record, Credential):
+            self._credentials[record.copy] = record
+        elif isinstance(record, Signal):
+            self._signals[record.copy][record.key] = record
+        else:
+            self._tables[type(record)][record.key] = record
+
+    def _hold_copy(self, record: Copy) -> None:
+        if earlier := self.copies.get(record.key):
+            for index in self._indexes(earlier):
+                index.pop(record.key, None)
+        self.copies[record.key] = record
+        self._serial = max(self._serial, record.serial)
+        self._stacks[record.stack].setdefault(record.name, {})[record.key] = record
+        for index in self._indexes(record):
+            index[record.key] = record
+
+    def put(self, record: Record) -> None:
+        self.hold(record)
+        self.journal.put(record)
+
+    def amend(self, key: str, **changes: Any) -> Copy:
+        copy = self.copies[key]
+        if any(getattr(copy, name) != value for name, value in changes.items()):
+            self.put(copy := replace(copy, **changes))
+        return copy
+
+    def clear(self, kind: type, key: str) -> None:
+        """Drops the record of this kind and key, if there is one. A copy goes by `forget`."""
+        if record := self._tables[kind].pop(key, None):
+            self.journal.drop(record)
+
+    def forget(self, key: str) -> None:
+        copy = self.copies.pop(key)
+        resources = self._stacks[copy.stack]
+        for index in (resources[copy.name], *self._indexes(copy)):
+            index.pop(key, None)
+        if not resources[copy.name]:
+            del resources[copy.name]
+        self.journal.drop(copy)
+        kind: type
+        for kind in (Intent, Mark, Finding, Clearance):
+            self.clear(kind, key)
+        if outline := self.outline_of(copy):  # Its id still finds a deleted stack, and its events.
+            self.journal.put(replace(self.outlines.pop(outline.key), resources={}, deleted=copy.updated))
+            for kind in (Edit, SettledEdit, Baseline):
+                self.clear(kind, outline.key)
+
+    def amend_root(self, **changes: Any) -> None:
+        self.root = replace(self.root, **changes)
+        self.journal.put_root(self.root)
+
+    def amend_stack(self, stack: str, **changes: Any) -> None:
+        if stack == self.root.id:
+            self.amend_root(**changes)
+        else:
+            self.put(replace(self.outlines[stack], **changes))
+
+    def log(self, event: Event) -> None:
+        self.journal.add(event)
+
+    def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
+        indexes = [self._ids[copy.id]] if copy.id else []
+        kind = kind_of(copy)
+        if kind.service and not copy.external:
+            indexes += [self._claims[claim] for claim in (*kind.holdings(copy), *copy.seeking)]
+            indexes += [self._waiters[path] for path in copy.needs]
+            indexes += [self._users[used] for used in copy.uses]
+        return indexes

@@ -1,0 +1,35 @@
+"""What a group is told about the members that it has."""
+
+from collections.abc import Set
+
+from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.model.records import Copy, Health, Verb
+from stoker.model.values import reveal
+from stoker.resources.holder import OWN_REFERENCE, Member
+
+
+def troubled(ledger: Ledger) -> set[str]:
+    """The keys of the copies that are failed, lost or marked, or that hold one that is."""
+    keys = {key for key, found in ledger.findings.items() if found.finding in (Health.MISSING, Health.BROKEN)}
+    keys |= {key for key, intent in ledger.intents.items() if intent.verb is Verb.DELETE}
+    keys |= {key for key, copy in ledger.copies.items() if copy.error or not copy.ready}
+    keys = (keys | ledger.marks.keys()) & ledger.copies.keys()
+    return keys | {holder.key for key in keys for holder in ledger.holders(ledger.copies[key])}
+
+
+def members(ledger: Ledger, group: Copy | None, failed: Set[str]) -> dict[str, Member]:
+    return {
+        name: Member(
+            references=frozenset(reference for copy in copies.values() for reference in references(copy)),
+            serial=min(copy.serial for copy in copies.values()),
+            marked=not ledger.marks.keys().isdisjoint(copies),
+            failed=not failed.isdisjoint(copies),
+        )
+        for name, copies in ledger.resources(group.id if group else None).items()
+    }
+
+
+def references(copy: Copy) -> list[str]:
+    """The ids that a template, or a caller, may know it by."""
+    own = copy.attributes.get(OWN_REFERENCE) if is_holder(copy) else copy.ready and kind_of(copy).reference(copy)
+    return [reference for reference in (copy.id, reveal(own)) if isinstance(reference, str)]

@@ -1,0 +1,61 @@
+"""How an operation differs from a plain update."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.model.paths import is_within, lineage, parent
+from stoker.model.records import Copy, Input
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    delete_first: frozenset[str] = frozenset()
+    refresh_names: bool = False
+    healing: bool = False
+    validating: bool = False
+    """Nothing will be applied, so what is valid but unsupported is only a warning."""
+    offline: bool = False
+    restoring: Mapping[str, Mapping[str, Any]] | None = None
+    """In a rollback, the copies that were current before the update, as its baseline has them."""
+    served: bool = False
+    """A server runs it, for clients that expect Heat's ways and can clear a hook."""
+    focus: Mapping[str, float] = field(default_factory=lambda: {"": math.inf})
+    """The stacks that are to be updated, by their holders' paths, and when that was asked for."""
+    dropping: frozenset[str] = frozenset()
+    """Those of them that are to be deleted."""
+    resizing: frozenset[str] = frozenset()
+    """Those of them that are groups, whose healthy members are to be left as they are."""
+    observing: bool = False
+    """Every object is looked at, as if it were in doubt."""
+    adopting: Mapping[str, Mapping[str, Any]] | None = None
+    """By path: what there is already, to be taken over in place of a create."""
+    abandoning: frozenset[str] = frozenset()
+    """The stacks whose records go, and whose objects stay."""
+    settled: Input | None = None
+    """The root's, if any member waits for its turn in a roll."""
+    put_off: frozenset[str] = frozenset()
+    """The stacks above the focus whose own update goes on after this one."""
+
+    @property
+    def rolling_back(self) -> bool:
+        return self.restoring is not None
+
+    @property
+    def is_whole(self) -> bool:
+        return "" in self.focus
+
+    def deletes_first(self, path: str) -> bool:
+        return bool(self.delete_first) and not self.delete_first.isdisjoint(lineage(path))
+
+    def covers(self, path: str) -> bool:
+        return self.is_whole or any(holder in self.focus for holder in lineage(parent(path)))
+
+    def leaves_for_later(self, path: str) -> bool:
+        return any(is_within(path, it) for it in self.put_off) and not self.covers(path)
+
+    def found_there(self, copy: Copy) -> bool:
+        """Whether the copy is older than the request. If not, it is the work of an earlier go at the same."""
+        asked = (self.focus[holder] for holder in ("", *lineage(parent(copy.path))) if holder in self.focus)
+        return copy.created < max(asked, default=min(self.focus.values()))

@@ -1,0 +1,264 @@
+"""A plan: the walk over the whole tree with its effects withheld."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+from stoker.engine.batches import Batches, with_batches
+from stoker.engine.callbacks import note_callbacks, without_address
+from stoker.engine.converge import Converge
+from stoker.engine.course import Course
+from stoker.engine.describe import Description
+from stoker.engine.expecting import expect_signals
+from stoker.engine.infer import infer, misread_names
+from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.names import Names
+from stoker.engine.observe import observe
+from stoker.engine.options import Options
+from stoker.engine.reasons import Reasons
+from stoker.engine.succession import Succession
+from stoker.engine.tree import BadReference, Node, Stack, Tree
+from stoker.engine.walk import Key, Walk
+from stoker.engine.world import World
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Copy, Health, Input
+from stoker.model.values import Unknown, Value, identical, reveal
+from stoker.template import Bundle
+
+
+async def plan(world: World, ledger: Ledger, bundle: Bundle | None, options: Options, settled: Input | None) -> Course:
+    """Plans the way to the bundle's tree, or to nothing. Raises `InputError` with every problem that it finds."""
+    return (await survey(world, ledger, bundle, options, settled))[0]
+
+
+async def as_recorded(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
+    """The tree with every resource frozen, for its values. What has not been made is unknown."""
+    planner = _Planner(world, ledger, bundle, Options(served=True, focus={}), None, Course())
+    await planner.walk()
+    return planner.tree
+
+
+async def survey(
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options, settled: Input | None
+) -> tuple[Course, Tree]:
+    """The plan, and the tree as it foresees it."""
+    planner = _Planner(world, ledger, bundle, options, settled, Course())
+    await planner.walk()
+    for is_needed in (_Planner.needs_another_walk, _Planner.needs_spares):
+        if is_needed(planner):
+            learnt = planner.course
+            again = Course(
+                inferred=learnt.inferred,
+                links=learnt.links,
+                offered=learnt.offered,
+                spares=learnt.spares,
+                expected=learnt.expected,
+            )
+            planner = _Planner(world, ledger, bundle, options, settled, again)
+            await planner.walk()
+    return await planner.conclude(), planner.tree
+
+
+class _Planner:
+    def __init__(
+        self,
+        world: World,
+        ledger: Ledger,
+        bundle: Bundle | None,
+        options: Options,
+        settled: Input | None,
+        course: Course,
+    ) -> None:
+        self.course = course
+        self._bundle = bundle
+        self.tree = Tree(world, ledger, options, planning=True)
+        self._walk = Walk()
+        self._names = Names(self.tree, course)
+        unfinished = not ledger.root.is_settled
+        self._reasons = Reasons(bundle.input if bundle else None, settled, unfinished=unfinished)
+        self._problems: list[Problem] = []
+        self._outputs: dict[str, Value] = {}
+
+    async def walk(self) -> None:
+        if self._bundle:
+            await Converge(self.tree, self.course, self._walk, self._names, self).run(self._bundle)
+        if not self.tree.options.offline and not self._walk.stopped:
+            infer(self.tree, self._walk.edges, self.course)
+
+    def needs_another_walk(self) -> bool:
+        if self.tree.options.healing and expect_signals(self.tree, self.course):
+            return True
+        return misread_names(self.tree, self.course) or not self._names.missed.isdisjoint(self.course.offered)
+
+    def needs_spares(self) -> bool:
+        return not self._problems and Batches(self.tree, self.course).want_spares()
+
+    async def conclude(self) -> Course:
+        tree, course = self.tree, self.course
+        bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in tree.stacks.values())])
+        for bundle in filter(None, bundles):
+            self.refuse(bundle.problems)
+            self.warn(bundle.warnings)
+            self._unsupported(bundle.unsupported)
+        self._raise_problems()
+        if not tree.options.validating:
+            self._check_reach()
+            course.abandoning = tree.options.abandoning
+            course.doomed = tree.ledger.copies.keys() - tree.chosen
+            succession = Succession(tree, course)
+            self.refuse(await succession.arrange())
+            self._raise_problems()
+            if succession.waits:
+                infer(tree, self._edges_so_far(), course, succession.waits)
+            Batches(tree, course).plan()
+            changes = Description(tree, course, self._reasons, succession.notes).changes()
+            course.changes = with_batches(changes, course, tree)
+            course.needs_cloud = self._needs_cloud()
+            note_callbacks(tree, course)
+            if tree.options.served and tree.world.public_url is None:
+                without_address(course)
+            self._note_outputs()
+        course.warnings = self._presented(course.warnings)
+        return course
+
+    # The actor
+
+    async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            if not self._walk.stopped:  # A limit is passed, and the rest would only take time.
+                await step()
+        except InputError as error:
+            self.refuse(error.problems)
+        return True
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        self._problems += problems
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        self.course.warnings += problems
+
+    async def act(self, node: Node) -> None:
+        self._reasons.explain(node)
+        if node.recorded:
+            self.course.health[node.recorded.copy.key] = node.recorded.seen.health
+        if node.wanted and isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
+            await self._check_external(node, node.wanted.external_id)
+        self._note_if_open(node, node.open)
+        self._note_settings(node)
+
+    async def open(self, stack: Stack) -> None:
+        if not self.tree.options.focus:  # Only its values are wanted.
+            return
+        if stack.holder:
+            self._reasons.explain(stack.holder)
+            self._note_if_open(stack.holder, stack.open)
+            self._note_settings(stack.holder)
+            if stack.holder.key:
+                self.course.children[stack.holder.key] = stack.data
+        else:
+            self._note_fallbacks(stack)
+        problems, unsupported = await self._names.check_parameters(stack)
+        self.refuse(problems)
+        self._unsupported(unsupported)
+
+    def fill(self, stack: Stack) -> None:
+        """A plan records nothing."""
+
+    async def close(self, stack: Stack) -> None:
+        if stack.holder is None:
+            self.tree.read_live()
+        for name in stack.template.outputs:
+            try:
+                value = await self.tree.fetching(partial(stack.output, name))
+                if stack.holder is None:
+                    self._outputs[name] = value
+            except BadReference as error:
+                self.refuse(error.problems)
+            except InputError as error:  # As in Heat, this leaves the output empty and the stack whole.
+                self.warn(Problem(f"output {name} will be null: {it.message}", it.location) for it in error.problems)
+
+    async def _check_external(self, node: Node, physical_id: str) -> None:
+        assert node.kind
+        if node.copy is None:
+            kind = node.kind.name
+            copy = Copy(key="", stack="", path=node.path, type=kind, kind=kind, serial=0, physical_name="")
+            seen = await observe(self.tree.world, self.tree.ledger, replace(copy, id=physical_id, external=True))
+            if seen.health is Health.MISSING:
+                where = node.definition.position.at("external_id").location
+                self.refuse([Problem(f"{node.label}: no {kind} has this external_id", where, "Check the id.")])
+        elif node.recorded and (node.recorded.mark or node.recorded.seen.health is not Health.HEALTHY):
+            self.warn([Problem(f"{node.path} is external, so Stoker cannot heal it")])
+
+    def _note_if_open(self, node: Node, is_open: bool) -> None:
+        if is_open and not node.stack.open and not self.tree.options.validating:
+            message = f"{node.path} is open: a count or a condition is not known until the apply, which settles it"
+            self.warn([Problem(message, node.definition.position.location)])
+
+    def _note_settings(self, node: Node) -> None:
+        served, where = self.tree.options.served, node.definition.position
+        if node.hooks and not served:
+            hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
+            self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
+        if (action := node.forbidden) and node.recorded and node.decision and node.decision.certain:
+            self.course.forbidden[node.recorded.copy.key] = action
+            if not served:  # A server's callers expect the update to be accepted, and to fail.
+                hint = "Undo the change, or take that out of its restricted_actions."
+                self.refuse([Problem(f"{node.path}: {action} is restricted", where.location, hint)])
+
+    def _check_reach(self) -> None:
+        options = self.tree.options
+        for path in options.focus.keys() - self.tree.stacks.keys() - options.dropping - {""}:
+            if not options.covers(path):  # An update from above is free to remove it.
+                hint = "Update the root stack, which an unfinished update has left between two templates."
+                self.refuse([Problem(f"{path} is not part of the root stack's template any more", hint=hint)])
+
+    def _note_fallbacks(self, stack: Stack) -> None:
+        given = given_parameters(stack.bundle)
+        for name in self.tree.ledger.root.given:
+            parameter = stack.template.parameters.get(name)
+            if parameter and name not in given and not self.tree.options.rolling_back:
+                value = reveal(stack.parameters[name])
+                if not isinstance(value, Unknown) and not identical(value, stack.previous_parameters.get(name)):
+                    message = f"parameter {name} was given before, and now falls back to its default"
+                    self.warn([Problem(message, parameter.position.location, "Give it again to keep its value.")])
+
+    def _note_outputs(self) -> None:
+        """Where no resource changes, the plan would otherwise hide that the apply does anything."""
+        root, stack = self.tree.ledger.root, self.tree.stacks.get("")
+        if stack and root.settled_input and all(it.action is Action.KEEP for it in self.course.changes.values()):
+            new = {name: reveal(self._outputs.get(name)) for name in stack.template.outputs}
+            if names := [it for it in {**root.outputs, **new} if not identical(new.get(it), root.outputs.get(it))]:
+                self.warn([Problem(f"no resource changes, but these outputs do: {', '.join(names)}")])
+
+    def _unsupported(self, problems: Iterable[Problem]) -> None:
+        (self.warn if self.tree.options.validating else self.refuse)(problems)
+
+    def _raise_problems(self) -> None:
+        if self._problems:
+            raise InputError(*self._presented(self._problems))
+
+    def _presented(self, problems: list[Problem]) -> list[Problem]:
+        return sorted(self.tree.secrets.discreet(dict.fromkeys(problems)), key=_by_place) if problems else []
+
+    def _edges_so_far(self) -> dict[Key, list[Key]]:
+        return {key: [*after, *self.course.inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
+
+    def _needs_cloud(self) -> bool:
+        nodes, ledger = self.tree.nodes.values(), self.tree.ledger
+        acting = (
+            node.kind for node in nodes if node.kind and node.decision and node.decision.action is not Action.KEEP
+        )
+        doomed = (ledger.copies[key] for key in self.course.doomed)
+        going = (kind_of(copy) for copy in doomed if not self.course.abandons(copy.path))
+        return any(kind.service for kinds in (acting, going) for kind in kinds)
+
+
+def given_parameters(bundle: Bundle) -> tuple[str, ...]:
+    environment = bundle.environment
+    values = environment.parameters, environment.parameter_defaults
+    return tuple(name for name in bundle.template.parameters if any(it.get(name) is not None for it in values))
+
+
+def _by_place(problem: Problem) -> tuple[str, int]:
+    return (problem.location.file, problem.location.line or 0) if problem.location else ("", 0)

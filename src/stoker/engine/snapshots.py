@@ -1,0 +1,74 @@
+"""Saves the data of a whole tree, puts it back, and deletes it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from stoker.cloud import CloudError
+from stoker.engine.actions import Actions
+from stoker.engine.context import CopyContext
+from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.secrecy import shown_id
+from stoker.engine.standing import standing
+from stoker.engine.world import World
+from stoker.model.errors import Failure
+from stoker.model.records import Copy, Progress, Verb
+from stoker.model.requests import Snapshot
+from stoker.resources.base import StepFailed
+from stoker.resources.registry import find_type
+
+
+async def take(actions: Actions, ledger: Ledger, key: str) -> list[Failure]:
+    """The tokens are committed first, so that whatever comes of it can be found and deleted."""
+    resources = {path: _entry(copy, key) for path, copy in actions.copies.items()}
+    ledger.put(replace(ledger.snapshots[key], resources=resources, edits=tuple(ledger.edits.values())))
+    await ledger.journal.commit()
+    saved: dict[str, Mapping[str, Any]] = {}
+
+    async def save(context: CopyContext) -> None:
+        path = context.copy.path
+        saved[path] = await kind_of(context.copy).snapshot(context, resources[path]["token"])
+
+    failures = await actions.perform(Verb.SNAPSHOT, save)
+    resources = {path: {**entry, "saved": saved.get(path, {})} for path, entry in resources.items()}
+    ledger.put(replace(ledger.snapshots[key], resources=resources))
+    return failures
+
+
+def recall_members(ledger: Ledger, snapshot: Snapshot) -> None:
+    """A group goes back to the members that it had, not just to their number."""
+    for path, copy in standing(ledger).items():
+        entry = snapshot.resources.get(path, {})
+        if "child" in entry and entry["kind"] == copy.kind:
+            ledger.amend(copy.key, data={**copy.data, "child": entry["child"]})
+
+
+async def restore(actions: Actions, snapshot: Snapshot) -> list[Failure]:
+    """For a tree that has the snapshot's definition again."""
+
+    async def put_back(context: CopyContext) -> None:
+        entry = snapshot.resources.get(context.copy.path, {})
+        if entry.get("saved") and entry["kind"] == context.copy.kind:
+            await kind_of(context.copy).restore(context, entry["saved"])
+
+    return await actions.perform(Verb.RESTORE, put_back)
+
+
+async def discard(world: World, ledger: Ledger, snapshot: Snapshot) -> list[Failure]:
+    failures = []
+    for path, entry in snapshot.resources.items():
+        try:
+            if "token" in entry and (kind := find_type(entry["kind"])):
+                await kind.discard(world.cloud, entry["token"])
+        except (CloudError, StepFailed) as error:
+            failures.append(Failure(path, f"its snapshot was not deleted: {error}", step=Verb.DELETE))
+    if failures:
+        ledger.put(replace(snapshot, verb=Verb.DELETE, progress=Progress.FAILED, reason=str(failures[0])))
+    else:
+        ledger.clear(Snapshot, snapshot.key)
+    return failures
+
+
+def _entry(copy: Copy, snapshot: str) -> dict[str, Any]:
+    own = {"child": copy.data.get("child", {})} if is_holder(copy) else {"token": f"{copy.key}-{snapshot[:8]}"}
+    return {"type": copy.type, "kind": copy.kind, "id": shown_id(copy), **own}

@@ -1,0 +1,140 @@
+"""Plans how old copies make way for new ones: who hands over, and who is deleted first."""
+
+import asyncio
+from collections import defaultdict
+from functools import partial
+
+from stoker.cloud import CloudError
+from stoker.engine.context import CopyContext
+from stoker.engine.course import Course
+from stoker.engine.decide import assume_unchanged
+from stoker.engine.fates import Fates
+from stoker.engine.ledger import kind_of
+from stoker.engine.observe import observe_if_in_doubt
+from stoker.engine.secrecy import scrub, secrets_of
+from stoker.engine.tree import Node, Tree
+from stoker.model.changes import Action
+from stoker.model.errors import Problem, suggest
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Health
+from stoker.resources.base import StepFailed
+
+
+class Succession:
+    """Runs after the plan's walk, as only then is the fate of every copy known."""
+
+    def __init__(self, tree: Tree, course: Course) -> None:
+        self._tree = tree
+        self._course = course
+        self._ledger = tree.ledger
+        self._fates = Fates(tree.ledger, course)
+        self._problems: list[Problem] = []
+        self._handing: dict[tuple[str, str], Copy] = {}
+        self._doomed = [copy for key, copy in tree.ledger.copies.items() if key in course.doomed]
+        self.notes: defaultdict[str, list[str]] = defaultdict(list)
+        """By path: what the plan says about the order."""
+        self.waits: list[tuple[str, str]] = []
+        """A path that needs a claim, and the path whose update lets go of it."""
+
+    async def arrange(self) -> list[Problem]:
+        self._note_last_words()
+        if self._tree.stacks:
+            await asyncio.gather(*(self._observe(copy) for copy in self._doomed if kind_of(copy).service))
+        self._problems += self._obey_delete_first()
+        for node in self._tree.nodes.values():
+            if node.decision and node.decision.action is not Action.KEEP:
+                self._make_way_for(node)
+        for (key, note), copy in self._handing.items():
+            self.notes[copy.path] += [] if key in self._course.first else [note]
+        for copy in self._doomed:
+            await self._vet(copy)
+        return self._problems
+
+    def _note_last_words(self) -> None:
+        nodes = self._tree.nodes
+        wanted = [node.wanted for node in nodes.values() if node.wanted]
+        self._course.external_ids = {it.external_id for it in wanted if isinstance(it.external_id, str)}
+        for copy in self._doomed:
+            node = nodes.get(copy.path)
+            if node and node.wanted and node.stack.recorded_id == copy.stack and isinstance(node.wanted.policy, str):
+                self._course.policies[copy.key] = node.wanted.policy
+
+    async def _observe(self, copy: Copy) -> None:
+        if copy.key not in self._course.health:
+            self._course.health[copy.key] = (await observe_if_in_doubt(self._tree.world, self._ledger, copy)).health
+
+    def _obey_delete_first(self) -> list[Problem]:
+        options = self._tree.options
+        if not options.delete_first:
+            return []
+        going = [copy for copy in self._doomed if options.deletes_first(copy.path)]
+        for copy in going:
+            self._delete_first(copy, "--delete-first says so")
+        if options.rolling_back:
+            return []
+        paths = self._tree.nodes.keys() | {copy.path for copy in self._doomed}
+        idle = (options.delete_first & paths) - {path for copy in going for path in lineage(copy.path)}
+        self._course.warnings += [Problem(f"--delete-first {path}: nothing there is replaced") for path in sorted(idle)]
+        unknown = sorted(options.delete_first - paths)
+        return [Problem(f"--delete-first: no resource has the path '{it}'", hint=suggest(it, paths)) for it in unknown]
+
+    def _make_way_for(self, node: Node) -> None:
+        assert node.wanted
+        properties = node.wanted.properties
+        if (
+            node.recorded and not node.wanted.opaque
+        ):  # The worst case, for a claim that is not known yet, is that it stays the same.
+            properties = assume_unchanged(properties, node.recorded.copy.properties)
+        for rival, claim in self._fates.rivals(node, properties):
+            what = claim.partition(":")[0]
+            hands_over = self._fates.can_hand_over(rival, claim)
+            if stuck := self._broken_end(rival):
+                self._delete_first(stuck, f"it is broken, and cannot let go of its {what}")
+            elif rival.key in self._course.doomed and not hands_over:
+                self._delete_first(rival, f"it cannot hand over its {what} to {self._name(node.path, rival)}")
+            elif rival.key in self._course.doomed or self._yields(rival, claim):
+                if hands_over:
+                    self._course.yields.add((rival.key, claim))
+                    self._handing[rival.key, f"it hands over its {what} to {self._name(node.path, rival)}"] = rival
+                else:
+                    self.waits.append((node.path, rival.path))
+
+    def _yields(self, copy: Copy, claim: str) -> bool:
+        node = self._tree.nodes[copy.path]
+        assert node.kind and node.wanted and node.decision
+        was, will_be = (node.kind.claims(it.properties) for it in (copy, node.wanted))
+        return node.decision.action is Action.UPDATE and claim in (*was, *copy.seeking) and claim not in will_be
+
+    def _broken_end(self, rival: Copy) -> Copy | None:
+        """The cloud parts an attachment from a broken object only by deleting that object."""
+        doomed = self._course.doomed
+        ends = self._ledger.used_by(rival) if rival.key in doomed and kind_of(rival).attachment else []
+        return next((end for end in ends if end.key in doomed and self._fates.health(end) is Health.BROKEN), None)
+
+    def _name(self, path: str, rival: Copy) -> str:
+        return "the new copy" if path == rival.path else path
+
+    def _delete_first(self, copy: Copy, why: str) -> None:
+        first = self._course.first
+        if copy.key in first:
+            return
+        if kind_of(copy).service and self._fates.is_retained(copy) and not self._fates.is_wreck(copy):
+            hint = "Set its deletion_policy to Delete, or give the new one things of its own."
+            self._problems.append(Problem(f"{copy.path} is retained, but must be deleted first: {why}", hint=hint))
+        for going in self._fates.with_dependants(copy):
+            if going.key not in first and not self._fates.is_wreck(going):
+                self.notes[going.path].append(f"delete first: {why if going is copy else f'it goes with {copy.path}'}")
+            first.add(going.key)
+
+    async def _vet(self, copy: Copy) -> None:
+        kind, first = kind_of(copy), self._course.first
+        if not kind.service or not self._fates.is_lost(copy):
+            return
+        kept = partial(self._fates.outlives, first) if copy.key in first else self._fates.outlives_cleanup
+        context = CopyContext(self._tree.world, self._ledger, copy, kept)
+        try:
+            await kind.vet_delete(context)
+            if copy.key in first:
+                await kind.vet_delete_first(context)
+        except (StepFailed, CloudError) as error:
+            self._problems.append(Problem(f"{copy.path}: {scrub(str(error), secrets_of(copy))}"))

@@ -1,0 +1,142 @@
+"""What a template wants of one resource: its definition, evaluated and checked."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from stoker.model.errors import InputError, Problem
+from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, reveal
+from stoker.resources.base import METADATA, ResourceType
+from stoker.resources.coercion import INVALID, coerce
+from stoker.resources.holder import HolderType
+from stoker.resources.schema import Flaw, Update
+from stoker.template import Definition, Scope
+
+POLICY = "(deletion_policy)"
+EXTERNAL_ID = "(external_id)"
+"""The names of the parts of a definition that are not properties."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    marked: Mapping[str, Value]
+    """The coerced properties, with their secret marks and their names."""
+    properties: Mapping[str, Value]
+    secrets: tuple[str, ...] = ()
+    metadata: Value = field(default_factory=dict)
+    policy: Value = "Delete"
+    update_policy: Value = None
+    external_id: Value = None
+    opaque: bool = False
+    """The properties come from one function, and not even their keys are known."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    uses: tuple[str, ...] = ()
+
+    def coerced_update_policy(self, kind: HolderType) -> Value:
+        policy = self.update_policy
+        return coerce(kind.update_policy, policy)[0] if kind.update_policy and isinstance(policy, dict) else policy
+
+
+class Evaluation:
+    """Evaluates one definition, and goes on past a fault so that all of them are reported at once."""
+
+    def __init__(self, definition: Definition, kind: ResourceType, scope: Scope, label: str) -> None:
+        self._definition = definition
+        self._kind = kind
+        self._scope = scope
+        self._label = label
+        self.problems: list[Problem] = []
+        self.unsupported: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.wanted = self._want()
+
+    def _want(self) -> Wanted:
+        definition = self._definition
+        if definition.external_id is not None:
+            given = self._evaluate(definition.external_id)
+            return Wanted({}, {}, (EXTERNAL_ID,) * is_secret(given), external_id=self._external_id(reveal(given)))
+        given = self._map("properties", definition.properties)
+        opaque = isinstance(given, Unknown)
+        marked = {} if opaque else self._coerce(given)
+        properties = reveal(marked)
+        secrets = [name for name, value in marked.items() if is_secret(value) or self._declared_secret(name)]
+        if not opaque:
+            self.problems += self._located(self._kind.validate(properties))
+            self.unsupported += self._located(self._kind.unsupported(properties))
+        metadata = self._map("metadata", definition.metadata)
+        if metadata and is_secret(metadata):
+            secrets.append(METADATA)
+        policies = self._deletion_policy(), self._update_policy()
+        return Wanted(marked, properties, tuple(secrets), reveal(metadata), *policies, opaque=opaque)
+
+    def _coerce(self, given: dict[str, Value]) -> dict[str, Value]:
+        if self._kind.free_form:
+            return given
+        declared = self._kind.properties.get("description")
+        if self._definition.description and declared and declared.update is Update.IN_PLACE:
+            given = {"description": self._definition.description, **given}
+        coerced, flaws = coerce(self._kind.properties, given)
+        self.problems += self._located(flaws)
+        return coerced
+
+    def _declared_secret(self, name: str) -> bool:
+        return name in self._kind.properties and self._kind.properties[name].secret
+
+    def _external_id(self, value: Value) -> Value:
+        if isinstance(self._kind, HolderType):
+            self._refuse("external_id", "external_id is not supported on a nested stack or a group")
+        elif not isinstance(value, str | int | Unknown) or value == "":
+            self._refuse("external_id", "external_id must be an id")
+        return value if isinstance(value, Unknown) else str(value)
+
+    def _deletion_policy(self) -> Value:
+        if self._definition.deletion_policy is None:
+            return "Delete"
+        policy = reveal(self._evaluate(self._definition.deletion_policy))
+        if not is_known(policy):
+            return policy
+        policy = str(policy).capitalize()
+        allowed = ["Delete", "Retain", *["Snapshot"] * self._kind.snapshots]
+        if policy not in allowed:
+            self._refuse("deletion_policy", f"the deletion_policy of this type must be {' or '.join(allowed)}")
+        return policy
+
+    def _update_policy(self) -> Value:
+        policy = self._map("update_policy", self._definition.update_policy)
+        if not policy or isinstance(policy, Unknown):
+            return policy
+        where = self._definition.position.at("update_policy").location
+        if not isinstance(self._kind, HolderType) or not self._kind.update_policy:
+            if not self._kind.free_form:
+                self.warnings.append(Problem(f"{self._label}: this type takes no update_policy", where))
+            return policy
+        self.problems += self._located(coerce(self._kind.update_policy, policy)[1], "update_policy")
+        return policy
+
+    def _map(self, key: str, expression: Value) -> Value:
+        if not expression:
+            return {}
+        value = self._evaluate(expression)
+        if isinstance(value, Secret) and isinstance(value.value, dict):
+            return {name: conceal(item) for name, item in value.value.items()}
+        if isinstance(value, dict | Unknown):
+            return value
+        if reveal(value) in (None, ""):
+            return {}
+        self._refuse(key, f"{key} must be a map")
+        return INVALID
+
+    def _evaluate(self, expression: Value) -> Value:
+        try:
+            return self._scope.evaluate(expression)
+        except InputError as error:
+            if isinstance(expression, dict):
+                return {key: self._evaluate(item) for key, item in expression.items()}
+            self.problems += error.problems
+            return INVALID
+
+    def _refuse(self, key: str, message: str) -> None:
+        self.problems.append(Problem(f"{self._label}: {message}", self._definition.position.at(key).location))
+
+    def _located(self, flaws: Iterable[Flaw], section: str = "properties") -> list[Problem]:
+        position = self._definition.position
+        return [Problem(f"{self._label}: {f.message}", position.at(section, *f.at).location, f.hint) for f in flaws]
