@@ -1,0 +1,1 @@
+"""Who runs an operation, and when."""

@@ -1,0 +1,157 @@
+"""A server's job: "converge this root". It serves every outstanding request, round by round."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from stoker.cloud import CloudError
+from stoker.engine.effects import SUPERSEDED
+from stoker.engine.ledger import Ledger
+from stoker.model.errors import Failure
+from stoker.model.paths import is_within
+from stoker.model.records import Root
+from stoker.model.requests import Hook, Request
+from stoker.runner.agenda import Agenda
+from stoker.runner.bell import Bell, collect_mail
+from stoker.runner.ending import summary
+from stoker.runner.means import Means
+from stoker.runner.precedence import Precedence
+from stoker.runner.work import Work, deadline_of, minutes_of
+from stoker.store import Journal, StoreError
+
+_PATIENCE_SECONDS = 2
+
+_log = logging.getLogger("stoker")
+
+
+async def run_job(means: Means, root: Root, bell: Bell) -> None:
+    """The caller holds the root."""
+    precedence, epoch = Precedence(means.clock), None
+    while not bell.closing and means.store.load(root, Request)[1]:
+        ledger = Ledger(*means.store.load(root))
+        # At the epoch of its own last round: a runner that has lost the root must not take it back.
+        ledger.root = means.store.take(replace(ledger.root, epoch=epoch or ledger.root.epoch))
+        epoch = ledger.root.epoch
+        ledger.journal = Journal(means.store, ledger.root)
+        agenda = Agenda(means, ledger, precedence)
+        try:
+            if served := agenda.next():
+                await _Round(means, ledger, agenda, served, bell).run()
+        finally:
+            await ledger.journal.close()
+        for trust in agenda.spent_trusts:
+            with suppress(CloudError):  # Its user can still delete it.
+                await means.identity.revoke(trust)
+
+
+class _Round:
+    """One plan and one walk. A new request ends it, and the next round resumes whatever is still wanted."""
+
+    def __init__(self, means: Means, ledger: Ledger, agenda: Agenda, served: Sequence[Request], bell: Bell) -> None:
+        self._means = means
+        self._ledger = ledger
+        self._agenda = agenda
+        self._served = served
+        self._bell = bell
+        self._held_up_since = math.inf
+        self._work = Work(means, ledger, agenda, served)
+
+    async def run(self) -> None:
+        clock, deadline = self._means.clock, min(map(deadline_of, self._served))
+        working = asyncio.create_task(self._guarded())
+        timer = asyncio.create_task(clock.sleep(max(0, deadline - clock.now())))
+        listening = asyncio.create_task(self._listen())
+        try:
+            await asyncio.wait([working, timer, listening], return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                timed_out = timer.done()
+                await self._work.wind_down("timed out" if timed_out else listening.result())
+                if working.cancel():
+                    await asyncio.wait([working])
+                    if timed_out:
+                        self._time_out(deadline)
+                    return
+            self._conclude(working.result())
+        finally:
+            for task in (working, timer, listening):
+                task.cancel()
+            await asyncio.gather(working, timer, listening, return_exceptions=True)  # None may outlast the journal.
+
+    async def _guarded(self) -> list[Failure]:
+        try:
+            return await self._work.run()
+        except StoreError:
+            raise
+        except Exception as error:  # Or the request would be tried for ever.
+            _log.exception("stack %s: a fault in Stoker", self._ledger.root.id)
+            return [Failure("", f"a fault in Stoker ({type(error).__name__}); the server's log has more")]
+
+    async def _listen(self) -> str:
+        """Returns when the round must end, with what the steps that are cut short are to record."""
+        while True:
+            await self._bell.wait()
+            if self._bell.closing:
+                return ""
+            with self._means.store.reading(self._ledger.root) as rows:
+                news = [request for request in rows.records(Request) if not request.taken]
+                hooks = rows.records(Hook)
+                collect_mail(rows, self._ledger)
+            if self._work.apply:
+                self._work.apply.hooks.hear(hooks)
+            for request in sorted(news, key=lambda request: request.serial):
+                if request.converges and not self._agenda.has_taken(request) and not self._only_stops(request):
+                    return SUPERSEDED if all(map(request.supersedes, self._served)) else ""
+            if self._agenda.precedence.is_lead_over(self._ledger, self._served) or self._is_holding_up():
+                return ""
+
+    def _is_holding_up(self) -> bool:
+        """Whether a request that could end has waited a while for another, which may wait for a guest or a hook."""
+        apply, now = self._work.apply, self._means.clock.now()
+        if len(self._served) == 1 or not (apply and apply.closed.intersection(it.path for it in self._served)):
+            return False
+        self._held_up_since = min(self._held_up_since, now)
+        is_late = now - self._held_up_since >= _PATIENCE_SECONDS
+        return is_late and self._agenda.precedence.hurry(self._outstanding(), apply.closed)
+
+    def _only_stops(self, request: Request) -> bool:
+        """A cancel is concluded at once. As in Heat, the steps that are running then finish."""
+        if not (request.cancels and self._work.apply and all(map(request.supersedes, self._served))):
+            return False
+        self._work.apply.stop()
+        self._agenda.take_up(request)
+        return True
+
+    def _outstanding(self) -> list[Request]:
+        """The deepest first, so that no stack ends before one within it."""
+        served = [now for request in self._served if (now := self._ledger.requests.get(request.key))]
+        return sorted(served, key=lambda request: -len(request.path))
+
+    def _conclude(self, failures: Sequence[Failure]) -> None:
+        """A request that was only held up by another's failure is served again in the next round."""
+        requests = self._outstanding()
+        shared = [it for it in failures if not any(self._is_own(it, request) for request in requests)]
+        self._agenda.end_stacks(failures)
+        for request in requests:
+            own = [it for it in failures if self._is_own(it, request)] or shared
+            if own or not failures:
+                self._agenda.conclude(request, own)
+
+    def _is_own(self, failure: Failure, request: Request) -> bool:
+        apply = self._work.apply
+        return is_within(failure.path, request.path) or bool(apply and request.path in apply.leaders(failure.path))
+
+    def _time_out(self, deadline: float) -> None:
+        waiting = [copy.path for copy in self._ledger.copies.values() if copy.error == "timed out"]
+        waiting += [hook.event.path for hook in self._ledger.hooks.values() if not hook.cleared]
+        failures = [Failure(path, "timed out") for path in waiting or [""]]
+        if self._work.apply:
+            self._work.apply.announce_failure(failures)
+        self._agenda.end_stacks(failures)
+        for request in self._outstanding():
+            if deadline_of(request) <= deadline:
+                late = [path for path in waiting if is_within(path, request.path)]
+                cause = f", waiting for {summary(late)}" if late else ""
+                self._agenda.conclude(request, [Failure("", f"Timed out after {minutes_of(request)} min{cause}")])

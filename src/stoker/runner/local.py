@@ -1,0 +1,110 @@
+"""Runs a command's operations, in its own process."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from stoker.cloud import Cloud
+from stoker.engine.callbacks import without_address
+from stoker.engine.check import check
+from stoker.engine.events import Events, Listener
+from stoker.engine.ledger import Ledger
+from stoker.engine.world import World
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Copy, Finding, Input, Mark, Progress, Root, Verb
+from stoker.runner.bell import Bell, collect_mail
+from stoker.runner.hold import hold, open_locks
+from stoker.runner.operation import Fallback, Operation, Planned
+from stoker.store import Journal, Projects, Store, StoreError
+
+
+class LocalRunner:
+    def __init__(self, store: Store, locks: Path | None) -> None:
+        self._store = store
+        self._locks = locks
+        self._bell: Bell | None = None
+
+    def wake(self, root: Root) -> None:
+        """From any thread: a guest has sent something."""
+        if bell := self._bell:
+            bell.ring()
+
+    def load(self, root: Root) -> Ledger:
+        """The root's records at a moment when no runner is changing them."""
+        with self._hold(root, shared=True):
+            return Ledger(*self._store.load(root))
+
+    async def apply(
+        self, world: World, planned: Planned, *, rollback: bool, timeout: float, listener: Listener | None
+    ) -> None:
+        ledger, planned_on = planned.ledger, planned.root
+        world = replace(world, deadline=world.clock.now() + timeout)
+        if world.public_url is None:
+            without_address(planned.course)
+        if planned.course.needs_cloud:
+            await world.cloud.account()  # A wrong login must be refused before anything is touched.
+        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="")
+        if not root.epoch and world.cloud.known_account:  # A server on this state then shows it to that project.
+            root = replace(root, project=world.cloud.known_account[0])
+        wanted = planned.bundle.input if planned.bundle else None
+        async with self._holding(ledger, root, world.cloud, wanted):
+            fallback = self._fallback(planned_on) if rollback and planned.verb is not Verb.DELETE else None
+            for mark in planned.marks:
+                ledger.put(mark)
+            for edit in planned.overwritten:
+                ledger.journal.drop(edit)
+            await Operation(world, planned, Events(ledger, world.clock, listener), timeout).run(fallback)
+
+    async def check(self, world: World, ledger: Ledger) -> list[Finding]:
+        async with self._holding(ledger, ledger.root, world.cloud):
+            return await check(world, ledger, Events(ledger, world.clock))
+
+    async def mark(self, ledger: Ledger, clock: Clock, copies: Sequence[Copy], *, clear: bool) -> None:
+        async with self._holding(ledger, ledger.root):
+            for mark in (Mark(copy.key) for copy in copies):
+                if clear:
+                    ledger.clear(Mark, mark.key)
+                else:
+                    ledger.put(mark)
+            progress, reason = (Progress.COMPLETE, "the mark is cleared") if clear else (Progress.FAILED, mark.reason)
+            Events(ledger, clock).of_copy(copies[0], Verb.CHECK, progress, reason)
+
+    @contextmanager
+    def _hold(self, root: Root, *, shared: bool = False) -> Iterator[None]:
+        with open_locks(self._store, self._locks) as locks, hold(locks, root, lambda: self.wake(root), shared=shared):
+            yield
+
+    @asynccontextmanager
+    async def _holding(
+        self, ledger: Ledger, root: Root, cloud: Cloud | None = None, wanted: Input | None = None
+    ) -> AsyncIterator[None]:
+        with self._hold(root):
+            stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
+            if (stored and (stored.id, stored.epoch)) != ((root.id, root.epoch) if root.epoch else None):
+                raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
+            ledger.root = self._store.take(replace(root, account=cloud.known_account) if cloud else root, wanted)
+            ledger.journal = Journal(self._store, ledger.root)
+            if cloud:
+                cloud.before_write = ledger.journal.check
+            listening = asyncio.create_task(self._listen(ledger))
+            try:
+                yield
+            finally:
+                listening.cancel()
+                self._bell = None
+                await ledger.journal.close()
+
+    async def _listen(self, ledger: Ledger) -> None:
+        bell = self._bell = Bell(asyncio.get_running_loop())
+        while True:
+            with suppress(StoreError), self._store.reading(ledger.root) as rows:  # The journal reports that.
+                collect_mail(rows, ledger)
+            await bell.wait()
+
+    def _fallback(self, root: Root) -> Fallback:
+        # If no input was ever reached, what an earlier try has made is not this operation's to delete.
+        input_id = root.settled_input or root.input
+        return Fallback(input_id, self._store.input(root, input_id) if input_id else None)

@@ -1,0 +1,32 @@
+"""What a server's jobs, and its use cases, work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+
+from stoker.cloud import Cloud, Identity, Transport
+from stoker.engine.world import World
+from stoker.model.callers import Trust
+from stoker.model.clock import Clock
+from stoker.model.limits import Limits
+from stoker.model.records import Progress, Root, Verb
+from stoker.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Means:
+    store: Store
+    identity: Identity
+    clock: Clock
+    random: Random
+    limits: Limits
+    public_url: str | None = None
+    on_outcome: Callable[[Verb, Progress, float], None] | None = None
+    """Told of each request that is concluded, and of the seconds that it took."""
+    wrap_transport: Callable[[Transport], Transport] = lambda transport: transport
+
+    def world(self, root: Root, authority: Trust | str) -> World:
+        cloud = Cloud(self.wrap_transport(self.identity.transport(authority)), self.clock, account=root.account)
+        find_config = partial(self.store.config, root.project)
+        return World(cloud, self.clock, self.random, self.limits, find_config, self.public_url)

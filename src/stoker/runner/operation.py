@@ -1,0 +1,133 @@
+"""Takes a root that is held from a command's plan to its outcome."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+
+from stoker.engine.apply import Apply
+from stoker.engine.course import Course
+from stoker.engine.effects import INTERRUPTED
+from stoker.engine.events import Events
+from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.plan import plan
+from stoker.engine.world import World
+from stoker.model.errors import Failure, InputError, OperationFailed
+from stoker.model.records import Input, Mark, Progress, Root, Verb
+from stoker.model.requests import Baseline, Edit
+from stoker.runner.ending import baseline_of, clear_out, settle, summary, turn_back
+from stoker.template import Bundle
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """A change to a root, ready to be applied."""
+
+    root: Root
+    """As the plan saw it."""
+    ledger: Ledger
+    verb: Verb
+    bundle: Bundle | None
+    options: Options
+    course: Course
+    marks: tuple[Mark, ...] = ()
+    """The plan took them as given. They are stored only if it is applied."""
+    overwritten: tuple[Edit, ...] = ()
+    """The plan did without them. They are dropped only if it is applied."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fallback:
+    """Where a rollback goes: to an earlier input, or to nothing."""
+
+    input_id: str | None
+    input: Input | None
+
+
+class Operation:
+    def __init__(self, world: World, planned: Planned, events: Events, timeout: float) -> None:
+        self._world = world
+        self._planned = planned
+        self._ledger = planned.ledger
+        self._events = events
+        self._timeout = timeout
+
+    async def run(self, fallback: Fallback | None) -> None:
+        """A run that is killed or interrupted leaves its baseline to the one that resumes it."""
+        ledger, stack = self._ledger, self._ledger.root.id
+        if fallback and stack not in ledger.baselines:
+            ledger.put(baseline_of(ledger, stack))
+        try:
+            await self._reach_or_go_back(fallback)
+        except OperationFailed:
+            ledger.clear(Baseline, stack)
+            raise
+        ledger.clear(Baseline, stack)
+
+    async def _reach_or_go_back(self, fallback: Fallback | None) -> None:
+        planned, ledger = self._planned, self._ledger
+        work = Apply(self._world, ledger, planned.course, planned.options, self._events)
+        failures = await self._reach(planned.verb, planned.bundle, work, undo=fallback is None)
+        if not failures:
+            return
+        if fallback is None:
+            raise OperationFailed(*failures)
+        if work.cleaned_up:
+            hint = "Only the clean-up failed, and old copies are gone already, so there is no rollback."
+            raise OperationFailed(*(replace(failure, hint=hint) for failure in failures))
+
+        ledger.amend_root(input=fallback.input_id)
+        bundle = Bundle(fallback.input, self._world.limits) if fallback.input else None
+        turn_back(ledger, baseline := ledger.baselines[ledger.root.id])
+        options = Options(delete_first=planned.options.delete_first, restoring=baseline.current)
+        troubles = await self._roll_back(bundle, options, summary(failures))
+        troubles = [replace(trouble, message=f"the rollback failed too: {trouble.message}") for trouble in troubles]
+        raise OperationFailed(*failures, *troubles, rolled_back=not troubles)
+
+    async def _roll_back(self, bundle: Bundle | None, options: Options, reason: str) -> list[Failure]:
+        try:
+            course = await plan(self._world, self._ledger, bundle, options, None)
+        except InputError as error:
+            failures = [Failure("", str(problem)) for problem in error.problems]
+            self._record(Verb.ROLLBACK, Progress.FAILED, summary(failures))
+            return failures
+        work = Apply(self._world, self._ledger, course, options, self._events)
+        return await self._reach(Verb.ROLLBACK, bundle, work, reason=reason)
+
+    async def _reach(
+        self, verb: Verb, bundle: Bundle | None, work: Apply, *, undo: bool = True, reason: str = ""
+    ) -> list[Failure]:
+        self._record(verb, Progress.IN_PROGRESS, reason)
+        try:
+            failures = await self._in_time(work, work.run(bundle, undo=undo, seconds=self._timeout))
+        except asyncio.CancelledError:
+            self._record(verb, Progress.FAILED, INTERRUPTED)
+            raise
+        if verb is Verb.DELETE and not failures:
+            failures = await clear_out(self._world, self._ledger)
+        if failures:
+            self._record(verb, Progress.FAILED, summary(failures))
+            return failures
+        settle(self._ledger, bundle)
+        self._record(verb, Progress.COMPLETE, reason)
+        return []
+
+    async def _in_time(self, work: Apply, run: Awaitable[list[Failure]]) -> list[Failure]:
+        """The deadline runs on the injected clock, which `asyncio.timeout` would not."""
+        running, timer = asyncio.ensure_future(run), asyncio.ensure_future(self._world.clock.sleep(self._timeout))
+        message = f"timed out after {self._timeout:g} seconds"
+        try:
+            await asyncio.wait([running, timer], return_when=asyncio.FIRST_COMPLETED)
+            work.abandon(message)
+        finally:
+            timer.cancel()
+            if late := running.cancel():
+                await asyncio.wait([running])
+        if late:
+            waiting = [copy.path for copy in self._ledger.copies.values() if copy.error == message]
+            return [Failure(path, message) for path in waiting or [""]]
+        return running.result()
+
+    def _record(self, verb: Verb, progress: Progress, reason: str) -> None:
+        self._ledger.amend_root(account=self._world.cloud.known_account)
+        self._events.of_stack(self._ledger.root.id, verb, progress, reason)

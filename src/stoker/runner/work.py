@@ -1,0 +1,117 @@
+"""Carries out the requests of one round on the engine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from stoker.cloud import CloudError
+from stoker.engine import snapshots
+from stoker.engine.actions import Actions
+from stoker.engine.apply import Apply
+from stoker.engine.ledger import Ledger
+from stoker.engine.plan import plan
+from stoker.model.errors import Failure, InputError
+from stoker.model.records import Verb
+from stoker.model.requests import Request
+from stoker.runner.agenda import Agenda
+from stoker.runner.ending import clear_out, settle
+from stoker.runner.means import Means
+from stoker.runner.precedence import above
+from stoker.template import Bundle
+
+_DEFAULT_MINUTES = 60
+_NOT_A_FAILURE = ""
+"""A step that an outage of the state cuts short records nothing, since the job is tried again."""
+
+
+def minutes_of(request: Request) -> int:
+    return request.terms.timeout_minutes or _DEFAULT_MINUTES
+
+
+def deadline_of(request: Request) -> float:
+    return request.time + 60 * minutes_of(request)
+
+
+class Work:
+    def __init__(self, means: Means, ledger: Ledger, agenda: Agenda, served: Sequence[Request]) -> None:
+        self._means = means
+        self._ledger = ledger
+        self._agenda = agenda
+        self._served = served
+        deadline = min(map(deadline_of, served))
+        self._world = replace(means.world(ledger.root, served[-1].token or ledger.root.trust or ""), deadline=deadline)
+        self._world.cloud.before_write = ledger.journal.check
+        self._actions: Actions | None = None
+        self.apply: Apply | None = None
+        """From the end of the plan on."""
+
+    async def run(self) -> list[Failure]:
+        try:
+            return await (self._converge() if self._served[0].converges else self._act(self._served[0]))
+        except InputError as error:
+            return [Failure("", str(problem)) for problem in error.problems]
+        except CloudError as error:
+            return [Failure("", str(error))]
+
+    async def wind_down(self, because: str) -> None:
+        """Returns when it is safe to cancel: no write is in flight that could land after its intent is judged."""
+        if self.apply:
+            self.apply.abandon(because)
+        if self._actions:
+            self._actions.effects.abandoned_because = because
+        await self._world.cloud.quiesce()
+
+    async def _converge(self) -> list[Failure]:
+        ledger, root = self._ledger, self._ledger.root
+        own = next((request for request in self._served if not request.path), None)
+        is_delete = own is not None and own.verb is Verb.DELETE
+        wanted = None if is_delete or not root.input else self._means.store.input(root, root.input)
+        bundle = Bundle(wanted, self._world.limits) if wanted else None
+        options = self._agenda.options(self._served)
+        course = await plan(self._world, ledger, bundle, options, None)
+        if course.needs_cloud:
+            await self._world.cloud.account()
+        self.apply = Apply(self._world, ledger, course, options, self._agenda.events)
+        self.apply.effects.abandoned_because = _NOT_A_FAILURE
+        # A rollback gives claims back itself. One of a stack above takes the others' work back too.
+        going_back = {it.path for it in self._served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
+        rolls_back = all(not going_back.isdisjoint((it.path, *above(it))) for it in self._served)
+        seconds = max(map(deadline_of, self._served)) - self._world.clock.now()
+        self.apply.on_cleaned_up = partial(self._agenda.forgo_rollbacks, self._served)
+        failures = await self.apply.run(bundle, undo=not rolls_back, seconds=seconds)
+        if own and not failures:
+            failures = await self._finish(own)
+            if not failures:
+                settle(ledger, bundle)
+        return failures
+
+    async def _finish(self, request: Request) -> list[Failure]:
+        ledger = self._ledger
+        if request.verb is Verb.RESTORE:
+            return await snapshots.restore(self._act_on(""), ledger.snapshots[str(request.snapshot)])
+        if request.verb is not Verb.DELETE:
+            return []
+        failures = await clear_out(self._world, ledger)
+        if ledger.root.trust and not failures:
+            await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
+            await self._means.identity.revoke(ledger.root.trust)
+            ledger.amend_root(trust=None)
+        return failures
+
+    async def _act(self, request: Request) -> list[Failure]:
+        ledger, key = self._ledger, str(request.snapshot)
+        if request.verb is Verb.DISCARD:
+            snapshot = ledger.snapshots.get(key)
+            return await snapshots.discard(self._world, ledger, snapshot) if snapshot else []
+        actions = self._act_on(request.path)
+        if actions.needs_cloud:
+            await self._world.cloud.account()
+        if request.verb is Verb.SNAPSHOT:
+            return await snapshots.take(actions, ledger, key)
+        walks = {Verb.CHECK: actions.check, Verb.SUSPEND: actions.suspend, Verb.RESUME: actions.resume}
+        return await walks[request.verb]()
+
+    def _act_on(self, path: str) -> Actions:
+        self._actions = Actions(self._world, self._ledger, self._agenda.events, path)
+        self._actions.effects.abandoned_because = _NOT_A_FAILURE
+        return self._actions
