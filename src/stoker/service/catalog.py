@@ -1,0 +1,56 @@
+"""Describes the resource types from their declarations."""
+
+from collections.abc import Iterator, Mapping
+
+from stoker.resources.base import ResourceType
+from stoker.resources.registry import find_type, suggest_type, type_names
+from stoker.resources.schema import Property
+from stoker.service.hosted.errors import Missing
+from stoker.service.views import PropertyView, TypeView
+from stoker.template import AllowedValues
+
+
+def describe_types(name: str | None) -> list[TypeView]:
+    return [_describe(it) for it in (type_names() if name is None else [name])]
+
+
+def declarations() -> dict[str, ResourceType]:
+    return {name: declaration(name) for name in type_names()}
+
+
+def declaration(name: str) -> ResourceType:
+    # Only a known name reaches the registry, which remembers every name that it is asked for.
+    if name not in type_names() or (kind := find_type(name)) is None:
+        raise Missing(f"unknown type '{name}'", suggest_type(name))
+    return kind
+
+
+def summarise(kind: ResourceType) -> str:
+    return (kind.__doc__ or "").strip().partition("\n")[0]
+
+
+def _describe(name: str) -> TypeView:
+    kind = declaration(name)
+    attributes = {name: declared.description for name, declared in kind.attributes.items()}
+    return TypeView(name, summarise(kind), kind.service, tuple(_properties(kind.properties)), attributes)
+
+
+def _properties(
+    declared: Mapping[str, Property], prefix: str = "", top: Property | None = None
+) -> Iterator[PropertyView]:
+    for name, it in declared.items():
+        rule = top or it  # A change is made by the rule of its top-level property.
+        allowed = tuple(value for c in it.constraints if isinstance(c, AllowedValues) for value in c.values)
+        yield PropertyView(
+            prefix + name,
+            it.shape,
+            it.description,
+            it.required,
+            it.default,
+            rule.update,
+            rule.disruption,
+            allowed,
+            it.formerly,
+        )
+        yield from _properties(it.fields or {}, f"{prefix}{name}.", rule)
+        yield from _properties((it.item and it.item.fields) or {}, f"{prefix}{name}[].", rule)

@@ -1,0 +1,239 @@
+"""The use cases, as one synchronous object."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import ExitStack, closing
+from contextvars import copy_context
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from random import Random, SystemRandom
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from stoker.cloud import Cloud, OpenStackTransport, SandboxTransport, Transport
+from stoker.engine.events import repeats_a_holder
+from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.plan import plan
+from stoker.engine.world import World
+from stoker.model.clock import Clock, SystemClock
+from stoker.model.errors import InputError, Problem
+from stoker.model.ids import new_id
+from stoker.model.records import Event, Finding, Input, Mark, Root, Verb
+from stoker.runner.local import LocalRunner
+from stoker.service import settings, stacks
+from stoker.service.catalog import describe_types
+from stoker.service.hosted.confinement import Confinement
+from stoker.service.planning import Plan, make_plan, refuse_to_heal_a_wreck, stored_input
+from stoker.service.source import Source, gather
+from stoker.service.views import StackSummary, StackView, TypeView
+from stoker.store import Projects, Purged, Store, purge
+from stoker.template import Bundle
+
+if TYPE_CHECKING:
+    from stoker.sandbox import Sandbox
+    from stoker.service.guests.reception import Reception
+
+T = TypeVar("T")
+
+
+class Stoker:
+    """Works on the stacks of one state, in one cloud. Use it from one thread, and close it.
+
+    `cloud` is a name in `clouds.yaml`, `"sandbox"`, or a `Sandbox`; left out, `OS_CLOUD` or the `OS_*` variables
+    say which. `state` is the path of a SQLite file or a PostgreSQL URL; left out, it is `STOKER_STATE` or in the
+    user's data folder.
+    """
+
+    def __init__(
+        self,
+        cloud: "str | Sandbox | None" = None,
+        state: str | Path | None = None,
+        *,
+        clock: Clock | None = None,
+        random: Random | None = None,
+    ) -> None:
+        self._cloud = cloud or settings.configured_cloud()
+        self._state = state
+        self._clock = clock or SystemClock()
+        self._random = random or SystemRandom()
+        self._limits = settings.configured_limits()
+        self._resources = ExitStack()
+        self._loop = asyncio.Runner()
+        self._resources.callback(self._loop.close)
+        self._confined = self._resources.enter_context(closing(Confinement(self._limits))).confined
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def validate(self, source: Source, *, offline: bool = False) -> tuple[Problem, ...]:
+        """Returns the warnings, or raises `InputError`. Offline it asks no cloud, and parameters may be unset."""
+        transport = OpenStackTransport(None) if offline else self._transport
+        world = World(Cloud(transport, self._clock), self._clock, self._random, self._limits)
+        ledger = Ledger(Root(id="", project=stacks.LOCAL, name="", cloud=""))
+        with self._confined():
+            bundle = Bundle(gather(source, self._limits), self._limits)
+        options = Options(validating=True, offline=offline)
+        return tuple(self._run(plan(world, ledger, bundle, options, None)).warnings)
+
+    def plan(
+        self, stack: str, source: Source | None = None, *, delete_first: Iterable[str] = (), refresh_names: bool = False
+    ) -> Plan:
+        """Plans a create, an update or a resume. A source without a template overlays the stored input."""
+        source = source or Source()
+        if source.template is None or (stacks.is_id(stack) and self._store.root_of(Projects.ALL, stack)):
+            root = stacks.find_root(self._store, stack)
+        else:
+            stacks.check_name(stack)
+            root = stacks.root_named(self._store, stack) or self._new_root(stack)
+        world, ledger = self._open(root)
+        root = ledger.root
+        wanted = self._gather(source, None if source.template else stored_input(self._store, root, root.input))
+        options = Options(self._paths(ledger, delete_first), refresh_names)
+        return self._run(make_plan(world, ledger, wanted, self._settled(root), options))
+
+    def plan_heal(self, stack: str, paths: Iterable[str] = (), *, delete_first: Iterable[str] = ()) -> Plan:
+        """Checks the stack, and plans to mend what is wrong or marked. The paths count as marked."""
+        world, ledger = self._open(stacks.find_root(self._store, stack))
+        refuse_to_heal_a_wreck(ledger.root)
+        marks = [Mark(copy.key) for copy in stacks.find_copies(ledger, paths)]
+        options = Options(self._paths(ledger, delete_first), healing=True)
+        findings = self._run(self._runner.check(world, ledger))
+        wanted = self._gather(Source(), stored_input(self._store, ledger.root, ledger.root.input))
+        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, marks, findings))
+
+    def plan_destroy(self, stack: str) -> Plan:
+        world, ledger = self._open(stacks.find_root(self._store, stack))
+        return self._run(make_plan(world, ledger, None, None, Options()))
+
+    def apply(
+        self,
+        plan: Plan,
+        *,
+        rollback: bool = False,
+        timeout: float = 3600,
+        on_event: Callable[[Event], None] | None = None,
+        public_url: str | None = None,
+    ) -> StackView | None:
+        """Carries the plan out within `timeout` seconds, or raises `OperationFailed`. A destroy returns None.
+
+        `public_url` is where guests reach a `stoker serve` on the same state, which takes their signals.
+        """
+        world = replace(plan._world, public_url=public_url and public_url.rstrip("/"))
+        work = self._runner.apply(world, plan._planned, rollback=rollback, timeout=timeout, listener=on_event)
+        self._run(work)
+        return None if plan.verb is Verb.DELETE else stacks.view(plan._planned.ledger)
+
+    def check(self, stack: str) -> list[Finding]:
+        """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
+        return self._run(self._runner.check(*self._open(stacks.find_root(self._store, stack))))
+
+    def mark(self, stack: str, path: str, *, clear: bool = False) -> str:
+        """Orders that the next heal or apply replaces a resource, given by its path or id. Returns its path."""
+        root = stacks.find_root(self._store, stack)
+        if self._cloud:
+            self._world(root)
+        ledger = self._runner.load(root)
+        copies = stacks.find_copies(ledger, [path])
+        self._run(self._runner.mark(ledger, self._clock, copies, clear=clear))
+        return copies[0].path
+
+    def stacks(self) -> list[StackSummary]:
+        return [stacks.summarise(self._store, root) for root in self._store.roots(Projects.ALL)]
+
+    def show(self, stack: str) -> StackView:
+        return stacks.view(Ledger(*self._store.load(stacks.find_root(self._store, stack))))
+
+    def events(self, stack: str) -> list[Event]:
+        root = stacks.find_root(self._store, stack)
+        return [event for _, event in self._store.events(root) if not repeats_a_holder(event, root.id)]
+
+    def purge(self, older_than: float, *, dry_run: bool = False) -> Purged:
+        """Removes the events and the deleted stacks that are older than this many seconds. A dry run only counts."""
+        if not older_than >= 0:
+            raise InputError(Problem("the age of what is purged must be 0 seconds or more"))
+        return purge(self._store, self._clock.now() - older_than, dry_run=dry_run)
+
+    def types(self, name: str | None = None) -> list[TypeView]:
+        return describe_types(name)
+
+    @cached_property
+    def sandbox(self) -> "Sandbox":
+        """The embedded cloud that `cloud="sandbox"` means for this state."""
+        from stoker.sandbox import Sandbox
+
+        if isinstance(self._cloud, Sandbox):
+            return self._cloud
+        return self._resources.enter_context(closing(Sandbox(self._files.sandbox, now=self._clock.now)))
+
+    @cached_property
+    def _reception(self) -> "Reception":
+        """For a command's own door to guests."""
+        from stoker.service.guests.reception import Reception
+
+        return Reception(self._store, self._clock, self._limits, self._runner.wake)
+
+    @cached_property
+    def _files(self) -> settings.StateFiles:
+        return settings.state_files(self._state)
+
+    @cached_property
+    def _store(self) -> Store:
+        return self._resources.enter_context(closing(Store(self._files.database, self._files.key)))
+
+    @cached_property
+    def _runner(self) -> LocalRunner:
+        return LocalRunner(self._store, self._files.locks)
+
+    @cached_property
+    def _transport(self) -> Transport:
+        cloud = settings.required_cloud(self._cloud)
+        if not isinstance(cloud, str) or cloud == settings.SANDBOX:
+            return SandboxTransport(lambda: self.sandbox, self._clock)
+        name = None if cloud == settings.FROM_VARIABLES else cloud
+        return self._resources.enter_context(closing(OpenStackTransport(name)))
+
+    def _gather(self, source: Source, stored: Input | None) -> Input:
+        with self._confined():
+            return gather(source, self._limits, stored)
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._confined():
+            return self._loop.run(work, context=copy_context())
+
+    def _new_root(self, name: str) -> Root:
+        now, cloud = self._clock.now(), self._transport.name
+        account = self._run(self._transport.account()) if cloud == settings.SANDBOX else None  # It costs nothing.
+        return Root(
+            id=new_id(self._random),
+            project=stacks.LOCAL,
+            account=account,
+            name=name,
+            cloud=cloud,
+            created=now,
+            updated=now,
+        )
+
+    def _open(self, root: Root) -> tuple[World, Ledger]:
+        return self._world(root), self._runner.load(root) if root.epoch else Ledger(root)
+
+    def _world(self, root: Root) -> World:
+        cloud = Cloud(self._transport, self._clock, account=root.account)
+        if cloud.name != root.cloud:
+            if root.account is None or settings.SANDBOX in (cloud.name, root.cloud):
+                message = f"the stack {root.name} belongs to the cloud '{root.cloud}', not '{cloud.name}'"
+                raise InputError(Problem(message, hint=f"Give --cloud {root.cloud}, or use another name or state."))
+            self._run(cloud.account())  # Another name may lead to the same project, and this refuses it if not.
+        return World(cloud, self._clock, self._random, self._limits, partial(self._store.config, Projects.ALL))
+
+    def _settled(self, root: Root) -> Input | None:
+        return stored_input(self._store, root, root.settled_input)
+
+    def _paths(self, ledger: Ledger, paths_or_ids: Iterable[str]) -> frozenset[str]:
+        return frozenset(copy.path if (copy := ledger.with_id(it)) else it.strip("/") for it in paths_or_ids)

@@ -1,0 +1,94 @@
+"""What one stack of a tree is made from: its template, parameters, environment and files."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from stoker.engine.ledger import kind_of
+from stoker.engine.turns import waiting_member
+from stoker.model.paths import is_within
+from stoker.model.records import Input, Outline
+from stoker.model.values import known_part, masked
+from stoker.resources.holder import HolderType
+from stoker.service.hosted.context import HostContext
+from stoker.service.hosted.inputs import NOTHING, environment_of, files_of
+from stoker.service.hosted.trees import TreeView
+from stoker.template import Bundle, Position, Template, bind
+
+EMPTY = Template("", "2013-05-23", Position("", data={"heat_template_version": "2013-05-23"}))
+"""What a stack has once it is deleted, or its create is rolled back."""
+
+
+class StackDefinition:
+    def __init__(self, context: HostContext, view: TreeView, outline: Outline) -> None:
+        self._context = context
+        self._view = view
+        self._outline = outline
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        """The root's."""
+        root = self._view.root
+        wanted = self._context.trees.input(root, root.input) if root.input else NOTHING
+        return Bundle(wanted, self._context.means.limits, EMPTY)
+
+    @cached_property
+    def template(self) -> Template:
+        """Empty for a group's members."""
+        if self._outline.parent is None:
+            return self.bundle.template
+        edit = self._view.ledger.edits.get(self._outline.key)
+        key = (edit and edit.input.template) or self._outline.file
+        files = self._files if key in self._files else self._settled_files()
+        return Bundle(Input(key if key in files else "", files), self._context.means.limits, EMPTY).template
+
+    def document(self) -> Mapping[str, Any]:
+        outline = self._outline
+        if self.template is EMPTY and outline.parent and not outline.file:
+            holder = self._context.trees.whole(self._view.root).holder(outline)
+            if holder and isinstance(kind := kind_of(holder), HolderType) and outline.given:
+                return kind.generated_template(outline.given, list(outline.resources))
+        document: Mapping[str, Any] = self.template.position.data
+        return document
+
+    def parameters(self) -> Mapping[str, Any]:
+        if self._outline.parent is None:
+            return parameters_of(self.bundle)
+        return {name: value for name, value in self._outline.given.items() if name in self.template.parameters}
+
+    def environment(self, *, masking: bool = True) -> dict[str, Any]:
+        environment = environment_of(self.bundle, masking=masking)
+        return environment | {"parameters": self.parameters()} if self._outline.parent else environment
+
+    def files(self) -> Mapping[str, str]:
+        return files_of(Input("", self._files))
+
+    @cached_property
+    def _files(self) -> Mapping[str, str]:
+        files, edits = self.bundle.input.files, self._view.edits_above(self._outline)
+        if member := waiting_member(self._view.ledger, self._outline.key):
+            files = {**files, **self._settled_files()}
+            edits = [edit for edit in edits if is_within(edit.path, member.path)]
+        for edit in edits:
+            files = edit.input.files if edit.whole else {**files, **edit.input.files}
+        return files
+
+    def _settled_files(self) -> Mapping[str, str]:
+        """For a nested stack that the update in hand has dropped, or has not reached."""
+        root = self._view.root
+        return self._context.trees.input(root, root.settled_input).files if root.settled_input else {}
+
+
+def parameters_of(bundle: Bundle) -> Mapping[str, Any]:
+    """The root's, masked. They were held to their constraints when they were given."""
+    environment = bundle.environment
+    values, _ = bind(
+        bundle.template.unconstrained(),
+        environment.parameters,
+        environment.parameter_defaults,
+        nested=False,
+        unset_ok=True,
+        where=environment.locate,
+    )
+    shown: Mapping[str, Any] = masked(known_part(values))
+    return shown

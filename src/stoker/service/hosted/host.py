@@ -1,0 +1,210 @@
+"""A server's stacks: every project's, in one state and one cloud."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from random import Random, SystemRandom
+from typing import TYPE_CHECKING
+
+from stoker.cloud import CloudError, Identity, KeystoneIdentity, LoginFailed, SandboxIdentity
+from stoker.cloud.errors import login_refused
+from stoker.engine.ledger import Ledger
+from stoker.model.callers import Caller
+from stoker.model.clock import Clock, SystemClock
+from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.model.requests import Request
+from stoker.runner.attendant import Surround
+from stoker.runner.dispatcher import Dispatcher
+from stoker.runner.hold import LockFiles
+from stoker.runner.means import Means
+from stoker.service import settings
+from stoker.service.guests.reception import Reception
+from stoker.service.hosted import creating
+from stoker.service.hosted.access import Role, require, visible_to
+from stoker.service.hosted.admission import missing_stack
+from stoker.service.hosted.confinement import Confinement
+from stoker.service.hosted.context import HostContext
+from stoker.service.hosted.errors import Unauthenticated, Unavailable
+from stoker.service.hosted.inputs import Inputs
+from stoker.service.hosted.scaling import scale
+from stoker.service.hosted.settings import HostSettings
+from stoker.service.hosted.software import Software
+from stoker.service.hosted.stack import HostedStack
+from stoker.service.hosted.target import Target
+from stoker.service.hosted.trees import Trees, TreeView
+from stoker.service.hosted.views import Address, Preview, StackInfo, Submission, Validated
+from stoker.service.stacks import LOCAL
+from stoker.store import Projects, Store, StoreError
+
+if TYPE_CHECKING:
+    from stoker.runner.cluster import ClusterDispatcher
+    from stoker.sandbox import Sandbox
+
+_AWAY_SECONDS = 15
+
+_log = logging.getLogger("stoker")
+
+
+class Host:
+    """Any thread may call it. Every method blocks, the async ones too, so none belongs on a door's own event loop."""
+
+    def __init__(
+        self,
+        cloud: "str | Sandbox | None",
+        state: str | Path | None,
+        host_settings: HostSettings,
+        *,
+        clock: Clock | None = None,
+        random: Random | None = None,
+        on_outcome: Callable[[Verb, Progress, float], None] | None = None,
+    ) -> None:
+        cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
+        self.limits = settings.configured_limits()
+        self.is_sandbox = not isinstance(cloud, str) or cloud == settings.SANDBOX
+        self._resources = resources = ExitStack()
+        self._store = resources.enter_context(closing(Store(files.database, files.key)))
+        self._identity = resources.enter_context(closing(_identity(cloud, files, clock)))
+        confined = resources.enter_context(closing(Confinement(self.limits))).confined
+        means = Means(
+            self._store,
+            self._identity,
+            clock,
+            random or SystemRandom(),
+            self.limits,
+            host_settings.public_url,
+            on_outcome,
+        )
+        self._dispatcher = _dispatcher(means, files.locks, confined, is_sandbox=self.is_sandbox)
+        inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)
+        wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
+        self.reception = Reception(self._store, clock, self.limits, wake, lambda *policy: scale(self._context, *policy))
+        self._context = HostContext(means, host_settings, inputs, trees, wake, confined, self.reception, enqueue)
+
+    @property
+    def running(self) -> int:
+        """How many roots are being worked on."""
+        return self._dispatcher.running
+
+    def start(self) -> None:
+        """Tries the login and the state, and goes on with every request that was accepted before."""
+        try:
+            asyncio.run(self._identity.log_in())
+        except CloudError as error:
+            raise login_refused(self._identity.name, error) from error
+        self._start_dispatcher()
+        if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
+            for root in filter(self._is_served, self._store.requested(Projects.ALL)):
+                self._dispatcher.wake(root)
+
+    def stop(self) -> None:
+        """Lets the writes in flight land. What is unfinished goes on in another process, or at the next start."""
+        self._dispatcher.stop()
+        self._resources.close()
+
+    def check_health(self) -> None:
+        self._store.root_of("", "")
+
+    async def authenticate(self, token: str | None) -> Caller:
+        try:
+            return await self._identity.verify(token)
+        except LoginFailed as error:
+            raise Unauthenticated(str(error)) from error
+        except CloudError as error:
+            raise Unavailable(f"Keystone cannot check the token: {error}") from error
+
+    def stacks(
+        self, caller: Caller, *, nested: bool = False, deleted: bool = False, hidden: bool = False
+    ) -> list[StackInfo]:
+        """Newest first."""
+        require(caller, Role.READER)
+        projects, found = visible_to(caller), list[StackInfo]()
+        requested = {root.id for root in self._store.requested(projects)}
+        for root in filter(self._is_served, self._store.roots(projects, deleted=deleted)):
+            infos = list(self._infos(root, nested=nested, deleted=deleted, is_requested=root.id in requested))
+            if hidden or self._context.settings.hidden_tags.isdisjoint(infos[0].terms.tags):
+                found += infos
+        return sorted(found, key=lambda info: -info.created)
+
+    def open(self, caller: Caller, name_or_id: str, *, name: str | None = None) -> HostedStack:
+        """An id also finds a deleted stack. Given `name`, only an id finds one, and it must have that name."""
+        require(caller, Role.READER)
+        store, stack = self._store, name_or_id
+        root = store.root_of(visible_to(caller), stack)
+        if root is None and name is None:
+            if named := store.named(caller.project, name_or_id):
+                root, stack = named[0], named[0].id
+            elif nested := store.nested_id(caller.project, name_or_id):
+                root, stack = store.root_of(caller.project, nested), nested
+        if root and self._is_served(root):
+            target = Target(self._context, caller, root, stack)
+            view = target.head()
+            if (outline := view.outline(stack)) and name in (None, outline.name):
+                return HostedStack(target, view, outline)
+        raise missing_stack(name or name_or_id)
+
+    async def create(self, caller: Caller, name: str, submission: Submission) -> Address:
+        require(caller, Role.MEMBER)
+        return await creating.create(self._context, caller, name, submission)
+
+    async def preview(self, caller: Caller, name: str, submission: Submission) -> Preview:
+        require(caller, Role.READER)
+        return await creating.preview(self._context, caller, name, submission)
+
+    async def validate(self, caller: Caller, submission: Submission) -> Validated:
+        require(caller, Role.MEMBER)
+        return await creating.validate(self._context, caller, submission)
+
+    def software(self, caller: Caller) -> Software:
+        return Software(self._context, caller)
+
+    def _start_dispatcher(self) -> None:
+        """PostgreSQL may be starting too."""
+        deadline = time.monotonic() + _AWAY_SECONDS
+        while True:
+            try:
+                self._store.prepare()
+                return self._dispatcher.start()
+            except StoreError as error:
+                if time.monotonic() > deadline or not self._store.database.backend.is_away():
+                    raise
+                _log.warning("waiting for PostgreSQL: %s", error)
+                time.sleep(1)
+
+    def _is_served(self, root: Root) -> bool:
+        """The state may also hold stacks that a command has made in another cloud."""
+        return self.is_sandbox == (root.cloud == settings.SANDBOX) and root.project != LOCAL
+
+    def _infos(self, root: Root, *, nested: bool, deleted: bool, is_requested: bool) -> Iterator[StackInfo]:
+        """The root's first."""
+        ledger = Ledger(root)
+        if nested or is_requested:
+            with self._store.reading(root) as rows:
+                outlines = rows.records(Outline, deleted=deleted) if nested else []
+                ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
+        view = TreeView(ledger)
+        yield view.info(Outline(key=root.id, name=root.name))
+        yield from (view.info(outline) for outline in ledger.outlines.values() if outline.parent)
+
+
+def _dispatcher(
+    means: Means, locks: Path | None, surround: Surround, *, is_sandbox: bool
+) -> "Dispatcher | ClusterDispatcher":
+    if locks:
+        return Dispatcher(means, LockFiles(locks), surround)
+    from stoker.runner.cluster import ClusterDispatcher
+
+    return ClusterDispatcher(means, surround, is_sandbox=is_sandbox)
+
+
+def _identity(cloud: "str | Sandbox", files: settings.StateFiles, clock: Clock) -> Identity:
+    from stoker.sandbox import Sandbox
+
+    if isinstance(cloud, Sandbox):
+        return SandboxIdentity(cloud, clock)
+    if cloud == settings.SANDBOX:
+        return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now), clock)
+    return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock)

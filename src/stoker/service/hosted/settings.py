@@ -1,0 +1,14 @@
+"""What an operator decides about a server."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HostSettings:
+    public_url: str | None = None
+    """Where guests reach it, without `/v1`."""
+    allow_abandon: bool = False
+    """Abandon, export and adopt."""
+    hidden_tags: frozenset[str] = frozenset()
+    fetch_hosts: frozenset[str] = frozenset()
+    """The only hosts from which a request may have the server fetch a URL, each as `HOST` or `HOST:PORT`."""

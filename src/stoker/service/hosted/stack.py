@@ -1,0 +1,147 @@
+"""A root or a nested stack, as one caller may use it. Every role check on a stack is made here."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from stoker.engine.ledger import kind_of
+from stoker.engine.outputs import Outputs
+from stoker.model.records import Copy, Outline, Verb
+from stoker.model.requests import Snapshot
+from stoker.service.guests.metadata import metadata_of
+from stoker.service.hosted import marking, requesting, updating
+from stoker.service.hosted.access import Role, require
+from stoker.service.hosted.admission import alive
+from stoker.service.hosted.exports import describe_snapshot, export
+from stoker.service.hosted.history import History
+from stoker.service.hosted.previews import detail_of, shown_properties
+from stoker.service.hosted.target import Target
+from stoker.service.hosted.trees import TreeView
+from stoker.service.hosted.values import Values
+from stoker.service.hosted.views import EventInfo, Preview, ResourceInfo, SnapshotInfo, StackDetail, Submission
+
+
+class HostedStack:
+    def __init__(self, target: Target, view: TreeView, outline: Outline) -> None:
+        require(target.caller, Role.READER)
+        self.address = view.address(outline)
+        self._target = target
+        self._context = target.context
+        self._view = view
+        self._outline = outline
+        self._definition = target.definition(view, outline)
+        self._history = History(self._context.means.store, view.root, outline.key)
+
+    # For a reader
+
+    async def detail(self, *, outputs: bool) -> StackDetail:
+        info, template, values = self._view.info(self._outline), self._definition.template, Outputs()
+        if outputs and template.outputs and not info.deleted:
+            with self._context.evaluating():
+                values = await self._values().outputs(self._outline)
+        return detail_of(info, template, self._definition.parameters(), values)
+
+    def template(self) -> Mapping[str, Any]:
+        return self._definition.document()
+
+    def environment(self) -> Mapping[str, Any]:
+        return self._definition.environment()
+
+    def files(self) -> Mapping[str, str]:
+        return self._definition.files()
+
+    async def resources(self, *, depth: int = 0, detail: bool = False) -> list[ResourceInfo]:
+        found = list(self._target.whole().descend(self._outline.key, depth))
+        return await self._with_detail(found) if detail else [info for info, _ in found]
+
+    async def resource(self, name: str, attributes: Sequence[str] = ()) -> ResourceInfo:
+        return (await self._with_detail([marking.find_resource(self._target, name)], attributes))[0]
+
+    def metadata(self, name: str) -> Mapping[str, Any]:
+        _, copy = marking.find_resource(self._target, name)
+        return metadata_of(self._context.means.store, self._view.root, copy) if copy else {}
+
+    def events(self, *, depth: int = 0, marker: str | None = None, newest_first: bool = False) -> Iterator[EventInfo]:
+        return self._history.events(depth, marker, newest_first=newest_first)
+
+    def event(self, event_id: str) -> tuple[EventInfo, Mapping[str, Any]]:
+        """With the properties that the resource has now, if it is still the same object."""
+        event = self._history.event(event_id)
+        copies = () if event.of_stack else self._target.whole().ledger.copies_of(event.stack.id, event.name)
+        copy = next((copy for copy in copies if event.physical_id in (None, copy.id)), None)
+        return event, shown_properties(kind_of(copy), copy.properties, copy.secrets) if copy else {}
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        outline = alive(self._view, self._outline.key)
+        with self._context.means.store.reading(self._view.root) as rows:
+            snapshots = [] if outline.parent else sorted(rows.records(Snapshot), key=lambda it: it.created)
+        return [describe_snapshot(self._context, self._view, outline, snapshot) for snapshot in snapshots]
+
+    def snapshot(self, snapshot_id: str) -> SnapshotInfo:
+        if found := next((snapshot for snapshot in self.snapshots() if snapshot.id == snapshot_id), None):
+            return found
+        raise requesting.missing_snapshot(snapshot_id)
+
+    def signal(self, name: str, body: Any) -> None:
+        if isinstance(body, dict) and "unset_hook" in body:
+            marking.clear_hook(self._target, name, body["unset_hook"])
+        else:
+            self._context.reception.deliver(self._view.root, marking.signalled_copy(self._target, name), body)
+
+    async def act(self, verb: Verb) -> None:
+        await requesting.act(self._target if verb is Verb.CHECK else self._as_member(), verb)
+
+    # For a member
+
+    async def preview(self, submission: Submission) -> Preview:
+        return await updating.preview(self._as_member(), submission)
+
+    async def update(self, submission: Submission) -> None:
+        await updating.update(self._as_member(), submission)
+
+    async def delete(self) -> None:
+        await requesting.delete(self._as_member())
+
+    async def cancel(self, *, rollback: bool) -> None:
+        await requesting.cancel(self._as_member(), rollback=rollback)
+
+    def mark(self, name_or_id: str, *, unhealthy: bool, reason: str = "") -> None:
+        marking.mark(self._as_member(), name_or_id, unhealthy=unhealthy, reason=reason)
+
+    def export(self) -> Mapping[str, Any]:
+        whole = self._as_member().whole()
+        self._context.allow_abandon("Stack Abandon")
+        return export(self._context, whole, alive(whole, self._outline.key))
+
+    async def abandon(self) -> Mapping[str, Any]:
+        return await requesting.abandon(self._as_member())
+
+    async def take_snapshot(self, name: str | None) -> SnapshotInfo:
+        return await requesting.take_snapshot(self._as_member(), name)
+
+    async def delete_snapshot(self, snapshot_id: str) -> None:
+        await requesting.delete_snapshot(self._as_member(), snapshot_id)
+
+    async def restore(self, snapshot_id: str) -> None:
+        await requesting.restore(self._as_member(), snapshot_id)
+
+    def _as_member(self) -> Target:
+        require(self._target.caller, Role.MEMBER)
+        return self._target
+
+    def _values(self) -> Values:
+        return Values(self._context, self._target.caller, self._view, self._definition.bundle)
+
+    async def _with_detail(
+        self, found: Sequence[tuple[ResourceInfo, Copy | None]], asked: Sequence[str] = ()
+    ) -> list[ResourceInfo]:
+        values, declared = self._values(), self._definition.template.resources
+
+        async def detailed(info: ResourceInfo, copy: Copy | None) -> ResourceInfo:
+            attributes = await values.attributes(copy, asked) if copy else dict.fromkeys(asked)
+            definition = declared.get(info.name) if info.stack == self.address else None
+            return replace(info, attributes=attributes, description=definition.description if definition else "")
+
+        with self._context.evaluating():
+            return await asyncio.gather(*(detailed(info, copy) for info, copy in found))

@@ -1,0 +1,130 @@
+"""An update of a root or of a nested stack, and its preview. Both plan it first, so that bad input stores nothing."""
+
+from dataclasses import replace
+from typing import Any
+
+from stoker.engine.course import Course
+from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.plan import survey
+from stoker.engine.tree import Tree
+from stoker.model.callers import Trust
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Input, Outline, Root, Terms, Verb
+from stoker.model.requests import Edit, Request
+from stoker.model.values import MASK
+from stoker.resources.base import Callback
+from stoker.runner.grants import grant, kept_input
+from stoker.service.hosted.access import Authority, to_plan
+from stoker.service.hosted.admission import admit, alive, busy
+from stoker.service.hosted.inputs import NOTHING, without_false_lines
+from stoker.service.hosted.previews import Foresight, detail_of
+from stoker.service.hosted.target import Target
+from stoker.service.hosted.trees import TreeView
+from stoker.service.hosted.views import Preview, Submission
+from stoker.service.settings import SANDBOX
+from stoker.template import Bundle
+
+_TRIES = 20
+"""Of an overlay whose base another request has changed meanwhile."""
+
+
+def terms_of(given: Submission, earlier: Terms) -> Terms:
+    """As in Heat, a whole new input starts without tags, but keeps the time-out and the rollback flag."""
+    tags = earlier.tags if given.overlay else ()
+    return Terms(
+        tags=tags if given.tags is None else tuple(given.tags),
+        timeout_minutes=given.timeout_minutes or earlier.timeout_minutes,
+        rollback=earlier.rollback if given.rollback is None else given.rollback,
+    )
+
+
+def refuse_webhooks(course: Course, root: Root, authority: Authority) -> None:
+    """With no trust, nothing could act on a call that comes after the caller's token has expired."""
+    paths = [path for path, callback in course.callbacks.items() if callback is Callback.WEBHOOK]
+    if paths and authority.token and root.cloud != SANDBOX:
+        message = f"{paths[0]}: a webhook needs a trust, which this kind of login cannot give"
+        raise InputError(Problem(message, hint="Log in with a password, and not with an application credential."))
+
+
+async def update(target: Target, given: Submission) -> None:
+    for _ in range(_TRIES):
+        with target.context.evaluating():
+            change = _Update(target, given)
+        admit(change.view, change.outline, Verb.UPDATE)
+        async with target.authorised(brings_input=change.is_new) as authority:
+            if change.is_new:
+                refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
+            with target.desk(authority) as desk:
+                admit(desk.view, desk.outline, Verb.UPDATE)
+                if not given.overlay or _base(desk.view, desk.outline) == change.base:
+                    wanted = change.wanted
+                    fields = {"input": desk.rows.keep(wanted)} if isinstance(wanted, Input) else {"edit": wanted}
+                    terms = terms_of(given, desk.view.info(desk.outline).terms)
+                    desk.submit(Verb.UPDATE, terms=terms, observes=given.observe, **fields)
+                    return
+    raise busy(change.outline.name, Verb.UPDATE)
+
+
+async def preview(target: Target, given: Submission) -> Preview:
+    with target.context.evaluating():
+        change = _Update(target, given)
+        authority = await to_plan(target.context.means.identity, target.caller, change.view.root)
+        course, tree, view = await change.plan(authority)
+    path = change.outline.path
+    detail = detail_of(change.view.info(change.outline), tree.stacks[path].template, {})
+    return Preview(detail, tuple(Foresight(view, tree, course).resources(path)))
+
+
+class _Update:
+    def __init__(self, target: Target, given: Submission) -> None:
+        self._target = target
+        self._given = given
+        self.view = target.head()
+        self.outline = alive(self.view, target.stack)
+        self.base = _base(self.view, self.outline)
+        self._definition = target.definition(self.view, self.outline)
+        self.wanted = self._edit() if self.outline.parent else self._input()
+        self.is_new = self.wanted != (self.base if self.outline.parent else self._definition.bundle.input)
+
+    async def plan(self, authority: Trust | str) -> tuple[Course, Tree, TreeView]:
+        means, outline, wanted = self._target.context.means, self.outline, self.wanted
+        view = TreeView(Ledger(*means.store.load(self.view.root)))
+        alive(view, outline.key)
+        place: dict[str, Any] = {"key": "", "stack": outline.key, "path": outline.path, "time": means.clock.now()}
+        edit = wanted if isinstance(wanted, Edit) else None
+        grant(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
+        whole = wanted if isinstance(wanted, Input) else self._definition.bundle.input
+        options = Options(
+            served=True,
+            focus={outline.path: place["time"]},
+            observing=self._given.observe,
+            settled=kept_input(means, view.ledger),
+        )
+        with without_false_lines(edit.input if edit else whole):
+            world = means.world(view.root, authority)
+            return (*await survey(world, view.ledger, Bundle(whole, means.limits), options, None), view)
+
+    def _input(self) -> Input:
+        given, stored = self._given, self._definition.bundle.input
+        if given.overlay and not given.changes_input and stored.template:
+            return stored
+        return self._target.context.inputs.compose(given, stored if given.overlay else NOTHING)
+
+    def _edit(self) -> Edit | None:
+        given, compose, earlier = self._given, self._target.context.inputs.compose, self.base
+        assert not isinstance(earlier, str)
+        if given.overlay and not given.changes_input:
+            return earlier
+        if MASK in f"{given.template}{given.parameters}{given.environment}":
+            hint = "Send the real value, or leave it out of a PATCH."
+            raise InputError(Problem(f"the request holds {MASK}, which is how a secret was shown", hint=hint))
+        if not given.overlay:
+            return Edit(self.outline.key, self.outline.path, compose(given), whole=True)
+        edit = earlier or Edit(self.outline.key, self.outline.path, NOTHING, whole=False)
+        return replace(edit, input=compose(given, edit.input, self._definition.template))
+
+
+def _base(view: TreeView, outline: Outline) -> Edit | str | None:
+    """What an overlay is laid on."""
+    return view.ledger.edits.get(outline.key) if outline.parent else view.root.input

@@ -1,0 +1,59 @@
+"""Describes the versions of the template language, and their functions."""
+
+from stoker.model.errors import suggest
+from stoker.service.hosted.errors import Missing
+from stoker.template.versions import VERSIONS
+
+_PREFIX = "heat_template_version."
+_BY_FULL_NAME = {_PREFIX + name: version for name, version in VERSIONS.items()}
+
+_PURPOSES = {
+    "get_param": "Gives a parameter's value, or a part of it.",
+    "get_resource": "Gives the id of a resource of this template.",
+    "get_attr": "Gives a resource's attribute, or a part of it.",
+    "get_file": "A function for including a file inline.",  # Heat's API tests ask for these very words.
+    "resource_facade": "Gives the metadata or a policy of the resource that holds this stack.",
+    "list_join": "Joins the items of lists into one string.",
+    "list_concat": "Joins lists into one.",
+    "list_concat_unique": "Joins lists into one, without repeats.",
+    "str_replace": "Fills the placeholders of a string.",
+    "str_replace_strict": "Fills the placeholders of a string, which must have each of them.",
+    "str_replace_vstrict": "Fills the placeholders of a string, which must have each, with values that are not empty.",
+    "str_split": "Splits a string into a list, or gives one of the pieces.",
+    "repeat": "Makes a list by filling a value's placeholders from other lists.",
+    "digest": "Gives the hash of a string.",
+    "map_merge": "Merges maps. The last one wins.",
+    "map_replace": "Renames keys and replaces values in a map.",
+    "filter": "Removes values from a list.",
+    "make_url": "Builds a URL from its parts.",
+    "contains": "Tells whether a list has a value.",
+    "yaql": "Evaluates a YAQL expression on some data.",
+    "if": "Chooses a value by a condition.",
+    "equals": "Tells whether two values are equal.",
+    "not": "Holds if a condition does not.",
+    "and": "Holds if all of some conditions do.",
+    "or": "Holds if any of some conditions does.",
+    "Ref": "Gives a resource's id or a parameter's value.",
+    "Fn::GetAZs": "Lists the availability zones.",
+    "Fn::ResourceFacade": "An old spelling of resource_facade.",
+    "Fn::Join": "An old spelling of list_join.",
+    "Fn::Split": "An old spelling of str_split.",
+    "Fn::Replace": "An old form of str_replace.",
+    "Fn::Select": "Gives one item of a list or a map.",
+    "Fn::Base64": "Gives a string unchanged, since the cloud's API encodes it.",
+    "Fn::MemberListToMap": "Turns a flattened list of members into a map.",
+}
+
+
+def describe_versions() -> dict[str, list[str]]:
+    """The full name of each, oldest first, with those of its aliases."""
+    return {_PREFIX + it.date: [_PREFIX + it.release] if it.release else [] for it in VERSIONS.values()}
+
+
+def describe_functions(full_name: str, *, conditions: bool) -> dict[str, str]:
+    """What each function of a version is for."""
+    if (version := _BY_FULL_NAME.get(full_name)) is None:
+        raise Missing(f"unknown template version '{full_name[:80]}'", suggest(full_name[:80], _BY_FULL_NAME))
+    return {
+        name: _PURPOSES[name] for name in (*version.functions, *(version.condition_functions if conditions else ()))
+    }

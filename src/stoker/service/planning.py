@@ -1,0 +1,83 @@
+"""Turns what a user asks for into a plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from stoker.engine.callbacks import without_address
+from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.plan import plan
+from stoker.engine.world import World
+from stoker.model.changes import Action, Change
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Finding, Input, Mark, Progress, Root, Verb
+from stoker.runner.operation import Planned
+from stoker.store import Store
+from stoker.template import Bundle
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What an apply would do. It is good for one apply, while the stack stays as it was."""
+
+    stack: str
+    cloud: str
+    verb: Verb
+    changes: tuple[Change, ...] = field(repr=False)
+    """Every resource, in tree order, with secrets masked."""
+    warnings: tuple[Problem, ...]
+    findings: tuple[Finding, ...]
+    _world: World = field(repr=False, compare=False)
+    _planned: Planned = field(repr=False, compare=False)
+
+    @property
+    def changed(self) -> bool:
+        return any(change.action is not Action.KEEP for change in self.changes)
+
+    def without_public_url(self) -> tuple[Problem, ...]:
+        """The warnings of an apply that is given no `public_url`. Raises `InputError` if that would wait for ever."""
+        return tuple(without_address(self._planned.course))
+
+
+def stored_input(store: Store, root: Root, input_id: str | None) -> Input | None:
+    return store.input(root, input_id) if input_id else None
+
+
+async def make_plan(
+    world: World,
+    ledger: Ledger,
+    wanted: Input | None,
+    settled: Input | None,
+    options: Options,
+    marks: Sequence[Mark] = (),
+    findings: Sequence[Finding] = (),
+) -> Plan:
+    """With nothing wanted, it plans the stack's delete."""
+    root = ledger.root
+    for mark in marks:
+        ledger.hold(mark)
+    overwritten = () if options.healing else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
+    bundle = Bundle(wanted, world.limits) if wanted else None
+    course = await plan(world, ledger, bundle, options, settled)
+    verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
+    warnings = (*_unfinished(root, healing=options.healing), *course.warnings) if wanted else ()
+    planned = Planned(root, ledger, verb, bundle, options, course, tuple(marks), overwritten)
+    return Plan(root.name, root.cloud, verb, tuple(course.changes.values()), warnings, tuple(findings), world, planned)
+
+
+def refuse_to_heal_a_wreck(root: Root) -> None:
+    if root.verb is Verb.DELETE:
+        hint = "Finish that with `stoker destroy`, or bring it back with `stoker apply`."
+        raise InputError(Problem(f"the stack {root.name} is partly destroyed", hint=hint))
+    if root.input is None:
+        hint = "Make it with `stoker apply -t FILE`."
+        raise InputError(Problem(f"the create of {root.name} was rolled back, so there is nothing to heal", hint=hint))
+
+
+def _unfinished(root: Root, *, healing: bool) -> list[Problem]:
+    if not root.epoch or root.is_settled:
+        return []
+    outcome = "failed" if root.progress is Progress.FAILED else "is unfinished"
+    verb = root.verb if root.verb.converges else Verb.UPDATE
+    sequel = "this heal goes on with that too" if healing else "this plan starts from where it stopped"
+    return [Problem(f"the last {verb.lower()} of {root.name} {outcome}; {sequel}")]
