@@ -1,0 +1,88 @@
+"""What happens around each request, whichever route takes it."""
+
+import asyncio
+import logging
+import re
+import time
+import uuid
+from contextvars import ContextVar
+from http import HTTPStatus
+
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stoker.api.metrics import Metrics
+from stoker.api.replies import HttpError, bad_request, not_found, refusal
+from stoker.model.errors import InputError
+from stoker.service.hosted.errors import Unavailable
+from stoker.store import CommitUnanswered, StoreError
+
+REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")
+
+_LONGEST_LOGGED = 500
+_DOUBLED_SLASH = re.compile(r"^(/v1/[^/]+/)/")
+"""A client that joins its paths to an endpoint which ends in a slash sends this, and Heat takes it."""
+_log = logging.getLogger("stoker.api")
+
+
+class App:
+    def __init__(self, routes: ASGIApp, metrics: Metrics) -> None:
+        self._routes = routes
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status, request_id = time.perf_counter(), 0, f"req-{uuid.uuid4()}"
+        REQUEST_ID.set(request_id)
+        scope["app"] = self  # With this, Starlette raises its own refusals and leaves their shape to us.
+        scope["path"] = _DOUBLED_SLASH.sub(r"\1", scope["path"])
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = int(message["status"])
+                message["headers"] += [
+                    (b"x-openstack-request-id", request_id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+            await send(message)
+
+        try:
+            if b"%00" in scope["raw_path"] + scope["query_string"]:
+                raise bad_request("the URL holds a NUL character")
+            await self._routes(scope, receive, send_marked)
+        except (Exception, asyncio.CancelledError) as error:
+            await _explained(error).reply()(scope, receive, send_marked)
+        finally:
+            self._record(scope, status, time.perf_counter() - began)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        route = scope["route"].path_format if "route" in scope else "none"
+        self._metrics.count_request(scope["method"], route, status, seconds)
+        who = f" {scope['state']['who']}" if "who" in scope["state"] else ""
+        # The query is left out, since a signed URL has its secret there.
+        line = f"{scope['method']} {scope['raw_path'].decode()}"[:_LONGEST_LOGGED]
+        client = scope["client"][0] if scope["client"] else "-"
+        _log.info("%s %d %.1fms from=%s%s", line, status, seconds * 1000, client, who)
+
+
+async def no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    raise not_found("there is no such route")
+
+
+def _explained(error: BaseException) -> HttpError:
+    if isinstance(error, HttpError):
+        return error
+    if isinstance(error, InputError):
+        return refusal(error)
+    if isinstance(error, HTTPException):
+        status = HTTPStatus(error.status_code)
+        return HttpError(status, f"HTTP{status.phrase.replace(' ', '')}", error.detail, error.headers)
+    if isinstance(error, asyncio.CancelledError):
+        return refusal(Unavailable("the server stopped before it could answer", "The request may have been accepted."))
+    see_log = f"The server's log has the cause under {REQUEST_ID.get()}."
+    if isinstance(error, StoreError):
+        _log.error("%s", error)
+        doubt = ", and the request may have been accepted" if isinstance(error, CommitUnanswered) else ""
+        return refusal(Unavailable(f"the state is unusable{doubt}", see_log))
+    _log.error("the request failed", exc_info=error)
+    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "HTTPInternalServerError", f"the request failed. {see_log}")

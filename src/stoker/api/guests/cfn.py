@@ -1,0 +1,62 @@
+"""The one action of CloudFormation's API that agents poll for their metadata."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+from xml.etree import ElementTree
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from stoker.api.guests.endpoint import Visit
+from stoker.api.guests.signatures import claim_of
+from stoker.api.replies import json_reply, quoted
+from stoker.service.guests.reception import Guest, Reception
+from stoker.service.hosted.errors import NotSupported
+
+_ACTION = "DescribeStackResource"
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def is_action(request: Request) -> bool:
+    """Without an action, the same path tells Heat's clients the version."""
+    return request.scope["path"] in ("/v1", "/v1/") and (request.method == "POST" or "Action" in request.query_params)
+
+
+async def act(visit: Visit) -> Response:
+    request = visit.request
+    body = await visit.body()  # A form holds the credential itself.
+    parameters = {**request.query_params, **dict(await visit.run(parse_qsl, body.decode(errors="replace"), True))}
+    if (action := parameters.get("Action", "")) != _ACTION:
+        raise NotSupported(f"the CloudFormation action {quoted(action)} is not supported: only {_ACTION} is")
+    claim = await visit.run(claim_of, request, parameters, body, visit.door.public_url)
+    guest = await visit.admit(visit.reception.by_proof, *claim)
+    stack = parameters.get("StackName", "").rpartition("/")[2]  # An ARN ends in the stack's id.
+    guest.require(stack=stack, resource=parameters.get("LogicalResourceId", ""))
+    return await visit.run(_describe, visit.reception, guest, as_json=parameters.get("ContentType") == "JSON")
+
+
+def _describe(reception: Reception, guest: Guest, *, as_json: bool) -> Response:
+    metadata = reception.metadata(guest)
+    detail = {
+        "StackName": guest.stack.name,
+        "LogicalResourceId": guest.copy.name,
+        "PhysicalResourceId": guest.physical_id or "",
+        "ResourceType": guest.copy.type,
+        "Metadata": metadata if as_json else json.dumps(metadata),
+    }
+    result = {f"{_ACTION}Result": {"StackResourceDetail": detail}}
+    if as_json:
+        return json_reply({f"{_ACTION}Response": result})
+    return Response(ElementTree.tostring(_element(f"{_ACTION}Response", result)), media_type="application/xml")
+
+
+def _element(tag: str, content: str | Mapping[str, Any]) -> ElementTree.Element:
+    element = ElementTree.Element(tag)
+    if isinstance(content, str):
+        element.text = _NOT_XML.sub("\ufffd", content)
+    else:
+        element.extend([_element(*child) for child in content.items()])
+    return element

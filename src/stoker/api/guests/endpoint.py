@@ -1,0 +1,56 @@
+"""Takes a guest's request to its handler."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from stoker.api.bodies import parse_body, read_body
+from stoker.api.door import Door, Lane
+from stoker.service.guests.reception import Guest, Reception
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One request of a guest, as a handler sees it. Handlers run on the server's event loop."""
+
+    door: Door
+    reception: Reception
+    request: Request
+
+    async def run(self, work: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        return await self.door.run(Lane.GUESTS, lambda: work(*arguments, **options))
+
+    async def admit(self, check: Callable[..., Guest], *proof: Any) -> Guest:
+        guest = await self.run(check, *proof)
+        self.request.state.who = f"guest={guest.credential.key} project={guest.stack.project}"
+        return guest
+
+    async def body(self) -> bytearray:
+        return await read_body(self.request, self.reception.limits, "max_signal_bytes")
+
+    async def document(self) -> Any:
+        return await self.run(parse_body, await self.body(), self.reception.limits)
+
+    @property
+    def base(self) -> str:
+        return self.door.url(self.request)
+
+
+Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    door: Door
+    reception: Reception
+    handler: Handler
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.handler(Visit(self.door, self.reception, Request(scope, receive)))
+        await response(scope, receive, send)

@@ -1,0 +1,49 @@
+"""What Prometheus scrapes. No label takes a value that a caller chose."""
+
+from http import HTTPMethod
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from stoker.model.records import Progress, Verb
+
+_METHODS = frozenset(HTTPMethod)
+_REQUEST_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_OPERATION_SECONDS = (0.1, 1, 5, 15, 60, 300, 900, 3600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._requests = Counter(
+            "stoker_requests", "Requests answered.", ("method", "route", "status"), registry=registry
+        )
+        self._latency = Histogram(
+            "stoker_request_seconds",
+            "How long a request took.",
+            ("method", "route"),
+            buckets=_REQUEST_SECONDS,
+            registry=registry,
+        )
+        self._operations = Counter("stoker_operations", "Operations ended.", ("verb", "outcome"), registry=registry)
+        self._duration = Histogram(
+            "stoker_operation_seconds",
+            "How long an operation took.",
+            ("verb",),
+            buckets=_OPERATION_SECONDS,
+            registry=registry,
+        )
+        self._running = Gauge("stoker_operations_running", "Stacks being worked on.", registry=registry)
+
+    def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        method = method if method in _METHODS else "other"
+        self._requests.labels(method, route, status).inc()
+        self._latency.labels(method, route).observe(seconds)
+
+    def count_operation(self, verb: Verb, outcome: Progress, seconds: float) -> None:
+        self._operations.labels(verb.lower(), outcome.lower()).inc()
+        self._duration.labels(verb.lower()).observe(seconds)
+
+    def text(self, running: int) -> bytes:
+        self._running.set(running)
+        return generate_latest(self._registry)

@@ -1,0 +1,94 @@
+"""JSON replies, and errors in the shape that Heat's clients read."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any
+
+from starlette.responses import Response
+
+from stoker.model.errors import InputError
+from stoker.service.hosted.errors import Busy, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
+
+_MOST_PROBLEMS = 100
+_LONGEST_QUOTATION = 80
+
+# The first that fits counts.
+_KINDS: dict[type[InputError], tuple[HTTPStatus, str]] = {
+    Unauthenticated: (HTTPStatus.UNAUTHORIZED, "HTTPUnauthorized"),
+    Denied: (HTTPStatus.FORBIDDEN, "Forbidden"),
+    Missing: (HTTPStatus.NOT_FOUND, "EntityNotFound"),
+    NameTaken: (HTTPStatus.CONFLICT, "StackExists"),
+    Busy: (HTTPStatus.CONFLICT, "ActionInProgress"),
+    NotSupported: (HTTPStatus.BAD_REQUEST, "NotSupported"),
+    Unavailable: (HTTPStatus.SERVICE_UNAVAILABLE, "HTTPServiceUnavailable"),
+    InputError: (HTTPStatus.BAD_REQUEST, "StackValidationFailed"),
+}
+
+
+def json_reply(document: Any, status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(document, separators=(",", ":")), status, headers, "application/json")
+
+
+def notice(status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """For a status that is no error and has nothing to show."""
+    return json_reply(
+        {"code": f"{status} {status.phrase}", "title": status.phrase, "message": message}, status, headers
+    )
+
+
+def redirect(location: str) -> Response:
+    return notice(HTTPStatus.FOUND, f"The stack is at {location}", {"Location": location})
+
+
+class HttpError(Exception):
+    """`kind` is the name of the exception that Heat would raise, which some clients go by."""
+
+    def __init__(self, status: HTTPStatus, kind: str, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind
+        self.headers = headers
+
+    def reply(self) -> Response:
+        status, error = self.status, {"type": self.kind, "message": str(self), "traceback": None}
+        document = {"code": status, "title": status.phrase, "explanation": f"{status.description}.", "error": error}
+        return json_reply(document, status, self.headers)
+
+
+def bad_request(message: str, kind: str = "HTTPBadRequest") -> HttpError:
+    return HttpError(HTTPStatus.BAD_REQUEST, kind, message)
+
+
+def forbidden(message: str) -> HttpError:
+    return HttpError(HTTPStatus.FORBIDDEN, "HTTPForbidden", message)
+
+
+def not_found(message: str, kind: str = "HTTPNotFound") -> HttpError:
+    return HttpError(HTTPStatus.NOT_FOUND, kind, message)
+
+
+def quoted(word: str) -> str:
+    """A caller's word as a message repeats it."""
+    return f"'{word[:_LONGEST_QUOTATION]}{'...' if len(word) > _LONGEST_QUOTATION else ''}'"
+
+
+def refusal(error: InputError) -> HttpError:
+    status, kind = next(found for refused, found in _KINDS.items() if isinstance(error, refused))
+    lines = [str(problem) for problem in error.problems[:_MOST_PROBLEMS]]
+    if more := len(error.problems) - len(lines):
+        lines.append(f"... and {more:,} more")
+    challenge = {"WWW-Authenticate": "Keystone"} if status is HTTPStatus.UNAUTHORIZED else None
+    return HttpError(status, kind, "\n".join(lines), challenge)
+
+
+@contextmanager
+def retyped(kind: str, refused: type[InputError] = Missing) -> Iterator[None]:
+    """Heat's name for a refusal may depend on the route, such as on what was looked for."""
+    try:
+        yield
+    except InputError as error:
+        if type(error) is not refused:
+            raise
+        raise HttpError(refusal(error).status, kind, str(error)) from error

@@ -1,0 +1,83 @@
+"""Listens on a port, and serves the application until it is told to stop."""
+
+import socket
+from contextlib import closing
+from ipaddress import ip_address
+
+import uvicorn
+
+from stoker.api.app import App, no_route
+from stoker.api.door import Door, HostDoor
+from stoker.api.guests.routes import guest_routes
+from stoker.api.hosting import HostRoutes
+from stoker.api.loopback import is_loopback
+from stoker.api.metrics import Metrics
+from stoker.model.errors import InputError, Problem
+from stoker.service.guests.reception import Reception
+from stoker.service.hosted.host import Host
+
+_GRACE_SECONDS = 20
+_IDLE_SECONDS = 75
+"""Clients poll every 5 seconds, which is uvicorn's default: they would race with the close of their connection."""
+
+
+def listen(name: str, port: int, *, loopback_only: bool) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)[0]
+        if loopback_only and not is_loopback(str(address[0])):
+            message = f"the sandbox checks no token, so it listens only on loopback, and {name} is not that"
+            raise InputError(Problem(message, hint=f"Give --listen 127.0.0.1:{port}."))
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(Problem(f"cannot listen on {name}:{port}: {cause}", hint="Give another --listen.")) from error
+    # Connections inherit this. Without it, the body of each reply waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    name, port, *_ = listener.getsockname()
+    return f"http://{f'[{name}]' if ':' in name else name}:{port}"
+
+
+def guests_url(listener: socket.socket, public_url: str | None) -> str | None:
+    """A wildcard is no address to give out."""
+    return public_url or (None if ip_address(listener.getsockname()[0]).is_unspecified else url_of(listener))
+
+
+def for_host(host: Host, metrics: Metrics, listener: socket.socket, public_url: str | None) -> "Server":
+    """The host has been started."""
+    door = HostDoor(host, public_url)
+    return Server(door, App(guest_routes(door, host.reception, HostRoutes(door, metrics)), metrics), listener)
+
+
+def for_guests(reception: Reception, listener: socket.socket, public_url: str) -> "Server":
+    door = Door(public_url)
+    return Server(door, App(guest_routes(door, reception, no_route), Metrics()), listener)
+
+
+class Server:
+    def __init__(self, door: Door, app: App, listener: socket.socket) -> None:
+        self._listener = listener
+        self._door = door
+        config = uvicorn.Config(
+            app,
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Returns after `stop`, once the requests that had begun are answered."""
+        with closing(self._door):
+            self._uvicorn.run([self._listener])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True

@@ -1,0 +1,80 @@
+"""One authenticated request, as a handler sees it."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from starlette.requests import Request
+
+from stoker.api.bodies import parse_body
+from stoker.api.door import HostDoor
+from stoker.api.replies import bad_request
+from stoker.api.v1.values import Query, Values
+from stoker.model.callers import Caller
+from stoker.service.hosted.stack import HostedStack
+from stoker.service.hosted.views import Address
+from stoker.template.position import kind_of
+
+NO_ID = "None"
+"""How Heat spells the id of a stack that only a preview has."""
+
+
+class Call:
+    def __init__(self, door: HostDoor, request: Request, caller: Caller, body: bytearray) -> None:
+        self.door = door
+        self.host = door.host
+        self.caller = caller
+        self.method = request.method
+        self.route: str = request.scope["route"].path
+        self.path: dict[str, str] = request.path_params
+        self._request = request
+        self._body = body
+        self._base = door.url(request)
+        self._urls: dict[Address, str] = {}
+
+    @cached_property
+    def query(self) -> Query:
+        return Query(self._request.query_params)
+
+    @cached_property
+    def document(self) -> Any:
+        """The body, or None if there is none."""
+        return parse_body(self._body, self.host.limits)
+
+    @cached_property
+    def body(self) -> Values:
+        if not isinstance(self.document, dict):
+            raise bad_request(
+                f"the body must be a JSON object, not {kind_of(self.document) if self._body else 'empty'}"
+            )
+        return Values(self.document)
+
+    @cached_property
+    def stack(self) -> HostedStack:
+        """The one that the path names."""
+        return self.host.open(self.caller, self.path["id"], name=self.path["name"])
+
+    def project(self, stack: Address) -> str:
+        """On the sandbox any name stands for the one project, so the caller's own is given back."""
+        return self.path["project"] if self.host.is_sandbox else stack.project
+
+    def url(self, stack: Address, *rest: str) -> str:
+        if stack not in self._urls:
+            self._urls[stack] = self._base + _path("v1", self.project(stack), "stacks", stack.name, stack.id or NO_ID)
+        return self._urls[stack] + _path(*rest)
+
+    def link(self, relation: str, stack: Address, *rest: str) -> dict[str, str]:
+        return {"href": self.url(stack, *rest), "rel": relation}
+
+    def with_query(self, url: str, **changes: str) -> str:
+        kept = [(key, value) for key, value in self._request.query_params.multi_items() if key not in changes]
+        return f"{url}?{query}" if (query := urlencode([*kept, *changes.items()])) else url
+
+    @property
+    def own_url(self) -> str:
+        """Without the query."""
+        return self._base + quote(self._request.scope["path"])
+
+
+def _path(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)

@@ -1,0 +1,26 @@
+"""Times, statuses and reasons as Heat spells them."""
+
+import time
+
+from stoker.engine.standing import Status
+from stoker.model.records import Progress, Verb
+
+NO_DESCRIPTION = "No description"
+
+_STACK_REASONS = {
+    Progress.IN_PROGRESS: "started",
+    Progress.COMPLETE: "completed successfully",
+    Progress.FAILED: "failed",
+}
+
+
+def moment(seconds: float | None) -> str | None:
+    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def stack_reason(status: Status) -> str:
+    return status.reason or f"Stack {status.verb} {_STACK_REASONS[status.progress]}"
+
+
+def resource_reason(status: Status) -> str:
+    return status.reason or ("" if status.verb is Verb.INIT else "state changed")
