@@ -1,0 +1,88 @@
+"""The entry point: the tree of commands, signals, and the exit status."""
+
+import gc
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from stoker.cli import operations, purge, queries, sandbox, serve, worker
+from stoker.cli.invocation import Exit, Invocation
+from stoker.cli.options import common_options
+from stoker.cli.problems import report
+from stoker.cli.terminal import Line
+from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which they are used, not by the alphabet."""
+        return list(self.commands)
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        for command in (cmd, *getattr(cmd, "commands", {}).values()):
+            command.params.extend(common_options(variables=False))
+        super().add_command(cmd, name)
+
+
+_COLLECT_AFTER = 100_000
+"""A big tree is many objects that live to the end, and the default would scan them over and over."""
+
+
+@click.group(
+    cls=_Commands,
+    params=common_options(variables=True),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(package_name="stoker", message="stoker %(version)s")
+def _stoker() -> None:
+    """Run OpenStack Heat templates, with a true plan and exact healing.
+
+    To try it without a cloud, add --cloud sandbox. An option can also come from a variable: --state from
+    STOKER_STATE, and so on.
+
+    Exit status: 0 done; 1 failed; 2 bad input or a refused plan, nothing touched; 3 findings or changes.
+    """
+
+
+for _command in (*operations.COMMANDS, *queries.COMMANDS, purge.purge, serve.serve, worker.worker, sandbox.sandbox):
+    _stoker.add_command(_command)
+
+
+def main() -> NoReturn:
+    # The engine stops cleanly on SIGINT, so SIGTERM becomes one; a shell's background job starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
+    gc.set_threshold(_COLLECT_AFTER)
+    sys.exit(_run(Invocation(), sys.argv[1:]))
+
+
+def _interrupt(*_: Any) -> None:
+    signal.raise_signal(signal.SIGINT)
+
+
+def _run(run: Invocation, arguments: list[str]) -> int:
+    try:
+        return int(_stoker.main(arguments, "stoker", standalone_mode=False, obj=run) or Exit.DONE)
+    except click.UsageError as error:
+        # Parsing may have stopped short of the option.
+        run.json = run.json or "--json" in arguments
+        _report_usage(run, error)
+        return Exit.REFUSED
+    except (click.Abort, KeyboardInterrupt):
+        report(run, KeyboardInterrupt(), [Line("To go on, run the same command again.")])
+        return Exit.FAILED
+    except Exception as error:
+        report(run, error)
+        untouched = isinstance(error, StokerError) and not isinstance(error, OperationFailed)
+        return Exit.REFUSED if untouched else Exit.FAILED
+
+
+def _report_usage(run: Invocation, error: click.UsageError) -> None:
+    message = error.format_message()
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        run.err.write(f"{message}\n\n")
+        message = "Missing command."
+    command = error.ctx.command_path if error.ctx else "stoker"
+    report(run, InputError(Problem(message, hint=f"See '{command} --help'.")))

@@ -1,0 +1,71 @@
+"""What --json prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from stoker.cli.problems import warning_texts
+from stoker.cli.terminal import timestamp
+from stoker.model.values import MASK
+
+if TYPE_CHECKING:
+    from stoker import Plan
+    from stoker.model.changes import Change
+    from stoker.model.records import Event, Finding
+    from stoker.service.views import StackSummary, StackView
+
+
+def pick(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
+
+
+def plan(plan: Plan) -> dict[str, Any]:
+    return pick(plan, "stack", "cloud", "verb", "changed") | changes(plan)
+
+
+def changes(plan: Plan) -> dict[str, Any]:
+    return {"changes": [_change(change) for change in plan.changes], "warnings": warning_texts(plan.warnings)}
+
+
+def _change(change: Change) -> dict[str, Any]:
+    return {
+        **pick(change, "path", "type", "action", "certain", "disruption", "reasons", "order", "holder", "open"),
+        "temporary": change.temporary,
+        "roll": change.roll and pick(change.roll, "batches", "pause", "min_in_service"),
+        "diff": [pick(difference, "property", "old", "new", "replaces") for difference in change.diff],
+    }
+
+
+def findings(findings: Iterable[Finding]) -> dict[str, Any]:
+    return {"findings": [pick(finding, "path", "finding", "detail") for finding in findings]}
+
+
+def summary(stack: StackSummary) -> dict[str, Any]:
+    times = {"created": timestamp(stack.created), "updated": timestamp(stack.updated)}
+    return pick(stack, "name", "id", "status", "reason", "cloud") | times
+
+
+def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:
+    return {
+        **summary(stack),
+        "outputs": dict(stack.outputs) if reveal else masked_outputs(stack),
+        "output_errors": dict(stack.output_errors),
+        "resources": [pick(each, "path", "type", "id", "status", "reason", "holder") for each in stack.resources],
+    }
+
+
+def masked_outputs(stack: StackView) -> dict[str, Any]:
+    return {**stack.outputs, **dict.fromkeys(stack.secret_outputs, MASK)}
+
+
+def event(event: Event) -> dict[str, Any]:
+    return {"time": timestamp(event.time), **pick(event, "stack", "path", "type", "id", "status", "reason")}
+
+
+def graph(stack: StackView) -> dict[str, Any]:
+    paths = {resource.path for resource in stack.resources}
+    return {
+        "nodes": [pick(resource, "path", "type", "status", "holder") for resource in stack.resources],
+        "edges": [{"from": each.path, "to": need} for each in stack.resources for need in each.needs if need in paths],
+    }

@@ -1,0 +1,64 @@
+"""One run of the command line: where it is aimed, and where its answer goes."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import click
+
+import stoker
+from stoker.cli.terminal import Line, Stream
+
+_PASSWORD = re.compile(r"(://[^:/@]*:).+(?=@)|([?&]\w*password=)[^&]*")
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    REFUSED = 2
+    FOUND = 3
+
+
+class Invocation:
+    def __init__(self) -> None:
+        self.cloud: str | None = None
+        self.state: str | None = None
+        self.json = False
+        self.variables: list[str] = []
+        """The variables that stood in for options of the command itself."""
+        self.out = Stream(sys.stdout)
+        self.err = Stream(sys.stderr)
+
+    @cached_property
+    def service(self) -> stoker.Stoker:
+        """Opened on first use, and closed when the command ends."""
+        return click.get_current_context().with_resource(stoker.Stoker(cloud=self.cloud, state=self.state))
+
+    @property
+    def commentary(self) -> Stream:
+        """Where a plan and progress go."""
+        return self.err if self.json else self.out
+
+    def answer(self, document: Any, lines: Iterable[Line]) -> None:
+        if self.json:
+            self.out.document(document)
+        else:
+            self.out.lines(lines)
+
+    def command(self, *words: str) -> str:
+        """A command to paste, aimed where this run is. The variables that shaped this run do not shape it."""
+        aim = {"--cloud": self.cloud or os.environ.get("OS_CLOUD"), "--state": self._shown_state()}
+        options = [word for option, value in aim.items() if value for word in (option, value)]
+        return "".join(f"{variable}= " for variable in self.variables) + shlex.join(["stoker", *words, *options])
+
+    def _shown_state(self) -> str | None:
+        """A URL's password is never shown. If the URL came from its variable, the next command finds it there too."""
+        shown = self.state and _PASSWORD.sub(r"\1\2***", self.state)
+        return None if shown != self.state == os.environ.get("STOKER_STATE") else shown

@@ -1,0 +1,136 @@
+"""The commands that take a stack through its life."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stoker.cli import documents, options
+from stoker.cli.conduct import conduct
+from stoker.cli.guests import mention_guests
+from stoker.cli.invocation import Exit, Invocation
+from stoker.cli.options import NAME, option
+from stoker.cli.plan_text import finding_lines, plan_lines
+from stoker.cli.problems import warning_lines, warning_texts
+from stoker.cli.terminal import Line, counted
+
+if TYPE_CHECKING:
+    from stoker import Source
+
+
+@click.command()
+@options.source(required=True)
+@option("--offline", is_flag=True, help="Ask no cloud, and let parameters be unset.")
+@click.pass_obj
+def validate(run: Invocation, source: Source, offline: bool) -> None:
+    """Find every error in a template."""
+    warnings = run.service.validate(source, offline=offline)
+    verdict = (
+        f"The template is valid, with {counted(len(warnings), 'warning')}." if warnings else "The template is valid."
+    )
+    run.answer({"valid": True, "warnings": warning_texts(warnings)}, [*warning_lines(warnings), Line(verdict)])
+
+
+@click.command()
+@options.stack
+@options.source()
+@options.delete_first
+@options.refresh_names
+@option("--exit-code", is_flag=True, help="Exit 3 if there are changes.")
+@click.pass_obj
+def plan(
+    run: Invocation,
+    stack: str,
+    source: Source | None,
+    delete_first: Sequence[str],
+    refresh_names: bool,
+    exit_code: bool,
+) -> Exit:
+    """Show what an apply would do, and why."""
+    planned = run.service.plan(stack, source, delete_first=delete_first, refresh_names=refresh_names)
+    run.answer(documents.plan(planned) if run.json else None, plan_lines(planned))
+    mention_guests(run, planned)
+    return Exit.FOUND if exit_code and planned.changed else Exit.DONE
+
+
+@click.command()
+@options.stack
+@options.source()
+@options.delete_first
+@options.refresh_names
+@option("--rollback", is_flag=True, help="If a step fails, go back to what was there.")
+@options.conducted
+@click.pass_obj
+def apply(
+    run: Invocation,
+    /,
+    stack: str,
+    source: Source | None,
+    delete_first: Sequence[str],
+    refresh_names: bool,
+    **how: Any,
+) -> Exit:
+    """Create, update or resume a stack.
+
+    With -t the input is whole. Without it, what is given overlays the stored input.
+    """
+    planned = run.service.plan(stack, source, delete_first=delete_first, refresh_names=refresh_names)
+    return conduct(run, planned, **how)
+
+
+@click.command()
+@options.stack
+@click.pass_obj
+def check(run: Invocation, stack: str) -> Exit:
+    """Look for what is missing, broken or drifted.
+
+    It changes nothing in the cloud, and exits 3 if it finds something.
+    """
+    findings = run.service.check(stack)
+    run.answer(documents.findings(findings), finding_lines(findings))
+    if not findings:
+        run.err.say(f"Stack {stack} has no findings.", "green")
+    return Exit.FOUND if findings else Exit.DONE
+
+
+@click.command()
+@options.stack
+@click.argument("paths", nargs=-1, type=NAME, metavar="[PATH]...")
+@options.delete_first
+@options.conducted
+@click.pass_obj
+def heal(run: Invocation, /, stack: str, paths: Sequence[str], delete_first: Sequence[str], **how: Any) -> Exit:
+    """Check a stack, and mend only what is wrong.
+
+    A PATH, or a physical id, is marked first, and so is replaced.
+    """
+    return conduct(run, run.service.plan_heal(stack, paths, delete_first=delete_first), **how)
+
+
+@click.command()
+@options.stack
+@click.argument("path", type=NAME)
+@option("--clear", is_flag=True, help="Take the mark back.")
+@click.pass_obj
+def mark(run: Invocation, stack: str, path: str, clear: bool) -> None:
+    """Have the next heal or apply replace a resource.
+
+    A physical id serves as a PATH.
+    """
+    path = run.service.mark(stack, path, clear=clear)
+    text = f"{path} is not marked." if clear else f"{path} is marked. To replace it: {run.command('heal', stack)}"
+    run.answer({"stack": stack, "path": path, "marked": not clear}, [Line(text)])
+
+
+@click.command()
+@options.stack
+@options.conducted
+@click.pass_obj
+def destroy(run: Invocation, /, stack: str, **how: Any) -> Exit:
+    """Delete a stack and everything in it."""
+    return conduct(run, run.service.plan_destroy(stack), **how)
+
+
+COMMANDS = (validate, plan, apply, check, heal, mark, destroy)

@@ -1,0 +1,46 @@
+"""The command that removes old history from the state."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from stoker.cli import options
+from stoker.cli.conduct import confirm
+from stoker.cli.invocation import Invocation
+from stoker.cli.terminal import Line
+
+if TYPE_CHECKING:
+    from stoker.store import Purged
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(ctx: click.Context, parameter: click.Parameter, age: str) -> int:
+    if not (parts := re.fullmatch(r"([0-9]{1,9})([smhd])", age)):
+        raise click.BadParameter("give a whole number and s, m, h or d, such as 30d.")
+    return int(parts[1]) * _SECONDS[parts[2]]
+
+
+@click.command()
+@options.option("--older-than", required=True, callback=_seconds, metavar="AGE", help="Such as 30d, 12h, 5m or 0s.")
+@options.yes
+@click.pass_obj
+def purge(run: Invocation, older_than: int, yes: bool) -> None:
+    """Remove old events and deleted stacks from the state.
+
+    It changes nothing in the cloud, and is safe beside running servers.
+    """
+    due = run.service.purge(older_than, dry_run=True)
+    run.commentary.say(f"To remove: {_text(due)}.")
+    confirm(run, "Remove them for good?" if due else None, yes=yes)
+    purged = run.service.purge(older_than) if due else due
+    run.answer(asdict(purged), [Line(f"Removed {_text(purged)}.", "green")] if due else [])
+
+
+def _text(purged: Purged) -> str:
+    counts = {"deleted stack": purged.stacks, "deleted nested stack": purged.nested_stacks, "event": purged.events}
+    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count) or "nothing"

@@ -1,0 +1,73 @@
+"""The commands that look into the embedded cloud, and break it on purpose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from stoker.cli.documents import pick
+from stoker.cli.invocation import Invocation
+from stoker.cli.options import NAME, option
+from stoker.cli.terminal import Line, table
+from stoker.model.errors import InputError, Problem, suggest
+
+if TYPE_CHECKING:
+    from stoker.sandbox import Sandbox
+
+_FIELDS = ("kind", "id", "name", "status")
+
+
+@click.group()
+def sandbox() -> None:
+    """List and break the embedded cloud's objects.
+
+    These act on the sandbox beside the state, whatever --cloud says. REF is an id or a unique name.
+    """
+
+
+@sandbox.command("list")
+@click.argument("kind", required=False, type=NAME)
+@click.pass_obj
+def list_objects(run: Invocation, kind: str | None) -> None:
+    """List the objects, or those of one KIND, such as server."""
+    with _opened(run) as cloud:
+        objects = [pick(each, *_FIELDS, "seeded") for each in cloud.objects(kind)]
+    heads = [field.upper() for field in _FIELDS]
+    run.answer({"objects": objects}, table(heads, ([each[field] for field in _FIELDS] for each in objects)))
+
+
+def _add_breaker(verb: str, done: str, description: str) -> None:
+    @sandbox.command(verb, help=description)
+    @click.argument("ref", type=NAME)
+    @option("--stack", type=NAME, metavar="STACK", help="REF is a path in this stack.")
+    @click.pass_obj
+    def breaker(run: Invocation, ref: str, stack: str | None) -> None:
+        with _opened(run) as cloud:
+            victim = getattr(cloud, verb)(_physical_id(run, stack, ref) if stack else ref)
+        name = f" ({victim.name})" if victim.name else ""
+        run.answer(pick(victim, "kind", "id", "name"), [Line(f"{done} {victim.kind} {victim.id}{name}.")])
+
+
+_add_breaker("delete", "Deleted", "Delete an object behind Stoker's back.")
+_add_breaker("stop", "Stopped", "Stop a server.")
+_add_breaker("fail", "Broke", "Put a server or a volume in its error state.")
+
+
+@contextmanager
+def _opened(run: Invocation) -> Iterator[Sandbox]:
+    from stoker.sandbox import SandboxError
+
+    try:
+        yield run.service.sandbox
+    except (SandboxError, UnicodeEncodeError) as error:
+        raise InputError(Problem(str(error))) from error
+
+
+def _physical_id(run: Invocation, stack: str, path: str) -> str:
+    ids = {each.path: each.id for each in run.service.show(stack).resources if each.id and not each.holder}
+    if path not in ids:
+        raise InputError(Problem(f"stack '{stack}' has no object at '{path}'", hint=suggest(path, ids)))
+    return ids[path]

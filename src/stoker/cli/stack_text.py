@@ -1,0 +1,70 @@
+"""Stacks and types, to read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from stoker.cli.documents import masked_outputs
+from stoker.cli.terminal import Line, as_json, one_line, table, timestamp
+
+if TYPE_CHECKING:
+    from stoker.service.views import PropertyView, StackView, TypeView
+
+
+def stack_lines(stack: StackView) -> Iterator[Line]:
+    facts = {
+        "Stack": stack.name,
+        "Id": stack.id,
+        "Cloud": stack.cloud,
+        "Status": stack.status,
+        "Reason": one_line(stack.reason),
+        "Created": timestamp(stack.created),
+        "Updated": timestamp(stack.updated),
+    }
+    yield from (Line(f"{label + ':':<9}{fact}") for label, fact in facts.items() if fact)
+    if stack.resources:
+        yield Line("")
+        rows = ((each.path, each.type, each.status, each.id, each.reason) for each in stack.resources)
+        yield from table(("PATH", "TYPE", "STATUS", "ID", "REASON"), rows)
+    yield from output_section(stack)
+
+
+def output_section(stack: StackView) -> Iterator[Line]:
+    if stack.outputs:
+        yield Line("")
+        yield Line("Outputs:")
+        yield from output_lines(masked_outputs(stack), "  ")
+        yield from output_error_lines(stack.output_errors)
+
+
+def output_error_lines(errors: Mapping[str, str]) -> Iterator[Line]:
+    return (Line(f"warning: output {key} is null: {one_line(error)}") for key, error in errors.items())
+
+
+def output_lines(outputs: Mapping[str, Any], indent: str = "") -> Iterator[Line]:
+    for key, value in outputs.items():
+        yield Line(f"{indent}{key}: {value if isinstance(value, str) and value else as_json(value)}")
+
+
+def type_lines(type_: TypeView) -> Iterator[Line]:
+    yield Line(type_.name)
+    yield Line(f"  {one_line(type_.description)}")
+    if type_.properties:
+        yield Line("")
+        yield from table(("PROPERTY", "TYPE", "UPDATE", "DESCRIPTION"), map(_property_row, type_.properties))
+    if type_.attributes:
+        yield Line("")
+        yield from table(("ATTRIBUTE", "DESCRIPTION"), type_.attributes.items())
+
+
+def _property_row(view: PropertyView) -> tuple[str, ...]:
+    update = view.update if view.disruption == "none" else f"{view.update} ({view.disruption})"
+    notes = [
+        view.description,
+        "Required." if view.required else "",
+        f"Default: {as_json(view.default)}." if view.default is not None else "",
+        f"One of: {', '.join(map(str, view.allowed))}." if view.allowed else "",
+        f"Formerly: {', '.join(view.formerly)}." if view.formerly else "",
+    ]
+    return view.name, view.type, update, " ".join(filter(None, notes))

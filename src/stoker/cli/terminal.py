@@ -1,0 +1,90 @@
+"""The one way out to standard output and error. Whatever a line holds, it arrives as text."""
+
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TextIO
+
+import click
+
+_WIDEST_COLUMN = 60
+
+
+class Line(NamedTuple):
+    text: str
+    colour: str | None = None
+
+
+class Stream:
+    def __init__(self, file: TextIO | None) -> None:
+        file = file or io.StringIO()
+        if isinstance(file, io.TextIOWrapper):
+            file.reconfigure(errors="backslashreplace")
+        self.file = file
+        self.is_terminal = file.isatty()
+        self.takes_escapes = self.is_terminal and os.environ.get("TERM") != "dumb"
+        self._coloured = self.takes_escapes and not os.environ.get("NO_COLOR")
+
+    def say(self, text: str, colour: str | None = None) -> None:
+        self.lines([Line(text, colour)])
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        self.write("".join(f"{self._paint(line)}\n" for line in lines))
+
+    def document(self, document: Any) -> None:
+        self.write(json.dumps(document, indent=2 if self.is_terminal else None) + "\n")
+
+    def verbatim(self, text: str) -> None:
+        """A file or a pipe gets the text exactly, since it may be a key or a script."""
+        if self.is_terminal:
+            self.lines(Line(line.expandtabs()) for line in text.split("\n"))
+        else:
+            self.write(text + "\n")
+
+    def write(self, text: str) -> None:
+        try:
+            self.file.write(text)
+            self.file.flush()
+        except OSError as error:
+            with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), self.file.fileno())
+            # A reader that leaves must neither cut an operation short nor change the exit status.
+            if not isinstance(error, BrokenPipeError):
+                raise
+
+    def _paint(self, line: Line) -> str:
+        text = printable(line.text)
+        return click.style(text, fg=line.colour) if line.colour and self._coloured else text
+
+
+def printable(text: str) -> str:
+    """The text with its control and invisible characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str | None]]) -> Iterator[Line]:
+    """Aligned columns. A cell is never cut, but a very long one does not widen the others."""
+    cells = [[printable(one_line(cell or "")) for cell in row] for row in (heads, *rows)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield Line("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,36 @@
+"""The command that runs a cluster's operations, and serves nothing."""
+
+from contextlib import suppress
+from threading import Event
+
+import click
+
+from stoker.cli.invocation import Invocation
+from stoker.cli.terminal import Line
+from stoker.model.errors import InputError, Problem
+
+
+@click.command()
+@click.pass_obj
+def worker(run: Invocation) -> None:
+    """Run a cluster's operations, until SIGTERM or Ctrl-C.
+
+    Give it the --cloud and the PostgreSQL --state that the cluster's servers have.
+    """
+    from stoker.cli.logs import log_to
+    from stoker.service.hosted.host import Host
+    from stoker.service.hosted.settings import HostSettings
+    from stoker.service.settings import state_files
+
+    if state_files(run.state).locks:
+        message = "a worker takes its jobs from a queue in PostgreSQL, and this state is a SQLite file"
+        raise InputError(Problem(message, hint="Give --state a postgresql:// URL, or run 'stoker serve' alone."))
+    host = Host(run.cloud, run.state, HostSettings())
+    log_to(run.err)
+    try:
+        with suppress(KeyboardInterrupt):
+            host.start()
+            run.answer({"working": True}, [Line("Working on the cluster's jobs.")])
+            Event().wait()
+    finally:
+        host.stop()
