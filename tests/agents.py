@@ -1,0 +1,66 @@
+"""What runs inside a guest: the real os-collect-config, and the clients that heat-config-notify uses."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import requests
+from heatclient import client
+from keystoneclient.v3 import client as keystone
+
+from tests.support import attr, hot, outputs, ref, res
+
+TRANSPORTS = {"cfn": "POLL_SERVER_CFN", "heat": "POLL_SERVER_HEAT"}
+SCRIPT = 'echo "<a> & ]]> \u00e9\x01"'
+"""XML has trouble with all of this."""
+
+_NO_PROXY = {"no_proxy": "*"}
+
+
+def deploying(collector, **deployment):
+    resources = {
+        "host": res("OS::Heat::DeployedServer", software_config_transport=TRANSPORTS[collector]),
+        "script": res("OS::Heat::SoftwareConfig", group="script", config=SCRIPT),
+        "job": res("OS::Heat::SoftwareDeployment", server=ref("host"), config=ref("script"), **deployment),
+    }
+    return hot(resources, outputs=outputs(agent=attr("host", "os_collect_config"), said=attr("job", "deploy_stdout")))
+
+
+def collect(folder, collector, settings):
+    """The deployments that one poll finds. Only this collector is on: others would ask a metadata address."""
+    own = "".join(f"{key} = {value}\n" for key, value in settings[collector].items())
+    (folder / "agent.conf").write_text(f"[DEFAULT]\ncollectors = {collector}\n[{collector}]\n{own}")
+    caches = "--cachedir", folder / "cache", "--backup-cachedir", folder / "backup"
+    program = Path(sys.executable).with_name("os-collect-config")
+    command = [program, "--config-file", folder / "agent.conf", *caches, "--print", "--one-time"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | _NO_PROXY)
+    assert f'"{collector}"' in done.stdout, done.stdout + done.stderr
+    return json.loads(done.stdout)[collector]["deployments"]
+
+
+def log_in(auth_url, user_id, password, project_id, **_):
+    """A Heat client, found through the catalog."""
+    login = keystone.Client(auth_url=auth_url, user_id=user_id, password=password, project_id=project_id)
+    endpoint = login.service_catalog.url_for(service_type="orchestration", endpoint_type="publicURL")
+    return client.Client("1", endpoint, token=login.auth_token)
+
+
+def notify(job, answer):
+    """Answers a deployment by whichever transport its inputs name."""
+    given = {entry["name"].removeprefix("deploy_"): entry["value"] for entry in job["inputs"]}
+    if "signal_id" in given:
+        requests.request(
+            given["signal_verb"], given["signal_id"], data=json.dumps(answer), timeout=60
+        ).raise_for_status()
+    else:
+        log_in(**given).resources.signal(given["stack_id"], given["resource_name"], answer)
+
+
+def run_curl(curl_cli, data):
+    """The status line."""
+    command = f"{curl_cli} --data-binary '{json.dumps({'data': data})}'"
+    done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, timeout=60, env=os.environ | _NO_PROXY)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[0]
