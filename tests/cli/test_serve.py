@@ -1,0 +1,143 @@
+"""`stoker serve` as a real process, with the `openstack` command as its client."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+
+from tests.api.driver import eventually
+from tests.support import dummy, hot
+
+
+@pytest.fixture
+def serve(stoker):
+    """Starts a server on a free port. Its log goes to a file, which cannot fill up as a pipe does."""
+    started = []
+
+    def start(*words, env=None):
+        with (stoker.folder / "log").open("w") as log:
+            started.append(stoker.start("serve", "--listen", "127.0.0.1:0", *words, env=env, stderr=log))
+        process = started[-1]
+        first = process.stdout.readline()
+        assert first, (stoker.folder / "log").read_text()
+        process.url = json.loads(first)["url"] if "--json" in words else re.search(r"(http\S+)/v1", first)[1]
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def stop(stoker, process, how=signal.SIGTERM):
+    """Returns the log."""
+    process.send_signal(how)
+    stoker.finish(process, 0)
+    return (stoker.folder / "log").read_text()
+
+
+def test_the_printed_lines_aim_the_openstack_command_at_the_sandbox(simple, serve):
+    process = serve()
+    lines = [line for line in iter(process.stdout.readline, "  openstack stack list\n") if line.startswith("  ")]
+    script = "".join(lines) + "openstack stack create -t t.yaml --parameter value=hello demo\nopenstack stack list"
+    another_cloud = {
+        "OS_CLOUD": "other",
+        "OS_AUTH_URL": "http://127.0.0.1:1/v3",
+        "OS_USERNAME": "u",
+        "OS_PASSWORD": "p",
+    }
+    env = simple.env | another_cloud | {"PATH": f"{Path(sys.executable).parent}:{simple.env['PATH']}"}
+
+    done = subprocess.run(["sh", "-ec", script], cwd=simple.folder, env=env, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"\| demo +\|.* CREATE_COMPLETE", done.stdout)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_closes_the_port_but_a_request_that_has_begun_is_answered(stoker, serve, how):
+    process = serve("--json")
+    address = ("127.0.0.1", urlsplit(process.url).port)
+    body = json.dumps({"stack_name": "late", "template": hot({"a": dummy()})}).encode()
+
+    def refused():
+        with socket.socket() as probe:
+            return probe.connect_ex(address)
+
+    with socket.create_connection(address) as connection, connection.makefile("rb") as replies:
+        head = f"POST /v1/p/stacks HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\nExpect: 100-continue"
+        connection.sendall(f"{head}\r\n\r\n".encode())
+        assert b" 100 " in replies.readline()
+        process.send_signal(how)
+        eventually(refused)
+        connection.sendall(body)
+        assert b" 201 " in replies.read()
+    stoker.finish(process, 0)
+
+    again = serve("--json")
+    eventually(lambda: requests.get(f"{again.url}/v1/p/stacks?status=CREATE_COMPLETE").json()["stacks"])
+
+
+def test_the_log_has_a_line_for_each_request_and_no_secret_or_control_character(stoker, serve):
+    process = serve()
+    template = hot({"a": dummy()}, parameters={"key": {"type": "string"}})
+    body = {"stack_name": "logged", "template": template, "parameters": {"key": "hush-body"}}
+    headers = {"X-Auth-Token": "hush-token", "X-Forwarded-For": "\x9b31m"}
+
+    made = requests.post(f"{process.url}/v1/p/stacks?signature=hush-query", json=body, headers=headers)
+    missing = requests.get(f"{process.url}/v1/p/stacks/%0A%1B[31m")
+    eventually(lambda: "COMPLETE" in requests.get(made.headers["Location"]).json()["stack"]["stack_status"])
+    log = stop(stoker, process)
+
+    assert re.search(rf"INFO {made.headers['X-Openstack-Request-Id']} POST /v1/p/stacks 201 .* user=", log)
+    assert re.search(rf"{missing.headers['X-Openstack-Request-Id']} GET \S+ 404 ", log)
+    assert re.search("stack logged .*CREATE_COMPLETE", log)
+    assert "hush" not in log
+    assert all(line.isprintable() and re.match(r"\d{4}-\S+Z [A-Z]+ ", line) for line in log.split("\n")[:-1])
+
+
+def test_options_come_from_variables_too(serve):
+    variables = {
+        "STOKER_HIDDEN_TAG": "a:b,c",
+        "STOKER_ALLOW_ABANDON": "1",
+        "STOKER_FETCH_HOST": "a.example:81,b.example",
+    }
+    stacks = f"{serve(env=variables).url}/v1/p/stacks"
+
+    made = requests.post(stacks, json={"stack_name": "s", "template": hot({}), "tags": "a:b"})
+
+    assert requests.get(stacks).json() == {"stacks": []}
+    eventually(lambda: requests.get(f"{made.headers['Location']}/export").ok)
+
+
+def test_a_port_in_use_is_a_clear_error(stoker):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+
+        assert (
+            f"cannot listen on {address}: Address already in use"
+            in stoker("serve", "--listen", address, status=2).stderr
+        )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--listen", "8004"], "HOST:PORT"),
+        (["--listen", "localhost:65536"], "HOST:PORT"),
+        (["--listen", "0.0.0.0:0"], "only on loopback"),
+        (["--public-url", "cloud.example"], "http://"),
+        (["--public-url", "https://cloud.example/v1"], "without the /v1"),
+        (["--fetch-host", "https://cloud.example"], "HOST or HOST:PORT"),
+        (["--hidden-tag", "a,b"], "no comma"),
+    ],
+)
+def test_a_bad_option_is_a_clear_error(stoker, words, cause):
+    assert cause in stoker("serve", *words, status=2).stderr
