@@ -1,0 +1,60 @@
+"""The real store, as one simulated process reaches it."""
+
+import sqlite3
+from contextlib import closing
+
+from stoker.store import Store, StoreError, tables
+from tests.simulation.faults import AFTER_COMMIT, BEFORE_COMMIT
+
+
+class State:
+    """One store for many runs, since making a store costs more than a run does."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = Store(folder / "state.db", folder / "key")
+        self.store.prepare()
+
+    def empty(self):
+        with closing(sqlite3.connect(self.folder / "state.db")) as database, database:
+            for table in (tables.roots, tables.events, tables.inputs, *tables.RECORDS.values()):
+                database.execute(f"DELETE FROM {table.name}")
+
+    def close(self):
+        self.store.close()
+
+
+class Disk:
+    """The process may die on either side of a commit, and can do nothing once it has."""
+
+    def __init__(self, scene, process):
+        self._scene = scene
+        self._process = process
+
+    def __getattr__(self, name):
+        self._require_life()
+        return getattr(self._scene.store, name)
+
+    def take(self, *arguments):
+        self._reach(BEFORE_COMMIT)
+        root = self._scene.store.take(*arguments)
+        self._scene.take_over(self._process)
+        self._reach(AFTER_COMMIT)
+        return root
+
+    def write(self, holder, batch):
+        self._reach(BEFORE_COMMIT)
+        self._scene.store.write(holder, batch)
+        self._scene.acts(self._process, f"commits {[(kind.__name__, key[:6]) for kind, key in batch.records]}")
+        for event in batch.events:
+            self._scene.trace(f"    {event.path or '(a stack)'} {event.status} {event.reason}")
+        self._reach(AFTER_COMMIT)
+
+    def _reach(self, point):
+        self._require_life()
+        self._scene.faults.reach(self._process, point)
+        self._require_life()
+
+    def _require_life(self):
+        if not self._process.is_alive:
+            raise StoreError("the process is dead")

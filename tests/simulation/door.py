@@ -1,0 +1,45 @@
+"""What a history needs of either way into Stoker."""
+
+from typing import NamedTuple
+
+from stoker.engine.ledger import Ledger
+from stoker.service import stacks
+
+NAME = "simulated"
+PUBLIC_URL = "http://stoker.invalid"
+TIMEOUT_MINUTES = 10
+
+
+class Outcome(NamedTuple):
+    failure: str = ""
+    rolled_back: bool = False
+
+
+class Planned(NamedTuple):
+    action: str
+    type: str
+    id: str | None
+
+
+class Door:
+    is_server = False
+
+    def __init__(self, scene):
+        self._scene = scene
+        self.plan = None
+        """That of the last apply, unless it failed before it had one."""
+
+    @property
+    def root(self):
+        return stacks.root_named(self._scene.store, NAME)
+
+    def ids(self):
+        """By path, as the user is shown them."""
+        return {it.path: it.id for it in stacks.view(Ledger(*self._scene.store.load(self.root))).resources}
+
+    async def apply(self, tree, *, rollback=False, observe=False):
+        """Creates, updates or, given no tree, deletes. `observe` makes it a heal. Returns the `Outcome`."""
+        raise NotImplementedError
+
+    async def mark(self, path):
+        raise NotImplementedError

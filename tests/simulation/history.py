@@ -1,0 +1,85 @@
+"""One run: a stack's whole life, from a seed."""
+
+import traceback
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+from tests.simulation.command import Command
+from tests.simulation.scene import Broken, Scene
+from tests.simulation.server import Server
+from tests.simulation.steps import STEPS, Inapplicable, delete_midway
+from tests.simulation.timeline import Stuck
+from tests.simulation.user import User
+
+DOORS = {"command": Command, "server": Server}
+
+
+class Result(NamedTuple):
+    replay: str
+    """The arguments that repeat the run."""
+    failure: str
+    history: list[str]
+    trace: list[str]
+    digest: str
+    occurred: Counter
+
+
+def play(scene, replay, life, *, traced=False):
+    failure = ""
+    try:
+        scene.play(life)
+    except (Broken, Stuck) as error:
+        failure = str(error)
+    except Exception:
+        failure = traceback.format_exc()
+    _count_hand_overs(scene)
+    history = scene.history if failure or traced else []
+    return Result(replay, failure, history, scene.traced if traced else [], scene.digest(), scene.occurred)
+
+
+def run_seed(state, seed, *, traced=False):
+    scene = Scene(state, seed)
+    return play(scene, f"seeds --first {seed} --count 1", _life(scene), traced=traced)
+
+
+async def _life(scene):
+    random = scene.random
+    name = random.choice(["command", "server", "server"])
+    scene.occur("door", name, "opens")
+    user = User(scene, door := DOORS[name](scene))
+    user.set_faults = partial(_set_faults, door)
+    tree = user.tree
+    tree.grow(random, tree.top, random.choice([1, 2, 2, 2, 3, 3, 5]))
+    scene.occur("step", "create", f"{tree.top}")
+    await user.reach(tree)
+    steps = {name: step for name, step in STEPS.items() if door.is_server or not step.needs_a_server}
+    left = random.choice([1, 2, 2, 3])
+    while left:
+        [name] = random.choices(list(steps), [step.weight for step in steps.values()])
+        scene.tell(f"step: {name}")
+        try:
+            await steps[name].take(user)
+        except Inapplicable:
+            scene.history.pop()
+        else:
+            scene.occur("step", name)
+            left -= 1
+    is_midway = door.is_server and random.random() < 0.25
+    scene.occur("step", "delete midway" if is_midway else "delete", "the end")
+    await (delete_midway(user) if is_midway else user.destroy())
+
+
+def _set_faults(door, faults, **options):
+    faults.set_some(can_pause=door.is_server, **options)  # A command that is paused keeps its lock.
+
+
+def _count_hand_overs(scene):
+    """As the cloud saw them: a port that leaves a server, and one that returns to the same."""
+    detached = set()
+    for method, path, body in scene.network.writes:
+        if "/os-interface" in path and method == "DELETE":
+            detached.add(path)
+            scene.occur("action", "hand over")
+        elif "/os-interface" in path and f"{path}/{body['interfaceAttachment']['port_id']}" in detached:
+            scene.occur("action", "hand back")

@@ -1,0 +1,85 @@
+"""The server's door: its use cases, without HTTP. It shares nothing with the workers but the store."""
+
+from contextlib import nullcontext
+
+from stoker import InputError
+from stoker.model.callers import Caller
+from stoker.model.records import Progress, Verb
+from stoker.sandbox import DEFAULT_PROJECT
+from stoker.service.guests.reception import Reception
+from stoker.service.hosted import creating
+from stoker.service.hosted.context import HostContext
+from stoker.service.hosted.inputs import Inputs
+from stoker.service.hosted.scaling import scale
+from stoker.service.hosted.settings import HostSettings
+from stoker.service.hosted.stack import HostedStack
+from stoker.service.hosted.target import Target
+from stoker.service.hosted.trees import Trees
+from stoker.service.hosted.views import Submission
+from tests.simulation.door import NAME, PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
+from tests.simulation.scene import require
+from tests.simulation.trees import TOP
+from tests.simulation.workers import Workers, means_of
+
+_CALLER = Caller(user="user", user_name="user", project=DEFAULT_PROJECT, roles=frozenset({"member"}), token="token")
+
+
+class Server(Door):
+    is_server = True
+
+    def __init__(self, scene):
+        super().__init__(scene)
+        self._workers = workers = Workers(scene)
+        means, settings = means_of(scene, scene.outside), HostSettings(public_url=PUBLIC_URL)
+        reception = Reception(scene.store, means.clock, means.limits, workers.wake, self._scale)
+        inputs, trees = Inputs(means.limits, frozenset()), Trees(scene.store)
+        self._context = HostContext(means, settings, inputs, trees, workers.wake, nullcontext, reception)
+        self._root = None
+        scene.guests.reception = reception
+
+    async def apply(self, tree, *, rollback=False, observe=False):
+        self.plan = None
+        try:
+            if tree and self.root and self._scene.random.random() < 0.5:
+                preview = await self.stack().preview(_submission(tree, observe=observe))
+                self.plan = [Planned(it.action, it.resource.type, it.resource.id) for it in preview.resources]
+            await self.ask(tree, rollback=rollback, observe=observe)
+        except InputError as error:
+            return Outcome(str(error))
+        return await self.outcome()
+
+    async def mark(self, path):
+        holder, _, name = path.rpartition("/")
+        self.stack(self.ids()[holder] if holder else None).mark(name, unhealthy=True)
+
+    async def ask(self, tree, **terms):
+        """Returns when the request is accepted."""
+        if tree is None:
+            await self.stack().delete()
+        elif self.root:
+            await self.stack().update(_submission(tree, **terms))
+        else:
+            await creating.create(self._context, _CALLER, NAME, _submission(tree, **terms))
+            self._root = self.root
+
+    async def outcome(self, stack_id=None):
+        await self._workers.idle()
+        view = self._context.trees.head(self._root, stack_id or self._root.id)
+        status = view.info(view.outline(stack_id or self._root.id)).status
+        require(status.progress is not Progress.IN_PROGRESS, f"the stack is left in {status}")
+        is_complete, is_rollback = status.progress is Progress.COMPLETE, status.verb is Verb.ROLLBACK
+        failure = "" if is_complete and not is_rollback else f"{status}: {status.reason}"
+        return Outcome(failure, is_complete and is_rollback)
+
+    def stack(self, stack_id=None):
+        target = Target(self._context, _CALLER, self._root, stack_id or self._root.id)
+        return HostedStack(target, view := target.head(), view.outline(target.stack))
+
+    def _scale(self, root, policy):
+        scale(self._context, root, policy)
+
+
+def _submission(tree, **terms):
+    files = tree.files()
+    given = {"template": files.pop(TOP), "files": files, "parameters": tree.parameters()}
+    return Submission(**given, timeout_minutes=TIMEOUT_MINUTES, **{"rollback": False, **terms})
