@@ -1,0 +1,64 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: limits test simulate simulate-mutants demo lint cloud-init test-lab test-corpus compare-with-heat crash-trial cluster-trial
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 -rfEs
+
+simulate: .venv/.installed
+	$(BIN)/python -m tests.simulation seeds
+	$(BIN)/python -m tests.simulation sweep
+
+simulate-mutants: .venv/.installed
+	$(BIN)/python -m tests.simulation mutants
+
+demo: .venv/.installed
+	$(BIN)/python tools/demo.py
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+cloud-init: build/cloud-init
+
+# Unpacked, since installing it would start its services at the next boot.
+build/cloud-init:
+	mkdir -p build
+	cd build && rm -f cloud-init_*.deb && apt-get download cloud-init && dpkg -x cloud-init_*.deb cloud-init
+
+test-lab: .venv/.dev
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/pytest -m lab --cloud lab
+
+compare-with-heat: .venv/.installed
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/python tools/compare_with_heat.py lab
+
+crash-trial: .venv/.installed
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && for door in apply serve; do $(BIN)/python tools/crash_trial.py lab $$door || exit; done
+
+cluster-trial: .venv/.installed
+	$(BIN)/python -m tools.cluster_trial
+
+limits: .venv/.dev
+	$(BIN)/python -m tools.measure_limits
+
+test-corpus: .venv/.installed
+	$(if $(CORPUS),,$(error Name the corpus: make test-corpus CORPUS=path))
+	$(BIN)/python tools/check_corpus.py "$(CORPUS)"
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
