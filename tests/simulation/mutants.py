@@ -41,5 +41,5 @@ def first_catch(name):
         ]
         environment = {**os.environ, "PYTHONPATH": folder}
         said = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True).stdout
-    found = re.search(r"^BROKEN: (?!Traceback)(.*)\nTo replay it: .* --first (\d+)", said, re.MULTILINE)
+    found = re.search(r"^BROKEN: (?!Traceback)(.*)\n(?:.*\n)*?To replay it: .* --first (\d+)", said, re.MULTILINE)
     return found and f"caught by seed {found[2]}: {found[1]}"
