@@ -1,7 +1,8 @@
 """Counts what aliases and functions expand to, before the memory is spent."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
@@ -9,6 +10,9 @@ from stoker.model.values import Secret, Value
 
 _SEARCHED_PER_BYTE = 64
 """A search leaves nothing behind, so it costs far less than a copy."""
+
+_Level: TypeAlias = dict[int, list[Value]]
+"""The parts of a value at one depth, by how often each occurs."""
 
 
 class Cost(NamedTuple):
@@ -67,32 +71,38 @@ class Budget:
     def spend_on(self, value: Value, *, times: int = 1, depth: int = 0) -> None:
         """Pays for copies of a value, counting a shared part each time that it occurs."""
         self.spend(nodes=times)
-        level = [value]
+        level: _Level = {times: [value]}
         while level:
             if depth > self.limits.max_yaml_depth:
                 raise Overspent("max_yaml_depth")
-            level = self._below(level, times)
+            level = self._below(level)
             depth += 1
 
-    def _below(self, level: list[Value], times: int) -> list[Value]:
-        below: list[Value] = []
-        size = 0
-        for part in level:
-            while isinstance(part, Secret):
-                part = part.value
-            if isinstance(part, str) and part.isascii():
-                size += len(part)
-            elif isinstance(part, str):  # At once, since it takes time to measure.
-                self.spend(size=size_of(part) * times)
-            elif isinstance(part, dict):
-                self.spend(nodes=len(part) * times, size=sum(map(len, part)) * times)
-                below += part.values()
-            elif isinstance(part, list):
-                self.spend(nodes=len(part) * times)
-                below += part
-            elif isinstance(part, int):
-                size += part.bit_length() // 3
-        self.spend(size=size * times)
+    def _below(self, level: _Level) -> _Level:
+        """A container that a level holds many times is opened once."""
+        containers: dict[int, dict[str, Value] | list[Value]] = {}
+        counts: dict[int, int] = {}
+        nodes = size = 0
+        for times, parts in level.items():
+            for part in parts:
+                while isinstance(part, Secret):
+                    part = part.value
+                if isinstance(part, str) and part.isascii():
+                    size += len(part) * times
+                elif isinstance(part, str):  # At once, since it takes time to measure.
+                    self.spend(size=size_of(part) * times)
+                elif isinstance(part, (dict, list)) and part:
+                    containers[key := id(part)] = part
+                    counts[key] = counts.get(key, 0) + times
+                elif isinstance(part, int):
+                    size += part.bit_length() // 3 * times
+        below: _Level = defaultdict(list)
+        for container, times in zip(containers.values(), counts.values(), strict=True):
+            nodes += len(container) * times
+            if isinstance(container, dict):
+                size += sum(map(len, container)) * times
+            below[times] += container.values() if isinstance(container, dict) else container
+        self.spend(nodes, size)
         return below
 
 
