@@ -21,13 +21,23 @@ from stoker.cloud.collections import (
     VOLUMES,
     Collection,
 )
-from stoker.cloud.errors import CloudError, Conflict, LoginFailed, NotFound, OverQuota, Unanswered, UnknownName
+from stoker.cloud.errors import (
+    CloudError,
+    Conflict,
+    LoginFailed,
+    NoService,
+    NotFound,
+    OverQuota,
+    Unanswered,
+    UnknownName,
+)
 from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
-from stoker.cloud.lookups import LOOKUPS
+from stoker.cloud.lookup_kinds import LOOKUPS
 from stoker.cloud.openstack_transport import OpenStackTransport
 from stoker.cloud.sandbox_identity import SandboxIdentity
 from stoker.cloud.sandbox_transport import SandboxTransport
+from stoker.cloud.services import service_of
 from stoker.cloud.transport import Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import watching_writes
 
@@ -58,6 +68,7 @@ __all__ = [
     "Identity",
     "KeystoneIdentity",
     "LoginFailed",
+    "NoService",
     "NotFound",
     "OpenStackTransport",
     "OverQuota",
@@ -69,5 +80,6 @@ __all__ = [
     "Transport",
     "Unanswered",
     "UnknownName",
+    "service_of",
     "watching_writes",
 ]

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from keystoneauth1.session import Session as Http
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.cloud.errors import CloudError, Lapsed, LoginFailed
+from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, NoService
 from stoker.cloud.session import Session, own_errors
 from stoker.cloud.transport import Reply, Request
 from stoker.model.values import MASK
@@ -47,5 +47,7 @@ class BorrowedSession(Session):
                 yield
         except LoginFailed as error:
             raise Lapsed(self._lapsed, error.status) from None
+        except NoService:
+            raise
         except CloudError as error:
             raise type(error)(str(error).replace(self._secret, MASK), error.status, error.kind) from None

@@ -53,6 +53,7 @@ class Client:
         self._clock = clock
         self._gates: defaultdict[str, _Gate] = defaultdict(_Gate)
         self._login: Once[Account] = Once(InputError)
+        self._endpoints: Once[str | None] = Once()
         self._versions: Once[str | None] = Once()
         self._writes = WriteDoor()
 
@@ -62,6 +63,11 @@ class Client:
 
     async def account(self) -> Account:
         return await self._login.get(None, self._log_in)
+
+    async def endpoint(self, service: str) -> str | None:
+        """The service's address in the catalog, or None if the cloud lacks it."""
+        await self.account()
+        return await self._endpoints.get(service, lambda: self._transport.endpoint(service))
 
     async def supports(self, service: str, version: str) -> bool:
         await self.account()
@@ -80,6 +86,9 @@ class Client:
 
     async def put(self, service: str, path: str, body: Any, *, version: str | None = None) -> Any:
         return await self._call(Request(service, "PUT", path, body=body, version=version))
+
+    async def patch(self, service: str, path: str, body: Any, *, version: str | None = None) -> Any:
+        return await self._call(Request(service, "PATCH", path, body=body, version=version))
 
     async def delete(self, service: str, path: str, *, params: Params | None = None, version: str | None = None) -> Any:
         return await self._call(Request(service, "DELETE", path, params, version=version))
@@ -115,12 +124,13 @@ class Client:
         seen = set()
         while True:
             body = await self.get(service, path, params=params, version=version)
-            yield body[key]
-            marker = _next_marker(body, key)
-            if not marker or not body[key] or marker in seen:
+            page = (body[key] if key else body) or []
+            yield page
+            position = _next_position(body, key) if key else None
+            if not position or not page or position in seen:
                 return
-            seen.add(marker)
-            params = {**(params or {}), "marker": marker}
+            seen.add(position)
+            params = {**(params or {}), position[0]: position[1]}
 
     async def _log_in(self) -> Account:
         try:
@@ -137,6 +147,10 @@ class Client:
         return account
 
     async def _call(self, request: Request) -> Any:
+        return (await self.send(request)).body
+
+    async def send(self, request: Request) -> Reply:
+        """Any call, with its headers. Like the others, it raises a `CloudError` for a refusal."""
         await self.account()
         gate = self._gates[request.service]
         attempt = 0
@@ -147,20 +161,20 @@ class Client:
             except CloudError as error:
                 # A throttled call was not begun, so even a write can go again.
                 throttled = error.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _THROTTLED_RETRIES
-                lost_read = isinstance(error, Unanswered) and request.method == "GET" and attempt < _READ_RETRIES
+                lost_read = isinstance(error, Unanswered) and request.is_read and attempt < _READ_RETRIES
                 if not (throttled or lost_read):
                     raise
                 if error.status not in _COME_BACK_LATER:
                     await self._clock.sleep(pause)
             attempt += 1
 
-    async def _attempt(self, request: Request, gate: _Gate, pause: float) -> Any:
+    async def _attempt(self, request: Request, gate: _Gate, pause: float) -> Reply:
         async with gate.slots:
             served = 0.0
             while gate.shut_until > max(served, self._clock.now()):
                 served = gate.shut_until
                 await self._clock.sleep(served - self._clock.now())
-            if request.method == "GET":
+            if request.is_read:
                 return await self._send(request, gate, pause)
             if self._writes.is_open:
                 if self.before_write:
@@ -170,10 +184,10 @@ class Client:
         # For ever, and so outside the gate, whose slots the reads need.
         return await asyncio.Future()
 
-    async def _send(self, request: Request, gate: _Gate, pause: float) -> Any:
+    async def _send(self, request: Request, gate: _Gate, pause: float) -> Reply:
         reply = await self._transport.send(request)
         if reply.status < HTTPStatus.MULTIPLE_CHOICES:
-            return reply.body
+            return reply
         if reply.status in _COME_BACK_LATER:
             now = self._clock.now()
             gate.shut_until = max(gate.shut_until, now + (_retry_after(reply, now) or pause))
@@ -192,11 +206,12 @@ def _retry_after(reply: Reply, now: float) -> float:
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0
 
 
-def _next_marker(body: Document, key: str) -> str | None:
-    """Only the marker is taken from a link: behind a proxy, its address is often wrong."""
-    links = (link["href"] for link in body.get(f"{key}_links", ()) if link["rel"] == "next")
-    query = urlsplit(next(links, body.get("next") or "")).query
-    return next(iter(parse_qs(query).get("marker", ())), None)
+def _next_position(body: Document, key: str) -> tuple[str, str] | None:
+    """Only the marker or the offset is taken from a link: behind a proxy, its address is often wrong."""
+    links = body.get(f"{key}_links") or body.get("links") or {}
+    by_relation = links if isinstance(links, dict) else {link["rel"]: link["href"] for link in links}
+    query = parse_qs(urlsplit(by_relation.get("next") or body.get("next") or "").query)
+    return next(((name, query[name][0]) for name in ("marker", "offset") if name in query), None)
 
 
 def _numbers(version: str) -> tuple[int, ...]:

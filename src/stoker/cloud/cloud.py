@@ -23,10 +23,12 @@ class Cloud(Client):
 
     async def create(self, collection: Collection, fields: Document) -> str:
         """Makes an object, and returns its id."""
-        body = {collection.singular: fields}
-        reply = await self.post(collection.service, collection.path, body, version=collection.version)
-        physical_id: str = reply[collection.singular]["id"]
-        self._replies[physical_id] = reply[collection.singular]
+        reply = await self.post(
+            collection.service, collection.path, collection.wrap(fields), version=collection.version
+        )
+        made = collection.unwrap(reply)
+        physical_id = str(made[collection.id])
+        self._replies[physical_id] = made
         return physical_id
 
     def just_created(self, physical_id: str) -> Document | None:

@@ -5,10 +5,12 @@ import re
 from http import HTTPStatus
 from typing import Any
 
+from stoker.cloud.services import service_of
 from stoker.model.errors import InputError, Problem
 
 _LONGEST_MESSAGE = 1000
 _MARKUP = re.compile(r"</?(?:br|html|head|title|body|center|h[1-6]|hr|p|address|!doctype)\b[^<>]*>", re.IGNORECASE)
+_MESSAGE_KEYS = ("message", "faultstring", "error_message", "detail", "description")
 _QUOTA = re.compile(r"quota exceeded|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded", re.IGNORECASE)
 
 
@@ -37,6 +39,12 @@ class OverQuota(CloudError):
 
 class Unanswered(CloudError):
     """A time-out, a lost reply or a 5xx. A write may have landed."""
+
+
+class NoService(CloudError):
+    def __init__(self, service: str) -> None:
+        title = service_of(service).title
+        super().__init__(f"the cloud has no {service} service" + (f" ({title})" if title != service else ""))
 
 
 class LoginFailed(CloudError):
@@ -89,9 +97,11 @@ def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:
     if isinstance(document, str):
         return html.unescape(_MARKUP.sub(" ", document)).strip(), kind
     if isinstance(document, dict):
-        if "message" in document:
-            return _unwrap(document["message"], str(document.get("type", kind)))
+        if key := next((key for key in _MESSAGE_KEYS if key in document), None):
+            return _unwrap(document[key], str(document.get("type", kind)))
         if len(document) == 1:
             [(name, inner)] = document.items()
             return _unwrap(inner, name)
+    if isinstance(document, list) and document:
+        return _unwrap(document[0], kind)
     return "", kind

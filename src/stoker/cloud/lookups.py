@@ -2,86 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping
 from typing import TypeAlias
 
-from stoker.cloud import collections
 from stoker.cloud.client import Client, Document
-from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, NotFound, UnknownName
+from stoker.cloud.lookup_kinds import LOOKUPS, Lookup
 from stoker.cloud.once import Once
 from stoker.cloud.transport import Params
 from stoker.model.errors import suggest
 
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_IN_DOMAIN = re.compile(r"(.+)\{([^{}]+)\}")
 _LONGEST_NAME = 255
 _FIRST_NAMES = {"limit": "200"}
 
 _Index: TypeAlias = Mapping[str, list[Document]]
-
-
-def _as_pattern(name: str) -> str:
-    """Nova reads the filter as a regular expression in its database's dialect, so nothing in it may be special."""
-    return "^" + re.sub(r"[^A-Za-z0-9_-]+", ".+", name) + "$"
-
-
-def _as_operand(name: str) -> str:
-    """Glance reads what comes before a colon as an operator."""
-    return f"eq:{name}" if ":" in name else name
-
-
-@dataclass(frozen=True, slots=True)
-class Lookup:
-    collection: Collection
-    _: KW_ONLY
-    filter: Callable[[str], str] | None = str
-    """Words a name for the service's filter. With None the whole collection is listed, once."""
-    params: Params = field(default_factory=dict)
-    name: str = "name"
-    id: str = "id"
-    own_first: bool = False
-    """Every project has one of the same name, and an admin sees them all."""
-
-
-def _neutron(path: str, singular: str, plural: str = "") -> Lookup:
-    return Lookup(Collection("network", path, singular, plural or f"{singular}s"))
-
-
-_HYPERVISORS = Collection("compute", "/os-hypervisors", "hypervisor", "hypervisors")
-_PROVIDERS = Collection("network", "/service-providers", "service_provider", "service_providers")
-
-LOOKUPS: Mapping[str, Lookup] = {
-    "cinder.backup": Lookup(collections.BACKUPS),
-    "cinder.qos_specs": Lookup(Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs"), filter=None),
-    "cinder.snapshot": Lookup(collections.SNAPSHOTS),
-    "cinder.volume": Lookup(collections.VOLUMES),
-    "cinder.vtype": Lookup(collections.VOLUME_TYPES, filter=None, params={"is_public": "None"}),
-    "glance.image": Lookup(collections.IMAGES, filter=_as_operand),
-    "neutron.address_scope": _neutron("/address-scopes", "address_scope"),
-    "neutron.flow_classifier": _neutron("/sfc/flow_classifiers", "flow_classifier"),
-    "neutron.lbaas.listener": _neutron("/lbaas/listeners", "listener"),
-    "neutron.lbaas.loadbalancer": _neutron("/lbaas/loadbalancers", "loadbalancer"),
-    "neutron.lbaas.pool": _neutron("/lbaas/pools", "pool"),
-    "neutron.lbaas.provider": Lookup(_PROVIDERS, filter=None, id="name"),
-    "neutron.network": Lookup(collections.NETWORKS),
-    "neutron.port": Lookup(collections.PORTS),
-    "neutron.port_pair": _neutron("/sfc/port_pairs", "port_pair"),
-    "neutron.port_pair_group": _neutron("/sfc/port_pair_groups", "port_pair_group"),
-    "neutron.qos_policy": _neutron("/qos/policies", "policy", "policies"),
-    "neutron.router": Lookup(collections.ROUTERS),
-    "neutron.security_group": Lookup(collections.SECURITY_GROUPS, own_first=True),
-    "neutron.segment": _neutron("/segments", "segment"),
-    "neutron.subnet": Lookup(collections.SUBNETS),
-    "neutron.subnetpool": _neutron("/subnetpools", "subnetpool"),
-    "neutron.taas.tap_flow": _neutron("/taas/tap_flows", "tap_flow"),
-    "neutron.taas.tap_service": _neutron("/taas/tap_services", "tap_service"),
-    "nova.flavor": Lookup(collections.FLAVORS, filter=None, params={"is_public": "None"}),
-    "nova.host": Lookup(_HYPERVISORS, filter=None, name="hypervisor_hostname", id="hypervisor_hostname"),
-    "nova.keypair": Lookup(collections.KEYPAIRS, filter=None, id="name"),
-    "nova.network": Lookup(collections.NETWORKS),
-    "nova.server": Lookup(collections.SERVERS, filter=_as_pattern),
-}
 
 
 class Resolver:
@@ -118,10 +54,17 @@ class Resolver:
             return (await self._index(kind)).get(name, [])
         if not 0 < len(name) <= _LONGEST_NAME:
             return []
-        if _UUID.fullmatch(name) and (found := await self._client.read(lookup.collection, name)):
+        may_be_id = lookup.direct or lookup.plain_ids or _UUID.fullmatch(name)
+        if may_be_id and (found := await self._client.read(lookup.collection, name)):
             return [found]
+        if lookup.direct:
+            return []
+        scope = {}
+        if lookup.in_domain and (parts := _IN_DOMAIN.fullmatch(name)):
+            name, scope = parts[1], {"domain_id": await self.resolve("keystone.domain", parts[2])}
         # A service may drop a filter, or match without regard to case.
-        return [each for each in await self._list(lookup, {"name": lookup.filter(name)}) if each[lookup.name] == name]
+        listed = await self._list(lookup, {"name": lookup.filter(name), **scope})
+        return [each for each in listed if each.get(lookup.name) == name and scope.items() <= each.items()]
 
     async def _index(self, kind: str) -> _Index:
         """The whole collection, by name and by id. An id wins over a name."""
@@ -151,4 +94,4 @@ class Resolver:
                 listed = (await self._client.get(of.service, of.path, params=_FIRST_NAMES))[of.plural]
             except CloudError:
                 return set()  # The miss is worth more than its hint.
-        return {each[lookup.name] for each in listed if each[lookup.name] and each[lookup.name].isprintable()}
+        return {name for each in listed if (name := each.get(lookup.name)) and name.isprintable()}

@@ -31,6 +31,9 @@ class SessionTransport:
     async def account(self) -> Account:
         return await self._run(lambda session: session.account())
 
+    async def endpoint(self, service: str) -> str | None:
+        return await self._run(lambda session: session.endpoint(service))
+
     async def newest_version(self, service: str) -> str | None:
         return await self._run(lambda session: session.newest_version(service))
 

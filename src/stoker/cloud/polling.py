@@ -110,7 +110,10 @@ class Poller:
     async def _list(self, ids: Sequence[str]) -> dict[str, Document]:
         listed = self._list_by_id if self._collection.service == "network" else self._list_newest
         # Nova shows a server in a cell that is down with this status, and with most of its keys left out.
-        return {each["id"]: each for each in await listed(ids) if "id" in each and each.get("status") != "UNKNOWN"}
+        field = self._collection.id
+        return {
+            str(each[field]): each for each in await listed(ids) if field in each and each.get("status") != "UNKNOWN"
+        }
 
     async def _list_by_id(self, ids: Sequence[str]) -> list[Document]:
         of, found = self._collection, []
@@ -129,7 +132,7 @@ class Poller:
         ) as pages:
             async for page in pages:
                 found += page
-                missing.difference_update(each.get("id") for each in page)
+                missing.difference_update(str(each.get(of.id)) for each in page)
                 if not missing or len(found) >= budget:
                     break
         return found

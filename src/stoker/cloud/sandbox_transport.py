@@ -1,10 +1,11 @@
 """The transport to the embedded cloud."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from stoker.cloud.errors import Unanswered
+from stoker.cloud.errors import NoService, Unanswered
 from stoker.cloud.transport import Account, Reply, Request
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, Problem
@@ -30,33 +31,40 @@ class SandboxTransport:
 
         return self._project or DEFAULT_PROJECT, REGION
 
+    async def endpoint(self, service: str) -> str | None:
+        project, _ = await self.account()
+        with _own_errors():
+            return self._open().endpoint(service, project)
+
     async def newest_version(self, service: str) -> str | None:
         from stoker.sandbox import newest_version
 
         return newest_version(service)
 
     async def send(self, request: Request) -> Reply:
-        from stoker.sandbox import ReplyLost, SandboxError
+        from stoker.sandbox import ReplyLost
 
         project, _ = await self.account()
         params = (request.params or {}).items()
-        try:
+        with _own_errors():
             sandbox = self._open()
+            if not sandbox.endpoint(request.service, project):
+                raise NoService(request.service)
             if sandbox.latency:
                 await self._clock.sleep(sandbox.latency)
-            response = sandbox.request(
-                request.service,
-                request.method,
-                request.path,
-                params={name: value if isinstance(value, list) else str(value) for name, value in params},
-                body=request.body,
-                version=request.version,
-                project=project,
-            )
-        except ReplyLost as error:
-            raise Unanswered(f"the {request.service} service did not answer") from error
-        except SandboxError as error:
-            raise InputError(Problem(str(error))) from error
+            try:
+                response = sandbox.request(
+                    request.service,
+                    request.method,
+                    request.path,
+                    params={name: value if isinstance(value, list) else str(value) for name, value in params},
+                    body=request.body,
+                    version=request.version,
+                    headers=request.headers,
+                    project=project,
+                )
+            except ReplyLost as error:
+                raise Unanswered(f"the {request.service} service did not answer") from error
         return Reply(response.status, response.body, response.headers)
 
     def close(self) -> None:
@@ -71,3 +79,13 @@ class SandboxTransport:
             if self._opened is None:
                 self._opened = self._source()
             return self._opened
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    from stoker.sandbox import SandboxError
+
+    try:
+        yield
+    except SandboxError as error:
+        raise InputError(Problem(str(error))) from error

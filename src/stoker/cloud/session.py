@@ -1,6 +1,7 @@
 """Calls through openstacksdk. They block, and importing this module is slow."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,12 +19,14 @@ from keystoneauth1.session import TCPKeepAliveAdapter
 from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 
-from stoker.cloud.errors import CloudError, LoginFailed, Unanswered, refusal
+from stoker.cloud.errors import CloudError, LoginFailed, NoService, Unanswered, refusal
+from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
 
 _TIMEOUT = 120
 """Seconds, unless the cloud's `api_timeout` says otherwise."""
-_MAJOR_VERSIONS = {"compute": "2", "network": "2", "block-storage": "3", "image": "2"}
+_CORE = ("compute", "network", "block-storage", "image")
+_VERSION_IN_URL = re.compile(r"(/v[0-9.]+)?/*\Z")
 _NOT_NOW = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 LIBRARIES = ("openstack", "keystoneauth", "keystoneauth1", "stevedore", "urllib3", "os_service_types")
 
@@ -42,7 +45,7 @@ def configure(cloud: str | None) -> tuple[CloudRegion, Http]:
         raise LoginFailed(str(error)) from error
     http.timeout = http.timeout or _TIMEOUT
     for scheme in ("http://", "https://"):
-        http.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=len(_MAJOR_VERSIONS) * IN_FLIGHT))
+        http.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=len(_CORE) * IN_FLIGHT))
     return config, http
 
 
@@ -62,23 +65,33 @@ class Session:
             raise LoginFailed("the login names no project")
         return project, self._config.get_region_name() or self._only_region()
 
+    def endpoint(self, service: str) -> str | None:
+        with self._own_errors():
+            return _address(self._listed(service))
+
     def newest_version(self, service: str) -> str | None:
         with self._own_errors():
             endpoint = self._adapter(service).get_endpoint_data()
         return ".".join(map(str, endpoint.max_microversion)) if endpoint and endpoint.max_microversion else None
 
     def send(self, request: Request) -> Reply:
+        sent: dict[str, Any] = (
+            {"data": request.body.encode()} if isinstance(request.body, str) else {"json": request.body}
+        )
         with self._own_errors():
             response = self._adapter(request.service).request(
                 request.path,
                 request.method,
                 params=request.params,
-                json=request.body,
                 microversion=request.version,
-                headers={"Accept": "application/json"},
+                microversion_service_type=request.service,
+                headers={"Accept": "application/json", **request.headers},
                 raise_exc=False,
                 log=False,
+                **sent,
             )
+        if response.ok and "Accept" in request.headers:
+            return Reply(response.status_code, response.content.decode(errors="replace"), response.headers)
         body = body_of(response)
         if response.ok and isinstance(body, str) and request.method == "GET":
             raise Unanswered(f"the {request.service} service did not answer in JSON")
@@ -92,7 +105,7 @@ class Session:
         login = self._http.auth
         with self._own_errors():
             catalog = login.get_access(self._http).service_catalog if isinstance(login, BaseIdentityPlugin) else None
-        endpoints = [catalog.get_endpoints_data(service_type=name) for name in _MAJOR_VERSIONS] if catalog else []
+        endpoints = [catalog.get_endpoints_data(service_type=name) for name in _CORE] if catalog else []
         regions = {each.region_name for found in endpoints for same in found.values() for each in same}
         return (regions.pop() or "") if len(regions) == 1 else ""
 
@@ -102,10 +115,10 @@ class Session:
                 self._adapters[service] = self._discover(service)
             return self._adapters[service]
 
-    def _discover(self, service: str) -> Adapter:
+    def _listed(self, service: str) -> Adapter:
         """A bare adapter: the library's own would take retries, a cache and a microversion from `clouds.yaml`."""
-        config, major = self._config, _MAJOR_VERSIONS[service]
-        adapter = Adapter(
+        config = self._config
+        return Adapter(
             self._http,
             service_type=config.get_service_type(service),
             service_name=config.get_service_name(service),
@@ -113,16 +126,18 @@ class Session:
             region_name=config.get_region_name(service),
             endpoint_override=self._override(service),
         )
-        if service == "network":
-            # Neutron has one version, and behind a proxy it often advertises an address that cannot be reached.
-            adapter.endpoint_override = f"{(adapter.get_endpoint() or '').rstrip('/').removesuffix('/v2.0')}/v2.0"
+
+    def _discover(self, service: str) -> Adapter:
+        adapter, (_, major, root) = self._listed(service), service_of(service)
+        if not (address := _address(adapter)):
+            raise NoService(service)
+        if not major:
+            adapter.endpoint_override = _VERSION_IN_URL.sub(root, address, count=1) if root else address
         elif not adapter.endpoint_override:
             adapter.version = major
         elif found := adapter.get_endpoint_data():
             versioned = found.get_versioned_data(self._http, min_version=major, max_version=f"{major}.latest")
             adapter.endpoint_override = versioned.url
-        if not adapter.get_endpoint():
-            raise CloudError(f"the cloud has no {service} service")
         return adapter
 
     def _override(self, service: str) -> str | None:
@@ -130,6 +145,13 @@ class Session:
 
     def _own_errors(self) -> AbstractContextManager[None]:
         return own_errors()
+
+
+def _address(adapter: Adapter) -> str | None:
+    try:
+        return adapter.get_endpoint()
+    except keystone.EndpointNotFound:
+        return None
 
 
 def body_of(response: requests.Response) -> Any:

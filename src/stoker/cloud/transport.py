@@ -20,7 +20,14 @@ class Request:
     path: str
     params: Params | None = None
     body: Any = field(default=None, repr=False)
+    """Text is sent as it is, and anything else as JSON."""
     version: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """With an `Accept` of its own, it gets the reply's body as text."""
+
+    @property
+    def is_read(self) -> bool:
+        return self.method in ("GET", "HEAD")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +43,9 @@ class Transport(Protocol):
 
     async def account(self) -> Account:
         """Logs in, or raises `LoginFailed`."""
+
+    async def endpoint(self, service: str) -> str | None:
+        """The service's address in the catalog, or None if the cloud lacks it."""
 
     async def newest_version(self, service: str) -> str | None:
         """The service's highest microversion, if it has any."""

@@ -70,12 +70,15 @@ class SharingTransport:
     async def account(self) -> Account:
         return await self.transport.account()
 
+    async def endpoint(self, service: str) -> str | None:
+        return await self.transport.endpoint(service)
+
     async def newest_version(self, service: str) -> str | None:
         return await self.transport.newest_version(service)
 
     async def send(self, request: Request) -> Reply:
         async with self.shares.place(self.project):
-            if request.method != "GET":
+            if not request.is_read:
                 self.check_hold()  # After the wait, which a pause of the process may have made long.
             return await self.transport.send(request)
 
