@@ -7,7 +7,7 @@ import click
 from stoker.cli import documents, options
 from stoker.cli.dot import dot_lines
 from stoker.cli.invocation import Invocation
-from stoker.cli.stack_text import output_error_lines, output_lines, stack_lines, type_lines
+from stoker.cli.stack_text import output_error_lines, output_lines, stack_lines, type_lines, type_summary
 from stoker.cli.terminal import table, timestamp
 from stoker.model.errors import InputError, Problem, suggest
 
@@ -75,7 +75,7 @@ def types(run: Invocation, name: str | None) -> None:
     if name:
         run.answer(asdict(views[0]), type_lines(views[0]))
     else:
-        rows = ((view.name, view.description) for view in views)
+        rows = ((view.name, type_summary(view)) for view in views)
         run.answer({"types": [asdict(view) for view in views]}, table(("TYPE", "DESCRIPTION"), rows))
 
 

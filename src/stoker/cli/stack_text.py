@@ -47,9 +47,14 @@ def output_lines(outputs: Mapping[str, Any], indent: str = "") -> Iterator[Line]
         yield Line(f"{indent}{key}: {value if isinstance(value, str) and value else as_json(value)}")
 
 
+def type_summary(type_: TypeView) -> str:
+    notes = ["for administrators"] * type_.admin + ["not tried on a real service"] * (not type_.tried)
+    return one_line(type_.description) + (f" ({'; '.join(notes)})" if notes else "")
+
+
 def type_lines(type_: TypeView) -> Iterator[Line]:
     yield Line(type_.name)
-    yield Line(f"  {one_line(type_.description)}")
+    yield Line(f"  {type_summary(type_)}")
     if type_.properties:
         yield Line("")
         yield from table(("PROPERTY", "TYPE", "UPDATE", "DESCRIPTION"), map(_property_row, type_.properties))

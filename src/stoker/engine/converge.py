@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Protocol
 
+from stoker.engine.availability import unknown_type
 from stoker.engine.choose import choose
 from stoker.engine.course import Course
 from stoker.engine.edits import edited
@@ -23,7 +24,7 @@ from stoker.model.errors import InputError, Location, Problem
 from stoker.model.paths import join
 from stoker.model.values import Unknown, Value, identical, is_known, reveal
 from stoker.resources.holder import Child, HolderType, Opening, Rolling
-from stoker.resources.registry import find_type, suggest_type
+from stoker.resources.registry import find_type
 from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind, facade_misfits
 
 Locate = Callable[[str], Location | None]
@@ -192,7 +193,7 @@ class Converge:
         name = node.implementation.name
         node.kind = TEMPLATE_RESOURCE if name is None else find_type(name)
         if node.kind is None:
-            raise InputError(Problem(f"{node.label}: unknown type '{name}'", where.location, suggest_type(str(name))))
+            raise InputError(unknown_type(node, str(name)))
         if self._tree.options.served and (provider := node.implementation.template):
             self._actor.refuse(facade_misfits(stack.bundle, registry, definition.type, provider))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
+from stoker.engine.availability import unserved_type
 from stoker.engine.course import Course, Lookup
 from stoker.engine.ledger import kind_of
 from stoker.engine.secrecy import scrub
@@ -17,7 +18,7 @@ from stoker.resources.base import ResourceType, StepFailed
 from stoker.resources.coercion import INVALID, map_references
 from stoker.template import Parameter
 
-_SERVICES = ("nova", "neutron", "glance", "cinder")
+_SERVICES = {kind.partition(".")[0] for kind in LOOKUPS}
 
 
 @dataclass(slots=True)
@@ -36,7 +37,11 @@ class Names:
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
-        if wanted.external_id is not None or wanted.opaque or kind.service is None or self._tree.options.offline:
+        if kind.service is None or self._tree.options.offline:
+            return Resolved(wanted)
+        if copy is None and not node.open and (problem := await unserved_type(self._tree.world.cloud, node, kind)):
+            return Resolved(wanted, problems=[problem])
+        if wanted.external_id is not None or wanted.opaque:
             return Resolved(wanted)
         places: dict[Lookup, tuple[str | int, ...]] = {}
 
@@ -71,7 +76,7 @@ class Names:
                     continue
                 message = f"parameter {parameter.name}: the custom constraint '{kind}' is"
                 if "." in kind and kind.partition(".")[0] not in _SERVICES:
-                    unsupported.append(Problem(f"{message} not supported yet", parameter.position.location))
+                    unsupported.append(Problem(f"{message} not supported", parameter.position.location))
                 else:
                     problems.append(Problem(f"{message} unknown", parameter.position.location, suggest(kind, LOOKUPS)))
         answers = await asyncio.gather(*asks) if asks else []

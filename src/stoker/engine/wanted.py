@@ -51,6 +51,10 @@ class Evaluation:
 
     def _want(self) -> Wanted:
         definition = self._definition
+        if self._kind.caveat:
+            self.warnings.append(
+                Problem(f"{self._label}: {self._kind.caveat}", definition.position.at("type").location)
+            )
         if definition.external_id is not None:
             given = self._evaluate(definition.external_id)
             return Wanted({}, {}, (EXTERNAL_ID,) * is_secret(given), external_id=self._external_id(reveal(given)))

@@ -12,7 +12,7 @@ _NAME = "generated_name"
 async def own_object(context: Context, collection: Collection, owner_field: str, owner: str | None = None) -> Document:
     """The object with the copy's id. To be seen is not enough: some are shared, and an admin sees them all."""
     live = await context.cloud.read(collection, context.id)
-    if not live or live["id"] != context.id:
+    if not live or str(live[collection.id]) != context.id:
         raise StepFailed(f"no {collection.noun} has the id '{context.id}'")
     owner = owner or (await context.cloud.account())[0]
     if live.get(owner_field, owner) != owner:

@@ -180,6 +180,14 @@ class ResourceType:
     """Its id is that of a deployment, which its signals answer."""
     snapshots: ClassVar[bool] = False
     """`delete` obeys the deletion policy `Snapshot`."""
+    admin: ClassVar[bool] = False
+    """Heat's policy keeps it for administrators."""
+    tried: ClassVar[bool] = True
+    """If not, it has never run on a real service."""
+    hidden: ClassVar[bool] = False
+    """It works, but Heat's API does not list it."""
+    caveat: ClassVar[str] = ""
+    """A warning for whoever uses it."""
 
     # Meaning
 

@@ -1,55 +1,82 @@
 """The base of types that are one object in one REST collection, made and deleted by a single call."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import partial
-from itertools import chain, count
 from typing import Any, ClassVar
 
-from stoker.cloud import Cloud, Collection, Document, NotFound
+from stoker.cloud import Collection, Document, NotFound, Params, Request
 from stoker.model.records import Copy, Health
+from stoker.model.values import is_known
 from stoker.resources.adoption import keep_name, kept_name, own_object, require_fit
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
-from stoker.resources.schema import Attribute, Property, Update
-
-changeable = partial(Property, update=Update.IN_PLACE)
-
-SHOW = Attribute("The whole object, as the cloud shows it.", depends=None, live=True)
-
-_LONGEST_DESCRIPTION = 255
-_TOKEN = re.compile(r" ?\[stoker:[^\s\[\]]+\]\Z")
-_IN_TRANSITION = ("BUILD", "ALLOCATING", "PENDING_CREATE", "PENDING_UPDATE")
-_IN_ERROR = ("ERROR", "DEGRADED")
+from stoker.resources.declaring import SHOW, claim
+from stoker.resources.documents import contains, in_recorded_order
+from stoker.resources.schema import Attribute, Update, is_note
+from stoker.resources.states import States
+from stoker.resources.tokens import Carrier, tag_of, without_tokens
 
 
 class RestType(ResourceType):
     """Each property is sent as the field of its name, and each attribute is read from the field of its name."""
 
     collection: ClassVar[Collection]
+    """A `{name}` in its path is filled in from the property of that name."""
+    attributes: ClassVar[Mapping[str, Attribute]] = {"show": SHOW}
     renamed: ClassVar[Mapping[str, str]] = {}
     """The field of each property that the service calls something else."""
+    read_from: ClassVar[Mapping[str, str]] = {}
+    """Likewise for attributes."""
     unsent: ClassVar[Set[str]] = frozenset()
     """The properties that are no field of the object."""
     cleared: ClassVar[Mapping[str, Any]] = {}
     """What a field goes back to when its property is removed. Any other stays as it is."""
     ordered: ClassVar[Set[str]] = frozenset()
     """The fields whose order has a meaning."""
+    unique: ClassVar[tuple[str, ...]] = ()
+    """The properties that no two objects may share all of. A copy that has them is deleted before its successor."""
+    carrier: ClassVar[Carrier] = Carrier.NAME
+    filters: ClassVar[tuple[str, ...]] = ("name",)
+    """The fields that the service's list can filter by. Some services refuse any other."""
+    states: ClassVar[States] = States()
+    update_method: ClassVar[str] = "PUT"
+    terse: ClassVar[bool] = False
+    """The reply to a write is not the whole object."""
+
+    def __init_subclass__(cls) -> None:
+        if "collection" in vars(cls):
+            cls.service = cls.collection.service
 
     # Between properties and fields
+
+    def home(self, copy: Copy) -> Collection:
+        """The collection that has this copy's object."""
+        if not (parents := self.collection.parents):
+            return self.collection
+        if copy.external:
+            raise StepFailed(f"a {self.collection.noun} cannot be external: it is found only by its {parents[0]}")
+        return self.collection.under(copy.properties)
 
     def field(self, name: str) -> str:
         return self.renamed.get(name, name)
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         """The object that the properties ask for."""
-        named = {"name": physical_name} if "name" in self.properties else {}
-        return named | {self.field(name): value for name, value in properties.items() if name not in self.unsent}
+        left_out = {*self.unsent, *self.collection.parents}
+        given = {self.field(name): it for name, it in properties.items() if not (name in left_out or is_note(name))}
+        if "name" in self.properties and "name" not in properties:
+            return {self.field("name"): physical_name, **given}
+        return given
 
     def holds(self, field: str, asked: Any, live: Any) -> bool:
         """Whether the live value of a field is what was asked for."""
-        return bool(asked == live)
+        return bool(asked == live) if field in self.ordered else contains(live, asked)
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        keys = [properties.get(name, None if name == "name" else "") for name in self.unique]
+        if not keys or None in keys or not is_known(keys):
+            return ()
+        return claim(self.collection.noun, *map(str, keys))
 
     def watched(self, properties: Properties) -> Iterable[str]:
         """The properties that are checked for drift, if they are set."""
@@ -74,44 +101,54 @@ class RestType(ResourceType):
             if field in asked and field in shown and not self.holds(field, asked[field], shown[field])
         }
 
+    def creation(self, copy: Copy) -> Document:
+        """What `create` sends, but for the token."""
+        return self.fields(copy.properties, copy.physical_name)
+
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         """The fields that an update sends."""
         asked = {**self.cleared, **self.fields(wanted, kept_name(context.copy, context.copy.physical_name))}
-        return {field: asked[field] for field in map(self.field, sorted(changed - {"tags"})) if field in asked}
+        return {field: asked[field] for field in map(self.field, sorted(changed)) if field in asked}
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         """Sets what takes calls of its own, and returns the object as it then is."""
-        tags = list(dict.fromkeys(wanted.get("tags", ())))
-        if "tags" in changed and set(tags) != set(live.get("tags", ())):
-            path = self.collection.url(context.id, "tags")
-            return {**live, **await context.cloud.put(self.collection.service, path, {"tags": tags})}
+        return live
+
+    async def complete(self, context: Context, live: Document) -> Document:
+        """The object with whatever takes calls of its own to read."""
         return live
 
     def read_attributes(self, copy: Copy, live: Document) -> Attributes:
-        shown = self._in_recorded_order(without_tokens(live), copy.attributes.get("show"))
+        shown = in_recorded_order(without_tokens(live), copy.attributes.get("show"), self.ordered)
         plain = (name for name, declared in self.attributes.items() if not declared.on_demand)
-        return {**{name: shown.get(name) for name in plain}, "show": shown}
+        return {**{name: shown.get(self.read_from.get(name, name)) for name in plain}, "show": shown}
 
-    def _in_recorded_order(self, live: Any, recorded: Any) -> Any:
-        if isinstance(live, dict) and isinstance(recorded, dict):
-            return {
-                field: value if field in self.ordered else self._in_recorded_order(value, recorded.get(field))
-                for field, value in live.items()
-            }
-        return _in_old_places(live, recorded) if isinstance(live, list) and isinstance(recorded, list) else live
+    # Finding it again
 
-    # Effects
-
-    async def prepare(self, context: Context) -> Mapping[str, Any]:
-        if has_token(self._creation(context.copy)):
-            return {}
-        return {"alike": await self._alike(context)}
-
-    async def create(self, context: Context) -> str:
-        return await context.cloud.create(self.collection, self._creation(context.copy))
+    def likeness(self, copy: Copy) -> Document:
+        """The fields by which the object of an unanswered create is told from the others."""
+        asked = self.creation(copy)
+        if self.carrier is Carrier.TAG:
+            return {"tags": tag_of(copy.key)}
+        if stamp := self.carrier.stamp(asked, copy.key):
+            return stamp
+        if self._has_generated_name(copy):
+            return {self.field("name"): asked[self.field("name")]}
+        return {field: asked[field] for field in map(self.field, self.unique) if field in asked} or asked
 
     def carries_token(self, copy: Copy) -> bool:
         return "alike" not in copy.data
+
+    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        # Of twins that were made at once, neither could tell its own after a crash.
+        has_token = self.carrier is not Carrier.NAME or ("name" in self.properties and "name" not in properties)
+        return () if physical_id or has_token else [json.dumps([self.name, dict(properties)], sort_keys=True)]
+
+    async def prepare(self, context: Context) -> Mapping[str, Any]:
+        copy = context.copy
+        if self._has_generated_name(copy) or self.carrier.stamp(self.creation(copy), copy.key):
+            return {}
+        return {"alike": await self._alike(context)}
 
     async def find(self, context: Context) -> Sequence[str]:
         copy, found = context.copy, await self._alike(context)
@@ -126,118 +163,94 @@ class RestType(ResourceType):
             )
         return new
 
+    async def listed(self, context: Context, params: Params) -> list[Document]:
+        of = self.home(context.copy)
+        return await context.cloud.list(of.service, of.listing, of.plural, params=params, version=of.version)
+
+    def _has_generated_name(self, copy: Copy) -> bool:
+        return copy.physical_name.rpartition("-")[2] in str(self.creation(copy).get(self.field("name")))
+
+    async def _alike(self, context: Context) -> list[str]:
+        sought = self.likeness(context.copy)
+        known = {*self.filters, *self.carrier.stamp({}, "")}
+        params = {field: value for field, value in sought.items() if field in known and isinstance(value, str)}
+        try:
+            listed = await self.listed(context, params)
+        except NotFound:
+            if not self.collection.parents:
+                raise
+            return []
+        # A service may silently drop a filter.
+        return [str(it[self.collection.id]) for it in listed if not self.states.is_gone(it) and self._fits(sought, it)]
+
+    def _fits(self, sought: Document, live: Document) -> bool:
+        if self.carrier is Carrier.TAG:
+            return sought["tags"] in (live.get("tags") or ())
+        shown = [field for field in sought if field in live]
+        return bool(shown) and all(self.holds(field, sought[field], live[field]) for field in shown)
+
+    # Effects
+
+    async def create(self, context: Context) -> str:
+        fields = self.creation(context.copy)
+        stamped = fields | self.carrier.stamp(fields, context.copy.key)
+        return await context.cloud.create(self.home(context.copy), stamped)
+
     async def finish(self, context: Context) -> Attributes:
-        properties = context.copy.properties
-        live = await self._settled(context, context.cloud.just_created(context.id) or await self.read(context))
-        return self.read_attributes(context.copy, await self.arrange(context, live, properties, properties.keys()))
+        properties, reply = context.copy.properties, context.cloud.just_created(context.id)
+        live = reply if reply and not self.terse else await self.read(context)
+        return await self._conclude(context, live, properties, properties.keys())
 
     async def observe(self, context: Context) -> Observation:
-        live, noun = await context.cloud.read(self.collection, context.id), self.collection.noun
-        if live is None:
+        live, noun = await context.cloud.read(self.home(context.copy), context.id), self.collection.noun
+        if live is None or self.states.is_gone(live):
             return Observation(Health.MISSING, f"the {noun} no longer exists")
+        live = await self.complete(context, live)
         attributes = self.read_attributes(context.copy, live)
-        if live.get("status") in _IN_ERROR:
-            return Observation(Health.BROKEN, f"the {noun} is in status {live['status']}", attributes)
+        if self.states.has_failed(live):
+            return Observation(Health.BROKEN, f"the {noun} is in {self.states.describe(live)}", attributes)
         if not context.copy.external and (drift := self.drift(context, live)):
             return Observation(Health.DRIFTED, f"the {noun} has drifted in {', '.join(drift)}", attributes, drift)
         return Observation(attributes=attributes)
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         fields = await self.changes(context, wanted, changed)
-        live = await self._settled(context, await (self.write(context, fields) if fields else self.read(context)))
-        return self.read_attributes(context.copy, await self.arrange(context, live, wanted, changed))
+        live = await (self.write(context, fields) if fields else self.read(context))
+        return await self._conclude(context, live, wanted, changed)
 
     async def delete(self, context: Context) -> None:
         if context.copy.id:
+            of = self.home(context.copy)
             with suppress(NotFound):
-                await context.cloud.delete(self.collection.service, self.collection.url(context.id))
+                await context.cloud.delete(of.service, of.url(context.id), version=of.version)
+                await self.states.deleted(context.cloud, of, context.id)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
-        asked = self.fields(context.copy.properties, context.copy.physical_name)
-        live = await own_object(context, self.collection, "project_id", asked.get("project_id", asked.get("tenant_id")))
-        require_fit(context, self.misfits(context.copy, live))
+        copy = context.copy
+        asked = self.creation(copy)
+        owner = asked.get("project_id", asked.get("tenant_id"))
+        live = await self.complete(context, await own_object(context, self.home(copy), "project_id", owner))
+        require_fit(context, self.misfits(copy, live))
         if "name" in self.properties:
-            await keep_name(context, live)
+            await keep_name(context, {"name": live[self.field("name")]})
         return self.read_attributes(context.copy, live)
 
     async def read(self, context: Context) -> Document:
         """The copy's object. Raises `NotFound`."""
-        of = self.collection
-        live: Document = (await context.cloud.get(of.service, of.url(context.id)))[of.singular]
-        return live
+        of = self.home(context.copy)
+        return of.unwrap(await context.cloud.get(of.service, of.url(context.id), version=of.version))
 
     async def write(self, context: Context, fields: Document) -> Document:
         """Sets fields of the copy's object, and returns it."""
-        of = self.collection
-        live: Document = (await context.cloud.put(of.service, of.url(context.id), {of.singular: fields}))[of.singular]
-        return live
+        of = self.home(context.copy)
+        request = Request(of.service, self.update_method, of.url(context.id), body=of.wrap(fields), version=of.version)
+        reply = await context.cloud.send(request)
+        return await self.read(context) if self.terse else of.unwrap(reply.body)
 
-    async def _settled(self, context: Context, live: Document | None) -> Document:
-        if live and live.get("status") in _IN_TRANSITION:
-            live = await context.cloud.wait(
-                self.collection, context.id, lambda seen: not seen or seen["status"] not in _IN_TRANSITION
-            )
-        if live is None:
-            raise StepFailed(f"the {self.collection.noun} was deleted before it was ready")
-        if live.get("status") in _IN_ERROR:
-            raise StepFailed(f"the {self.collection.noun} went to status {live['status']}")
-        return live
+    async def settled(self, context: Context, live: Document) -> Document:
+        """The copy's object, once it is ready."""
+        return await self.states.settled(context.cloud, self.home(context.copy), context.id, live)
 
-    def _creation(self, copy: Copy) -> Document:
-        """What `create` sends: the token follows the user's description, if there is room."""
-        fields = self.fields(copy.properties, copy.physical_name)
-        fields.pop("tags", None)
-        own, token = fields.get("description") or "", token_of(copy.key)
-        described = f"{own} {token}" if own else token
-        return {**fields, "description": described} if len(described) <= _LONGEST_DESCRIPTION else fields
-
-    async def _alike(self, context: Context) -> list[str]:
-        """The objects with this copy's token or, where it has none, with all that its create asks for."""
-        asked = self._creation(context.copy)
-        if has_token(asked):
-            asked = {"description": asked["description"]}
-        return [
-            each["id"]
-            for each in await having(context.cloud, self.collection, "description", asked["description"])
-            if all(self.holds(field, value, each[field]) for field, value in asked.items() if field in each)
-        ]
-
-
-def _in_old_places(live: list[Any], recorded: list[Any]) -> list[Any]:
-    """Readers pick items by position, so each keeps its place, and a new one takes that of one that has gone."""
-    old, new = ([json.dumps(item, sort_keys=True) for item in each] for each in (recorded, live))
-    places = {key: place for place, key in enumerate(old)}
-    present = set(new)
-    vacant = chain((place for place, key in enumerate(old) if key not in present), count(len(old)))
-    order = [places[key] if key in places else next(vacant) for key in new]
-    return [item for _, item in sorted(zip(order, live, strict=True), key=lambda placed: placed[0])]
-
-
-async def having(cloud: Cloud, collection: Collection, field: str, *values: str) -> list[Document]:
-    """The objects in which a field has one of these values. A service may silently drop a filter."""
-    if not values:
-        return []
-    wanted = set(values)
-    listed = await cloud.list(collection.service, collection.listing, collection.plural, params={field: sorted(wanted)})
-    return [each for each in listed if each.get(field) in wanted]
-
-
-def token_of(key: str) -> str:
-    return f"[stoker:{key}]"
-
-
-def has_token(document: Document) -> bool:
-    """Whether a resource of some stack made this object."""
-    return bool(_TOKEN.search(str(document.get("description"))))
-
-
-def without_tokens(value: Any) -> Any:
-    """What the cloud shows, with each description as its user wrote it."""
-    if isinstance(value, list):
-        return [without_tokens(item) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: _TOKEN.sub("", item) if key == "description" and isinstance(item, str) else without_tokens(item)
-            for key, item in value.items()
-        }
-    return value
+    async def _conclude(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Attributes:
+        live = await self.complete(context, await self.settled(context, live))
+        return self.read_attributes(context.copy, await self.arrange(context, live, wanted, changed))

@@ -32,7 +32,8 @@ def summarise(kind: ResourceType) -> str:
 def _describe(name: str) -> TypeView:
     kind = declaration(name)
     attributes = {name: declared.description for name, declared in kind.attributes.items()}
-    return TypeView(name, summarise(kind), kind.service, tuple(_properties(kind.properties)), attributes)
+    properties = tuple(_properties(kind.properties))
+    return TypeView(name, summarise(kind), kind.service, properties, attributes, kind.admin, kind.tried)
 
 
 def _properties(

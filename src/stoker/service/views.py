@@ -63,3 +63,7 @@ class TypeView:
     properties: tuple[PropertyView, ...]
     attributes: Mapping[str, str]
     """Their descriptions, by name."""
+    admin: bool = False
+    """It is for administrators."""
+    tried: bool = True
+    """If not, it has never run on a real service."""

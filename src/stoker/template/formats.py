@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 _LONGEST_DNS_NAME = 255
+_LONGEST_CRON = 255
 _DNS_LABEL = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)")
 _MAC = re.compile(
     r"H{1,2}(:H{1,2}){5}|H{1,2}(-H{1,2}){5}|H{1,4}([:.-])H{1,4}\3H{1,4}|H{5,6}[:-]H{5,6}|H{11,12}".replace(
@@ -57,6 +58,12 @@ def _is_json(text: str) -> bool:
     return True
 
 
+def _is_cron(text: str) -> bool:
+    from croniter import croniter
+
+    return len(text) <= _LONGEST_CRON and bool(croniter.is_valid(text))
+
+
 def _or_empty(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: not value or accepts(value)
 
@@ -73,6 +80,11 @@ FORMATS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "expiration": ("an ISO 8601 time in the future", _or_empty(lambda text: _moment(text.strip()) > datetime.now(UTC))),
     "timezone": ("a time zone, such as Europe/Paris", _or_empty(_is_timezone)),
     "json_string": ("JSON text", _or_empty(_is_json)),
+    "cron_expression": ("a cron expression, such as 0 4 * * *", _or_empty(_is_cron)),
+    "zaqar.queue": (
+        "a queue's name, of 1 to 64 characters",
+        lambda text: isinstance(text, str) and 0 < len(text) <= 64,
+    ),
     "test_constr": ("a number of seconds", lambda seconds: seconds >= 0),
 }
 """By name: what a value must be, and the test."""

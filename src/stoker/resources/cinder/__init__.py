@@ -1,1 +1,6 @@
 """The OS::Cinder types."""
+
+TYPES = {
+    "OS::Cinder::Volume": "volume",
+    "OS::Cinder::VolumeAttachment": "volume_attachment",
+}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from stoker.cloud import BACKUPS, Cloud, CloudError, Document, NotFound
 from stoker.resources.base import Context, StepFailed
 from stoker.resources.cinder.states import usable
-from stoker.resources.rest import having
+from stoker.resources.documents import having
 
 _BUSY = ("creating", "restoring", "deleting")
 

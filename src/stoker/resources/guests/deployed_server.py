@@ -6,10 +6,10 @@ from typing import Any
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Callback, Context, Properties
+from stoker.resources.declaring import changeable
 from stoker.resources.guests import polling
 from stoker.resources.guests.polling import Agent
 from stoker.resources.heat.identified import Identified
-from stoker.resources.rest import changeable
 from stoker.resources.schema import Attribute, Flaw, Shape
 
 

@@ -8,7 +8,7 @@ from stoker.model.access import Access
 from stoker.model.guests import Credential
 from stoker.model.records import Copy
 from stoker.resources.base import METADATA, Context, Properties
-from stoker.resources.rest import changeable
+from stoker.resources.declaring import changeable
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import AllowedValues, Length
 

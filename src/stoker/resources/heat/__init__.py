@@ -1,1 +1,15 @@
 """The `OS::Heat::` types."""
+
+TYPES = {
+    "OS::Heat::AutoScalingGroup": "scaling_group",
+    "OS::Heat::CloudConfig": "config",
+    "OS::Heat::MultipartMime": "multipart_mime",
+    "OS::Heat::None": "none:None_",
+    "OS::Heat::RandomString": "random_string",
+    "OS::Heat::ResourceGroup": "resource_group",
+    "OS::Heat::SoftwareComponent": "config",
+    "OS::Heat::SoftwareConfig": "config",
+    "OS::Heat::StructuredConfig": "config",
+    "OS::Heat::TestResource": "test_resource",
+    "OS::Heat::Value": "value",
+}

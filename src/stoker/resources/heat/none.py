@@ -13,3 +13,9 @@ class None_(Identified):
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return True
+
+
+def retired(name: str) -> type[None_]:
+    summary = "Retired: it takes any property and makes nothing."
+    caveat = f"{name} is retired: as in Heat, it makes nothing, and its attributes are null"
+    return type("Retired", (None_,), {"__doc__": summary, "name": name, "caveat": caveat, "hidden": True})

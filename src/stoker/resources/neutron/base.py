@@ -8,15 +8,17 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.declaring import changeable, claim, entries, is_new_id
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
-from stoker.resources.rest import RestType, changeable
-from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.resources.rest import RestType
+from stoker.resources.schema import Attribute, Property, Shape, Update
+from stoker.resources.states import States
+from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Format
 
 IP_ADDRESS = (Format("ip_addr"),)
 CIDR = (Format("net_cidr"),)
 
-NAME = changeable(Shape.STRING, "Its name. One is made up if this is left out.")
 TAGS = changeable(Shape.LIST, "Labels to put on it.", item=Property(Shape.STRING))
 VALUE_SPECS = changeable(Shape.MAP, "More fields, sent as they are. They win over properties.", default={})
 ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it carries traffic.", default=True)
@@ -27,14 +29,11 @@ STATUS = Attribute("Its status.", depends=("admin_state_up",), live=True)
 OWNER = Attribute("The project that owns it.")
 
 
-def echoes(**descriptions: str) -> dict[str, Attribute]:
-    """Attributes that each show the property of their name."""
-    return {name: Attribute(description, depends=(name,)) for name, description in descriptions.items()}
-
-
 class NeutronType(RestType):
     service = "network"
     ordered = ORDERED
+    carrier = Carrier.DESCRIPTION
+    states = States(moving=("BUILD", "ALLOCATING", "PENDING_CREATE", "PENDING_UPDATE"), failed=("ERROR", "DEGRADED"))
     foreseen: ClassVar[tuple[str, ...]] = ()
     """The properties that come back as attributes, exactly as they were sent."""
     borrowed: ClassVar[Set[str]] = frozenset()
@@ -84,8 +83,18 @@ class NeutronType(RestType):
     def read_attributes(self, copy: Copy, live: Document) -> Attributes:
         return super().read_attributes(copy, {"tenant_id": live.get("project_id"), **live})
 
+    def creation(self, copy: Copy) -> Document:
+        return {field: value for field, value in super().creation(copy).items() if field != "tags"}
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        tags = list(dict.fromkeys(wanted.get("tags", ())))
+        if "tags" in changed and set(tags) != set(live.get("tags", ())):
+            path = self.home(context.copy).url(context.id, "tags")
+            return {**live, **await context.cloud.put(self.collection.service, path, {"tags": tags})}
+        return live
+
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
-        fields = await super().changes(context, wanted, changed)
+        fields = await super().changes(context, wanted, changed - {"tags"})
         if "value_specs" in changed and (specs := value_specs(wanted)):
             fields |= _changed_specs(specs, value_specs(context.copy.properties), await self.read(context))
         return fields
@@ -109,37 +118,6 @@ def _changed_specs(specs: Mapping[str, Any], recorded: Mapping[str, Any], live: 
         merged = {**(live.get("binding:profile") or {}), **profile}
         changed["binding:profile"] = {key: value for key, value in merged.items() if value is not None}
     return changed
-
-
-def is_new_id(value: Value) -> bool:
-    return isinstance(value, Unknown) and not value.attribute and value.differs
-
-
-def is_set(properties: Properties, name: str) -> bool:
-    """Whether the property is sure to say something."""
-    value = properties.get(name)
-    return bool(value) and (not isinstance(value, Unknown) or is_new_id(value))
-
-
-def exclusive(properties: Properties, one: str, other: str) -> Iterator[Flaw]:
-    if is_set(properties, one) and is_set(properties, other):
-        yield Flaw((other,), f"'{one}' and '{other}' cannot be given together", "Remove one of them.")
-
-
-def exactly_one(properties: Properties, one: str, other: str) -> Iterator[Flaw]:
-    yield from exclusive(properties, one, other)
-    if not properties.get(one) and not properties.get(other):
-        yield Flaw((), f"either '{one}' or '{other}' is required")
-
-
-def claim(kind: str, *keys: Value) -> list[str]:
-    """The claim with these keys, or none if one of them is not set or not known."""
-    return [":".join((kind, *keys))] if all(isinstance(key, str) for key in keys) else []
-
-
-def entries(value: Value) -> list[dict[str, Value]]:
-    """The maps of a list, as far as they are known."""
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def subnets_needed(network: Value, *, named: bool) -> tuple[str, Value]:

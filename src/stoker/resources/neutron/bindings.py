@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document, NotFound
 from stoker.resources.base import Context
-from stoker.resources.rest import having
+from stoker.resources.documents import having
 
 
 async def bind(cloud: Cloud, floating_ip: str, port: str | None, address: str | None = None) -> None:

@@ -7,10 +7,10 @@ from stoker.cloud import FLOATING_IPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.declaring import SHOW, changeable, claim, is_set
 from stoker.resources.neutron import base, bindings
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.neutron.routing import routes_needed
-from stoker.resources.rest import SHOW, changeable
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import Format
 
@@ -63,7 +63,7 @@ class FloatingIP(base.NeutronType):
     borrowed = {"port_id"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        if base.is_set(properties, "fixed_ip_address") and "port_id" not in properties:
+        if is_set(properties, "fixed_ip_address") and "port_id" not in properties:
             yield Flaw(("fixed_ip_address",), "'fixed_ip_address' needs 'port_id'")
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
@@ -78,7 +78,7 @@ class FloatingIP(base.NeutronType):
 
     def claims(self, properties: Properties) -> Iterable[str]:
         address = canonical("floating_ip_address", properties.get("floating_ip_address"))
-        return [*base.claim("floating", address), *_port_claim(properties)]
+        return [*claim("floating", address), *_port_claim(properties)]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return not claim.startswith("floating:")
@@ -119,7 +119,7 @@ class FloatingIPAssociation(ResourceType):
         return routes_needed(wanted["port_id"], peers) if "port_id" in wanted else ()
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        return [*base.claim("floating", properties.get("floatingip_id")), *_port_claim(properties)]
+        return [*claim("floating", properties.get("floatingip_id")), *_port_claim(properties)]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
@@ -191,4 +191,4 @@ def _binding(properties: Properties) -> Document:
 def _port_claim(properties: Properties) -> list[str]:
     """Each address of a port can have one floating IP."""
     address = canonical("fixed_ip_address", properties.get("fixed_ip_address", ""))
-    return base.claim("floated", properties.get("port_id"), address)
+    return claim("floated", properties.get("port_id"), address)

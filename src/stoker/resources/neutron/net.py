@@ -5,9 +5,9 @@ from typing import Any
 
 from stoker.cloud import NETWORKS, Document
 from stoker.resources.base import Context, Properties
+from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
-from stoker.resources.rest import SHOW, changeable
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import Format
 
@@ -19,7 +19,7 @@ class Net(base.NeutronType):
     collection = NETWORKS
     lookup = "neutron.network"
     properties = {
-        "name": base.NAME,
+        "name": NAME,
         "admin_state_up": base.ADMIN_STATE_UP,
         "shared": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=False),
         "port_security_enabled": changeable(Shape.BOOLEAN, "Whether new ports filter their traffic."),
@@ -32,7 +32,7 @@ class Net(base.NeutronType):
         "value_specs": base.VALUE_SPECS,
     }
     attributes = {
-        **base.echoes(
+        **echoes(
             name="Its name.",
             admin_state_up="Whether it carries traffic.",
             port_security_enabled="Whether new ports filter their traffic.",
@@ -62,7 +62,7 @@ class Net(base.NeutronType):
         kind, segment = specs.get("provider:network_type"), specs.get("provider:segmentation_id")
         if kind != "flat" and not isinstance(segment, int | str):
             return ()
-        return base.claim("segment", kind, specs.get("provider:physical_network", ""), str(segment or ""))
+        return claim("segment", kind, specs.get("provider:physical_network", ""), str(segment or ""))
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         agents = wanted.get("dhcp_agent_ids", ())

@@ -9,10 +9,11 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties
+from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, entries, exclusive, is_new_id
 from stoker.resources.neutron import base, bindings
 from stoker.resources.neutron.matching import canonical, pair_off
-from stoker.resources.rest import SHOW, changeable, without_tokens
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import AllowedValues, Format
 
 _MAC = (Format("mac_addr"),)
@@ -40,7 +41,7 @@ class Port(base.NeutronType):
         "network": Property(
             Shape.STRING, "Its network.", required=True, refers="neutron.network", formerly=("network_id",)
         ),
-        "name": base.NAME,
+        "name": NAME,
         "fixed_ips": changeable(
             Shape.LIST,
             "Its addresses. Neutron chooses if there are none.",
@@ -80,7 +81,7 @@ class Port(base.NeutronType):
         "value_specs": base.VALUE_SPECS,
     }
     attributes = {
-        **base.echoes(
+        **echoes(
             name="Its name.",
             admin_state_up="Whether it carries traffic.",
             mac_address="Its MAC address.",
@@ -112,7 +113,7 @@ class Port(base.NeutronType):
     borrowed = {"device_id", "device_owner", "dns_name"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        yield from base.exclusive(properties, "fixed_ips", "no_fixed_ips")
+        yield from exclusive(properties, "fixed_ips", "no_fixed_ips")
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         if name != "fixed_ips" or not is_known(wanted.get(name)):
@@ -137,19 +138,19 @@ class Port(base.NeutronType):
             foreseen["fixed_ips"] = []
         elif address := _sole_address(wanted):
             subnet = wanted["fixed_ips"][0].get("subnet")
-            sure = isinstance(subnet, str) or base.is_new_id(subnet)
+            sure = isinstance(subnet, str) or is_new_id(subnet)
             foreseen["fixed_ips"] = [{"subnet_id": subnet if sure else Unknown(""), "ip_address": address}]
         return foreseen
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         asked = wanted.get("fixed_ips")
-        named = base.entries(asked) and all(isinstance(entry, dict) and "subnet" in entry for entry in asked or ())
+        named = entries(asked) and all(isinstance(entry, dict) and "subnet" in entry for entry in asked or ())
         return [base.subnets_needed(wanted.get("network"), named=bool(named))]
 
     def claims(self, properties: Properties) -> Iterable[str]:
         network = properties.get("network")
         yield from base.address_claims(network, properties.get("fixed_ips"))
-        yield from base.claim("mac", network, canonical("mac_address", properties.get("mac_address")))
+        yield from claim("mac", network, canonical("mac_address", properties.get("mac_address")))
 
     def holdings(self, copy: Copy) -> Iterable[str]:
         chosen = base.address_claims(copy.properties.get("network"), copy.attributes.get("fixed_ips"))

@@ -7,9 +7,9 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exclusive
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
-from stoker.resources.rest import SHOW, changeable
 from stoker.resources.schema import Flaw, Property, Shape, Update
 
 _GATEWAY = "external_gateway_info"
@@ -31,7 +31,7 @@ class Router(base.NeutronType):
     collection = ROUTERS
     lookup = "neutron.router"
     properties = {
-        "name": base.NAME,
+        "name": NAME,
         _GATEWAY: changeable(Shape.MAP, "Its way out.", fields=_GATEWAY_FIELDS, disruption=Disruption.RESTART),
         "admin_state_up": base.ADMIN_STATE_UP,
         "distributed": Property(Shape.BOOLEAN, "Whether it runs on every host, for an admin."),
@@ -44,7 +44,7 @@ class Router(base.NeutronType):
         "value_specs": base.VALUE_SPECS,
     }
     attributes = {
-        **base.echoes(
+        **echoes(
             name="Its name.",
             admin_state_up="Whether it carries traffic.",
             external_gateway_info="Its external network, and its addresses there.",
@@ -59,9 +59,9 @@ class Router(base.NeutronType):
     foreseen = ("name", "admin_state_up")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        yield from base.exclusive(properties, "l3_agent_ids", "l3_agent_id")
+        yield from exclusive(properties, "l3_agent_ids", "l3_agent_id")
         for other in ("l3_agent_id", "l3_agent_ids", "ha"):
-            yield from base.exclusive(properties, "distributed", other)
+            yield from exclusive(properties, "distributed", other)
         agents = properties.get("l3_agent_ids")
         if isinstance(agents, list) and len(agents) > 1 and not properties.get("ha"):
             yield Flaw(("l3_agent_ids",), "only a router with 'ha' can have more than one agent")

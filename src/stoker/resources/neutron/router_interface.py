@@ -15,7 +15,8 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
-from stoker.resources.neutron import base, bindings
+from stoker.resources.declaring import claim, exactly_one
+from stoker.resources.neutron import bindings
 from stoker.resources.neutron.routing import routes_given
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
@@ -80,7 +81,7 @@ class RouterInterface(ResourceType):
     attributes = {"show": Attribute("Always null: it has no object of its own.")}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        return base.exactly_one(properties, "subnet", "port")
+        return exactly_one(properties, "subnet", "port")
 
     def foresee_reference(self, wanted: Properties) -> Value:
         return str(_Link.wanted(wanted)) if wanted and is_known(dict(wanted)) else None
@@ -92,7 +93,7 @@ class RouterInterface(ResourceType):
         return routes_given(_Link.wanted(wanted).target, peers)
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        return [*base.claim("gateway", properties.get("subnet")), *base.claim("interface", properties.get("port"))]
+        return [*claim("gateway", properties.get("subnet")), *claim("interface", properties.get("port"))]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True

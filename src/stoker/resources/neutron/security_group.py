@@ -8,10 +8,11 @@ from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Document, NotFou
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.neutron import base
 from stoker.resources.neutron.rules import RULE, add_rules, listed_rules, signature
-from stoker.resources.rest import SHOW, changeable, has_token
 from stoker.resources.schema import Flaw, Property, Shape
+from stoker.resources.tokens import has_token
 from stoker.template.constraints import AllowedValues
 
 _LISTED_RULE = {
@@ -36,7 +37,7 @@ class SecurityGroup(base.NeutronType):
     collection = SECURITY_GROUPS
     lookup = "neutron.security_group"
     properties = {
-        "name": base.NAME,
+        "name": NAME,
         "description": changeable(Shape.STRING, "What it is for."),
         "rules": changeable(
             Shape.LIST,

@@ -9,9 +9,9 @@ from stoker.cloud import SECURITY_GROUP_RULES, Conflict, Document
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Context, Properties
+from stoker.resources.declaring import SHOW, claim, exclusive
 from stoker.resources.neutron import base
 from stoker.resources.neutron.rules import RULE, add_rules, listed_rules, signature
-from stoker.resources.rest import SHOW
 from stoker.resources.schema import Flaw, Property, Shape
 
 _ICMP = ("icmp", "icmpv6", "ipv6-icmp", "1", "58")
@@ -33,7 +33,7 @@ class SecurityGroupRule(base.NeutronType):
     renamed = {"security_group": "security_group_id", "remote_group": "remote_group_id"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        yield from base.exclusive(properties, "remote_ip_prefix", "remote_group")
+        yield from exclusive(properties, "remote_ip_prefix", "remote_group")
         low, high, protocol = (properties.get(name) for name in ("port_range_min", "port_range_max", "protocol"))
         if (
             isinstance(low, int)
@@ -60,7 +60,7 @@ class SecurityGroupRule(base.NeutronType):
         rule = {name: value for name, value in properties.items() if name != "description"}
         if not rule or not is_known(rule):
             return []
-        return base.claim("rule", rule["security_group"], signature(self.fields(rule, "")))
+        return claim("rule", rule["security_group"], signature(self.fields(rule, "")))
 
     async def delete(self, context: Context) -> None:
         """If the rule has moved into its group's own list, the group found it there already, and must not lose it."""

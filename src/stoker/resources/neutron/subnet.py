@@ -8,9 +8,9 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
+from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, exactly_one, exclusive, is_set
 from stoker.resources.neutron import base
 from stoker.resources.neutron.matching import canonical
-from stoker.resources.rest import SHOW, changeable
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import AllowedValues, Format, Range
 
@@ -37,7 +37,7 @@ class Subnet(base.NeutronType):
         "network": Property(
             Shape.STRING, "Its network.", required=True, refers="neutron.network", formerly=("network_id",)
         ),
-        "name": base.NAME,
+        "name": NAME,
         "cidr": Property(Shape.STRING, "Its range of addresses.", constraints=base.CIDR),
         "subnetpool": Property(Shape.STRING, "The pool to take a range from.", refers="neutron.subnetpool"),
         "prefixlen": Property(Shape.INTEGER, "The length of the prefix to take.", constraints=(Range(min=0),)),
@@ -59,7 +59,7 @@ class Subnet(base.NeutronType):
         "value_specs": base.VALUE_SPECS,
     }
     attributes = {
-        **base.echoes(
+        **echoes(
             name="Its name.",
             cidr="Its range of addresses.",
             ip_version="4 or 6.",
@@ -80,11 +80,9 @@ class Subnet(base.NeutronType):
     foreseen = ("name", "network", "cidr", "ip_version", "gateway_ip", "enable_dhcp", "dns_nameservers")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        yield from base.exactly_one(properties, "cidr", "subnetpool")
-        yield from base.exclusive(properties, "cidr", "prefixlen")
-        modes = {
-            name: properties[name] for name in ("ipv6_ra_mode", "ipv6_address_mode") if base.is_set(properties, name)
-        }
+        yield from exactly_one(properties, "cidr", "subnetpool")
+        yield from exclusive(properties, "cidr", "prefixlen")
+        modes = {name: properties[name] for name in ("ipv6_ra_mode", "ipv6_address_mode") if is_set(properties, name)}
         if modes and properties["ip_version"] == 4:
             yield from (Flaw((name,), f"'{name}' is only for IPv6", "Set ip_version to 6.") for name in modes)
         elif len(set(modes.values())) > 1:
@@ -111,7 +109,7 @@ class Subnet(base.NeutronType):
             yield "automatic subnet on", wanted.get("network")
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        return base.claim("cidr", properties.get("network"), canonical("cidr", properties.get("cidr")))
+        return claim("cidr", properties.get("network"), canonical("cidr", properties.get("cidr")))
 
     async def vet_delete_first(self, context: Context) -> None:
         params = {"fixed_ips": f"subnet_id={context.id}"}

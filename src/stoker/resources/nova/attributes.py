@@ -6,9 +6,10 @@ from typing import Any
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, SERVERS, SUBNETS, CloudError, Document, Unanswered
 from stoker.resources.base import Attributes, Context
+from stoker.resources.documents import having
 from stoker.resources.nova import networks, user_data, wiring
 from stoker.resources.nova.calls import MAC, TAGGED_SERVERS, shown_tags
-from stoker.resources.rest import having, without_tokens
+from stoker.resources.tokens import without_tokens
 
 EARLY = "early_floating_ips"
 

@@ -1,6 +1,5 @@
 """What every part of the server type says to Nova."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ from stoker.cloud import SERVERS, Collection, Document
 from stoker.model.records import Copy
 from stoker.resources.adoption import kept_name
 from stoker.resources.base import Context, StepFailed
+from stoker.resources.tokens import is_token_tag, tag_of
 
 # The first microversion that shows tags. From 2.47 on, a server no longer shows its flavor's id.
 TAGGED_SERVERS = replace(SERVERS, version="2.26")
@@ -18,16 +18,15 @@ MAC = "OS-EXT-IPS-MAC:mac_addr"
 GONE = ("SOFT_DELETED", "DELETED")
 
 _PATIENCE = 30.0
-_TOKEN = re.compile(r"stoker-[a-z2-7]{24}")
 
 
 def token(copy: Copy) -> str:
-    return f"stoker-{copy.key}"
+    return tag_of(copy.key)
 
 
 def shown_tags(server: Document) -> list[str]:
     """Without a token, even that of another stack, which an external server may carry."""
-    return sorted(tag for tag in server.get("tags", ()) if not _TOKEN.fullmatch(tag))
+    return sorted(tag for tag in server.get("tags", ()) if not is_token_tag(tag))
 
 
 def server_name(copy: Copy, name: str | None) -> str:

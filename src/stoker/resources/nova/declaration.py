@@ -5,9 +5,9 @@ from typing import Any
 
 from stoker.model.changes import Disruption
 from stoker.resources.base import METADATA
+from stoker.resources.declaring import changeable
 from stoker.resources.guests import polling
 from stoker.resources.neutron.port import Port
-from stoker.resources.rest import changeable
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template.constraints import AllowedValues, Format, Range
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from stoker.cloud import IMAGES, Cloud, CloudError, Conflict, Document, NotFound
 from stoker.resources.base import Context, Properties, StepFailed
+from stoker.resources.documents import having
 from stoker.resources.nova import user_data
 from stoker.resources.nova.calls import act, at_rest, idle, wait_briefly
-from stoker.resources.rest import having
 
 _FILLING = ("saving", "uploading", "importing")
 _RESTORED = "restored"

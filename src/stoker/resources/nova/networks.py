@@ -8,7 +8,8 @@ from stoker.cloud import Document
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, identical, is_known
 from stoker.resources.base import Peers, Properties
-from stoker.resources.neutron.base import address_claims, claim, subnets_needed
+from stoker.resources.declaring import claim
+from stoker.resources.neutron.base import address_claims, subnets_needed
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.schema import Flaw
 

@@ -8,10 +8,11 @@ from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Cloud,
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Context, Peers, Properties, StepFailed
+from stoker.resources.documents import having
 from stoker.resources.neutron import bindings
 from stoker.resources.nova import networks
 from stoker.resources.nova.networks import Nic
-from stoker.resources.rest import having, token_of
+from stoker.resources.tokens import token_of
 
 _RESETS = networks.PORT_DEFAULTS | {"port_security_enabled": True, "qos_policy_id": None}
 

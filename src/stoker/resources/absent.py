@@ -1,0 +1,45 @@
+"""The names that Heat knows, and behind which Stoker makes nothing."""
+
+
+def _family(prefix: str, names: str) -> list[str]:
+    return [f"{prefix}::{name}" for name in names.split()]
+
+
+RETIRED = frozenset(
+    [
+        *_family("OS::Aodh", "CombinationAlarm"),
+        *_family("OS::Designate", "Domain Record"),
+        *_family("OS::Glance", "Image"),
+        *_family("OS::Heat", "HARestarter"),
+        *_family("OS::Magnum", "Bay"),
+        *_family("OS::Monasca", "AlarmDefinition Notification"),
+        *_family("OS::Neutron", "HealthMonitor LoadBalancer Pool PoolMember"),
+        *_family("OS::Neutron::LBaaS", "HealthMonitor L7Policy L7Rule Listener LoadBalancer Pool PoolMember"),
+        *_family("OS::Sahara", "Cluster ClusterTemplate DataSource ImageRegistry Job JobBinary NodeGroupTemplate"),
+        *_family("OS::Senlin", "Cluster Node Policy Profile Receiver"),
+        *_family("OS::Vitrage", "Template"),
+    ]
+)
+"""Heat makes nothing for these either."""
+
+UNSUPPORTED = {
+    name: service
+    for service, names in {
+        "baremetal": _family("OS::Ironic", "Port"),
+        "block-storage": _family("AWS::EC2", "Volume VolumeAttachment"),
+        "compute": _family("AWS::ElasticLoadBalancing", "LoadBalancer"),
+        "database": _family("OS::Trove", "Cluster"),
+        "identity": [*_family("AWS::IAM", "AccessKey User"), "OS::Heat::AccessPolicy"],
+        "network": [
+            *_family("AWS::EC2", "EIP EIPAssociation InternetGateway NetworkInterface RouteTable Subnet"),
+            *_family("AWS::EC2", "SubnetRouteTableAssociation VPC VPCGatewayAttachment"),
+            *_family("OS::Neutron", "Firewall FirewallPolicy FirewallRule L2Gateway L2GatewayConnection"),
+            *_family("OS::Neutron", "IKEPolicy IPsecPolicy IPsecSiteConnection VPNService NetworkGateway"),
+            *_family("OS::Neutron", "FlowClassifier PortChain PortPair PortPairGroup MeteringLabel MeteringRule"),
+            *_family("OS::Neutron::TaaS", "TapFlow TapService"),
+        ],
+        "shared-file-system": _family("OS::Manila", "SecurityService Share ShareNetwork ShareType"),
+    }.items()
+    for name in names
+}
+"""Heat's types that Stoker lacks, each with its service. A plug-in may supply one."""

@@ -1,0 +1,3 @@
+"""Aodh's alarms."""
+
+TYPES: dict[str, str] = {}

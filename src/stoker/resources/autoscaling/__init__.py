@@ -1,0 +1,3 @@
+"""Groups of instances, as CloudFormation describes them."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Barbican's types."""
+
+TYPES: dict[str, str] = {}

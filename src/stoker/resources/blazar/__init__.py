@@ -1,0 +1,3 @@
+"""Blazar's types."""
+
+TYPES: dict[str, str] = {}

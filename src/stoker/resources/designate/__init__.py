@@ -1,0 +1,3 @@
+"""Designate's types."""
+
+TYPES: dict[str, str] = {}

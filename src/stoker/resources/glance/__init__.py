@@ -1,0 +1,3 @@
+"""Glance's types."""
+
+TYPES: dict[str, str] = {}

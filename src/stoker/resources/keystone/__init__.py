@@ -1,0 +1,3 @@
+"""Keystone's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Magnum's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Mistral's types."""
+
+TYPES: dict[str, str] = {}

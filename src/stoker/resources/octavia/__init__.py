@@ -1,0 +1,3 @@
+"""Octavia's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,54 @@
+"""What an object's status means, and the waits that follow from it."""
+
+from dataclasses import dataclass
+
+from stoker.cloud import Cloud, Collection, Document
+from stoker.resources.base import StepFailed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class States:
+    """Any status that is not named here means that the object is ready."""
+
+    field: str = "status"
+    moving: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    gone: tuple[str, ...] = ()
+    """It is deleted, but still shown."""
+    undeleted: tuple[str, ...] | None = None
+    """A delete that was accepted has failed. None if a delete is done once it is answered."""
+    reason: str = ""
+    """The field that says why it failed."""
+
+    def is_gone(self, live: Document | None) -> bool:
+        return live is None or live.get(self.field) in self.gone
+
+    def is_moving(self, live: Document | None) -> bool:
+        return live is not None and live.get(self.field) in self.moving
+
+    def has_failed(self, live: Document) -> bool:
+        return live.get(self.field) in self.failed
+
+    def describe(self, live: Document) -> str:
+        reason = " ".join(str(live.get(self.reason) or "").split())
+        return f"status {live[self.field]}" + (f": {reason}" if reason else "")
+
+    async def settled(self, cloud: Cloud, collection: Collection, physical_id: str, live: Document | None) -> Document:
+        """The object once it is ready. `live` is how it was last seen."""
+        if self.is_moving(live):
+            live = await cloud.wait(collection, physical_id, lambda seen: not self.is_moving(seen))
+        if live is None or self.is_gone(live):
+            raise StepFailed(f"the {collection.noun} was deleted before it was ready")
+        if self.has_failed(live):
+            raise StepFailed(f"the {collection.noun} went to {self.describe(live)}")
+        return live
+
+    async def deleted(self, cloud: Cloud, collection: Collection, physical_id: str) -> None:
+        """Waits for a delete that was accepted."""
+        if (stuck := self.undeleted) is None:
+            return
+        live = await cloud.wait(
+            collection, physical_id, lambda seen: seen is None or seen.get(self.field) in (*self.gone, *stuck)
+        )
+        if live and not self.is_gone(live):
+            raise StepFailed(f"the {collection.noun} was not deleted: it is in {self.describe(live)}")

@@ -1,0 +1,3 @@
+"""Swift's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Trove's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Zaqar's types."""
+
+TYPES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Zun's types."""
+
+TYPES: dict[str, str] = {}
