@@ -1,4 +1,4 @@
-"""A strict simulated OpenStack that answers the JSON requests of Nova, Neutron, Cinder and Glance."""
+"""A strict simulated OpenStack that answers the requests of its services."""
 
 from stoker.sandbox.api import Response
 from stoker.sandbox.errors import ReplyLost, SandboxError

@@ -47,6 +47,7 @@ class Kind(NamedTuple):
 
     show: Callable[[Call, Doc], Doc]
     delete: Callable[[Call, Doc], None]
+    fail: Callable[[Call, Doc], None] | None = None
 
 
 def fault_document(refusal: Refusal) -> Doc:
@@ -58,7 +59,9 @@ def phrase(status: int) -> str:
 
 
 class Api:
-    """One service. `versions` holds its major version, and the least and greatest minor ones."""
+    """One service. A `{project}` in its `url` stands for the caller's. `versions` holds its major version, and the
+    least and greatest minor ones.
+    """
 
     def __init__(
         self,
@@ -70,6 +73,8 @@ class Api:
         self.error_document = error_document
         self.versions = versions
         self.kinds: dict[str, Kind] = {}
+        self.plant: Callable[[Call], None] = lambda admin: None
+        """Adds what a new sandbox starts with."""
         self._routes: dict[tuple[str, int], list[Route]] = defaultdict(list)
 
     def route(self, method: str, path: str, status: int = 200, since: int = 0) -> Callable[[Handler], Handler]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.sandbox.errors import Refusal, not_found
-from stoker.sandbox.identity import ADMIN_PROJECT
+from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT
 from stoker.sandbox.store import Doc, Store, Timer
 
 # Each quota, with the status and the word that its service refuses with.
@@ -42,6 +42,7 @@ class Settings:
     durations: Mapping[str, float]
     page_size: int
     soft_delete: bool
+    admin: bool
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,16 @@ class Call:
     path: str = ""
     params: Mapping[str, list[str]] = field(default_factory=dict)
     body: Any = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """By their names in lower case."""
     version: int = 0
     """The minor part of the microversion."""
     doomed: str = ""
     """The message with which a fault has its object end in an error state."""
-    """What this call starts is to end in an error state."""
 
     @property
     def is_admin(self) -> bool:
-        return self.project == ADMIN_PROJECT
+        return self.project == ADMIN_PROJECT or (self.settings.admin and self.project == DEFAULT_PROJECT)
 
     def require_admin(self, action: str) -> None:
         if not self.is_admin:
@@ -102,7 +104,9 @@ class Call:
         return self.store.number(f"used {self.project} {name}")
 
     def quota(self, name: str) -> int:
-        return -1 if self.is_admin else self.store.number(f"quota {name}", -1)
+        if self.project == ADMIN_PROJECT:
+            return -1
+        return self.store.number(f"quota {self.project} {name}", self.store.number(f"quota {name}", -1))
 
     def check_quota(self, name: str, amount: int = 1) -> None:
         limit = self.quota(name)

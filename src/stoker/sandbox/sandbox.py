@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,17 +15,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
-from stoker.sandbox import compute, images, network, storage
+from stoker.sandbox import compute, storage
 from stoker.sandbox.api import Api, Response
 from stoker.sandbox.call import QUOTAS, Call, Settings, run_timers
 from stoker.sandbox.errors import Refusal, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault, Faults
 from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT
 from stoker.sandbox.seed import plant
+from stoker.sandbox.services import KINDS, SERVICES
 from stoker.sandbox.store import Doc, Store
 
-SERVICES = {"compute": compute.api, "network": network.api, "block-storage": storage.api, "image": images.api}
-KINDS = {name: kind for api in SERVICES.values() for name, kind in api.kinds.items()}
 CALLS_KEPT = 200_000
 NEWEST_VERSION = 999
 
@@ -73,12 +72,15 @@ class Sandbox:
         latency: float = 0.0,
         page_size: int = 1000,
         soft_delete: bool = False,
+        admin: bool = False,
+        lacking: Collection[str] = (),
     ) -> None:
         self.latency = latency
         self.calls: list[LoggedCall] = []
         self._path = path
         self._now = now
-        self._settings = Settings(duration, durations or {}, page_size, soft_delete)
+        self._settings = Settings(duration, durations or {}, page_size, soft_delete, admin)
+        self._services = {name: api for name, api in SERVICES.items() if name not in lacking}
         self._lock = threading.RLock()
         self._faults = Faults()
         self._requests = 0
@@ -93,7 +95,7 @@ class Sandbox:
         try:
             with self._store.transaction():
                 if self._store.prepare():
-                    plant(Call(self._store, self._settings, self._now(), ADMIN_PROJECT))
+                    plant(Call(self._store, replace(self._settings, admin=False), self._now(), ADMIN_PROJECT))
                     salt = int.from_bytes(os.urandom(8)) if seed is None else seed
                     self._store.set_number("salt", salt % 2**63)
             self._store.use_write_ahead_log()
@@ -117,6 +119,10 @@ class Sandbox:
 
     # Requests
 
+    def endpoint(self, service: str, project: str = DEFAULT_PROJECT) -> str | None:
+        """The address that a catalog would give. Nothing listens there."""
+        return self._services[service].url.format(project=project) if service in self._services else None
+
     def request(
         self,
         service: str,
@@ -126,14 +132,16 @@ class Sandbox:
         params: Mapping[str, str | list[str]] | None = None,
         body: Any = None,
         version: str | None = None,
+        headers: Mapping[str, str] | None = None,
         project: str = DEFAULT_PROJECT,
     ) -> Response:
         """Answer as the service would. `path` is relative to its versioned endpoint."""
-        if service not in SERVICES:
-            raise SandboxError(f"The sandbox has no {service} service. It has {', '.join(SERVICES)}.")
+        if service not in self._services:
+            raise SandboxError(f"The sandbox has no {service} service. It has {', '.join(self._services)}.")
         api, method = SERVICES[service], method.upper()
         path, _, query = path.partition("?")
         sent = {"path": path, "params": _query(query, params or {}), "body": json.loads(json.dumps(body))}
+        sent["headers"] = {name.lower(): value for name, value in (headers or {}).items()}
         with self._lock:
             self._land_late_requests()
             fault = self._faults.strike(service, method, path)
@@ -211,8 +219,9 @@ class Sandbox:
         return self._act("stop", ref, {"server": compute.power_off})
 
     def fail(self, ref: str) -> SandboxObject:
-        """Put a server or a volume into its error state."""
-        return self._act("fail", ref, {"server": compute.break_down, "volume": storage.break_down})
+        """Put a server, a volume or anything else that has one into its error state."""
+        others = {name: kind.fail for name, kind in KINDS.items() if kind.fail}
+        return self._act("fail", ref, {"server": compute.break_down, "volume": storage.break_down, **others})
 
     def _act(self, verb: str, ref: str, actions: Mapping[str, Callable[[Call, Doc], None]]) -> SandboxObject:
         """Returns the object as it was before."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from stoker.sandbox import compute, images, network, storage
 from stoker.sandbox.call import Call
 from stoker.sandbox.identity import DEFAULT_PROJECT
+from stoker.sandbox.services import SERVICES
 
 FLAVORS = [  # name, vCPUs, MiB of memory, GiB of disk
     ("m1.tiny", 1, 512, 1),
@@ -24,6 +25,8 @@ def plant(admin: Call) -> None:
         images.add_image(admin, name, visibility="public")
     storage.add_type(admin, {"name": storage.DEFAULT_TYPE, "description": "Default Volume Type"})
     _plant_networks(admin, replace(admin, project=DEFAULT_PROJECT))
+    for api in SERVICES.values():
+        api.plant(admin)
     admin.store.set_number("seeded", admin.store.sql("SELECT max(seq) FROM objects").fetchone()[0])
 
 

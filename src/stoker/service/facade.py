@@ -170,7 +170,7 @@ class Stoker:
 
         if isinstance(self._cloud, Sandbox):
             return self._cloud
-        return self._resources.enter_context(closing(Sandbox(self._files.sandbox, now=self._clock.now)))
+        return self._resources.enter_context(closing(Sandbox(self._files.sandbox, now=self._clock.now, admin=True)))
 
     @cached_property
     def _reception(self) -> "Reception":

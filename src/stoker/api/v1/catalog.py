@@ -1,10 +1,10 @@
-"""The resource types, and the versions of the template language."""
+"""The resource types."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.api.replies import bad_request, retyped
+from stoker.api.replies import bad_request
 from stoker.api.v1.call import Call
 from stoker.api.v1.rules import as_hot, given
 from stoker.api.v1.type_templates import cfn_template, hot_template
@@ -12,7 +12,6 @@ from stoker.resources.base import ResourceType
 from stoker.resources.schema import Property, Update
 from stoker.service.catalog import declaration, declarations, summarise
 from stoker.service.hosted.access import Role, require
-from stoker.service.language import describe_functions, describe_versions
 
 _SUPPORTED = "SUPPORTED"
 _SUPPORT = (_SUPPORTED, "DEPRECATED", "UNSUPPORTED", "HIDDEN", "UNKNOWN")
@@ -47,19 +46,6 @@ async def template(call: Call) -> Any:
     require(call.caller, Role.MEMBER)
     write = hot_template if call.query.choice("template_type", ("cfn", "hot")) == "hot" else cfn_template
     return write(call.path["type"], _type(call))
-
-
-async def versions(call: Call) -> Any:
-    require(call.caller, Role.READER)
-    rows = [{"version": name, "type": "hot", "aliases": aliases} for name, aliases in describe_versions().items()]
-    return {"template_versions": rows}
-
-
-async def functions(call: Call) -> Any:
-    require(call.caller, Role.READER)
-    with retyped("NotFound"):
-        found = describe_functions(call.path["version"], conditions=bool(call.query.flag("with_condition_func")))
-    return {"template_functions": [{"functions": name, "description": text} for name, text in found.items()]}
 
 
 def _type(call: Call) -> ResourceType:

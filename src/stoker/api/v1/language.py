@@ -1,0 +1,21 @@
+"""The versions of the template languages."""
+
+from typing import Any
+
+from stoker.api.replies import retyped
+from stoker.api.v1.call import Call
+from stoker.service.hosted.access import Role, require
+from stoker.service.language import describe_functions, describe_versions
+
+
+async def versions(call: Call) -> Any:
+    require(call.caller, Role.READER)
+    rows = [{"version": name, "type": "hot", "aliases": aliases} for name, aliases in describe_versions().items()]
+    return {"template_versions": rows}
+
+
+async def functions(call: Call) -> Any:
+    require(call.caller, Role.READER)
+    with retyped("NotFound"):
+        found = describe_functions(call.path["version"], conditions=bool(call.query.flag("with_condition_func")))
+    return {"template_functions": [{"functions": name, "description": text} for name, text in found.items()]}

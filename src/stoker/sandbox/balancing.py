@@ -1,0 +1,5 @@
+"""Octavia."""
+
+from stoker.sandbox.api import Api
+
+api = Api("http://load-balancer.sandbox.invalid/v2")

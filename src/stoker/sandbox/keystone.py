@@ -1,0 +1,5 @@
+"""Keystone."""
+
+from stoker.sandbox.api import Api
+
+api = Api("http://identity.sandbox.invalid/v3")

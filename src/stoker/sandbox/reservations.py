@@ -1,0 +1,5 @@
+"""Blazar."""
+
+from stoker.sandbox.api import Api
+
+api = Api("http://reservation.sandbox.invalid/v1")
