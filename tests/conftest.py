@@ -11,6 +11,8 @@ from tests.support import Outside, QuickClock, Stack
 
 pytest_plugins = ["tests.postgres"]
 
+pytest.register_assert_rewrite("tests.conformance.suite")
+
 DATABASES = ("sqlite", "postgresql")
 
 
@@ -33,9 +35,15 @@ def _no_settings_from_outside(monkeypatch):
 
 
 @pytest.fixture
-def cloud_name(request):
+def is_admin(request):
+    return bool(request.node.get_closest_marker("admin"))
+
+
+@pytest.fixture
+def cloud_name(request, is_admin):
     """Only a test that is marked for it leaves the sandbox."""
-    return request.config.getoption("--cloud") if request.node.get_closest_marker("lab") else "sandbox"
+    name = request.config.getoption("--cloud") if request.node.get_closest_marker("lab") else "sandbox"
+    return f"{name}-admin" if is_admin and name != "sandbox" else name
 
 
 @pytest.fixture
@@ -44,8 +52,8 @@ def clock():
 
 
 @pytest.fixture
-def sandbox(clock):
-    cloud = Sandbox(now=clock.now)
+def sandbox(clock, is_admin):
+    cloud = Sandbox(now=clock.now, admin=is_admin)
     yield cloud
     cloud.close()
 

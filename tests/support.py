@@ -224,7 +224,7 @@ class Outside:
 
     def writes(self):
         """The sandbox's writes so far. On a real cloud, tests compare ids and revisions."""
-        return [call for call in self._sandbox.calls if call[1] != "GET"]
+        return [call for call in self._sandbox.calls if call[1] not in ("GET", "HEAD")]
 
     def leftovers(self):
         new = [it for it in self._sandbox.objects() if it.id not in self._at_first]
