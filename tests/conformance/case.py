@@ -53,6 +53,9 @@ class Case:
     def kind(self):
         return find_type(self.type)
 
+    def resources(self):
+        return self.template()["resources"].values()
+
     def bare(self):
         return hot(self.needs)
 

@@ -8,6 +8,7 @@ import pytest
 
 from stoker import Stoker
 from stoker.sandbox import ReplyLost, Response, Sandbox
+from tests.api.conftest import endpoint, heat, sdk, served, stacks  # noqa: F401
 from tests.support import Stack
 
 

@@ -1,13 +1,17 @@
 """What every resource type must do. A class that inherits this gives its `cases`."""
 
+import json
 import re
 from collections import Counter
 from itertools import count
 from pkgutil import resolve_name
 
+import pytest
+
 from stoker import OperationFailed
+from stoker.resources.registry import find_type
 from tests.conformance.case import SUBJECT
-from tests.support import Stack, actions, attr, change, hot, outputs
+from tests.support import Stack, actions, attr, change, hot, outputs, param
 
 
 def when(applies, *, lab=True):
@@ -159,6 +163,24 @@ class Conformance:
         stack.apply(case.bare())
 
         assert census(sandbox) == without
+
+    @pytest.mark.admin
+    def test_what_a_server_abandons_it_can_adopt(self, stacks, cloud):
+        """All cases share one server, which takes longer to start than a case does to run."""
+        for case in (it for it in self.cases if all(find_type(each["type"]).adoptable for each in it.resources())):
+            old, new = stacks(), stacks()
+            ids = old.create(case.template()).ids()
+            data, writes = old.heat.stacks.abandon(old.address), cloud.writes()
+            old.wait("DELETE_COMPLETE")
+
+            # The names that a case makes from its stack's must stay as they are.
+            text = json.dumps(data).replace(json.dumps(param("OS::stack_name")), json.dumps(old.name))
+            new.begin_create(None, adopt_stack_data=text).wait("ADOPT_COMPLETE")
+
+            assert new.act("check").ids()[SUBJECT] == ids[SUBJECT] or not in_cloud(case), case.type
+            assert cloud.writes() == writes, case.type
+            new.delete()
+            assert cloud.leftovers() == [], case.type
 
     @when(lambda case: case.sdk, lab=False)
     def test_its_requests_and_replies_fit_openstacksdk(self, case, stack, sandbox):

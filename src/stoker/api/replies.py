@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from stoker.model.errors import InputError
+from stoker.model.errors import Cause, InputError
 from stoker.service.hosted.errors import Busy, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
 
 _MOST_PROBLEMS = 100
@@ -24,6 +24,10 @@ _KINDS: dict[type[InputError], tuple[HTTPStatus, str]] = {
     NotSupported: (HTTPStatus.BAD_REQUEST, "NotSupported"),
     Unavailable: (HTTPStatus.SERVICE_UNAVAILABLE, "HTTPServiceUnavailable"),
     InputError: (HTTPStatus.BAD_REQUEST, "StackValidationFailed"),
+}
+_CAUSES = {
+    Cause.FORBIDDEN_TYPE: (HTTPStatus.FORBIDDEN, "Forbidden"),
+    Cause.UNAVAILABLE_TYPE: (HTTPStatus.BAD_REQUEST, "ResourceTypeUnavailable"),
 }
 
 
@@ -76,6 +80,8 @@ def quoted(word: str) -> str:
 
 def refusal(error: InputError) -> HttpError:
     status, kind = next(found for refused, found in _KINDS.items() if isinstance(error, refused))
+    causes = {problem.cause for problem in error.problems}
+    status, kind = next((found for cause, found in _CAUSES.items() if cause in causes), (status, kind))
     lines = [str(problem) for problem in error.problems[:_MOST_PROBLEMS]]
     if more := len(error.problems) - len(lines):
         lines.append(f"... and {more:,} more")

@@ -27,7 +27,8 @@ class SandboxIdentity:
 
     async def verify(self, token: str | None) -> Caller:
         project, _ = await self._transport.account()
-        return Caller(user=_USER, user_name=_USER, project=project, roles=frozenset({"member", "reader"}), token=_USER)
+        roles = frozenset(["member", "reader", *["admin"] * self._transport.is_admin])
+        return Caller(user=_USER, user_name=_USER, project=project, roles=roles, token=_USER)
 
     async def delegate(self, caller: Caller) -> Trust | None:
         return None

@@ -26,6 +26,11 @@ class SandboxTransport:
         self._opening = Lock()
         self._clock = clock
 
+    @property
+    def is_admin(self) -> bool:
+        with _own_errors():
+            return self._open().admin
+
     async def account(self) -> Account:
         from stoker.sandbox import DEFAULT_PROJECT, REGION
 

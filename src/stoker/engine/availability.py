@@ -1,8 +1,8 @@
-"""Why a type cannot be had: nobody knows it, Stoker lacks it, or the cloud lacks its service."""
+"""Why a type cannot be had: nobody knows it, Stoker or the cloud lacks it, or it is not for this caller."""
 
 from stoker.cloud import Cloud, NoService
 from stoker.engine.tree import Node
-from stoker.model.errors import Problem
+from stoker.model.errors import Cause, Problem
 from stoker.resources.absent import UNSUPPORTED
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import find_type, nearest_type, suggest_type, type_names
@@ -13,18 +13,23 @@ _MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resou
 def unknown_type(node: Node, name: str) -> Problem:
     where = node.definition.position.at("type").location
     if name in UNSUPPORTED:
-        return Problem(f"{node.label}: Heat's type '{name}' is not supported", where, _MAP_IT)
+        return Problem(f"{node.label}: Heat's type '{name}' is not supported", where, _MAP_IT, Cause.UNAVAILABLE_TYPE)
     return Problem(f"{node.label}: unknown type '{name}'", where, suggest_type(name))
 
 
-async def unserved_type(cloud: Cloud, node: Node, kind: ResourceType) -> Problem | None:
+async def obstacle(node: Node, kind: ResourceType) -> Problem | None:
+    """What keeps a new copy of the type from being made."""
+    tree, where = node.stack.tree, node.definition.position.at("type").location
+    cloud = tree.world.cloud
+    if kind.admin and tree.options.unprivileged and node.definition.external_id is None:
+        return Problem(f"{node.label}: the type '{kind.name}' needs the role admin", where, cause=Cause.FORBIDDEN_TYPE)
     if await is_served(cloud, kind):
         return None
     served = [name for name in type_names() if (other := find_type(name)) and await is_served(cloud, other)]
     near = nearest_type(kind.name, served)
     message = f"{node.label}: the type '{kind.name}' is not available: {NoService(str(kind.service))}"
     hint = f"The nearest that this cloud can make is '{near}'." if near else _MAP_IT
-    return Problem(message, node.definition.position.at("type").location, hint)
+    return Problem(message, where, hint, Cause.UNAVAILABLE_TYPE)
 
 
 async def is_served(cloud: Cloud, kind: ResourceType) -> bool:

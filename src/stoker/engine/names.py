@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
-from stoker.engine.availability import unserved_type
+from stoker.engine.availability import obstacle
 from stoker.engine.course import Course, Lookup
 from stoker.engine.ledger import kind_of
 from stoker.engine.secrecy import scrub
@@ -39,7 +39,7 @@ class Names:
         """The wanted properties as they would be for this copy, or for a new one."""
         if kind.service is None or self._tree.options.offline:
             return Resolved(wanted)
-        if copy is None and not node.open and (problem := await unserved_type(self._tree.world.cloud, node, kind)):
+        if copy is None and not node.open and (problem := await obstacle(node, kind)):
             return Resolved(wanted, problems=[problem])
         if wanted.external_id is not None or wanted.opaque:
             return Resolved(wanted)

@@ -21,6 +21,8 @@ class Options:
     """In a rollback, the copies that were current before the update, as its baseline has them."""
     served: bool = False
     """A server runs it, for clients that expect Heat's ways and can clear a hook."""
+    unprivileged: bool = False
+    """The server's caller lacks the role that Heat's policy asks for some types."""
     focus: Mapping[str, float] = field(default_factory=lambda: {"": math.inf})
     """The stacks that are to be updated, by their holders' paths, and when that was asked for."""
     dropping: frozenset[str] = frozenset()

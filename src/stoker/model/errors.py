@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +14,13 @@ class Location:
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
+class Cause(Enum):
+    """The problems that Heat's clients tell apart from a plain fault in the input."""
+
+    FORBIDDEN_TYPE = auto()
+    UNAVAILABLE_TYPE = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One thing that is wrong with the input, or worth a warning."""
@@ -20,6 +28,7 @@ class Problem:
     message: str
     location: Location | None = None
     hint: str = ""
+    cause: Cause | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         text = f"{self.location}: {self.message}" if self.location else self.message

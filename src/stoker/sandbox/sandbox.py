@@ -76,6 +76,7 @@ class Sandbox:
         lacking: Collection[str] = (),
     ) -> None:
         self.latency = latency
+        self.admin = admin
         self.calls: list[LoggedCall] = []
         self._path = path
         self._now = now

@@ -10,7 +10,7 @@ from stoker.api.v1.rules import as_hot, given
 from stoker.api.v1.type_templates import cfn_template, hot_template
 from stoker.resources.base import ResourceType
 from stoker.resources.schema import Property, Update
-from stoker.service.catalog import declaration, declarations, summarise
+from stoker.service.catalog import declaration, summarise
 from stoker.service.hosted.access import Role, require
 
 _SUPPORTED = "SUPPORTED"
@@ -20,13 +20,12 @@ _LONGEST_PATTERN = 200
 
 
 async def types(call: Call) -> Any:
-    require(call.caller, Role.READER)
-    query = call.query
+    available, query = await call.host.types(call.caller), call.query
     pattern, described = _pattern(query.text("name") or ""), query.flag("with_description")
-    # Every type is supported, and none is dated by a release of Heat.
+    # Every type that is listed is supported, and none is dated by a release of Heat.
     if query.choice("support_status", _SUPPORT, "Invalid") not in (None, _SUPPORTED) or query.text("version"):
         return {"resource_types": []}
-    found = {name: kind for name, kind in declarations().items() if pattern.match(name)}
+    found = {name: kind for name, kind in available.items() if pattern.match(name) and not kind.hidden}
     rows = [{"resource_type": name, "description": summarise(kind)} for name, kind in found.items()]
     return {"resource_types": rows if described else list(found)}
 

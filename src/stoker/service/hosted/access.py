@@ -28,6 +28,11 @@ def is_admin(caller: Caller) -> bool:
     return Role.ADMIN in caller.roles and caller.in_admin_project
 
 
+def is_unprivileged(caller: Caller) -> bool:
+    """Heat's policy on types asks only for the role, in whichever project."""
+    return Role.ADMIN not in caller.roles
+
+
 def visible_to(caller: Caller) -> str | Projects:
     return Projects.ALL if is_admin(caller) else caller.project
 

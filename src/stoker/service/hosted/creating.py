@@ -12,7 +12,7 @@ from stoker.engine.tree import Tree
 from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
-from stoker.service.hosted.access import delegated, withdraw
+from stoker.service.hosted.access import delegated, is_unprivileged, withdraw
 from stoker.service.hosted.adoption import read_adoption
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.definition import parameters_of
@@ -106,7 +106,7 @@ def _compose(context: HostContext, given: Submission) -> tuple[Input, dict[str, 
 async def _plan(
     context: HostContext, caller: Caller, root: Root, wanted: Input, options: Options
 ) -> tuple[Course, Tree]:
-    world = context.means.world(root, caller.token)
+    world, options = context.means.world(root, caller.token), replace(options, unprivileged=is_unprivileged(caller))
     with without_false_lines(wanted):
         return await survey(world, Ledger(root), Bundle(wanted, world.limits), options, None)
 

@@ -10,21 +10,24 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
-from stoker.cloud import CloudError, Identity, KeystoneIdentity, LoginFailed, SandboxIdentity
+from stoker.cloud import Cloud, CloudError, Identity, KeystoneIdentity, LoginFailed, SandboxIdentity
 from stoker.cloud.errors import login_refused
+from stoker.engine.availability import is_served
 from stoker.engine.ledger import Ledger
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
 from stoker.model.requests import Request
+from stoker.resources.base import ResourceType
 from stoker.runner.attendant import Surround
 from stoker.runner.dispatcher import Dispatcher
 from stoker.runner.hold import LockFiles
 from stoker.runner.means import Means
 from stoker.service import settings
+from stoker.service.catalog import declarations
 from stoker.service.guests.reception import Reception
 from stoker.service.hosted import creating
-from stoker.service.hosted.access import Role, require, visible_to
+from stoker.service.hosted.access import Role, is_unprivileged, require, visible_to
 from stoker.service.hosted.admission import missing_stack
 from stoker.service.hosted.confinement import Confinement
 from stoker.service.hosted.context import HostContext
@@ -158,6 +161,14 @@ class Host:
         require(caller, Role.MEMBER)
         return await creating.validate(self._context, caller, submission)
 
+    async def types(self, caller: Caller) -> dict[str, ResourceType]:
+        """Those that this caller can make in this cloud."""
+        require(caller, Role.READER)
+        cloud = Cloud(self._identity.transport(caller.token), self._context.means.clock)
+        allowed = {name: it for name, it in declarations().items() if not (it.admin and is_unprivileged(caller))}
+        with self._context.evaluating():
+            return {name: kind for name, kind in allowed.items() if await is_served(cloud, kind)}
+
     def software(self, caller: Caller) -> Software:
         return Software(self._context, caller)
 
@@ -206,5 +217,5 @@ def _identity(cloud: "str | Sandbox", files: settings.StateFiles, clock: Clock) 
     if isinstance(cloud, Sandbox):
         return SandboxIdentity(cloud, clock)
     if cloud == settings.SANDBOX:
-        return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now), clock)
+        return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now, admin=True), clock)
     return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock)

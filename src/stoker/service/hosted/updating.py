@@ -15,7 +15,7 @@ from stoker.model.requests import Edit, Request
 from stoker.model.values import MASK
 from stoker.resources.base import Callback
 from stoker.runner.grants import grant, kept_input
-from stoker.service.hosted.access import Authority, to_plan
+from stoker.service.hosted.access import Authority, is_unprivileged, to_plan
 from stoker.service.hosted.admission import admit, alive, busy
 from stoker.service.hosted.inputs import NOTHING, without_false_lines
 from stoker.service.hosted.previews import Foresight, detail_of
@@ -97,6 +97,7 @@ class _Update:
         whole = wanted if isinstance(wanted, Input) else self._definition.bundle.input
         options = Options(
             served=True,
+            unprivileged=is_unprivileged(self._target.caller),
             focus={outline.path: place["time"]},
             observing=self._given.observe,
             settled=kept_input(means, view.ledger),
