@@ -5,7 +5,7 @@ import textwrap
 
 from stoker.model.limits import Limits
 from stoker.model.records import Input
-from stoker.template import PSEUDO_PARAMETERS, Bundle, Scope, bind, select
+from stoker.template import Bundle, Scope, bind, select
 
 LIMITS = Limits()
 
@@ -43,7 +43,8 @@ def bound(bundle, given=None, *, nested=False, unset_ok=False):
 
 def scope_of(bundle, parameters=None, resources=None, facade=None):
     """The parameters are taken as they are, on top of the defaults."""
-    values = bound(bundle, unset_ok=True)[0] | {name: name[4:] for name in PSEUDO_PARAMETERS} | (parameters or {})
+    pseudo = {name: name.partition("::")[2] for name in bundle.template.language.pseudo_parameters}
+    values = bound(bundle, unset_ok=True)[0] | pseudo | (parameters or {})
     return Scope(bundle.template, bundle, values, resources or Resources(), facade)
 
 

@@ -1,11 +1,13 @@
-"""Describes the versions of the template language, and their functions."""
+"""Describes the versions of the template languages, and their functions."""
+
+from typing import Literal, NamedTuple
 
 from stoker.model.errors import suggest
 from stoker.service.hosted.errors import Missing
-from stoker.template.versions import VERSIONS
+from stoker.template.cloudformation import CloudFormation
+from stoker.template.dialects import BY_DATE, DIALECTS
 
-_PREFIX = "heat_template_version."
-_BY_FULL_NAME = {_PREFIX + name: version for name, version in VERSIONS.items()}
+_BY_FULL_NAME = {f"{key}.{name}": version for key, named in DIALECTS.items() for name, version in named.items()}
 
 _PURPOSES = {
     "get_param": "Gives a parameter's value, or a part of it.",
@@ -34,20 +36,40 @@ _PURPOSES = {
     "and": "Holds if all of some conditions do.",
     "or": "Holds if any of some conditions does.",
     "Ref": "Gives a resource's id or a parameter's value.",
+    "Fn::GetAtt": "Gives a resource's attribute.",
+    "Fn::FindInMap": "Gives a value from the template's Mappings.",
+    "Fn::If": "Chooses a value by a condition.",
+    "Fn::Equals": "Tells whether two values are equal.",
+    "Fn::Not": "Holds if a condition does not.",
+    "Fn::And": "Holds if all of some conditions do.",
+    "Fn::Or": "Holds if any of some conditions does.",
     "Fn::GetAZs": "Lists the availability zones.",
-    "Fn::ResourceFacade": "An old spelling of resource_facade.",
-    "Fn::Join": "An old spelling of list_join.",
-    "Fn::Split": "An old spelling of str_split.",
-    "Fn::Replace": "An old form of str_replace.",
+    "Fn::ResourceFacade": "Gives the Metadata or a policy of the resource that holds this stack.",
+    "Fn::Join": "Joins the items of a list into one string.",
+    "Fn::Split": "Splits a string into a list.",
+    "Fn::Replace": "Fills the placeholders of a string.",
     "Fn::Select": "Gives one item of a list or a map.",
     "Fn::Base64": "Gives a string unchanged, since the cloud's API encodes it.",
     "Fn::MemberListToMap": "Turns a flattened list of members into a map.",
 }
 
 
-def describe_versions() -> dict[str, list[str]]:
-    """The full name of each, oldest first, with those of its aliases."""
-    return {_PREFIX + it.date: [_PREFIX + it.release] if it.release else [] for it in VERSIONS.values()}
+class Described(NamedTuple):
+    full_name: str
+    language: Literal["cfn", "hot"]
+    aliases: list[str]
+
+
+def describe_versions() -> list[Described]:
+    """Oldest first."""
+    return [
+        Described(
+            f"{it.key}.{it.date}",
+            "cfn" if isinstance(it, CloudFormation) else "hot",
+            [f"{it.key}.{it.release}"] if it.release else [],
+        )
+        for it in BY_DATE.values()
+    ]
 
 
 def describe_functions(full_name: str, *, conditions: bool) -> dict[str, str]:

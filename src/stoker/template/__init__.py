@@ -1,4 +1,4 @@
-"""The HOT language. Pure: no I/O."""
+"""The template languages: HOT and CloudFormation. Pure: no I/O."""
 
 from stoker.template.binding import bind
 from stoker.template.budget import Budget, Overspent
@@ -13,11 +13,10 @@ from stoker.template.position import Position
 from stoker.template.reading import Read
 from stoker.template.registry import Registry
 from stoker.template.scope import Scope
-from stoker.template.template import PSEUDO_PARAMETERS, Definition, Output, Parameter, Template
+from stoker.template.template import Definition, Output, Parameter, Template
 
 __all__ = [
     "AVAILABILITY_ZONES",
-    "PSEUDO_PARAMETERS",
     "AllowedPattern",
     "AllowedValues",
     "Budget",

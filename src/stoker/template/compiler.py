@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
+from itertools import chain
 from typing import Any
 
 from stoker.model.errors import Problem
 from stoker.template import versions
+from stoker.template.cloudformation import AWS, ONLY_AT_AWS, CloudFormation
 from stoker.template.expressions import (
     COMPUTED,
     FAULTY,
@@ -22,9 +24,12 @@ from stoker.template.expressions import (
 )
 from stoker.template.position import Position, Report, kind_of
 from stoker.template.template import Condition
-from stoker.template.versions import LATEST, Version, upgrade_hint
+from stoker.template.versions import LATEST, Version
 
-_FUNCTION_NAMES = frozenset({*LATEST.functions, *LATEST.condition_functions, *LATEST.removed})
+_CLOUDFORMATION_NAMES = frozenset({*AWS.functions, *ONLY_AT_AWS})
+_FUNCTION_NAMES = frozenset(
+    {*LATEST.functions, *LATEST.condition_functions, *AWS.condition_functions, *_CLOUDFORMATION_NAMES}
+)
 _FACADE_PARTS = ("metadata", "deletion_policy", "update_policy")
 _FACADE_SPELLINGS = {
     versions.FACADE: _FACADE_PARTS,
@@ -115,32 +120,48 @@ class Compiler:
             hint = f"Use {successor}." if successor else "Remove it, or use heat_template_version 2013-05-23."
             return self._fault(position, f"{name} is not supported in version {version.date}", hint)
         if name in version.functions:
-            later = upgrade_hint(name, "condition_functions")
+            later = version.hint(name, "condition_functions")
             hint = later or f"A condition may use: {', '.join(version.condition_functions)}."
             return self._fault(position, f"{name} cannot be used in a condition", hint)
-        if name in (LATEST.condition_functions if in_condition else LATEST.functions):
+        is_elsewhere = isinstance(version, CloudFormation) and name in _CLOUDFORMATION_NAMES
+        if is_elsewhere or name in (LATEST.condition_functions if in_condition else LATEST.functions):
             message = f"'{name}' is plain data, not a function, in version {version.date}"
-            self._report.warn(position, message, upgrade_hint(name, "functions"))
+            self._report.warn(position, message, version.hint(name, "functions"))
         return None
 
     def _newer(self, data: Any) -> str:
-        return upgrade_hint(next(iter(data)), "condition_functions") if isinstance(data, dict) and data else ""
+        return self._version.hint(next(iter(data)), "condition_functions") if isinstance(data, dict) and data else ""
 
     def _call(self, name: str, function: Function, position: Position, in_condition: bool) -> Expression:
         if complaint := self._misfit(name, function, position):
             return self._fault(position, f"{name}: {complaint}", f"Write {name}: {function.usage}")
         arguments = self._arguments(function, position, in_condition)
-        if function is versions.REF:
-            is_resource = isinstance(arguments, str) and arguments in self._names["resource"]
-            function = versions.GET_RESOURCE if is_resource else versions.GET_PARAM
-        elif function in _FACADE_SPELLINGS:
+        if function in (versions.REF, versions.PARAMETER_REF):
+            return self._ref(function, arguments, position)
+        if function in _FACADE_SPELLINGS:
             function, arguments = versions.FACADE, _FACADE_PARTS[_FACADE_SPELLINGS[function].index(arguments)]
         call = Call(name, function, arguments, position.location)
         return self._check_reference(call, position) or call
 
+    def _ref(self, function: Function, name: Expression, position: Position) -> Expression:
+        """A resource goes before a parameter of the same name. A condition can read only parameters."""
+        resources = self._names["resource"] if function is versions.REF else ()
+        if isinstance(name, str) and name in resources:
+            return Call("Ref", versions.GET_RESOURCE, name, position.location)
+        if isinstance(name, str) and name not in self._names["parameter"]:
+            kind = "resource or parameter" if resources else "parameter"
+            hint = self._report.suggest(name, chain(resources, self._names["parameter"]))
+            return self._fault(position, undeclared(kind, name), hint, waits_under=Guard.NAMES)
+        if name is FAULTY or isinstance(name, str | Call | Fault):
+            return Call("Ref", versions.GET_PARAM, name, position.location)
+        message = f"Ref: the name must be a string, not {kind_of(name)}"
+        return self._fault(position, message, f"Write Ref: {function.usage}")
+
     def _arguments(self, function: Function, position: Position, in_condition: bool) -> Expression:
         if function is versions.NOT:
             return self.condition(position)
+        if function is versions.FN_NOT:
+            return self.condition(position.at(0))
         if function in (versions.AND, versions.OR):
             return ListOf(self.condition(position.at(index)) for index in range(len(position.data)))
         if function in (versions.IF, versions.IF_OR_NOTHING):

@@ -13,9 +13,10 @@ from stoker.template.compiler import undeclared
 from stoker.template.expressions import COMPUTED, FAULTY, Call, Expression, Fault, Function, ListOf, MapOf, Misuse
 from stoker.template.files import script_flaw
 from stoker.template.functions.arguments import expect, expect_list
+from stoker.template.functions.containers import find_in_map
 from stoker.template.partial import conceal_if, either, every, follow, marked_like, negate, peel, select, unknown_from
 from stoker.template.risky import Stopped
-from stoker.template.template import PSEUDO_PARAMETERS, Condition, Template
+from stoker.template.template import Condition, Template
 
 AVAILABILITY_ZONES = "OS::availability_zones"
 """The key of `parameters` that `Fn::GetAZs` reads."""
@@ -128,7 +129,11 @@ class Evaluation:
         path = expect_list(arguments, "the path") if isinstance(peel(arguments)[0], list) else [arguments]
         name = expect(path[0] if path else None, str, "the parameter's name must be a string")
         declared = self._stack.template.parameters
-        if isinstance(name, str) and name not in declared and name not in PSEUDO_PARAMETERS:
+        if (
+            isinstance(name, str)
+            and name not in declared
+            and name not in self._stack.template.language.pseudo_parameters
+        ):
             return [self._undeclared("parameter", path[0], declared, call)]
         return list(path)
 
@@ -162,6 +167,9 @@ class Evaluation:
             self._stack.bundle.warnings.append(Problem(f"get_file: the file {flaw}", call.location, hint))
         return self._paid(conceal_if(secret, text))
 
+    def _find_in_map(self, call: Call) -> Value:
+        return self._paid(find_in_map(self._stack.template.mappings, self.arguments(call)))
+
     def _get_azs(self, _: Call) -> Value:
         try:
             return self._stack.parameters[AVAILABILITY_ZONES]
@@ -178,7 +186,7 @@ class Evaluation:
         policy = reveal(self.arguments(call))
         if policy is None or isinstance(policy, Unknown):
             return policy
-        if policy not in versions.VERSIONS[self._stack.template.version].deletion_policies:
+        if policy not in self._stack.template.language.deletion_policies:
             raise Misuse("the computed value is not a policy")
         return policy.capitalize()
 
@@ -197,7 +205,8 @@ class Evaluation:
             return [self._undeclared("resource", path[0], resources, call)]
         if self.holds(resources[name].condition) is False:
             message = f"the resource '{MASK if is_secret(path[0]) else name}' is switched off by its condition"
-            self.bad_values.append(Problem(message, call.location, "Read it inside an 'if' on the same condition."))
+            hint = f"Read it inside an '{self._stack.template.language.spelt('if')}' on the same condition."
+            self.bad_values.append(Problem(message, call.location, hint))
             return [FAULTY]
         return path
 
@@ -294,13 +303,14 @@ def _without_absent(items: list[Value]) -> Value:
 _STACK_FUNCTIONS: dict[Function, Callable[[Evaluation, Call], Value]] = {
     versions.GET_PARAM: Evaluation._get_param,
     versions.GET_FILE: Evaluation._get_file,
+    versions.FIND_IN_MAP: Evaluation._find_in_map,
     versions.GET_AZS: Evaluation._get_azs,
     versions.FACADE: Evaluation._facade,
     versions.DELETION_POLICY: Evaluation._deletion_policy,
     versions.GET_RESOURCE: Evaluation._get_resource,
     **dict.fromkeys(versions.ATTRIBUTE_READERS, Evaluation._get_attr),
     **dict.fromkeys((versions.IF, versions.IF_OR_NOTHING), Evaluation._if),
-    versions.NOT: Evaluation._not,
+    **dict.fromkeys((versions.NOT, versions.FN_NOT), Evaluation._not),
     versions.AND: Evaluation._and,
     versions.OR: Evaluation._or,
     versions.CONDITION: Evaluation._condition,

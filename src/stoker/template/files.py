@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urljoin
 
 from stoker.model.errors import Location, Problem
@@ -67,14 +67,14 @@ def script_flaw(text: str) -> str | None:
 
 def mentions(position: Position) -> Iterator[Mention]:
     """The files that a template names. Like Heat's client, this looks everywhere, so it sees into groups."""
-    return _mentions(position, set())
+    return _mentions(replace(position, spelling=None), {"type", position.spelt("type")}, set())
 
 
-def _mentions(position: Position, seen: set[int]) -> Iterator[Mention]:
+def _mentions(position: Position, type_keys: set[str], seen: set[int]) -> Iterator[Mention]:
     data = position.data
     seen.add(id(data))
     for key, item in data.items() if isinstance(data, dict) else enumerate(data):
         if isinstance(item, dict | list) and id(item) not in seen:
-            yield from _mentions(position.at(key), seen)
-        elif isinstance(item, str) and (key == "get_file" or (key == "type" and is_template_name(item))):
-            yield Mention(item, position.file, position.at(key).location, is_template=key == "type")
+            yield from _mentions(position.at(key), type_keys, seen)
+        elif isinstance(item, str) and (key == "get_file" or (key in type_keys and is_template_name(item))):
+            yield Mention(item, position.file, position.at(key).location, is_template=key in type_keys)

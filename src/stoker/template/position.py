@@ -1,7 +1,7 @@
 """Where each part of a file stands, and what is wrong there."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from stoker.model.errors import Location, Problem, suggest
@@ -20,14 +20,24 @@ class Position:
     data: Any = field(default=None, repr=False)
     """What is written here."""
     lines: Lines = field(default_factory=dict, repr=False)
+    spelling: Mapping[str, str] | None = field(default=None, repr=False)
+    """Where the keys of this very map are the language's own: how HOT's are spelt in it."""
 
     @property
     def location(self) -> Location:
         return Location(self.file, self.line)
 
+    def spelt(self, word: str) -> str:
+        return self.spelling.get(word, word) if self.spelling else word
+
+    def get(self, word: str) -> Any:
+        return self.data.get(self.spelt(word))
+
     def at(self, *keys: Any) -> "Position":
         """The deepest position that is known along the keys."""
         line, data = self.line, self.data
+        if self.spelling and keys:
+            keys = (self.spelt(keys[0]), *keys[1:])
         for key in keys:
             try:
                 line, data = self.lines[id(data)][key], data[key]
@@ -59,16 +69,22 @@ class Report:
 
     def section(self, parent: Position, key: str) -> dict[str, Any]:
         """A map that may be absent or empty."""
-        found = parent.data.get(key)
-        return found if found and self.is_map(parent.at(key), f"'{key}'") else {}
+        found = parent.get(key)
+        return found if found and self.is_map(parent.at(key), f"'{parent.spelt(key)}'") else {}
 
     def check_keys(
         self, position: Position, allowed: Collection[str], subject: str, explain: Callable[[str], str] = lambda _: ""
     ) -> None:
+        for key, at, hint in self.strays(position, allowed, explain):
+            self.error(at, f"unknown key '{key}' in {subject}", hint)
+
+    def strays(
+        self, position: Position, allowed: Collection[str], explain: Callable[[str], str]
+    ) -> Iterator[tuple[str, Position, str]]:
+        """The keys that are not allowed, each with a hint."""
         for key in position.data:
             if key not in allowed:
-                hint = explain(key) or self.suggest(key, allowed)
-                self.error(position.at(key), f"unknown key '{key}' in {subject}", hint)
+                yield key, replace(position, spelling=None).at(key), explain(key) or self.suggest(key, allowed)
 
 
 _KINDS = {type(None): "null", bool: "a boolean", int: "a number", float: "a number", str: "a string", list: "a list"}

@@ -9,10 +9,10 @@ from stoker.model.limits import Limits
 from stoker.model.values import Value
 from stoker.template.budget import Cost
 from stoker.template.constraints import Constraint
+from stoker.template.dialects import BY_DATE
 from stoker.template.expressions import Expression
 from stoker.template.position import Position
-
-PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
+from stoker.template.versions import Version
 
 Condition: TypeAlias = Expression
 """None, a boolean, or an expression that gives one."""
@@ -77,6 +77,7 @@ class Template:
     resources: dict[str, Definition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
     conditions: Mapping[str, Condition] = field(default_factory=dict)
+    mappings: Mapping[str, Value] = field(default_factory=dict)
     groups: tuple[Value, ...] = ()
     """Its `parameter_groups`, as they are written."""
     problems: tuple[Problem, ...] = ()
@@ -86,6 +87,10 @@ class Template:
     """The whole file, after its aliases."""
     weight: Cost = field(default_factory=Cost)
     """The values that are written in it, which each stack that uses it holds anew."""
+
+    @property
+    def language(self) -> Version:
+        return BY_DATE[self.version]
 
     def unconstrained(self) -> "Template":
         return replace(self, parameters={name: replace(it, constraints=()) for name, it in self.parameters.items()})

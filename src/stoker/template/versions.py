@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
+from typing import ClassVar
 
 from stoker.template.expressions import Function, Items, Keys
 from stoker.template.functions import containers, text
@@ -17,14 +18,18 @@ GET_RESOURCE = Function("RESOURCE")
 GET_ATTR_THEN_SELECT = Function("[RESOURCE, ATTRIBUTE, KEY, ...]", Items(2, inf))
 GET_ATTR = replace(GET_ATTR_THEN_SELECT)
 GET_ATTR_OR_ALL = replace(GET_ATTR, form=Items(1, inf))
+FN_GET_ATT = Function("[RESOURCE, ATTRIBUTE]", Items(2, 2))
+FIND_IN_MAP = Function("[MAPPING, KEY, SECOND_KEY]", Items(3, 3))
 GET_FILE = Function("PATH")
 GET_AZS = Function("''")
 REF = Function("RESOURCE or PARAMETER")
+PARAMETER_REF = Function("PARAMETER")
 FACADE = Function("metadata, deletion_policy or update_policy")
 FN_FACADE = Function("Metadata, DeletionPolicy or UpdatePolicy")
 IF = Function("[CONDITION, IF_TRUE, IF_FALSE]", Items(3, 3))
 IF_OR_NOTHING = replace(IF, form=Items(2, 3))
 NOT = Function("CONDITION")
+FN_NOT = Function("[CONDITION]", Items(1, 1))
 AND = Function("[CONDITION, CONDITION, ...]", Items(2, inf))
 OR = replace(AND)
 CONDITION = Function("true, false, the name of a condition, or a condition function")
@@ -32,7 +37,7 @@ CONDITION = Function("true, false, the name of a condition, or a condition funct
 DELETION_POLICY = Function("Delete, Retain or Snapshot")
 """Not written in templates: it checks a policy that is computed."""
 
-ATTRIBUTE_READERS = frozenset({GET_ATTR_THEN_SELECT, GET_ATTR, GET_ATTR_OR_ALL})
+ATTRIBUTE_READERS = frozenset({GET_ATTR_THEN_SELECT, GET_ATTR, GET_ATTR_OR_ALL, FN_GET_ATT})
 RESOURCE_READERS = ATTRIBUTE_READERS | {GET_RESOURCE}
 
 _JOIN = Function("[DELIMITER, LIST]", Items(2, 2), partial(text.list_join, takes_json=False))
@@ -65,6 +70,10 @@ SUCCESSORS = {
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    spelling: ClassVar[Mapping[str, str] | None] = None
+    """Its words for HOT's, if it is another language. The tables below are in its own."""
+    pseudo_parameters: ClassVar[tuple[str, ...]] = ("OS::stack_id", "OS::stack_name", "OS::project_id")
+
     date: str
     release: str = ""
     functions: Mapping[str, Function] = field(default_factory=dict)
@@ -76,6 +85,20 @@ class Version:
     parameter_keys: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     deletion_policies: tuple[str, ...] = ()
+    key: str = "heat_template_version"
+    """Under which a template names it."""
+
+    def spelt(self, word: str) -> str:
+        return self.spelling.get(word, word) if self.spelling else word
+
+    def hint(self, name: str, table: str) -> str:
+        """What to do about a name that is not in one of its tables, such as `functions`."""
+        dates = (changes.date for changes in _CHANGES if name in getattr(changes, table))
+        return next((f"It needs {self.key} {date} or later." for date in dates), "")
+
+    def check_keys(self, position: Position, table: str, subject: str, report: Report) -> None:
+        """Reports the keys that are not in one of its tables, such as `sections`."""
+        report.check_keys(position, getattr(self, table), subject, lambda key: self.hint(key, table))
 
     def then(self, changes: "Version") -> "Version":
         functions = {**self.functions, **changes.functions}
@@ -202,14 +225,3 @@ VERSIONS = {name: version for version in _accumulate() for name in (version.date
 """By date and by release name, oldest first."""
 
 LATEST = VERSIONS[_CHANGES[-1].date]
-
-
-def upgrade_hint(name: str, table: str) -> str:
-    """Names the first version that has this name in one of its tables, such as `functions`."""
-    dates = (changes.date for changes in _CHANGES if name in getattr(changes, table))
-    return next((f"It needs heat_template_version {date} or later." for date in dates), "")
-
-
-def check_keys(position: Position, version: Version, table: str, subject: str, report: Report) -> None:
-    """Reports the keys that are not in one of the version's tables, such as `sections`."""
-    report.check_keys(position, getattr(version, table), subject, lambda key: upgrade_hint(key, table))

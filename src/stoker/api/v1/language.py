@@ -10,7 +10,7 @@ from stoker.service.language import describe_functions, describe_versions
 
 async def versions(call: Call) -> Any:
     require(call.caller, Role.READER)
-    rows = [{"version": name, "type": "hot", "aliases": aliases} for name, aliases in describe_versions().items()]
+    rows = [{"version": it.full_name, "type": it.language, "aliases": it.aliases} for it in describe_versions()]
     return {"template_versions": rows}
 
 

@@ -1,6 +1,8 @@
 """Functions of lists and maps. Each item keeps its own marks, but a secret key makes its whole map secret."""
 
-from stoker.model.values import Secret, Unknown, Value, is_secret, reveal
+from collections.abc import Mapping
+
+from stoker.model.values import MASK, Secret, Unknown, Value, is_secret, reveal
 from stoker.template.budget import Budget
 from stoker.template.document import key_text
 from stoker.template.expressions import Misuse
@@ -66,6 +68,20 @@ def contains(arguments: Value, _: Budget) -> Value:
 
 def equals(arguments: Value, _: Budget) -> Value:
     return marked_like(arguments, equal(*reveal(arguments)))
+
+
+def find_in_map(mappings: Mapping[str, Value], path: list[Value]) -> Value:
+    found: Value = mappings
+    for depth, marked in enumerate(path):
+        key = expect(marked, (str, int) if isinstance(found, list) else str, "each key must be a string")
+        if isinstance(key, Unknown):
+            return unknown_from(used=key)
+        try:
+            found = found[key]
+        except (LookupError, TypeError):
+            shown = (MASK if is_secret(it) else str(it)[:80] for it in path[: depth + 1])
+            raise Misuse(f"the Mappings have no '{'.'.join(shown)}'") from None
+    return marked_like(path, found)
 
 
 def map_merge(arguments: Value, _: Budget) -> Value:

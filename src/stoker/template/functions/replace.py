@@ -39,7 +39,10 @@ def str_replace(
 
 def fn_replace(arguments: Value, budget: Budget) -> Value:
     params, template = arguments
-    return str_replace({"template": template, "params": params}, budget, takes_json=False)
+    if isinstance(values := peel(params)[0], dict):
+        for value in values.values():
+            expect(value, (str, int, float, type(None)), "each value must be a string or a number")
+    return str_replace({"template": template, "params": params}, budget)
 
 
 def as_text(value: Value, budget: Budget) -> str:
