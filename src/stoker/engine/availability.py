@@ -5,7 +5,7 @@ from stoker.engine.tree import Node
 from stoker.model.errors import Cause, Problem
 from stoker.resources.absent import UNSUPPORTED
 from stoker.resources.base import ResourceType
-from stoker.resources.registry import find_type, nearest_type, suggest_type, type_names
+from stoker.resources.registry import nearest_type, suggest_type, usable_types
 
 _MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resource_registry."
 
@@ -25,7 +25,7 @@ async def obstacle(node: Node, kind: ResourceType) -> Problem | None:
         return Problem(f"{node.label}: the type '{kind.name}' needs the role admin", where, cause=Cause.FORBIDDEN_TYPE)
     if await is_served(cloud, kind):
         return None
-    served = [name for name in type_names() if (other := find_type(name)) and await is_served(cloud, other)]
+    served = [name for name, other in usable_types().items() if await is_served(cloud, other)]
     near = nearest_type(kind.name, served)
     message = f"{node.label}: the type '{kind.name}' is not available: {NoService(str(kind.service))}"
     hint = f"The nearest that this cloud can make is '{near}'." if near else _MAP_IT

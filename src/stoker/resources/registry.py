@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
+from stoker.model.errors import InputError, Problem
 from stoker.resources.absent import RETIRED
 from stoker.resources.base import ResourceType
 
@@ -24,10 +26,8 @@ def find_type(name: str) -> ResourceType | None:
     if package := next((package for package in _PACKAGES if name in _table(package)), None):
         module, _, title = _table(package)[name].partition(":")
         declared = getattr(import_module(f"stoker.resources.{package}.{module}"), title or name.rpartition("::")[2])
-    elif target := _plug_ins().get(name):
-        from pkgutil import resolve_name
-
-        declared = resolve_name(target)
+    elif name in _plug_ins():
+        return _plug_in(name)
     elif name in RETIRED:
         from stoker.resources.heat.none import retired
 
@@ -38,8 +38,21 @@ def find_type(name: str) -> ResourceType | None:
     return kind
 
 
+def built_in_names() -> list[str]:
+    return sorted(name for package in _PACKAGES for name in _table(package))
+
+
 def type_names() -> list[str]:
-    return sorted({*(name for package in _PACKAGES for name in _table(package)), *RETIRED, *_plug_ins()})
+    return sorted({*built_in_names(), *RETIRED, *_plug_ins()})
+
+
+def usable_types() -> dict[str, ResourceType]:
+    """Every type, but for those of broken plug-ins."""
+    found = {}
+    for name in type_names():
+        with suppress(InputError):
+            found[name] = find_type(name)
+    return {name: kind for name, kind in found.items() if kind}
 
 
 def nearest_type(name: str, among: Iterable[str]) -> str | None:
@@ -58,6 +71,22 @@ def suggest_type(name: str) -> str:
     if near := nearest_type(name, type_names()):
         return f"Did you mean '{near}'?"
     return "`stoker types` lists the types; an environment's resource_registry can map others."
+
+
+def _plug_in(name: str) -> ResourceType:
+    from pkgutil import resolve_name
+
+    target = _plug_ins()[name]
+    try:
+        kind = resolve_name(target)()
+        if not isinstance(kind, ResourceType):
+            raise TypeError("it is not a subclass of ResourceType")
+        if kind.name != name:
+            raise ValueError(f"its name is '{kind.name}'")
+    except Exception as error:  # Its code may raise anything.
+        message = f"the plug-in {target}, for the type {name}, cannot be used: {error}"
+        raise InputError(Problem(message, hint="Mend it, or uninstall it.")) from error
+    return kind
 
 
 @cache

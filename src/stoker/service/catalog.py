@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from stoker.resources.base import ResourceType
-from stoker.resources.registry import find_type, suggest_type, type_names
+from stoker.resources.registry import find_type, suggest_type, type_names, usable_types
 from stoker.resources.schema import Property
 from stoker.service.hosted.errors import Missing
 from stoker.service.views import PropertyView, TypeView
@@ -11,11 +11,7 @@ from stoker.template import AllowedValues
 
 
 def describe_types(name: str | None) -> list[TypeView]:
-    return [_describe(it) for it in (type_names() if name is None else [name])]
-
-
-def declarations() -> dict[str, ResourceType]:
-    return {name: declaration(name) for name in type_names()}
+    return [_describe(it) for it in (usable_types() if name is None else [name])]
 
 
 def declaration(name: str) -> ResourceType:

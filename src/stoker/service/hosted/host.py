@@ -19,12 +19,12 @@ from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
 from stoker.model.requests import Request
 from stoker.resources.base import ResourceType
+from stoker.resources.registry import usable_types
 from stoker.runner.attendant import Surround
 from stoker.runner.dispatcher import Dispatcher
 from stoker.runner.hold import LockFiles
 from stoker.runner.means import Means
 from stoker.service import settings
-from stoker.service.catalog import declarations
 from stoker.service.guests.reception import Reception
 from stoker.service.hosted import creating
 from stoker.service.hosted.access import Role, is_unprivileged, require, visible_to
@@ -165,7 +165,7 @@ class Host:
         """Those that this caller can make in this cloud."""
         require(caller, Role.READER)
         cloud = Cloud(self._identity.transport(caller.token), self._context.means.clock)
-        allowed = {name: it for name, it in declarations().items() if not (it.admin and is_unprivileged(caller))}
+        allowed = {name: it for name, it in usable_types().items() if not (it.admin and is_unprivileged(caller))}
         with self._context.evaluating():
             return {name: kind for name, kind in allowed.items() if await is_served(cloud, kind)}
 
