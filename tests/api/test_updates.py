@@ -136,3 +136,13 @@ def test_a_command_and_a_server_work_on_the_same_stacks(stacks, stoker, heat, tm
     assert moved(before, stack.ids()) == {"child/nic"}
     assert stoker.show("shared").outputs == {"a": "from a file"}
     eventually(lambda: not stoker.plan("shared").changed)
+
+
+def test_a_change_of_external_id_is_accepted_and_fails_before_anything_moves(stack):
+    before = stack.create(hot({"it": dummy(), "other": dummy(value="a")})).ids()
+    external = {"type": "OS::Heat::TestResource", "external_id": "theirs"}
+
+    stack.update(hot({"it": external, "other": dummy(value="b", update_replace=True)}), expect="UPDATE_FAILED")
+
+    assert "external_id cannot be added" in stack.show().stack_status_reason
+    assert stack.update(hot({"it": dummy(), "other": dummy(value="a")})).ids() == before

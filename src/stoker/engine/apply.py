@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from stoker.cloud import CloudError, OverQuota
+from stoker.engine.choose import FIXED_EXTERNAL_ID
 from stoker.engine.converge import Converge
 from stoker.engine.copies import definition_of, new_copy
 from stoker.engine.course import Course
@@ -219,9 +220,11 @@ class Apply:
         return self._course.changes.get(node.path)
 
     def _restriction(self, copy: Copy, action: str) -> Failure:
-        reason = f"{action} is restricted for resource."  # Clients match on it.
+        reason, fault = f"{action} is restricted for resource.", "ResourceActionRestricted"  # Clients match on these.
+        if action == "external_id":
+            reason, fault = FIXED_EXTERNAL_ID, "NotSupported"
         self._events.of_copy(copy, Verb.UPDATE, Progress.FAILED, reason)
-        return Failure(copy.path, reason, step=Verb.UPDATE, fault="ResourceActionRestricted")
+        return Failure(copy.path, reason, step=Verb.UPDATE, fault=fault)
 
     def _causes(self) -> list[Failure]:
         """The failures, without the steps that only gave way to them."""

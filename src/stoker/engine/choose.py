@@ -14,6 +14,8 @@ from stoker.resources.base import ResourceType
 
 Candidate = tuple[Decision, Recorded, Resolved]
 
+FIXED_EXTERNAL_ID = "external_id cannot be added, removed or changed, nor the type with it"
+
 
 async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> list[Problem]:
     """Fills in the node's decision, and returns what stands in its way."""
@@ -28,7 +30,9 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -
         decision, node.recorded = best[:2] if best else (NEW, None)
         resolved = await names.resolve(node, kind, wanted, None)
     node.wanted, node.lookups, node.decision = resolved.wanted, resolved.lookups, decision
-    return resolved.problems + [_refusal(node, name) for name in decision.refused]
+    # A server's callers expect that update to be accepted, and to fail.
+    deferred = ("external_id",) if node.stack.tree.options.served and node.stack.tree.planning else ()
+    return resolved.problems + [_refusal(node, name) for name in decision.refused if name not in deferred]
 
 
 async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> Candidate | None:
@@ -75,8 +79,8 @@ def _is_going(node: Node, copy: Copy) -> bool:
 
 def _refusal(node: Node, name: str) -> Problem:
     if name == "external_id":
-        message, at = "external_id cannot be added, removed or changed, nor the type with it", (name,)
-        return Problem(f"{node.label}: {message}", node.definition.position.at(*at).location, "Use a new name.")
+        where = node.definition.position.at(name).location
+        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", where, "Use a new name.")
     where = node.definition.position.at("properties", name).location
     hint = "Put the old value back, or give the resource a new name to make another."
     return Problem(f"{node.label}: this change to {name} cannot be made to an existing object", where, hint)

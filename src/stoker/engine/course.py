@@ -39,7 +39,7 @@ class Course:
     children: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     """By a holder's key: what it noted about its child."""
     forbidden: dict[str, str] = field(default_factory=dict)
-    """By key: the restricted action that the copy is certain to need."""
+    """By key: the restricted action that the copy is certain to need, or the change of its `external_id`."""
     rolls: dict[str, Roll | None] = field(default_factory=dict)
     """By a group's path; None if it needs no batches. For a group that is not here, the apply settles that."""
     spares: dict[str, tuple[int, ...]] = field(default_factory=dict)

@@ -200,6 +200,8 @@ class _Planner:
         if node.hooks and not served:
             hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
             self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
+        if served and node.recorded and node.decision and "external_id" in node.decision.refused:
+            self.course.forbidden[node.recorded.copy.key] = "external_id"
         if (action := node.forbidden) and node.recorded and node.decision and node.decision.certain:
             self.course.forbidden[node.recorded.copy.key] = action
             if not served:  # A server's callers expect the update to be accepted, and to fail.
