@@ -53,7 +53,7 @@ def test_each_version_describes_its_own_functions(heat, http):
         assert all(it.description for it in found)
         return {it.functions for it in found}
 
-    versions = {it.version.partition(".")[2]: it.aliases for it in heat.template_versions.list()}
+    versions = {it.version.partition(".")[2]: it.aliases for it in heat.template_versions.list() if it.type == "hot"}
 
     assert versions["2021-04-16"] == ["heat_template_version.wallaby"]
     assert all("get_param" in functions(version) for version in versions)

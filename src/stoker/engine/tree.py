@@ -22,6 +22,7 @@ from stoker.resources.base import METADATA, Peers, Properties, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
 from stoker.resources.schema import Attribute
 from stoker.template import AVAILABILITY_ZONES, Budget, Bundle, Definition, Implementation, Scope, select
+from stoker.template.cloudformation import region
 
 T = TypeVar("T")
 
@@ -86,11 +87,13 @@ class Tree:
         return self.live_reads
 
     def project(self) -> Value:
-        if self.options.offline:
-            return Unknown("", "OS::project_id")
+        return Unknown("", "OS::project_id") if self.options.offline else self.account()[0]
+
+    def account(self) -> Sequence[str]:
+        """The project's id, and the region."""
         if account := self.world.cloud.known_account:
-            return account[0]
-        self.unfetched["project"] = self.world.cloud.account
+            return account
+        self.unfetched["account"] = self.world.cloud.account
         raise _Unfetched
 
     def availability_zones(self) -> Value:
@@ -327,7 +330,8 @@ class Stack:
             kind = self.nodes[name].kind
             is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.options.served)
             error = InputError if is_let_through or (kind and kind.deploys) else BadReference
-            raise error(Problem(f"get_attr: {name} {bad.message}", location, bad.hint)) from None
+            function = self.template.language.spelt("get_attr")
+            raise error(Problem(f"{function}: {name} {bad.message}", location, bad.hint)) from None
 
     def output(self, name: str) -> Value:
         def evaluate() -> Value:
@@ -377,6 +381,9 @@ class _Parameters(dict[str, Value]):
             "OS::stack_id": stack.id,
             "OS::stack_name": stack.name,
             "OS::project_id": stack.tree.project,
+            "AWS::StackId": stack.arn,
+            "AWS::StackName": stack.name,
+            "AWS::Region": lambda: region(stack.bundle.environment.parameter_defaults),
             AVAILABILITY_ZONES: stack.tree.availability_zones,
         }
 

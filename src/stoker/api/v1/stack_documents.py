@@ -53,7 +53,15 @@ def output_value(output: OutputInfo) -> dict[str, Any]:
 
 def _parameters(stack: StackDetail) -> dict[str, str]:
     address = stack.info.address
-    pseudo = {"OS::stack_id": address.id or NO_ID, "OS::stack_name": address.name, "OS::project_id": address.project}
+    own = {
+        "OS::stack_id": address.id or NO_ID,
+        "OS::stack_name": address.name,
+        "OS::project_id": address.project,
+        "AWS::StackId": f"arn:openstack:heat::{address.project}:stacks/{address.name}/{address.id or NO_ID}",
+        "AWS::StackName": address.name,
+        "AWS::Region": stack.aws_region,
+    }
+    pseudo = {name: own[name] for name in stack.pseudo_parameters}
     return pseudo | {name: _text(value, stack.parameter_types.get(name)) for name, value in stack.parameters.items()}
 
 

@@ -61,7 +61,7 @@ async def preview(context: HostContext, caller: Caller, name: str, given: Submis
         wanted, adopting = _compose(context, given)
         course, tree = await _plan(context, caller, root, wanted, Options(served=True, adopting=adopting))
     view, bundle = TreeView(tree.ledger), tree.stacks[""].bundle
-    detail = detail_of(view.info(Outline(key="", name=name)), bundle.template, parameters_of(bundle))
+    detail = detail_of(view.info(Outline(key="", name=name)), bundle, bundle.template, parameters_of(bundle))
     return Preview(detail, tuple(Foresight(view, tree, course).resources("")))
 
 

@@ -19,7 +19,8 @@ from stoker.resources.schema import is_note
 from stoker.service.hosted.statuses import UNSTARTED
 from stoker.service.hosted.trees import TreeView, dependants
 from stoker.service.hosted.views import Address, Foreseen, OutputInfo, ResourceInfo, StackDetail, StackInfo, Validated
-from stoker.template import Template
+from stoker.template import Bundle, Template
+from stoker.template.cloudformation import region
 
 
 class Foresight:
@@ -87,7 +88,7 @@ class Foresight:
 
 
 def detail_of(
-    info: StackInfo, template: Template, parameters: Mapping[str, Any], outputs: Outputs | None = None
+    info: StackInfo, bundle: Bundle, template: Template, parameters: Mapping[str, Any], outputs: Outputs | None = None
 ) -> StackDetail:
     outputs = outputs or Outputs()
     return StackDetail(
@@ -95,6 +96,8 @@ def detail_of(
         description=template.description,
         parameters=parameters,
         parameter_types={name: parameter.type for name, parameter in template.parameters.items()},
+        pseudo_parameters=template.language.pseudo_parameters,
+        aws_region=region(bundle.environment.parameter_defaults),
         outputs=tuple(
             OutputInfo(name, output.description, outputs.values.get(name), outputs.errors.get(name, ""))
             for name, output in template.outputs.items()

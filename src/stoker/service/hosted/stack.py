@@ -40,7 +40,7 @@ class HostedStack:
         if outputs and template.outputs and not info.deleted:
             with self._context.evaluating():
                 values = await self._values().outputs(self._outline)
-        return detail_of(info, template, self._definition.parameters(), values)
+        return detail_of(info, self._definition.bundle, template, self._definition.parameters(), values)
 
     def template(self) -> Mapping[str, Any]:
         return self._definition.document()

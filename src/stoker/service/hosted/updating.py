@@ -72,7 +72,7 @@ async def preview(target: Target, given: Submission) -> Preview:
         authority = await to_plan(target.context.means.identity, target.caller, change.view.root)
         course, tree, view = await change.plan(authority)
     path = change.outline.path
-    detail = detail_of(change.view.info(change.outline), tree.stacks[path].template, {})
+    detail = detail_of(change.view.info(change.outline), tree.stacks[path].bundle, tree.stacks[path].template, {})
     return Preview(detail, tuple(Foresight(view, tree, course).resources(path)))
 
 

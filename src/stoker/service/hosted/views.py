@@ -80,6 +80,9 @@ class StackDetail:
     parameters: Mapping[str, Any]
     """Their values, of the declared types, without the pseudo parameters."""
     parameter_types: Mapping[str, str]
+    pseudo_parameters: tuple[str, ...]
+    """The names that its language has."""
+    aws_region: str
     outputs: tuple[OutputInfo, ...]
     """With null values unless they were asked for."""
 
