@@ -1,5 +1,0 @@
-"""Keystone."""
-
-from stoker.sandbox.api import Api
-
-api = Api("http://identity.sandbox.invalid/v3")
