@@ -26,12 +26,11 @@ UNSUPPORTED = {
     name: service
     for service, names in {
         "baremetal": _family("OS::Ironic", "Port"),
-        "block-storage": _family("AWS::EC2", "Volume VolumeAttachment"),
         "compute": _family("AWS::ElasticLoadBalancing", "LoadBalancer"),
         "database": _family("OS::Trove", "Cluster"),
         "identity": [*_family("AWS::IAM", "AccessKey User"), "OS::Heat::AccessPolicy"],
         "network": [
-            *_family("AWS::EC2", "EIP EIPAssociation InternetGateway NetworkInterface RouteTable Subnet"),
+            *_family("AWS::EC2", "InternetGateway RouteTable Subnet"),
             *_family("AWS::EC2", "SubnetRouteTableAssociation VPC VPCGatewayAttachment"),
             *_family("OS::Neutron", "Firewall FirewallPolicy FirewallRule L2Gateway L2GatewayConnection"),
             *_family("OS::Neutron", "IKEPolicy IPsecPolicy IPsecSiteConnection VPNService NetworkGateway"),

@@ -1,3 +1,11 @@
-"""EC2's types, made of Nova's and Neutron's objects."""
+"""EC2's types, made of Nova's, Neutron's and Cinder's objects."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "AWS::EC2::EIP": "eip",
+    "AWS::EC2::EIPAssociation": "eip",
+    "AWS::EC2::Instance": "instance",
+    "AWS::EC2::NetworkInterface": "network_interface",
+    "AWS::EC2::SecurityGroup": "security_group",
+    "AWS::EC2::Volume": "volume",
+    "AWS::EC2::VolumeAttachment": "volume",
+}

@@ -14,9 +14,9 @@ _METADATA = "cfn-init-data"
 _IGNITION_FOLDERS = ("/var/lib/heat-cfntools", "/var/lib/cloud/data")
 
 
-def for_cfn_tools(script: str, metadata: Mapping[str, Any], access: Access | None) -> str:
+def for_cfn_tools(script: str, metadata: Mapping[str, Any], access: Access | None, login: str = "") -> str:
     parts = [
-        *_preamble(),
+        *_preamble(login),
         _stored("cfn-userdata", script),
         text_part(boot_parts.RUNNER, "x-shellscript", "loguserdata.py"),
     ]
@@ -35,8 +35,9 @@ def for_deployments(text: str, metadata: Mapping[str, Any]) -> str:
     return multipart([*_preamble(), *own, _stored(_METADATA, written)])
 
 
-def _preamble() -> Iterator[Part]:
-    yield text_part(boot_parts.CLOUD_CONFIG, "cloud-config", "cloud-config")
+def _preamble(login: str = "") -> Iterator[Part]:
+    user = f"user: {{name: {login}}}\n" if login else ""
+    yield text_part(boot_parts.CLOUD_CONFIG + user, "cloud-config", "cloud-config")
     yield text_part(boot_parts.BOOTHOOK, "cloud-boothook", "boothook.sh")
     yield text_part(boot_parts.PART_HANDLER, "part-handler", "part-handler.py")
 

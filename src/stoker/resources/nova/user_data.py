@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -16,6 +17,9 @@ from stoker.resources.heat.config import body_of
 from stoker.resources.heat.multipart_mime import foreseen_body
 from stoker.resources.nova import boot_formats
 from stoker.resources.schema import Flaw
+
+LOGIN = "(login)"
+"""Among the properties: the user that gets the key pair, if not the image's own."""
 
 _LIMIT = 65535
 _SHORT = _LIMIT // 10
@@ -37,6 +41,10 @@ def polls(properties: Properties) -> bool:
     return bool(properties.get("user_data_format") == "SOFTWARE_CONFIG")
 
 
+def polls_swift(properties: Properties) -> bool:
+    return polls(properties) and polling.by_swift(properties)
+
+
 def has_no_agent(properties: Properties) -> bool:
     """Neither this nor `polls` holds while the format is unknown."""
     return properties.get("user_data_format") in ("RAW", "HEAT_CFNTOOLS")
@@ -54,15 +62,30 @@ def agent_settings(copy: Copy, properties: Properties) -> Mapping[str, Any]:
 async def admit(context: Context) -> None:
     """Gives the guest a credential, if it has anything to read with one."""
     copy = context.copy
-    if polls(copy.properties) or (copy.properties["user_data_format"] == "HEAT_CFNTOOLS" and copy.metadata):
+    has_cfn_metadata = copy.properties["user_data_format"] == "HEAT_CFNTOOLS" and copy.metadata
+    if has_cfn_metadata or (polls(copy.properties) and not polling.by_swift(copy.properties)):
         await polling.admit(context)
+
+
+async def choose_object(context: Context, properties: Properties) -> None:
+    if polls(properties):
+        await polling.choose_object(context, properties)
+
+
+async def publish(context: Context, properties: Properties) -> None:
+    await polling.publish(context, properties, _NOVA_COLLECTOR)
+
+
+async def take_over_object(context: Context, notes: Mapping[str, Any]) -> None:
+    if polls(context.copy.properties):
+        await polling.take_over(context, notes, _NOVA_COLLECTOR)
 
 
 def build(context: Context, properties: Properties) -> str:
     """The user data as Nova takes it."""
     text, copy = body_of(context, properties["user_data"]), context.copy
     # Nova's own refusal would quote it all, secrets too.
-    return _within_limit(_wrap(text, properties, copy.metadata, polling.access_of(copy)))
+    return _within_limit(_wrap(text, properties, replace(Agent.of(copy, properties, _NOVA_COLLECTOR), switched=False)))
 
 
 def files(properties: Properties) -> list[dict[str, str]]:
@@ -71,7 +94,9 @@ def files(properties: Properties) -> list[dict[str, str]]:
 
 
 def flaws(properties: Properties) -> Iterator[Flaw]:
-    """What the text alone shows, with no cloud."""
+    """What shows with no cloud."""
+    if polls(properties):
+        yield from polling.flaws(properties)
     try:
         if is_known(text := properties["user_data"]):
             _try_out(text, properties, {}, None)
@@ -95,18 +120,17 @@ def unsupported(properties: Properties) -> Iterator[Flaw]:
 
 def _try_out(text: str, properties: Properties, own: Mapping[str, Any], access: Access | None) -> None:
     if len(text) + len(json.dumps(own)) > _SHORT or (polls(properties) and "ignition" in text):
-        # An unknown or refused transport takes up about as much room as this one.
+        # Any other transport takes up about as much room as this one.
         is_heat = properties[polling.TRANSPORT] == "POLL_SERVER_HEAT"
-        sized = {**properties, polling.TRANSPORT: "POLL_SERVER_HEAT" if is_heat else "POLL_SERVER_CFN"}
-        _within_limit(_wrap(text, sized, own, access))
+        agent = Agent(own, "POLL_SERVER_HEAT" if is_heat else "POLL_SERVER_CFN", access, (_NOVA_COLLECTOR,))
+        _within_limit(_wrap(text, properties, agent))
 
 
-def _wrap(text: str, properties: Properties, own: Mapping[str, Any], access: Access | None) -> str:
+def _wrap(text: str, properties: Properties, agent: Agent) -> str:
     if polls(properties):
-        agent = Agent(own, properties[polling.TRANSPORT], access, (_NOVA_COLLECTOR,))
         text = boot_formats.for_deployments(text, agent.metadata)
     elif properties["user_data_format"] == "HEAT_CFNTOOLS":
-        text = boot_formats.for_cfn_tools(text, own, access)
+        text = boot_formats.for_cfn_tools(text, agent.own, agent.access, properties.get(LOGIN, ""))
     return _encode(text)
 
 
