@@ -55,6 +55,7 @@ class Client:
         self._login: Once[Account] = Once(InputError)
         self._endpoints: Once[str | None] = Once()
         self._versions: Once[str | None] = Once()
+        self._extensions: Once[set[str]] = Once(CloudError)
         self._writes = WriteDoor()
 
     @property
@@ -73,6 +74,17 @@ class Client:
         await self.account()
         newest = await self._versions.get(service, lambda: self._transport.newest_version(service))
         return newest is not None and _numbers(version) <= _numbers(newest)
+
+    async def offers(self, service: str, extension: str) -> bool:
+        """A service that will not list its extensions is taken to have them all."""
+
+        async def aliases() -> set[str]:
+            return {each["alias"] for each in await self.list(service, "/extensions", "extensions")}
+
+        try:
+            return extension in await self._extensions.get(service, aliases)
+        except CloudError:
+            return True
 
     async def quiesce(self) -> None:
         """Returns once no write is in flight. Later writes wait, unsent, until they are cancelled. Reads go on."""

@@ -84,6 +84,7 @@ LOOKUPS: Mapping[str, Lookup] = {
     "magnum.cluster_template": Lookup(_CLUSTER_TEMPLATES, id="uuid", direct=True),
     "mistral.workflow": Lookup(Collection("workflowv2", "/workflows", "", "workflows"), id="name", direct=True),
     "neutron.address_scope": _neutron("/address-scopes", "address_scope"),
+    "neutron.floatingip": Lookup(collections.FLOATING_IPS, name="floating_ip_address"),  # Not one of Heat's.
     "neutron.flow_classifier": _neutron("/sfc/flow_classifiers", "flow_classifier"),
     "neutron.lbaas.listener": _neutron("/lbaas/listeners", "listener"),
     "neutron.lbaas.loadbalancer": _neutron("/lbaas/loadbalancers", "loadbalancer"),

@@ -26,9 +26,24 @@ class Resolver:
         self._ids: Once[str] = Once(UnknownName)
         self._indexes: Once[_Index] = Once()
         self._names: Once[set[str]] = Once()
+        self._unfound: defaultdict[str, set[str]] = defaultdict(set)
 
     async def resolve(self, kind: str, name: str) -> str:
-        return await self._ids.get((kind, name), lambda: self._look_up(kind, name))
+        unfound = self._unfound[kind]
+        try:
+            return await self._ids.get((kind, name), lambda: self._look_up(kind, name))
+        except UnknownName:
+            unfound.add(name)
+            raise
+
+    def note_write(self, service: str, path: str) -> None:
+        """It may have made or renamed an object. A name that was found keeps its id."""
+        for kind, unfound in self._unfound.items():
+            of = LOOKUPS[kind].collection
+            if of.service == service and path.startswith(of.path):
+                self._indexes.forget(kind)
+                while unfound:
+                    self._ids.forget((kind, unfound.pop()))
 
     async def _look_up(self, kind: str, name: str) -> str:
         lookup = LOOKUPS[kind]
@@ -63,7 +78,7 @@ class Resolver:
         if lookup.in_domain and (parts := _IN_DOMAIN.fullmatch(name)):
             name, scope = parts[1], {"domain_id": await self.resolve("keystone.domain", parts[2])}
         # A service may drop a filter, or match without regard to case.
-        listed = await self._list(lookup, {"name": lookup.filter(name), **scope})
+        listed = await self._list(lookup, {lookup.name: lookup.filter(name), **scope})
         return [each for each in listed if each.get(lookup.name) == name and scope.items() <= each.items()]
 
     async def _index(self, kind: str) -> _Index:

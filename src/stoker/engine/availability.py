@@ -4,7 +4,7 @@ from stoker.cloud import Cloud, NoService
 from stoker.engine.tree import Node
 from stoker.model.errors import Cause, Problem
 from stoker.resources.absent import UNSUPPORTED
-from stoker.resources.base import ResourceType
+from stoker.resources.base import Properties, ResourceType
 from stoker.resources.registry import nearest_type, suggest_type, usable_types
 
 _MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resource_registry."
@@ -27,10 +27,29 @@ async def obstacle(node: Node, kind: ResourceType) -> Problem | None:
         return None
     served = [name for name, other in usable_types().items() if await is_served(cloud, other)]
     near = nearest_type(kind.name, served)
-    message = f"{node.label}: the type '{kind.name}' is not available: {NoService(str(kind.service))}"
+    lack = str(NoService(str(kind.service)))
+    if await cloud.endpoint(str(kind.service)):
+        lack = f"the cloud's {kind.service} service lacks the extension '{kind.extension}'"
+    message = f"{node.label}: the type '{kind.name}' is not available: {lack}"
     hint = f"The nearest that this cloud can make is '{near}'." if near else _MAP_IT
     return Problem(message, where, hint, Cause.UNAVAILABLE_TYPE)
 
 
+async def unborrowable(
+    node: Node, kind: ResourceType, properties: Properties, had: Properties | None
+) -> Problem | None:
+    """The lack of a service that the properties newly ask for."""
+    service = kind.borrows(properties)
+    if service is None or (had and kind.borrows(had) == service) or await node.stack.tree.world.cloud.endpoint(service):
+        return None
+    return Problem(
+        f"{node.label}: its transport is not available: {NoService(service)}", node.definition.position.location
+    )
+
+
 async def is_served(cloud: Cloud, kind: ResourceType) -> bool:
-    return kind.service is None or await cloud.endpoint(kind.service) is not None
+    if kind.service is None:
+        return True
+    if await cloud.endpoint(kind.service) is None:
+        return False
+    return not kind.extension or await cloud.offers(kind.service, kind.extension)

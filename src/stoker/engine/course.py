@@ -34,7 +34,7 @@ class Course:
     """By key, for the copies that were observed."""
     policies: dict[str, str] = field(default_factory=dict)
     """By key: the deletion policy that a replaced copy's resource has now, which is the user's last word on it."""
-    external_ids: set[str] = field(default_factory=set)
+    external_ids: set[tuple[str, bool]] = field(default_factory=set)
     """The objects that the wanted tree takes as external, and so must not delete."""
     children: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     """By a holder's key: what it noted about its child."""
@@ -44,6 +44,8 @@ class Course:
     """By a group's path; None if it needs no batches. For a group that is not here, the apply settles that."""
     spares: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """By a group's path: which of its spare members it makes."""
+    relieved: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By a group's path: the members that give way to new ones, which serve as its spares and then stay."""
     abandoning: frozenset[str] = frozenset()
     expected: dict[str, int] = field(default_factory=dict)
     """By a wait condition's key: the fresh signals that a heal waits for."""

@@ -24,7 +24,7 @@ class Fates:
     def is_retained(self, copy: Copy) -> bool:
         """Whether its object outlives its record. One that was never completed is of no use to anybody."""
         course = self._course
-        if copy.external or copy.id in course.external_ids or course.abandons(copy.path):
+        if copy.external or (copy.id, kind_of(copy).attachment) in course.external_ids or course.abandons(copy.path):
             return True
         going = (copy, *(holder for holder in self._ledger.holders(copy) if holder.key in course.doomed))
         return copy.ready and any(course.policies.get(it.key, it.policy) == "Retain" for it in going)

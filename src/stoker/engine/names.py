@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
-from stoker.engine.availability import obstacle
+from stoker.engine.availability import obstacle, unborrowable
 from stoker.engine.course import Course, Lookup
 from stoker.engine.ledger import kind_of
 from stoker.engine.secrecy import scrub
@@ -37,6 +37,9 @@ class Names:
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
+        may_borrow = not (self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None)
+        if may_borrow and (problem := await unborrowable(node, kind, wanted.properties, copy and copy.properties)):
+            return Resolved(wanted, problems=[problem])
         if kind.service is None or self._tree.options.offline:
             return Resolved(wanted)
         if copy is None and not node.open and (problem := await obstacle(node, kind)):
@@ -50,12 +53,13 @@ class Names:
                 places.setdefault((lookup, name), at)
             return name
 
-        map_references(kind.properties, wanted.properties, note)
+        declared = kind.referring(wanted.properties)
+        map_references(declared, wanted.properties, note)
         resolved = Resolved(wanted, {lookup: self._recall(node, lookup, copy) for lookup in places})
         if new := [lookup for lookup, known in resolved.lookups.items() if known is None]:
             await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
         ids = resolved.lookups
-        properties = map_references(kind.properties, wanted.properties, lambda k, name, _: ids.get((k, name), name))
+        properties = map_references(declared, wanted.properties, lambda k, name, _: ids.get((k, name), name))
         used = *ids.values(), *kind.uses(properties, wanted.metadata, self._tree.peers)
         resolved.wanted = replace(
             wanted,

@@ -52,8 +52,12 @@ class Succession:
 
     def _note_last_words(self) -> None:
         nodes = self._tree.nodes
-        wanted = [node.wanted for node in nodes.values() if node.wanted]
-        self._course.external_ids = {it.external_id for it in wanted if isinstance(it.external_id, str)}
+        # An attachment may borrow the id of an external object, and is not that object.
+        self._course.external_ids = {
+            (it.wanted.external_id, it.kind.attachment)
+            for it in nodes.values()
+            if it.kind and it.wanted and isinstance(it.wanted.external_id, str)
+        }
         for copy in self._doomed:
             node = nodes.get(copy.path)
             if node and node.wanted and node.stack.recorded_id == copy.stack and isinstance(node.wanted.policy, str):

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from random import Random
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from stoker.cloud import Cloud
 from stoker.model.access import Access
@@ -17,7 +17,7 @@ from stoker.model.changes import Disruption
 from stoker.model.clock import Clock
 from stoker.model.guests import Config, Deployment, Signal
 from stoker.model.limits import Limits
-from stoker.model.records import Copy, Health
+from stoker.model.records import Copy, Health, Root
 from stoker.model.values import Value, identical
 from stoker.resources.schema import Attribute, Flaw, Property, Update
 from stoker.template import Budget
@@ -80,6 +80,14 @@ class Observation:
     """What was found in place of each drifted property. A key such as `status` need not be a property."""
 
 
+class Polled(NamedTuple):
+    """A server that polls Swift, and the configs that it is to run, as they are committed."""
+
+    root: Root
+    server: Copy
+    jobs: Sequence[Mapping[str, Any]]
+
+
 class Guests(Protocol):
     """What a step may use to deal with the software inside servers."""
 
@@ -102,11 +110,23 @@ class Guests(Protocol):
     async def deploy(self, config: Config, deployment: Deployment) -> None:
         """Offers both to the server, in place of the last."""
 
+    async def take_answer(self, answered: Deployment) -> None:
+        """Records an outcome that the guest has left in Swift."""
+
+    async def withdraw(self) -> None:
+        """Takes the copy's deployment out of its server's jobs."""
+
+    async def enlist(self) -> None:
+        """From now on `polled` finds the copy."""
+
+    def polled(self, server: str) -> Polled | None:
+        """Of any stack in the same account."""
+
     def signals(self, handle: Copy) -> Sequence[Signal]:
         """Oldest first."""
 
-    def spend_failures(self, handle: Copy) -> None:
-        """From now on `signals` leaves out the failures so far."""
+    def spend_failures(self, handle: Copy, **notes: Any) -> None:
+        """From now on `signals` leaves out the failures so far. The notes go into the handle's data."""
 
     def reporters(self, handle: Copy, since: float) -> str:
         """Who signals to it, in words: those made since then, if there are any."""
@@ -166,10 +186,14 @@ class ResourceType:
     """It takes any property, and gives null for any attribute."""
     service: ClassVar[str | None] = None
     """None for a type that lives in the store alone."""
+    extension: ClassVar[str] = ""
+    """The alias of the extension that its service must offer."""
     lookup: ClassVar[str | None] = None
     """The kind of look-up, such as `neutron.network`, that finds it by its `name` property."""
     loss: ClassVar[Disruption] = Disruption.NONE
     """What a workload suffers when a copy is replaced or deleted."""
+    metadata_update: ClassVar[Update] = Update.IN_PLACE
+    """How a change to the resource's own metadata is made."""
     attachment: ClassVar[bool] = False
     """It only joins two other objects, and goes before either."""
     pinned: ClassVar[bool] = False
@@ -199,6 +223,10 @@ class ResourceType:
         """Valid settings that Stoker cannot carry out. They pass validation, and are refused by a plan."""
         return ()
 
+    def referring(self, properties: Properties) -> Mapping[str, Property]:
+        """The declarations by which names are resolved, where one property says what another refers to."""
+        return self.properties
+
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         """The wanted properties in the form that is compared and recorded, once names are resolved.
 
@@ -217,6 +245,10 @@ class ResourceType:
         """How a change to this property is made; the worst case, if that hangs on an unknown."""
         declared = self.properties[name]
         return declared.update, declared.disruption
+
+    def borrows(self, properties: Properties) -> str | None:
+        """A service that only these properties have it call. A plan refuses them if the cloud lacks it."""
+        return None
 
     def always_replaced(self, wanted: Properties) -> str:
         """Why every update replaces it, if that is so."""
@@ -260,6 +292,10 @@ class ResourceType:
 
     def callback(self, properties: Properties, verb: str) -> Callback:
         return Callback.NONE
+
+    def waits_through(self, properties: Properties, verb: str) -> Value:
+        """The id of the handle or the server that this step waits on. If that wants a callback, the step needs it."""
+        return None
 
     def asks_again(self, wanted: Properties, copy: Copy, changed: Set[str]) -> bool:
         """Whether this update concerns a guest at all. If not, it needs no callback."""

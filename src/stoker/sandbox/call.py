@@ -23,7 +23,7 @@ QUOTAS = {
     "snapshot": (413, "snapshots"),
     "backup": (413, "backups"),
     **{kind: (409, kind) for kind in ("network", "subnet", "port", "router", "floatingip")},
-    **{kind: (409, kind) for kind in ("security_group", "security_group_rule")},
+    **{kind: (409, kind) for kind in ("security_group", "security_group_rule", "subnetpool", "rbac_policy", "trunk")},
 }
 
 Step = Callable[..., None]
@@ -43,6 +43,8 @@ class Settings:
     page_size: int
     soft_delete: bool
     admin: bool
+    lacking: frozenset[str]
+    """Services, and extensions of Neutron."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Call:
         return self.is_admin or bool(doc["_project"] == self.project)
 
     def sees(self, doc: Doc) -> bool:
-        return self.owns(doc) or bool(doc.get("_public"))
+        return self.owns(doc) or bool(doc.get("_public")) or self.project in doc.get("_granted", ())
 
     def get(self, kind: str, id_: str, status: int = 404) -> Doc:
         doc = self.store.get(id_, kind)

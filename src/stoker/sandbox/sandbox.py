@@ -80,7 +80,7 @@ class Sandbox:
         self.calls: list[LoggedCall] = []
         self._path = path
         self._now = now
-        self._settings = Settings(duration, durations or {}, page_size, soft_delete, admin)
+        self._settings = Settings(duration, durations or {}, page_size, soft_delete, admin, frozenset(lacking))
         self._services = {name: api for name, api in SERVICES.items() if name not in lacking}
         self._lock = threading.RLock()
         self._faults = Faults()
