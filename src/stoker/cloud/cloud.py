@@ -6,6 +6,7 @@ from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.polling import Poller, Until
+from stoker.cloud.transport import Reply, Request
 
 
 class Cloud(Client):
@@ -14,6 +15,13 @@ class Cloud(Client):
     async def resolve(self, kind: str, name: str) -> str:
         """The id of the object of a kind in `LOOKUPS` that has this name or id. Raises `UnknownName`."""
         return await self._resolver.resolve(kind, name)
+
+    async def send(self, request: Request) -> Reply:
+        try:
+            return await super().send(request)
+        finally:
+            if not request.is_read:
+                self._resolver.note_write(request.service, request.path)
 
     async def wait(self, collection: Collection, physical_id: str, until: Until) -> Document | None:
         """Polls the object until `until` accepts it, or raises. None stands for an object that is gone."""

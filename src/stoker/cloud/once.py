@@ -25,6 +25,9 @@ class Once(Generic[T]):
         self._lasting = lasting
         self._questions: dict[Hashable, _Question[T]] = {}
 
+    def forget(self, key: Hashable) -> None:
+        self._questions.pop(key, None)
+
     async def get(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
         question = self._questions.get(key) or self._questions.setdefault(key, _Question())
         if question.answer:
@@ -37,6 +40,6 @@ class Once(Generic[T]):
             except Exception as error:
                 question.error = error
                 if not isinstance(error, self._lasting):
-                    del self._questions[key]
+                    self.forget(key)
                 raise
             return question.answer[0]

@@ -24,10 +24,12 @@ class Request:
     version: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """With an `Accept` of its own, it gets the reply's body as text."""
+    writes: bool = False
+    """It changes something, though its method is GET."""
 
     @property
     def is_read(self) -> bool:
-        return self.method in ("GET", "HEAD")
+        return self.method in ("GET", "HEAD") and not self.writes
 
 
 @dataclass(frozen=True, slots=True)

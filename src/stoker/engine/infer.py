@@ -14,7 +14,11 @@ from stoker.model.values import reveal
 
 def infer(tree: Tree, edges: Mapping[Key, list[Key]], course: Course, more: Iterable[tuple[str, str]] = ()) -> None:
     """Adds to the course each inferred edge that closes no cycle."""
-    nodes = [node for node in tree.nodes.values() if node.kind and node.kind.service and node.wanted]
+    nodes = [
+        node
+        for node in tree.nodes.values()
+        if node.kind and node.wanted and (node.kind.service or node.kind.borrows(node.wanted.properties))
+    ]
     links = dict(_links(tree, nodes, course))
     named = [(path, provider) for (path, _), provider in links.items()]
     kept = without_cycles(edges, [*named, *more, *_awaited(tree, nodes)])
@@ -48,20 +52,24 @@ def _links(tree: Tree, nodes: list[Node], course: Course) -> Iterator[tuple[tupl
     """Finds the names that mean a resource of the tree: the only one so named, in the nearest stack that has any."""
     offers: defaultdict[tuple[str, Lookup], list[Node]] = defaultdict(list)
     for node in nodes:
-        if (
-            node.kind
-            and node.kind.lookup
-            and node.wanted
-            and isinstance(name := node.wanted.properties.get("name"), str)
-        ):
-            course.offered.add((node.kind.lookup, name))
+        for lookup in _offers(node):
+            course.offered.add(lookup)
             for stack in (*lineage(node.stack.path), ""):
-                offers[stack, (node.kind.lookup, name)].append(node)
+                offers[stack, lookup].append(node)
     for node in nodes if offers else ():
         for lookup in node.lookups.keys() & course.offered:
             found = next(filter(None, (offers.get((stack, lookup)) for stack in (*lineage(node.stack.path), ""))))
             if len(found) == 1 and found[0] is not node and _follows(tree, node, lookup, found[0]):
                 yield (node.path, lookup), found[0].path
+
+
+def _offers(node: Node) -> set[Lookup]:
+    """Its name, and the id that its properties give it."""
+    kind, wanted = node.kind, node.wanted
+    if not (kind and kind.lookup and wanted) or kind.attachment or wanted.opaque or wanted.external_id is not None:
+        return set()
+    names = wanted.properties.get("name"), kind.foresee_reference(wanted.properties)
+    return {(kind.lookup, name) for name in names if isinstance(name, str)}
 
 
 def _follows(tree: Tree, node: Node, lookup: Lookup, provider: Node) -> bool:

@@ -1,10 +1,10 @@
 """OS::Cinder::Volume."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
-from stoker.cloud import VOLUMES, Cloud, CloudError, Document, Unanswered, UnknownName
+from stoker.cloud import VOLUME_TYPES, VOLUMES, Cloud, CloudError, Document, Unanswered
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
@@ -13,7 +13,7 @@ from stoker.resources.base import Attributes, Context, Observation, Peers, Prope
 from stoker.resources.cinder import backups
 from stoker.resources.cinder.attaching import detached, reattach
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
-from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, attributes_of
+from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
 from stoker.resources.schema import Flaw, Update
 
 _SOURCES = {"image": "imageRef", "snapshot_id": "snapshot_id", "source_volid": "source_volid"}
@@ -71,6 +71,9 @@ class Volume(ResourceType):
         size, present = wanted.get("size"), copy.properties.get("size") or int(copy.attributes.get("size", 0))
         smaller = isinstance(size, int) and size < present
         return smaller and all(self.same(name, wanted, copy) for name in _REPLACING)
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [(TYPE_IS_COMPLETE, wanted["volume_type"])] if "volume_type" in wanted else ()
 
     def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [physical_id] if physical_id else []
@@ -180,11 +183,9 @@ def _is_read_only(volume: Document) -> bool:
 
 
 async def _is_other_type(cloud: Cloud, volume: Document, type_id: str) -> bool | None:
-    """A volume shows only the name of its type. None if that name can no longer be looked up."""
-    try:
-        return await cloud.resolve("cinder.vtype", volume["volume_type"]) != type_id
-    except UnknownName:
-        return None
+    """A volume shows only the name of its type. None if the type with this id can no longer be seen."""
+    wanted = await cloud.read(VOLUME_TYPES, type_id)
+    return None if wanted is None else volume["volume_type"] not in (wanted["name"], type_id)
 
 
 async def _drift(context: Context, volume: Document) -> dict[str, Any]:

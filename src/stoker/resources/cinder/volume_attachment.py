@@ -9,6 +9,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder.attaching import Link
+from stoker.resources.declaring import claim
 from stoker.resources.schema import Attribute, Property, Shape
 
 _SHARED = "multiattach"
@@ -62,8 +63,8 @@ class VolumeAttachment(ResourceType):
     def claims(self, properties: Properties) -> Iterable[str]:
         # A shared volume can still be on each server only once.
         names = ("volume_id", "instance_uuid") if properties.get(_SHARED) else ("volume_id",)
-        ends = [properties.get(name) for name in names]
-        return [f"volume:{':'.join(map(str, ends))}"] if all(isinstance(end, str) for end in ends) else []
+        device = claim("device", properties.get("instance_uuid"), properties.get("mountpoint"))
+        return [*claim("volume", *map(properties.get, names)), *device]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True

@@ -11,6 +11,9 @@ from stoker.template.constraints import Range
 TOKEN = "stoker_token"
 """The key, in a volume's metadata, of the token that it was created with."""
 
+TYPE_IS_COMPLETE = "volume type"
+"""The fact that a type has its encryption and its QoS. A volume gets them only if they are there first."""
+
 PROPERTIES = {
     "size": Property(Shape.INTEGER, "In GiB. It can only grow.", update=Update.IN_PLACE, constraints=(Range(min=1),)),
     "name": Property(Shape.STRING, "Its name; generated if not given.", update=Update.IN_PLACE),

@@ -1,3 +1,3 @@
 """Glance's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {"OS::Glance::WebImage": "web_image"}

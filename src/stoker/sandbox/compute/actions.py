@@ -8,6 +8,7 @@ from stoker.sandbox import images
 from stoker.sandbox.api import Response
 from stoker.sandbox.call import Call
 from stoker.sandbox.compute import boot, interfaces
+from stoker.sandbox.compute.flavors import find_flavor
 from stoker.sandbox.compute.keypairs import find_keypair
 from stoker.sandbox.compute.service import METADATA, NAME, api, begin, change, check_metadata, end_task, require_state
 from stoker.sandbox.compute.views import show
@@ -70,7 +71,7 @@ def _reboot(call: Call, server: Doc, given: Any) -> None:
 
 
 def _resize(call: Call, server: Doc, given: Any) -> None:
-    flavor, old = call.get("flavor", parse(call, given, RESIZE)["flavorRef"], 400), server["_flavor"]
+    flavor, old = find_flavor(call, parse(call, given, RESIZE)["flavorRef"], 400), server["_flavor"]
     _require_launched(server, "resize", "active", "stopped")
     if flavor["id"] == old["id"]:
         raise Refusal(400, "When resizing, instances must change flavor!")

@@ -7,6 +7,8 @@ from stoker.sandbox import images
 from stoker.sandbox.api import Kind
 from stoker.sandbox.call import Call, step
 from stoker.sandbox.compute import disks, interfaces
+from stoker.sandbox.compute.aggregates import zones
+from stoker.sandbox.compute.flavors import find_flavor
 from stoker.sandbox.compute.groups import choose_host
 from stoker.sandbox.compute.keypairs import find_keypair
 from stoker.sandbox.compute.service import (
@@ -40,7 +42,6 @@ from stoker.sandbox.fields import (
     record,
     text,
 )
-from stoker.sandbox.identity import ZONE
 from stoker.sandbox.store import Doc
 
 
@@ -144,11 +145,16 @@ def _new_server(call: Call, values: Doc, flavor: Doc, hints: Doc) -> Doc:
     }
 
 
+def _check_room(flavor: Doc, image: Doc | None) -> None:
+    if image and (flavor["ram"] < image["min_ram"] or 0 < flavor["disk"] < image["min_disk"]):
+        raise Refusal(400, "The flavor has less memory or disk than the image needs.")
+
+
 @api.route("POST", "/servers", 202)
 def create_server(call: Call) -> Doc:
     values = parse(call, envelope(call, "server", *HINTS), FIELDS)
-    flavor = call.get("flavor", values["flavorRef"], 400)
-    if values["availability_zone"] not in (None, ZONE):
+    flavor = find_flavor(call, values["flavorRef"], 400)
+    if values["availability_zone"] and values["availability_zone"] not in zones(call).values():
         raise Refusal(400, "The requested availability zone is not available")
     if values["key_name"]:
         find_keypair(call, values["key_name"], 400)
@@ -157,6 +163,7 @@ def create_server(call: Call) -> Doc:
     groups = [interfaces.find_security_group(call, group["name"])["id"] for group in values["security_groups"]]
     nics = _nics(call, values.get("networks"))
     server = _new_server(call, values, flavor, _hints(call))
+    _check_room(flavor, call.store.get(server["_image"]))
     call.check_quota("cores", flavor["vcpus"])
     call.check_quota("ram", flavor["ram"])
     disks.claim_disks(call, server, disks.read_mappings(call, values))
@@ -190,7 +197,7 @@ def build(call: Call, server: Doc, nics: list[Doc], groups: list[str]) -> None:
         break_down(call, server, f"Build of instance {server['id']} aborted: {refusal}")
     else:
         server["OS-SRV-USG:launched_at"] = call.stamp(".000000")
-        change(call, server, _state="active", _task=None, _host=host)
+        change(call, server, _state="active", _task=None, _host=host, _zone=zones(call)[host])
 
 
 @api.route("DELETE", "/servers/*", 204)

@@ -4,6 +4,7 @@ from itertools import count, product
 from string import ascii_lowercase
 
 from stoker.sandbox.call import Call, step
+from stoker.sandbox.compute.flavors import EPHEMERAL
 from stoker.sandbox.compute.service import TAG, api, change, require_state
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import TEXT, UUID, Field, anything, boolean, envelope, integer, nullable, one_of, parse, text
@@ -96,7 +97,8 @@ def claim_disks(call: Call, server: Doc, mappings: list[Doc]) -> None:
 
 def _check_local(server: Doc, mapping: Doc) -> None:
     if mapping["source_type"] == "blank":
-        if mapping["volume_size"]:
+        room = server["_flavor"].get("swap" if mapping.get("guest_format") == "swap" else EPHEMERAL, 0)
+        if (mapping["volume_size"] or 0) > room:
             raise _invalid("the flavor has no room for a swap or ephemeral disk")
     elif (mapping["source_type"], mapping["uuid"], mapping["boot_index"]) != ("image", server["_image"], 0):
         raise _invalid("only the server's own image can be mapped to a local disk")

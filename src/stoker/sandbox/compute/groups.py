@@ -2,12 +2,12 @@
 
 from stoker.sandbox.api import Kind
 from stoker.sandbox.call import Call
+from stoker.sandbox.compute.aggregates import HOSTS, zones
 from stoker.sandbox.compute.service import NAME, api
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import Field, envelope, integer, list_of, one_of, parse, record
 from stoker.sandbox.store import Doc
 
-HOSTS = ("compute1", "compute2", "compute3")
 PAGING = {"offset": Field(integer()), "limit": Field(integer())}
 POLICY = one_of("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
 FIELDS = {
@@ -19,11 +19,11 @@ FIELDS = {
 
 
 def choose_host(call: Call, server: Doc) -> str | None:
-    """The least busy host that the server's group allows."""
+    """The least busy host that the server's zone and group allow."""
     group = call.store.get(server["_group"] or "") or {}
     policy = group.get("policy", "")
     members = {host: call.used(f"{server['_group']} on {host}") for host in HOSTS}
-    hosts = list(HOSTS)
+    hosts = [host for host, zone in zones(call).items() if server["pinned_availability_zone"] in (None, zone)]
     if policy == "anti-affinity":
         hosts = [host for host in hosts if members[host] < group["rules"].get("max_server_per_host", 1)]
     elif policy == "affinity":
@@ -40,12 +40,6 @@ def _show(call: Call, group: Doc) -> Doc:
     if call.version >= 64:
         return shown | {"policy": group["policy"], "rules": group["rules"]}
     return shown | {"policies": [group["policy"]], "metadata": {}}
-
-
-@api.route("GET", "/os-hypervisors")
-def list_hosts(call: Call) -> Doc:
-    call.require_admin("os-hypervisors:list")
-    return {"hypervisors": [{"id": n, "hypervisor_hostname": host, "state": "up"} for n, host in enumerate(HOSTS, 1)]}
 
 
 @api.route("POST", "/os-server-groups")

@@ -6,18 +6,36 @@ from stoker.sandbox.api import Api
 from stoker.sandbox.call import Call, step
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import TEXT, list_of, map_of, text
-from stoker.sandbox.storage.service import list_zones
+from stoker.sandbox.quota_sets import Limit, serve_quotas
 from stoker.sandbox.store import Doc
 
 api = Api("http://compute.sandbox.invalid/v2.1", versions=(2, 1, 104))
 
 NAME = text(least=1, pattern=r"(?s)\S(.*\S)?", what="a name without spaces around it")
-METADATA = map_of(text(least=1, pattern=r"[a-zA-Z0-9\-_:. ]+", what="a metadata key"), TEXT)
+METADATA_KEY = text(least=1, pattern=r"[a-zA-Z0-9\-_:. ]+", what="a metadata key")
+METADATA = map_of(METADATA_KEY, TEXT)
 TAG = text(60, 1, r"[^,/]*", "a tag, which has no comma or slash")
 TAGS = list_of(TAG, 50)
 MAX_METADATA = 128
 MAX_FILES = 5
 MAX_FILE_SIZE = 10240
+LIMITS = {
+    "instances": Limit("server"),
+    "cores": Limit("cores"),
+    "ram": Limit("ram"),
+    "key_pairs": Limit("keypair"),
+    "server_groups": Limit("server_group"),
+    # The rest are kept and shown, but bind nothing.
+    "server_group_members": Limit("group_members"),
+    "metadata_items": Limit("metadata_items", MAX_METADATA),
+    "injected_files": Limit("injected_files", MAX_FILES, until=57),
+    "injected_file_content_bytes": Limit("injected_bytes", MAX_FILE_SIZE, until=57),
+    "injected_file_path_bytes": Limit("injected_path_bytes", 255, until=57),
+    **{
+        name: Limit(f"nova_{name}", until=36)
+        for name in ("fixed_ips", "floating_ips", "security_groups", "security_group_rules")
+    },
+}
 
 STATUS_OF_STATE = {
     "building": "BUILD",
@@ -83,9 +101,7 @@ def check_metadata(metadata: Doc) -> None:
         raise Refusal(403, f"Quota exceeded for metadata_items: a server can have {MAX_METADATA}.")
 
 
-@api.route("GET", "/os-availability-zone")
-def list_compute_zones(call: Call) -> Doc:
-    return {"availabilityZoneInfo": [zone | {"hosts": None} for zone in list_zones(call)["availabilityZoneInfo"]]}
+serve_quotas(api, LIMITS, deleted=202)
 
 
 @api.route("GET", "/limits")

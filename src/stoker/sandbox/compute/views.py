@@ -3,6 +3,7 @@
 import hashlib
 
 from stoker.sandbox.call import Call
+from stoker.sandbox.compute.flavors import EPHEMERAL
 from stoker.sandbox.compute.interfaces import ports_of
 from stoker.sandbox.compute.service import api
 from stoker.sandbox.identity import ZONE
@@ -37,7 +38,7 @@ def show(call: Call, server: Doc) -> Doc:
         "locked_reason": None,
         "server_groups": [server["_group"]] if server["_group"] and call.store.get(server["_group"]) else [],
         "os-extended-volumes:volumes_attached": [_volume(call, disk) for disk in server["_disks"] if disk["volume"]],
-        "OS-EXT-AZ:availability_zone": ZONE if host else server["pinned_availability_zone"] or "",
+        "OS-EXT-AZ:availability_zone": server.get("_zone", ZONE) if host else server["pinned_availability_zone"] or "",
         "OS-EXT-SRV-ATTR:hostname": server["_hostname"],
         "OS-EXT-STS:vm_state": server["_state"],
         "OS-EXT-STS:task_state": server["_task"],
@@ -58,7 +59,8 @@ def _flavor(call: Call, flavor: Doc) -> Doc:
     if call.version < 47:
         return {"id": flavor["id"], "links": [api.bookmark("flavors", flavor["id"])]}
     sizes = {key: flavor[key] for key in ("vcpus", "ram", "disk")}
-    return sizes | {"ephemeral": 0, "swap": 0, "original_name": flavor["name"], "extra_specs": {}}
+    sizes |= {"ephemeral": flavor[EPHEMERAL], "swap": flavor.get("swap", 0)}
+    return sizes | {"original_name": flavor["name"], "extra_specs": flavor.get("extra_specs", {})}
 
 
 def _volume(call: Call, disk: Doc) -> Doc:

@@ -9,6 +9,7 @@ from stoker.sandbox.call import Call, step
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import TEXT, Field, map_of, nullable, text
 from stoker.sandbox.identity import ZONE
+from stoker.sandbox.quota_sets import Limit, serve_quotas
 from stoker.sandbox.store import Doc, words
 
 api = Api("http://block-storage.sandbox.invalid/v3", versions=(3, 0, 71))
@@ -16,6 +17,10 @@ api = Api("http://block-storage.sandbox.invalid/v3", versions=(3, 0, 71))
 METADATA = map_of(text(least=1), TEXT)
 LABELS = {"name": Field(nullable(TEXT), None), "description": Field(nullable(TEXT), None)}
 FILTERS = ("name", "status", "volume_id", "availability_zone")
+LIMITS = {
+    **{f"{kind}s": Limit(kind) for kind in ("volume", "snapshot", "backup")},
+    **{amount: Limit(amount) for amount in ("gigabytes", "backup_gigabytes")},
+}
 
 
 def stamp(call: Call) -> str:
@@ -103,7 +108,4 @@ def list_messages(call: Call) -> Doc:
     return {"messages": []}
 
 
-@api.route("GET", "/qos-specs")
-def list_qos_specs(call: Call) -> Doc:
-    call.require_admin("volume_extension:qos_specs_manage:get_all")
-    return {"qos_specs": []}
+serve_quotas(api, LIMITS, deleted=200)

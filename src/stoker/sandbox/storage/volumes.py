@@ -1,5 +1,6 @@
 """Volumes: their creation, metadata and deletion."""
 
+from stoker.sandbox import images
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import OBJECT, TEXT, UUID, Field, boolean, envelope, integer, nullable, parse
@@ -34,7 +35,7 @@ FIELDS = {
     "multiattach": Field(nullable(boolean), False),
 }
 SINCE = {"group_id": 13, "shared_targets": 48, "service_uuid": 48, "volume_type_id": 63, "consumes_quota": 65}
-FILLED = {"encrypted": False, "replication_status": None, "shared_targets": False, "service_uuid": None}
+FILLED = {"replication_status": None, "shared_targets": False, "service_uuid": None}
 IMAGE_FIELDS = ("checksum", "container_format", "disk_format", "min_disk", "min_ram", "size")
 HINTS = ("OS-SCH-HNT:scheduler_hints", "scheduler_hints")
 
@@ -82,7 +83,7 @@ def _source(call: Call, values: Doc) -> Doc:
         raise Refusal(400, "Invalid input: a volume can have only one of an image, a snapshot, a volume or a backup.")
     if image_ref:
         named = next(filter(call.sees, call.store.find("image", "name", image_ref)), None)
-        image = named or call.get("image", image_ref, 400)
+        image = images.usable(call, named["id"] if named else image_ref)
         described = {"image_id": image["id"], "image_name": image["name"]}
         return {"bootable": "true", "volume_image_metadata": described | {key: str(image[key]) for key in IMAGE_FIELDS}}
     if values["source_volid"]:

@@ -1,4 +1,4 @@
-"""Glance: images can be listed, shown and deleted. New ones come only from snapshots of servers."""
+"""Images: who sees them, their lists and their deletion."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from stoker.sandbox.errors import Refusal
 from stoker.sandbox.store import Doc, public
 
 NOT_FILTERS = ("limit", "marker", "sort", "sort_key", "sort_dir", "os_hidden", "member_status")
+DATA = {"size": 65536, "virtual_size": 65536, "checksum": "fcd6bcb56c1689fcef28b57c22475bad"}
 
 
 def _error_document(refusal: Refusal) -> Doc:
@@ -18,29 +19,24 @@ def _error_document(refusal: Refusal) -> Doc:
 api = Api("http://image.sandbox.invalid/v2", _error_document)
 
 
-def add_image(call: Call, name: str, *, visibility: str, **properties: Any) -> Doc:
-    image = call.new("image", {**properties, "name": name, "visibility": visibility, "owner": call.project})
-    image |= {
-        "_public": visibility == "public",
-        "status": "active",
-        "disk_format": "raw",
-        "container_format": "bare",
-        "size": 65536,
-        "virtual_size": 65536,
-        "checksum": "fcd6bcb56c1689fcef28b57c22475bad",
-        "protected": False,
-        "os_hidden": False,
-        "min_ram": 0,
-        "min_disk": 0,
-        "tags": [],
-        "created_at": call.stamp(),
-        "updated_at": call.stamp(),
-        "self": f"/v2/images/{image['id']}",
-        "file": f"/v2/images/{image['id']}/file",
-        "schema": "/v2/schemas/image",
-    }
+def new_image(call: Call, fields: Doc) -> Doc:
+    """One without data, and not yet saved."""
+    plain = {"owner": call.project, "protected": False, "os_hidden": False, "min_ram": 0, "min_disk": 0, "tags": []}
+    image = call.new("image", {**plain, **fields, **dict.fromkeys(DATA), "status": "queued"})
+    own = f"/v2/images/{image['id']}"
+    return image | {"created_at": call.stamp(), "self": own, "file": f"{own}/file", "schema": "/v2/schemas/image"}
+
+
+def save(call: Call, image: Doc) -> Doc:
+    image |= {"_project": image["owner"], "_public": image["visibility"] in ("public", "community")}
+    image["updated_at"] = call.stamp()
     call.store.save(image)
     return image
+
+
+def add_image(call: Call, name: str, *, visibility: str, **properties: Any) -> Doc:
+    fields = {**properties, "name": name, "visibility": visibility, "disk_format": "raw", "container_format": "bare"}
+    return save(call, new_image(call, fields) | DATA | {"status": "active"})
 
 
 def upload(call: Call, image: Doc, lasting: str) -> None:
@@ -56,8 +52,22 @@ def end_upload(call: Call, image: Doc) -> None:
         call.store.save(image | {"status": "active"})
 
 
+def find_image(call: Call, id_: str, status: int = 404) -> Doc:
+    """A member can use an image by its id. Lists leave it out, as no member accepts one here."""
+    image = call.store.get(id_, "image")
+    is_member = image and image["visibility"] == "shared" and call.project in image.get("_members", ())
+    return image if image and is_member else call.get("image", id_, status)
+
+
+def owned(call: Call, id_: str, action: str) -> Doc:
+    image = find_image(call, id_)
+    if not call.owns(image):
+        call.require_admin(action)
+    return image
+
+
 def usable(call: Call, id_: str) -> Doc:
-    image = call.get("image", id_, 400)
+    image = find_image(call, id_, 400)
     if image["status"] != "active":
         raise Refusal(400, f"Image {id_} is not active.")
     return image
@@ -75,6 +85,8 @@ def list_images(call: Call) -> Doc:
         if name not in NOT_FILTERS and (name, values) != ("visibility", ["all"])
     }
     found = search(call, "image", filters, newest=True, bad_marker=400)
+    if "visibility" not in call.params:
+        found = (image for image in found if image["visibility"] != "community" or image["owner"] == call.project)
     hidden = (call.param("os_hidden") or "").lower() == "true"
     wanted = (public(image) for image in found if matches(image, filters) and image["os_hidden"] == hidden)
     page, query = next_page(call, wanted)
@@ -84,13 +96,14 @@ def list_images(call: Call) -> Doc:
 
 @api.route("GET", "/images/*")
 def show_image(call: Call, id_: str) -> Doc:
-    return public(call.get("image", id_))
+    return public(find_image(call, id_))
 
 
 @api.route("DELETE", "/images/*", 204)
 def delete_image(call: Call, id_: str) -> None:
-    if not call.owns(call.get("image", id_)):
-        call.require_admin("delete_image")
+    if owned(call, id_, "delete_image")["protected"]:
+        raise Refusal(403, f"Image {id_} is protected, and cannot be deleted.")
+    call.store.set_number(f"deleted image {id_}", 1)
     call.store.remove(id_)
 
 

@@ -1,0 +1,55 @@
+"""OS::Cinder::VolumeType."""
+
+from collections.abc import Iterable, Set
+
+from stoker.cloud import VOLUME_TYPES, Document
+from stoker.model.records import Copy
+from stoker.resources.base import Context, Properties
+from stoker.resources.declaring import changeable, is_set
+from stoker.resources.schema import Flaw, Shape
+from stoker.resources.specs import PROJECT, CatalogEntry
+from stoker.resources.tokens import Carrier
+
+_ACCESS = {"add": "addProjectAccess", "remove": "removeProjectAccess", "key": "project"}
+
+
+class VolumeType(CatalogEntry):
+    """A kind of storage that volumes can ask for."""
+
+    name = "OS::Cinder::VolumeType"
+    collection = VOLUME_TYPES
+    lookup = "cinder.vtype"
+    properties = {
+        "name": changeable(Shape.STRING, "Its name.", required=True),
+        "description": changeable(Shape.STRING, "What it is for."),
+        "metadata": changeable(Shape.MAP, "Its extra specs. They cannot change while it has volumes."),
+        "is_public": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=True),
+        "projects": changeable(Shape.LIST, "Who may use it, if it is not public.", default=[], item=PROJECT),
+    }
+    renamed = {"metadata": "extra_specs"}
+    apart = {"extra_specs", "projects"}
+    cleared = {"description": ""}
+    carrier = Carrier.DESCRIPTION
+    in_full = {"is_public": "None"}
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        if is_set(properties, "projects") and properties["is_public"] is True:
+            yield Flaw(("projects",), "a public volume type cannot have 'projects'", "Set is_public to false.")
+
+    def creation(self, copy: Copy) -> Document:
+        fields = super().creation(copy)
+        fields["os-volume-type-access:is_public"] = fields.pop("is_public")
+        return fields
+
+    async def complete(self, context: Context, live: Document) -> Document:
+        if live["is_public"] or context.copy.external:  # Only an administrator may read the list.
+            return {**live, "projects": []}
+        listed = await context.cloud.get(VOLUME_TYPES.service, VOLUME_TYPES.url(context.id, "os-volume-type-access"))
+        return {**live, "projects": [each["project_id"] for each in listed["volume_type_access"]]}
+
+    async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
+        if "metadata" in changed:
+            await self.set_extra_specs(context, "extra_specs", live["extra_specs"], wanted.get("metadata", {}))
+        # Cinder keeps the list of a type that goes public, and brings it back if that is undone.
+        await self.set_members(context, live["projects"], wanted["projects"], **_ACCESS)
+        return await self.complete(context, await self.read(context))
