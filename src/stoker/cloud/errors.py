@@ -11,7 +11,7 @@ from stoker.model.errors import InputError, Problem
 _LONGEST_MESSAGE = 1000
 _MARKUP = re.compile(r"</?(?:br|html|head|title|body|center|h[1-6]|hr|p|address|!doctype)\b[^<>]*>", re.IGNORECASE)
 _MESSAGE_KEYS = ("message", "faultstring", "error_message", "detail", "description")
-_QUOTA = re.compile(r"quota exceeded|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded", re.IGNORECASE)
+_QUOTA = re.compile(r"(?i)quota (exceeded|has been met)|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded")
 
 
 class CloudError(Exception):

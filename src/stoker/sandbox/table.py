@@ -141,6 +141,10 @@ class Table:
             raise not_found(self.kind, ref)
         return doc
 
+    def linked_to(self, call: Call, name: str, id_: str) -> list[Doc]:
+        """The objects whose link of this name holds the id."""
+        return [doc for doc in call.store.find(self.kind, "_keys", _use(id_)) if id_ in _ids(doc.get(name))]
+
     def writable(self, call: Call, *ids: str) -> Doc:
         doc = self.get(call, *ids)
         if self.admin or not call.owns(doc):
@@ -251,8 +255,7 @@ def _users(call: Call, doc: Doc) -> list[tuple[Table, Link, Doc]]:
         for table in TABLES.values()
         for name, link in table.links.items()
         if link.kind == doc["_kind"]
-        for user in call.store.find(table.kind, "_keys", _use(doc["id"]))
-        if doc["id"] in _ids(user.get(name))
+        for user in table.linked_to(call, name, doc["id"])
     ]
 
 

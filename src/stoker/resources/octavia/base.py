@@ -1,0 +1,103 @@
+"""What a load balancer and its parts share."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar
+
+from stoker.cloud import LOOKUPS, Cloud, Conflict, Document
+from stoker.model.records import Copy
+from stoker.model.values import Value
+from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.declaring import between, changeable
+from stoker.resources.octavia.balancers import STATES, BalancerBroken, when_active
+from stoker.resources.rest import RestType
+from stoker.resources.schema import Property, Shape, is_note
+from stoker.resources.tokens import Carrier
+
+ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it is switched on.", default=True)
+DESCRIPTION = changeable(Shape.STRING, "What it is for.", default="")
+TENANT_ID = Property(Shape.STRING, "Its project. Octavia gives it its balancer's, whatever this says.")
+PORT_NUMBER = between(1, 65535)
+PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
+
+_BALANCER = "(balancer)"
+
+
+class BalancedType(RestType):
+    """A load balancer, or a part of one."""
+
+    tried = False
+    carrier = Carrier.TAG
+    states = STATES
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        return is_note(name) or super().same(name, wanted, copy)
+
+    def balancer(self, properties: Properties, physical_id: str | None) -> str | None:
+        return properties.get("loadbalancer") or properties.get(_BALANCER)
+
+    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return filter(None, [self.balancer(properties, physical_id)])
+
+    async def write(self, context: Context, fields: Document) -> Document:
+        balancer = self.balancer(context.copy.properties, context.id)
+        return await when_active(context.cloud, balancer, partial(super().write, context, fields))
+
+
+class PartType(BalancedType):
+    """Something under a load balancer. One that does not name its balancer has it noted among its properties."""
+
+    parent: ClassVar[str]
+    """The property that names what it lies under, which also names that kind of object."""
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        parent = wanted.get(self.parent)
+        if "loadbalancer" in wanted or not isinstance(parent, str):
+            return wanted
+        noted = copy.properties.get(_BALANCER) if copy and copy.properties.get(self.parent) == parent else None
+        balancer = noted or self._recorded_balancer(parent, peers) or await _balancer_above(cloud, self.parent, parent)
+        return {**wanted, _BALANCER: balancer} if balancer else wanted
+
+    def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
+        # A pool outlives its listener, and must still go before its balancer.
+        return filter(None, [self._recorded_balancer(properties.get(self.parent), peers)])
+
+    def _recorded_balancer(self, parent: Value, peers: Peers) -> str | None:
+        record = peers.record(parent)
+        return self.balancer(record.properties, None) if record else None
+
+    async def create(self, context: Context) -> str:
+        balancer = self.balancer(context.copy.properties, None)
+        return await when_active(context.cloud, balancer, partial(super().create, context))
+
+    async def delete(self, context: Context) -> None:
+        """Nothing can be taken out of a balancer, a pool or a policy that is in ERROR. It goes when that does."""
+        balancer = self.balancer(context.copy.properties, None)
+        try:
+            await when_active(context.cloud, balancer, partial(super().delete, context))
+        except BalancerBroken:
+            if not _is_going(context, balancer):
+                raise
+        except Conflict:
+            if not await self._goes_with_broken_parent(context):
+                raise
+
+    async def _goes_with_broken_parent(self, context: Context) -> bool:
+        parent = context.copy.properties.get(self.parent)
+        if self.parent not in ("pool", "l7policy") or not _is_going(context, parent):
+            return False
+        live = await context.cloud.read(LOOKUPS[f"octavia.{self.parent}"].collection, str(parent))
+        return live is None or STATES.has_failed(live)
+
+
+def _is_going(context: Context, physical_id: str | None) -> bool:
+    """Whether the tree deletes this object, now or when a roll is over."""
+    peer = context.peer(physical_id or "")
+    return bool(peer and not (context.is_kept(str(peer.id)) and (peer.current or peer.policy == "Retain")))
+
+
+async def _balancer_above(cloud: Cloud, kind: str, physical_id: str) -> str | None:
+    live = await cloud.read(LOOKUPS[f"octavia.{kind}"].collection, physical_id) or {}
+    if listener := live.get("listener_id"):
+        return await _balancer_above(cloud, "listener", listener)
+    return next((str(each["id"]) for each in live.get("loadbalancers") or ()), None)

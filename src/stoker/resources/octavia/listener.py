@@ -1,0 +1,67 @@
+"""OS::Octavia::Listener."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from stoker.cloud import LOOKUPS
+from stoker.model.changes import Disruption
+from stoker.model.values import is_known
+from stoker.resources.base import Properties
+from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, one_of
+from stoker.resources.neutron.matching import canonical
+from stoker.resources.octavia import base
+from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.template.constraints import Format
+
+
+class Listener(base.PartType):
+    """A port on which a load balancer takes connections."""
+
+    name = "OS::Octavia::Listener"
+    collection = LOOKUPS["octavia.listener"].collection
+    lookup = "octavia.listener"
+    parent = "loadbalancer"
+    loss = Disruption.RESTART
+    properties = {
+        "name": NAME,
+        "description": base.DESCRIPTION,
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "loadbalancer": Property(Shape.STRING, "Its load balancer.", required=True, refers="octavia.loadbalancer"),
+        "protocol": Property(Shape.STRING, "What clients speak.", required=True, constraints=one_of(*base.PROTOCOLS)),
+        "protocol_port": Property(Shape.INTEGER, "The port.", required=True, constraints=base.PORT_NUMBER),
+        "default_pool": changeable(Shape.STRING, "Where traffic goes if no policy takes it.", refers="octavia.pool"),
+        "connection_limit": changeable(
+            Shape.INTEGER, "The most connections at a time, or -1 for any number.", default=-1, constraints=between(-1)
+        ),
+        "allowed_cidrs": changeable(
+            Shape.LIST, "Who may connect.", item=Property(Shape.STRING, constraints=(Format("net_cidr"),))
+        ),
+        "default_tls_container_ref": changeable(Shape.STRING, "Its certificate, as an address in Barbican."),
+        "sni_container_refs": changeable(Shape.LIST, "More certificates, which are chosen by host name."),
+        "tenant_id": base.TENANT_ID,
+    }
+    attributes = {
+        "loadbalancers": Attribute("Its load balancer, as a list of one map with an id."),
+        "default_pool_id": Attribute("Its default pool.", depends=("default_pool",), live=True),
+        "show": SHOW,
+    }
+    renamed = {"loadbalancer": "loadbalancer_id", "default_pool": "default_pool_id", "tenant_id": "project_id"}
+    cleared = {
+        "default_pool_id": None,
+        "allowed_cidrs": [],
+        "default_tls_container_ref": None,
+        "sni_container_refs": [],
+    }
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        if properties["protocol"] == "TERMINATED_HTTPS" and "default_tls_container_ref" not in properties:
+            yield Flaw(("protocol",), "the protocol TERMINATED_HTTPS needs 'default_tls_container_ref'")
+
+    def holds(self, field: str, asked: Any, live: Any) -> bool:
+        if field == "allowed_cidrs":
+            asked = [canonical("cidr", each) for each in asked]
+        return super().holds(field, asked, live)
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        port, transport = properties.get("protocol_port"), "udp" if properties.get("protocol") == "UDP" else "tcp"
+        return claim("port number", properties.get("loadbalancer"), transport, str(port)) if is_known(port) else ()

@@ -1,0 +1,62 @@
+"""OS::Octavia::PoolMember and OS::Octavia::HealthMonitor."""
+
+from stoker.cloud import Collection
+from stoker.model.changes import Disruption
+from stoker.resources.declaring import SHOW, TEXT, between, changeable, one_of
+from stoker.resources.octavia import base
+from stoker.resources.schema import Attribute, Property, Shape
+from stoker.template.constraints import Format
+
+_POOL = Property(Shape.STRING, "Its pool.", required=True, refers="octavia.pool")
+_ADDRESS = (Format("ip_addr"),)
+_PROBES = one_of("PING", "TCP", "HTTP", "HTTPS", "UDP-CONNECT")
+_METHODS = one_of("GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH")
+
+
+class PoolMember(base.PartType):
+    """One server in a pool."""
+
+    name = "OS::Octavia::PoolMember"
+    collection = Collection("load-balancer", "/lbaas/pools/{pool}/members", "member", "members")
+    parent = "pool"
+    loss = Disruption.RESTART
+    properties = {
+        "pool": _POOL,
+        "address": Property(Shape.STRING, "The server's address.", required=True, constraints=_ADDRESS),
+        "protocol_port": Property(Shape.INTEGER, "The server's port.", required=True, constraints=base.PORT_NUMBER),
+        "subnet": Property(Shape.STRING, "The subnet on which it is reached.", refers="neutron.subnet"),
+        "weight": changeable(Shape.INTEGER, "Its share of the traffic.", default=1, constraints=between(0, 256)),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "monitor_address": Property(Shape.STRING, "Another address to probe.", constraints=_ADDRESS),
+        "monitor_port": Property(Shape.INTEGER, "Another port to probe.", constraints=base.PORT_NUMBER),
+        "tags": changeable(Shape.LIST, "Labels to put on it.", item=TEXT),
+    }
+    renamed = {"subnet": "subnet_id"}
+    cleared = {"tags": []}
+    unique = ("pool", "address", "protocol_port")
+
+
+class HealthMonitor(base.PartType):
+    """Probes a pool's members, and takes those that fail out of service."""
+
+    name = "OS::Octavia::HealthMonitor"
+    collection = Collection("load-balancer", "/lbaas/healthmonitors", "healthmonitor", "healthmonitors")
+    parent = "pool"
+    properties = {
+        "pool": _POOL,
+        "type": Property(Shape.STRING, "The kind of probe.", required=True, constraints=_PROBES),
+        "delay": changeable(Shape.INTEGER, "Seconds between probes.", required=True, constraints=between(0)),
+        "timeout": changeable(Shape.INTEGER, "Seconds that a probe may take.", required=True, constraints=between(0)),
+        "max_retries": changeable(
+            Shape.INTEGER, "The good probes that bring a member back.", required=True, constraints=between(1, 10)
+        ),
+        "http_method": changeable(Shape.STRING, "The method of an HTTP probe.", constraints=_METHODS),
+        "url_path": changeable(Shape.STRING, "The path of an HTTP probe."),
+        "expected_codes": changeable(Shape.STRING, "The good statuses: one, a list with commas, or a range."),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "tenant_id": base.TENANT_ID,
+    }
+    attributes = {"pools": Attribute("Its pool, as a list of one map with an id."), "show": SHOW}
+    renamed = {"pool": "pool_id", "tenant_id": "project_id"}
+    cleared = {"http_method": "GET", "url_path": "/", "expected_codes": "200"}
+    unique = ("pool",)
