@@ -128,7 +128,7 @@ class Session:
         )
 
     def _discover(self, service: str) -> Adapter:
-        adapter, (_, major, root) = self._listed(service), service_of(service)
+        adapter, (_, major, root, *_) = self._listed(service), service_of(service)
         if not (address := _address(adapter)):
             raise NoService(service)
         if not major:
