@@ -1,6 +1,6 @@
 from tests.conformance.case import Case, named
 from tests.conformance.suite import Conformance
-from tests.support import attr, ref, res, volume
+from tests.support import ref, res, volume
 
 LEAST = {"ImageId": "cirros", "InstanceType": "m1.tiny"}
 NET = {
@@ -25,74 +25,80 @@ def tcp(port, **more):
     return {"IpProtocol": "tcp", "FromPort": port, "ToPort": port, **more}
 
 
+CASES = [
+    Case(
+        "AWS::EC2::Instance",
+        {**LEAST, "SubnetId": ref("subnet")},
+        {
+            "KeyName": ref("key"),
+            "UserData": "#!/bin/sh\n",
+            "AvailabilityZone": "nova",
+            "SecurityGroups": [ref("a")],
+            "SecurityGroupIds": [ref("b")],
+            "Tags": pairs(role="web"),
+            "NovaSchedulerHints": pairs(note="a"),
+            "Volumes": [{"Device": "/dev/vdb", "VolumeId": ref("disk")}],
+        },
+        update={"InstanceType": "m1.small", "Tags": pairs(role="db")},
+        replace={"UserData": "#!/bin/bash\n"},
+        needs={**NET, **GROUPS, "disk": volume(), "key": res("OS::Nova::KeyPair", name=named("key"))},
+        shows={"AvailabilityZone": "nova"},
+    ),
+    Case(
+        "AWS::EC2::SecurityGroup",
+        {"GroupDescription": "web"},
+        {
+            "VpcId": "any",
+            "SecurityGroupIngress": [tcp(80, CidrIp="10.0.0.0/8"), tcp("22", SourceSecurityGroupId=ref("a"))],
+            "SecurityGroupEgress": [{"IpProtocol": "icmp", "FromPort": -1, "ToPort": -1}],
+        },
+        update={
+            "SecurityGroupIngress": [tcp(443, SourceSecurityGroupName=ref("a"))],
+            "SecurityGroupEgress": [tcp(53)],
+        },
+        replace={"GroupDescription": "db"},
+        needs={"a": GROUPS["a"]},
+    ),
+    Case(
+        "AWS::EC2::NetworkInterface",
+        {"SubnetId": ref("subnet")},
+        {"PrivateIpAddress": "10.9.0.9", "GroupSet": [ref("a")], "Description": "a", "Tags": pairs(a="b")},
+        update={"GroupSet": [ref("b")]},
+        replace={"Description": "b"},
+        needs={**NET, **GROUPS},
+        shows={"PrivateIpAddress": "10.9.0.9"},
+    ),
+    Case(
+        "AWS::EC2::Volume",
+        {"AvailabilityZone": "nova", "Size": "1", "Tags": pairs(a="b"), "SnapshotId": ""},
+    ),
+    Case(
+        "AWS::EC2::VolumeAttachment",
+        {"InstanceId": ref("host"), "VolumeId": ref("disk"), "Device": "/dev/vdb"},
+        replace={"Device": "/dev/vdc"},
+        needs={**NET, "host": HOST, "disk": res("AWS::EC2::Volume", AvailabilityZone="nova", Size=1)},
+        null=("show",),
+    ),
+    Case(
+        "AWS::EC2::EIP",
+        {},
+        {"Domain": "vpc", "InstanceId": ref("one")},
+        update={"InstanceId": ref("two")},
+        needs={**ROUTED, "one": HOST, "two": HOST},
+    ),
+    Case(
+        "AWS::EC2::EIPAssociation",
+        {"EIP": ref("eip"), "InstanceId": ref("host")},
+        replace={"NetworkInterfaceId": ref("nic")},
+        needs={**ROUTED, "host": HOST, "nic": NIC, "eip": res("AWS::EC2::EIP")},
+        null=("show",),
+    ),
+]
+
+
 class TestEc2(Conformance):
-    elsewhere = {"AWS::EC2::Instance": (("BlockDeviceMappings", "NetworkInterfaces"), "resources/test_ec2.py")}
-    cases = [
-        Case(
-            "AWS::EC2::Instance",
-            {**LEAST, "SubnetId": ref("subnet")},
-            {
-                "KeyName": ref("key"),
-                "UserData": "#!/bin/sh\n",
-                "AvailabilityZone": "nova",
-                "SecurityGroups": [ref("a")],
-                "SecurityGroupIds": [ref("b")],
-                "Tags": pairs(role="web"),
-                "NovaSchedulerHints": pairs(note="a"),
-                "Volumes": [{"Device": "/dev/vdb", "VolumeId": ref("disk")}],
-            },
-            update={"InstanceType": "m1.small", "Tags": pairs(role="db")},
-            replace={"UserData": "#!/bin/bash\n"},
-            needs={**NET, **GROUPS, "disk": volume(), "key": res("OS::Nova::KeyPair", name=named("key"))},
-            shows={"AvailabilityZone": "nova"},
-        ),
-        Case(
-            "AWS::EC2::SecurityGroup",
-            {"GroupDescription": "web"},
-            {
-                "VpcId": "any",
-                "SecurityGroupIngress": [tcp(80, CidrIp="10.0.0.0/8"), tcp("22", SourceSecurityGroupId=ref("a"))],
-                "SecurityGroupEgress": [{"IpProtocol": "icmp", "FromPort": -1, "ToPort": -1}],
-            },
-            update={
-                "SecurityGroupIngress": [tcp(443, SourceSecurityGroupName=ref("a"))],
-                "SecurityGroupEgress": [tcp(53)],
-            },
-            replace={"GroupDescription": "db"},
-            needs={"a": GROUPS["a"]},
-        ),
-        Case(
-            "AWS::EC2::NetworkInterface",
-            {"SubnetId": ref("subnet")},
-            {"PrivateIpAddress": "10.9.0.9", "GroupSet": [ref("a")], "Description": "a", "Tags": pairs(a="b")},
-            update={"GroupSet": [ref("b")]},
-            replace={"Description": "b"},
-            needs={**NET, **GROUPS},
-            shows={"PrivateIpAddress": "10.9.0.9"},
-        ),
-        Case(
-            "AWS::EC2::Volume",
-            {"AvailabilityZone": "nova", "Size": "1", "Tags": pairs(a="b"), "SnapshotId": ""},
-        ),
-        Case(
-            "AWS::EC2::VolumeAttachment",
-            {"InstanceId": ref("host"), "VolumeId": ref("disk"), "Device": "/dev/vdb"},
-            replace={"Device": "/dev/vdc"},
-            needs={**NET, "host": HOST, "disk": res("AWS::EC2::Volume", AvailabilityZone="nova", Size=1)},
-            null=("show",),
-        ),
-        Case(
-            "AWS::EC2::EIP",
-            {},
-            {"Domain": "vpc", "InstanceId": ref("one")},
-            update={"InstanceId": ref("two")},
-            needs={**ROUTED, "one": HOST, "two": HOST},
-        ),
-        Case(
-            "AWS::EC2::EIPAssociation",
-            {"EIP": ref("eip"), "InstanceId": ref("host")},
-            replace={"EIP": None, "AllocationId": attr("eip", "AllocationId"), "NetworkInterfaceId": ref("nic")},
-            needs={**ROUTED, "host": HOST, "nic": NIC, "eip": res("AWS::EC2::EIP")},
-            null=("show",),
-        ),
-    ]
+    elsewhere = {
+        "AWS::EC2::Instance": (("BlockDeviceMappings", "NetworkInterfaces"), "resources/test_ec2.py"),
+        "AWS::EC2::EIPAssociation": (("AllocationId",), "resources/test_ec2.py"),
+    }
+    cases = CASES

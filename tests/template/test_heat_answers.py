@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from stoker.model.errors import InputError
+from stoker.template.cloudformation import region
 from tests.template.kit import bundle_of, hot, scope_of
 
 PARAMETERS = """
@@ -25,6 +26,21 @@ conditions:
   up: {get_param: flag}
   down: {not: up}
 """
+MAPPED = """
+Parameters:
+  text: {Type: String, Default: hello}
+  count: {Type: Number, Default: "1"}
+  flag: {Type: Boolean, Default: "true"}
+  names: {Type: CommaDelimitedList, Default: "a, b"}
+  data: {Type: Json, Default: '{"k": [1]}'}
+Mappings:
+  map: {hello: {k: v, list: [a, b], call: {Ref: text}}, "1": {k: one}, row: [a, b], ap-southeast-1: {k: here}}
+"""
+CLOUDFORMATION = {
+    "2012-12-12": f"HeatTemplateFormatVersion: 2012-12-12{MAPPED}",
+    "2010-09-09": f"AWSTemplateFormatVersion: 2010-09-09{MAPPED}"
+    'Conditions: {up: {"Fn::Equals": [{Ref: text}, hello]}, down: {"Fn::Not": [up]}}\n',
+}
 
 
 def answers():
@@ -36,13 +52,19 @@ def answers():
             yield version, expression, answer
 
 
-def outcome(version, expression):
+def template(version, expression):
+    if version in CLOUDFORMATION:
+        return f"{CLOUDFORMATION[version]}Outputs:\n  it:\n    Value: {expression}"
     conditions = "" if version[0].isdigit() else CONDITIONS
-    bundle = bundle_of(hot(f"{PARAMETERS}{conditions}outputs:\n  it:\n    value: {expression}", version))
+    return hot(f"{PARAMETERS}{conditions}outputs:\n  it:\n    value: {expression}", version)
+
+
+def outcome(version, expression):
+    bundle = bundle_of(template(version, expression))
     if bundle.problems:
         return "error"
     try:
-        return canonical(scope_of(bundle).evaluate(bundle.template.outputs["it"].value))
+        return canonical(scope_of(bundle, {"AWS::Region": region({})}).evaluate(bundle.template.outputs["it"].value))
     except InputError:
         return "error"
 

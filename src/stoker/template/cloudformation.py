@@ -53,6 +53,8 @@ class CloudFormation(Version):
     def hint(self, name: str, table: str) -> str:
         if name in getattr(AWS, table):
             return f"It needs {AWS.key} {AWS.date}."
+        if (name, table) == ("Condition", "condition_functions"):
+            return "Write the condition's name by itself."
         if name in ONLY_AT_AWS:
             return "Heat does not have it."
         return f"Use {_WORDS[name]}." if _WORDS.get(name) in getattr(self, table) else ""

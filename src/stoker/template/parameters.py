@@ -53,7 +53,7 @@ def _parameter(name: str, position: Position, version: Version, report: Report, 
         label=str(position.get("label") or name),
         constraints=tuple(rule for rule in rules if isinstance(rule, Constraint)),
         lookups=tuple(rule for rule in rules if isinstance(rule, str)),
-        constraint_description=described(position),
+        constraint_description=described(position) if rules else "",
         tags=tuple(tags) if isinstance(tags, list) else (),
         limits=limits,
     )

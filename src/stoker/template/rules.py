@@ -34,9 +34,9 @@ _FLAT_KEYS = {
 
 def described(parameter: Position) -> str:
     """The author's own words for all of its constraints."""
-    entries = parameter.get("constraints")
-    texts = map(_description, entries) if isinstance(entries, list) else ()
-    return " ".join(filter(None, texts)) or str(parameter.get("ConstraintDescription") or "").strip()
+    if isinstance(entries := parameter.get("constraints"), list):
+        return " ".join(filter(None, map(_description, entries)))
+    return str(parameter.get("ConstraintDescription") or "").strip()
 
 
 def flat_rules(parameter: Position, type_name: str, report: Report) -> Iterator[Constraint | str]:

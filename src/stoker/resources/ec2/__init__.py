@@ -2,7 +2,7 @@
 
 TYPES = {
     "AWS::EC2::EIP": "eip",
-    "AWS::EC2::EIPAssociation": "eip",
+    "AWS::EC2::EIPAssociation": "eip_association",
     "AWS::EC2::Instance": "instance",
     "AWS::EC2::NetworkInterface": "network_interface",
     "AWS::EC2::SecurityGroup": "security_group",

@@ -1,18 +1,18 @@
-"""AWS::EC2::EIP and AWS::EC2::EIPAssociation. They name an instance, whose port is looked up at each step."""
+"""AWS::EC2::EIP."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
-from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, SERVERS, Cloud, Document
+from stoker.cloud import FLOATING_IPS, NETWORKS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
-from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
-from stoker.resources.declaring import SHOW, changeable, claim, exactly_one, one_of
-from stoker.resources.documents import having
-from stoker.resources.neutron import base, bindings
+from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
+from stoker.resources.declaring import SHOW, changeable, claim, one_of
+from stoker.resources.ec2.pointing import instance_behind, point, release
+from stoker.resources.neutron import base
 from stoker.resources.neutron.routing import routes_needed
-from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.resources.schema import Attribute, Property, Shape, Update
 
 _INSTANCE = "(instance)"
 """Beside a floating IP's own fields: the instance that it leads to."""
@@ -52,10 +52,10 @@ class EIP(base.NeutronType):
         return True
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        await _release(context.cloud, await context.cloud.read(FLOATING_IPS, context.id), context.copy.properties)
+        await release(context.cloud, await context.cloud.read(FLOATING_IPS, context.id), context.copy.properties)
 
     async def hand_back(self, context: Context, claim: str) -> None:
-        await _point(context.cloud, context.id, context.copy.properties)
+        await point(context.cloud, context.id, context.copy.properties)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
         listed = await context.cloud.list(
@@ -72,7 +72,7 @@ class EIP(base.NeutronType):
         return {"floating_network_id": copy.data.get("network")}
 
     async def complete(self, context: Context, live: Document) -> Document:
-        return {**live, _INSTANCE: await _instance_behind(context.cloud, live)}
+        return {**live, _INSTANCE: await instance_behind(context.cloud, live)}
 
     def read_attributes(self, copy: Copy, live: Document) -> Attributes:
         return super().read_attributes(copy, {field: value for field, value in live.items() if field != _INSTANCE})
@@ -84,111 +84,5 @@ class EIP(base.NeutronType):
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         if "InstanceId" not in changed or wanted.get("InstanceId") == live[_INSTANCE]:
             return live
-        await _point(context.cloud, context.id, wanted)
+        await point(context.cloud, context.id, wanted)
         return await self.read(context)
-
-
-class EIPAssociation(ResourceType):
-    """Points an EIP at an instance, or at a network interface."""
-
-    name = "AWS::EC2::EIPAssociation"
-    service = FLOATING_IPS.service
-    loss = Disruption.RESTART
-    attachment = True
-    # Heat changes some of these in place, and its id with them.
-    properties = {
-        "EIP": Property(Shape.STRING, "The EIP, by its address.", constraints=base.IP_ADDRESS),
-        "AllocationId": Property(Shape.STRING, "The EIP, by its id."),
-        "InstanceId": Property(Shape.STRING, "The instance.", refers="nova.server"),
-        "NetworkInterfaceId": Property(Shape.STRING, "The port. It overrides InstanceId.", refers="neutron.port"),
-    }
-    attributes = {"show": Attribute("Always null: it has no object of its own.")}
-
-    def validate(self, properties: Properties) -> Iterator[Flaw]:
-        yield from exactly_one(properties, "EIP", "AllocationId")
-        if not _target(properties):
-            yield Flaw((), "either 'InstanceId' or 'NetworkInterfaceId' is required")
-
-    def reference(self, copy: Copy) -> Value:
-        return copy.physical_name
-
-    def foresee(self, wanted: Properties) -> Attributes:
-        return {"show": None}
-
-    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        return routes_needed(_target(wanted), peers)
-
-    def claims(self, properties: Properties) -> Iterable[str]:
-        return [*claim("pointed", _address(properties)), *claim("floated", _target(properties), "")]
-
-    def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
-        return True
-
-    async def hand_over(self, context: Context, claim: str) -> None:
-        await _release(context.cloud, await _floating_ip(context), context.copy.properties)
-
-    async def hand_back(self, context: Context, claim: str) -> None:
-        await self.create(context)
-
-    async def create(self, context: Context) -> str:
-        if not (live := await _floating_ip(context)):
-            raise StepFailed(f"there is no EIP '{_address(context.copy.properties)}'")
-        await _point(context.cloud, live["id"], context.copy.properties)
-        return str(_address(context.copy.properties))
-
-    async def find(self, context: Context) -> Sequence[str]:
-        made = await _leads(context.cloud, await _floating_ip(context), context.copy.properties)
-        return [_address(context.copy.properties)] if made else []
-
-    async def observe(self, context: Context) -> Observation:
-        if context.copy.external or await self.find(context):
-            return Observation(attributes=self.foresee({}))
-        return Observation(Health.MISSING, "the EIP no longer leads there")
-
-    async def delete(self, context: Context) -> None:
-        # A hand-over has undone it already, and the same two may since have been joined by the successor.
-        if context.copy.id and not context.copy.lent:
-            await self.hand_over(context, "")
-
-
-def _address(properties: Properties) -> Value:
-    return properties.get("EIP") or properties.get("AllocationId")
-
-
-def _target(properties: Properties) -> Value:
-    return properties.get("NetworkInterfaceId") or properties.get("InstanceId")
-
-
-async def _floating_ip(context: Context) -> Document | None:
-    properties = context.copy.properties
-    if not properties.get("EIP"):
-        return await context.cloud.read(FLOATING_IPS, properties["AllocationId"])
-    return next(iter(await having(context.cloud, FLOATING_IPS, "floating_ip_address", properties["EIP"])), None)
-
-
-async def _instance_behind(cloud: Cloud, floating_ip: Document) -> str | None:
-    port = await cloud.read(PORTS, floating_ip["port_id"]) if floating_ip["port_id"] else None
-    return (port or {}).get("device_id") or None
-
-
-async def _leads(cloud: Cloud, floating_ip: Document | None, to: Properties) -> bool:
-    if not floating_ip or not floating_ip["port_id"]:
-        return False
-    return _target(to) == floating_ip["port_id"] or _target(to) == await _instance_behind(cloud, floating_ip)
-
-
-async def _release(cloud: Cloud, floating_ip: Document | None, of: Properties) -> None:
-    if floating_ip and await _leads(cloud, floating_ip, of):
-        await bindings.unbind(cloud, floating_ip["id"], floating_ip["port_id"])
-
-
-async def _point(cloud: Cloud, floating_ip: str, to: Properties) -> None:
-    """At the port, or at the instance's first IPv4 address, or at nothing."""
-    if "NetworkInterfaceId" in to or "InstanceId" not in to:
-        await bindings.bind(cloud, floating_ip, to.get("NetworkInterfaceId"))
-        return
-    reply = await cloud.get(SERVERS.service, SERVERS.url(to["InstanceId"], "os-interface"))
-    held = ((it["port_id"], ip["ip_address"]) for it in reply["interfaceAttachments"] for ip in it["fixed_ips"])
-    if not (first := next((place for place in held if ":" not in place[1]), None)):
-        raise StepFailed(f"instance {to['InstanceId']} has no IPv4 address to lead to")
-    await bindings.bind(cloud, floating_ip, *first)

@@ -1,5 +1,6 @@
 """AWS::EC2::Instance."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -123,10 +124,8 @@ def _placed(entry: Value, index: int) -> tuple[int, Value] | None:
     port, place = (
         (entry.get("NetworkInterfaceId"), entry.get("DeviceIndex")) if isinstance(entry, dict) else (entry, index)
     )
-    try:
-        return (int(place), port) if port and isinstance(port, str | Unknown) else None
-    except (TypeError, ValueError):
-        return None
+    is_sound = port and isinstance(port, str | Unknown) and re.fullmatch("[0-9]{1,9}", str(place))
+    return (int(str(place)), port) if is_sound else None
 
 
 def _new_disk(device: Properties) -> Value:

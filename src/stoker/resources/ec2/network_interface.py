@@ -39,7 +39,7 @@ class NetworkInterface(Translated):
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         subnet = wanted["SubnetId"]
         if copy and copy.properties.get("SubnetId") == subnet:
-            network = copy.properties[_NETWORK]
+            network = copy.properties.get(_NETWORK)
         elif is_known(subnet):
             network = (await cloud.get(SUBNETS.service, SUBNETS.url(subnet)))["subnet"]["network_id"]
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from stoker.model.values import Value, is_known
+from stoker.model.values import Value, conceal, is_known
 from stoker.resources.base import Properties
 from stoker.resources.coercion import coerce
 from stoker.resources.declaring import SHOW, changeable, is_set
@@ -55,7 +55,8 @@ class SecurityGroup(Translated):
     def validate(self, properties: Properties) -> Iterator[Flaw]:
         for (name, index), rule in _listed(properties):
             declared = {key: rules.RULE[field] for key, field in _FIELDS.items()}
-            for flaw in coerce(declared, _settings(rule))[1]:
+            # Any of them may be secret, and a flaw would quote it.
+            for flaw in coerce(declared, {key: conceal(it) for key, it in _settings(rule).items()})[1]:
                 yield Flaw((name, index, *flaw.at), f"in {name}.{index}, {flaw.message}", flaw.hint)
 
     def unsupported(self, properties: Properties) -> Iterator[Flaw]:
