@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, ClassVar
 
-from stoker.cloud import Document
+from stoker.cloud import Collection, Document
 from stoker.model.changes import Disruption
-from stoker.model.records import Copy
+from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, is_known
-from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType
 from stoker.resources.declaring import changeable, claim, entries, is_new_id
+from stoker.resources.documents import having
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -16,17 +17,32 @@ from stoker.resources.states import States
 from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Format
 
+RBAC_POLICIES = Collection("network", "/rbac-policies", "rbac_policy", "rbac_policies", called="RBAC policy")
+
 IP_ADDRESS = (Format("ip_addr"),)
 CIDR = (Format("net_cidr"),)
 
+DESCRIPTION = changeable(Shape.STRING, "What it is for.")
+SHARED = changeable(Shape.BOOLEAN, "Whether every project may use it.", default=False)
 TAGS = changeable(Shape.LIST, "Labels to put on it.", item=Property(Shape.STRING))
 VALUE_SPECS = changeable(Shape.MAP, "More fields, sent as they are. They win over properties.", default={})
 ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it carries traffic.", default=True)
 TENANT_ID = Property(Shape.STRING, "The project to make it in, for an admin.")
 QOS_POLICY = changeable(Shape.STRING, "Its QoS policy.", refers="neutron.qos_policy")
+ROUTE = Property(
+    Shape.MAP,
+    fields={
+        "destination": Property(Shape.STRING, "The range to reach.", required=True, constraints=CIDR),
+        "nexthop": Property(Shape.STRING, "The address to go through.", required=True, constraints=IP_ADDRESS),
+    },
+)
 
 STATUS = Attribute("Its status.", depends=("admin_state_up",), live=True)
 OWNER = Attribute("The project that owns it.")
+NO_SHOW = Attribute("Always null: it has no object of its own.")
+
+# The property that an RBAC policy with each action turns on.
+_GRANTS = {"access_as_shared": "shared", "access_as_external": "router_external"}
 
 
 class NeutronType(RestType):
@@ -40,6 +56,8 @@ class NeutronType(RestType):
     """The properties that another resource may set too, so that what was last seen of them proves nothing."""
     frozen: ClassVar[Set[str]] = frozenset()
     """The properties that Heat offers to change in place, but Neutron cannot."""
+    optional: ClassVar[Set[str]] = frozenset()
+    """The properties in which empty text asks for nothing."""
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         """A property that only spells out more of what the object already has is no change."""
@@ -71,7 +89,8 @@ class NeutronType(RestType):
         return {field: canonical(field, value) for field, value in sure.items() if field not in specs}
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
-        declared = {name: value for name, value in properties.items() if name != "value_specs"}
+        left_out = {"value_specs", *(name for name in self.optional if properties.get(name) == "")}
+        declared = {name: value for name, value in properties.items() if name not in left_out}
         return {**super().fields(declared, physical_name), **value_specs(properties)}
 
     def holds(self, field: str, asked: Any, live: Any) -> bool:
@@ -80,8 +99,12 @@ class NeutronType(RestType):
     def watched(self, properties: Properties) -> Iterable[str]:
         return (name for name in super().watched(properties) if name not in self.frozen)
 
+    def misfits(self, copy: Copy, live: Document) -> Iterable[str]:
+        return [*super().misfits(copy, live), *self._unmet(copy, live, sorted(self.frozen))]
+
     def read_attributes(self, copy: Copy, live: Document) -> Attributes:
-        return super().read_attributes(copy, {"tenant_id": live.get("project_id"), **live})
+        owner = {"tenant_id": live["project_id"]} if "project_id" in live else {}
+        return super().read_attributes(copy, {**owner, **live})
 
     def creation(self, copy: Copy) -> Document:
         return {field: value for field, value in super().creation(copy).items() if field != "tags"}
@@ -98,6 +121,36 @@ class NeutronType(RestType):
         if "value_specs" in changed and (specs := value_specs(wanted)):
             fields |= _changed_specs(specs, value_specs(context.copy.properties), await self.read(context))
         return fields
+
+    async def observe(self, context: Context) -> Observation:
+        """What an RBAC policy of the tree grants is no drift."""
+        seen = await super().observe(context)
+        if not any(seen.drift.get(name) for name in _GRANTS.values()):
+            return seen
+        policies = await having(context.cloud, RBAC_POLICIES, "object_id", context.id)
+        granted = {_GRANTS.get(policy["action"]) for policy in policies if context.peer(policy["id"])}
+        if drift := {name: live for name, live in seen.drift.items() if not (live and name in granted)}:
+            detail = f"the {self.collection.noun} has drifted in {', '.join(drift)}"
+            return Observation(Health.DRIFTED, detail, seen.attributes, drift)
+        return Observation(attributes=seen.attributes)
+
+
+class NeutronLink(ResourceType):
+    """It is no object, but a setting of a router or a floating IP."""
+
+    service = "network"
+    loss = Disruption.RESTART
+    attachment = True
+    attributes = {"show": NO_SHOW}
+
+    def foresee(self, wanted: Properties) -> Attributes:
+        return {"show": None}
+
+
+def has_successor(context: Context) -> bool:
+    """Whether another copy, which stays, is this very link."""
+    newest = context.peer(context.id) or context.copy
+    return context.is_kept(context.id) and (bool(context.copy.lent) or newest.key != context.copy.key)
 
 
 def value_specs(properties: Properties) -> Mapping[str, Value]:

@@ -44,12 +44,12 @@ async def unpark(context: Context) -> None:
     for floating_ip, (port_id, address) in parked.items():
         live = await context.cloud.read(FLOATING_IPS, floating_ip)
         if live and not live["port_id"] and (port := await context.cloud.read(PORTS, port_id)):
-            addresses = _ipv4(port["fixed_ips"])
+            addresses = ipv4(port["fixed_ips"])
             if addresses:
                 await bind(context.cloud, floating_ip, port_id, address if address in addresses else addresses[0])
     if parked:
         await context.remember(parked={})
 
 
-def _ipv4(fixed_ips: Iterable[Document]) -> list[str]:
+def ipv4(fixed_ips: Iterable[Document]) -> list[str]:
     return [entry["ip_address"] for entry in fixed_ips if ":" not in entry["ip_address"]]

@@ -1,21 +1,20 @@
-"""OS::Neutron::FloatingIP and OS::Neutron::FloatingIPAssociation."""
+"""OS::Neutron::FloatingIP."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Hashable, Iterable, Set
 
 from stoker.cloud import FLOATING_IPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
-from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, is_set
 from stoker.resources.neutron import base, bindings
 from stoker.resources.neutron.matching import canonical
-from stoker.resources.neutron.routing import routes_needed
+from stoker.resources.neutron.routing import GATEWAYS, routes_needed
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import Format
 
 _BINDING = ("port_id", "fixed_ip_address")
-_FIXED_IP_ADDRESS = changeable(
+FIXED_IP_ADDRESS = changeable(
     Shape.STRING, "Which of the port's addresses.", constraints=base.IP_ADDRESS, disruption=Disruption.RESTART
 )
 
@@ -25,6 +24,8 @@ class FloatingIP(base.NeutronType):
 
     name = "OS::Neutron::FloatingIP"
     collection = FLOATING_IPS
+    extension = "router"
+    lookup = "neutron.floatingip"
     loss = Disruption.RESTART
     properties = {
         "floating_network": Property(
@@ -39,7 +40,7 @@ class FloatingIP(base.NeutronType):
         "port_id": changeable(
             Shape.STRING, "The port it leads to.", refers="neutron.port", disruption=Disruption.RESTART
         ),
-        "fixed_ip_address": _FIXED_IP_ADDRESS,
+        "fixed_ip_address": FIXED_IP_ADDRESS,
         "dns_name": changeable(
             Shape.STRING, "Its name in DNS. Neutron cannot change it.", constraints=(Format("rel_dns_name"),)
         ),
@@ -73,12 +74,13 @@ class FloatingIP(base.NeutronType):
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         yield "subnet on", wanted.get("floating_network")
+        yield GATEWAYS
         if "port_id" in wanted:
             yield from routes_needed(wanted["port_id"], peers)
 
     def claims(self, properties: Properties) -> Iterable[str]:
         address = canonical("floating_ip_address", properties.get("floating_ip_address"))
-        return [*claim("floating", address), *_port_claim(properties)]
+        return [*claim("floating", address), *port_claim(properties)]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return not claim.startswith("floating:")
@@ -88,107 +90,18 @@ class FloatingIP(base.NeutronType):
             await bindings.unbind(context.cloud, context.id, port)
 
     async def hand_back(self, context: Context, claim: str) -> None:
-        await self.write(context, _binding(context.copy.properties))
+        await self.write(context, binding(context.copy.properties))
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
-        return {} if changed.isdisjoint(_BINDING) else _binding(wanted)
+        return {} if changed.isdisjoint(_BINDING) else binding(wanted)
 
 
-class FloatingIPAssociation(ResourceType):
-    """Points a floating IP at a port."""
-
-    name = "OS::Neutron::FloatingIPAssociation"
-    service = "network"
-    loss = Disruption.RESTART
-    attachment = True
-    properties = {
-        "floatingip_id": changeable(
-            Shape.STRING, "The floating IP's id.", required=True, disruption=Disruption.RESTART
-        ),
-        "port_id": changeable(
-            Shape.STRING, "The port.", required=True, refers="neutron.port", disruption=Disruption.RESTART
-        ),
-        "fixed_ip_address": _FIXED_IP_ADDRESS,
-    }
-    attributes = {"show": Attribute("Always null: it has no object of its own.")}
-
-    def foresee(self, wanted: Properties) -> Attributes:
-        return {"show": None}
-
-    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        return routes_needed(wanted["port_id"], peers) if "port_id" in wanted else ()
-
-    def claims(self, properties: Properties) -> Iterable[str]:
-        return [*claim("floating", properties.get("floatingip_id")), *_port_claim(properties)]
-
-    def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
-        return True
-
-    async def hand_over(self, context: Context, claim: str) -> None:
-        await self._undo(context)
-
-    async def hand_back(self, context: Context, claim: str) -> None:
-        await self._join(context, context.copy.properties)
-
-    async def prepare(self, context: Context) -> Mapping[str, Any]:
-        # As in Heat, the id is a number that means nothing, since an update may change both ends.
-        return {"id": str(context.random.randrange(10**11, 10**12))}
-
-    async def create(self, context: Context) -> str:
-        await self._join(context, context.copy.properties)
-        return str(context.copy.data["id"])
-
-    async def find(self, context: Context) -> Sequence[str]:
-        made = (await self.observe(context)).health is Health.HEALTHY
-        return [context.copy.data["id"]] if made else []
-
-    async def observe(self, context: Context) -> Observation:
-        properties, attributes = context.copy.properties, self.foresee({})
-        if context.copy.external:
-            return Observation(attributes=attributes)
-        live = await context.cloud.read(FLOATING_IPS, properties["floatingip_id"])
-        if live is None:
-            return Observation(Health.MISSING, "the floating IP no longer exists")
-        drift = {name: live[name] for name, value in _binding(properties).items() if live[name] != value}
-        if drift:
-            return Observation(Health.DRIFTED, "the floating IP no longer leads to this port", attributes, drift)
-        return Observation(attributes=attributes)
-
-    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
-        await self._undo(context, but=wanted["floatingip_id"])
-        await context.remember(attempt=[wanted["floatingip_id"], wanted["port_id"]])
-        await self._join(context, wanted)
-        return self.foresee(wanted)
-
-    async def delete(self, context: Context) -> None:
-        # A hand-over has undone it already, and the same two may since have been joined by the successor.
-        if context.copy.id and not context.copy.lent:
-            await self._undo(context)
-
-    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
-        seen = await self.observe(context)
-        if seen.health is not Health.HEALTHY:
-            raise StepFailed(seen.detail)
-        return seen.attributes
-
-    async def _join(self, context: Context, properties: Properties) -> None:
-        await bindings.bind(context.cloud, properties["floatingip_id"], *_binding(properties).values())
-
-    async def _undo(self, context: Context, but: str | None = None) -> None:
-        """Undoes what is recorded, and what an update that was cut short may have done."""
-        copy = context.copy
-        recorded = (copy.properties["floatingip_id"], copy.properties["port_id"])
-        for floating_ip, port in dict.fromkeys([recorded, tuple(copy.data.get("attempt", recorded))]):
-            if floating_ip != but:
-                await bindings.unbind(context.cloud, floating_ip, port)
-
-
-def _binding(properties: Properties) -> Document:
+def binding(properties: Properties) -> Document:
     address = canonical("fixed_ip_address", properties.get("fixed_ip_address"))
     return {"port_id": properties.get("port_id"), **({"fixed_ip_address": address} if address else {})}
 
 
-def _port_claim(properties: Properties) -> list[str]:
+def port_claim(properties: Properties) -> list[str]:
     """Each address of a port can have one floating IP."""
     address = canonical("fixed_ip_address", properties.get("fixed_ip_address", ""))
     return claim("floated", properties.get("port_id"), address)

@@ -5,10 +5,13 @@ from typing import Any
 
 from stoker.cloud import NETWORKS, Document
 from stoker.resources.base import Context, Properties
-from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes
+from stoker.resources.declaring import NAME, SHOW, changeable, echoes
+from stoker.resources.documents import having
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
+from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format
 
 
@@ -21,7 +24,7 @@ class Net(base.NeutronType):
     properties = {
         "name": NAME,
         "admin_state_up": base.ADMIN_STATE_UP,
-        "shared": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=False),
+        "shared": base.SHARED,
         "port_security_enabled": changeable(Shape.BOOLEAN, "Whether new ports filter their traffic."),
         "qos_policy": base.QOS_POLICY,
         "dns_domain": changeable(Shape.STRING, "The DNS domain of its ports.", constraints=(Format("dns_domain"),)),
@@ -59,10 +62,7 @@ class Net(base.NeutronType):
 
     def claims(self, properties: Properties) -> Iterable[str]:
         specs = base.value_specs(properties)
-        kind, segment = specs.get("provider:network_type"), specs.get("provider:segmentation_id")
-        if kind != "flat" and not isinstance(segment, int | str):
-            return ()
-        return claim("segment", kind, specs.get("provider:physical_network", ""), str(segment or ""))
+        return place_claim(*(specs.get(f"provider:{name}") for name in PLACE))
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         agents = wanted.get("dhcp_agent_ids", ())
@@ -71,6 +71,5 @@ class Net(base.NeutronType):
         return await super().arrange(context, live, wanted, changed)
 
     async def fetch(self, context: Context, attribute: str) -> Any:
-        listed = await context.cloud.list("network", "/segments", "segments", params={"network_id": context.id})
-        own = (segment for segment in listed if segment["network_id"] == context.id)
+        own = without_tokens(await having(context.cloud, SEGMENTS, "network_id", context.id))
         return sorted(own, key=lambda segment: segment["name"] is not None)

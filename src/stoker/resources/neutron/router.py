@@ -29,6 +29,7 @@ class Router(base.NeutronType):
 
     name = "OS::Neutron::Router"
     collection = ROUTERS
+    extension = "router"
     lookup = "neutron.router"
     properties = {
         "name": NAME,

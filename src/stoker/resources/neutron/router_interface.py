@@ -11,14 +11,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from stoker.cloud import PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
-from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
-from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
 from stoker.resources.neutron import bindings
+from stoker.resources.neutron.base import NeutronLink, has_successor
+from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.neutron.routing import routes_given
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Flaw, Property, Shape
 
 _OWNERS = ("network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface")
 
@@ -62,13 +63,11 @@ class _Link:
             await cloud.put("network", ROUTERS.url(self.router, "remove_router_interface"), {self.field: self.target})
 
 
-class RouterInterface(ResourceType):
+class RouterInterface(NeutronLink):
     """Joins a subnet to a router."""
 
     name = "OS::Neutron::RouterInterface"
-    service = "network"
-    loss = Disruption.RESTART
-    attachment = True
+    extension = "router"
     properties = {
         "router": Property(
             Shape.STRING, "The router.", required=True, refers="neutron.router", formerly=("router_id",)
@@ -78,7 +77,6 @@ class RouterInterface(ResourceType):
         ),
         "port": Property(Shape.STRING, "A port to use instead.", refers="neutron.port", formerly=("port_id",)),
     }
-    attributes = {"show": Attribute("Always null: it has no object of its own.")}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return exactly_one(properties, "subnet", "port")
@@ -86,11 +84,9 @@ class RouterInterface(ResourceType):
     def foresee_reference(self, wanted: Properties) -> Value:
         return str(_Link.wanted(wanted)) if wanted and is_known(dict(wanted)) else None
 
-    def foresee(self, wanted: Properties) -> Attributes:
-        return {"show": None}
-
     def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        return routes_given(_Link.wanted(wanted).target, peers)
+        yield "interface of", wanted.get("router")
+        yield from routes_given(_Link.wanted(wanted).target, peers)
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return [*claim("gateway", properties.get("subnet")), *claim("interface", properties.get("port"))]
@@ -107,10 +103,15 @@ class RouterInterface(ResourceType):
             )
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        pass
+        if routes := await _routes_through(context.cloud, _Link.parse(context.id)):
+            await context.remember(routes=as_entries(routes))
 
     async def hand_back(self, context: Context, claim: str) -> None:
-        await _take(context, await _Link.parse(context.id).routers(context.cloud))
+        link = _Link.parse(context.id)
+        await _take(context, await link.routers(context.cloud))
+        if routes := context.copy.data.get("routes"):
+            await reroute(context.cloud, link.router, add=set(map(Route.of, routes)))
+            await context.remember(routes=[])
         await bindings.unpark(context)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
@@ -137,14 +138,8 @@ class RouterInterface(ResourceType):
         return Observation(Health.MISSING, "the router no longer has this interface")
 
     async def delete(self, context: Context) -> None:
-        if context.copy.id and not _has_successor(context):
+        if context.copy.id and not has_successor(context):
             await _Link.parse(context.id).remove(context.cloud)
-
-
-def _has_successor(context: Context) -> bool:
-    """Whether another copy, which stays, is this very interface."""
-    newest = context.peer(context.id) or context.copy
-    return context.is_kept(context.id) and (bool(context.copy.lent) or newest.key != context.copy.key)
 
 
 async def _take(context: Context, routers: Sequence[str]) -> None:
@@ -156,12 +151,25 @@ async def _take(context: Context, routers: Sequence[str]) -> None:
     if link.field == "subnet_id":
         for other in own:
             await _park_floating_ips(context, other)
+            if routes := await _routes_through(context.cloud, other):
+                await reroute(context.cloud, other.router, drop=routes)
             await other.remove(context.cloud)
     await link.add(context.cloud)
 
 
+async def _span(cloud: Cloud, link: _Link) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+    subnet = await cloud.read(SUBNETS, link.target) if link.field == "subnet_id" else None
+    return ipaddress.ip_network(subnet["cidr"]) if subnet else None
+
+
+async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
+    """Neutron will not remove an interface that a route needs."""
+    routes = await routes_of(cloud, link.router)
+    span = await _span(cloud, link) if routes else None
+    return {route for route in routes if span and ipaddress.ip_address(route.nexthop) in span}
+
+
 async def _park_floating_ips(context: Context, link: _Link) -> None:
     bound = await bindings.bound_through(context.cloud, "router_id", link.router)
-    if bound and (subnet := await context.cloud.read(SUBNETS, link.target)):
-        span = ipaddress.ip_network(subnet["cidr"])
+    if bound and (span := await _span(context.cloud, link)):
         await bindings.park(context, [each for each in bound if ipaddress.ip_address(each["fixed_ip_address"]) in span])

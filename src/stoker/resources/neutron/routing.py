@@ -1,11 +1,14 @@
-"""Infers which router interfaces a floating IP needs before it can be pointed at a port."""
+"""Infers which router interfaces and gateways a floating IP needs before it can be pointed at a port."""
 
 from collections.abc import Hashable, Iterator
 
 from stoker.model.values import Unknown, Value
 from stoker.resources.base import Peers
 
-_NET = "OS::Neutron::Net"
+_NETS = ("OS::Neutron::Net", "OS::Neutron::ProviderNet")
+
+GATEWAYS = "gateways"
+"""Provided by every gateway that is a resource of its own."""
 
 # Provided by every interface, for a port of which nothing is known; and by one whose network is not known.
 _ANY = ("routed", "any network")
@@ -23,6 +26,7 @@ def routes_given(subnet_or_port: Value, peers: Peers) -> Iterator[Hashable]:
 
 def routes_needed(port: Value, peers: Peers) -> Iterator[Hashable]:
     """The facts that a floating IP on this port awaits."""
+    yield GATEWAYS
     for network in _networks(port, peers):
         yield _fact(network, peers) or _ANY
         # A subnet from outside the tree can only be on a network from outside it.
@@ -34,14 +38,14 @@ def _fact(network: Value, peers: Peers) -> Hashable | None:
     """That this network is routed, if it is clear which one it is."""
     if isinstance(network, Unknown):
         kind, _ = peers(network) or ("", {})
-        return ("routed", Unknown(network.path)) if kind == _NET and not network.attribute else None
+        return ("routed", Unknown(network.path)) if kind in _NETS and not network.attribute else None
     return ("routed", network) if network else None
 
 
 def _networks(member: Value, peers: Peers) -> list[Value]:
     """The networks of a subnet, of a port, or of the server that a port comes from. None for one that is not known."""
     kind, properties = peers(member) or ("", {})
-    if kind == _NET:  # The port is read from a server's addresses, under this network's id.
+    if kind in _NETS:  # The port is read from a server's addresses, under this network's id.
         return [member]
     if isinstance(interfaces := properties.get("networks"), list) and interfaces:
         return [_network_of(entry, peers) for entry in interfaces]

@@ -35,10 +35,11 @@ class SecurityGroup(base.NeutronType):
 
     name = "OS::Neutron::SecurityGroup"
     collection = SECURITY_GROUPS
+    extension = "security-group"
     lookup = "neutron.security_group"
     properties = {
         "name": NAME,
-        "description": changeable(Shape.STRING, "What it is for."),
+        "description": base.DESCRIPTION,
         "rules": changeable(
             Shape.LIST,
             "The traffic to allow. All may leave, unless there is an egress rule.",

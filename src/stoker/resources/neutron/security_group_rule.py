@@ -23,6 +23,7 @@ class SecurityGroupRule(base.NeutronType):
 
     name = "OS::Neutron::SecurityGroupRule"
     collection = SECURITY_GROUP_RULES
+    extension = "security-group"
     properties = {
         "security_group": Property(Shape.STRING, "Its group.", required=True, refers="neutron.security_group"),
         **RULE,

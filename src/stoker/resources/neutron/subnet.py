@@ -19,10 +19,6 @@ _POOL = {
     "start": Property(Shape.STRING, "The first address.", required=True, constraints=base.IP_ADDRESS),
     "end": Property(Shape.STRING, "The last address.", required=True, constraints=base.IP_ADDRESS),
 }
-_ROUTE = {
-    "destination": Property(Shape.STRING, "The range to reach.", required=True, constraints=base.CIDR),
-    "nexthop": Property(Shape.STRING, "The address to go through.", required=True, constraints=base.IP_ADDRESS),
-}
 _NO_GATEWAY = ("", "~")
 
 
@@ -50,7 +46,7 @@ class Subnet(base.NeutronType):
         ),
         "enable_dhcp": changeable(Shape.BOOLEAN, "Whether it has DHCP.", default=True),
         "dns_nameservers": changeable(Shape.LIST, "The DNS servers of its hosts, in order.", default=[]),
-        "host_routes": changeable(Shape.LIST, "More routes for its hosts.", item=Property(Shape.MAP, fields=_ROUTE)),
+        "host_routes": changeable(Shape.LIST, "More routes for its hosts.", item=base.ROUTE),
         "ipv6_ra_mode": Property(Shape.STRING, "What its routers advertise.", constraints=_MODES),
         "ipv6_address_mode": Property(Shape.STRING, "How hosts get IPv6 addresses.", constraints=_MODES),
         "segment": changeable(Shape.STRING, "Its segment, which can be set once.", refers="neutron.segment"),

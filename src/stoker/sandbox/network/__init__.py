@@ -1,6 +1,6 @@
 """Neutron. Importing a module adds its routes."""
 
-from stoker.sandbox.network import extensions, floating, plain
+from stoker.sandbox.network import extensions, floating, forwarding, plain, qos, quotas, rbac, trunks
 from stoker.sandbox.network.collection import api
 from stoker.sandbox.network.networks import NETWORKS
 from stoker.sandbox.network.ports import PORTS
@@ -18,5 +18,10 @@ __all__ = [
     "default_group",
     "extensions",
     "floating",
+    "forwarding",
     "plain",
+    "qos",
+    "quotas",
+    "rbac",
+    "trunks",
 ]

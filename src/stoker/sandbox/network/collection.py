@@ -7,17 +7,15 @@ from dataclasses import replace
 from stoker.sandbox.api import TAG_FILTERS, Api, Kind, matches, matches_tags, phrase, search, tag_index
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.fields import TEXT, UUID, Field, Fields, envelope, list_of, lowered, nullable, parse, text
+from stoker.sandbox.fields import TEXT, UUID, Field, Fields, boolean, envelope, list_of, lowered, nullable, parse, text
 from stoker.sandbox.store import Doc, public
 
 TAGS = list_of(text(least=1), 50, unique=True)
-STANDARD = {
-    "description": Field(TEXT, ""),
-    "tags": Field(TAGS, [], create=False, update=False),
-    "project_id": Field(TEXT, update=False),
-    "tenant_id": Field(TEXT, update=False),
-}
+OWNER = {"project_id": Field(TEXT, update=False), "tenant_id": Field(TEXT, update=False)}
+STANDARD = {"description": Field(TEXT, ""), "tags": Field(TAGS, [], create=False, update=False), **OWNER}
+HISTORY = ("revision_number", "created_at", "updated_at")
 NAME = Field(TEXT, "")
+SHARED = Field(boolean, False, admin=True)
 QOS_POLICY = Field(nullable(UUID), None)
 LABEL = r"(?!-)[a-z0-9-]{1,63}(?<!-)"
 DNS_NAME = Field(lowered(text(pattern=rf"({LABEL}(\.|$))*", what="a DNS name")), "")
@@ -61,11 +59,24 @@ class Collection:
     """A collection with no rules of its own. Those that have some override the last four methods."""
 
     def __init__(
-        self, kind: str, path: str, fields: Fields, filled: Doc | None = None, *, admin: bool = False, key: str = ""
+        self,
+        kind: str,
+        path: str,
+        fields: Fields,
+        filled: Doc | None = None,
+        *,
+        admin: bool = False,
+        key: str = "",
+        standard: bool = True,
     ) -> None:
-        """`filled` holds the first values of read-only fields. With `admin`, only an administrator creates."""
+        """`filled` holds the first values of read-only fields. With `admin`, only an administrator creates.
+
+        One that is not `standard` has no description, tags or history.
+        """
+        self.path = path
+        self.standard = standard
         self.kind = kind
-        self.fields = {**STANDARD, **fields}
+        self.fields = {**(STANDARD if standard else OWNER), **fields}
         self.filled = filled or {}
         self.admin = admin
         self.key = key or kind
@@ -76,6 +87,8 @@ class Collection:
         api.route("GET", f"{path}/*")(self._get)
         api.route("PUT", f"{path}/*")(self._put)
         api.route("DELETE", f"{path}/*", 204)(self._delete)
+        if not standard:
+            return
         api.route("GET", f"{path}/*/tags")(lambda call, id_: {"tags": call.get(kind, id_)["tags"]})
         api.route("PUT", f"{path}/*/tags")(self._put_tags)
         api.route("DELETE", f"{path}/*/tags", 204)(lambda call, id_: self._retag(call, id_, []))
@@ -117,6 +130,8 @@ class Collection:
     def delete(self, call: Call, doc: Doc) -> None:
         self.deleting(call, doc)
         call.store.remove(doc["id"])
+        for policy in call.store.find("rbac_policy", "_keys", doc["id"]) if "_granted" in doc else ():
+            call.store.remove(policy["id"])
 
     def _post(self, call: Call) -> Doc:
         if isinstance(call.body, dict) and isinstance(bulk := call.body.get(self.plural), list):
@@ -165,7 +180,8 @@ class Collection:
         self._retag(call, id_, [each for each in call.get(self.kind, id_)["tags"] if each != tag])
 
     def show(self, call: Call, doc: Doc) -> Doc:
-        return public(doc)
+        shown = public(doc) | ({"shared": True} if call.project in doc.get("_shared_with", ()) else {})
+        return shown if self.standard else {key: value for key, value in shown.items() if key not in HISTORY}
 
     def creating(self, call: Call, doc: Doc) -> None:
         """Check and complete a new document, before it is saved."""

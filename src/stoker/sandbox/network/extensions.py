@@ -14,6 +14,9 @@ ALIASES = [
     *("security-groups-normalized-cidr", "security-groups-remote-address-group", "standard-attr-description"),
     *("standard-attr-revisions", "standard-attr-tag", "standard-attr-timestamp", "stateful-security-group"),
     *("subnet-service-types", "subnet_allocation", "tag-creation", "vlan-transparent"),
+    *("extraroute-atomic", "floating-ip-port-forwarding", "floating-ip-port-forwarding-description", "multi-provider"),
+    *("qos-bw-limit-direction", "qos-bw-minimum-ingress", "qos-pps-minimum", "quota-check-limit-default", "quotas"),
+    *("rbac-policies", "standard-attr-segment", "trunk", "trunk-details"),
 ]
 
 
@@ -23,12 +26,12 @@ def _extension(alias: str) -> Doc:
 
 @api.route("GET", "/extensions")
 def list_extensions(call: Call) -> Doc:
-    return {"extensions": [_extension(alias) for alias in ALIASES]}
+    return {"extensions": [_extension(alias) for alias in ALIASES if alias not in call.settings.lacking]}
 
 
 @api.route("GET", "/extensions/*")
 def show_extension(call: Call, alias: str) -> Doc:
-    if alias not in ALIASES:
+    if alias not in ALIASES or alias in call.settings.lacking:
         raise not_found("extension", alias)
     return {"extension": _extension(alias)}
 

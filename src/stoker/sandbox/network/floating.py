@@ -31,7 +31,8 @@ def _bad(reason: str) -> Refusal:
 class FloatingIPs(Collection):
     def show(self, call: Call, doc: Doc) -> Doc:
         port = doc["port_id"] and call.store[doc["port_id"]]
-        return {**public(doc), "port_details": port and {key: port[key] for key in PORT_DETAILS}}
+        details = port and {key: port[key] for key in PORT_DETAILS}
+        return {**public(doc), "port_details": details, "port_forwardings": list(map(public, _forwardings(call, doc)))}
 
     def creating(self, call: Call, doc: Doc) -> None:
         network = call.get("network", doc["floating_network_id"])
@@ -54,8 +55,18 @@ class FloatingIPs(Collection):
             _associate(call, doc)
 
     def deleting(self, call: Call, doc: Doc) -> None:
+        _require_unforwarded(call, doc)
         for port in call.store.find("port", "device_id", doc["id"]):
             remove_service_port(call, port)
+
+
+def _forwardings(call: Call, floating: Doc) -> list[Doc]:
+    return list(call.store.find("port_forwarding", "_keys", floating["id"]))
+
+
+def _require_unforwarded(call: Call, floating: Doc) -> None:
+    if _forwardings(call, floating):
+        raise Refusal(409, f"Floating IP {floating['id']} has port forwardings.", "FipInUseByPortForwarding")
 
 
 def _associate(call: Call, floating: Doc) -> None:
@@ -64,6 +75,7 @@ def _associate(call: Call, floating: Doc) -> None:
             raise _bad("a fixed_ip_address needs a port_id")
         floating["router_id"] = None
         return
+    _require_unforwarded(call, floating)
     port = call.get("port", floating["port_id"])
     wanted = floating["fixed_ip_address"]
     choices = [ip for ip in port["fixed_ips"] if "." in ip["ip_address"] and wanted in (None, ip["ip_address"])]
@@ -72,7 +84,11 @@ def _associate(call: Call, floating: Doc) -> None:
     if len(choices) > 1:
         raise _bad(f"port {port['id']} has several IPv4 addresses, so a fixed_ip_address is needed")
     floating["fixed_ip_address"] = choices[0]["ip_address"]
-    floating["router_id"] = _router_between(call, choices[0]["subnet_id"], floating["floating_network_id"])
+    subnet_id, external_id = choices[0]["subnet_id"], floating["floating_network_id"]
+    floating["router_id"] = router_between(call, subnet_id, external_id)
+    if not floating["router_id"]:
+        message = f"External network {external_id} is not reachable from subnet {subnet_id}."
+        raise Refusal(404, message, "ExternalGatewayForFloatingIPNotFound")
     for other in call.store.find("floatingip", "port_id", port["id"]):
         same = all(other[key] == floating[key] for key in ("fixed_ip_address", "floating_network_id"))
         if same and other["id"] != floating["id"]:
@@ -80,13 +96,12 @@ def _associate(call: Call, floating: Doc) -> None:
             raise Refusal(409, message, "FloatingIPPortAlreadyAssociated")
 
 
-def _router_between(call: Call, subnet_id: str, external_id: str) -> str:
+def router_between(call: Call, subnet_id: str, external_id: str) -> str | None:
     for interface in call.store.find("port", "_keys", f"routes {subnet_id}"):
         router = call.store.get(interface["device_id"], "router")
         if router and (router["external_gateway_info"] or {}).get("network_id") == external_id:
             return str(router["id"])
-    message = f"External network {external_id} is not reachable from subnet {subnet_id}."
-    raise Refusal(404, message, "ExternalGatewayForFloatingIPNotFound")
+    return None
 
 
 FLOATING_IPS = FloatingIPs("floatingip", "/floatingips", FIELDS, FILLED)

@@ -3,15 +3,16 @@
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import OBJECT, TEXT, Field, boolean, integer, list_of, nullable
-from stoker.sandbox.network.collection import DNS_DOMAIN, NAME, QOS_POLICY, ZONE_HINTS, Collection, invalid
+from stoker.sandbox.network import segments
+from stoker.sandbox.network.collection import DNS_DOMAIN, NAME, QOS_POLICY, SHARED, ZONE_HINTS, Collection, invalid
 from stoker.sandbox.network.subnets import SUBNETS, subnets_of
-from stoker.sandbox.store import Doc, public
+from stoker.sandbox.store import Doc
 
 MTU = 1450
 FIELDS = {
     "name": NAME,
     "admin_state_up": Field(boolean, True),
-    "shared": Field(boolean, False, admin=True),
+    "shared": SHARED,
     "router:external": Field(boolean, False, admin=True),
     "is_default": Field(boolean, admin=True),
     "mtu": Field(integer(68), MTU),
@@ -24,7 +25,7 @@ FIELDS = {
     "provider:network_type": Field(TEXT, admin=True),
     "provider:physical_network": Field(nullable(TEXT), admin=True),
     "provider:segmentation_id": Field(nullable(integer()), admin=True),
-    "segments": Field(list_of(OBJECT), admin=True),
+    "segments": Field(list_of(OBJECT), update=False, admin=True),
 }
 FILLED: Doc = {
     "status": "ACTIVE",
@@ -37,13 +38,22 @@ FILLED: Doc = {
 
 class Networks(Collection):
     def show(self, call: Call, doc: Doc) -> Doc:
-        return {**public(doc), "subnets": [subnet["id"] for subnet in subnets_of(call, doc["id"])]}
+        subnets = subnets_of(call, doc["id"])
+        places = [segments.as_provider(it) for it in segments.segments_of(call, doc["id"])] if call.is_admin else []
+        return {
+            **super().show(call, doc),
+            **({"segments": places} if len(places) > 1 else places[0] if places else {}),
+            "subnets": [subnet["id"] for subnet in subnets],
+            "l2_adjacency": len({subnet.get("segment_id") for subnet in subnets}) < 2,
+        }
 
     def creating(self, call: Call, doc: Doc) -> None:
         doc["revision_number"] = 1
+        segments.lay(call, doc)
         _complete(doc)
 
     def updating(self, call: Call, doc: Doc, old: Doc, changes: Doc) -> None:
+        segments.relay(call, doc)
         _complete(doc)
         if changes.keys() & {"shared", "router:external"}:
             for subnet in subnets_of(call, doc["id"]):
@@ -54,6 +64,8 @@ class Networks(Collection):
             raise Refusal(409, f"Network {doc['id']} is still in use, by port {port['id']}.", "NetworkInUse")
         for subnet in subnets_of(call, doc["id"]):
             SUBNETS.delete(call, subnet)
+        for segment in segments.segments_of(call, doc["id"]):
+            call.store.remove(segment["id"])
 
 
 def _complete(network: Doc) -> None:

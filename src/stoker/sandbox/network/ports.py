@@ -81,13 +81,18 @@ FILLED = {"status": "DOWN", "qos_network_policy_id": None, "ip_allocation": "imm
 
 class Ports(Collection):
     def show(self, call: Call, doc: Doc) -> Doc:
-        return {**public(doc), "dns_assignment": [_dns_entry(doc, ip["ip_address"]) for ip in doc["fixed_ips"]]}
+        shown = {**public(doc), "dns_assignment": [_dns_entry(doc, ip["ip_address"]) for ip in doc["fixed_ips"]]}
+        if trunk := call.store.first("trunk", "port_id", doc["id"]):
+            carried = [{**it, "mac_address": call.store[it["port_id"]]["mac_address"]} for it in trunk["sub_ports"]]
+            shown["trunk_details"] = {"trunk_id": trunk["id"], "sub_ports": carried}
+        return shown
 
     def creating(self, call: Call, doc: Doc) -> None:
         network = call.store[doc["network_id"]]
         if not call.owns(network):
             chosen = "mac_address" in doc or any("ip_address" in ip for ip in doc.get("fixed_ips", ()))
-            if chosen or not network["shared"] or doc["allowed_address_pairs"]:
+            shared = network["shared"] or call.project in network.get("_shared_with", ())
+            if chosen or not shared or doc["allowed_address_pairs"]:
                 call.require_admin("this create_port on another project's network")
         trusted = doc["device_owner"].startswith("network:")
         doc.setdefault("port_security_enabled", network["port_security_enabled"] and not trusted)
@@ -116,6 +121,10 @@ class Ports(Collection):
             doc["fixed_ips"] = fixed_ips.assign(call, doc, changes["fixed_ips"], old["fixed_ips"])
             if doc["fixed_ips"] != old["fixed_ips"] and old["device_owner"] == INTERFACE and not call.is_admin:
                 raise Refusal(400, "The addresses of a router's port cannot be changed.", "BadRequest")
+            held = [ip["ip_address"] for ip in doc["fixed_ips"]]
+            for forwarding in call.store.find("port_forwarding", "_keys", doc["id"]) if held else ():
+                if forwarding["internal_ip_address"] not in held:
+                    drop_forwarding(call, forwarding)
         if "extra_dhcp_opts" in changes:  # They are merged, and a null value removes one.
             options = old["extra_dhcp_opts"] + changes["extra_dhcp_opts"]
             merged = {(option["opt_name"], option["ip_version"]): option for option in options}
@@ -129,6 +138,9 @@ class Ports(Collection):
         if doc["device_owner"] in (INTERFACE, GATEWAY, FLOATING) and call.store.get(doc["device_id"]):
             message = f"Port {doc['id']} belongs to {doc['device_owner']}, and cannot be deleted through the port API."
             raise Refusal(409, message, "ServicePortInUse")
+        if trunk := call.store.first("trunk", "_keys", doc["id"]):
+            name = "PortInUseAsTrunkParent" if trunk["port_id"] == doc["id"] else "PortInUseAsSubPort"
+            raise Refusal(409, f"Port {doc['id']} is in use by trunk {trunk['id']}.", name)
         _let_go(call, doc)
 
     def _delete(self, call: Call, id_: str) -> None:
@@ -160,8 +172,16 @@ def set_device(call: Call, port: Doc, **changes: Any) -> None:
     touch(call, port)
 
 
+def drop_forwarding(call: Call, forwarding: Doc) -> None:
+    call.store.remove(forwarding["id"])
+    if not call.store.first("port_forwarding", "_keys", forwarding["_parent"]):
+        call.store.save(call.store[forwarding["_parent"]] | {"router_id": None})
+
+
 def _let_go(call: Call, port: Doc) -> None:
     fixed_ips.release(call, port["fixed_ips"])
+    for forwarding in call.store.find("port_forwarding", "_keys", port["id"]):
+        drop_forwarding(call, forwarding)
     for floating in call.store.find("floatingip", "port_id", port["id"]):
         touch(call, floating | {"port_id": None, "fixed_ip_address": None, "router_id": None})
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.fields import UUID, Field, boolean, list_of, nullable, parse, record
+from stoker.sandbox.fields import UUID, Field, boolean, envelope, list_of, nullable, parse, record
 from stoker.sandbox.network import addresses
 from stoker.sandbox.network.collection import NAME, QOS_POLICY, ZONE_HINTS, Collection, api, touch
 from stoker.sandbox.network.ports import (
@@ -64,7 +64,10 @@ class Routers(Collection):
         if "external_gateway_info" in changes:
             _set_gateway(call, doc, old["external_gateway_info"])
         for route in changes.get("routes", ()):
-            subnets = _subnets(call, _ports(call, doc, INTERFACE, GATEWAY))
+            ports = _ports(call, doc, INTERFACE, GATEWAY)
+            subnets = _subnets(call, ports)
+            if any(ip["ip_address"] == route["nexthop"] for port in ports for ip in port["fixed_ips"]):
+                raise Refusal(400, f"The next hop {route['nexthop']} is the router itself.", "InvalidRoutes")
             if not any(addresses.holds(subnet, route["nexthop"]) for subnet in subnets):
                 raise Refusal(400, f"The next hop {route['nexthop']} is not connected to the router.", "InvalidRoutes")
 
@@ -178,10 +181,22 @@ def remove_interface(call: Call, id_: str) -> Doc:
     raise Refusal(404, f"Router {id_} has no interface on subnet {subnet_id}.", "RouterInterfaceNotFoundForSubnet")
 
 
+@api.route("PUT", "/routers/*/add_extraroutes")
+@api.route("PUT", "/routers/*/remove_extraroutes")
+def change_routes(call: Call, id_: str) -> Doc:
+    router = ROUTERS.owned(call, id_)
+    given = parse(call, envelope(call, "router"), {"routes": Field(list_of(ROUTE), required=True)})["routes"]
+    kept = [route for route in router["routes"] if route not in given]
+    routes = kept + given if call.path.endswith("add_extraroutes") else kept
+    return {"router": ROUTERS.show(call, ROUTERS.update(call, router, {"routes": routes}))}
+
+
 def _check_not_needed(call: Call, router: Doc, subnet: Doc) -> None:
     needs = f"Router {router['id']} needs its interface on subnet {subnet['id']} for"
     for floating in call.store.find("floatingip", "router_id", router["id"]):
-        if addresses.holds(subnet, floating["fixed_ip_address"]):
+        forwarded = call.store.find("port_forwarding", "_keys", floating["id"])
+        inside = [floating["fixed_ip_address"], *(each["internal_ip_address"] for each in forwarded)]
+        if any(each and addresses.holds(subnet, each) for each in inside):
             raise Refusal(409, f"{needs} floating IP {floating['id']}.", "RouterInterfaceInUseByFloatingIP")
     if any(addresses.holds(subnet, route["nexthop"]) for route in router["routes"]):
         raise Refusal(409, f"{needs} a route.", "RouterInterfaceInUseByRoute")

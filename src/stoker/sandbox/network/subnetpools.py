@@ -1,11 +1,12 @@
-"""Subnet pools, and the ranges that subnets take from them."""
+"""Address scopes, subnet pools, and the ranges that subnets take from them."""
 
-from ipaddress import ip_network
+from ipaddress import collapse_addresses, ip_network
+from typing import Any
 
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.fields import UUID, Field, boolean, cidr, integer, list_of, nullable
-from stoker.sandbox.network.collection import NAME, Collection
+from stoker.sandbox.fields import UUID, Field, boolean, cidr, integer, list_of, nullable, one_of
+from stoker.sandbox.network.collection import NAME, SHARED, Collection
 from stoker.sandbox.store import Doc
 
 PREFIX_LENGTH = Field(integer(0, 128))
@@ -20,6 +21,7 @@ FIELDS = {
     "is_default": Field(boolean, False, admin=True),
     "shared": Field(boolean, False, admin=True, update=False),
 }
+SCOPE_FIELDS = {"name": NAME, "shared": SHARED, "ip_version": Field(one_of(4, 6), required=True, update=False)}
 
 
 class SubnetPools(Collection):
@@ -28,6 +30,9 @@ class SubnetPools(Collection):
         if len(versions) != 1:
             raise Refusal(400, "A subnet pool needs prefixes, all of one IP version.")
         doc["ip_version"] = versions.pop()
+        spans: list[Any] = [ip_network(prefix) for prefix in doc["prefixes"]]
+        doc["prefixes"] = list(map(str, collapse_addresses(spans)))
+        _check_scope(call, doc)
         doc.setdefault("min_prefixlen", 8 if doc["ip_version"] == 4 else 64)
         doc.setdefault("max_prefixlen", 32 if doc["ip_version"] == 4 else 128)
         doc.setdefault("default_prefixlen", doc["min_prefixlen"])
@@ -42,6 +47,29 @@ class SubnetPools(Collection):
     def deleting(self, call: Call, doc: Doc) -> None:
         if call.store.first("subnet", "subnetpool_id", doc["id"]):
             raise Refusal(400, f"Subnet pool {doc['id']} still has subnets.", "SubnetPoolDeleteError")
+
+
+class AddressScopes(Collection):
+    def updating(self, call: Call, doc: Doc, old: Doc, changes: Doc) -> None:
+        if old["shared"] and not doc["shared"]:
+            raise Refusal(400, "A shared address scope cannot be unshared.", "AddressScopeUpdateError")
+
+    def deleting(self, call: Call, doc: Doc) -> None:
+        if call.store.first("subnetpool", "_keys", doc["id"]):
+            raise Refusal(409, f"Address scope {doc['id']} still has subnet pools.", "AddressScopeInUse")
+
+
+def _check_scope(call: Call, pool: Doc) -> None:
+    scope = pool["address_scope_id"]
+    pool["_keys"] = [scope] if scope else []
+    if not scope:
+        return
+    if call.store[scope]["ip_version"] != pool["ip_version"]:
+        raise Refusal(400, f"Address scope {scope} has another IP version.")
+    others = (other for other in call.store.find("subnetpool", "_keys", scope) if other["id"] != pool["id"])
+    taken = [ip_network(prefix) for other in others for prefix in other["prefixes"]]
+    if any(ip_network(prefix).overlaps(each) for prefix in pool["prefixes"] for each in taken):
+        raise Refusal(409, f"The prefixes in address scope {scope} would overlap.", "AddressScopePrefixConflict")
 
 
 def _span(prefix: str) -> tuple[int, int]:
@@ -74,3 +102,4 @@ def carve(call: Call, pool: Doc, wanted: str | None, length: int | None) -> str:
 
 
 SUBNET_POOLS = SubnetPools("subnetpool", "/subnetpools", FIELDS, {"ip_version": 4})
+AddressScopes("address_scope", "/address-scopes", SCOPE_FIELDS, standard=False)

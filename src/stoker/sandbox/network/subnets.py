@@ -8,6 +8,7 @@ from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import TEXT, UUID, Field, address, boolean, cidr, integer, list_of, nullable, one_of, record
 from stoker.sandbox.network import addresses
 from stoker.sandbox.network.collection import NAME, Collection, invalid, touch
+from stoker.sandbox.network.segments import segments_of
 from stoker.sandbox.network.subnetpools import carve
 from stoker.sandbox.store import Doc
 
@@ -43,6 +44,8 @@ class Subnets(Collection):
         if not call.owns(network):
             call.require_admin("create_subnet on another project's network")
         doc |= {"_public": network["_public"], "router:external": network["router:external"]}
+        doc["_granted"] = network.get("_granted", [])
+        _check_segment(call, doc)
         _choose_range(call, doc)
         _check_modes(doc)
         hosts = ip_network(doc["cidr"])
@@ -56,6 +59,10 @@ class Subnets(Collection):
             _announce(call, doc)
 
     def updating(self, call: Call, doc: Doc, old: Doc, changes: Doc) -> None:
+        if doc.get("segment_id") != old.get("segment_id"):
+            if old.get("segment_id") or len(segments_of(call, doc["network_id"])) > 1:
+                raise invalid("a subnet can be given a segment only once, and only if its network has no other")
+            _check_segment(call, doc)
         _check_settings(doc)
         _check_pools(doc)
         if doc["gateway_ip"] != old["gateway_ip"]:
@@ -82,6 +89,16 @@ def _announce(call: Call, subnet: Doc) -> None:
         if not port["device_owner"].startswith("network:router_interface"):
             made = {"subnet_id": subnet["id"], "ip_address": addresses.from_mac(subnet, port["mac_address"])}
             touch(call, port | {"fixed_ips": [*port["fixed_ips"], made]})
+
+
+def _check_segment(call: Call, subnet: Doc) -> None:
+    segment_id = subnet.get("segment_id")
+    if segment_id and call.store[segment_id]["network_id"] != subnet["network_id"]:
+        raise Refusal(400, f"Segment {segment_id} is of another network.", "NetworkIdsDontMatch")
+    others = (other for other in subnets_of(call, subnet["network_id"]) if other["id"] != subnet["id"])
+    if any(bool(other.get("segment_id")) != bool(segment_id) for other in others):
+        message = "Either all of a network's subnets have a segment, or none has."
+        raise Refusal(400, message, "SubnetsNotAllAssociatedWithSegments")
 
 
 def _choose_range(call: Call, subnet: Doc) -> None:
