@@ -4,7 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import requests
 from heatclient import client
@@ -64,3 +68,39 @@ def run_curl(curl_cli, data):
     done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, timeout=60, env=os.environ | _NO_PROXY)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[0]
+
+
+def by_temp_url(sandbox, method, url, body=None):
+    """The sandbox's reply to somebody who has nothing but the URL."""
+    parts = urlsplit(url)
+    _, _, account, path = parts.path.split("/", 3)
+    text = body if isinstance(body, str | None) else json.dumps(body)
+    project = account.removeprefix("AUTH_")
+    return sandbox.request("object-store", method, f"/{path}?{parts.query}", body=text, project=project)
+
+
+@contextmanager
+def swift_over_http(sandbox):
+    """Gives what turns a temp URL of the sandbox into one that a real agent can call."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            reply = by_temp_url(sandbox, self.command, self.path, sent)
+            self.send_response(reply.status)
+            for name, value in reply.headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.body.encode() if isinstance(reply.body, str) else b"")
+
+        do_HEAD = do_PUT = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield lambda url: url.replace(urlsplit(url).netloc, f"127.0.0.1:{server.server_port}")
+        finally:
+            server.shutdown()

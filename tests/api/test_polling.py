@@ -134,8 +134,8 @@ def test_a_deployed_server_polls_by_either_transport_and_needs_no_cloud(stack, c
 
 
 def test_a_deployed_server_is_refused_a_transport_by_name(stack):
-    with pytest.raises(exc.HTTPBadRequest, match="POLL_TEMP_URL"):
-        stack.create(polling({}, "OS::Heat::DeployedServer", software_config_transport="POLL_TEMP_URL"))
+    with pytest.raises(exc.HTTPBadRequest, match="ZAQAR_MESSAGE"):
+        stack.create(polling({}, "OS::Heat::DeployedServer", software_config_transport="ZAQAR_MESSAGE"))
 
 
 def test_the_example_waits_for_its_guest_and_a_new_greeting_keeps_the_server(stack, sandbox):

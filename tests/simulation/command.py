@@ -15,6 +15,7 @@ from stoker.runner.local import LocalRunner
 from stoker.service import stacks
 from stoker.service.guests.reception import Reception
 from stoker.service.planning import make_plan, stored_input
+from stoker.store import LOCAL
 from tests.simulation.disk import Disk
 from tests.simulation.door import NAME, PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.trees import TOP
@@ -78,6 +79,6 @@ class _Invocation:
         self.store, clock, random = Disk(scene, process), scene.timeline, scene.own_random()
         self.runner = LocalRunner(self.store, scene.folder / "locks")
         root = stacks.root_named(scene.store, NAME)
-        new = Root(id=new_id(random), project=stacks.LOCAL, name=NAME, cloud=Wire.name, created=clock.now())
+        new = Root(id=new_id(random), project=LOCAL, name=NAME, cloud=Wire.name, created=clock.now())
         self.ledger = self.runner.load(root) if root else Ledger(new)
         self.world = World(Cloud(Wire(scene, process), clock), clock, random, Limits())

@@ -10,7 +10,8 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import tree_order
 from stoker.model.records import Verb
-from stoker.resources.base import Callback
+from stoker.resources.base import Callback, Properties, ResourceType
+from stoker.resources.registry import find_type
 
 
 def note_callbacks(tree: Tree, course: Course) -> None:
@@ -35,14 +36,21 @@ def _callbacks(tree: Tree, course: Course) -> Iterator[tuple[str, Callback]]:
             continue
         if wanted.external_id is None and not wanted.opaque:
             if node.is_new:
-                yield path, kind.callback(wanted.properties, Verb.CREATE)
+                yield path, _of(tree, kind, wanted.properties, Verb.CREATE)
             elif node.copy and kind.asks_again(wanted.properties, node.copy, set(decision.changed)):
-                yield path, kind.callback(wanted.properties, Verb.UPDATE)
+                yield path, _of(tree, kind, wanted.properties, Verb.UPDATE)
     fates = Fates(tree.ledger, course)
     for copy in (tree.ledger.copies[key] for key in course.doomed):
-        callback = kind_of(copy).callback(copy.properties, Verb.DELETE) if copy.id else Callback.NONE
+        callback = _of(tree, kind_of(copy), copy.properties, Verb.DELETE) if copy.id else Callback.NONE
         if callback is not Callback.NONE and not fates.is_retained(copy):
             yield copy.path, callback
+
+
+def _of(tree: Tree, kind: ResourceType, properties: Properties, verb: Verb) -> Callback:
+    peer = tree.peers(through) if (through := kind.waits_through(properties, verb)) else None
+    if peer and (other := find_type(peer[0])) and other.callback(peer[1], Verb.CREATE) is not Callback.NONE:
+        return Callback.NEEDED
+    return kind.callback(properties, verb)
 
 
 def _listed(paths: list[str]) -> str:

@@ -1,8 +1,11 @@
 """What a resource type is given to deal with the software inside servers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
+from stoker.engine import jobs
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.mailbox import Mailbox
@@ -10,8 +13,8 @@ from stoker.engine.world import World
 from stoker.model.access import Access, new_credential
 from stoker.model.errors import listed
 from stoker.model.guests import Config, Deployment, Signal
-from stoker.model.records import Copy, Progress, Verb
-from stoker.resources.base import StepFailed
+from stoker.model.records import Copy, Progress, Root, Verb
+from stoker.resources.base import Polled, StepFailed
 
 
 class CopyGuests:
@@ -52,24 +55,41 @@ class CopyGuests:
         return self._ledger.deployments.get(self._copy.id or "")
 
     async def deploy(self, config: Config, deployment: Deployment) -> None:
-        ledger = self._ledger
-        if (
-            (earlier := self.deployment())
-            and (derived := ledger.configs.get(earlier.config))
-            and derived.copy == config.copy
-        ):
-            ledger.clear(Config, derived.key)
-        ledger.put(config)
-        ledger.put(deployment)
-        await ledger.journal.commit()
+        self._drop_derived()
+        self._ledger.put(config)
+        self._ledger.put(deployment)
+        await self._ledger.journal.commit()
+
+    async def take_answer(self, answered: Deployment) -> None:
+        self._ledger.put(replace(answered, updated=self._world.clock.now()))
+        said = f"Signal: deployment {answered.key} {'failed' if answered.progress is Progress.FAILED else 'succeeded'}"
+        self._events.of_copy(self._copy, Verb.SIGNAL, Progress.COMPLETE, said)
+        await self._ledger.journal.commit()
+
+    async def withdraw(self) -> None:
+        self._drop_derived()
+        await self._ledger.journal.commit()
+
+    async def enlist(self) -> None:
+        if (pointer := jobs.pointer_to(self._ledger.copies[self._copy.key])).key not in self._ledger.configs:
+            self._ledger.put(pointer)
+        await self._ledger.journal.commit()
+
+    def polled(self, server: str) -> Polled | None:
+        own, account = self._ledger.root, self._world.cloud.known_account
+
+        def is_own(root: Root) -> bool:
+            return root.id == own.id or (account is not None and tuple(root.account or ()) == tuple(account))
+
+        return jobs.polled(self._ledger.journal.store, server, is_own)
 
     def signals(self, handle: Copy) -> Sequence[Signal]:
         spent = self._ledger.copies[handle.key].data.get("spent", 0)
         return [it for it in self._ledger.signals_of(handle) if not (it.failed and it.serial <= spent)]
 
-    def spend_failures(self, handle: Copy) -> None:
+    def spend_failures(self, handle: Copy, **notes: Any) -> None:
         newest = max((signal.serial for signal in self._ledger.signals_of(handle)), default=0)
-        self._ledger.amend(handle.key, data={**self._ledger.copies[handle.key].data, "spent": newest})
+        self._ledger.amend(handle.key, data={**self._ledger.copies[handle.key].data, "spent": newest, **notes})
 
     def reporters(self, handle: Copy, since: float) -> str:
         users = sorted(self._ledger.users_of(handle), key=lambda copy: -copy.serial)
@@ -84,3 +104,8 @@ class CopyGuests:
 
     async def wait(self, on: Copy, deadline: float | None = None) -> None:
         await self._mailbox.wait(on.key, deadline)
+
+    def _drop_derived(self) -> None:
+        earlier = self.deployment()
+        if earlier and (derived := self._ledger.configs.get(earlier.config)) and derived.copy == self._copy.key:
+            self._ledger.clear(Config, derived.key)

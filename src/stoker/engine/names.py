@@ -38,7 +38,9 @@ class Names:
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
         may_borrow = not (self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None)
-        if may_borrow and (problem := await unborrowable(node, kind, wanted.properties, copy and copy.properties)):
+        if may_borrow and (
+            problem := await unborrowable(node, kind, wanted.properties, copy.properties if copy else None)
+        ):
             return Resolved(wanted, problems=[problem])
         if kind.service is None or self._tree.options.offline:
             return Resolved(wanted)

@@ -53,6 +53,7 @@ async def survey(
                 links=learnt.links,
                 offered=learnt.offered,
                 spares=learnt.spares,
+                relieved=learnt.relieved,
                 expected=learnt.expected,
             )
             planner = _Planner(world, ledger, bundle, options, settled, again)
@@ -249,11 +250,13 @@ class _Planner:
     def _needs_cloud(self) -> bool:
         nodes, ledger = self.tree.nodes.values(), self.tree.ledger
         acting = (
-            node.kind for node in nodes if node.kind and node.decision and node.decision.action is not Action.KEEP
+            (node.kind, node.wanted.properties if node.wanted else {})
+            for node in nodes
+            if node.kind and node.decision and node.decision.action is not Action.KEEP
         )
         doomed = (ledger.copies[key] for key in self.course.doomed)
-        going = (kind_of(copy) for copy in doomed if not self.course.abandons(copy.path))
-        return any(kind.service for kinds in (acting, going) for kind in kinds)
+        going = ((kind_of(copy), copy.properties) for copy in doomed if not self.course.abandons(copy.path))
+        return any(kind.service or kind.borrows(its) for kinds in (acting, going) for kind, its in kinds)
 
 
 def given_parameters(bundle: Bundle) -> tuple[str, ...]:

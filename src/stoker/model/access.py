@@ -13,7 +13,7 @@ from stoker.model.values import MASK
 ACCESS_KEY = re.compile(r"guest[0-9a-f]{27}")
 """It stands in every token and signed URL, which is how a plan tells who reports to whom."""
 
-_CREDENTIAL = re.compile(rf"({ACCESS_KEY.pattern}|secret[0-9a-f]{{40}})[^\s'\"]*")
+_CREDENTIAL = re.compile(rf"({ACCESS_KEY.pattern}|secret[0-9a-f]{{40}}|(?<=temp_url_sig=))[^\s'\"]*")
 
 
 def new_credential(random: Random, copy: str) -> Credential:

@@ -31,6 +31,9 @@ METADATA = "(metadata)"
 DEADLINE = "deadline"
 """The note of when a wait ends. It outlasts a crash, but not a step that fails or is stopped."""
 
+UNDER_WAY = "under_way"
+"""The note of what a step has set going, which must not be done twice. It goes when a step completes."""
+
 FRESH_SIGNALS = "(signals)"
 """What a heal changes about a wait condition, and the note that says `since` when, and their `count`."""
 
@@ -254,6 +257,10 @@ class ResourceType:
         """Why every update replaces it, if that is so."""
         return ""
 
+    def always_written(self, wanted: Properties) -> tuple[str, ...]:
+        """The properties that every update writes, changed or not."""
+        return ()
+
     def attribute(self, name: str, properties: Properties) -> Attribute | None:
         """Its declaration, for a type whose properties may add to `attributes`."""
         return self.attributes.get(name)
@@ -300,6 +307,10 @@ class ResourceType:
     def asks_again(self, wanted: Properties, copy: Copy, changed: Set[str]) -> bool:
         """Whether this update concerns a guest at all. If not, it needs no callback."""
         return not changed.isdisjoint(self.properties)
+
+    async def signal(self, context: Context, body: Any) -> str:
+        """Acts on a call to its `WEBHOOK`, and says what it did. This is no step, so it can remember nothing."""
+        raise NotImplementedError
 
     def awaited_signals(self, properties: Properties) -> tuple[str, int] | None:
         """For a wait condition: its handle's id, and its count."""

@@ -27,7 +27,7 @@ from stoker.service.hosted.confinement import Confinement
 from stoker.service.planning import Plan, make_plan, refuse_to_heal_a_wreck, stored_input
 from stoker.service.source import Source, gather
 from stoker.service.views import StackSummary, StackView, TypeView
-from stoker.store import Projects, Purged, Store, purge
+from stoker.store import LOCAL, Projects, Purged, Store, purge
 from stoker.template import Bundle
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Stoker:
         """Returns the warnings, or raises `InputError`. Offline it asks no cloud, and parameters may be unset."""
         transport = OpenStackTransport(None) if offline else self._transport
         world = World(Cloud(transport, self._clock), self._clock, self._random, self._limits)
-        ledger = Ledger(Root(id="", project=stacks.LOCAL, name="", cloud=""))
+        ledger = Ledger(Root(id="", project=LOCAL, name="", cloud=""))
         with self._confined():
             bundle = Bundle(gather(source, self._limits), self._limits)
         options = Options(validating=True, offline=offline)
@@ -212,7 +212,7 @@ class Stoker:
         account = self._run(self._transport.account()) if cloud == settings.SANDBOX else None  # It costs nothing.
         return Root(
             id=new_id(self._random),
-            project=stacks.LOCAL,
+            project=LOCAL,
             account=account,
             name=name,
             cloud=cloud,

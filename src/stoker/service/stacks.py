@@ -11,9 +11,6 @@ from stoker.model.records import Copy, Finding, Progress, Root, Verb
 from stoker.service.views import ResourceView, StackSummary, StackView
 from stoker.store import Projects, Store
 
-LOCAL = "local"
-"""The store's project for a stack that the command line makes with no need to log in."""
-
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -18,7 +18,7 @@ class Journal:
     """Writes reach the store in order. One that nobody waits for is committed within a moment."""
 
     def __init__(self, store: Store, holder: Root) -> None:
-        self._store = store
+        self.store = store
         self._holder = holder
         self._batch = Batch()
         self._writer = ThreadPoolExecutor(1, "stoker-store")
@@ -43,7 +43,7 @@ class Journal:
         """Raises if a commit has failed, or another runner has the root. Then nothing may be written to the cloud."""
         now = asyncio.get_running_loop().time()
         if not self._error and now > self._lease_end:  # This process may have been paused since its last commit.
-            with self._store.reading(self._holder) as rows:
+            with self.store.reading(self._holder) as rows:
                 if rows.root()[0].epoch != self._holder.epoch:
                     self._error = rows.overtaken()
             self._lease_end = now + _LEASE_SECONDS
@@ -83,7 +83,7 @@ class Journal:
         if self._timer:
             self._timer.cancel()
         batch, self._batch, self._timer = self._batch, Batch(), None
-        self._writing = asyncio.get_running_loop().run_in_executor(self._writer, self._store.write, self._holder, batch)
+        self._writing = asyncio.get_running_loop().run_in_executor(self._writer, self.store.write, self._holder, batch)
         self._writing.add_done_callback(self._written)
 
     def _written(self, writing: asyncio.Future[None]) -> None:

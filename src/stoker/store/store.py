@@ -21,6 +21,9 @@ from stoker.store.transaction import Batch, Transaction
 
 T = TypeVar("T")
 
+LOCAL = "local"
+"""The project of a stack that the command line makes with no need to log in."""
+
 _EVENTS_A_READ = 500
 
 

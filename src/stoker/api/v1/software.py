@@ -32,7 +32,12 @@ def _handler(handle: Callable[[Call, Software], Any]) -> Handler:
             require(call.caller, Role.MEMBER)  # Before anything is said of the body.
         refused = "RequestLimitExceeded" if call.method == "POST" else "InvalidRestrictedAction"
         with retyped("NotFound"), retyped(refused, NotSupported):
-            return handle(call, software)
+            if call.method == "GET" and "deployment" in call.path:
+                await software.collect_answer(call.path["deployment"])
+            answer = handle(call, software)
+        if call.method != "GET" or "deployment" in call.path:
+            await software.relay()
+        return answer
 
     return handler
 

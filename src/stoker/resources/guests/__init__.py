@@ -11,6 +11,8 @@ TYPES = {
     "OS::Heat::StructuredDeployment": "deployment",
     "OS::Heat::StructuredDeploymentGroup": "deployment_group",
     "OS::Heat::StructuredDeployments": "deployment_group:StructuredDeploymentGroup",
+    "OS::Heat::SwiftSignal": "swift_signal",
+    "OS::Heat::SwiftSignalHandle": "swift_signal",
     "OS::Heat::UpdateWaitConditionHandle": "handle",
     "OS::Heat::WaitCondition": "wait_condition",
     "OS::Heat::WaitConditionHandle": "handle",

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from stoker.cloud import SERVERS, Document
+from stoker.cloud import SERVERS, Document, NotFound
 from stoker.model.guests import CANCELLED, Config, Deployment
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
 from stoker.model.waiting import first_of
 from stoker.resources.base import Context, Properties, StepFailed
+from stoker.resources.guests import feed, inbox
 from stoker.resources.guests.deployed_server import DeployedServer
-from stoker.resources.guests.derivation import derive
-from stoker.resources.guests.outcome import failure_of
+from stoker.resources.guests.derivation import answers_of, derive
+from stoker.resources.guests.outcome import failure_of, with_upload
 from stoker.resources.guests.polling import DEAF, is_deaf
 from stoker.resources.guests.terms import may_run, waits
 from stoker.resources.nova.calls import GONE
 from stoker.resources.nova.power import HALTED
+from stoker.resources.swift import calls
 from stoker.template import Budget, Overspent
 
 Body: TypeAlias = Callable[[Properties, Config], Any]
@@ -42,11 +44,25 @@ async def run(context: Context, properties: Properties, action: Verb, body: Body
     if may_give_up and (_is_cut_off(context, server) or _is_down(await context.cloud.read(SERVERS, server))):
         return None
     await _order(context, properties, action, body)
+    if not await feed.publish(context.cloud, lambda: context.guests.polled(server)):
+        if action is Verb.DELETE:
+            return None
+        raise StepFailed("another server has taken over the Swift object that its server polls")
     answered = await (_answer_while_up(context, server) if may_give_up else _answer(context))
     if answered and answered.progress is Progress.FAILED:
         await context.remember(**{_ORDER: None})
         raise StepFailed(failure_of(answered, _secrets(context, properties, answered)))
     return answered
+
+
+async def withdraw(context: Context) -> None:
+    """Leaves nothing of the deployment in Swift."""
+    properties, guests = context.copy.properties, context.guests
+    if guests.deployment() and guests.polled(properties["server"]):
+        await guests.withdraw()
+        await feed.publish(context.cloud, lambda: guests.polled(properties["server"]), make=False)
+    if inbox.borrowed(properties) and context.copy.id:
+        await calls.purge(context.cloud, answers_of(context))
 
 
 async def _order(context: Context, properties: Properties, action: Verb, body: Body) -> None:
@@ -58,6 +74,8 @@ async def _order(context: Context, properties: Properties, action: Verb, body: B
     source = context.guests.config(config_id) if (config_id := properties.get("config")) else None
     if config_id and source is None:
         raise StepFailed(f"its config {config_id} no longer exists")
+    if inbox.borrowed(properties):
+        await context.remember()  # The id names a container, so it must be on disk first.
     derived = await derive(context, properties, source, new_id(context.random), action)
     await context.remember(**{_ORDER: [derived.key, digest]})
     derived = replace(derived, body=body(properties, derived))
@@ -91,9 +109,36 @@ async def _answer(context: Context) -> Deployment | None:
     if (offered := guests.deployment()) and offered.progress is Progress.IN_PROGRESS:
         server = context.peer(offered.server)
         guests.announce(f"1 signal from {server.path if server else 'its server'}")
-    while (deployment := guests.deployment()) and deployment.progress is Progress.IN_PROGRESS:
+        if inbox.borrowed(context.copy.properties):
+            await _upload(context, offered.config)
+    while _awaited(context):
         await guests.wait(context.copy)
-    return deployment
+    return guests.deployment()
+
+
+def _awaited(context: Context) -> Deployment | None:
+    deployment = context.guests.deployment()
+    return deployment if deployment and deployment.progress is Progress.IN_PROGRESS else None
+
+
+async def _upload(context: Context, config: str) -> None:
+    """Until the guest has answered in Swift, or somebody has through the API."""
+    cloud, guests, container = context.cloud, context.guests, answers_of(context)
+    box, derived = inbox.Inbox(cloud, context.clock, context.limits, container, config), guests.config(config)
+    for pause in inbox.pauses():
+        try:
+            uploads = await box.uploads()
+        except NotFound:
+            await calls.send(cloud, "PUT", container)
+            uploads = []
+        if (deployment := _awaited(context)) is None:
+            return
+        if uploads:
+            await guests.take_answer(
+                with_upload(deployment, derived.outputs if derived else (), uploads[0], context.limits)
+            )
+            return
+        await guests.wait(context.copy, context.clock.now() + pause)
 
 
 async def _answer_while_up(context: Context, server: str) -> Deployment | None:

@@ -1,16 +1,17 @@
 """OS::Heat::DeployedServer."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
 from stoker.model.records import Copy
 from stoker.model.values import is_known
-from stoker.resources.base import Attributes, Callback, Context, Properties
+from stoker.resources.base import Attributes, Callback, Context, Peers, Properties
 from stoker.resources.declaring import changeable
-from stoker.resources.guests import polling
+from stoker.resources.guests import feed, polling
 from stoker.resources.guests.polling import Agent
 from stoker.resources.heat.identified import Identified
 from stoker.resources.schema import Attribute, Flaw, Shape
+from stoker.resources.swift.calls import SERVICE
 
 
 class DeployedServer(Identified):
@@ -28,6 +29,15 @@ class DeployedServer(Identified):
         "show": Attribute("Always null."),
     }
 
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        return polling.flaws(properties)
+
+    def borrows(self, properties: Properties) -> str | None:
+        return SERVICE if polling.by_swift(properties) else None
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return polling.awaits(wanted)
+
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
         return polling.unsupported(properties)
 
@@ -36,19 +46,31 @@ class DeployedServer(Identified):
         return {"name": name} if name and is_known(name) else {}
 
     def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.NEEDED if verb == "CREATE" else Callback.NONE
+        return Callback.NEEDED if verb == "CREATE" and not polling.by_swift(properties) else Callback.NONE
 
     def metadata(self, copy: Copy) -> Mapping[str, Any]:
         return Agent.of(copy, copy.properties).metadata
 
     async def finish(self, context: Context) -> Attributes:
-        await polling.admit(context)
-        return _attributes(context.copy, context.copy.properties)
+        if not polling.by_swift(context.copy.properties):
+            await polling.admit(context)
+        return await self.update(context, context.copy.properties, set())
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         if polling.TRANSPORT in changed:
             await polling.switch(context)
+        await polling.choose_object(context, wanted)
+        await polling.publish(context, wanted)
         return _attributes(context.copy, wanted)
+
+    async def delete(self, context: Context) -> None:
+        await feed.remove(context.cloud, context.copy)
+
+    async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
+        if not polling.by_swift(context.copy.properties):
+            return await super().adopt(context, notes)
+        await polling.take_over(context, notes)
+        return _attributes(context.copy, context.copy.properties)
 
 
 def _attributes(copy: Copy, properties: Properties) -> Attributes:

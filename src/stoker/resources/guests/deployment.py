@@ -1,6 +1,6 @@
 """The deployments: each has a server run a config, and takes its outputs."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
 from stoker.cloud import Cloud
@@ -9,13 +9,14 @@ from stoker.model.guests import Config
 from stoker.model.records import Copy, Verb
 from stoker.model.values import Value, identical, is_known, parts
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
-from stoker.resources.guests import delivery, polling, terms
+from stoker.resources.guests import delivery, inbox, polling, terms
 from stoker.resources.guests.derivation import OWN_PREFIX, input_named, substituted
-from stoker.resources.guests.handle import UNSUPPORTED_SIGNALS
+from stoker.resources.guests.handle import SIGNALS, UNSUPPORTED_SIGNALS
 from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.heat.identified import Identified
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, is_note
+from stoker.resources.swift import temp_urls
 from stoker.template.constraints import AllowedValues
 
 _OUTPUT = Attribute("An output that its config declares.", depends=None)
@@ -43,7 +44,7 @@ class SoftwareDeployment(Identified):
             Shape.STRING,
             "How the guest answers.",
             default="CFN_SIGNAL",
-            constraints=(AllowedValues(("CFN_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)),),
+            constraints=(AllowedValues(SIGNALS),),
         ),
     }
     attributes = {
@@ -56,6 +57,12 @@ class SoftwareDeployment(Identified):
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
         if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use CFN_SIGNAL or HEAT_SIGNAL.")
+
+    def borrows(self, properties: Properties) -> str | None:
+        return inbox.borrowed(properties)
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [temp_urls.KEY_IS_SET] if self.borrows(wanted) else ()
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         if copy and identical(wanted, {name: it for name, it in copy.properties.items() if not is_note(name)}):
@@ -85,7 +92,10 @@ class SoftwareDeployment(Identified):
         return properties["server"], *handles_in([properties.get("config"), properties.get("input_values")], peers)
 
     def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.NEEDED if terms.waits(properties, verb) else Callback.NONE
+        return Callback.NEEDED if terms.waits(properties, verb) and not self.borrows(properties) else Callback.NONE
+
+    def waits_through(self, properties: Properties, verb: str) -> Value:
+        return properties["server"] if terms.waits(properties, verb) else None
 
     def carries_token(self, copy: Copy) -> bool:
         return False
@@ -114,6 +124,7 @@ class SoftwareDeployment(Identified):
         is_lost = config and context.guests.config(config) is None  # That must not make the stack undeletable.
         if (context.copy.ready or context.guests.deployment()) and not is_lost:
             await delivery.run(context, context.copy.properties, Verb.DELETE, self.body)
+        await delivery.withdraw(context)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         outputs = notes.get("outputs")

@@ -6,7 +6,9 @@ from typing import Any
 
 from stoker.model.guests import Config
 from stoker.resources.base import Context, Properties
+from stoker.resources.guests import inbox
 from stoker.resources.heat.config import GROUP
+from stoker.resources.swift import calls, temp_urls
 
 OWN_PREFIX = "deploy_"
 """Of the inputs that Stoker adds."""
@@ -33,6 +35,11 @@ async def derive(context: Context, properties: Properties, source: Config | None
     return replace(source, key=key, copy=copy.key, name=name, inputs=inputs, created=now)
 
 
+def answers_of(context: Context) -> str:
+    """The container in which a deployment is answered. Each object is named for the derived config that it answers."""
+    return f"stoker-answers-{context.id}"
+
+
 def input_named(part: Any, key: str) -> str | None:
     """NAME, if this part of a structured config is `{KEY: NAME}`."""
     name = part.get(key) if isinstance(part, dict) and len(part) == 1 else None
@@ -50,6 +57,9 @@ def substituted(part: Any, key: str, values: Mapping[str, Any]) -> Any:
 async def _how_to_answer(context: Context, transport: str, key: str) -> Mapping[str, str]:
     if transport == "NO_SIGNAL":
         return {}
+    if transport == inbox.TRANSPORT:
+        await calls.send(context.cloud, "PUT", answers_of(context))
+        return {"signal_id": await temp_urls.signed(context, "PUT", answers_of(context), key), "signal_verb": "PUT"}
     access = await context.guests.access()
     if transport == "CFN_SIGNAL":  # The URL names the derived config, so that it answers no later action.
         return {"signal_id": access.signed_url("signal", Config=key), "signal_verb": "POST"}

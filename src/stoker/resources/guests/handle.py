@@ -2,35 +2,57 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from stoker.model.access import Access
+from stoker.cloud import Cloud
+from stoker.model.access import Access, new_credential
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal
-from stoker.resources.base import Attributes, Callback, Context, Properties, ResourceType
+from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, ResourceType
+from stoker.resources.guests import inbox
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.swift import calls, temp_urls
 from stoker.template.constraints import AllowedValues
 
 _STATUSES = ("SUCCESS", "FAILURE")
-UNSUPPORTED_SIGNALS = ("TEMP_URL_SIGNAL", "ZAQAR_SIGNAL")
+UNSUPPORTED_SIGNALS = ("ZAQAR_SIGNAL",)
+SIGNALS = ("CFN_SIGNAL", inbox.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)
 _LONGEST_ID = 255
 
 
 class Handle(ResourceType):
-    """Its id is its credential's key."""
+    """Its id stands in whatever a guest is given: it is its credential's key, or the name of its Swift object."""
 
     adoptable = False
     keys: ClassVar[tuple[str, str, str, str]]
     """What a signal calls its id, status, reason and data."""
 
     def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.NEEDED if verb == "CREATE" else Callback.NONE
+        return Callback.NEEDED if verb == "CREATE" and not self.borrows(properties) else Callback.NONE
+
+    def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [temp_urls.KEY_IS_SET]
 
     async def create(self, context: Context) -> str:
+        if self.borrows(context.copy.properties):
+            return new_credential(context.random, context.copy.key).key
         return (await context.guests.access()).credential.key
+
+    async def upload_url(self, context: Context) -> str:
+        await context.remember(container=container_of(context.copy))
+        await open_container(context.cloud, context.copy)
+        return await temp_urls.signed(context, "PUT", container_of(context.copy), context.id)
+
+    async def delete(self, context: Context) -> None:
+        if container := context.copy.data.get("container"):
+            await calls.purge(context.cloud, container)
+
+    def is_unknown(self, key: str) -> bool:
+        """Whether a signal is refused for having this key."""
+        return key not in self.keys
 
     def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
         return body
@@ -39,7 +61,7 @@ class Handle(ResourceType):
         """`number` is one more than the signals so far. Raises `InputError`."""
         if not isinstance(body, dict | None):
             raise _invalid("it must be a JSON object")
-        if unknown := [key for key in body or () if key not in self.keys]:
+        if unknown := [key for key in body or () if self.is_unknown(key)]:
             raise _invalid(f"it has the unknown key '{unknown[0][:40]}'", suggest(unknown[0][:40], self.keys))
         whole = self.with_defaults(body or {}, number)
         if missing := [key for key in self.keys if key not in whole]:
@@ -74,9 +96,7 @@ class WaitConditionHandle(Handle):
             Shape.STRING,
             "How guests signal.",
             default="TOKEN_SIGNAL",
-            constraints=(
-                AllowedValues(("TOKEN_SIGNAL", "CFN_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)),
-            ),
+            constraints=(AllowedValues(("TOKEN_SIGNAL", *SIGNALS)),),
         )
     }
     attributes = {
@@ -91,11 +111,18 @@ class WaitConditionHandle(Handle):
         if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use TOKEN_SIGNAL or CFN_SIGNAL.")
 
+    def borrows(self, properties: Properties) -> str | None:
+        return inbox.borrowed(properties)
+
     def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
         return {"id": number, "status": "SUCCESS", "reason": f"Signal {number} received", "data": None, **body}
 
     async def finish(self, context: Context) -> Attributes:
-        access, transport = await context.guests.access(), context.copy.properties["signal_transport"]
+        if (transport := context.copy.properties["signal_transport"]) == inbox.TRANSPORT:
+            return dict.fromkeys(self.attributes) | {
+                "signal": json.dumps({"alarm_url": await self.upload_url(context)})
+            }
+        access = await context.guests.access()
         shown = dict.fromkeys(self.attributes) | {"signal": json.dumps(_how_to_signal(access, transport))}
         if transport != "TOKEN_SIGNAL":
             return shown
@@ -126,6 +153,15 @@ class UpdateWaitConditionHandle(CfnWaitConditionHandle):
 
     def always_replaced(self, wanted: Properties) -> str:
         return "every update replaces it"
+
+
+def container_of(handle: Copy) -> str:
+    return f"stoker-signals-{handle.key[:12]}"
+
+
+async def open_container(cloud: Cloud, handle: Copy) -> None:
+    """It keeps the older versions of its object in itself, so that one URL takes many signals."""
+    await calls.send(cloud, "PUT", container := container_of(handle), headers={"x-versions-location": container})
 
 
 def _how_to_signal(access: Access, transport: str) -> Mapping[str, Any]:

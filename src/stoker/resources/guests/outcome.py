@@ -8,8 +8,10 @@ from typing import Any
 from stoker.model.access import without_credentials
 from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Deployment
+from stoker.model.limits import Limits
 from stoker.model.records import Progress
 from stoker.model.values import MASK, parts
+from stoker.resources.guests.inbox import Upload
 
 STDOUT, STDERR, STATUS_CODE = STANDARD_OUTPUTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 
@@ -35,6 +37,16 @@ def with_outcome(deployment: Deployment, outputs: Iterable[Mapping[str, Any]], b
         reason=without_credentials(", ".join(faults)) or "Outputs received",
         output_values={**(deployment.output_values or {}), **{name: answer.get(name) for name in names}},
     )
+
+
+def with_upload(
+    deployment: Deployment, outputs: Iterable[Mapping[str, Any]], upload: Upload, limits: Limits
+) -> Deployment:
+    """Swift has accepted it, so the only way to refuse one is to fail the deployment."""
+    try:
+        return with_outcome(deployment, outputs, upload.parsed(limits))
+    except InputError as error:
+        return replace(deployment, progress=Progress.FAILED, reason=error.problems[0].message)
 
 
 def failure_of(deployment: Deployment, secrets: list[Any]) -> str:

@@ -1,6 +1,6 @@
 """How a server's agent, os-collect-config, is told to poll for its deployments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,18 +8,20 @@ from stoker.model.access import Access
 from stoker.model.guests import Credential
 from stoker.model.records import Copy
 from stoker.resources.base import METADATA, Context, Properties
-from stoker.resources.declaring import changeable
+from stoker.resources.declaring import changeable, claim
+from stoker.resources.guests import feed
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.swift import calls, temp_urls
 from stoker.template.constraints import AllowedValues, Length
 
-TRANSPORT = "software_config_transport"
+TRANSPORT, SWIFT_DATA = "software_config_transport", "deployment_swift_data"
 
 DEAF = "its server was made with no public URL, so it cannot poll: replace the server, and give --public-url"
 
 _SECTION = "os-collect-config"
-_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat"}
-_ELSEWHERE = {"POLL_TEMP_URL": "Swift", "ZAQAR_MESSAGE": "Zaqar"}
-_SWIFT_DATA = {
+_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request"}
+_ZAQAR = "ZAQAR_MESSAGE"
+_PLACE = {
     "container": Property(Shape.STRING, "The container.", constraints=(Length(min=1),)),
     "object": Property(Shape.STRING, "The object in it.", constraints=(Length(min=1),)),
 }
@@ -29,18 +31,56 @@ PROPERTIES = {
         Shape.STRING,
         "How the guest polls for deployments.",
         default="POLL_SERVER_CFN",
-        constraints=(AllowedValues((*_COLLECTORS, *_ELSEWHERE)),),
+        constraints=(AllowedValues((*_COLLECTORS, _ZAQAR)),),
     ),
-    "deployment_swift_data": changeable(Shape.MAP, "Where in Swift it polls.", default={}, fields=_SWIFT_DATA),
+    SWIFT_DATA: changeable(Shape.MAP, "Where in Swift it polls, with POLL_TEMP_URL.", default={}, fields=_PLACE),
 }
-ATTRIBUTE = Attribute("The settings with which the guest polls.", depends=(TRANSPORT, METADATA), secret=True)
+ATTRIBUTE = Attribute("The settings with which the guest polls.", depends=(*PROPERTIES, METADATA), secret=True)
 
 
 def unsupported(properties: Properties) -> Iterator[Flaw]:
-    for transport, service in _ELSEWHERE.items():
-        if properties[TRANSPORT] == transport:
-            message = f"{TRANSPORT} {transport}, which needs {service}, is not supported"
-            yield Flaw((TRANSPORT,), message, f"Use {' or '.join(_COLLECTORS)}.")
+    if properties[TRANSPORT] == _ZAQAR:
+        message = f"{TRANSPORT} {_ZAQAR}, which needs Zaqar, is not supported"
+        yield Flaw((TRANSPORT,), message, f"Use one of {', '.join(_COLLECTORS)}.")
+
+
+def by_swift(properties: Properties) -> bool:
+    return bool(properties.get(TRANSPORT) == "POLL_TEMP_URL")
+
+
+def flaws(properties: Properties) -> Iterator[Flaw]:
+    for key, name in _place(properties).items():
+        if fault := calls.name_fault(name, of_object=key == "object"):
+            yield Flaw((SWIFT_DATA, key), f"that cannot be the name of the {key}: {fault}")
+
+
+def awaits(properties: Properties) -> list[Hashable]:
+    return (
+        [temp_urls.KEY_IS_SET, *claim("container", _place(properties).get("container"))] if by_swift(properties) else []
+    )
+
+
+def claims(properties: Properties) -> list[str]:
+    """Of two servers that polled one object, each would run the other's deployments."""
+    return claim("object", *map(_place(properties).get, _PLACE))
+
+
+async def choose_object(context: Context, properties: Properties) -> None:
+    if by_swift(properties):
+        await feed.choose(context, properties[SWIFT_DATA])
+
+
+async def publish(context: Context, properties: Properties, *first: str) -> None:
+    """Gives Swift the metadata that these properties come to, if the guest polls there or ever did."""
+    if feed.places_of(context.copy):
+        await feed.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
+        await feed.publish_own(context)
+
+
+async def take_over(context: Context, notes: Mapping[str, Any], *first: str) -> None:
+    if by_swift(properties := context.copy.properties):
+        await feed.take_over(context, properties[SWIFT_DATA], notes)
+        await feed.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
 
 
 async def admit(context: Context) -> None:
@@ -50,7 +90,7 @@ async def admit(context: Context) -> None:
 
 
 async def switch(context: Context) -> None:
-    """Before a change of transport. One credential serves both, so the guest learns of the new one by the old."""
+    """Before a change of transport. The old one goes on working, so the guest learns of the new one by it."""
     await admit(context)
     await context.remember(switched=True)
 
@@ -62,7 +102,8 @@ def access_of(copy: Copy) -> Access | None:
 
 def is_deaf(server: Copy | None) -> bool:
     """Whether Stoker made it with no public URL, so that its agent has nowhere to poll."""
-    return server is not None and server.ready and not server.external and access_of(server) is None
+    is_made = server is not None and server.ready and not server.external
+    return bool(server and is_made and not (access_of(server) or feed.places_of(server)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,21 +117,28 @@ class Agent:
     first: tuple[str, ...] = ()
     """The collectors that come before the transport's."""
     switched: bool = False
+    url: str | None = None
+    """Of its Swift object."""
 
     @classmethod
     def of(cls, copy: Copy, properties: Properties, *first: str) -> "Agent":
-        return cls(copy.metadata, properties[TRANSPORT], access_of(copy), first, "switched" in copy.data)
+        url = next((place.url for place in reversed(feed.places_of(copy))), None)
+        return cls(copy.metadata, properties[TRANSPORT], access_of(copy), first, "switched" in copy.data, url)
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return {**self.own, "deployments": [], **({_SECTION: self.settings} if self.access else {})}
+        return {**self.own, "deployments": [], **({_SECTION: self.settings} if self.access or self.url else {})}
 
     @property
     def settings(self) -> dict[str, Any]:
         own = _map_at(self.own, _SECTION)
-        if self.access is None:
+        sections = (_sections(self.access) if self.access else {}) | (
+            {"request": {"metadata_url": self.url}} if self.url else {}
+        )
+        if not sections:
             return own
-        sections, chosen = _sections(self.access), _COLLECTORS[self.transport]
+        # With no public URL it cannot leave Swift.
+        chosen = name if (name := _COLLECTORS[self.transport]) in sections else next(iter(sections))
         # The agent lays these over the ones that it booted with, which only a null takes away.
         blanks = {name: dict.fromkeys(section) for name, section in sections.items() if self.switched}
         polling = {chosen: _map_at(own, chosen) | sections[chosen], "collectors": [*self.first, chosen, "local"]}
@@ -117,6 +165,10 @@ def _sections(access: Access) -> dict[str, dict[str, str]]:
             "region_name": access.region,
         },
     }
+
+
+def _place(properties: Properties) -> dict[str, Any]:
+    return _map_at(properties, SWIFT_DATA) if by_swift(properties) else {}
 
 
 def _map_at(holder: Mapping[str, Any], key: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from stoker.model.access import ACCESS_KEY
 from stoker.model.values import Value, parts
 from stoker.resources.base import Peers
 from stoker.resources.heat.config import ID
+from stoker.resources.swift import temp_urls
 
 
 def handles_in(value: Value, peers: Peers) -> list[str]:
@@ -13,10 +14,14 @@ def handles_in(value: Value, peers: Peers) -> list[str]:
     return list(dict.fromkeys(_handles(value, peers, set())))
 
 
+def handles_named_in(text: str) -> list[str]:
+    return [*ACCESS_KEY.findall(text), *temp_urls.objects_in(text)]
+
+
 def _handles(value: Value, peers: Peers, seen: set[str]) -> Iterator[str]:
     for text in parts(value):
         if isinstance(text, str) and text not in seen:
-            yield from ACCESS_KEY.findall(text)
+            yield from handles_named_in(text)
             if ID.fullmatch(text) and (peer := peers(text)) and peer[0].startswith("OS::Heat::"):
                 seen.add(text)
                 yield from _handles(dict(peer[1]), peers, seen)

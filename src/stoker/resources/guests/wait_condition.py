@@ -5,21 +5,22 @@ import math
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, ClassVar
 
-from stoker.model.access import ACCESS_KEY, without_credentials
+from stoker.model.access import without_credentials
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
-from stoker.model.values import is_known
+from stoker.model.values import Value, is_known
 from stoker.resources.base import (
     DEADLINE,
     FRESH_SIGNALS,
     Attributes,
-    Callback,
     Context,
     Properties,
     ResourceType,
     StepFailed,
 )
 from stoker.resources.guests.handle import Handle
+from stoker.resources.guests.hearing import Hearing
+from stoker.resources.guests.reporting import handles_named_in
 from stoker.resources.registry import find_type
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template.constraints import Range
@@ -40,8 +41,9 @@ class Condition(ResourceType):
     keys: ClassVar[tuple[str, str, str]]
     """What it calls its handle, its time-out and its count."""
 
-    def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.NEEDED if verb in ("CREATE", "UPDATE") else Callback.NONE
+    def waits_through(self, properties: Properties, verb: str) -> Value:
+        handle = properties[self.keys[0]] if verb in ("CREATE", "UPDATE") else None
+        return next(iter(handles_named_in(handle)), None) if isinstance(handle, str) else handle
 
     def asks_again(self, wanted: Properties, copy: Copy, changed: Set[str]) -> bool:
         count = self.keys[2]
@@ -49,7 +51,7 @@ class Condition(ResourceType):
 
     def awaited_signals(self, properties: Properties) -> tuple[str, int] | None:
         handle, _, count = self.keys
-        found = ACCESS_KEY.search(properties[handle])
+        found = handles_named_in(properties.get(handle, ""))
         return (found[0], properties[count]) if found else None
 
     async def finish(self, context: Context) -> Attributes:
@@ -79,12 +81,13 @@ class Condition(ResourceType):
     async def _count(self, context: Context, properties: Properties, since: float, count: int) -> Sequence[Signal]:
         """Until there are enough signals in all, and `count` of them that came `since`."""
         _, timeout, in_all = (properties[key] for key in self.keys)
-        handle, guests, deadline = self._handle(context, properties), context.guests, context.copy.data[DEADLINE]
-        announced = math.inf
+        kind, handle = self._handle(context, properties)
+        guests, deadline = context.guests, context.copy.data[DEADLINE]
+        hearing, announced = Hearing(context, kind, handle), math.inf
         while True:
-            signals = [signal for signal in guests.signals(handle) if not signal.failed or signal.time >= since]
+            signals = [signal for signal in await hearing.signals() if not signal.failed or signal.time >= since]
             if failures := [without_credentials(signal.reason) for signal in signals if signal.failed]:
-                guests.spend_failures(handle)  # Or no retry could ever succeed.
+                hearing.spend_failures()  # Or no retry could ever succeed.
                 raise StepFailed(f"the guest reported a failure: {'; '.join(failures)[:_LONGEST_REASON]}")
             got = sum(signal.time >= since for signal in signals)
             if (lacking := max(count - got, in_all - len(signals))) <= 0:
@@ -97,14 +100,14 @@ class Condition(ResourceType):
                 guests.announce(
                     f"{lacking} of {got + lacking} signal{plural} from {guests.reporters(handle, since)}", deadline
                 )
-            await guests.wait(handle, deadline)
+            await hearing.wait(deadline)
 
-    def _handle(self, context: Context, properties: Properties) -> Copy:
+    def _handle(self, context: Context, properties: Properties) -> tuple[Handle, Copy]:
         awaited = self.awaited_signals(properties)
         handle = context.peer(awaited[0]) if awaited else None
-        if handle is None or not isinstance(find_type(handle.kind), Handle):
+        if handle is None or not isinstance(kind := find_type(handle.kind), Handle):
             raise StepFailed(f"its {self.keys[0]} is not a wait condition handle of this stack")
-        return handle
+        return kind, handle
 
     def _attributes(self, data: Mapping[str, Any]) -> Attributes:
         return {name: None if name == "show" else json.dumps(data, sort_keys=True) for name in self.attributes}

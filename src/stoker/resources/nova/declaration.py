@@ -114,7 +114,7 @@ ATTRIBUTES = {
     "instance_name": Attribute("Its name on the hypervisor, which only an admin sees."),
     "tags": Attribute("Its tags.", depends=("tags",)),
     "console_urls": Attribute("An address for each kind of console.", on_demand=True),
-    "os_collect_config": replace(polling.ATTRIBUTE, depends=(polling.TRANSPORT, METADATA, "user_data")),
+    "os_collect_config": replace(polling.ATTRIBUTE, depends=(*polling.PROPERTIES, METADATA, "user_data")),
     "show": Attribute("All that Nova shows.", depends=None, on_demand=True),
 }
 

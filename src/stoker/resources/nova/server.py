@@ -1,6 +1,7 @@
 """OS::Nova::Server: what its properties mean. The work is done in the modules beside this one."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 from stoker.cloud import Cloud
@@ -8,6 +9,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, is_known
 from stoker.resources.base import Attributes, Callback, Context, Observation, Peers, Properties, ResourceType
+from stoker.resources.guests import feed, polling
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.nova import (
     adoption,
@@ -19,12 +21,14 @@ from stoker.resources.nova import (
     labels,
     lifecycle,
     networks,
+    placement,
     power,
     updates,
     user_data,
     wiring,
 )
 from stoker.resources.schema import Attribute, Flaw, Update
+from stoker.resources.swift.calls import SERVICE as SWIFT
 
 
 class Server(ResourceType):
@@ -45,6 +49,9 @@ class Server(ResourceType):
         yield from user_data.unsupported(properties)
         if properties.get("reservation_id"):
             yield Flaw(("reservation_id",), "property 'reservation_id' is not supported", "Remove it: Nova takes none.")
+
+    def borrows(self, properties: Properties) -> str | None:
+        return SWIFT if user_data.polls_swift(properties) else None
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         return await disks.settle(cloud, await wiring.settle(cloud, wanted, copy, peers), copy)
@@ -89,20 +96,22 @@ class Server(ResourceType):
         return named | ({"os_collect_config": {}} if user_data.has_no_agent(wanted) else {})
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        return [fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers)]
+        wired = (fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers))
+        return [*wired, *placement.awaits(wanted), *polling.awaits(wanted)]
 
     def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [physical_id] if physical_id else ()
 
     def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.WANTED if verb == "CREATE" and user_data.polls(properties) else Callback.NONE
+        polls_stoker = user_data.polls(properties) and not polling.by_swift(properties)
+        return Callback.WANTED if verb == "CREATE" and polls_stoker else Callback.NONE
 
     def metadata(self, copy: Copy) -> Mapping[str, Any]:
         return user_data.metadata(copy)
 
     def claims(self, properties: Properties) -> Iterable[str]:
         held = (claim for entry in networks.known_entries(properties) for claim in networks.claims(entry))
-        return [*held, *disks.claims(properties)]
+        return [*held, *disks.claims(properties), *(polling.claims(properties) if user_data.polls(properties) else ())]
 
     def holdings(self, copy: Copy) -> Iterable[str]:
         return dict.fromkeys((*self.claims(copy.properties), *networks.held_addresses(copy)))
@@ -111,7 +120,7 @@ class Server(ResourceType):
         kind, _, key = claim.partition(":")
         if not copy.ready or health in (Health.BROKEN, Health.MISSING):
             return False
-        return disks.can_hand_over(copy, key) if kind == "volume" else kind != "mac"
+        return disks.can_hand_over(copy, key) if kind == "volume" else kind not in ("mac", "object")
 
     def host_pool(self, properties: Properties) -> Value:
         hints = properties.get("scheduler_hints", {})
@@ -129,25 +138,36 @@ class Server(ResourceType):
         await (disks.hand_back(context, key) if kind == "volume" else wiring.hand_back(context, claim))
 
     async def create(self, context: Context) -> str:
+        await user_data.choose_object(context, context.copy.properties)
+        await user_data.publish(context, context.copy.properties)
         return await lifecycle.create(context)
 
     async def find(self, context: Context) -> Sequence[str]:
         return await lifecycle.find(context)
 
     async def finish(self, context: Context) -> Attributes:
+        await user_data.publish(context, context.copy.properties)  # Deployments know it by its id.
         return await lifecycle.finish(context)
 
     async def observe(self, context: Context) -> Observation:
-        return await health.observe(context)
+        seen = await health.observe(context)
+        if seen.health in (Health.HEALTHY, Health.DRIFTED) and await feed.is_lost(context.cloud, context.copy):
+            detail = "; ".join(filter(None, [seen.detail, "the Swift object that it polls is gone"]))
+            return replace(seen, health=Health.DRIFTED, detail=detail, drift={**seen.drift, "object": None})
+        return seen
 
     async def fetch(self, context: Context, attribute: str) -> Any:
         return await attributes.fetch(context, attribute)
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
-        return await updates.update(context, wanted, changed)
+        await user_data.choose_object(context, wanted)
+        updated = await updates.update(context, wanted, changed)
+        await user_data.publish(context, wanted)
+        return updated
 
     async def delete(self, context: Context) -> None:
         await lifecycle.delete(context)
+        await feed.remove(context.cloud, context.copy)
 
     async def suspend(self, context: Context) -> None:
         await power.suspend(context)
@@ -170,4 +190,5 @@ class Server(ResourceType):
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         await adoption.take_over(context, notes)
+        await user_data.take_over_object(context, notes)
         return await super().adopt(context, notes)

@@ -1,3 +1,3 @@
-"""Swift's types."""
+"""Swift's types, and the calls by which guests are reached through it."""
 
-TYPES: dict[str, str] = {}
+TYPES = {"AWS::S3::Bucket": "bucket", "OS::Swift::Container": "container"}

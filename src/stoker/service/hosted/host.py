@@ -33,15 +33,15 @@ from stoker.service.hosted.confinement import Confinement
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.errors import Unauthenticated, Unavailable
 from stoker.service.hosted.inputs import Inputs
-from stoker.service.hosted.scaling import scale
+from stoker.service.hosted.relaying import relay_at_start
 from stoker.service.hosted.settings import HostSettings
 from stoker.service.hosted.software import Software
 from stoker.service.hosted.stack import HostedStack
 from stoker.service.hosted.target import Target
 from stoker.service.hosted.trees import Trees, TreeView
 from stoker.service.hosted.views import Address, Preview, StackInfo, Submission, Validated
-from stoker.service.stacks import LOCAL
-from stoker.store import Projects, Store, StoreError
+from stoker.service.hosted.webhooks import act_on
+from stoker.store import LOCAL, Projects, Store, StoreError
 
 if TYPE_CHECKING:
     from stoker.runner.cluster import ClusterDispatcher
@@ -84,7 +84,7 @@ class Host:
         self._dispatcher = _dispatcher(means, files.locks, confined, is_sandbox=self.is_sandbox)
         inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)
         wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
-        self.reception = Reception(self._store, clock, self.limits, wake, lambda *policy: scale(self._context, *policy))
+        self.reception = Reception(self._store, clock, self.limits, wake, lambda *call: act_on(self._context, *call))
         self._context = HostContext(means, host_settings, inputs, trees, wake, confined, self.reception, enqueue)
 
     @property
@@ -99,6 +99,7 @@ class Host:
         except CloudError as error:
             raise login_refused(self._identity.name, error) from error
         self._start_dispatcher()
+        relay_at_start(self._context.means)
         if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
                 self._dispatcher.wake(root)

@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from stoker.engine.jobs import is_pointer, jobs_of
 from stoker.model.callers import Caller
 from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Deployment
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Root
 from stoker.resources.coercion import coerce
+from stoker.resources.guests.outcome import with_upload
 from stoker.resources.heat.config import SoftwareConfig, shown_input
 from stoker.resources.schema import Property, Shape
-from stoker.service.guests.metadata import jobs_of
+from stoker.service.hosted import relaying
 from stoker.service.hosted.access import Role, require
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.errors import Missing, NotSupported
@@ -47,13 +49,33 @@ class Software:
     def all(self, kind: type[T], **columns: str) -> list[T]:
         """Oldest first."""
         found = self._store.search(self._caller.project, kind, **columns)
-        return sorted((record for _, record in found), key=lambda record: (record.created, record.key))
+        return sorted(
+            (it for _, it in found if not is_pointer(it.key)), key=lambda record: (record.created, record.key)
+        )
 
     def one(self, kind: type[T], key: str) -> T:
         return self._find(kind, key)[1]
 
     def jobs(self, server: str) -> list[Mapping[str, Any]]:
         return jobs_of(self._store, {self._caller.project}, server)
+
+    async def collect_answer(self, key: str) -> None:
+        """Nothing waits for a caller's own deployment, so its answer is fetched from Swift when it is asked for."""
+        shelf, asked = self._find(Deployment, key)
+        if asked.copy or asked.progress is not Progress.IN_PROGRESS:
+            return
+        config = self.one(Config, asked.config)
+        if upload := await relaying.uploaded(self._means, self._caller.token, asked, config):
+            answered = with_upload(asked, config.outputs, upload, self._means.limits)
+            with self._store.writing(shelf) as rows:
+                if rows.record(Deployment, key) == asked:
+                    batch = Batch()
+                    batch.put(replace(answered, serial=rows.next_serial(), updated=self._means.clock.now()))
+                    rows.write(batch)
+
+    async def relay(self) -> None:
+        """Gives Swift the changes of deployments that it lacks."""
+        await relaying.relay(self._means, self._caller.project, self._caller.token)
 
     # For a member
 
@@ -80,7 +102,7 @@ class Software:
             if "config" in changed:
                 self._find(Config, changed["config"])
             new = replace(old, **changed, serial=rows.next_serial(), updated=self._means.clock.now())
-            _put(rows, new)
+            self._write(rows, new)
         if new.copy:
             self._wake(root)
         return new
@@ -91,12 +113,10 @@ class Software:
                 raise NotSupported(f"{_NOUNS[kind]} with id {key} is a stack's, and goes only with its resource")
             if kind is Config and self.all(Deployment, config=key):
                 raise NotSupported(f"Software config with id {key} cannot be deleted, as a deployment uses it")
-            batch = Batch()
-            batch.drop(kind, key)
-            rows.write(batch)
+            self._write(rows, record, drop=True)
 
     def _find(self, kind: type[T], key: str) -> tuple[Root, T]:
-        if found := self._store.search(self._caller.project, kind, key=key):
+        if not is_pointer(key) and (found := self._store.search(self._caller.project, kind, key=key)):
             return found[0]
         raise Missing(f"{_NOUNS[kind]} with id {key} not found")
 
@@ -117,11 +137,16 @@ class Software:
             if rows.tally(type(record))[0] >= _MOST_OF_A_KIND:
                 message = f"the project has {_MOST_OF_A_KIND:,} {_NOUNS[type(record)].lower()}s, which is the most"
                 raise NotSupported(message, "Delete some.")
-            _put(rows, record)
+            self._write(rows, record)
         return record
 
-
-def _put(rows: Transaction, record: Config | Deployment) -> None:
-    batch = Batch()
-    batch.put(record)
-    rows.write(batch)
+    def _write(self, rows: Transaction, record: Config | Deployment, *, drop: bool = False) -> None:
+        batch = Batch()
+        if drop:
+            batch.drop(type(record), record.key)
+        else:
+            batch.put(record)
+        server = record.server if isinstance(record, Deployment) and not record.copy else None
+        if server and (intent := relaying.intent_for(self._means, self._caller.project, server)):
+            batch.put(intent)
+        rows.write(batch)

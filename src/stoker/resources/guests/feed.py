@@ -1,0 +1,151 @@
+"""The Swift objects that a server's agent polls, each a copy of the server's metadata with its deployments."""
+
+import asyncio
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+from stoker.cloud import Cloud, Conflict, NotFound
+from stoker.model.records import Copy
+from stoker.resources.base import Context, Polled, StepFailed
+from stoker.resources.swift import calls, temp_urls
+
+_PLACES, _METADATA = "places", "published"
+_OWNER = "x-object-meta-stoker-token"
+_MADE_FOR_AGENTS = "x-container-meta-stoker-agents"
+_TURNS: WeakKeyDictionary[Cloud, defaultdict[str, asyncio.Lock]] = WeakKeyDictionary()
+
+_Look: TypeAlias = Callable[[], Polled | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    asked: Mapping[str, str]
+    """The `deployment_swift_data` that it answers."""
+    container: str
+    name: str
+    url: str
+    token: str
+    """The object carries it, as a successor may have been given the same one."""
+
+    def is_anothers(self, live: Mapping[str, str] | None) -> bool:
+        return live is not None and live.get(_OWNER, self.token) != self.token
+
+
+def places_of(copy: Copy) -> list[Place]:
+    """The last is the one to poll. An agent learns of it from the one before, so that is kept up too."""
+    return [Place(**noted) for noted in copy.data.get(_PLACES, ())]
+
+
+async def choose(context: Context, asked: Mapping[str, str]) -> None:
+    """Makes the place that is asked for the one to poll."""
+    places, token = places_of(context.copy), context.copy.key[:12]
+    if not (chosen := next((place for place in places if place.asked == asked), None)):
+        container, name = asked.get("container", f"stoker-metadata-{token}"), asked.get("object", f"metadata-{token}")
+        chosen = Place(asked, container, name, await temp_urls.signed(context, "GET", container, name), token)
+    if chosen not in places[-1:]:
+        await _note(context, [*(place for place in places if place != chosen), chosen])
+
+
+async def take_over(context: Context, asked: Mapping[str, str], notes: Mapping[str, Any]) -> None:
+    """Goes on with the objects that Heat or another stack kept, so the agent needs no new settings."""
+    exported = notes[_PLACES] if isinstance(notes.get(_PLACES), list) else []
+    urls = [*(it.get("url") for it in exported if isinstance(it, dict)), notes.get("metadata_put_url")]
+    named = [(asked["container"], asked["object"])] if len(asked) > 1 else []
+    places = []
+    for container, name in list(filter(None, map(temp_urls.located, urls))) or named:
+        if (live := await calls.head(context.cloud, container, name)) and await temp_urls.held_key(context.cloud):
+            url = await temp_urls.signed(context, "GET", container, name)
+            places.append(Place(asked, container, name, url, live.get(_OWNER, context.copy.key[:12])))
+    if not places:
+        raise StepFailed("the Swift object that its agent polls was not found: name it in deployment_swift_data")
+    await _note(context, places)
+
+
+async def note_metadata(context: Context, metadata: Mapping[str, Any]) -> None:
+    """From now on, whoever changes the server's deployments publishes them with this."""
+    await context.remember(**{_METADATA: metadata})
+    if context.copy.id:
+        await context.guests.enlist()
+
+
+async def publish_own(context: Context) -> None:
+    """In the server's own step, which takes the object over from any other."""
+    if context.copy.id:
+        await publish(context.cloud, lambda: context.guests.polled(context.id), claim=True)
+    else:
+        await _write(context.cloud, places_of(context.copy), _document(context.copy, ()), make=True, claim=True)
+
+
+async def publish(cloud: Cloud, look: _Look, *, make: bool = True, claim: bool = False) -> bool:
+    """Brings the objects up to what is committed. False if a successor of the server has taken its place.
+
+    Another process may write too, so whoever has written looks again, and the last word is the newest.
+    """
+    if not (first := look()):
+        return True
+    async with _turn(cloud, first.server):
+        written, is_read = "", True
+        while (now := look()) and (document := _document(now.server, now.jobs)) != written:
+            is_read, written = await _write(cloud, places_of(now.server), document, make=make, claim=claim), document
+    if not now:
+        await remove(cloud, first.server)
+    return is_read
+
+
+async def is_lost(cloud: Cloud, server: Copy) -> bool:
+    return any([not await calls.head(cloud, place.container, place.name) for place in places_of(server)[-1:]])
+
+
+async def remove(cloud: Cloud, server: Copy) -> None:
+    """A container goes with its last object, unless it is the user's own."""
+    for place in places_of(server):
+        async with _turn(cloud, server):
+            if not place.is_anothers(await calls.head(cloud, place.container, place.name)):
+                await calls.delete(cloud, place.container, place.name)
+        live = await calls.head(cloud, place.container)
+        if live and (_MADE_FOR_AGENTS in live or "container" not in place.asked):
+            await calls.delete_if_empty(cloud, place.container)
+
+
+async def _note(context: Context, places: Sequence[Place]) -> None:
+    await context.remember(**{_PLACES: [asdict(place) for place in places]})
+
+
+def _turn(cloud: Cloud, server: Copy) -> asyncio.Lock:
+    return _TURNS.setdefault(cloud, defaultdict(asyncio.Lock))[server.key]
+
+
+def _document(server: Copy, jobs: Sequence[Mapping[str, Any]]) -> str:
+    return json.dumps({**server.data[_METADATA], "deployments": jobs}, sort_keys=True)
+
+
+async def _write(cloud: Cloud, places: Sequence[Place], document: str, *, make: bool, claim: bool) -> bool:
+    """The current place comes first, so that it is there when an older one points to it."""
+    digest, is_read = hashlib.md5(document.encode(), usedforsecurity=False).hexdigest(), True
+    for place in reversed(places):
+        is_current, live = place is places[-1], await calls.head(cloud, place.container, place.name)
+        if place.is_anothers(live) and not (claim and is_current):
+            is_read &= not is_current
+        elif (live and (calls.etag(live), live.get(_OWNER)) != (digest, place.token)) or (
+            not live and make and is_current
+        ):
+            await _put(cloud, place, document)
+    return is_read
+
+
+async def _put(cloud: Cloud, place: Place, document: str) -> None:
+    headers = {"content-type": "application/json", _OWNER: place.token}
+    with suppress(NotFound):
+        await calls.send(cloud, "PUT", place.container, place.name, headers=headers, body=document)
+        return
+    await calls.send(cloud, "PUT", place.container, headers={_MADE_FOR_AGENTS: "yes"})
+    try:
+        await calls.send(cloud, "PUT", place.container, place.name, headers=headers, body=document)
+    except NotFound as error:  # Its last other user has just gone, and taken it along. A conflict is tried again.
+        raise Conflict(str(error)) from error

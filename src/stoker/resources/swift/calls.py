@@ -1,0 +1,102 @@
+"""Swift's requests. A path is a container and perhaps an object, or nothing for the account."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import TypeAlias
+from urllib.parse import quote
+
+from stoker.cloud import Cloud, Conflict, Document, NotFound, Reply, Request
+
+SERVICE = "object-store"
+
+Headers: TypeAlias = dict[str, str]
+"""By their names in lower case."""
+
+_NEWEST = {"x-newest": "true"}
+_LONGEST_CONTAINER, _LONGEST_OBJECT = 256, 1024
+
+
+def name_fault(name: object, *, of_object: bool = False) -> str:
+    """Why nothing in Swift can have this name, if that is known."""
+    if not isinstance(name, str):
+        return ""
+    if len(name.encode()) > (longest := _LONGEST_OBJECT if of_object else _LONGEST_CONTAINER):
+        return f"it must have at most {longest} bytes"
+    if "/" in name and not of_object:
+        return "it cannot hold a '/'"
+    return "'.' and '..' would be read as steps to another" if {".", ".."} & set(name.split("/")) else ""
+
+
+def path_of(*names: str) -> str:
+    if any(name_fault(name, of_object=bool(depth)) or not name for depth, name in enumerate(names)):
+        raise NotFound(f"nothing in Swift can be reached as '{'/'.join(names)}'", 404)
+    return "/" + "/".join(map(quote, names))
+
+
+async def send(
+    cloud: Cloud, method: str, *names: str, headers: Mapping[str, str] | None = None, body: str | None = None
+) -> Reply:
+    """HTTP takes headers for Latin-1, and Swift for UTF-8."""
+    sent = {name: value.encode().decode("latin-1") for name, value in (headers or {}).items()}
+    reply = await cloud.send(Request(SERVICE, method, path_of(*names), body=body, headers=sent))
+    seen = {name.lower(): value.encode("latin-1").decode(errors="replace") for name, value in reply.headers.items()}
+    return Reply(reply.status, reply.body, seen)
+
+
+async def head(cloud: Cloud, *names: str) -> Headers | None:
+    with suppress(NotFound):
+        return dict((await send(cloud, "HEAD", *names, headers=_NEWEST)).headers)
+    return None
+
+
+async def download(cloud: Cloud, container: str, name: str) -> Reply | None:
+    with suppress(NotFound):
+        return await send(cloud, "GET", container, name, headers={"Accept": "*/*", **_NEWEST})
+    return None
+
+
+async def delete(cloud: Cloud, *names: str) -> bool:
+    """Whether there was anything to delete."""
+    with suppress(NotFound):
+        await send(cloud, "DELETE", *names)
+        return True
+    return False
+
+
+async def pages(cloud: Cloud, container: str) -> AsyncIterator[list[Document]]:
+    """A listing may lag behind the objects. Raises `NotFound`."""
+    marker = ""
+    while page := await cloud.get(SERVICE, path_of(container), params={"format": "json", "marker": marker}):
+        yield page
+        marker = page[-1]["name"]
+
+
+async def delete_if_empty(cloud: Cloud, container: str) -> bool:
+    """False if it has an object. It raises `Conflict`, which is tried again, while only its listing has one."""
+    with suppress(Conflict):
+        await delete(cloud, container)
+        return True
+    with suppress(NotFound):
+        async for page in pages(cloud, container):
+            for row in page:
+                if await head(cloud, container, row["name"]):
+                    return False
+    await delete(cloud, container)
+    return True
+
+
+async def purge(cloud: Cloud, container: str) -> None:
+    """Deletes a container with its objects. One that goes may give way to an older version of itself."""
+    with suppress(NotFound):
+        while any([await _delete_all(cloud, container, page) async for page in pages(cloud, container)]):
+            pass
+        await delete(cloud, container)
+
+
+def etag(headers: Mapping[str, str]) -> str:
+    return headers.get("etag", "").strip('"')
+
+
+async def _delete_all(cloud: Cloud, container: str, page: list[Document]) -> bool:
+    return any(await asyncio.gather(*(delete(cloud, container, row["name"]) for row in page)))

@@ -1,0 +1,74 @@
+"""Carries callers' own deployments to the servers that poll Swift, and their answers back."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from stoker.cloud import Cloud, CloudError
+from stoker.engine import jobs
+from stoker.model.errors import InputError
+from stoker.model.guests import Config, Deployment
+from stoker.model.ids import new_id
+from stoker.model.records import Intent, Root, Verb
+from stoker.resources.base import Polled, StepFailed
+from stoker.resources.guests import feed, inbox
+from stoker.resources.swift import temp_urls
+from stoker.runner.means import Means
+from stoker.store import Batch, Projects, StoreError
+
+_SECONDS_AT_START = 5
+
+_log = logging.getLogger("stoker")
+
+
+def intent_for(means: Means, project: str, server: str) -> Intent | None:
+    """It goes on the shelf with the change of a deployment, and stays until Swift has that."""
+    return Intent(new_id(means.random), Verb.UPDATE, note=server) if _look(means, project, server)() else None
+
+
+def relay_at_start(means: Means) -> None:
+    """What a crash has left. A cloud that is away does not hold up the start."""
+    with suppress(TimeoutError, StoreError):
+        asyncio.run(asyncio.wait_for(relay(means, Projects.ALL), _SECONDS_AT_START))
+
+
+async def relay(means: Means, project: str | Projects, token: str = "") -> None:
+    """Carries out the intents on the shelf. One that fails is left for the next time."""
+    for shelf, intent in means.store.search(project, Intent):
+        if not shelf.epoch and await _publish(means, shelf, intent.note, token):
+            batch = Batch()
+            batch.drop(Intent, intent.key)
+            with means.store.writing(shelf) as rows:
+                rows.write(batch)
+
+
+async def uploaded(means: Means, token: str, deployment: Deployment, config: Config) -> inbox.Upload | None:
+    """The answer at the temp URL that the caller has made for it. The caller leaves an empty object there first."""
+    given = {entry["name"]: entry.get("value") for entry in config.inputs}
+    place = temp_urls.located(given.get("deploy_signal_id"))
+    if given.get("deploy_signal_transport") != inbox.TRANSPORT or not place:
+        return None
+    cloud = Cloud(means.wrap_transport(means.identity.transport(token)), means.clock)
+    try:
+        uploads = await inbox.Inbox(cloud, means.clock, means.limits, *place).uploads()
+    except (CloudError, InputError, StepFailed) as error:
+        _log.warning("deployment %s: its answer cannot be read from Swift: %s", deployment.key, error)
+        return None
+    return next((it for it in uploads[-1:] if it.text != "" and it.time > (deployment.updated or 0)), None)
+
+
+def _look(means: Means, project: str, server: str) -> Callable[[], Polled | None]:
+    return partial(jobs.polled, means.store, server, lambda root: root.project == project)
+
+
+async def _publish(means: Means, shelf: Root, server: str, token: str) -> bool:
+    look = _look(means, shelf.project, server)
+    try:
+        if found := look():
+            await feed.publish(means.world(found.root, token or found.root.trust or "").cloud, look)
+    except (CloudError, InputError) as error:
+        _log.warning("server %s: its deployments have not reached Swift, and will be sent again: %s", server, error)
+        return False
+    return True
