@@ -101,7 +101,8 @@ class Evaluation:
         policy = str(policy).capitalize()
         allowed = ["Delete", "Retain", *["Snapshot"] * self._kind.snapshots]
         if policy not in allowed:
-            self._refuse("deletion_policy", f"the deletion_policy of this type must be {' or '.join(allowed)}")
+            key = self._definition.position.spelt("deletion_policy")
+            self._refuse(key, f"the {key} of this type must be {' or '.join(allowed)}")
         return policy
 
     def _update_policy(self) -> Value:
@@ -111,7 +112,8 @@ class Evaluation:
         where = self._definition.position.at("update_policy").location
         if not isinstance(self._kind, HolderType) or not self._kind.update_policy:
             if not self._kind.free_form:
-                self.warnings.append(Problem(f"{self._label}: this type takes no update_policy", where))
+                key = self._definition.position.spelt("update_policy")
+                self.warnings.append(Problem(f"{self._label}: this type takes no {key}", where))
             return policy
         self.problems += self._located(coerce(self._kind.update_policy, policy)[1], "update_policy")
         return policy
@@ -126,7 +128,7 @@ class Evaluation:
             return value
         if reveal(value) in (None, ""):
             return {}
-        self._refuse(key, f"{key} must be a map")
+        self._refuse(key, f"{self._definition.position.spelt(key)} must be a map")
         return INVALID
 
     def _evaluate(self, expression: Value) -> Value:
