@@ -82,3 +82,21 @@ def test_each_service_has_its_own_error_document(cloud):
 def test_a_microversion_above_the_maximum_is_not_acceptable(cloud):
     assert "maximum is 2.104" in cloud.nova.get("/flavors", version="2.105", expect=406)["computeFault"]["message"]
     assert "maximum is 3.71" in cloud.cinder.get("/types", version="3.72", expect=406)["computeFault"]["message"]
+
+
+def test_an_image_is_made_empty_and_its_id_serves_once(cloud):
+    cloud.glance.post("/images", {"visibility": "public"}, expect=403)
+    cloud.glance.post("/images", {"count": 1}, expect=400)
+    made = cloud.glance.post("/images", {"tags": [tag := cloud.name()], "disk_format": "raw"}, expect=201)
+    path = f"/images/{made['id']}"
+    cloud.undo.callback(cloud.glance.remove, path)
+
+    assert (made["status"], made["visibility"], made["size"]) == ("queued", "shared", None)
+    assert cloud.glance.ids("/images", tag=tag, visibility="all") == [made["id"]]
+    cloud.glance.post(f"{path}/actions/deactivate", expect=403)
+    cloud.glance.post(f"{path}/members", {"member": NOBODY})
+    cloud.glance.post(f"{path}/members", {"member": NOBODY}, expect=409)
+    assert [each["member_id"] for each in cloud.glance.get(f"{path}/members")["members"]] == [NOBODY]
+    cloud.glance.ask("PATCH", path, [], expect=415)
+    cloud.glance.delete(path, expect=204)
+    cloud.glance.post("/images", {"id": made["id"]}, expect=409)

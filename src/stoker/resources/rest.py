@@ -88,7 +88,7 @@ class RestType(ResourceType):
     def misfits(self, copy: Copy, live: Document) -> Iterable[str]:
         """The properties that cannot change in place, and that the object does not have."""
         fixed = (name for name, declared in self.properties.items() if declared.update is not Update.IN_PLACE)
-        return self._unmet(copy, live, fixed)
+        return self._unmet(copy, live, (name for name in fixed if name in copy.properties))
 
     def _unmet(self, copy: Copy, live: Document, names: Iterable[str]) -> dict[str, Any]:
         """What the object has in place of each of these properties that it does not hold."""

@@ -116,7 +116,9 @@ class WebImage(RestType):
 
     async def observe(self, context: Context) -> Observation:
         seen = await super().observe(context)
-        if seen.health is not Health.MISSING and (status := seen.attributes["show"]["status"]) in ("queued", "killed"):
+        # One that was never complete can still be imported, which keeps an id that the template gives it.
+        empty = ("queued", "killed") if context.copy.ready else ("killed",)
+        if seen.health is not Health.MISSING and (status := seen.attributes["show"]["status"]) in empty:
             return replace(seen, health=Health.BROKEN, detail=f"the image is {status}, and has no data", drift={})
         return seen
 

@@ -1,7 +1,6 @@
 """OS::Nova::KeyPair."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker.cloud import KEYPAIRS, Document, NotFound
@@ -9,10 +8,8 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.adoption import require_fit
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import AllowedValues, Length
-
-_USER_ID = re.compile(r"[0-9a-f-]{32,64}")
 
 
 class KeyPair(ResourceType):
@@ -26,18 +23,13 @@ class KeyPair(ResourceType):
         "public_key": Property(Shape.STRING, "The key to import; else a pair is generated."),
         "save_private_key": Property(Shape.BOOLEAN, "Keep the private half of a generated pair.", default=False),
         "type": Property(Shape.STRING, "The kind of key.", constraints=(AllowedValues(("ssh", "x509")),)),
-        "user": Property(Shape.STRING, "The id of its owner, if an admin makes it for another."),
+        "user": Property(Shape.STRING, "Its owner, if an admin makes it for another.", refers="keystone.user"),
     }
     attributes = {
         "public_key": Attribute("The public half.", depends=("public_key",)),
         "private_key": Attribute("The private half if it was kept, else empty.", secret=True),
         "show": Attribute("All that Nova shows.", depends=None),
     }
-
-    def unsupported(self, properties: Properties) -> Iterator[Flaw]:
-        user = properties.get("user")
-        if user and is_known(user) and not _USER_ID.fullmatch(user):
-            yield Flaw(("user",), "a name in property 'user' is not supported", "Give the user's id.")
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         default = "ssh" if name == "type" else None
