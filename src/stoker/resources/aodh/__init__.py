@@ -1,3 +1,12 @@
-"""Aodh's alarms."""
+"""Aodh's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Aodh::Alarm": "alarms",
+    "OS::Aodh::CompositeAlarm": "alarms",
+    "OS::Aodh::EventAlarm": "alarms",
+    "OS::Aodh::GnocchiAggregationByMetricsAlarm": "gnocchi",
+    "OS::Aodh::GnocchiAggregationByResourcesAlarm": "gnocchi",
+    "OS::Aodh::GnocchiResourcesAlarm": "gnocchi",
+    "OS::Aodh::LBMemberHealthAlarm": "alarms",
+    "OS::Aodh::PrometheusAlarm": "alarms",
+}

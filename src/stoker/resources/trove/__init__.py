@@ -1,3 +1,3 @@
 """Trove's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {"OS::Trove::Instance": "instance"}
