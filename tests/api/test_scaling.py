@@ -182,7 +182,9 @@ def test_a_roll_takes_what_a_signal_added_and_begins_with_no_pause(stack):
 def test_a_suspended_stack_is_not_scaled(stack):
     stack.create(scalable(policy=policy(1))).act("suspend")
 
-    assert signalled(stack) == 2
+    with pytest.raises(exc.HTTPBadRequest, match="Signal resource during SUSPEND is not supported"):
+        stack.signal("policy", None)
+    assert stack.events()[-1].resource_status_reason == "Cannot signal resource during SUSPEND"
     assert signalled(stack.act("resume")) == 3
 
 

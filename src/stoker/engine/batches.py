@@ -26,8 +26,11 @@ class Batches:
         """Notes them in the course. It takes another walk to plan what they are made of."""
         for stack, pace in self._groups():
             if isinstance(pace, Pace) and pace.minimum and not stack.open and (spares := self._spares(stack, pace)):
-                self._course.spares[stack.path] = spares
-        return bool(self._course.spares)
+                if oldest := self._to_relieve(stack, len(spares)):
+                    self._course.relieved[stack.path] = oldest
+                else:
+                    self._course.spares[stack.path] = spares
+        return bool(self._course.spares or self._course.relieved)
 
     def plan(self) -> None:
         for stack, pace in self._groups():
@@ -71,7 +74,9 @@ class Batches:
         mended: list[str] = []
         sound: list[str] = []
         for name in filter(there.__contains__, stack.rolling.order):
-            if steps := list(moving(stack.nodes[name])):
+            node = stack.nodes[name]
+            is_redefined = stack.rolling.renews and node.decision is not None and node.decision.edited
+            if steps := list(moving(node)) or ([node] if is_redefined else []):
                 is_mended = self.is_failed(stack, name) or all(map(_only_repairs, steps))
                 (mended if is_mended else sound).append(name)
         return mended, [name for name in stack.nodes if name not in there], sound
@@ -92,6 +97,14 @@ class Batches:
         if spare is None or lacking <= 0:
             return ()
         return tuple(islice((number for number in count() if spare(number).name not in serving), lacking))
+
+    def _to_relieve(self, stack: Stack, number: int) -> tuple[str, ...]:
+        """Only a member that is sure to change goes for good, and none in a rollback."""
+        assert stack.rolling
+        if not stack.rolling.renews or self._tree.options.rolling_back:
+            return ()
+        oldest = tuple(self._sorted(stack)[2][:number])
+        return oldest if all((it := stack.nodes[name].decision) and it.certain for name in oldest) else ()
 
 
 def is_made(stack: Stack) -> bool:
@@ -117,7 +130,10 @@ def moving(node: Node) -> Iterator[Node]:
 def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict[str, Change]:
     """The plan, with each roll on its group, and with what is only temporary."""
     spares = {join(path, name): path for path in course.spares for name in tree.stacks[path].spares}
+    relieved = {join(path, name): path for path, names in course.relieved.items() for name in names}
     for path, change in changes.items():
+        if group := next((relieved[it] for it in lineage(path) if it in relieved), None) if relieved else None:
+            changes[path] = replace(change, reasons=(f"a new member takes its place <- the rolling update of {group}",))
         if group := next((spares[it] for it in lineage(path) if it in spares), None) if spares else None:
             change = changes[path] = replace(change, temporary=True, reasons=(f"min_in_service of {group}",))
         if roll := course.rolls.get(path):

@@ -8,6 +8,7 @@ from typing import Protocol
 from stoker.engine.availability import unknown_type
 from stoker.engine.choose import choose
 from stoker.engine.course import Course
+from stoker.engine.deadlines import Deadlines
 from stoker.engine.edits import edited
 from stoker.engine.focus import Focus
 from stoker.engine.graph import cycles
@@ -16,6 +17,7 @@ from stoker.engine.members import members, troubled
 from stoker.engine.names import Names
 from stoker.engine.rolling import Gate, Rolls
 from stoker.engine.size import Size
+from stoker.engine.surroundings import Around, with_notes
 from stoker.engine.tree import Node, Stack, Tree, recorded_parameters
 from stoker.engine.turns import as_settled
 from stoker.engine.walk import Key, Walk
@@ -73,6 +75,7 @@ class Converge:
         self._focus = Focus(tree, names)
         self._size = Size(tree.world.limits)
         self._troubled = troubled(tree.ledger)
+        self._deadlines = Deadlines(tree.world.clock)
 
     async def run(self, bundle: Bundle) -> None:
         self._add(opening(""), "", (), partial(self._open_root, bundle))
@@ -206,7 +209,7 @@ class Converge:
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:
-                await self._actor.act(node)
+                await self._deadlines.hold(node.path, partial(self._actor.act, node))
         finally:
             if node.path not in self._walk.edges:  # A holder that could not be opened.
                 self._walk.add(node.path, [opening(node.path)])
@@ -231,25 +234,32 @@ class Converge:
     async def _open_child(self, node: Node, kind: HolderType, wanted: Wanted) -> None:
         assert node.implementation
         ledger, limits, position = self._tree.ledger, self._tree.world.limits, node.definition.position
-        if kind.member and kind.member not in wanted.marked:  # Already refused, or not known yet.
+        if kind.member and not wanted.marked:  # Already refused, or not known yet.
             return
         bundle, implementation = self._files_before_turn(node) or (node.stack.bundle, node.implementation)
         given = Opening(
             node.definition,
             implementation.template or node.stack.template,
-            wanted.marked,
+            with_notes(wanted),
             data=self._child_data(node, kind, wanted),
             members=partial(members, ledger, node.copy, self._troubled),
             seed=join(ledger.root.name, node.path),
             limits=limits,
+            around=Around(self._tree, bundle),
             update_policy=wanted.coerced_update_policy(kind),
+            relieved=self._course.relieved.get(node.path, ()),
         )
-        child, registry = kind.child(given), implementation.registry
+        child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
+        if child.secrets:
+            node.wanted = replace(wanted, secrets=tuple(dict.fromkeys((*wanted.secrets, *child.secrets))))
+        if child.minutes > 0 and not (self._tree.planning or self._tree.options.rolling_back):
+            self._deadlines.start(node.path, child.minutes)
         self._actor.warn(child.warnings)
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.focus else None
         if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
             bundle, child, registry = edited(edit, bundle, child, registry)
-        await self._open(bundle, node, child, registry, lambda key: position.at("properties", key).location, rolling)
+        passed = position.at("properties", *kind.parameters)
+        await self._open(bundle, node, child, registry, lambda key: passed.at(key).location, rolling)
 
     def _files_before_turn(self, node: Node) -> tuple[Bundle, Implementation] | None:
         ledger, copy = self._tree.ledger, node.copy
@@ -291,7 +301,7 @@ class Converge:
         nodes = [self._tree.nodes[path] for path in cycle]
         names = [node.definition.name for node in nodes]
         shown = " -> ".join([*names[:10], *["..."] * (len(names) > 10), names[0]])
-        hint = "Remove one of the references, or a depends_on."
+        hint = f"Remove one of the references, or a {nodes[0].definition.position.spelt('depends_on')}."
         self._actor.refuse(
             [Problem(f"circular dependency (a cycle): {shown}", nodes[0].definition.position.location, hint)]
         )

@@ -65,7 +65,7 @@ def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted
         return Decision(Action.REPLACE, edited=edit.edited, replacing=edit.replacing, notes=notes, disruption=loss)
     if not copy.ready:
         return _of_unfinished(kind, edit, copy)
-    return edit if edit.action is Action.REPLACE else _with_repairs(kind, wanted, recorded, edit)
+    return edit if edit.action is Action.REPLACE else _with_repairs(kind, wanted, recorded, edit, unprompted)
 
 
 def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, unprompted: bool) -> tuple[str, ...]:
@@ -110,7 +110,7 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
     sure = {name for name in rules if _surely_differs(new.get(name), old.get(name))}
     for name, value, was in ((METADATA, wanted.metadata, copy.metadata), (POLICY, wanted.policy, copy.policy)):
         if not identical(value, was):
-            rules[name] = Update.IN_PLACE, Disruption.NONE
+            rules[name] = kind.metadata_update if name == METADATA else Update.IN_PLACE, Disruption.NONE
             sure |= {name} if _surely_differs(value, was) else set()
     if not rules:
         return KEEP
@@ -125,13 +125,16 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
     return Decision(Action.UPDATE, True, edited, (), refused, certain=certain, disruption=disruption)
 
 
-def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision) -> Decision:
+def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, unprompted: bool) -> Decision:
     repairs, notes = tuple(recorded.seen.drift), []
     if repairs:
         notes.append(f"drifted: {recorded.seen.detail}")
     if recorded.intent:
         repairs += recorded.intent.changed
         notes.append(recorded.intent.note or "its last update did not complete")
+    if unprompted and (always := kind.always_written(wanted.properties)):
+        repairs += always
+        notes.append("it asks to be updated every time")
     if recorded.copy.lent:
         notes.append("it takes back what it had handed over")
     if not notes:

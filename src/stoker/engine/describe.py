@@ -167,7 +167,7 @@ def _diff(node: Node, old: Copy | None, edited: Iterable[str]) -> tuple[Differen
     pairs = {name: (found[name], new.get(name, "as declared")) for name in found}
     pairs |= {name: (was.get(name), new.get(name)) for name in names}
     secrets = wanted.secrets + (old.secrets if old else ())
-    delegated = node.kind.member if isinstance(node.kind, HolderType) else None
+    delegated = (node.kind.member or node.kind.text) if isinstance(node.kind, HolderType) else None
 
     def shown(name: str, before: Value, after: Value) -> Difference:
         if name in secrets or name == delegated:

@@ -20,7 +20,7 @@ from stoker.engine.world import World
 from stoker.model.errors import Failure, StokerError
 from stoker.model.guests import CANCELLED
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
-from stoker.resources.base import DEADLINE, METADATA, StepFailed
+from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
 
 T = TypeVar("T")
 
@@ -38,6 +38,10 @@ class Halt(Exception):
     def __init__(self, failure: Failure, cause: BaseException | None = None) -> None:
         self.failure = failure
         self.cause = cause
+
+
+class Overdue(str):
+    """The message that a step is cancelled with when its own stack has run out of time."""
 
 
 class Effects:
@@ -202,9 +206,9 @@ class Effects:
             failure = halt.failure = replace(halt.failure, step=halt.failure.step or verb)
             self._end(key, verb, failure.message if failure.path == copy.path else str(failure))
             raise
-        except asyncio.CancelledError:
-            if self.abandoned_because:
-                self._end(key, verb, self.abandoned_because)
+        except asyncio.CancelledError as cancelled:
+            if why := next((str(it) for it in cancelled.args if isinstance(it, Overdue)), self.abandoned_because):
+                self._end(key, verb, why)
             raise
         self._end(key, verb)
 
@@ -225,8 +229,8 @@ class Effects:
 
     def _end(self, key: str, verb: Verb, error: str = "") -> None:
         copy = self._ledger.amend(key, verb=verb, error=error, updated=self._world.clock.now())
-        if error and copy.data.get(DEADLINE):
-            copy = self._ledger.amend(key, data={**copy.data, DEADLINE: None})
+        if copy.data.get(spent := DEADLINE if error else UNDER_WAY):
+            copy = self._ledger.amend(key, data={**copy.data, spent: None})
         if error and error != SUPERSEDED:  # A newer request may want the same answer.
             self._cancel_deployment(copy)
         self._events.of_copy(copy, verb, Progress.FAILED if error else Progress.COMPLETE, error)

@@ -24,6 +24,7 @@ def members(ledger: Ledger, group: Copy | None, failed: Set[str]) -> dict[str, M
             serial=min(copy.serial for copy in copies.values()),
             marked=not ledger.marks.keys().isdisjoint(copies),
             failed=not failed.isdisjoint(copies),
+            made=any(copy.ready for copy in copies.values()),
         )
         for name, copies in ledger.resources(group.id if group else None).items()
     }

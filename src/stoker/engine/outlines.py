@@ -25,7 +25,8 @@ def outline_of(stack: Stack, earlier: Outline) -> Outline:
         return replace(earlier, resources=resources)
     assert holder.wanted and isinstance(holder.kind, HolderType)
     if holder.kind.member and not stack.has_own_template:
-        return replace(earlier, resources=resources, file="", given=masked(dict(holder.wanted.marked)))
+        given = holder.kind.outlined(holder.wanted.marked, stack.data)
+        return replace(earlier, resources=resources, file="", given=masked(dict(given)))
     return replace(earlier, resources=resources, file=stack.template.file, given=masked(dict(stack.parameters)))
 
 

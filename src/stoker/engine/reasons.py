@@ -140,8 +140,10 @@ class Reasons:
         if is_known(new) and identical(new, select(stack.previous_parameters.get(read.name), read.path)):
             return []
         holder = stack.holder
-        if holder and holder.decision and read.name in holder.decision.edited:
-            return self._of_definition(holder, ("properties", read.name))
+        if holder and holder.decision and isinstance(holder.kind, HolderType):
+            keys = *holder.kind.parameters, read.name
+            if keys[0] in holder.decision.edited:
+                return self._of_definition(holder, ("properties", *keys))
         return [(f"parameter {read.name}",)]
 
     def _of_resource(self, node: Node, path: Sequence[Value]) -> list[Cause]:
@@ -194,6 +196,9 @@ class _Witness:
         self.reads: list[tuple[str, Sequence[Value] | None]] = []
 
     def id(self) -> None:
+        return None
+
+    def name(self) -> None:
         return None
 
     def arn(self) -> None:

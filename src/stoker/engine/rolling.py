@@ -102,7 +102,7 @@ class Rolls:
         assert stack.holder
         old = [self._old_copies(member) for member in before]
         if number > 1:
-            self._note_done(before)
+            self._note_done(stack, before)
         if not self._keeps_old_copies and not is_made(stack) and self._read.isdisjoint(lineage(stack.path)):
             await self._handover.retire(old)
         batch = f"batch {number} of {len(roll.batches)}"
@@ -124,8 +124,10 @@ class Rolls:
         last = max(copy.updated for copy in self._copies(group) if waiting.isdisjoint(lineage(copy.path)))
         return round(last + roll.pause - self._clock.now(), 1) if last > group.copy.updated else 0
 
-    def _note_done(self, members: Sequence[Node]) -> None:
-        """The unchanged holders within them now show as updated."""
+    def _note_done(self, group: Stack, members: Sequence[Node]) -> None:
+        """The unchanged holders within them now show as updated. As in Heat, so do the new members of a renewal."""
+        if group.rolling and group.rolling.renews:
+            self._ledger.amend_stack(str(group.recorded_id), visited=self._clock.now())
         for member in members:
             if member.child and member.decision and member.decision.reuses:
                 self._ledger.amend_stack(str(member.child.recorded_id), visited=self._began)

@@ -112,7 +112,8 @@ def _twins(stack: Stack) -> int:
     while holder := stack.holder:
         stack = holder.stack
         others = (node for node in stack.nodes.values() if node is not holder) if holder.group else iter(())
-        if (other := next(others, None)) and other.definition.properties == holder.definition.properties:
+        other = next(others, None)
+        if other and other.definition.properties == holder.definition.properties and not stack.is_mixed:
             count *= len(stack.nodes)
     return count
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from stoker.engine.context import CopyContext
@@ -297,6 +297,11 @@ class Stack:
         """Whether a caller has given it one in place of its holder's."""
         edit = self.tree.ledger.edits.get(self.recorded_id or "")
         return bool(edit and edit.input.template)
+
+    @cached_property
+    def is_mixed(self) -> bool:
+        """Whether its resources are of several types."""
+        return len({it.type for it in self.template.resources.values()}) > 1
 
     @property
     def names(self) -> list[str]:

@@ -25,8 +25,9 @@ RETIRED = frozenset(
 UNSUPPORTED = {
     name: service
     for service, names in {
+        "alarming": _family("AWS::CloudWatch", "Alarm"),
         "baremetal": _family("OS::Ironic", "Port"),
-        "compute": _family("AWS::ElasticLoadBalancing", "LoadBalancer"),
+        "compute": ["AWS::ElasticLoadBalancing::LoadBalancer", "AWS::RDS::DBInstance"],
         "database": _family("OS::Trove", "Cluster"),
         "identity": [*_family("AWS::IAM", "AccessKey User"), "OS::Heat::AccessPolicy"],
         "network": [

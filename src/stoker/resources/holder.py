@@ -11,7 +11,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value
 from stoker.resources.base import Properties, ResourceType
 from stoker.resources.schema import Property, Update
-from stoker.template import Definition, Template, select
+from stoker.template import Bundle, Definition, Template, select
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,33 @@ class Member:
     serial: int
     marked: bool
     failed: bool
+    made: bool
+    """Its create has completed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    """Another resource of the tree, as it is wanted, with its secret marks."""
+
+    kind: str
+    properties: Properties
+    metadata: Value
+
+
+class Surroundings(Protocol):
+    """What a holder may ask of the tree around it."""
+
+    @property
+    def bundle(self) -> Bundle: ...
+
+    @property
+    def served(self) -> bool:
+        """Whether a server runs it, for clients that expect Heat's ways."""
+
+    def region(self) -> str | Unknown: ...
+
+    def peer(self, reference: Value) -> Peer | None:
+        """The resource that has this id, or will have it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +67,17 @@ class Opening:
     seed: str
     """The same in a plan and its apply, and different for every holder of the tree."""
     limits: Limits
+    around: Surroundings
     update_policy: Value = None
     """Coerced to the type's own, with its defaults."""
+    relieved: Sequence[str] = ()
+    """The members that are to give way to new ones, in a roll that `renews`."""
+
+    def problem(self, at: str, message: str, hint: str = "") -> Problem:
+        """With one of its properties."""
+        return Problem(
+            f"{self.definition.name}: {message}", self.definition.position.at("properties", at).location, hint
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +88,10 @@ class Child:
     open: bool = False
     """Which resources it has is not known yet, and these are a sample."""
     warnings: tuple[Problem, ...] = ()
+    secrets: tuple[str, ...] = ()
+    """The holder's properties that hold something which the child hides."""
+    minutes: int = 0
+    """How long its resources may take; 0 for as long as the whole operation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +112,8 @@ class Rolling:
     create: Pace | Unknown | None = None
     spare: Callable[[int], Definition] | None = None
     """The first, second and further temporary member, each with a name of its own."""
+    renews: bool = False
+    """Any member whose definition changes takes a turn, and those added for the minimum stay in place of the oldest."""
 
 
 class ChildStack(Protocol):
@@ -88,6 +130,8 @@ class ChildStack(Protocol):
         """Its resources, in the template's order."""
 
     def id(self) -> Value: ...
+
+    def name(self) -> Value: ...
 
     def arn(self) -> Value: ...
 
@@ -107,7 +151,7 @@ class BadAttribute(Exception):
 
 
 class NoSuchMember(BadAttribute):
-    pass
+    """It is no fault while the child is open."""
 
 
 class HolderType(ResourceType):
@@ -115,6 +159,10 @@ class HolderType(ResourceType):
     """For a group, the property that defines its members."""
     size: ClassVar[tuple[str, ...]] = ()
     """For a group, the properties that decide which members it has."""
+    text: ClassVar[str | None] = None
+    """The property that holds its child's template, written out."""
+    parameters: ClassVar[tuple[str, ...]] = ()
+    """The keys that lead from its properties to its child's parameters."""
     update_policy: ClassVar[Mapping[str, Property]] = {}
 
     def child(self, opening: Opening) -> Child:
@@ -132,6 +180,10 @@ class HolderType(ResourceType):
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
         """For a group: the keys under which its definition has what a member's has under these."""
         return "properties", str(self.member), *keys
+
+    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+        """For a group: what `generated_template` will need. Its secrets are masked before it is kept."""
+        return properties
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         """For a group: its child's template, as plain data."""

@@ -10,7 +10,7 @@ from stoker.model.errors import Failure
 from stoker.model.paths import is_within
 from stoker.model.records import Tombstone
 from stoker.model.requests import Baseline
-from stoker.resources.heat.scaling_group import SCALING_NOTES
+from stoker.resources.heat.scalable import SCALING_NOTES
 from stoker.template import Bundle
 
 _REASONS_SHOWN = 3

@@ -70,6 +70,14 @@ class Bundle:
             raise InputError(*loaded.problems)
         return loaded
 
+    def parse(self, key: str, text: str) -> Template:
+        """A template that a property holds. Its problems are the caller's to report."""
+        template = self._shelf.template(key, text)
+        if not template.problems and key not in self._loaded:
+            self._loaded[key] = template
+            self.warnings += template.warnings
+        return template
+
     def find(self, name: str, base: str) -> str | None:
         """The key of a file: the one relative to the file that names it, or else the one of exactly that name."""
         if name in self._lacking:

@@ -78,3 +78,14 @@ def _mentions(position: Position, type_keys: set[str], seen: set[int]) -> Iterat
             yield from _mentions(position.at(key), type_keys, seen)
         elif isinstance(item, str) and (key == "get_file" or (key in type_keys and is_template_name(item))):
             yield Mention(item, position.file, position.at(key).location, is_template=key in type_keys)
+        elif key in type_keys:
+            yield from _given_templates(item, position.at("Properties" if key == "Type" else "properties"))
+
+
+def _given_templates(type_name: object, properties: Position) -> Iterator[Mention]:
+    """For the types that take their nested stack's template as a property."""
+    if type_name == "AWS::CloudFormation::Stack" and isinstance((url := properties.at("TemplateURL")).data, str):
+        yield Mention(url.data, url.file, url.location)
+    elif type_name == "OS::Heat::Stack" and isinstance(properties.data, dict) and "template" in properties.data:
+        if isinstance((text := properties.at("template")).data, dict):
+            yield from (replace(it, is_template=True) for it in _mentions(text, set(), set()))

@@ -33,6 +33,7 @@ class Entry:
 
 
 _DEFAULTS = {
+    "OS::Heat::ScaledResource": "AWS::EC2::Instance",
     "OS::Metering::Alarm": "OS::Aodh::Alarm",
     **{
         f"OS::Ceilometer::{kind}Alarm": f"OS::Aodh::{kind}Alarm"

@@ -18,12 +18,12 @@ class Shelf:
 
     def __init__(self, limits: Limits) -> None:
         self._budget = Budget(limits)
-        self._templates: dict[str, Template] = {}
+        self._templates: dict[tuple[str, str], Template] = {}
 
     def template(self, key: str, text: str) -> Template:
-        if key not in self._templates:
-            self._templates[key] = self._paid(parse_template, key, text)
-        return self._templates[key]
+        if (key, text) not in self._templates:
+            self._templates[key, text] = self._paid(parse_template, key, text)
+        return self._templates[key, text]
 
     def environment(self, key: str, text: str) -> EnvironmentFile:
         return self._paid(parse_environment, key, text)

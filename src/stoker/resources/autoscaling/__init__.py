@@ -1,3 +1,8 @@
 """Groups of instances, as CloudFormation describes them."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "AWS::AutoScaling::AutoScalingGroup": "groups",
+    "AWS::AutoScaling::LaunchConfiguration": "launch_configuration",
+    "AWS::AutoScaling::ScalingPolicy": "policy",
+    "OS::Heat::InstanceGroup": "groups",
+}

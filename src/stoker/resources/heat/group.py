@@ -1,13 +1,22 @@
-"""What both kinds of group share."""
+"""What all kinds of group share."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from stoker.model.errors import InputError, Problem
+from stoker.model.errors import InputError
 from stoker.model.values import Secret, Unknown, Value, conceal, is_known, reveal
 from stoker.resources.base import Properties
-from stoker.resources.holder import BadAttribute, Child, ChildStack, HolderType, Opening, Pace
+from stoker.resources.holder import (
+    BadAttribute,
+    Child,
+    ChildStack,
+    HolderType,
+    Opening,
+    Pace,
+    read_member,
+    split_resource_path,
+)
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template import Budget, Definition, Overspent, select
 from stoker.template.constraints import Range
@@ -44,7 +53,7 @@ class Group(HolderType):
         if given is None or not isinstance(type_name := reveal(given.get("type")), str):
             return None
         if not type_name:
-            raise InputError(self.warning(opening, self.member, "its members have no type", "Add one."))
+            raise InputError(opening.problem(self.member, "its members have no type", "Add one."))
         properties = fields_of(given.get("properties") or {})
         model = Definition(
             name="",
@@ -68,12 +77,12 @@ class Group(HolderType):
         is_open = members is None or not self.is_settled(opening)
         return Child(opening.template.generate(members or {}), open=is_open, **fields)
 
-    def check_size(self, opening: Opening, size: int) -> None:
-        """Before the members are spelt out."""
+    def check_size(self, opening: Opening, size: int, each: Value = None) -> None:
+        """Before the members are spelt out. `each` is what one is given, if that is not the `member` property."""
         try:
             if size > opening.limits.max_resources:
                 raise Overspent("max_resources")
-            Budget(opening.limits).spend_on(opening.properties[self.member], times=size)
+            Budget(opening.limits).spend_on(each or opening.properties.get(self.member), times=size)
         except Overspent as error:
             subject, where = f"the group {opening.definition.name}", opening.definition.position.location
             raise InputError(opening.limits.exceeded(error.limit, subject, where)) from None
@@ -83,15 +92,19 @@ class Group(HolderType):
             return select([child.reference(name) for name in child.names], path[1:])
         return select({name: child.reference(name) for name in child.names}, path[1:])
 
+    def of_members(self, child: ChildStack, path: Sequence[Value]) -> Value:
+        """`attributes` by name, `resource.NAME` of one member, and anything else as a list."""
+        if path[0] == "attributes":
+            return self.of_each(child, path)
+        if inner := split_resource_path(path):
+            return read_member(child, *inner)
+        return [child.read(name, path) for name in child.names]
+
     def of_each(self, child: ChildStack, path: Sequence[Value]) -> dict[str, Value]:
         """One attribute of every member, by name. `path` starts with the group's attribute that asks for it."""
         if len(path) < 2:
             raise BadAttribute(f"needs an attribute of its members after '{path[0]}'")
         return {name: child.read(name, path[1:]) for name in child.names}
-
-    def warning(self, opening: Opening, at: str, message: str, hint: str = "") -> Problem:
-        where = opening.definition.position.at("properties", at).location
-        return Problem(f"{opening.definition.name}: {message}", where, hint)
 
 
 def pace(settings: Value) -> Pace | Unknown | None:

@@ -8,7 +8,7 @@ from typing import Any
 from stoker.model.values import MASK, Secret, Value, is_secret, reveal
 from stoker.resources.base import Properties
 from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, pace
-from stoker.resources.holder import Child, ChildStack, Opening, Rolling, read_member, split_resource_path
+from stoker.resources.holder import Child, ChildStack, Opening, Rolling
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template import Definition, select
 from stoker.template.constraints import AllowedValues, Length, Range
@@ -62,7 +62,7 @@ class ResourceGroup(Group):
         removed = _removed(opening, entries, size)
         hidden = is_secret(opening.properties["removal_policies"])
         warnings = tuple(
-            self.warning(opening, "removal_policies", f"the removal of {MASK if hidden else entry} matches no member")
+            opening.problem("removal_policies", f"the removal of {MASK if hidden else entry} matches no member")
             for entry in entries
             if entry not in removed
         )
@@ -102,11 +102,7 @@ class ResourceGroup(Group):
             return self.references(child, path)
         if path[0] == "removed_rsrc_list":
             return select(list(dict.fromkeys(child.data.get("removed", {}).values())), path[1:])
-        if path[0] == "attributes":
-            return self.of_each(child, path)
-        if inner := split_resource_path(path):
-            return read_member(child, *inner)
-        return [child.read(name, path) for name in child.names]
+        return self.of_members(child, path)
 
     def _indexed(self, opening: Opening, names: Sequence[str]) -> dict[str, Definition] | None:
         members, variable = self.define(opening, names), reveal(opening.properties["index_var"])

@@ -39,7 +39,7 @@ class StackDefinition:
             return self.bundle.template
         edit = self._view.ledger.edits.get(self._outline.key)
         key = (edit and edit.input.template) or self._outline.file
-        files = self._files if key in self._files else self._settled_files()
+        files = self._files if key in self._files else {**self._settled_files(), **self._written_out(key)}
         return Bundle(Input(key if key in files else "", files), self._context.means.limits, EMPTY).template
 
     def document(self) -> Mapping[str, Any]:
@@ -72,6 +72,13 @@ class StackDefinition:
         for edit in edits:
             files = edit.input.files if edit.whole else {**files, **edit.input.files}
         return files
+
+    def _written_out(self, key: str) -> Mapping[str, str]:
+        """For a template that is no file, but a property of its holder."""
+        holder = self._context.trees.whole(self._view.root).holder(self._outline) if key else None
+        if holder and isinstance(kind := kind_of(holder), HolderType) and kind.text and kind.text not in holder.secrets:
+            return {key: holder.properties[kind.text]}
+        return {}
 
     def _settled_files(self) -> Mapping[str, str]:
         """For a nested stack that the update in hand has dropped, or has not reached."""

@@ -2,13 +2,14 @@
 
 import logging
 
+from stoker.engine.events import copy_event
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.members import members, troubled
 from stoker.model.paths import join, lineage
 from stoker.model.records import Copy, Progress, Root, Terms, Verb
 from stoker.model.requests import Scaling
 from stoker.resources.guests.scaling_policy import ScalingPolicy
-from stoker.resources.heat.scaling_group import AutoScalingGroup
+from stoker.resources.heat.scalable import Scalable
 from stoker.service.hosted.access import Authority
 from stoker.service.hosted.admission import admit
 from stoker.service.hosted.context import HostContext
@@ -22,31 +23,42 @@ _log = logging.getLogger("stoker")
 
 
 def scale(context: HostContext, root: Root, policy: Copy) -> None:
-    """As in Heat, a signal that comes at the wrong time is no error."""
+    """As in Heat, a signal that comes while the group is busy or cooling down is no error."""
     if root.trust is None and root.cloud != SANDBOX:
         raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot scale it", "Update it first.")
-    kind, settings = kind_of(policy), policy.properties
+    if policy.verb is Verb.SUSPEND:
+        _refuse_while_suspended(context, root, policy)
+    kind = kind_of(policy)
     assert isinstance(kind, ScalingPolicy)
-    group_id = settings["auto_scaling_group_id"]
+    settings = kind.settings(policy.properties)
+    group_id = settings.group
     if group_id not in context.trees.whole(root).ledger.outlines:
         raise Missing(f"the policy {policy.name} names no scaling group of this stack")
     with open_desk(context, root, group_id, _BY_THE_STACKS_TRUST) as desk:
         view, now = context.trees.whole(root), context.means.clock.now()
         holder = view.holder(desk.outline)
-        if holder is None or not isinstance(group := kind_of(holder), AutoScalingGroup):
+        if holder is None or not isinstance(group := kind_of(holder), Scalable):
             raise Missing(f"the policy {policy.name} names no scaling group of this stack")
         size = _size(view.ledger, holder, group)
-        new_size = group.bounded(holder.properties, kind.adjusted(settings, size))
+        new_size = group.bounded(holder.properties, settings.adjusted(size))
         if why := _why_not(view, holder, group, now) or ("it would keep its size" if new_size == size else ""):
             _log.info("stack %s: a signal to %s is dropped: %s", root.name, policy.path, why)
             return
-        cooldown = max(0, settings.get("cooldown", holder.properties.get("cooldown", 0)))
-        reason = f"{settings['adjustment_type']} : {settings['scaling_adjustment']:g}"
+        cooldown = holder.properties.get(group.cooldown, 0) if settings.cooldown is None else settings.cooldown
+        reason = f"{settings.kind} : {settings.amount:g}"
         terms = Terms(timeout_minutes=view.root.terms.timeout_minutes)
-        desk.submit(Verb.UPDATE, terms=terms, scaling=Scaling(policy.key, new_size, cooldown, reason))
+        desk.submit(Verb.UPDATE, terms=terms, scaling=Scaling(policy.key, new_size, max(0, cooldown), reason))
 
 
-def _size(ledger: Ledger, holder: Copy, group: AutoScalingGroup) -> int:
+def _refuse_while_suspended(context: HostContext, root: Root, policy: Copy) -> None:
+    """Clients match on both sentences."""
+    with open_desk(context, root, policy.stack, _BY_THE_STACKS_TRUST) as desk:
+        now, reason = context.means.clock.now(), "Cannot signal resource during SUSPEND"
+        desk.batch.events.append(copy_event(now, policy, Verb.SUSPEND, Progress.COMPLETE, reason))
+    raise NotSupported("Signal resource during SUSPEND is not supported", "Resume the stack first.")
+
+
+def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
     """The members that are healthy, or are being healed. Spares are not members."""
     updated = {path for request in ledger.requests.values() if request.converges for path in lineage(request.path)}
     found = members(ledger, holder, troubled(ledger))
@@ -54,7 +66,7 @@ def _size(ledger: Ledger, holder: Copy, group: AutoScalingGroup) -> int:
     return sum(not found[name].failed or join(holder.path, name) in updated for name in there)
 
 
-def _why_not(view: TreeView, holder: Copy, group: AutoScalingGroup, now: float) -> str:
+def _why_not(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:
     outline = view.ledger.outlines[str(holder.id)]
     status = view.statuses.of_stack(outline)[0]
     if status.progress is Progress.IN_PROGRESS or not holder.ready:

@@ -1,0 +1,73 @@
+"""OS::Heat::InstanceGroup and AWS::AutoScaling::AutoScalingGroup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from stoker.model.errors import Problem
+from stoker.model.values import reveal
+from stoker.resources.autoscaling.instances import ROLLING, SHARED, Instances
+from stoker.resources.autoscaling.launch_configuration import MODEL, Modelled
+from stoker.resources.autoscaling.launches import CONFIGURATION
+from stoker.resources.base import Properties
+from stoker.resources.declaring import TEXT, between, changeable, exactly_one
+from stoker.resources.heat.roster import roster
+from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
+from stoker.resources.holder import Opening
+from stoker.resources.schema import Flaw, Property, Shape
+from stoker.template import select
+
+_ABOUT_CONFIGURATION = "A reference to the members' launch configuration."
+
+
+class InstanceGroup(Instances):
+    """A number of instances from a launch configuration."""
+
+    name = "OS::Heat::InstanceGroup"
+    size = ("Size",)
+    properties = {
+        CONFIGURATION: changeable(Shape.STRING, _ABOUT_CONFIGURATION, required=True),
+        "Size": changeable(Shape.INTEGER, "How many members.", required=True, constraints=between(0)),
+        **SHARED,
+    }
+    update_policy = {"RollingUpdate": ROLLING}
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        if not properties[CONFIGURATION]:
+            yield Flaw((CONFIGURATION,), f"{CONFIGURATION} is empty")
+
+    def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
+        self.check_size(opening, size := reveal(opening.properties["Size"]))
+        return roster(opening, size), ()
+
+    def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
+        return {"members": list(names)}
+
+
+class AutoScalingGroup(Scalable, Instances, Modelled):
+    """A number of instances from a launch configuration or a server, between two bounds."""
+
+    name = "AWS::AutoScaling::AutoScalingGroup"
+    size = ("DesiredCapacity", "MinSize", "MaxSize")
+    cooldown = "Cooldown"
+    own_tags = ("metering.AutoScalingGroupName",)
+    properties = {
+        CONFIGURATION: changeable(Shape.STRING, _ABOUT_CONFIGURATION),
+        "InstanceId": MODEL,
+        "MinSize": FEWEST,
+        "MaxSize": MOST,
+        "DesiredCapacity": DESIRED,
+        "Cooldown": COOLDOWN,
+        "VPCZoneIdentifier": Property(Shape.LIST, "The members' one subnet.", item=TEXT),
+        **SHARED,
+    }
+    update_policy = {"AutoScalingRollingUpdate": ROLLING}
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        yield from super().validate(properties)
+        yield from exactly_one(properties, CONFIGURATION, "InstanceId")
+        if isinstance(subnets := properties.get("VPCZoneIdentifier"), list) and len(subnets) > 1:
+            yield Flaw(("VPCZoneIdentifier",), "VPCZoneIdentifier takes only one subnet")
+
+    def placement(self, properties: Properties) -> Properties:
+        subnets = properties.get("VPCZoneIdentifier")
+        return {"SubnetId": select(subnets, [0])} if reveal(subnets) else {}

@@ -1,0 +1,49 @@
+"""Which members a group has, where their names say nothing."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from stoker.resources.holder import Member, Opening
+
+
+def roster(opening: Opening, size: int) -> dict[str, Any]:
+    """The notes `members`, oldest first, and `named`: how many names the group has given out."""
+    existing, names, named = opening.members(), opening.data.get("members", []), opening.data.get("named", 0)
+    if size < len(names):
+        leaving = set(sorted(names, key=lambda name: _worth(existing.get(name)))[: len(names) - size])
+        names = [name for name in names if name not in leaving]
+    else:  # Members that a failed update meant to drop are taken back before any is made.
+        names = [*names, *_dropped(existing, names)[: size - len(names)]]
+    relieved = set(opening.relieved)
+    members = dict.fromkeys(name for name in names if name not in relieved)
+    while len(members) < size:  # An adopted group may have some of these names already.
+        members[_name(opening.seed, named)] = None
+        named += 1
+    return {"members": list(members), "named": named}
+
+
+def sample(opening: Opening) -> list[str]:
+    """While the size is not known."""
+    return list(opening.members()) or [_name(opening.seed, 0)]
+
+
+def spare_name(opening: Opening, number: int) -> str:
+    return _name(f"{opening.seed}#spare", number)
+
+
+def _dropped(existing: Mapping[str, Member], names: list[str]) -> list[str]:
+    return sorted(existing.keys() - names, key=lambda name: (-_worth(existing[name]), existing[name].serial))
+
+
+def _worth(member: Member | None) -> int:
+    """The lowest goes first. A mark is how a user chooses who goes."""
+    if member and member.marked:
+        return 0
+    return 2 if member and not member.failed else 1
+
+
+def _name(seed: str, number: int) -> str:
+    """Looks like Heat's random names, but a plan can tell it in advance."""
+    return base64.b32encode(hashlib.sha256(f"{seed}#{number}".encode()).digest()).decode()[:12].lower()
