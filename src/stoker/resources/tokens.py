@@ -6,7 +6,6 @@ from typing import Any
 
 from stoker.cloud import Document
 
-_LONGEST_DESCRIPTION = 255
 _IN_DESCRIPTION = re.compile(r" ?\[stoker:[^\s\[\]]+\]\Z")
 _AS_TAG = re.compile(r"stoker-[a-z2-7]{24}")
 
@@ -14,6 +13,8 @@ _AS_TAG = re.compile(r"stoker-[a-z2-7]{24}")
 class Carrier(Enum):
     DESCRIPTION = auto()
     """After the user's own, if there is room."""
+    SHORT_DESCRIPTION = auto()
+    """Likewise, where a description holds less."""
     TAG = auto()
     NAME = auto()
     """Only a generated name has it. Otherwise the ids that match are recorded beforehand."""
@@ -24,7 +25,7 @@ class Carrier(Enum):
             return {"tags": [*fields.get("tags", ()), tag_of(key)]}
         own = fields.get("description")
         described = f"{own} {token_of(key)}" if own else token_of(key)
-        fits = self is Carrier.DESCRIPTION and len(described) <= _LONGEST_DESCRIPTION
+        fits = len(described) <= {Carrier.DESCRIPTION: 255, Carrier.SHORT_DESCRIPTION: 160}.get(self, 0)
         return {"description": described} if fits else {}
 
 

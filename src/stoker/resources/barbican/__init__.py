@@ -1,3 +1,9 @@
-"""Barbican's types."""
+"""The types of Barbican, the key manager."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Barbican::CertificateContainer": "containers",
+    "OS::Barbican::GenericContainer": "containers",
+    "OS::Barbican::Order": "order",
+    "OS::Barbican::RSAContainer": "containers",
+    "OS::Barbican::Secret": "secret",
+}

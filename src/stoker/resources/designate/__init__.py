@@ -1,3 +1,3 @@
-"""Designate's types."""
+"""The types of Designate, the DNS service."""
 
-TYPES: dict[str, str] = {}
+TYPES = {"OS::Designate::RecordSet": "record_set", "OS::Designate::Zone": "zone"}
