@@ -199,5 +199,6 @@ class Conformance:
                     if isinstance(body, dict):
                         fields.update(body.get(sdk.resource_key, body) if len(body) == 1 else body)
         assert methods - {"GET", "HEAD"}
-        assert methods <= {"GET", "HEAD", "DELETE", sdk.create_opts.method, sdk.commit_opts.method}
+        updates = {sdk.commit_opts.method} if sdk.allow_commit else {"PUT", "PATCH"}  # Then the class does not say.
+        assert methods <= {"GET", "HEAD", "DELETE", sdk.create_opts.method, *updates}
         assert fields - {*sdk._body_mapping(), *sdk._uri_mapping()} == set(case.beyond_sdk)

@@ -4,7 +4,7 @@ import asyncio
 import builtins
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from itertools import count
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, refusal
 from stoker.cloud.once import Once
+from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import WriteDoor, sending
 from stoker.model.clock import Clock
@@ -164,6 +165,8 @@ class Client:
     async def send(self, request: Request) -> Reply:
         """Any call, with its headers. Like the others, it raises a `CloudError` for a refusal."""
         await self.account()
+        if always := service_of(request.service).headers:
+            request = replace(request, headers={**always, **request.headers})
         gate = self._gates[request.service]
         attempt = 0
         while True:

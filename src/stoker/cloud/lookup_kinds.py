@@ -36,6 +36,8 @@ class Lookup:
     """`name{domain}` picks among namesakes."""
     plain_ids: bool = False
     """An id need not be a UUID."""
+    parts: str = ""
+    """The field that lists an object's parts, whose ids are taken too. It needs `filter=None`."""
 
 
 def _neutron(path: str, singular: str, plural: str = "") -> Lookup:
@@ -66,7 +68,9 @@ _PROVIDERS = Collection("network", "/service-providers", "service_provider", "se
 LOOKUPS: Mapping[str, Lookup] = {
     "barbican.container": _barbican("container"),
     "barbican.secret": _barbican("secret"),
-    "blazar.reservation": Lookup(Collection("reservation", "/leases", "lease", "leases"), filter=None),
+    "blazar.reservation": Lookup(
+        Collection("reservation", "/leases", "lease", "leases"), filter=None, name="id", parts="reservations"
+    ),
     "cinder.backup": Lookup(collections.BACKUPS),
     "cinder.qos_specs": Lookup(Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs"), filter=None),
     "cinder.snapshot": Lookup(collections.SNAPSHOTS),

@@ -87,6 +87,7 @@ class Resolver:
         async def build() -> _Index:
             lookup, by_name = LOOKUPS[kind], defaultdict(list)
             listed = await self._list(lookup, lookup.params)
+            listed += [part for each in listed for part in each.get(lookup.parts, ())]
             for each in listed:
                 by_name[each[lookup.name]].append(each)
             return {**by_name, **{str(each[lookup.id]): [each] for each in listed}}

@@ -12,6 +12,8 @@ class Service(NamedTuple):
     """The version to discover."""
     root: str = ""
     """The path of its only version. Behind a proxy, discovery often gives an address that cannot be reached."""
+    headers: Mapping[str, str] = {}
+    """What it wants with every call."""
 
 
 SERVICES: Mapping[str, Service] = {
@@ -26,7 +28,7 @@ SERVICES: Mapping[str, Service] = {
     "image": Service("Glance", major="2"),
     "key-manager": Service("Barbican", root="/v1"),
     "load-balancer": Service("Octavia", root="/v2"),
-    "messaging": Service("Zaqar", root="/v2"),
+    "messaging": Service("Zaqar", root="/v2", headers={"Client-ID": "5709e200-0000-4000-8000-000000000000"}),
     "network": Service("Neutron", root="/v2.0"),
     "object-store": Service("Swift"),
     "reservation": Service("Blazar", root="/v1"),

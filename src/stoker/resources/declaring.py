@@ -1,5 +1,6 @@
 """Short ways to declare properties, attributes, rules between properties, and claims."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -28,6 +29,12 @@ def between(least: float | None, most: float | None = None) -> tuple[Constraint,
 def echoes(**descriptions: str) -> dict[str, Attribute]:
     """Attributes that each show the property of their name."""
     return {name: Attribute(description, depends=(name,)) for name, description in descriptions.items()}
+
+
+def plain_name(generated: str, longest: int) -> str:
+    """A generated name, for a service that is strict about names. It keeps its end, which has the token."""
+    name = re.sub(r"[^A-Za-z0-9_.-]", "-", generated)
+    return name if len(name) <= longest else name[0] + name[1 - longest :]
 
 
 def is_new_id(value: Value) -> bool:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from stoker.cloud import Cloud, Collection, Document
-from stoker.resources.base import StepFailed
+from stoker.resources.base import Context, StepFailed
+
+_QUEUED_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +34,17 @@ class States:
     def describe(self, live: Document) -> str:
         reason = " ".join(str(live.get(self.reason) or "").split())
         return f"status {live[self.field]}" + (f": {reason}" if reason else "")
+
+    async def begun(self, context: Context, collection: Collection, before: Document | None) -> Document | None:
+        """The object once a write that was only queued shows in it. Until then its status is that of the last one."""
+        deadline = context.clock.now() + _QUEUED_SECONDS
+
+        def sign(live: Document | None) -> object:
+            return live and (live.get(self.field), live.get("updated_at"))
+
+        return await context.cloud.wait(
+            collection, context.id, lambda seen: sign(seen) != sign(before) or context.clock.now() > deadline
+        )
 
     async def settled(self, cloud: Cloud, collection: Collection, physical_id: str, live: Document | None) -> Document:
         """The object once it is ready. `live` is how it was last seen."""

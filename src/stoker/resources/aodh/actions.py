@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import urlencode
 
 from stoker.cloud import Document
+from stoker.model.values import is_known
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable
 from stoker.resources.schema import Flaw, Property, Shape
@@ -12,6 +13,8 @@ from stoker.template.constraints import Format
 _STATES = {"alarm": "it goes off", "ok": "all is well again", "insufficient_data": "data runs short"}
 _QUEUE = Property(Shape.STRING, constraints=(Format("zaqar.queue"),))
 _TO_QUEUE = "trust+zaqar://?"
+_NOWHERE = (None, "", "trust+")
+"""What a template makes of a policy's URL where Stoker has no public address."""
 
 PROPERTIES = {
     **{f"{state}_actions": changeable(Shape.LIST, f"URLs to call when {event}.") for state, event in _STATES.items()},
@@ -27,7 +30,7 @@ def not_urls(properties: Properties) -> Iterator[Flaw]:
     for name in (f"{state}_actions" for state in _STATES):
         given = properties.get(name)
         for index, action in enumerate(given if isinstance(given, list) else ()):
-            if action and isinstance(action, str | int | float | list | dict) and not _is_url(action):
+            if is_known(action) and action not in _NOWHERE and not (isinstance(action, str) and ":" in action):
                 hint = "For a scaling policy, write {get_attr: [NAME, alarm_url]}."
                 yield Flaw((name, index), "an action that is not a URL is not supported", hint)
 
@@ -52,13 +55,8 @@ def parted(properties: Properties, live: Document) -> Document:
     return found
 
 
-def _is_url(action: object) -> bool:
-    return isinstance(action, str) and ":" in action
-
-
 def _urls(properties: Properties, state: str) -> list[str]:
-    # A policy has no URL where Stoker has no public address.
-    return [url for url in properties.get(f"{state}_actions", ()) if url]
+    return [url for url in properties.get(f"{state}_actions", ()) if url not in _NOWHERE]
 
 
 def _queue_urls(properties: Properties, state: str) -> list[str]:

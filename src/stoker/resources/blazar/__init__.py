@@ -1,3 +1,6 @@
 """Blazar's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Blazar::Host": "host",
+    "OS::Blazar::Lease": "lease",
+}

@@ -1,3 +1,7 @@
 """Magnum's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Magnum::BayModel": "cluster_template",
+    "OS::Magnum::Cluster": "cluster",
+    "OS::Magnum::ClusterTemplate": "cluster_template",
+}

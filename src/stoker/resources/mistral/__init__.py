@@ -1,3 +1,7 @@
 """Mistral's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Mistral::CronTrigger": "cron_trigger",
+    "OS::Mistral::ExternalResource": "external_resource",
+    "OS::Mistral::Workflow": "workflow",
+}

@@ -1,3 +1,8 @@
 """Zaqar's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Zaqar::MistralTrigger": "subscription",
+    "OS::Zaqar::Queue": "queue",
+    "OS::Zaqar::SignedQueueURL": "signed_url",
+    "OS::Zaqar::Subscription": "subscription",
+}

@@ -1,3 +1,5 @@
 """Zun's types."""
 
-TYPES: dict[str, str] = {}
+TYPES = {
+    "OS::Zun::Container": "container",
+}

@@ -11,8 +11,8 @@ from stoker.model.access import ACCESS_KEY, signature_of, token_of
 from stoker.model.clock import Clock
 from stoker.model.guests import Credential
 from stoker.model.limits import Limits
-from stoker.model.records import Copy, Outline, Root
-from stoker.resources.guests.scaling_policy import ScalingPolicy
+from stoker.model.records import Copy, Outline, Root, Verb
+from stoker.resources.base import Callback
 from stoker.service.guests.metadata import metadata_of
 from stoker.service.guests.signals import store_signal
 from stoker.service.hosted.errors import Denied, NotSupported, Unauthenticated
@@ -73,8 +73,8 @@ class Reception:
     clock: Clock
     limits: Limits
     wake: Callable[[Root], None]
-    scale: Callable[[Root, Copy], None] | None = None
-    """Acts on a scaling policy, which only a server can."""
+    act: Callable[[Root, Copy, Any], None] | None = None
+    """Acts on a call to a webhook, which only a server can."""
 
     def by_token(self, token: str) -> Guest:
         return self.by_proof(token.partition("-")[0], token, lambda credential: [token_of(credential)])
@@ -110,10 +110,10 @@ class Reception:
 
     def deliver(self, root: Root, copy: Copy, body: Any, config: str | None = None) -> None:
         """It is on disk when this returns."""
-        if isinstance(kind_of(copy), ScalingPolicy):
-            if self.scale is None:
-                raise NotSupported("only a server acts on a scaling policy", "Run `stoker serve` at this address.")
-            self.scale(root, copy)
+        if kind_of(copy).callback(copy.properties, Verb.CREATE) is Callback.WEBHOOK:
+            if self.act is None:
+                raise NotSupported("only a server acts on a webhook", "Run `stoker serve` at this address.")
+            self.act(root, copy, body)
             return
         with self.store.writing(root) as rows:
             if rows.record(Copy, copy.key) is None:

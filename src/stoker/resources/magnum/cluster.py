@@ -1,0 +1,100 @@
+"""OS::Magnum::Cluster."""
+
+from collections.abc import Iterable, Set
+
+from stoker.cloud import Collection, Document
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy
+from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.declaring import SHOW, between, changeable, echoes, plain_name
+from stoker.resources.magnum.cluster_template import CLUSTER_TEMPLATE, SERVICE, patch
+from stoker.resources.rest import RestType
+from stoker.resources.schema import Attribute, Property, Shape, Update
+from stoker.resources.states import States
+
+_LONGEST_NAME = 242
+_SIZE = "node_count"
+
+
+class Cluster(RestType):
+    """Servers that run containers together."""
+
+    name = "OS::Magnum::Cluster"
+    tried = False
+    collection = Collection(SERVICE, "/clusters", "", "clusters", id="uuid", detail=True)
+    loss = Disruption.DATA_LOSS
+    properties = {
+        "name": Property(Shape.STRING, "Its name. One is made up if this is left out."),
+        "cluster_template": Property(Shape.STRING, "What it is made from.", required=True, refers=CLUSTER_TEMPLATE),
+        "keypair": Property(Shape.STRING, "The nodes' key pair; else the template's.", refers="nova.keypair"),
+        _SIZE: changeable(Shape.INTEGER, "How many workers.", default=1, constraints=between(1)),
+        # Magnum changes only the number of workers.
+        "master_count": Property(
+            Shape.INTEGER, "How many masters.", default=1, update=Update.REFUSE, constraints=between(1)
+        ),
+        "discovery_url": Property(Shape.STRING, "Where the nodes find each other.", update=Update.REFUSE),
+        "create_timeout": changeable(
+            Shape.INTEGER, "Minutes that its create may take; 0 for any number.", default=60, constraints=between(0)
+        ),
+    }
+    attributes = {
+        **echoes(
+            name="Its name.",
+            keypair="The nodes' key pair.",
+            node_count="How many workers.",
+            master_count="How many masters.",
+            discovery_url="Where the nodes find each other.",
+        ),
+        "cluster_template_id": Attribute("Its template.", depends=("cluster_template",)),
+        "create_timeout": Attribute("The minutes that its create was given."),
+        "api_address": Attribute("The URL of its API."),
+        "master_addresses": Attribute("The addresses of the masters."),
+        "node_addresses": Attribute("The addresses of the workers.", depends=(_SIZE,)),
+        "stack_id": Attribute("What Magnum's driver made it as."),
+        "coe_version": Attribute("The version of what runs the containers."),
+        "container_version": Attribute("The version of the container engine."),
+        "status": Attribute("Its status.", live=True),
+        "status_reason": Attribute("Why it has that.", live=True),
+        "show": SHOW,
+    }
+    renamed = {"cluster_template": "cluster_template_id"}
+    filters = ()
+    terse = True
+    states = States(
+        moving=tuple(f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK")),
+        failed=tuple(f"{verb}_FAILED" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK", "RESUME")),
+        gone=("DELETE_COMPLETE",),
+        undeleted=("DELETE_FAILED",),
+        reason="status_reason",
+    )
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        size = wanted.get(_SIZE)
+        if name == _SIZE and not (isinstance(size, int) and size > copy.properties[_SIZE]):
+            return Update.IN_PLACE, Disruption.RESTART  # Workers may go.
+        return super().rule(name, wanted, copy)
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        return super().fields(properties, plain_name(physical_name, _LONGEST_NAME))
+
+    def watched(self, properties: Properties) -> Iterable[str]:
+        return [_SIZE]
+
+    async def finish(self, context: Context) -> Attributes:
+        await self.states.begun(context, self.collection, None)  # Magnum answers before it has a record.
+        return await super().finish(context)
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        live = await self.settled(context, await self.read(context))
+        if _SIZE in changed and live[_SIZE] != wanted[_SIZE]:
+            await patch(context, self.collection, {_SIZE: wanted[_SIZE]})
+            await self.states.begun(context, self.collection, live)
+            live = await self.settled(context, await self.read(context))
+        return self.read_attributes(context.copy, live)
+
+    async def delete(self, context: Context) -> None:
+        if context.copy.id and (live := await context.cloud.read(self.collection, context.id)):
+            if live["status"] != "DELETE_IN_PROGRESS":
+                await context.cloud.delete(SERVICE, self.collection.url(context.id))
+                await self.states.begun(context, self.collection, live)
+            await self.states.deleted(context.cloud, self.collection, context.id)
