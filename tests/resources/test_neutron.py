@@ -188,6 +188,16 @@ def test_a_property_is_set_in_place_and_goes_back_to_its_default_when_removed(st
 
 
 @lab
+@pytest.mark.parametrize(("name", "empty"), [("gateway_ip", None), ("allocation_pools", [])])
+def test_what_a_subnet_was_made_with_is_emptied_when_removed(stack, cloud, name, empty):
+    given = REMOVABLE["subnet"][1] | REMOVABLE["subnet"][2]
+    for properties in (given, {key: value for key, value in given.items() if key != name}):
+        stack.apply(hot({"net": neutron("Net"), "it": neutron("Subnet", **properties)}))
+
+    assert (cloud.get("subnet", stack.ids()["it"])[name], stack.check()) == (empty, {})
+
+
+@lab
 def test_value_specs_that_only_a_create_can_set_are_not_sent_again(stack, cloud):
     for mtu in (1400, 1300):
         stack.apply(hot({"net": neutron("Net", value_specs={"mtu": mtu, "vlan_transparent": False})}))

@@ -41,8 +41,10 @@ class _Routes(NeutronLink):
 
     async def hand_over(self, context: Context, claim: str) -> None:
         await reroute(context.cloud, _router(context.copy.properties), drop={_claimed(claim)})
+        await context.remember(ceded=as_entries(_noted(context.copy, "ceded") | {_claimed(claim)}))
 
     async def hand_back(self, context: Context, claim: str) -> None:
+        await context.remember(ceded=as_entries(_noted(context.copy, "ceded") - {_claimed(claim)}))
         await reroute(context.cloud, _router(context.copy.properties), add={_claimed(claim)})
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
@@ -64,7 +66,7 @@ class _Routes(NeutronLink):
         present = set(map(Route.of, live.get("routes") or ()))
         if context.copy.external and rest and rest not in map(":".join, present):
             return Observation(Health.MISSING, "the router has no such route")
-        expected = _unlent(context.copy, _routes(context.copy.properties))
+        expected = _routes(context.copy.properties) - set(map(_claimed, context.copy.lent))
         if not (lost := expected - present):
             return Observation(attributes=self.foresee({}))
         detail = f"the router has lost the route to {min(lost)}"
@@ -97,7 +99,9 @@ class ExtraRouteSet(_Routes):
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         own, routes = _own(context.copy), _routes(wanted)
         await _require_absent(context, routes - own)
-        await context.remember(attempt=as_entries(own | routes))
+        await context.remember(
+            attempt=as_entries(own | routes), ceded=as_entries(_noted(context.copy, "ceded") - routes)
+        )
         await reroute(context.cloud, _router(wanted), add=routes, drop=own - routes)
         return self.foresee(wanted)
 
@@ -136,14 +140,14 @@ def _claimed(claim: str) -> Route:
     return Route(*claim.split(":", 2)[2].split(" via ", 1))
 
 
-def _unlent(copy: Copy, routes: Set[Route]) -> set[Route]:
-    return {*routes} - set(map(_claimed, copy.lent))
+def _noted(copy: Copy, note: str) -> set[Route]:
+    return set(map(Route.of, copy.data.get(note, ())))
 
 
 def _own(copy: Copy) -> set[Route]:
-    """The recorded routes, and those that an update which was cut short may have added."""
-    attempted = set(map(Route.of, copy.data.get("attempt", ()))) & set(map(_claimed, copy.seeking))
-    return _unlent(copy, _routes(copy.properties) | attempted)
+    """The recorded routes, and those that an update which was cut short may have added, but for those handed over."""
+    attempted = _noted(copy, "attempt") & set(map(_claimed, copy.seeking))
+    return (_routes(copy.properties) | attempted) - _noted(copy, "ceded")
 
 
 async def _require_absent(context: Context, routes: Set[Route]) -> None:

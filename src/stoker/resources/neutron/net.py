@@ -1,7 +1,7 @@
 """OS::Neutron::Net."""
 
 from collections.abc import Iterable, Set
-from typing import Any
+from typing import Any, ClassVar
 
 from stoker.cloud import NETWORKS, Document
 from stoker.resources.base import Context, Properties
@@ -52,7 +52,7 @@ class Net(base.NeutronType):
     renamed = {"qos_policy": "qos_policy_id"}
     unsent = {"dhcp_agent_ids"}
     cleared = {"qos_policy_id": None, "dns_domain": "", "port_security_enabled": True}
-    foreseen = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
+    foreseen: ClassVar[tuple[str, ...]] = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         # Of Neutron's types, Heat holds only this one to the rule.

@@ -58,10 +58,10 @@ class Quota(ResourceType):
         return True
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        await _put_back(context, _claimed([claim]))
+        await _put_back(context, {claim.rpartition(":")[2]})
 
     async def hand_back(self, context: Context, claim: str) -> None:
-        await _set(context, _limits(context.copy.properties, _claimed([claim])))
+        await _set(context, _limits(context.copy.properties, {claim.rpartition(":")[2]}))
 
     async def finish(self, context: Context) -> Attributes:
         await _set(context, _limits(context.copy.properties))
@@ -77,12 +77,11 @@ class Quota(ResourceType):
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         await _set(context, _limits(wanted, changed))
-        await _put_back(context, set(context.copy.data["before"]) - wanted.keys() - _claimed(context.copy.lent))
-        await context.remember(before=_limits(context.copy.data["before"], wanted.keys()))
+        await _put_back(context, _LIMITS.keys() - wanted.keys())
         return self.foresee({})
 
     async def delete(self, context: Context) -> None:
-        await _put_back(context, set(context.copy.data.get("before", ())) - _claimed(context.copy.lent))
+        await _put_back(context, _LIMITS.keys())
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         await context.remember(before=_limits(await _read(context, "default"), context.copy.properties.keys()))
@@ -91,10 +90,6 @@ class Quota(ResourceType):
 
 def _limits(values: Mapping[str, Any], among: Set[str] = _LIMITS.keys()) -> Document:
     return {name: values[name] for name in _LIMITS if name in values and name in among}
-
-
-def _claimed(claims: Iterable[str]) -> set[str]:
-    return {claim.rpartition(":")[2] for claim in claims}
 
 
 def _path(context: Context, *more: str) -> str:
@@ -113,13 +108,16 @@ async def _set(context: Context, limits: Document) -> None:
 
 
 async def _put_back(context: Context, names: Set[str]) -> None:
-    if not (limits := _limits(context.copy.data.get("before", {}), names)):
+    """Lets go of those among these limits that the copy has set."""
+    before = context.copy.data.get("before", {})
+    if not (limits := _limits(before, names)):
         return
     if {**await _read(context), **limits} == await _read(context, "default"):
         # The project then follows the defaults, as they change.
         with suppress(NotFound):
             await context.cloud.delete("network", _path(context))
-        return
-    # It may by now use more than it was allowed before.
-    force = {"force": True} if await context.cloud.offers("network", "quota-check-limit-default") else {}
-    await context.cloud.put("network", _path(context), _QUOTAS.wrap({**limits, **force}))
+    else:
+        # It may by now use more than it was allowed before.
+        force = {"force": True} if await context.cloud.offers("network", "quota-check-limit-default") else {}
+        await context.cloud.put("network", _path(context), _QUOTAS.wrap({**limits, **force}))
+    await context.remember(before=_limits(before, before.keys() - names))

@@ -1,7 +1,8 @@
 """OS::Neutron::Subnet."""
 
 import ipaddress
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
+from typing import Any
 
 from stoker.cloud import PORTS, SUBNETS, Cloud, Document
 from stoker.model.changes import Disruption
@@ -20,6 +21,9 @@ _POOL = {
     "end": Property(Shape.STRING, "The last address.", required=True, constraints=base.IP_ADDRESS),
 }
 _NO_GATEWAY = ("", "~")
+_EMPTIED: Document = {"gateway_ip": None, "allocation_pools": []}
+"""As in Heat, when they are removed. But where Neutron chose at first, its choice comes back, as a rollback needs."""
+_CHOSEN = "chosen"
 
 
 class Subnet(base.NeutronType):
@@ -105,7 +109,9 @@ class Subnet(base.NeutronType):
             yield "automatic subnet on", wanted.get("network")
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        return claim("cidr", properties.get("network"), canonical("cidr", properties.get("cidr")))
+        # By its first address, which a range that only grows or shrinks keeps.
+        span = canonical("cidr", properties.get("cidr"))
+        return claim("cidr", properties.get("network"), span.partition("/")[0] if isinstance(span, str) else None)
 
     async def vet_delete_first(self, context: Context) -> None:
         params = {"fixed_ips": f"subnet_id={context.id}"}
@@ -130,9 +136,16 @@ class Subnet(base.NeutronType):
         # On a routed network Neutron adds routes to the other segments.
         return (name for name in super().watched(properties) if name != "host_routes" or "segment" not in properties)
 
+    async def prepare(self, context: Context) -> Mapping[str, Any]:
+        given = _with_plain_gateway(context.copy.properties)
+        return {**await super().prepare(context), _CHOSEN: [name for name in _EMPTIED if name not in given]}
+
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         """Neutron chooses a gateway and pools only for a new subnet, so an update must work out the same ones."""
-        fields, asked = await super().changes(context, wanted, changed), _with_plain_gateway(wanted)
+        removed = (changed - wanted.keys()) - set(context.copy.data.get(_CHOSEN, ()))
+        emptied = {name: empty for name, empty in _EMPTIED.items() if name in removed}
+        fields = await super().changes(context, wanted, changed) | emptied
+        asked = {**_with_plain_gateway(wanted), **emptied}
         chooses_gateway = "gateway_ip" in changed and "gateway_ip" not in asked
         chooses_pools = not changed.isdisjoint({"gateway_ip", "allocation_pools"}) and "allocation_pools" not in asked
         if chooses_gateway or chooses_pools:

@@ -47,7 +47,7 @@ class Trunk(base.NeutronType):
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         if name == "sub_ports":
-            return _carried(wanted.get(name, [])) == _carried(copy.properties.get(name, []))
+            return bool(_carried(wanted.get(name, [])) == _carried(copy.properties.get(name, [])))
         return super().same(name, wanted, copy)
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
@@ -55,6 +55,9 @@ class Trunk(base.NeutronType):
         if name == "admin_state_up" or (name == "sub_ports" and loses_none):
             return Update.IN_PLACE, Disruption.NONE
         return super().rule(name, wanted, copy)
+
+    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return [physical_id] if physical_id else ()
 
     def claims(self, properties: Properties) -> Iterable[str]:
         ports = [properties.get("port"), *(each["port_id"] for each in _sub_ports(properties))]
