@@ -223,6 +223,19 @@ def test_a_refusal_at_any_write_costs_only_time_and_leaves_nothing(stack, call, 
         assert cloud.leftovers() == []
 
 
+def test_a_user_whom_swift_refuses_can_still_destroy_the_stack(stack, sandbox):
+    template = deploying()
+    template["resources"]["job"] = res("OS::Heat::SoftwareDeployment", server="a", signal_transport="TEMP_URL_SIGNAL")
+    template["resources"] |= {"box": res("AWS::S3::Bucket"), **waiting()["resources"]}
+    sandbox.inject(Fault(service="object-store", status=403, times=None))
+    with pytest.raises(OperationFailed):
+        stack.apply(template)
+
+    stack.destroy()
+
+    assert stack.stoker.stacks() == []
+
+
 def test_what_needs_an_address_or_a_swift_that_is_not_there_is_refused(stack, clock, tmp_path):
     polls_stoker = deploying(server(user_data_format="SOFTWARE_CONFIG"), name="a")
     with pytest.raises(InputError, match="guests must call back for jobs/a"):

@@ -61,8 +61,8 @@ async def withdraw(context: Context) -> None:
     if guests.deployment() and guests.polled(properties["server"]):
         await guests.withdraw()
         await feed.publish(context.cloud, lambda: guests.polled(properties["server"]), make=False)
-    if inbox.borrowed(properties) and context.copy.id:
-        await calls.purge(context.cloud, answers_of(context))
+    if container := context.copy.data.get("container"):
+        await calls.purge(context.cloud, container)
 
 
 async def _order(context: Context, properties: Properties, action: Verb, body: Body) -> None:
@@ -74,8 +74,6 @@ async def _order(context: Context, properties: Properties, action: Verb, body: B
     source = context.guests.config(config_id) if (config_id := properties.get("config")) else None
     if config_id and source is None:
         raise StepFailed(f"its config {config_id} no longer exists")
-    if inbox.borrowed(properties):
-        await context.remember()  # The id names a container, so it must be on disk first.
     derived = await derive(context, properties, source, new_id(context.random), action)
     await context.remember(**{_ORDER: [derived.key, digest]})
     derived = replace(derived, body=body(properties, derived))

@@ -10,7 +10,7 @@ from stoker.model.records import Copy, Verb
 from stoker.model.values import Value, identical, is_known, parts
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
 from stoker.resources.guests import delivery, inbox, polling, terms
-from stoker.resources.guests.derivation import OWN_PREFIX, input_named, substituted
+from stoker.resources.guests.derivation import OWN_PREFIX, answers_of, input_named, substituted
 from stoker.resources.guests.handle import SIGNALS, UNSUPPORTED_SIGNALS
 from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
 from stoker.resources.guests.reporting import handles_in
@@ -129,6 +129,8 @@ class SoftwareDeployment(Identified):
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         outputs = notes.get("outputs")
         await context.remember(outputs=outputs if isinstance(outputs, dict) else {})
+        if self.borrows(context.copy.properties):
+            await context.remember(container=answers_of(context))
         return self._attributes(context.copy)
 
     async def _with_outputs(self, context: Context, properties: Properties, action: Verb) -> Attributes:

@@ -58,8 +58,10 @@ async def _how_to_answer(context: Context, transport: str, key: str) -> Mapping[
     if transport == "NO_SIGNAL":
         return {}
     if transport == inbox.TRANSPORT:
+        url = await temp_urls.signed(context, "PUT", answers_of(context), key)
+        await context.remember(container=answers_of(context))
         await calls.send(context.cloud, "PUT", answers_of(context))
-        return {"signal_id": await temp_urls.signed(context, "PUT", answers_of(context), key), "signal_verb": "PUT"}
+        return {"signal_id": url, "signal_verb": "PUT"}
     access = await context.guests.access()
     if transport == "CFN_SIGNAL":  # The URL names the derived config, so that it answers no later action.
         return {"signal_id": access.signed_url("signal", Config=key), "signal_verb": "POST"}

@@ -42,9 +42,11 @@ class Handle(ResourceType):
         return (await context.guests.access()).credential.key
 
     async def upload_url(self, context: Context) -> str:
+        """A user whom Swift refuses is found out before there is anything to delete."""
+        url = await temp_urls.signed(context, "PUT", container_of(context.copy), context.id)
         await context.remember(container=container_of(context.copy))
         await open_container(context.cloud, context.copy)
-        return await temp_urls.signed(context, "PUT", container_of(context.copy), context.id)
+        return url
 
     async def delete(self, context: Context) -> None:
         if container := context.copy.data.get("container"):
@@ -169,7 +171,7 @@ def _how_to_signal(access: Access, transport: str) -> Mapping[str, Any]:
         return {"alarm_url": access.signed_url("waitcondition")}
     if transport != "HEAT_SIGNAL":
         return {}
-    return {**access.login, "domain_id": "default", "region_name": access.region}
+    return {**access.login, "alarm_url": access.signal_url, "domain_id": "default", "region_name": access.region}
 
 
 def _invalid(why: str, hint: str = "") -> InputError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, conceal
-from stoker.resources.base import Attributes, Context, Observation, Properties
+from stoker.resources.base import Attributes, Context, Observation, Properties, StepFailed
 from stoker.resources.declaring import between
 from stoker.resources.guests.handle import Handle, WaitConditionHandle, container_of, open_container
 from stoker.resources.guests.wait_condition import WaitCondition
@@ -52,6 +52,8 @@ class SwiftSignalHandle(Handle):
 
     async def observe(self, context: Context) -> Observation:
         """Its URL is good again once the container is back, so nothing that holds the URL need change."""
+        if context.copy.external:
+            raise StepFailed("a handle cannot be external: only its own stack has its URL")
         if await calls.head(context.cloud, container_of(context.copy)) is None:
             return Observation(Health.DRIFTED, "its container is gone", context.copy.attributes, {"container": None})
         return await super().observe(context)
