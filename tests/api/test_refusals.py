@@ -5,7 +5,7 @@ import json
 import pytest
 from heatclient import exc
 
-from tests.support import hot, outputs, res
+from tests.support import attr, dummy, group, hot, outputs, param, res
 
 TEXT = {"type": "string"}
 FACADE = hot({}, parameters={"one": TEXT, "two": TEXT}, outputs=outputs(out=1))
@@ -63,3 +63,33 @@ def test_an_unknown_property_below_the_top_passes_validate_but_no_create(heat, s
         heat.stacks.validate(template=middle, files=files)
     with pytest.raises(exc.HTTPBadRequest, match="unknown property 'unknown'"):
         stack.create(top, files)
+
+
+def test_an_undeclared_parameter_is_refused_in_heats_words_too(stack):
+    with pytest.raises(exc.HTTPBadRequest) as refused:
+        stack.create(hot({"it": dummy(value={"str_split": [",", param("lost"), 0]})}))
+
+    assert "the parameter 'lost' is not declared" in str(refused.value)
+    assert "Property error: : resources.it.properties.value: : The Parameter (lost) was not" in str(refused.value)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_word_for_an_integer_is_refused_in_heats_words_unless_it_is_secret(stack, hidden):
+    declared = {"size": {**TEXT, "default": "plenty", "hidden": hidden}}
+    unit = hot({"key": res("OS::Heat::RandomString", length=param("size"))}, parameters=declared)
+
+    with pytest.raises(exc.HTTPBadRequest, match="must be an integer") as refused:
+        stack.create(hot({"all": group(1, res("unit.yaml"))}), {"unit.yaml": unit})
+
+    said = "resources.all<nested_stack>.resources.0<unit.yaml>.resources.key: : Value 'plenty' is not an integer"
+    assert (said in str(refused.value), "plenty" in str(refused.value)) == (not hidden, not hidden)
+
+
+def test_an_undeclared_parameter_in_an_output_spoils_that_output_alone(stack):
+    top = hot({"unit": res("unit.yaml")}, outputs=outputs(good=attr("unit", "good"), bad=attr("unit", "bad")))
+
+    stack.create(top, {"unit.yaml": hot({}, outputs=outputs(good=1, bad=param("lost")))})
+
+    errors = {it["output_key"]: it.get("output_error") for it in stack.show(resolve_outputs=True).outputs}
+    assert errors == {"good": None, "bad": "Error in unit output bad: The Parameter (lost) was not provided."}
+    assert stack.outputs() == {"good": 1, "bad": None}

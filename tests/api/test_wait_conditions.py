@@ -139,7 +139,10 @@ def test_the_api_heals_a_server_without_waiting_as_heat_does(stack):
     assert moved(before, stack.update().ids()) == {"host"}
 
 
-@pytest.mark.parametrize(("handle", "waits_again"), [("AWS::CloudFormation::", False), ("OS::Heat::Update", True)])
+@pytest.mark.parametrize(
+    ("handle", "waits_again"),
+    [("AWS::CloudFormation::WaitConditionHandle", False), ("OS::Heat::UpdateWaitConditionHandle", True)],
+)
 def test_a_cloudformation_handle_is_a_signed_url(stack, handle, waits_again):
     def report():
         url = eventually(lambda: (found := stack.outputs()["url"]) not in used and found)
@@ -147,8 +150,8 @@ def test_a_cloudformation_handle_is_a_signed_url(stack, handle, waits_again):
         assert requests.put(url, json={"Status": "SUCCESS"}, timeout=60).status_code == 400
         requests.put(url, json={"Status": "SUCCESS", "Reason": "", "UniqueId": "1", "Data": "up"}, timeout=60)
 
-    condition, used = res("AWS::CloudFormation::WaitCondition", Handle=ref("handle"), Timeout="600"), []
-    resources = {"handle": res(f"{handle}WaitConditionHandle"), "wait": condition}
+    condition, used = res("AWS::CloudFormation::WaitCondition", Handle=ref("handle"), Timeout="600", Count=1), []
+    resources = {"handle": res(handle), "wait": condition}
     stack.begin_create(hot(resources, outputs=outputs(url=ref("handle"), data=attr("wait", "Data"))))
     report()
     before = stack.wait("CREATE_COMPLETE").ids()

@@ -95,9 +95,10 @@ class TestOctavia(Conformance):
         Case(
             "OS::Octavia::HealthMonitor",
             {"pool": ref("pool"), "type": "HTTP", "delay": 5, "timeout": 4, "max_retries": 3},
-            {"http_method": "HEAD", "url_path": "/a", "expected_codes": "200-204", "admin_state_up": True},
+            {"http_method": "HEAD", "url_path": "/a", "expected_codes": "200-204", "admin_state_up": True}
+            | {"max_retries_down": 4},
             update={"delay": 6, "timeout": 5, "max_retries": 4, "url_path": "/b"}
-            | {"http_method": "POST", "expected_codes": "201", "admin_state_up": False},
+            | {"http_method": "POST", "expected_codes": "201", "admin_state_up": False, "max_retries_down": 5},
             replace={"type": "HTTPS", "tenant_id": DEFAULT_PROJECT},
             needs={**BALANCER, "pool": POOL},
             sdk=SDK + "health_monitor:HealthMonitor",

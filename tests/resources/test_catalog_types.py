@@ -4,6 +4,7 @@ import pytest
 
 from stoker import InputError, OperationFailed
 from stoker.sandbox import ALT_PROJECT, DEFAULT_PROJECT
+from tests.conformance import test_cinder_types, test_glance_types, test_nova_types
 from tests.conformance.case import named
 from tests.support import actions, attr, change, dummy, hot, ref, res, server, volume
 
@@ -170,3 +171,18 @@ def test_faults_between_properties_are_all_reported(stack):
 
     for words in ("cannot have 'projects'", "at least one limit", "the disk format ami", "only a shared image"):
         assert words in str(refusal.value)
+
+
+def test_a_plan_takes_an_unknown_for_any_property_or_any_part_of_one(stack):
+    cases = [*test_nova_types.TestNova.cases, *test_cinder_types.TestCinder.cases, *test_glance_types.TestGlance.cases]
+    late, resources = attr("late", "value"), {"late": res("OS::Heat::RandomString")}
+    for number, case in enumerate(it for it in cases if it.kind.admin or it.kind.service == "image"):
+        given = case.template()["resources"]["it"]["properties"]
+        resources |= case.needs
+        for name in given:
+            shape = case.kind.properties[name].shape
+            parts = {"list": [[late]], "map": [{"key": late}]}.get(shape, [])
+            for depth, vague in enumerate([late, *parts]):
+                resources[f"r{number}_{name}_{depth}"] = res(case.type, **{**given, name: vague})
+
+    assert actions(stack.plan(hot(resources))) == dict.fromkeys(resources, "create")

@@ -77,7 +77,7 @@ def test_every_unreadable_file_is_reported_at_once_with_the_other_problems(write
         "{type: latin.yaml}",
         "{get_file: big}",
         "{get_file: pipe}",
-        "{get_param: p}",
+        "{get_resource: r}",
     ]
     main = write("main.yaml", hot("outputs:\n  o:\n    value:\n" + "".join(f"    - {name}\n" for name in names)))
     problems = Bundle(gather(Source(main), Limits(max_file_bytes=1000)), LIMITS).problems

@@ -82,7 +82,7 @@ def refusal(error: InputError) -> HttpError:
     status, kind = next(found for refused, found in _KINDS.items() if isinstance(error, refused))
     causes = {problem.cause for problem in error.problems}
     status, kind = next((found for cause, found in _CAUSES.items() if cause in causes), (status, kind))
-    lines = [str(problem) for problem in error.problems[:_MOST_PROBLEMS]]
+    lines = [f"{it} [{it.in_heat}]" if it.in_heat else str(it) for it in error.problems[:_MOST_PROBLEMS]]
     if more := len(error.problems) - len(lines):
         lines.append(f"... and {more:,} more")
     challenge = {"WWW-Authenticate": "Keystone"} if status is HTTPStatus.UNAUTHORIZED else None

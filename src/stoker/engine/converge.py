@@ -221,7 +221,7 @@ class Converge:
         )
         self._actor.warn(evaluation.warnings)
         (self._actor.warn if self._tree.options.validating else self._actor.refuse)(evaluation.unsupported)
-        self._actor.refuse(evaluation.problems)
+        self._actor.refuse([it.within(f"{_way_in_heat(node)}: : ") for it in evaluation.problems])
         wanted = evaluation.wanted
         if wanted.secrets:
             self._tree.secrets.learn(wanted.marked)
@@ -310,6 +310,14 @@ class Converge:
 
 def _path(key: Key) -> str:
     return str(key[0] if isinstance(key, tuple) else key)
+
+
+def _way_in_heat(node: Node) -> str:
+    step, holder = f"resources.{node.definition.name}", node.stack.holder
+    if holder is None:
+        return step
+    file = "nested_stack" if node.group else node.stack.template.file
+    return f"{_way_in_heat(holder)}<{file}>.{step}"
 
 
 def _changed_immutables(

@@ -27,7 +27,8 @@ async def outputs_of(stack: Stack) -> Outputs:
             value = await stack.tree.fetching(partial(stack.output, name))
             outputs.values[name] = value if stack.tree.options.is_whole else known_part(value)
         except InputError as error:
-            outputs.errors[name] = "; ".join(map(str, stack.tree.secrets.discreet(error.problems)))
+            served, problems = stack.tree.options.served, stack.tree.secrets.discreet(error.problems)
+            outputs.errors[name] = "; ".join(it.in_heat if served and it.in_heat else str(it) for it in problems)
         except NotFound:
             outputs.errors[name] = "it reads an object that no longer exists"
     return outputs

@@ -18,7 +18,7 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, conceal
-from stoker.resources.base import METADATA, Peers, Properties, ResourceType
+from stoker.resources.base import METADATA, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
 from stoker.resources.schema import Attribute
 from stoker.template import AVAILABILITY_ZONES, Budget, Bundle, Definition, Implementation, Scope, select
@@ -212,8 +212,8 @@ class Node:
             return Unknown(self.path, str(path[0]) if path else "attributes")
         if isinstance(kind, HolderType) and self.child:
             return self.child.attribute_of_holder(kind, path)
-        if kind.free_form:
-            return None
+        if kind.free_form:  # Heat's validation lets such a null stand for any value.
+            return Unknown(self.path, str(path[0])) if path and self.stack.tree.options.validating else None
         if not path:
             return {name: self.attribute([name]) for name in kind.attributes if name != "show"}
         if (declared := self.declared(path[0])) is None:
@@ -256,7 +256,10 @@ class Node:
 
     async def _fetch(self, kind: ResourceType, copy: Copy, name: str) -> None:
         ledger = self.stack.tree.ledger
-        value = await kind.fetch(CopyContext(self.stack.tree.world, ledger, copy), name)
+        try:
+            value = await kind.fetch(CopyContext(self.stack.tree.world, ledger, copy), name)
+        except StepFailed as error:
+            raise InputError(Problem(f"{self.path}.{name}: {error}")) from None
         ledger.amend(copy.key, attributes={name: value, **ledger.copies[copy.key].attributes})
 
 
@@ -334,9 +337,12 @@ class Stack:
             # deployments, and clients for all.
             kind = self.nodes[name].kind
             is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.options.served)
-            error = InputError if is_let_through or (kind and kind.deploys) else BadReference
+            fault = InputError if is_let_through or (kind and kind.deploys) else BadReference
             function = self.template.language.spelt("get_attr")
-            raise error(Problem(f"{function}: {name} {bad.message}", location, bad.hint)) from None
+            raise fault(Problem(f"{function}: {name} {bad.message}", location, bad.hint)) from None
+        except InputError as error:
+            way = f"Error in {name} output {''.join(path[:1])}: "
+            raise type(error)(*(it.within(way) for it in error.problems)) from None
 
     def output(self, name: str) -> Value:
         def evaluate() -> Value:

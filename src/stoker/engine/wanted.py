@@ -145,4 +145,7 @@ class Evaluation:
 
     def _located(self, flaws: Iterable[Flaw], section: str = "properties") -> list[Problem]:
         position = self._definition.position
-        return [Problem(f"{self._label}: {f.message}", position.at(section, *f.at).location, f.hint) for f in flaws]
+        return [
+            Problem(f"{self._label}: {it.message}", position.at(section, *it.at).location, it.hint, in_heat=it.in_heat)
+            for it in flaws
+        ]

@@ -1,7 +1,7 @@
 """Errors as data: where, what, and the next step."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 
@@ -29,6 +29,12 @@ class Problem:
     location: Location | None = None
     hint: str = ""
     cause: Cause | None = field(default=None, compare=False, repr=False)
+    in_heat: str = field(default="", compare=False, repr=False)
+    """What Heat says of it, for the few faults that its clients know by their words."""
+
+    def within(self, prefix: str) -> "Problem":
+        """Heat puts the way to a fault before its words."""
+        return replace(self, in_heat=prefix + self.in_heat) if self.in_heat else self
 
     def __str__(self) -> str:
         text = f"{self.location}: {self.message}" if self.location else self.message

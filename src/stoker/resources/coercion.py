@@ -150,7 +150,9 @@ class _Coercion:
             value = convert(given)
         except (TypeError, ValueError, OverflowError):
             found = "" if hidden else f", not {_quoted(given)}"
-            return self._fault(at, f"must be {expected}{found}", _hint(declared.shape, given))
+            is_quotable = declared.shape is Shape.INTEGER and isinstance(given, str) and given in found and not hidden
+            in_heat = f"Value '{given}' is not an integer" if is_quotable else ""
+            return self._fault(at, f"must be {expected}{found}", _hint(declared.shape, given), in_heat)
         if declared.refers and value == "":
             return _UNSET
         if declared.fields is not None:
@@ -170,8 +172,8 @@ class _Coercion:
                 return self._fault(at, violation + found)
         return value
 
-    def _fault(self, at: At, complaint: str, hint: str = "") -> Unknown:
-        self.flaws.append(Flaw(at, f"property '{_dotted(at)}' {complaint}", hint))
+    def _fault(self, at: At, complaint: str, hint: str = "", in_heat: str = "") -> Unknown:
+        self.flaws.append(Flaw(at, f"property '{_dotted(at)}' {complaint}", hint, in_heat))
         return INVALID
 
 

@@ -1,7 +1,7 @@
 """How a type declares its properties and attributes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -74,6 +74,8 @@ class Flaw:
     at: tuple[str | int, ...]
     message: str
     hint: str = ""
+    in_heat: str = field(default="", compare=False)
+    """See `Problem`."""
 
 
 def is_note(name: str) -> bool:

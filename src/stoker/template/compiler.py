@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import IntEnum
 from itertools import chain
 from typing import Any
@@ -41,9 +42,11 @@ class Guard(IntEnum):
     """Which faults are errors only if they are reached, as in Heat."""
 
     NOTHING = 0
-    NAMES = 1
+    PARAMETERS = 1
+    """In an output, which they only leave null."""
+    NAMES = 2
     """In a named condition, which may go unused."""
-    EVERYTHING = 2
+    EVERYTHING = 3
     """In a part that a condition may switch off."""
 
 
@@ -94,7 +97,13 @@ class Compiler:
         if name in self._names[kind]:
             return None
         hint = self._report.suggest(name, self._names[kind])
-        return self._fault(position, undeclared(kind, name), hint, waits_under=Guard.NAMES)
+        problem = Problem(undeclared(kind, name), position.location, hint)
+        if kind != "parameter":
+            return self._put_off(problem, Guard.NAMES)
+        problem = replace(problem, in_heat=f"The Parameter ({name}) was not provided.")
+        if position.trail[:3:2] == ("resources", "properties"):
+            problem = problem.within(f"Property error: : {'.'.join(map(str, position.trail[:4]))}: : ")
+        return self._put_off(problem, Guard.PARAMETERS)
 
     def _container(self, position: Position, in_condition: bool) -> Expression:
         data = position.data
@@ -151,7 +160,7 @@ class Compiler:
         if isinstance(name, str) and name not in self._names["parameter"]:
             kind = "resource or parameter" if resources else "parameter"
             hint = self._report.suggest(name, chain(resources, self._names["parameter"]))
-            return self._fault(position, undeclared(kind, name), hint, waits_under=Guard.NAMES)
+            return self._put_off(Problem(undeclared(kind, name), position.location, hint), Guard.PARAMETERS)
         if name is FAULTY or isinstance(name, str | Call | Fault):
             return Call("Ref", versions.GET_PARAM, name, position.location)
         message = f"Ref: the name must be a string, not {kind_of(name)}"
@@ -210,12 +219,16 @@ class Compiler:
         message = f"{call.name}: the {kind}'s name must be a string, not {kind_of(name)}"
         return self._fault(position, message, f"Write {call.name}: {call.function.usage}")
 
-    def _fault(self, position: Position, message: str, hint: str, waits_under: Guard = Guard.EVERYTHING) -> Expression:
+    def _fault(self, position: Position, message: str, hint: str) -> Expression:
+        return self._put_off(Problem(message, position.location, hint), Guard.EVERYTHING)
+
+    def _put_off(self, problem: Problem, waits_under: Guard) -> Expression:
         if self._guard < waits_under:
-            self._report.error(position, message, hint)
+            self._report.problems.append(problem)
             return FAULTY
-        self._report.warn(position, f"{message}, which is an error if this part is used", hint)
-        return Fault(Problem(message, position.location, hint))
+        message = f"{problem.message}, which is an error if this part is used"
+        self._report.warnings.append(replace(problem, message=message))
+        return Fault(problem)
 
 
 def _misfit_list(form: Items, data: Any) -> str | None:

@@ -86,6 +86,6 @@ def _given_templates(type_name: object, properties: Position) -> Iterator[Mentio
     """For the types that take their nested stack's template as a property."""
     if type_name == "AWS::CloudFormation::Stack" and isinstance((url := properties.at("TemplateURL")).data, str):
         yield Mention(url.data, url.file, url.location)
-    elif type_name == "OS::Heat::Stack" and isinstance(properties.data, dict) and "template" in properties.data:
-        if isinstance((text := properties.at("template")).data, dict):
-            yield from (replace(it, is_template=True) for it in _mentions(text, set(), set()))
+    has_text = isinstance(properties.data, dict) and isinstance(properties.get("template"), dict)
+    if type_name == "OS::Heat::Stack" and has_text:
+        yield from (replace(it, is_template=True) for it in _mentions(properties.at("template"), set(), set()))

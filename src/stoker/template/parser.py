@@ -184,7 +184,7 @@ class _Parser:
             self._report.error(position, f"{subject} has no value", f"Add '{key}'.")
             return Output(name, FAULTY, position)
         condition = self._condition(position)
-        with self._compiler.guarded(_guard(condition)):
+        with self._compiler.guarded(max(_guard(condition), Guard.PARAMETERS)):
             value = self._compiler.expression(position.at("value"))
         return Output(name, value, position, condition, str(position.get("description") or ""))
 

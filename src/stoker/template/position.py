@@ -22,6 +22,8 @@ class Position:
     lines: Lines = field(default_factory=dict, repr=False)
     spelling: Mapping[str, str] | None = field(default=None, repr=False)
     """Where the keys of this very map are the language's own: how HOT's are spelt in it."""
+    trail: tuple[Any, ...] = field(default=(), repr=False)
+    """The keys that lead here from the top of the file."""
 
     @property
     def location(self) -> Location:
@@ -43,7 +45,7 @@ class Position:
                 line, data = self.lines[id(data)][key], data[key]
             except (LookupError, TypeError):
                 break
-        return Position(self.file, line, data, self.lines)
+        return Position(self.file, line, data, self.lines, trail=self.trail + keys)
 
 
 @dataclass(slots=True)

@@ -112,8 +112,6 @@ def _rule(kind: str, data: Any, type_name: str) -> Constraint | str:
     if kind == "allowed_pattern":
         run_risky(_check_pattern, data)
         return AllowedPattern(data)
-    if data == "cron_expression":
-        raise Misuse("cron_expression is not supported")
     return Format(data) if data in FORMATS else data
 
 

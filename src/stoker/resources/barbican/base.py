@@ -23,7 +23,8 @@ PLAIN_TEXT = "text/plain"
 NAME = Property(Shape.STRING, "Its name. One is made up if this is left out.")
 ALGORITHM = Property(Shape.STRING, "The key's algorithm, such as aes.")
 MODE = Property(Shape.STRING, "The algorithm's mode, such as cbc.")
-EXPIRATION = Property(Shape.STRING, "When it expires, in ISO 8601.", constraints=(Format("expiration"),))
+# Barbican refuses a time that has passed. A check here would refuse an unchanged template once the time had come.
+EXPIRATION = Property(Shape.STRING, "When it expires, in ISO 8601.", constraints=(Format("iso_8601"),))
 STATUS = Attribute("Its status.")
 
 _LARGEST_PAGE = 100

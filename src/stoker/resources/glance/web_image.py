@@ -22,6 +22,7 @@ _AMAZON = ("ami", "ari", "aki")
 _DISK_FORMATS = one_of(*_AMAZON, "vhd", "vhdx", "vmdk", "raw", "qcow2", "vdi", "iso", "ploop")
 _CONTAINER_FORMATS = one_of(*_AMAZON, "bare", "ovf", "ova", "docker")
 _AN_ID = (AllowedPattern("[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),)
+_EMPTY: Mapping[str, Value] = {"tags": [], "os_hidden": False}
 _OPTIONAL = ("architecture", "os_distro", "os_version", "kernel_id", "ramdisk_id")
 _NOT_TEXT = ("os_hidden", "protected", "min_disk", "min_ram")
 _KEYS = "property_keys"
@@ -130,7 +131,7 @@ class WebImage(RestType):
         ours = {*_settings(copy.properties), *copy.data.get(_KEYS, ()), *settings}
         await context.remember(**{_KEYS: sorted(ours)})
         stale = (ours & live.keys()) - settings.keys()
-        emptied = {key: empty for key, empty in (("tags", []), ("os_hidden", False)) if key in stale}
+        emptied = {key: empty for key, empty in _EMPTY.items() if key in stale}
         removed = stale - {*emptied, *_NOT_TEXT, "owner", "name"}
         live = await calls.patch(context, _unmet(settings | emptied, without_tokens(live)), removed) or live
         if "members" in changed:

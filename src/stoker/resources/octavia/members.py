@@ -50,6 +50,7 @@ class HealthMonitor(base.PartType):
         "max_retries": changeable(
             Shape.INTEGER, "The good probes that bring a member back.", required=True, constraints=between(1, 10)
         ),
+        "max_retries_down": changeable(Shape.INTEGER, "The bad ones that take it out.", constraints=between(1, 10)),
         "http_method": changeable(Shape.STRING, "The method of an HTTP probe.", constraints=_METHODS),
         "url_path": changeable(Shape.STRING, "The path of an HTTP probe."),
         "expected_codes": changeable(Shape.STRING, "The good statuses: one, a list with commas, or a range."),
@@ -58,5 +59,5 @@ class HealthMonitor(base.PartType):
     }
     attributes = {"pools": Attribute("Its pool, as a list of one map with an id."), "show": SHOW}
     renamed = {"pool": "pool_id", "tenant_id": "project_id"}
-    cleared = {"http_method": "GET", "url_path": "/", "expected_codes": "200"}
+    cleared = {"http_method": "GET", "url_path": "/", "expected_codes": "200", "max_retries_down": 3}
     unique = ("pool",)

@@ -49,7 +49,7 @@ def find_flavor(call: Call, id_: str, status: int = 404) -> Doc:
 
 
 def _show(call: Call, flavor: Doc) -> Doc:
-    shown = {"description": None, "extra_specs": {}, "rxtx_factor": 1.0, "OS-FLV-DISABLED:disabled": False}
+    shown: Doc = {"description": None, "extra_specs": {}, "rxtx_factor": 1.0, "OS-FLV-DISABLED:disabled": False}
     shown |= public(flavor) | {"links": api.links("flavors", flavor["id"])}
     shown["swap"] = flavor.get("swap") or (0 if call.version >= 75 else "")
     absent = {
