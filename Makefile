@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: limits test simulate simulate-mutants demo lint cloud-init test-lab test-corpus compare-with-heat crash-trial cluster-trial
+.PHONY: limits test simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -53,6 +53,14 @@ limits: .venv/.dev
 test-corpus: .venv/.installed
 	$(if $(CORPUS),,$(error Name the corpus: make test-corpus CORPUS=path))
 	$(BIN)/python tools/check_corpus.py "$(CORPUS)"
+	$(BIN)/python -m tools.apply_corpus "$(CORPUS)"
+
+type-reference: .venv/.installed
+	$(BIN)/python tools/write_type_reference.py
+
+compare-types: .venv/.installed
+	tools/lab/lab install
+	eval "$$(tools/lab/lab env)" && $(BIN)/python tools/compare_types.py
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

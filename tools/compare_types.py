@@ -55,7 +55,7 @@ def property_differences(at: str, ours: Mapping[str, Property], heats: Mapping[s
     yield from (f"{at}{name} is not Heat's" for name in ours if name not in heats and (top or heats))
     for name, theirs in heats.items():
         if name not in ours:
-            yield from [f"{at}{name} is missing"] * (name not in spellings)
+            yield from [f"{at}{name} is missing"] * (name not in spellings and theirs["implemented"])
             continue
         own = ours[name]
         allowed = [value for it in own.constraints if isinstance(it, AllowedValues) for value in it.values]
@@ -63,7 +63,7 @@ def property_differences(at: str, ours: Mapping[str, Property], heats: Mapping[s
         found |= {"update": own.update} if top else {}
         for aspect, value in found.items():
             if not agrees(aspect, value, theirs):
-                yield f"{at}{name}: {aspect} is {json.dumps(value)}, not {json.dumps(theirs[aspect])}"
+                yield f"{at}{name}: {aspect} is {json.dumps(value):.60}, not {json.dumps(theirs[aspect]):.60}"
         yield from property_differences(
             f"{at}{name}.", {"*": own.item} if own.item else own.fields or {}, theirs["inner"], top=False
         )
@@ -72,6 +72,8 @@ def property_differences(at: str, ours: Mapping[str, Property], heats: Mapping[s
 def agrees(aspect: str, value: Any, theirs: Mapping[str, Any]) -> bool:
     if aspect == "allowed":
         return set(value) == set(theirs["allowed"])
+    if aspect == "default" and isinstance(value, bool):
+        return str(value).lower() == str(theirs["default"]).lower()
     if aspect == "required":
         return bool(value == (theirs["required"] and theirs["default"] is None))
     return bool(value == theirs[aspect]) or (value in (Shape.ANY, Update.REPLACE) and not theirs["implemented"])

@@ -15,7 +15,10 @@ def common(word, on, severity):
     return {
         **{f"{state}_actions": [f"https://hooks.invalid/{state}?to={word}", "log://"] for state in STATES},
         **{f"{state}_queues": [f"{state} & {word}"] for state in STATES},
-        "description": word, "enabled": on, "repeat_actions": on, "severity": severity,
+        "description": word,
+        "enabled": on,
+        "repeat_actions": on,
+        "severity": severity,
     }
 
 

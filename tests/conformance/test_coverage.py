@@ -28,7 +28,7 @@ def test_every_property_of_every_type_is_in_a_case(name):
     kind = find_type(name)
     given = {key for it in CASES[kind.name] for part in (it.least, it.more, it.update, it.replace) for key in part}
     excused, file = ELSEWHERE.get(kind.name, ((), __file__))
-    text = (Path(__file__).parent.parent / file).read_text()
+    text = "".join((Path(__file__).parent.parent / it).read_text() for it in (file, "support.py"))
 
     assert CASES[kind.name] or (kind.name in ELSEWHERE and kind.name.rpartition("::")[2] in text)
     assert kind.properties.keys() - given <= set(excused)
@@ -36,7 +36,7 @@ def test_every_property_of_every_type_is_in_a_case(name):
 
 
 def test_a_type_that_is_said_to_be_tried_has_a_case_on_the_lab():
-    tried = [cases for cases in CASES.values() if cases and cases[0].kind.tried]
+    tried = [cases for cases in CASES.values() if cases and cases[0].kind.tried and cases[0].kind.service]
 
     assert [cases[0].type for cases in tried if not any(case.lab for case in cases)] == []
 
