@@ -130,3 +130,27 @@ def test_a_port_that_names_its_subnet_waits_for_no_other_but_those_that_give_add
     stack.apply(hot({"net": res("OS::Neutron::Net"), **subnets, "nic": nic}))
 
     assert {it.path: it.needs for it in stack.show().resources}["nic"] == ("net", "own", "slaac")
+
+
+SHORT = {"type": "string", "default": "", "constraints": [{"length": {"min": 1}}]}
+
+
+@pytest.mark.parametrize(("declared", "fault"), [({"type": "string"}, "has no value"), (SHORT, "the default of")])
+def test_parameter_defaults_may_yet_give_a_nested_template_what_it_lacks(stack, stoker, declared, fault):
+    template = hot({"child": res("child.yaml")}, outputs=outputs(got=attr("child", "p")))
+    files = {"child.yaml": hot({}, parameters={"p": declared}, outputs=outputs(p=param("p")))}
+
+    [warning] = stoker.validate(stack.source(template, files), offline=True)
+    with pytest.raises(InputError, match=fault):
+        stack.plan(template, files)
+    stack.apply(template, files, environment={"parameter_defaults": {"p": "given"}})
+
+    assert fault in warning.message
+    assert stack.outputs() == {"got": "given"}
+
+
+def test_the_top_templates_default_must_keep_to_its_constraints_even_if_unused(stack, stoker):
+    source = stack.source(hot({}, parameters={"p": SHORT}), environment={"parameter_defaults": {"p": "given"}})
+
+    with pytest.raises(InputError, match="the default of the parameter 'p'"):
+        stoker.validate(source, offline=True)

@@ -308,3 +308,14 @@ def test_a_volume_that_someone_else_has_attached_is_not_deleted(stack, cloud):
         stack.apply(plugged(plug=None, disk=None))
     stack.apply(plugged(plug=None))
     assert stack.ids() == ids
+
+
+@pytest.mark.admin
+def test_qos_specs_follow_volume_types_that_are_all_made_again(stack, cloud):
+    types = {name: res("OS::Cinder::VolumeType", name=name) for name in ("fast", "slow")}
+    link = res("OS::Cinder::QoSAssociation", qos_specs=ref("specs"), volume_types=[ref(name) for name in types])
+    stack.apply(hot({**types, "specs": res("OS::Cinder::QoSSpecs", specs={"total_iops_sec": 5}), "link": link}))
+    cloud.request("block-storage", "DELETE", f"/types/{stack.ids()['fast']}")
+
+    assert actions(stack.heal("slow")) == {"fast": "create", "slow": "replace", "link": "update"}
+    assert stack.check() == {}

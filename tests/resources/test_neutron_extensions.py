@@ -171,6 +171,8 @@ def test_a_port_forward_follows_its_port_to_a_new_address(stack):
     assert actions(stack.apply(template("10.63.0.21"))) == {"port": "update", "forward": "replace"}
     assert actions(stack.heal("port")) == {"port": "replace", "forward": "replace"}
     assert stack.check() == {}
+    with pytest.raises(InputError, match="while a port forward leads through it"):
+        stack.heal("router")
 
 
 @admin
@@ -208,6 +210,8 @@ def test_a_routed_network_has_a_subnet_on_each_segment(stack, cloud):
     assert cloud.get("subnet", ids["a"])["segment_id"] not in (None, ids["far"])
     assert cloud.get("subnet", ids["b"])["segment_id"] == ids["far"]
     assert (stack.check(), actions(stack.plan(hot(resources)))) == ({}, {})
+    with pytest.raises(InputError, match="b: this change to segment cannot be made"):
+        stack.heal("far")
 
 
 @admin

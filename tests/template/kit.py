@@ -38,7 +38,8 @@ def bound(bundle, given=None, *, nested=False, unset_ok=False):
     environment = bundle.environment
     given = environment.parameters if given is None else given
     defaults = environment.parameter_defaults
-    return bind(bundle.template, given, defaults, nested=nested, unset_ok=unset_ok, where=environment.locate)
+    values, report = bind(bundle.template, given, defaults, nested=nested, unset_ok=unset_ok, where=environment.locate)
+    return values, report.problems
 
 
 def scope_of(bundle, parameters=None, resources=None, facade=None):

@@ -142,16 +142,17 @@ class Converge:
         elif holder and holder.stack.holder and options.served and options.validating:
             # Heat's validate lets an unknown property pass below the top template, and its create does not.
             given = {name: value for name, value in given.items() if name in declared}
-        values, problems = bind(
+        values, report = bind(
             child.template,
             given,
             bundle.environment.parameter_defaults,
             nested=holder is not None,
-            unset_ok=holder is None and options.offline,
+            unset_ok=options.offline,
             where=where,
         )
         previous = recorded_parameters(self._tree.ledger, holder)
-        self._actor.refuse(problems + _changed_immutables(child.template, values, previous, options.served))
+        self._actor.warn(report.warnings)
+        self._actor.refuse(report.problems + _changed_immutables(child.template, values, previous, options.served))
         return values
 
     def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:

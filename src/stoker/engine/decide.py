@@ -116,7 +116,7 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
         return KEEP
 
     edited = tuple(rules)
-    refused = tuple(name for name in edited if rules[name][0] is Update.REFUSE and not unknowns(new.get(name)))
+    refused = tuple(name for name in edited if rules[name][0] is Update.REFUSE and name in sure)
     if replacing := tuple(name for name in edited if rules[name][0] is Update.REPLACE):
         certain = not sure.isdisjoint(replacing)
         return Decision(Action.REPLACE, False, edited, replacing, refused, certain=certain, disruption=loss)

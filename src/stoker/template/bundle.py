@@ -92,7 +92,7 @@ class Bundle:
         """Why `find` found nothing."""
         if name in self._lacking:
             return self._lacking[name][0]
-        hint = "Write its name out in the template, or offer it with --files (in 'files', to a server)."
+        hint = "Write its name out as a type or a get_file, or offer it with --files (in 'files', to a server)."
         return Problem(f"the file '{name}' is not in the input", named_at, hint)
 
     def resolve(

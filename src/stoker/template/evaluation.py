@@ -94,7 +94,7 @@ class Evaluation:
                 return call.function.compute(self.arguments(call), self._budget)
             return _STACK_FUNCTIONS[call.function](self, call)
         except Misuse as error:
-            self.bad_values.append(call.problem(str(error)))
+            self.bad_values.append(call.problem(str(error), error.hint))
             return FAULTY
         except Stopped as error:
             raise TooLarge(Problem(f"{call.name}: {error}", call.location, error.hint)) from None

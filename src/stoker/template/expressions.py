@@ -18,6 +18,9 @@ FAULTY = Unknown("", "a faulty expression")
 class Misuse(Exception):
     """A function cannot work on its arguments. The text follows the function's name, and quotes no value."""
 
+    hint = ""
+    """What to do, if that is not to write the call differently."""
+
 
 @dataclass(frozen=True, slots=True)
 class Items:
@@ -53,8 +56,8 @@ class Call:
     arguments: Expression = field(repr=False)
     location: Location
 
-    def problem(self, message: str) -> Problem:
-        return Problem(f"{self.name}: {message}", self.location, f"Write {self.name}: {self.function.usage}")
+    def problem(self, message: str, hint: str = "") -> Problem:
+        return Problem(f"{self.name}: {message}", self.location, hint or f"Write {self.name}: {self.function.usage}")
 
 
 @dataclass(frozen=True, slots=True)

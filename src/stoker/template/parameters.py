@@ -57,7 +57,7 @@ def _parameter(name: str, position: Position, version: Version, report: Report, 
         tags=tuple(tags) if isinstance(tags, list) else (),
         limits=limits,
     )
-    return _with_sound_default(parameter, report)
+    return _with_default_checked(parameter)
 
 
 def _type(parameter: Position, subject: str, report: Report) -> str:
@@ -108,7 +108,7 @@ def _mismatch(pattern: str, value: str) -> str | None:
     return AllowedPattern(pattern).violation(value)
 
 
-def _with_sound_default(parameter: Parameter, report: Report) -> Parameter:
+def _with_default_checked(parameter: Parameter) -> Parameter:
     """Heat holds even an unused default to the constraints, though not to the custom ones."""
     plain = replace(parameter, constraints=tuple(c for c in parameter.constraints if not isinstance(c, Format)))
     if parameter.default is None or not plain.constraints:
@@ -117,9 +117,8 @@ def _with_sound_default(parameter: Parameter, report: Report) -> Parameter:
         faults = list(_violations(plain, coerce(parameter.type, parameter.default, parameter.limits)))
     except Misuse as error:
         faults = [(str(error), "")]
-    for fault, hint in faults:
-        report.error(parameter.position.at("default"), f"the default of the parameter '{parameter.name}' {fault}", hint)
-    return replace(parameter, type="") if faults else parameter
+    subject, where = f"the default of the parameter '{parameter.name}'", parameter.position.at("default").location
+    return replace(parameter, default_faults=tuple(Problem(f"{subject} {it}", where, hint) for it, hint in faults))
 
 
 def parse_groups(top: Position, declared: Collection[str], report: Report) -> tuple[Value, ...]:

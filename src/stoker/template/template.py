@@ -26,6 +26,8 @@ class Parameter:
     position: Position
     default: Value = None
     """As it is written, and concealed if the parameter is hidden."""
+    default_faults: tuple[Problem, ...] = ()
+    """How the default breaks the constraints. Whether that matters depends on where the template is used."""
     hidden: bool = False
     immutable: bool = False
     description: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
-from stoker.cloud import NotFound, Request
+from stoker.cloud import VOLUME_TYPES, NotFound, Request
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
@@ -66,7 +66,8 @@ class QoSAssociation(ResourceType):
         wanted, held = set(context.copy.properties["volume_types"]), await _associated(context)
         if wanted <= held:
             return Observation(attributes=self.foresee({}))
-        if wanted.isdisjoint(held):
+        # A type that is being made again takes its specs with it, and an update puts them on its successor.
+        if wanted.isdisjoint(held) and all([await context.cloud.read(VOLUME_TYPES, it) for it in sorted(wanted)]):
             return Observation(Health.MISSING, "none of the volume types has the QoS specs")
         detail = f"the QoS specs were taken off {', '.join(sorted(wanted - held))}"
         return Observation(Health.DRIFTED, detail, self.foresee({}), {"volume_types": sorted(wanted & held)})

@@ -10,11 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from stoker.cloud import PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
+from stoker.cloud import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
+from stoker.resources.documents import having
 from stoker.resources.neutron import bindings
 from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
@@ -101,6 +102,12 @@ class RouterInterface(NeutronLink):
                 "Neutron deletes a port along with its router interface, and the stack still wants this one. "
                 "Remove the port too, or mark it to be replaced"
             )
+        link = _Link.parse(context.copy.id or "")
+        if context.peer(link.router) and not context.is_kept(link.router) and await _strands_a_forward(context, link):
+            raise StepFailed(
+                "Neutron will not take a subnet off a router while a port forward leads through it. "
+                "Remove the port forward in one update, and add it again once the router is replaced"
+            )
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if routes := await _routes_through(context.cloud, _Link.parse(context.id)):
@@ -167,6 +174,14 @@ async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
     routes = await routes_of(cloud, link.router)
     span = await _span(cloud, link) if routes else None
     return {route for route in routes if span and ipaddress.ip_address(route.nexthop) in span}
+
+
+async def _strands_a_forward(context: Context, link: _Link) -> bool:
+    """Unlike a floating IP, a port forward cannot be parked: it would come back with another id."""
+    floating_ips = await having(context.cloud, FLOATING_IPS, "router_id", link.router)
+    forwards = [it for each in floating_ips for it in each.get("port_forwardings", ()) if context.is_kept(it["id"])]
+    span = await _span(context.cloud, link) if forwards else None
+    return any(span and ipaddress.ip_address(it["internal_ip_address"]) in span for it in forwards)
 
 
 async def _park_floating_ips(context: Context, link: _Link) -> None:

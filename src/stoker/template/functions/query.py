@@ -20,6 +20,10 @@ _HEAT_LIMITS = {"yaql.limitIterators": 200, "yaql.memoryQuota": 10_000}
 _PARSING = threading.Lock()
 
 
+class _Failed(Misuse):
+    hint = "Check the expression, and the data that it is given."
+
+
 def query(arguments: Value, budget: Budget) -> Value:
     expression = expect(arguments["expression"], str, "the expression must be a string")
     if isinstance(expression, Unknown):
@@ -52,7 +56,7 @@ def _as_misuse(secret: bool) -> Iterator[None]:
         raise
     except Exception as error:
         detail = "" if secret else f": {str(error)[:200]}"
-        raise Misuse(f"the expression failed with {type(error).__name__}{detail}") from None
+        raise _Failed(f"the expression failed with {type(error).__name__}{detail}") from None
 
 
 @cache
