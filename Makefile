@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start hundreds of processes, which would each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: limits test simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev

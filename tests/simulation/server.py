@@ -10,12 +10,12 @@ from stoker.service.guests.reception import Reception
 from stoker.service.hosted import creating
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.inputs import Inputs
-from stoker.service.hosted.scaling import scale
 from stoker.service.hosted.settings import HostSettings
 from stoker.service.hosted.stack import HostedStack
 from stoker.service.hosted.target import Target
 from stoker.service.hosted.trees import Trees
 from stoker.service.hosted.views import Submission
+from stoker.service.hosted.webhooks import act_on
 from tests.simulation.door import NAME, PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.scene import require
 from tests.simulation.trees import TOP
@@ -31,7 +31,7 @@ class Server(Door):
         super().__init__(scene)
         self._workers = workers = Workers(scene)
         means, settings = means_of(scene, scene.outside), HostSettings(public_url=PUBLIC_URL)
-        reception = Reception(scene.store, means.clock, means.limits, workers.wake, self._scale)
+        reception = Reception(scene.store, means.clock, means.limits, workers.wake, self._act_on)
         inputs, trees = Inputs(means.limits, frozenset()), Trees(scene.store)
         self._context = HostContext(means, settings, inputs, trees, workers.wake, nullcontext, reception)
         self._root = None
@@ -75,8 +75,8 @@ class Server(Door):
         target = Target(self._context, _CALLER, self._root, stack_id or self._root.id)
         return HostedStack(target, view := target.head(), view.outline(target.stack))
 
-    def _scale(self, root, policy):
-        scale(self._context, root, policy)
+    def _act_on(self, *signal):
+        act_on(self._context, *signal)
 
 
 def _submission(tree, **terms):
