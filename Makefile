@@ -4,10 +4,13 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: limits test simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
+
+test-types: .venv/.dev
+	$(BIN)/pytest -n 2 --every-case tests/conformance
 
 simulate: .venv/.installed
 	$(BIN)/python -m tests.simulation seeds
@@ -35,7 +38,7 @@ build/cloud-init:
 test-lab: .venv/.dev
 	tools/lab/lab install
 	tools/lab/lab up
-	eval "$$(tools/lab/lab env)" && $(BIN)/pytest -m lab --cloud lab
+	eval "$$(tools/lab/lab env)" && $(BIN)/pytest -m lab --cloud lab --every-case
 
 compare-with-heat: .venv/.installed
 	tools/lab/lab install

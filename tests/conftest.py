@@ -1,5 +1,6 @@
 """Fixtures that drive Stoker through its public API, on the sandbox or, with `--cloud lab`, on real services."""
 
+import gc
 import os
 import signal
 
@@ -18,12 +19,17 @@ DATABASES = ("sqlite", "postgresql")
 
 def pytest_addoption(parser):
     parser.addoption("--cloud", default="sandbox", help="the cloud that the tests marked `lab` run on")
+    parser.addoption("--every-case", action="store_true", help="run the whole conformance suite, and not a sample")
     parser.addoption("--database", choices=DATABASES, default="sqlite", help="what the `state` fixture is kept in")
 
 
 def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, and some tests press it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks every module and every test.
 
 
 @pytest.fixture(autouse=True)

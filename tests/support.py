@@ -70,6 +70,10 @@ def moved(before, after):
     return {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
 
 
+def _as_yaml(content):
+    return yaml.dump(json.loads(json.dumps(content)), Dumper=yaml.CSafeDumper, sort_keys=False)
+
+
 class QuickClock:
     """Real time, but that a sleep of up to a minute is over in a few milliseconds."""
 
@@ -100,9 +104,7 @@ class Stack:
         self.folder.mkdir(exist_ok=True)
         for name, content in {"top.yaml": template, "env.yaml": environment, **(files or {})}.items():
             if content is not None:
-                text = (
-                    content if isinstance(content, str) else yaml.dump(json.loads(json.dumps(content)), sort_keys=False)
-                )
+                text = content if isinstance(content, str) else _as_yaml(content)
                 (self.folder / name).parent.mkdir(exist_ok=True)
                 (self.folder / name).write_text(text)
         environments = [self.folder / "env.yaml"] if environment else []

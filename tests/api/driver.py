@@ -9,6 +9,8 @@ from dataclasses import replace
 
 import openstack
 from heatclient import exc
+from keystoneauth1.session import Session
+from keystoneauth1.token_endpoint import Token
 
 from stoker.api.metrics import Metrics
 from stoker.api.server import for_host, guests_url, listen
@@ -68,10 +70,8 @@ class Served:
         """An openstacksdk connection as a user of this cloud, such as `lab-admin`."""
         if cloud_name == "sandbox":
             endpoint = f"{self.url}/v1/{DEFAULT_PROJECT}"
-            login = {"auth_type": "admin_token", "auth": {"endpoint": endpoint, "token": "any"}}
-            return openstack.connect(
-                load_yaml_config=False, load_envvars=False, orchestration_endpoint_override=endpoint, **login
-            )
+            session = Session(auth=Token(endpoint, "any"))  # Finding a login plug-in by name takes longer than a test.
+            return openstack.connection.Connection(session=session, orchestration_endpoint_override=endpoint)
         connection = openstack.connect(cloud_name)
         connection.config.config["orchestration_endpoint_override"] = f"{self.url}/v1/{connection.current_project_id}"
         return connection

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import zlib
 from contextlib import ExitStack, closing
 
 import pytest
@@ -15,12 +16,26 @@ from tests.support import Stack
 def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames and metafunc.cls:
         test = metafunc.function
-        cases = [pytest.param(it, marks=_marks(it, test), id=_id(it)) for it in metafunc.cls.cases if test.applies(it)]
+        chosen = _sample(metafunc.config, metafunc.cls.cases, test)
+        cases = [pytest.param(it, marks=_marks(it, test), id=_id(it)) for it in chosen if test.applies(it)]
         metafunc.parametrize("case", cases or [pytest.param(None, id="none")])
 
 
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not item.name.endswith("[none]") or "conformance" not in item.nodeid]
+
+
+@pytest.fixture
+def cases(request):
+    """For a test that takes them all at once."""
+    return _sample(request.config, request.cls.cases, request.function)
+
+
+def _sample(config, cases, test):
+    """To keep CI short, most tests take a fixed quarter of the cases, and each test another."""
+    if config.getoption("--every-case") or getattr(test, "always", False):
+        return cases
+    return [it for it in cases if zlib.crc32(f"{test.__name__} {_id(it)}".encode()) % 4 == 0] or cases[:1]
 
 
 def _id(case):

@@ -14,9 +14,9 @@ from tests.conformance.case import SUBJECT
 from tests.support import Stack, actions, attr, change, hot, outputs, param
 
 
-def when(applies, *, lab=True):
+def when(applies, *, lab=True, always=False):
     def mark(test):
-        test.applies, test.lab = applies, lab
+        test.applies, test.lab, test.always = applies, lab, always
         return test
 
     return mark
@@ -53,7 +53,7 @@ def applies_despite_silence(stack, sandbox, template, writes):
 class Conformance:
     cases = ()
 
-    @when(lambda case: True)
+    @when(lambda case: True, always=True)
     def test_it_is_made_and_has_its_attributes(self, case, stack, cloud):
         read = {name: attr(SUBJECT, name) for name in case.kind.attributes}
 
@@ -77,7 +77,7 @@ class Conformance:
             stack.apply(template)
             assert_at_rest(stack, cloud)
 
-    @when(lambda case: case.update)
+    @when(lambda case: case.update, always=True)
     def test_an_update_keeps_its_id(self, case, stack, cloud):
         stack.apply(case.template())
         before = stack.ids()
@@ -165,9 +165,9 @@ class Conformance:
         assert census(sandbox) == without
 
     @pytest.mark.admin
-    def test_what_a_server_abandons_it_can_adopt(self, stacks, cloud):
+    def test_what_a_server_abandons_it_can_adopt(self, cases, stacks, cloud):
         """All cases share one server, which takes longer to start than a case does to run."""
-        for case in (it for it in self.cases if all(find_type(each["type"]).adoptable for each in it.resources())):
+        for case in (it for it in cases if all(find_type(each["type"]).adoptable for each in it.resources())):
             old, new = stacks(), stacks()
             ids = old.create(case.template()).ids()
             data, writes = old.heat.stacks.abandon(old.address), cloud.writes()
