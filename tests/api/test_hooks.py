@@ -72,7 +72,7 @@ def test_a_failure_elsewhere_ends_a_pause(stack):
     template = hot({"a": dummy(), "b": dummy(fail=True)})
     stack.create(template, environment=settings(a={"hooks": "pre-create"}), expect="CREATE_FAILED")
 
-    assert stack.show().stack_status_reason == "Resource CREATE failed: Error: resources.b: Test Resource failed b"
+    assert stack.show().stack_status_reason == "Resource CREATE failed: ValueError: resources.b: Test Resource failed b"
     with pytest.raises(exc.HTTPBadRequest, match="not paused"):
         stack.signal("a", {"unset_hook": "pre-create"})
 

@@ -109,3 +109,13 @@ def test_a_volume_is_not_forgotten_on_a_suspended_server_that_stays(stack, cloud
     assert "resume that server first" in stack.show().stack_status_reason
     cloud.act(host, "resume", "ACTIVE")
     assert stack.update(hot({"host": server()})).ids() == {"host": host}
+
+
+def test_a_check_fails_what_was_never_completed_and_an_update_still_makes_it(stack):
+    def template(fail):
+        return hot({"good": dummy(), "bad": dummy(fail=fail), "later": {**dummy(), "depends_on": "bad"}})
+
+    stack.create(template(fail=True), expect="CREATE_FAILED").act("check", expect="CHECK_FAILED")
+
+    assert stack.statuses() == {"good": "CHECK_COMPLETE", "bad": "CHECK_FAILED", "later": "INIT_COMPLETE"}
+    assert stack.update(template(fail=False)).act("check").statuses()["bad"] == "CHECK_COMPLETE"

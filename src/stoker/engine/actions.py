@@ -20,6 +20,7 @@ from stoker.model.paths import is_below, lineage, parent
 from stoker.model.records import Copy, Progress, Verb
 
 _OF_DEFINITION = (Verb.CREATE, Verb.UPDATE, Verb.DELETE, Verb.ADOPT)
+_HALF_MADE = "its create did not complete"
 
 
 class Actions:
@@ -38,8 +39,13 @@ class Actions:
     async def check(self) -> list[Failure]:
         async def step(copy: Copy) -> None:
             self._events.of_copy(copy, Verb.CHECK, Progress.IN_PROGRESS)
+            if copy.error and not copy.ready:
+                self._ledger.amend(copy.key, verb=Verb.CHECK)
             if kind_of(copy).service and (finding := await look_at(self._world, self._ledger, self._events, copy)):
                 raise Halt(Failure(copy.path, f"{finding.finding}: {finding.detail}", step=Verb.CHECK))
+            if not copy.ready:
+                self._events.of_copy(copy, Verb.CHECK, Progress.FAILED, _HALF_MADE)
+                raise Halt(Failure(copy.path, _HALF_MADE, step=Verb.CHECK))
             self._note(copy, Verb.CHECK)
 
         return await self._walk(Verb.CHECK, step, iter(()))
@@ -57,7 +63,7 @@ class Actions:
     ) -> list[Failure]:
         async def step(copy: Copy) -> None:
             if not copy.ready:
-                raise Halt(Failure(copy.path, "its create did not complete", step=verb))
+                raise Halt(Failure(copy.path, _HALF_MADE, step=verb))
             if copy.error and copy.verb in _OF_DEFINITION:
                 raise Halt(Failure(copy.path, f"its last {copy.verb.lower()} failed: {copy.error}", step=verb))
             if not copy.external:

@@ -371,7 +371,9 @@ def _shows(copy: Copy, part: str) -> bool:
 def _fault(error: Exception, copy: Copy) -> str:
     if isinstance(error, CloudError):
         return type(error).__name__
-    return "ResourceInError" if isinstance(error, StepFailed) and kind_of(copy).service else ""
+    if isinstance(error, StepFailed):
+        return error.in_heat or ("ResourceInError" if kind_of(copy).service else "")
+    return ""
 
 
 def _union(one: Iterable[str], other: Iterable[str]) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def statuses(ledger: Ledger, copies: Mapping[str, Copy]) -> dict[str, Status]:
     found[""] = Status(root.verb, root.progress, root.reason)
     troubles = [(path, status) for path, status in found.items() if path and status.reason]
     for path, status in sorted(troubles, key=lambda trouble: trouble[1].verb is Verb.CHECK):
-        is_mark = status.verb is Verb.CHECK and copies[path].key not in ledger.findings
+        is_mark = status.verb is Verb.CHECK and not (copies[path].error or copies[path].key in ledger.findings)
         for above in () if is_mark else (*lineage(parent(path)), ""):
             if found[above].progress is Progress.COMPLETE or (above and not found[above].reason):
                 verb = Verb.CREATE if above and not copies[above].ready else Verb.UPDATE

@@ -64,6 +64,9 @@ class Callback(Enum):
 class StepFailed(Exception):
     """The step cannot succeed. The text is shown after the leaf's path."""
 
+    in_heat = ""
+    """Heat's name for the failure, if its clients match on one."""
+
 
 class NoHost(StepFailed):
     """The cloud found no host for a server."""

@@ -21,6 +21,10 @@ _LONGEST_SLEEP = 3600
 _setting = partial(Property, update=Update.IN_PLACE)
 
 
+class _ToldToFail(StepFailed):
+    in_heat = "ValueError"
+
+
 class TestResource(ResourceType):
     """Stores a string, and waits, fails or is replaced when told to."""
 
@@ -77,7 +81,7 @@ class TestResource(ResourceType):
 
     async def _conclude(self, context: Context, wanted: Properties) -> Attributes:
         if wanted["fail"]:
-            raise StepFailed(f"Test Resource failed {context.copy.name}")
+            raise _ToldToFail(f"Test Resource failed {context.copy.name}")
         if delay := wanted["constraint_prop_secs"] + max(wanted["attr_wait_secs"], 0):
             await context.clock.sleep(delay)
         return self.foresee(wanted)
