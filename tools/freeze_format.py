@@ -48,6 +48,8 @@ def _fill(state: Path, examples: Path) -> None:
         stoker.apply(stoker.plan("cluster", Source(examples / "cluster/cluster.yaml", parameters={"size": 2})))
         stoker.apply(stoker.plan("cluster", Source(parameters={"size": 1})))
         stoker.apply(stoker.plan("database", Source(examples / "database.yaml")))
+        stoker.protect("cluster", "nodes/0")
+        stoker.save_plan(stoker.plan("cluster", Source(parameters={"size": 2})), CURRENT / "plan.json")
         stoker.apply(stoker.plan("destroyed", Source(examples / "server.yaml")))
         stoker.apply(stoker.plan_destroy("destroyed"))
 

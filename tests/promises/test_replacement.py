@@ -159,6 +159,7 @@ def test_a_volume_outlives_a_server_that_is_dropped(stack, cloud):
 def test_the_last_of_a_quota_is_freed_by_delete_first_which_the_failure_suggests(stack, sandbox, path):
     stack.apply(hot({"g": group(1, server(user_data="one"))}))
     sandbox.set_quota("server", 1)
+    sandbox.inject(Fault(path="/limits", status=403))  # Or the plan would know.
     edited = hot({"g": group(1, server(user_data="two"))})
     with pytest.raises(OperationFailed) as failed:
         stack.apply(edited)

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from stoker import InputError, OperationFailed
 from stoker.cloud import Cloud
+from stoker.engine import moves
+from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
 from stoker.engine.world import World
@@ -13,9 +15,12 @@ from stoker.model.limits import Limits
 from stoker.model.records import Input, Root
 from stoker.runner.local import LocalRunner
 from stoker.service import stacks
+from stoker.service.adopting import adopt
 from stoker.service.guests.reception import Reception
 from stoker.service.planning import make_plan, stored_input
+from stoker.service.watching import Watch, Watcher
 from stoker.store import LOCAL
+from stoker.template import Bundle
 from tests.simulation.disk import Disk
 from tests.simulation.door import NAME, PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.trees import TOP
@@ -28,7 +33,7 @@ class Command(Door):
         scene.guests.reception = Reception(scene.store, scene.timeline, Limits(), lambda root: None)
 
     async def apply(self, tree, *, rollback=False, observe=False):
-        wanted = tree and Input(TOP, tree.files(), (), tree.parameters())
+        wanted = tree and _input(tree)
         self.plan = None
         return await self._run(lambda invocation: self._apply(invocation, wanted, rollback, observe))
 
@@ -36,6 +41,54 @@ class Command(Door):
         invocation = _Invocation(self._scene, self._scene.outside)
         copies = stacks.find_copies(ledger := invocation.ledger, [path])
         await invocation.runner.mark(ledger, self._scene.timeline, copies, clear=False)
+
+    async def move(self, old, new):
+        async def work(invocation):
+            if old in self.ids():  # Or it was killed after its commit.
+                with invocation.runner.drafting(ledger := invocation.ledger):
+                    moves.move(ledger, Events(ledger, self._scene.timeline), old, new)
+            return Outcome()
+
+        return await self._run(work)
+
+    async def release(self, path):
+        async def work(invocation):
+            if path in self.ids():
+                with invocation.runner.drafting(ledger := invocation.ledger):
+                    moves.release(ledger, Events(ledger, self._scene.timeline), path)
+            return Outcome()
+
+        return await self._run(work)
+
+    async def adopt(self, tree, path, physical_id):
+        async def work(invocation):
+            world, ledger, wanted = invocation.world, invocation.ledger, _input(tree)
+            if path not in self.ids():
+                with invocation.runner.drafting(ledger, world.cloud, wanted):
+                    await adopt(invocation.store, world, ledger, Bundle(wanted, world.limits), path, physical_id)
+            return Outcome()
+
+        return await self._run(work)
+
+    async def watch(self, rounds):
+        """Until a round finds all well."""
+
+        async def work(invocation):
+            def world_of(_):
+                return replace(invocation.new_world(), public_url=PUBLIC_URL)
+
+            def tell(verdict):
+                self._scene.occur("action", f"watch: {verdict.decision}", f"{verdict.path}: {verdict.reason}")
+
+            terms = Watch(interval=1, budget=100, timeout=60 * TIMEOUT_MINUTES)
+            watcher = Watcher(invocation.store, invocation.runner, self._scene.timeline, world_of, terms, tell)
+            for _ in range(rounds):
+                if await watcher.round(self.root.id):
+                    return Outcome()
+                await asyncio.sleep(terms.interval)
+            return Outcome("the watcher has not healed it")
+
+        return await self._run(work)
 
     async def _run(self, work):
         while True:
@@ -72,6 +125,10 @@ class Command(Door):
             self.plan = [Planned(it.action, it.type, ids.get(it.path)) for it in plan.changes]
 
 
+def _input(tree):
+    return Input(TOP, tree.files(), (), tree.parameters())
+
+
 class _Invocation:
     """What the Python API sets up, on a simulated process's disk and wire."""
 
@@ -81,4 +138,5 @@ class _Invocation:
         root = stacks.root_named(scene.store, NAME)
         new = Root(id=new_id(random), project=LOCAL, name=NAME, cloud=Wire.name, created=clock.now())
         self.ledger = self.runner.load(root) if root else Ledger(new)
-        self.world = World(Cloud(Wire(scene, process), clock), clock, random, Limits())
+        self.new_world = lambda: World(Cloud(Wire(scene, process), clock), clock, random, Limits())
+        self.world = self.new_world()

@@ -53,7 +53,7 @@ async def _life(scene):
     tree.grow(random, tree.top, random.choice([1, 2, 2, 2, 3, 3, 5]))
     scene.occur("step", "create", f"{tree.top}")
     await user.reach(tree)
-    steps = {name: step for name, step in STEPS.items() if door.is_server or not step.needs_a_server}
+    steps = {it: step for it, step in STEPS.items() if step.door in ("", name)}
     left = random.choice([1, 2, 2, 3])
     while left:
         [name] = random.choices(list(steps), [step.weight for step in steps.values()])

@@ -12,6 +12,7 @@ from stoker.service.hosted.views import Submission
 from tests.simulation import promises
 from tests.simulation.edits import edited
 from tests.simulation.scene import require
+from tests.simulation.wishes import Wishes
 
 HARMS = {"an object deleted": "delete", "an object in ERROR": "fail", "a server stopped": "stop"}
 
@@ -39,12 +40,52 @@ async def mark_and_heal(user):
 
 
 async def harm_and_heal(user):
+    _harm_some(user)
+    await user.reach(user.tree, observe=True)
+
+
+async def harm_and_watch(user):
+    _harm_some(user)
+    outcome, may_fail = await user.attempt(user.door.watch(rounds=4))
+    require(may_fail or not outcome.failure, outcome.failure)
+    if may_fail:
+        await user.wait_for_late_requests()
+        outcome = await user.door.watch(rounds=4)
+        require(not outcome.failure, f"{outcome.failure}, though the faults are over")
+    await user.verify(user.tree, is_exact=not may_fail)
+
+
+async def rename(user):
+    old, new = user.random.choice(list(user.tree.top.parts)), f"r{next(user.tree.serials)}"
+    for path in [it for it in user.wishes if not parent(it) and it.partition("_")[0] == old]:
+        await user.attempt(user.door.move(path, new + path.removeprefix(old)), crashes_only=True)
+    user.tree = user.tree.renamed(old, new)
+    await _require_no_change(user)
+
+
+async def release_and_adopt(user):
+    if not (paths := [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]):
+        raise Inapplicable
+    path = user.random.choice(paths)
+    await user.attempt(user.door.release(path), crashes_only=True)
+    await user.attempt(user.door.adopt(user.tree, path, user.wishes.ids[path]), crashes_only=True)
+    await _require_no_change(user)
+
+
+async def _require_no_change(user):
+    sent, ids = user.scene.network.sent, sorted(user.wishes.ids.values())
+    user.wishes = Wishes(user.tree, user.door.ids())
+    await user.reach(user.tree)
+    require(user.scene.network.sent == sent, "a change to the state alone led to a write to the cloud")
+    require(sorted(user.wishes.ids.values()) == ids, "a change to the state alone changed an id")
+
+
+def _harm_some(user):
     paths = [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
     for path in user.random.sample(paths, min(len(paths), user.random.randint(1, 2))):
         harm(user, path, user.random.choice(list(HARMS)) if user.wishes[path].kind == "server" else None)
     if not user.harmed:
         raise Inapplicable
-    await user.reach(user.tree, observe=True)
 
 
 def harm(user, path, how=None):
@@ -183,7 +224,8 @@ async def _see_through(user, operation, tree, detours):
 class Step(NamedTuple):
     take: Callable
     weight: float
-    needs_a_server: bool = False
+    door: str = ""
+    """The only one that has it."""
 
 
 STEPS = {
@@ -193,8 +235,11 @@ STEPS = {
     "harm and heal": Step(harm_and_heal, 3),
     "roll back": Step(roll_back, 2),
     "miss a deadline": Step(miss_a_deadline, 0.2),
-    "overlapping updates": Step(overlap, 3, needs_a_server=True),
-    "cancel": Step(cancel, 3, needs_a_server=True),
-    "scale": Step(scale, 8, needs_a_server=True),
-    "heal nested stacks": Step(heal_nested_stacks, 4, needs_a_server=True),
+    "harm and watch": Step(harm_and_watch, 3, door="command"),
+    "move": Step(rename, 2, door="command"),
+    "release and adopt": Step(release_and_adopt, 2, door="command"),
+    "overlapping updates": Step(overlap, 3, door="server"),
+    "cancel": Step(cancel, 3, door="server"),
+    "scale": Step(scale, 8, door="server"),
+    "heal nested stacks": Step(heal_nested_stacks, 4, door="server"),
 }

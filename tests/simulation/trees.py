@@ -80,6 +80,14 @@ class Tree:
         (layout or self.top).parts[name] = part
         return self
 
+    def renamed(self, old, new):
+        """Of a part of the top template."""
+        tree = self.copy()
+        tree.top.parts = {new if name == old else name: part for name, part in tree.top.parts.items()}
+        for part in tree.top.parts.values():
+            part.source = new if part.source == old else part.source
+        return tree
+
     def layouts(self, layout=None):
         yield (layout := layout or self.top)
         for part in layout.parts.values():

@@ -60,6 +60,8 @@ def test_a_state_of_any_format_is_read_whole_planned_as_unchanged_and_destroyed(
         assert readable == {"cluster", "database", "destroyed"}
         clock.skip(max(root.updated for root in roots) - clock.now())
     with Stoker("sandbox", state, clock=clock) as stoker:
+        assert stoker.load_plan("cluster", frozen / "plan.json").changed
+        stoker.protect("cluster", "nodes/0", clear=True)
         for name in ("cluster", "database"):
             assert (stoker.plan(name).changed, stoker.check(name)) == (False, [])
             stoker.apply(stoker.plan_destroy(name))

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from stoker.cli import operations, purge, queries, sandbox, serve, worker
+from stoker.cli import operations, purge, queries, records, sandbox, serve, watch, worker
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import common_options
 from stoker.cli.problems import report
@@ -46,7 +46,8 @@ def _stoker() -> None:
     """
 
 
-for _command in (*operations.COMMANDS, *queries.COMMANDS, purge.purge, serve.serve, worker.worker, sandbox.sandbox):
+_SERVICES = purge.purge, serve.serve, worker.worker, sandbox.sandbox
+for _command in (*operations.COMMANDS, watch.watch, *records.COMMANDS, *queries.COMMANDS, *_SERVICES):
     _stoker.add_command(_command)
 
 

@@ -1,4 +1,4 @@
-"""What apply, heal and destroy have in common: show the plan, ask, carry it out, and say how it ended."""
+"""What apply, heal, scale and destroy have in common: show the plan, ask, carry it out, and say how it ended."""
 
 from __future__ import annotations
 
@@ -25,7 +25,16 @@ if TYPE_CHECKING:
     from stoker.service.views import StackView
 
 _DEFAULT_MINUTES = 60
-_CARRIED_OVER = ("delete_first", "refresh_names", "rollback", "public_url", "listen", "timeout", "yes")
+_CARRIED_OVER = (
+    "delete_first",
+    "refresh_names",
+    "max_disruption",
+    "rollback",
+    "public_url",
+    "listen",
+    "timeout",
+    "yes",
+)
 """The options that a run passes on to the one that resumes it. The input is stored, and may hold secrets."""
 
 
@@ -41,6 +50,8 @@ def conduct(
 ) -> Exit:
     command = click.get_current_context().info_name
     run.commentary.lines(plan_lines(plan, None if command == "apply" else command))
+    if shortfalls := plan._planned.course.shortfalls:  # There is no use in asking.
+        raise InputError(*shortfalls)
     with receiving_guests(run, plan, public_url, listen):
         question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
         confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)
@@ -115,7 +126,7 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException) -> None:
 
 def _resuming_words(stack: str) -> Iterator[str]:
     ctx = click.get_current_context()
-    yield from (str(ctx.info_name), stack)
+    yield from (str(ctx.info_name), stack, *(str(ctx.params[it]) for it in ("path", "size") if it in ctx.params))
     for name in _CARRIED_OVER:
         flag, value = f"--{name.replace('_', '-')}", ctx.params.get(name)
         if value is True:

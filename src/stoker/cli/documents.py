@@ -38,7 +38,12 @@ def _change(change: Change) -> dict[str, Any]:
 
 
 def findings(findings: Iterable[Finding]) -> dict[str, Any]:
-    return {"findings": [pick(finding, "path", "finding", "detail") for finding in findings]}
+    return {"findings": list(map(_finding, findings))}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    drift = [pick(it, "property", "wanted", "found", "mendable") for it in finding.drift]
+    return {**pick(finding, "path", "finding", "detail"), "drift": drift}
 
 
 def summary(stack: StackSummary) -> dict[str, Any]:
@@ -51,7 +56,9 @@ def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:
         **summary(stack),
         "outputs": dict(stack.outputs) if reveal else masked_outputs(stack),
         "output_errors": dict(stack.output_errors),
-        "resources": [pick(each, "path", "type", "id", "status", "reason", "holder") for each in stack.resources],
+        "resources": [
+            pick(each, "path", "type", "id", "status", "reason", "holder", "protected") for each in stack.resources
+        ],
     }
 
 

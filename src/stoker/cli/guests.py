@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def receiving_guests(run: Invocation, plan: Plan, public_url: str | None, listen: str | None) -> Iterator[None]:
+def receiving_guests(run: Invocation, plan: Plan | None, public_url: str | None, listen: str | None) -> Iterator[None]:
     """Without a public URL, it refuses a plan that would wait for ever."""
     if public_url is None:
         if listen and not from_variable(click.get_current_context(), "listen"):  # That may be meant for `serve`.
             raise InputError(Problem("--listen is of no use without --public-url", hint="Give both, or neither."))
-        run.err.lines(warning_lines(plan.without_public_url()))
+        run.err.lines(warning_lines(plan.without_public_url() if plan else ()))
         yield
         return
     from stoker.api import server

@@ -38,19 +38,18 @@ def validate(run: Invocation, source: Source, offline: bool) -> None:
 @options.source()
 @options.delete_first
 @options.refresh_names
+@options.max_disruption
+@option("--out", type=NAME, metavar="FILE", help="Save the plan, for apply --plan.")
 @option("--exit-code", is_flag=True, help="Exit 3 if there are changes.")
 @click.pass_obj
-def plan(
-    run: Invocation,
-    stack: str,
-    source: Source | None,
-    delete_first: Sequence[str],
-    refresh_names: bool,
-    exit_code: bool,
-) -> Exit:
+def plan(run: Invocation, /, stack: str, source: Source | None, out: str | None, exit_code: bool, **terms: Any) -> Exit:
     """Show what an apply would do, and why."""
-    planned = run.service.plan(stack, source, delete_first=delete_first, refresh_names=refresh_names)
+    planned = run.service.plan(stack, source, **terms)
+    if out:
+        run.service.save_plan(planned, out)
     run.answer(documents.plan(planned) if run.json else None, plan_lines(planned))
+    if out:
+        run.err.say(f"The plan is saved. To apply it: {run.command('apply', stack, '--plan', out)}")
     mention_guests(run, planned)
     return Exit.FOUND if exit_code and planned.changed else Exit.DONE
 
@@ -60,6 +59,8 @@ def plan(
 @options.source()
 @options.delete_first
 @options.refresh_names
+@options.max_disruption
+@option("--plan", "saved", type=NAME, metavar="FILE", help="Apply what plan --out saved.")
 @option("--rollback", is_flag=True, help="If a step fails, go back to what was there.")
 @options.conducted
 @click.pass_obj
@@ -70,13 +71,22 @@ def apply(
     source: Source | None,
     delete_first: Sequence[str],
     refresh_names: bool,
+    max_disruption: str | None,
+    saved: str | None,
     **how: Any,
 ) -> Exit:
     """Create, update or resume a stack.
 
     With -t the input is whole. Without it, what is given overlays the stored input.
     """
-    planned = run.service.plan(stack, source, delete_first=delete_first, refresh_names=refresh_names)
+    if not saved:
+        planned = run.service.plan(
+            stack, source, delete_first=delete_first, refresh_names=refresh_names, max_disruption=max_disruption
+        )
+    elif source or delete_first or refresh_names:
+        raise click.UsageError("--plan carries its whole input. Give the other options to plan --out.")
+    else:
+        planned = run.service.load_plan(stack, saved, max_disruption=max_disruption)
     return conduct(run, planned, **how)
 
 
@@ -99,38 +109,52 @@ def check(run: Invocation, stack: str) -> Exit:
 @options.stack
 @click.argument("paths", nargs=-1, type=NAME, metavar="[PATH]...")
 @options.delete_first
+@options.max_disruption
 @options.conducted
 @click.pass_obj
-def heal(run: Invocation, /, stack: str, paths: Sequence[str], delete_first: Sequence[str], **how: Any) -> Exit:
+def heal(
+    run: Invocation,
+    /,
+    stack: str,
+    paths: Sequence[str],
+    delete_first: Sequence[str],
+    max_disruption: str | None,
+    **how: Any,
+) -> Exit:
     """Check a stack, and mend only what is wrong.
 
     A PATH, or a physical id, is marked first, and so is replaced.
     """
-    return conduct(run, run.service.plan_heal(stack, paths, delete_first=delete_first), **how)
+    planned = run.service.plan_heal(stack, paths, delete_first=delete_first, max_disruption=max_disruption)
+    return conduct(run, planned, **how)
 
 
 @click.command()
 @options.stack
 @click.argument("path", type=NAME)
-@option("--clear", is_flag=True, help="Take the mark back.")
+@click.argument("size", type=click.IntRange(0))
+@option("--remove", type=NAME, multiple=True, metavar="MEMBER", help="A member that goes, by name, path or id.")
+@options.max_disruption
+@options.conducted
 @click.pass_obj
-def mark(run: Invocation, stack: str, path: str, clear: bool) -> None:
-    """Have the next heal or apply replace a resource.
+def scale(
+    run: Invocation, /, stack: str, path: str, size: int, remove: Sequence[str], max_disruption: str | None, **how: Any
+) -> Exit:
+    """Set a group's size, and touch nothing else.
 
-    A physical id serves as a PATH.
+    The size holds until the template's own changes.
     """
-    path = run.service.mark(stack, path, clear=clear)
-    text = f"{path} is not marked." if clear else f"{path} is marked. To replace it: {run.command('heal', stack)}"
-    run.answer({"stack": stack, "path": path, "marked": not clear}, [Line(text)])
+    return conduct(run, run.service.plan_scale(stack, path, size, remove=remove, max_disruption=max_disruption), **how)
 
 
 @click.command()
 @options.stack
+@options.max_disruption
 @options.conducted
 @click.pass_obj
-def destroy(run: Invocation, /, stack: str, **how: Any) -> Exit:
+def destroy(run: Invocation, /, stack: str, max_disruption: str | None, **how: Any) -> Exit:
     """Delete a stack and everything in it."""
-    return conduct(run, run.service.plan_destroy(stack), **how)
+    return conduct(run, run.service.plan_destroy(stack, max_disruption=max_disruption), **how)
 
 
-COMMANDS = (validate, plan, apply, check, heal, mark, destroy)
+COMMANDS = (validate, plan, apply, check, heal, scale, destroy)

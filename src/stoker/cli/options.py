@@ -95,6 +95,9 @@ timeout = option(
 delete_first = option(
     "--delete-first", type=NAME, multiple=True, metavar="PATH", help="In a replacement here, the old copy goes first."
 )
+max_disruption = option(
+    "--max-disruption", type=click.Choice(["none", "restart", "data-loss"]), help="Refuse a plan that would do worse."
+)
 refresh_names = option("--refresh-names", is_flag=True, help="Look up flavors, images and other names again.")
 public_url = option("--public-url", type=URL, metavar="URL", help="Where guests reach this command while it runs.")
 listen = option("--listen", type=ADDRESS, metavar="HOST:PORT", help="Listen here; by default as in --public-url.")

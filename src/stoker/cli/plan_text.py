@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from stoker.cli.diff_text import diff_lines
 from stoker.cli.problems import warning_lines
-from stoker.cli.terminal import Line, counted, one_line
+from stoker.cli.terminal import Line, as_json, counted, one_line
 from stoker.model import paths
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
 
@@ -27,6 +27,7 @@ _DISRUPTION_COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"
 _LARGE = 100
 """Past this many changes, only the first few of a kind show their diffs."""
 _EXAMPLES = 3
+_WIDEST = 1000
 
 
 def plan_lines(plan: Plan, purpose: str | None = None) -> Iterator[Line]:
@@ -43,6 +44,10 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
     for finding in findings:
         detail = f" ({one_line(finding.detail)})" if finding.detail else ""
         yield Line(f"{finding.path}: {finding.finding}{detail}")
+        for it in finding.drift:
+            yield Line(f"    {it.property}:" + "  (cannot be mended in place)" * (not it.mendable))
+            for label, text in (("wanted:", as_json(it.wanted)), ("found: ", as_json(it.found))):
+                yield Line(f"      {label} {text[:_WIDEST]}{' ...' * (len(text) > _WIDEST)}")
 
 
 def _tree(changes: Sequence[Change]) -> Iterator[Line]:

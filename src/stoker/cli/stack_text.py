@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from stoker.cli.documents import masked_outputs
 from stoker.cli.terminal import Line, as_json, one_line, table, timestamp
+from stoker.model.paths import parent
 
 if TYPE_CHECKING:
     from stoker.service.views import PropertyView, StackView, TypeView
@@ -27,6 +28,9 @@ def stack_lines(stack: StackView) -> Iterator[Line]:
         yield Line("")
         rows = ((each.path, each.type, each.status, each.id, each.reason) for each in stack.resources)
         yield from table(("PATH", "TYPE", "STATUS", "ID", "REASON"), rows)
+    if protected := dict.fromkeys(each.path for each in stack.resources if each.protected):
+        yield Line("")
+        yield Line(f"Protected: {', '.join(path for path in protected if parent(path) not in protected)}")
     yield from output_section(stack)
 
 

@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from stoker.cloud.client import Client, Document
-from stoker.cloud.collections import Collection
+from stoker.cloud.collections import FLAVORS, Collection
 from stoker.cloud.lookups import Resolver
+from stoker.cloud.once import Once
 from stoker.cloud.polling import Poller, Until
 from stoker.cloud.transport import Reply, Request
 
@@ -29,6 +30,10 @@ class Cloud(Client):
             self._pollers[collection] = Poller(self, self._clock, collection)
         return await self._pollers[collection].wait(physical_id, until)
 
+    async def flavor(self, flavor_id: str) -> Document | None:
+        """Its size never changes, so it is read once."""
+        return await self._flavors.get(flavor_id, lambda: self.read(FLAVORS, flavor_id))
+
     async def create(self, collection: Collection, fields: Document) -> str:
         """Makes an object, and returns its id."""
         reply = await self.post(
@@ -46,6 +51,10 @@ class Cloud(Client):
     @cached_property
     def _replies(self) -> dict[str, Document]:
         return {}
+
+    @cached_property
+    def _flavors(self) -> Once[Document | None]:
+        return Once()
 
     @cached_property
     def _resolver(self) -> Resolver:

@@ -31,6 +31,7 @@ SERVICES: Mapping[str, Service] = {
     "messaging": Service("Zaqar", root="/v2", headers={"Client-ID": "5709e200-0000-4000-8000-000000000000"}),
     "network": Service("Neutron", root="/v2.0"),
     "object-store": Service("Swift"),
+    "orchestration": Service("Heat"),
     "reservation": Service("Blazar", root="/v1"),
     "workflowv2": Service("Mistral", root="/v2"),
 }

@@ -18,6 +18,7 @@ from stoker.engine.handover import Handover
 from stoker.engine.hooks import Hooks
 from stoker.engine.ledger import Ledger
 from stoker.engine.mailbox import STOPPED
+from stoker.engine.moves import place
 from stoker.engine.names import Names
 from stoker.engine.options import Options
 from stoker.engine.outlines import Outlines, first_failures
@@ -159,10 +160,11 @@ class Apply:
         held = self._hold_to_plan(node)
         await self._begin(node)
         if node.key is None:
-            self._add_copy(node, id=new_id(self._tree.world.random))
+            self._add_copy(node, **self._identity(node))
         first = Verb.ADOPT if self._adopts(node) else Verb.CREATE
         self._outlines.open(stack, first)
         assert node.copy and node.decision
+        place(self._ledger, node.path, str(node.copy.id))
         # The clean-up follows the edges that the holder's old contents were made with.
         needs = (*node.needs, *(it for it in node.copy.needs if self._handover.old_copies(it) and it not in node.needs))
         data = {**node.copy.data, "child": stack.data}
@@ -233,11 +235,21 @@ class Apply:
 
     def _adopts(self, node: Node) -> bool:
         assert node.kind and node.wanted
-        return self._tree.options.adopting is not None and node.kind.adoptable and not node.wanted.external_id
+        options = self._tree.options
+        return (
+            options.adopting is not None and (node.kind.adoptable or options.importing) and not node.wanted.external_id
+        )
 
     async def _adopt(self, node: Node) -> None:
-        existing = (self._tree.options.adopting or {}).get(node.path, {})
-        await self.effects.adopt(node.key or self._add_copy(node), existing.get("id"), existing.get("notes", {}))
+        options = self._tree.options
+        existing, key = (options.adopting or {}).get(node.path, {}), node.key or self._add_copy(node)
+        await self.effects.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
+
+    def _identity(self, holder: Node) -> dict[str, str]:
+        options = self._tree.options
+        if options.importing and "name" in (existing := (options.adopting or {}).get(holder.path, {})):
+            return {"id": existing["id"], "physical_name": existing["name"]}
+        return {"id": new_id(self._tree.world.random)}
 
     def _binds(self, path: str) -> bool:
         return not self._tree.options.rolling_back and (not self._open or self._open.isdisjoint(lineage(path)))

@@ -2,13 +2,15 @@
 
 from functools import partial
 
+from stoker.engine.describe import AS_DECLARED, by_name
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.observe import observe
 from stoker.engine.standing import standing
 from stoker.engine.walk import Walk
 from stoker.engine.world import World
-from stoker.model.records import Copy, Finding, Health, Progress, Verb
+from stoker.model.records import Copy, Drift, Finding, Health, Progress, Verb
+from stoker.model.values import MASK, Value
 from stoker.resources.base import Observation
 
 
@@ -28,10 +30,25 @@ async def check(world: World, ledger: Ledger, events: Events) -> list[Finding]:
 
 
 async def look_at(world: World, ledger: Ledger, events: Events, copy: Copy) -> Finding | None:
+    if finding := await finding_of(world, ledger, copy):
+        ledger.put(finding)
+        events.of_copy(copy, Verb.CHECK, Progress.FAILED, f"{finding.finding}: {finding.detail}")
+    else:
+        ledger.clear(Finding, copy.key)
+    return finding
+
+
+async def finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | None:
+    """It records nothing."""
     seen = await observe(world, ledger, copy) if copy.id else Observation(Health.MISSING, "it was never created")
     if seen.health is Health.HEALTHY:
-        ledger.clear(Finding, copy.key)
-    else:
-        ledger.put(Finding(copy.key, copy.path, seen.health, seen.detail))
-        events.of_copy(copy, Verb.CHECK, Progress.FAILED, f"{seen.health}: {seen.detail}")
-    return ledger.findings.get(copy.key)
+        return None
+    drift = (_drift(copy, name, it, mendable=name in seen.drift) for name, it in {**seen.stuck, **seen.drift}.items())
+    return Finding(copy.key, copy.path, seen.health, seen.detail, tuple(drift))
+
+
+def _drift(copy: Copy, name: str, found: Value, *, mendable: bool) -> Drift:
+    if name in copy.secrets:
+        return Drift(name, MASK, MASK, mendable)
+    wanted = copy.properties.get(name, "ACTIVE" if name == "status" else AS_DECLARED)
+    return Drift(name, by_name(wanted, copy.names), by_name(found, copy.names), mendable)

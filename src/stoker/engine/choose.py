@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stoker.engine.decide import NEW, Decision, Recorded, decide
-from stoker.engine.ledger import kind_of
+from stoker.engine.ledger import kind_of, unplaced
 from stoker.engine.names import Names, Resolved
 from stoker.engine.observe import observe_if_in_doubt
 from stoker.engine.tree import Node
@@ -38,7 +38,10 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -
 async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> Candidate | None:
     """The copy in use, if it can serve; then an older one that fits; else the copy in use, to be replaced."""
     tree = node.stack.tree
-    copies = tree.ledger.copies_of(node.stack.recorded_id, node.definition.name)
+    name = node.definition.name
+    copies = tree.ledger.copies_of(node.stack.recorded_id, name) or tree.ledger.copies_of(
+        unplaced(node.stack.path), name
+    )
     if len(copies) > 1:
         before = tree.options.restoring or ()
         copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))

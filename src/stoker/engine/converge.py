@@ -243,7 +243,7 @@ class Converge:
             implementation.template or node.stack.template,
             with_notes(wanted),
             data=self._child_data(node, kind, wanted),
-            members=partial(members, ledger, node.copy, self._troubled),
+            members=partial(members, ledger, node.copy or node.path, self._troubled),
             seed=join(ledger.root.name, node.path),
             limits=limits,
             around=Around(self._tree, bundle),

@@ -38,18 +38,11 @@ def definition_of(node: Node) -> dict[str, Any]:
 
 
 def new_copy(node: Node, **fields: Any) -> Copy:
-    assert node.kind and node.stack.recorded_id
-    tree = node.stack.tree
+    assert node.kind
+    tree, stack_name = node.stack.tree, node.stack.name()
+    stack_name = stack_name if isinstance(stack_name, str) else tree.ledger.root.name
     key, now = new_key(tree.world.random), tree.world.clock.now()
-    return Copy(
-        key=key,
-        stack=node.stack.recorded_id,
-        path=node.path,
-        kind=node.kind.name,
-        serial=tree.ledger.next_serial(),
-        physical_name=physical_name(node.stack.name(), node.definition.name, key),
-        created=now,
-        updated=now,
-        **definition_of(node),
-        **fields,
-    )
+    own = {"stack": node.stack.recorded_id, "physical_name": physical_name(stack_name, node.definition.name, key)}
+    given: dict[str, Any] = {**definition_of(node), **own, **fields}
+    serial = tree.ledger.next_serial()
+    return Copy(key=key, path=node.path, kind=node.kind.name, serial=serial, created=now, updated=now, **given)

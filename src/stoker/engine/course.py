@@ -18,10 +18,14 @@ Lookup: TypeAlias = tuple[str, str]
 class Course:
     changes: dict[str, Change] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    shortfalls: list[Problem] = field(default_factory=list)
+    """The quotas that an apply would exceed, and so is refused for."""
     inferred: dict[str, dict[str, None]] = field(default_factory=dict)
     """By path: the other paths that it waits for, in order."""
     links: dict[tuple[str, Lookup], str] = field(default_factory=dict)
     """By path and look-up: the resource of the tree that has that name."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The id that each name of a changing resource resolved to, by a description of the name."""
     offered: set[Lookup] = field(default_factory=set)
     """The names that the tree's own resources have."""
     doomed: set[str] = field(default_factory=set)

@@ -19,6 +19,7 @@ from stoker.resources.base import METADATA
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import is_note
 
+AS_DECLARED = "as declared"
 _DELEGATED = "(shown on each member)"
 
 
@@ -164,7 +165,7 @@ def _diff(node: Node, old: Copy | None, edited: Iterable[str]) -> tuple[Differen
     was = _definition(old) if old else {}
     found = node.recorded.seen.drift if node.recorded and old else {}
     names = [name for name in edited if not identical(was.get(name), new.get(name))]
-    pairs = {name: (found[name], new.get(name, "as declared")) for name in found}
+    pairs = {name: (found[name], new.get(name, AS_DECLARED)) for name in found}
     pairs |= {name: (was.get(name), new.get(name)) for name in names}
     secrets = wanted.secrets + (old.secrets if old else ())
     delegated = (node.kind.member or node.kind.text) if isinstance(node.kind, HolderType) else None
@@ -173,7 +174,7 @@ def _diff(node: Node, old: Copy | None, edited: Iterable[str]) -> tuple[Differen
         if name in secrets or name == delegated:
             stand_in = _DELEGATED if name == delegated else MASK
             before, after = (None if value is None else stand_in for value in (before, after))
-        elif (named := (_by_name(before, old.names if old else {}), _by_name(after, wanted.names)))[0] != named[1]:
+        elif (named := (by_name(before, old.names if old else {}), by_name(after, wanted.names)))[0] != named[1]:
             before, after = named
         return Difference(name, masked(before), masked(after), replaces=name in decision.replacing)
 
@@ -185,10 +186,10 @@ def _definition(of: Wanted | Copy) -> dict[str, Value]:
     return {**properties, METADATA: of.metadata, POLICY: of.policy}
 
 
-def _by_name(value: Value, names: Mapping[str, Value]) -> Value:
+def by_name(value: Value, names: Mapping[str, Value]) -> Value:
     """Shows an id by the name that the template gave it."""
     if isinstance(value, dict):
-        return {key: _by_name(item, names) for key, item in value.items()}
+        return {key: by_name(item, names) for key, item in value.items()}
     if isinstance(value, list):
-        return [_by_name(item, names) for item in value]
+        return [by_name(item, names) for item in value]
     return next((lookup.partition(":")[2] for lookup, found in names.items() if found == value), value)

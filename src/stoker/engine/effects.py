@@ -93,15 +93,25 @@ class Effects:
             self._ledger.clear(Intent, key)
             self._ledger.clear(Finding, key)
 
-    async def adopt(self, key: str, physical_id: str | None, notes: Mapping[str, Any]) -> None:
-        """If it fails, the copy has no object, so that no delete takes what was never ours."""
+    async def adopt(
+        self, key: str, physical_id: str | None, notes: Mapping[str, Any], *, as_it_is: bool = False
+    ) -> None:
+        """If it fails, the copy has no object, so that no delete takes what was never ours.
+
+        With `as_it_is` the notes are its attributes, and an address that was given out stays what it is.
+        """
         with self._step(key, Verb.ADOPT):
             copy = self._begin(key, Verb.ADOPT)
             if not physical_id:
-                raise StepFailed("the adopt data has no resource_id for it")
+                raise StepFailed(
+                    "Heat's stack does not have it" if as_it_is else "the adopt data has no resource_id for it"
+                )
             try:
                 self._ledger.amend(key, id=physical_id)
-                attributes = await self._try(key, lambda context: kind_of(copy).adopt(context, notes))
+                if as_it_is and (kind := kind_of(copy)).is_an_address(copy.properties):
+                    attributes: Mapping[str, Any] = {name: notes.get(name) for name in kind.attributes}
+                else:
+                    attributes = await self._try(key, lambda context: kind_of(copy).adopt(context, notes))
             except BaseException:
                 self._ledger.amend(key, id=None, data={})
                 raise

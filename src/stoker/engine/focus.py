@@ -35,7 +35,11 @@ class Focus:
                 self._above[path].add(holder)
         self._begun = frozenset(tree.ledger.root.followers)
         self._troubled = troubled(tree.ledger) if options.resizing else set()
+        if options.only_size:
+            self._troubled = {key for key in self._troubled if not tree.ledger.copies[key].ready}
         self._left_alone: set[str] = set()
+        self._unmade: set[str] = set()
+        """What is spared and was never made, with its holders. Nothing can be worked out from these."""
 
     def leads_through(self, path: str) -> bool:
         """Whether this is the holder of a stack in focus, or one above it."""
@@ -44,6 +48,9 @@ class Focus:
     async def admits(self, node: Node) -> bool:
         """Whether the resource is converged as in any update. If not, it is frozen as it is recorded."""
         if node.path in self._options.dropping:
+            return False
+        if node.path in self._options.spared or (self._unmade and not self._unmade.isdisjoint(node.needs)):
+            await self._spare(node)
             return False
         if healthy := self._bystander(node):
             self._left_alone.add(node.path)
@@ -65,9 +72,17 @@ class Focus:
     def keep_the_rest(self) -> None:
         """After the walk: what lies outside stays, even if the template no longer has it."""
         tree = self._tree
-        if not self._options.is_whole:
+        if self._options.is_partial:
             tree.chosen |= {key for key, copy in tree.ledger.copies.items() if not self._has(copy.path)}
             tree.nodes = {path: node for path, node in tree.nodes.items() if node.decision}
+
+    async def _spare(self, node: Node) -> None:
+        self._left_alone.add(node.path)
+        copy = shown_copy(self._tree.ledger, node.stack.recorded_id, node.definition.name)
+        if copy and copy.ready:
+            await self._freeze(node, copy)
+        else:
+            self._unmade.update(lineage(node.path))
 
     def _follow(self, node: Node, leaders: set[str]) -> bool:
         ledger = self._tree.ledger

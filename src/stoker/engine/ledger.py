@@ -16,6 +16,7 @@ from stoker.resources.registry import find_type
 from stoker.store import Journal
 
 TEMPLATE_RESOURCE = TemplateResource()
+_UNPLACED = "unplaced:"
 
 
 def kind_of(copy: Copy) -> ResourceType:
@@ -23,6 +24,11 @@ def kind_of(copy: Copy) -> ResourceType:
     if kind is None:
         raise InputError(Problem(f"{copy.path}: the type {copy.kind} is not installed", hint="Install its plug-in."))
     return kind
+
+
+def unplaced(holder: str) -> str:
+    """Stands for the id of a stack that is yet to be made at this path, in the copies that were moved into it."""
+    return _UNPLACED + holder
 
 
 def is_holder(copy: Copy) -> bool:
@@ -87,6 +93,10 @@ class Ledger:
 
     def copies_of(self, stack: str | None, name: str) -> list[Copy]:
         return list(self.resources(stack).get(name, {}).values())
+
+    def awaited_stacks(self) -> list[str]:
+        """The stand-ins that `unplaced` has given out."""
+        return [stack for stack, resources in self._stacks.items() if resources and stack.startswith(_UNPLACED)]
 
     def all_with_id(self, physical_id: str) -> list[Copy]:
         """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
@@ -178,13 +188,17 @@ class Ledger:
         if record := self._tables[kind].pop(key, None):
             self.journal.drop(record)
 
+    def relocate(self, copy: Copy, stack: str, path: str) -> None:
+        outline = self.outline_of(copy)
+        self._unlist(self.copies[copy.key])
+        self.put(replace(self.copies[copy.key], stack=stack, path=path))
+        if outline:
+            self.put(replace(outline, parent=stack, path=path))
+        if finding := self.findings.get(copy.key):
+            self.put(replace(finding, path=path))
+
     def forget(self, key: str) -> None:
-        copy = self.copies.pop(key)
-        resources = self._stacks[copy.stack]
-        for index in (resources[copy.name], *self._indexes(copy)):
-            index.pop(key, None)
-        if not resources[copy.name]:
-            del resources[copy.name]
+        self._unlist(copy := self.copies.pop(key))
         self.journal.drop(copy)
         kind: type
         for kind in (Intent, Mark, Finding, Clearance):
@@ -206,6 +220,13 @@ class Ledger:
 
     def log(self, event: Event) -> None:
         self.journal.add(event)
+
+    def _unlist(self, copy: Copy) -> None:
+        resources = self._stacks[copy.stack]
+        for index in (resources[copy.name], *self._indexes(copy)):
+            index.pop(copy.key, None)
+        if not resources[copy.name]:
+            del resources[copy.name]
 
     def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
         indexes = [self._ids[copy.id]] if copy.id else []

@@ -2,7 +2,8 @@
 
 from collections.abc import Set
 
-from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, Verb
 from stoker.model.values import reveal
 from stoker.resources.holder import OWN_REFERENCE, Member
@@ -17,16 +18,19 @@ def troubled(ledger: Ledger) -> set[str]:
     return keys | {holder.key for key in keys for holder in ledger.holders(ledger.copies[key])}
 
 
-def members(ledger: Ledger, group: Copy | None, failed: Set[str]) -> dict[str, Member]:
+def members(ledger: Ledger, group: Copy | str, failed: Set[str]) -> dict[str, Member]:
+    """A group that is yet to be made is given by its path."""
+    protected = {path for it in ledger.root.protected for path in lineage(it)}
     return {
         name: Member(
             references=frozenset(reference for copy in copies.values() for reference in references(copy)),
             serial=min(copy.serial for copy in copies.values()),
             marked=not ledger.marks.keys().isdisjoint(copies),
             failed=not failed.isdisjoint(copies),
+            protected=any(copy.path in protected for copy in copies.values()),
             made=any(copy.ready for copy in copies.values()),
         )
-        for name, copies in ledger.resources(group.id if group else None).items()
+        for name, copies in ledger.resources(unplaced(group) if isinstance(group, str) else group.id).items()
     }
 
 

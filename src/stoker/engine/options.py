@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.model.changes import Disruption
 from stoker.model.paths import is_within, lineage, parent
 from stoker.model.records import Copy, Input
 
@@ -14,6 +15,7 @@ class Options:
     delete_first: frozenset[str] = frozenset()
     refresh_names: bool = False
     healing: bool = False
+    max_disruption: Disruption = Disruption.DATA_LOSS
     validating: bool = False
     """Nothing will be applied, so what is valid but unsupported is only a warning."""
     offline: bool = False
@@ -29,10 +31,16 @@ class Options:
     """Those of them that are to be deleted."""
     resizing: frozenset[str] = frozenset()
     """Those of them that are groups, whose healthy members are to be left as they are."""
+    only_size: bool = False
+    """So are their other members, once they are made."""
+    spared: frozenset[str] = frozenset()
+    """The resources that a heal leaves as they are, with their contents."""
     observing: bool = False
     """Every object is looked at, as if it were in doubt."""
     adopting: Mapping[str, Mapping[str, Any]] | None = None
     """By path: what there is already, to be taken over in place of a create."""
+    importing: bool = False
+    """That is Heat's live stack, whose ids and addresses stay in use."""
     abandoning: frozenset[str] = frozenset()
     """The stacks whose records go, and whose objects stay."""
     settled: Input | None = None
@@ -47,6 +55,11 @@ class Options:
     @property
     def is_whole(self) -> bool:
         return "" in self.focus
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some resources are frozen, and so may never have been made."""
+        return not self.is_whole or bool(self.spared)
 
     def deletes_first(self, path: str) -> bool:
         return bool(self.delete_first) and not self.delete_first.isdisjoint(lineage(path))

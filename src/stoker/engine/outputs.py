@@ -25,7 +25,7 @@ async def outputs_of(stack: Stack) -> Outputs:
     for name in stack.template.outputs:
         try:
             value = await stack.tree.fetching(partial(stack.output, name))
-            outputs.values[name] = value if stack.tree.options.is_whole else known_part(value)
+            outputs.values[name] = known_part(value) if stack.tree.options.is_partial else value
         except InputError as error:
             served, problems = stack.tree.options.served, stack.tree.secrets.discreet(error.problems)
             outputs.errors[name] = "; ".join(it.in_heat if served and it.in_heat else str(it) for it in problems)

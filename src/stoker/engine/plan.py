@@ -10,6 +10,7 @@ from stoker.engine.converge import Converge
 from stoker.engine.course import Course
 from stoker.engine.describe import Description
 from stoker.engine.expecting import expect_signals
+from stoker.engine.guards import breaches
 from stoker.engine.infer import infer, misread_names
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.names import Names
@@ -18,6 +19,7 @@ from stoker.engine.options import Options
 from stoker.engine.reasons import Reasons
 from stoker.engine.succession import Succession
 from stoker.engine.tree import BadReference, Node, Stack, Tree
+from stoker.engine.twins import twins
 from stoker.engine.walk import Key, Walk
 from stoker.engine.world import World
 from stoker.model.changes import Action
@@ -39,10 +41,24 @@ async def as_recorded(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     return planner.tree
 
 
+async def foresee(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
+    """The tree that an update would make, whatever that would do to the rest of what there is."""
+    planner = await _walked(world, ledger, bundle, Options(), None)
+    planner.vet_input()
+    return planner.tree
+
+
 async def survey(
     world: World, ledger: Ledger, bundle: Bundle | None, options: Options, settled: Input | None
 ) -> tuple[Course, Tree]:
     """The plan, and the tree as it foresees it."""
+    planner = await _walked(world, ledger, bundle, options, settled)
+    return await planner.conclude(), planner.tree
+
+
+async def _walked(
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options, settled: Input | None
+) -> "_Planner":
     planner = _Planner(world, ledger, bundle, options, settled, Course())
     await planner.walk()
     for is_needed in (_Planner.needs_another_walk, _Planner.needs_spares):
@@ -58,7 +74,7 @@ async def survey(
             )
             planner = _Planner(world, ledger, bundle, options, settled, again)
             await planner.walk()
-    return await planner.conclude(), planner.tree
+    return planner
 
 
 class _Planner:
@@ -95,14 +111,17 @@ class _Planner:
     def needs_spares(self) -> bool:
         return not self._problems and Batches(self.tree, self.course).want_spares()
 
-    async def conclude(self) -> Course:
-        tree, course = self.tree, self.course
-        bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in tree.stacks.values())])
+    def vet_input(self) -> None:
+        bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in self.tree.stacks.values())])
         for bundle in filter(None, bundles):
             self.refuse(bundle.problems)
             self.warn(bundle.warnings)
             self._unsupported(bundle.unsupported)
         self._raise_problems()
+
+    async def conclude(self) -> Course:
+        tree, course = self.tree, self.course
+        self.vet_input()
         if not tree.options.validating:
             self._check_reach()
             course.abandoning = tree.options.abandoning
@@ -115,6 +134,11 @@ class _Planner:
             Batches(tree, course).plan()
             changes = Description(tree, course, self._reasons, succession.notes).changes()
             course.changes = with_batches(changes, course, tree)
+            moves = list(twins(tree, course))
+            if problems := breaches(tree.ledger, course, tree.options):
+                self.refuse(problems + moves)
+                self._raise_problems()
+            self.warn(moves)
             course.needs_cloud = self._needs_cloud()
             note_callbacks(tree, course)
             if tree.options.served and tree.world.public_url is None:
@@ -145,6 +169,8 @@ class _Planner:
             self.course.health[node.recorded.copy.key] = node.recorded.seen.health
         if node.wanted and isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
             await self._check_external(node, node.wanted.external_id)
+        self._note_names(node)
+        self._note_stuck(node)
         self._note_if_open(node, node.open)
         self._note_settings(node)
 
@@ -190,6 +216,18 @@ class _Planner:
                 self.refuse([Problem(f"{node.label}: no {kind} has this external_id", where, "Check the id.")])
         elif node.recorded and (node.recorded.mark or node.recorded.seen.health is not Health.HEALTHY):
             self.warn([Problem(f"{node.path} is external, so Stoker cannot heal it")])
+
+    def _note_names(self, node: Node) -> None:
+        if node.wanted and node.decision and node.decision.action is not Action.KEEP:
+            ids = node.wanted.names.items()
+            self.course.names |= {f"the {name} of {node.path}": it for name, it in ids if isinstance(it, str)}
+
+    def _note_stuck(self, node: Node) -> None:
+        if not (node.recorded and node.decision and node.decision.reuses):
+            return
+        if stuck := [name for name in node.recorded.seen.stuck if name not in node.decision.edited]:
+            message = f"{node.path} has drifted in {', '.join(stuck)}, which cannot be mended in place"
+            self.warn([Problem(message, hint="Put what it has into the template, or mark it to be replaced.")])
 
     def _note_if_open(self, node: Node, is_open: bool) -> None:
         if is_open and not node.stack.open and not self.tree.options.validating:

@@ -20,7 +20,7 @@ class Status:
 
 def standing(ledger: Ledger) -> dict[str, Copy]:
     """By path, in tree order."""
-    found, stacks = {}, [ledger.root.id]
+    found, stacks = {}, [ledger.root.id, *ledger.awaited_stacks()]
     while stacks:
         for copies in ledger.resources(stacks.pop()).values():
             copy = max(copies.values(), key=_prominence)
@@ -47,6 +47,8 @@ def statuses(ledger: Ledger, copies: Mapping[str, Copy]) -> dict[str, Status]:
     for path, status in sorted(troubles, key=lambda trouble: trouble[1].verb is Verb.CHECK):
         is_mark = status.verb is Verb.CHECK and not (copies[path].error or copies[path].key in ledger.findings)
         for above in () if is_mark else (*lineage(parent(path)), ""):
+            if above not in found:  # It was moved into a stack that is yet to be made.
+                continue
             if found[above].progress is Progress.COMPLETE or (above and not found[above].reason):
                 verb = Verb.CREATE if above and not copies[above].ready else Verb.UPDATE
                 verb = status.verb if status.verb is Verb.CHECK else verb

@@ -12,6 +12,10 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0]
 
 
+def last(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
 def lineage(path: str) -> Iterator[str]:
     """The path, then each holder above it."""
     while path:

@@ -106,6 +106,12 @@ class Root:
     """Its last update only followed one from below."""
     followers: tuple[str, ...] = ()
     """The paths of the readers that an update from below has begun to move, until it is complete."""
+    protected: tuple[str, ...] = ()
+    """The paths at and below which nothing may be deleted, replaced or wiped."""
+    rearranged: bool = False
+    """A move, an adoption or a release has made the settled input untrue."""
+    healing: bool = False
+    """If it is not settled, then only because of a heal."""
 
     @property
     def is_settled(self) -> bool:
@@ -234,6 +240,16 @@ class Mark:
 
 
 @dataclass(frozen=True, slots=True)
+class Drift:
+    """One property that the object does not have as it was declared, as JSON that is safe to show."""
+
+    property: str
+    wanted: Any
+    found: Any
+    mendable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     """What a check saw on the copy with this key."""
 
@@ -241,6 +257,7 @@ class Finding:
     path: str
     finding: Health
     detail: str
+    drift: tuple[Drift, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ synchronous methods also run in a plan, where an `Unknown` may stand anywhere in
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
@@ -84,6 +84,14 @@ class Observation:
     attributes: Attributes = field(default_factory=dict)
     drift: Mapping[str, Any] = field(default_factory=dict)
     """What was found in place of each drifted property. A key such as `status` need not be a property."""
+    stuck: Mapping[str, Any] = field(default_factory=dict)
+    """Likewise, where no update could mend it."""
+
+    def with_stuck(self, stuck: Mapping[str, Any]) -> "Observation":
+        if not stuck:
+            return self
+        detail = "; ".join(filter(None, [self.detail, f"changed for good: {', '.join(stuck)}"]))
+        return replace(self, health=Health.DRIFTED, detail=detail, stuck=stuck)
 
 
 class Polled(NamedTuple):
@@ -210,6 +218,8 @@ class ResourceType:
     """Its id is that of a deployment, which its signals answer."""
     snapshots: ClassVar[bool] = False
     """`delete` obeys the deletion policy `Snapshot`."""
+    sets_quota: ClassVar[bool] = False
+    """It may change the limits that its service reports now."""
     admin: ClassVar[bool] = False
     """Heat's policy keeps it for administrators."""
     tried: ClassVar[bool] = True
@@ -284,6 +294,10 @@ class ResourceType:
         """The attributes that follow from the properties alone. They must turn out exactly so."""
         return {}
 
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        """The least that a copy takes of the project's quotas, by their names in `cloud/quotas.py`."""
+        return {}
+
     # Order
 
     def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
@@ -302,6 +316,11 @@ class ResourceType:
 
     def callback(self, properties: Properties, verb: str) -> Callback:
         return Callback.NONE
+
+    def is_an_address(self, properties: Properties) -> bool:
+        """Whether it is no more than the address and credential in its attributes, which only their issuer can make."""
+        is_called = self.callback(properties, "CREATE") is not Callback.NONE
+        return not self.adoptable or (is_called and not self.service and not self.deploys)
 
     def waits_through(self, properties: Properties, verb: str) -> Value:
         """The id of the handle or the server that this step waits on. If that wants a callback, the step needs it."""

@@ -23,6 +23,8 @@ class Member:
     serial: int
     marked: bool
     failed: bool
+    protected: bool
+    """It is, or holds, a protected resource."""
     made: bool
     """Its create has completed."""
 
@@ -159,6 +161,8 @@ class HolderType(ResourceType):
     """For a group, the property that defines its members."""
     size: ClassVar[tuple[str, ...]] = ()
     """For a group, the properties that decide which members it has."""
+    resizable: ClassVar[bool] = False
+    """It is a group that has `resized`."""
     text: ClassVar[str | None] = None
     """The property that holds its child's template, written out."""
     parameters: ClassVar[tuple[str, ...]] = ()
@@ -176,6 +180,14 @@ class HolderType(ResourceType):
     def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         """The `data` of a child that has these resources already."""
         return {}
+
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
+        """The `data` with which its child takes this size, without these members. Raises `StepFailed`."""
+        raise NotImplementedError
+
+    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
+        """Its child's `data`, once a resource has been moved in or out."""
+        return data
 
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
         """For a group: the keys under which its definition has what a member's has under these."""

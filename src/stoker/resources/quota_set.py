@@ -30,6 +30,7 @@ class QuotaSet(ResourceType):
     attributes = {"show": SHOW}
     attachment = True
     admin = True
+    sets_quota = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if not _limits(properties):

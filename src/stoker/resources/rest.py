@@ -209,9 +209,20 @@ class RestType(ResourceType):
         attributes = self.read_attributes(context.copy, live)
         if self.states.has_failed(live):
             return Observation(Health.BROKEN, f"the {noun} is in {self.states.describe(live)}", attributes)
-        if not context.copy.external and (drift := self.drift(context, live)):
-            return Observation(Health.DRIFTED, f"the {noun} has drifted in {', '.join(drift)}", attributes, drift)
-        return Observation(attributes=attributes)
+        if context.copy.external:
+            return Observation(attributes=attributes)
+        seen = Observation(attributes=attributes)
+        if drift := self.drift(context, live):
+            seen = Observation(Health.DRIFTED, f"the {noun} has drifted in {', '.join(drift)}", attributes, drift)
+        return seen.with_stuck(self._stuck(context.copy, live))
+
+    def _stuck(self, copy: Copy, live: Document) -> dict[str, Any]:
+        """The misfits that the object was not made with. Any other is only how the service writes the value."""
+        now, then = without_tokens(live), copy.attributes.get("show") or {}
+        fields = {name: self.field(name) for name in self.misfits(copy, live)}
+        return {
+            name: now.get(field) for name, field in fields.items() if field in then and then[field] != now.get(field)
+        }
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         fields = await self.changes(context, wanted, changed)

@@ -17,7 +17,8 @@ _REASONS_SHOWN = 3
 
 
 def settle(ledger: Ledger, bundle: Bundle | None) -> None:
-    ledger.amend_root(settled_input=ledger.root.input, given=given_parameters(bundle) if bundle else ())
+    given = given_parameters(bundle) if bundle else ()
+    ledger.amend_root(settled_input=ledger.root.input, given=given, rearranged=False, healing=False)
 
 
 async def clear_out(world: World, ledger: Ledger) -> list[Failure]:

@@ -27,7 +27,7 @@ def grant(ledger: Ledger, request: Request) -> None:
     root = replace(ledger.root, trust=None if request.token else request.trust or ledger.root.trust)
     if request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
-            root = replace(root, input=request.input, terms=request.terms)
+            root = replace(root, input=request.input, terms=request.terms, healing=False)
         _grant_edits(ledger, request)
     ledger.root = root
 

@@ -10,6 +10,7 @@ from stoker.cloud import Cloud
 from stoker.engine.callbacks import without_address
 from stoker.engine.check import check
 from stoker.engine.events import Events, Listener
+from stoker.engine.guards import no_way_back
 from stoker.engine.ledger import Ledger
 from stoker.engine.world import World
 from stoker.model.clock import Clock
@@ -18,7 +19,7 @@ from stoker.model.records import Copy, Finding, Input, Mark, Progress, Root, Ver
 from stoker.runner.bell import Bell, collect_mail
 from stoker.runner.hold import hold, open_locks
 from stoker.runner.operation import Fallback, Operation, Planned
-from stoker.store import Journal, Projects, Store, StoreError
+from stoker.store import Draft, Journal, Projects, Store, StoreError
 
 
 class LocalRunner:
@@ -42,18 +43,21 @@ class LocalRunner:
     ) -> None:
         ledger, planned_on = planned.ledger, planned.root
         world = replace(world, deadline=world.clock.now() + timeout)
+        if planned.course.shortfalls:
+            raise InputError(*planned.course.shortfalls)
+        if rollback and planned_on.rearranged:
+            raise InputError(no_way_back(planned_on))
         if world.public_url is None:
             without_address(planned.course)
         if planned.course.needs_cloud:
             await world.cloud.account()  # A wrong login must be refused before anything is touched.
-        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="")
-        if not root.epoch and world.cloud.known_account:  # A server on this state then shows it to that project.
-            root = replace(root, project=world.cloud.known_account[0])
+        healing = planned.options.healing and (planned_on.is_settled or planned_on.healing)
+        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="", healing=healing)
         wanted = planned.bundle.input if planned.bundle else None
         async with self._holding(ledger, root, world.cloud, wanted):
             fallback = self._fallback(planned_on) if rollback and planned.verb is not Verb.DELETE else None
-            for mark in planned.marks:
-                ledger.put(mark)
+            for record in planned.assumed:
+                ledger.put(record)
             for edit in planned.overwritten:
                 ledger.journal.drop(edit)
             await Operation(world, planned, Events(ledger, world.clock, listener), timeout).run(fallback)
@@ -73,6 +77,21 @@ class LocalRunner:
             Events(ledger, clock).of_copy(copies[0], Verb.CHECK, progress, reason)
 
     @contextmanager
+    def drafting(self, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None) -> Iterator[None]:
+        """What is done to the ledger meanwhile is stored in one commit, or not at all. The cloud is only read."""
+        epoch = ledger.root.epoch
+        with self._hold(ledger.root):
+            self._refuse_if_changed(ledger.root)
+            if ledger.requests:
+                raise InputError(Problem(f"the stack {ledger.root.name} is busy", hint="Wait for the server."))
+            ledger.root = replace(ledger.root, epoch=epoch + 1)
+            ledger.journal = draft = Draft(self._store, ledger.root)
+            if cloud:
+                cloud.before_write = _refuse_to_write
+            yield
+            ledger.root = self._store.take(_in_account(replace(ledger.root, epoch=epoch), cloud), wanted, draft.batch)
+
+    @contextmanager
     def _hold(self, root: Root, *, shared: bool = False) -> Iterator[None]:
         with open_locks(self._store, self._locks) as locks, hold(locks, root, lambda: self.wake(root), shared=shared):
             yield
@@ -82,10 +101,8 @@ class LocalRunner:
         self, ledger: Ledger, root: Root, cloud: Cloud | None = None, wanted: Input | None = None
     ) -> AsyncIterator[None]:
         with self._hold(root):
-            stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
-            if (stored and (stored.id, stored.epoch)) != ((root.id, root.epoch) if root.epoch else None):
-                raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
-            ledger.root = self._store.take(replace(root, account=cloud.known_account) if cloud else root, wanted)
+            self._refuse_if_changed(root)
+            ledger.root = self._store.take(_in_account(root, cloud), wanted)
             ledger.journal = Journal(self._store, ledger.root)
             if cloud:
                 cloud.before_write = ledger.journal.check
@@ -96,6 +113,11 @@ class LocalRunner:
                 listening.cancel()
                 self._bell = None
                 await ledger.journal.close()
+
+    def _refuse_if_changed(self, root: Root) -> None:
+        stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
+        if (stored and (stored.id, stored.epoch)) != ((root.id, root.epoch) if root.epoch else None):
+            raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
 
     async def _listen(self, ledger: Ledger) -> None:
         bell = self._bell = Bell(asyncio.get_running_loop())
@@ -108,3 +130,14 @@ class LocalRunner:
         # If no input was ever reached, what an earlier try has made is not this operation's to delete.
         input_id = root.settled_input or root.input
         return Fallback(input_id, self._store.input(root, input_id) if input_id else None)
+
+
+def _in_account(root: Root, cloud: Cloud | None) -> Root:
+    if not (account := cloud.known_account if cloud else None):
+        return root
+    # A server on this state shows a new stack to that project.
+    return replace(root, account=account, project=root.project if root.epoch else account[0])
+
+
+def _refuse_to_write() -> None:
+    raise InputError(Problem("this would take a write to the cloud, so nothing was touched"))

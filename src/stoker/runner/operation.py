@@ -1,7 +1,8 @@
 """Takes a root that is held from a command's plan to its outcome."""
 
 import asyncio
-from collections.abc import Awaitable
+import hashlib
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, replace
 
 from stoker.engine.apply import Apply
@@ -13,9 +14,10 @@ from stoker.engine.options import Options
 from stoker.engine.plan import plan
 from stoker.engine.world import World
 from stoker.model.errors import Failure, InputError, OperationFailed
-from stoker.model.records import Input, Mark, Progress, Root, Verb
+from stoker.model.records import Input, Progress, Record, Root, Verb
 from stoker.model.requests import Baseline, Edit
 from stoker.runner.ending import baseline_of, clear_out, settle, summary, turn_back
+from stoker.store.codec import encode
 from stoker.template import Bundle
 
 
@@ -30,10 +32,22 @@ class Planned:
     bundle: Bundle | None
     options: Options
     course: Course
-    marks: tuple[Mark, ...] = ()
+    assumed: tuple[Record, ...] = ()
     """The plan took them as given. They are stored only if it is applied."""
     overwritten: tuple[Edit, ...] = ()
     """The plan did without them. They are dropped only if it is applied."""
+
+    def seen(self) -> str:
+        return digest(self.root, self.ledger, self.overwritten)
+
+
+def digest(root: Root, ledger: Ledger, edits: Iterable[Edit] = ()) -> str:
+    """Of the records that decide a plan. A check that finds nothing new leaves it as it is."""
+    copies = (replace(copy, live={}) for copy in ledger.copies.values())
+    tables = copies, ledger.intents.values(), ledger.marks.values(), ledger.findings.values()
+    records = [sorted(it, key=lambda record: record.key) for it in (*tables, [*ledger.edits.values(), *edits])]
+    own = [root.id, root.input, root.settled_input, root.protected] if root.epoch else None
+    return hashlib.sha256(encode([own, records])).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from stoker.engine import snapshots
 from stoker.engine.actions import Actions
 from stoker.engine.apply import Apply
 from stoker.engine.ledger import Ledger
-from stoker.engine.plan import plan
+from stoker.engine.plan import survey
+from stoker.engine.quotas import hold_to_quotas
 from stoker.model.errors import Failure, InputError
 from stoker.model.records import Verb
 from stoker.model.requests import Request
@@ -68,7 +69,10 @@ class Work:
         wanted = None if is_delete or not root.input else self._means.store.input(root, root.input)
         bundle = Bundle(wanted, self._world.limits) if wanted else None
         options = self._agenda.options(self._served)
-        course = await plan(self._world, ledger, bundle, options, None)
+        course, tree = await survey(self._world, ledger, bundle, options, None)
+        await hold_to_quotas(tree, course)
+        if course.shortfalls:
+            raise InputError(*course.shortfalls)
         if course.needs_cloud:
             await self._world.cloud.account()
         self.apply = Apply(self._world, ledger, course, options, self._agenda.events)

@@ -1,8 +1,8 @@
 """The use cases, as one synchronous object."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,22 +11,29 @@ from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from stoker.cloud import Cloud, OpenStackTransport, SandboxTransport, Transport
-from stoker.engine.events import repeats_a_holder
+from stoker.engine import moves
+from stoker.engine.events import Events, repeats_a_holder
+from stoker.engine.guards import protect
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
 from stoker.engine.plan import plan
+from stoker.engine.secrecy import shown_id
 from stoker.engine.world import World
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Event, Finding, Input, Mark, Root, Verb
 from stoker.runner.local import LocalRunner
-from stoker.service import settings, stacks
+from stoker.runner.operation import digest
+from stoker.service import importing, saved, scaling, settings, stacks
+from stoker.service.adopting import adopt
 from stoker.service.catalog import describe_types
+from stoker.service.heat import read_stack
 from stoker.service.hosted.confinement import Confinement
-from stoker.service.planning import Plan, make_plan, refuse_to_heal_a_wreck, stored_input
-from stoker.service.source import Source, gather
+from stoker.service.planning import Plan, disruption, make_plan, refuse_to_heal_a_wreck, stored_input
+from stoker.service.source import Source, gather, given_values
 from stoker.service.views import StackSummary, StackView, TypeView
+from stoker.service.watching import Verdict, Watch, Watcher
 from stoker.store import LOCAL, Projects, Purged, Store, purge
 from stoker.template import Bundle
 
@@ -83,34 +90,67 @@ class Stoker:
         return tuple(self._run(plan(world, ledger, bundle, options, None)).warnings)
 
     def plan(
-        self, stack: str, source: Source | None = None, *, delete_first: Iterable[str] = (), refresh_names: bool = False
+        self,
+        stack: str,
+        source: Source | None = None,
+        *,
+        delete_first: Iterable[str] = (),
+        refresh_names: bool = False,
+        max_disruption: str | None = None,
     ) -> Plan:
         """Plans a create, an update or a resume. A source without a template overlays the stored input."""
-        source = source or Source()
-        if source.template is None or (stacks.is_id(stack) and self._store.root_of(Projects.ALL, stack)):
-            root = stacks.find_root(self._store, stack)
-        else:
-            stacks.check_name(stack)
-            root = stacks.root_named(self._store, stack) or self._new_root(stack)
-        world, ledger = self._open(root)
-        root = ledger.root
-        wanted = self._gather(source, None if source.template else stored_input(self._store, root, root.input))
-        options = Options(self._paths(ledger, delete_first), refresh_names)
-        return self._run(make_plan(world, ledger, wanted, self._settled(root), options))
+        world, ledger, wanted = self._with_input(stack, source or Source())
+        options = Options(self._paths(ledger, delete_first), refresh_names, max_disruption=disruption(max_disruption))
+        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options))
 
-    def plan_heal(self, stack: str, paths: Iterable[str] = (), *, delete_first: Iterable[str] = ()) -> Plan:
+    def save_plan(self, plan: Plan, file: str | Path) -> None:
+        """Writes a plan with its whole input. Only this state can open what is secret in it."""
+        if plan._planned.course.needs_cloud:
+            self._run(plan._world.cloud.account())
+        saved.save(self._store, plan, Path(file))
+
+    def load_plan(self, stack: str, file: str | Path, *, max_disruption: str | None = None) -> Plan:
+        """Raises `InputError` if the saved plan is stale, was altered, or is another stack's, cloud's or state's."""
+        kept = saved.load(self._store, file := Path(file), self._limits)
+        root = self._store.root_of(Projects.ALL, stack) if stacks.is_id(stack) else None
+        saved.check_owner(kept, file, root.name if root else stack, self._transport.name)
+        root = root or stacks.root_named(self._store, stack) or self._new_root(stack)
+        world, ledger = self._open(replace(root, account=kept.account or root.account))
+        saved.check_records(kept, file, digest(ledger.root, ledger))
+        options = kept.options(disruption(max_disruption))
+        plan = self._run(make_plan(world, ledger, kept.input, self._settled(ledger.root), options))
+        saved.check_outcome(kept, file, plan._planned)
+        return plan
+
+    def plan_heal(
+        self,
+        stack: str,
+        paths: Iterable[str] = (),
+        *,
+        delete_first: Iterable[str] = (),
+        max_disruption: str | None = None,
+    ) -> Plan:
         """Checks the stack, and plans to mend what is wrong or marked. The paths count as marked."""
         world, ledger = self._open(stacks.find_root(self._store, stack))
         refuse_to_heal_a_wreck(ledger.root)
         marks = [Mark(copy.key) for copy in stacks.find_copies(ledger, paths)]
-        options = Options(self._paths(ledger, delete_first), healing=True)
+        options = Options(self._paths(ledger, delete_first), healing=True, max_disruption=disruption(max_disruption))
         findings = self._run(self._runner.check(world, ledger))
         wanted = self._gather(Source(), stored_input(self._store, ledger.root, ledger.root.input))
         return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, marks, findings))
 
-    def plan_destroy(self, stack: str) -> Plan:
+    def plan_scale(
+        self, stack: str, path: str, size: int, *, remove: Iterable[str] = (), max_disruption: str | None = None
+    ) -> Plan:
+        """Plans a group's new size, without the members in `remove`. Only what reads the group follows."""
+        world, ledger, wanted = self._with_input(stack, Source())
+        group = scaling.resized(ledger, path, size, remove)
+        options = scaling.focused(group, self._clock.now(), Options(max_disruption=disruption(max_disruption)))
+        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, [group]))
+
+    def plan_destroy(self, stack: str, *, max_disruption: str | None = None) -> Plan:
         world, ledger = self._open(stacks.find_root(self._store, stack))
-        return self._run(make_plan(world, ledger, None, None, Options()))
+        return self._run(make_plan(world, ledger, None, None, Options(max_disruption=disruption(max_disruption))))
 
     def apply(
         self,
@@ -136,13 +176,92 @@ class Stoker:
 
     def mark(self, stack: str, path: str, *, clear: bool = False) -> str:
         """Orders that the next heal or apply replaces a resource, given by its path or id. Returns its path."""
-        root = stacks.find_root(self._store, stack)
-        if self._cloud:
-            self._world(root)
-        ledger = self._runner.load(root)
+        ledger = self._ledger(stack)
         copies = stacks.find_copies(ledger, [path])
         self._run(self._runner.mark(ledger, self._clock, copies, clear=clear))
         return copies[0].path
+
+    def protect(self, stack: str, path: str, *, clear: bool = False) -> str:
+        """From now on no plan may delete, replace or wipe the resource or its contents. Returns its path."""
+        ledger = self._ledger(stack)
+        if not clear or (path := path.strip("/")) not in ledger.root.protected:
+            path = stacks.find_copies(ledger, [path])[0].path
+        with self._runner.drafting(ledger):
+            protect(ledger, Events(ledger, self._clock), path, clear=clear)
+        return path
+
+    def move(self, stack: str, old: str, new: str) -> str:
+        """Gives a resource another path, which need not exist until the next apply. Returns its old path."""
+        ledger = self._ledger(stack)
+        old = stacks.find_copies(ledger, [old])[0].path
+        with self._runner.drafting(ledger):
+            moves.move(ledger, Events(ledger, self._clock), old, new.strip("/"))
+        return old
+
+    def adopt(self, stack: str, path: str, physical_id: str, source: Source | None = None) -> StackView:
+        """Takes an existing object as the source's resource at this path. The source becomes the stored input."""
+        world, ledger, wanted = self._with_input(stack, source or Source())
+        with self._runner.drafting(ledger, world.cloud, wanted), self._confined():
+            self._run(adopt(self._store, world, ledger, Bundle(wanted, self._limits), path.strip("/"), physical_id))
+        with suppress(InputError):  # The next plan says what is in the way.
+            if not (rest := self.plan(ledger.root.id)).changed:
+                self.apply(rest)
+        return self.show(ledger.root.id)
+
+    def import_from_heat(self, stack: str, heat_stack: str, hidden: Source | None = None) -> tuple[Problem, ...]:
+        """Takes over Heat's live stack, and leaves that as it is. Returns the warnings.
+
+        `hidden` gives the parameters that Heat does not reveal.
+        """
+        stacks.check_name(stack)
+        if stacks.root_named(self._store, stack):
+            raise InputError(Problem(f"there is a stack '{stack}' already", hint="Import it under another name."))
+        world = self._world(root := self._new_root(stack))
+        found = self._run(read_stack(world.cloud, heat_stack))
+        if earlier := self._store.root_of(Projects.ALL, found.id):
+            hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else ""
+            raise InputError(Problem(f"{heat_stack} was imported already, as {earlier.name}", hint=hint))
+        wanted = importing.input_of(found, given_values(hidden or Source(), self._limits))
+        ledger = Ledger(replace(root, id=found.id))
+        with self._runner.drafting(ledger, world.cloud, wanted), self._confined():
+            bundle = Bundle(wanted, self._limits)
+            return tuple(self._run(importing.take_over(self._store, world, ledger, bundle, found)))
+
+    def watch(
+        self,
+        stack: str,
+        *,
+        interval: float = 60,
+        budget: int | None = None,
+        max_disruption: str | None = None,
+        timeout: float = 3600,
+        public_url: str | None = None,
+        on_decision: Callable[[Verdict], None] = lambda _: None,
+    ) -> Iterator[bool]:
+        """Each step checks and heals once, `interval` seconds after the last, and gives whether all is well."""
+        if not interval > 0:
+            raise InputError(Problem("the interval must be more than 0 seconds"))
+        root = stacks.find_root(self._store, stack)
+        world = replace(self._world(root), public_url=public_url and public_url.rstrip("/"))
+
+        def afresh(root: Root) -> World:  # A cloud remembers the names that it has looked up.
+            return replace(world, cloud=Cloud(self._transport, self._clock, account=root.account))
+
+        def rounds() -> Iterator[bool]:
+            while True:
+                yield self._run(watcher.round(root.id))
+                self._run(self._clock.sleep(interval))
+
+        terms = Watch(interval=interval, budget=budget, max_disruption=disruption(max_disruption), timeout=timeout)
+        watcher = Watcher(self._store, self._runner, self._clock, afresh, terms, on_decision)
+        return rounds()
+
+    def release(self, stack: str, path: str) -> dict[str, str | None]:
+        """Forgets a resource and its contents, and leaves their objects. Returns their ids, by path."""
+        ledger = self._ledger(stack)
+        path = stacks.find_copies(ledger, [path])[0].path
+        with self._runner.drafting(ledger):
+            return {it.path: shown_id(it) for it in moves.release(ledger, Events(ledger, self._clock), path)}
 
     def stacks(self) -> list[StackSummary]:
         return [stacks.summarise(self._store, root) for root in self._store.roots(Projects.ALL)]
@@ -219,6 +338,24 @@ class Stoker:
             created=now,
             updated=now,
         )
+
+    def _with_input(self, stack: str, source: Source) -> tuple[World, Ledger, Input]:
+        """With a template, the stack need not exist."""
+        if source.template is None or (stacks.is_id(stack) and self._store.root_of(Projects.ALL, stack)):
+            root = stacks.find_root(self._store, stack)
+        else:
+            stacks.check_name(stack)
+            root = stacks.root_named(self._store, stack) or self._new_root(stack)
+        world, ledger = self._open(root)
+        stored = None if source.template else stored_input(self._store, ledger.root, ledger.root.input)
+        return world, ledger, self._gather(source, stored)
+
+    def _ledger(self, stack: str) -> Ledger:
+        """For a change to the state alone, which needs no cloud but is not made with the wrong one."""
+        root = stacks.find_root(self._store, stack)
+        if self._cloud:
+            self._world(root)
+        return self._runner.load(root)
 
     def _open(self, root: Root) -> tuple[World, Ledger]:
         return self._world(root), self._runner.load(root) if root.epoch else Ledger(root)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from stoker.engine.callbacks import without_address
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
-from stoker.engine.plan import plan
+from stoker.engine.plan import survey
+from stoker.engine.quotas import hold_to_quotas
 from stoker.engine.world import World
-from stoker.model.changes import Action, Change
-from stoker.model.errors import InputError, Problem
-from stoker.model.records import Finding, Input, Mark, Progress, Root, Verb
+from stoker.model.changes import Action, Change, Disruption
+from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.records import Finding, Input, Progress, Record, Root, Verb
 from stoker.runner.operation import Planned
 from stoker.store import Store
 from stoker.template import Bundle
@@ -39,6 +40,13 @@ class Plan:
         return tuple(without_address(self._planned.course))
 
 
+def disruption(most: str | None) -> Disruption:
+    try:
+        return Disruption(most or Disruption.DATA_LOSS)
+    except ValueError:
+        raise InputError(Problem(f"'{most}' is no disruption", hint=suggest(most, Disruption))) from None
+
+
 def stored_input(store: Store, root: Root, input_id: str | None) -> Input | None:
     return store.input(root, input_id) if input_id else None
 
@@ -49,23 +57,33 @@ async def make_plan(
     wanted: Input | None,
     settled: Input | None,
     options: Options,
-    marks: Sequence[Mark] = (),
+    assumed: Sequence[Record] = (),
     findings: Sequence[Finding] = (),
 ) -> Plan:
     """With nothing wanted, it plans the stack's delete."""
     root = ledger.root
-    for mark in marks:
-        ledger.hold(mark)
-    overwritten = () if options.healing else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
+    for record in assumed:
+        ledger.hold(record)
+    overwritten = (
+        () if options.healing or not options.is_whole else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
+    )
     bundle = Bundle(wanted, world.limits) if wanted else None
-    course = await plan(world, ledger, bundle, options, settled)
+    course, tree = await survey(world, ledger, bundle, options, settled)
+    await hold_to_quotas(tree, course)
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
-    warnings = (*_unfinished(root, healing=options.healing), *course.warnings) if wanted else ()
-    planned = Planned(root, ledger, verb, bundle, options, course, tuple(marks), overwritten)
+    warnings = (*_unfinished(root, healing=options.healing), *course.warnings, *course.shortfalls) if wanted else ()
+    planned = Planned(root, ledger, verb, bundle, options, course, tuple(assumed), overwritten)
     return Plan(root.name, root.cloud, verb, tuple(course.changes.values()), warnings, tuple(findings), world, planned)
 
 
+def refuse_if_rearranged(root: Root) -> None:
+    if root.rearranged:
+        message = f"{root.name} has not been applied since a resource was moved, adopted or released"
+        raise InputError(Problem(message, hint="Apply the template that goes with that first."))
+
+
 def refuse_to_heal_a_wreck(root: Root) -> None:
+    refuse_if_rearranged(root)
     if root.verb is Verb.DELETE:
         hint = "Finish that with `stoker destroy`, or bring it back with `stoker apply`."
         raise InputError(Problem(f"the stack {root.name} is partly destroyed", hint=hint))
@@ -75,7 +93,7 @@ def refuse_to_heal_a_wreck(root: Root) -> None:
 
 
 def _unfinished(root: Root, *, healing: bool) -> list[Problem]:
-    if not root.epoch or root.is_settled:
+    if not root.epoch or root.is_settled or (root.rearranged and root.progress is Progress.COMPLETE):
         return []
     outcome = "failed" if root.progress is Progress.FAILED else "is unfinished"
     verb = root.verb if root.verb.converges else Verb.UPDATE

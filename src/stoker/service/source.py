@@ -57,6 +57,18 @@ def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input
     return Incomplete(*parts, reader.lacking) if reader.lacking else Input(*parts)
 
 
+def given_values(source: Source, limits: Limits) -> dict[str, Any]:
+    """The parameters alone, for a stack whose template comes from elsewhere."""
+    if source.template is not None or source.files is not None:
+        raise InputError(Problem("an import takes its files from Heat", hint="Give only the hidden parameters."))
+    given = gather(source, limits, Input(f"{Path.cwd()}/", {}))
+    values: dict[str, Any] = {}
+    for key in given.environments:
+        sections = Shelf(limits).environment(key, given.files[key]).sections
+        values |= {**sections["parameter_defaults"], **sections["parameters"]}
+    return values | dict(given.parameters)
+
+
 def plain_parameter(name: str, value: Any, limits: Limits) -> Any:
     try:
         return parse_json(json.dumps(value), Budget(limits))

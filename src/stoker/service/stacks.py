@@ -7,6 +7,7 @@ from stoker.engine.ledger import Ledger, is_holder
 from stoker.engine.secrecy import shown_id
 from stoker.engine.standing import Status, standing, statuses
 from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Progress, Root, Verb
 from stoker.service.views import ResourceView, StackSummary, StackView
 from stoker.store import Projects, Store
@@ -70,7 +71,7 @@ def summarise(store: Store, root: Root) -> StackSummary:
 
 def view(ledger: Ledger) -> StackView:
     root, copies = ledger.root, standing(ledger)
-    shown = statuses(ledger, copies)
+    shown, protected = statuses(ledger, copies), frozenset(root.protected)
     resources = tuple(
         ResourceView(
             path,
@@ -80,6 +81,7 @@ def view(ledger: Ledger) -> StackView:
             shown[path].reason,
             is_holder(copy),
             tuple(other for other in copy.needs if other in copies),
+            not protected.isdisjoint(lineage(path)),
         )
         for path, copy in copies.items()
     )

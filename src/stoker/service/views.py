@@ -15,6 +15,7 @@ class ResourceView:
     holder: bool
     needs: tuple[str, ...]
     """The paths that it depends on, inferred ones included."""
+    protected: bool = False
 
 
 @dataclass(frozen=True, slots=True)

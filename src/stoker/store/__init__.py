@@ -1,7 +1,7 @@
 """SQL, migrations, encryption and grouped commits."""
 
 from stoker.store.backend import CommitUnanswered, StoreError
-from stoker.store.journal import Journal
+from stoker.store.journal import Draft, Journal
 from stoker.store.purging import Purged, purge
 from stoker.store.store import LOCAL, Projects, Store
 from stoker.store.transaction import Batch, Transaction
@@ -10,6 +10,7 @@ __all__ = [
     "LOCAL",
     "Batch",
     "CommitUnanswered",
+    "Draft",
     "Journal",
     "Projects",
     "Purged",

@@ -92,3 +92,20 @@ class Journal:
             if self._timer:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._flush)
+
+
+class Draft(Journal):
+    """It only gathers, for a change that is stored whole or not at all."""
+
+    @property
+    def batch(self) -> Batch:
+        return self._batch
+
+    def check(self) -> None:
+        pass
+
+    async def commit(self) -> None:
+        pass
+
+    def _open_batch(self) -> Batch:
+        return self._batch

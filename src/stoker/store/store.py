@@ -14,7 +14,7 @@ from stoker.model.guests import Config
 from stoker.model.records import Event, Input, Outline, Record, Root
 from stoker.model.requests import Request
 from stoker.store import tables
-from stoker.store.codec import decode
+from stoker.store.codec import decode, encode
 from stoker.store.database import Database
 from stoker.store.migrations import MIGRATIONS, Migration
 from stoker.store.transaction import Batch, Transaction
@@ -137,13 +137,18 @@ class Store:
                 return
             past = events[-1][0]
 
-    def take(self, root: Root, wanted: Input | None = None) -> Root:
+    def id_of(self, wanted: Input) -> str:
+        """The id that the input has once it is kept."""
+        self.prepare()
+        return self.database.vault.name(encode(wanted))
+
+    def take(self, root: Root, wanted: Input | None = None, batch: Batch | None = None) -> Root:
         """Raises the epoch, which fences out every older runner, and commits the root with its wanted input."""
         with self.writing(root) as rows:
             if root.epoch == 0 and not rows.insert(root):
                 raise rows.overtaken()
             taken = replace(root, epoch=root.epoch + 1, input=rows.keep(wanted) if wanted else root.input)
-            rows.write(Batch(taken), epoch=root.epoch)
+            rows.write(replace(batch or Batch(), root=taken), epoch=root.epoch)
             return taken
 
     def write(self, holder: Root, batch: Batch) -> None:

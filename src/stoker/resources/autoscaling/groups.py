@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker.model.errors import Problem
+from stoker.model.records import Copy
 from stoker.model.values import reveal
 from stoker.resources.autoscaling.instances import ROLLING, SHARED, Instances
 from stoker.resources.autoscaling.launch_configuration import MODEL, Modelled
 from stoker.resources.autoscaling.launches import CONFIGURATION
 from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, between, changeable, exactly_one
-from stoker.resources.heat.roster import roster
+from stoker.resources.heat.roster import regrouped, roster, scaled, without
 from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Property, Shape
@@ -24,6 +25,7 @@ class InstanceGroup(Instances):
 
     name = "OS::Heat::InstanceGroup"
     size = ("Size",)
+    resizable = True
     properties = {
         CONFIGURATION: changeable(Shape.STRING, _ABOUT_CONFIGURATION, required=True),
         "Size": changeable(Shape.INTEGER, "How many members.", required=True, constraints=between(0)),
@@ -36,8 +38,15 @@ class InstanceGroup(Instances):
             yield Flaw((CONFIGURATION,), f"{CONFIGURATION} is empty")
 
     def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
-        self.check_size(opening, size := reveal(opening.properties["Size"]))
-        return roster(opening, size), ()
+        size, notes = scaled(opening, reveal(opening.properties["Size"]))
+        self.check_size(opening, size)
+        return roster(opening, size) | notes, ()
+
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
+        return {**without(copy.data["child"], leaving), "scaled": [copy.properties["Size"], size]}
+
+    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
+        return regrouped(data, name, present=present)
 
     def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         return {"members": list(names)}

@@ -72,6 +72,9 @@ class Volume(ResourceType):
         smaller = isinstance(size, int) and size < present
         return smaller and all(self.same(name, wanted, copy) for name in _REPLACING)
 
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return {"volumes": 1, "gigabytes": size if isinstance(size := properties.get("size"), int) else 0}
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [(TYPE_IS_COMPLETE, wanted["volume_type"])] if "volume_type" in wanted else ()
 
@@ -112,9 +115,14 @@ class Volume(ResourceType):
         if status not in {*USABLE, *PASSING, "reserved"}:
             # Such as error_extending. The data is most likely whole, so it must not be healed by a replacement.
             return Observation(Health.UNKNOWN, f"the volume has the status {status}; ask an operator", attributes)
-        if not context.copy.external and (drift := await _drift(context, volume)):
-            return Observation(Health.DRIFTED, f"changed by hand: {', '.join(drift)}", attributes, drift)
-        return Observation(attributes=attributes)
+        if context.copy.external:
+            return Observation(attributes=attributes)
+        stuck = {"size": volume["size"]} if _has_grown(context.copy, volume) else {}
+        if drift := await _drift(context, volume):
+            return Observation(Health.DRIFTED, f"changed by hand: {', '.join(drift)}", attributes, drift).with_stuck(
+                stuck
+            )
+        return Observation(attributes=attributes).with_stuck(stuck)
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         volume = await usable(context, context.id)
@@ -188,8 +196,14 @@ async def _is_other_type(cloud: Cloud, volume: Document, type_id: str) -> bool |
     return None if wanted is None else volume["volume_type"] not in (wanted["name"], type_id)
 
 
+def _has_grown(copy: Copy, volume: Document) -> bool:
+    """Cinder may have made it larger than was asked."""
+    made = int(copy.attributes.get("size") or volume["size"])
+    return "size" in copy.properties and volume["size"] > max(copy.properties["size"], made)
+
+
 async def _drift(context: Context, volume: Document) -> dict[str, Any]:
-    """A larger size is no drift, since nothing could mend it; nor is metadata that others have added."""
+    """Metadata that others have added is no drift."""
     wanted, drift = context.copy.properties, {}
     for name in ("name", "description"):
         # Cinder trims both.

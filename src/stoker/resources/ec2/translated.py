@@ -77,6 +77,9 @@ class Translated(ResourceType):
     def foresee_reference(self, wanted: Properties) -> Value:
         return self.native.foresee_reference(self.translate(wanted))
 
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return await self.native.usage(cloud, self.translate(properties))
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return self.native.awaits(self.translate(wanted), peers)
 
@@ -125,8 +128,11 @@ class Translated(ResourceType):
 
     async def observe(self, context: Context) -> Observation:
         seen = await self.native.observe(self._within(context))
-        drift = {name: found for key, found in seen.drift.items() for name in self._sources(key, context.copy)}
-        return replace(seen, attributes=self._shown(seen.attributes), drift=drift)
+        drift, stuck = (
+            {name: found for key, found in native.items() for name in self._sources(key, context.copy)}
+            for native in (seen.drift, seen.stuck)
+        )
+        return replace(seen, attributes=self._shown(seen.attributes), drift=drift, stuck=stuck)
 
     def _sources(self, native: str, copy: Copy) -> list[str]:
         names = [name for name, target in self.becomes.items() if target == native]

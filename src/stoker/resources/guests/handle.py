@@ -141,7 +141,7 @@ class CfnWaitConditionHandle(Handle):
     attributes = {"show": Attribute("Always null.")}
 
     def reference(self, copy: Copy) -> Value:
-        return conceal(copy.data.get("url"))
+        return conceal(copy.data.get("url", copy.id))
 
     async def finish(self, context: Context) -> Attributes:
         await context.remember(url=(await context.guests.access()).signed_url("waitcondition"))

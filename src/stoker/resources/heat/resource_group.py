@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
+from stoker.model.records import Copy
 from stoker.model.values import MASK, Secret, Value, is_secret, reveal
 from stoker.resources.base import Properties
 from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, pace
+from stoker.resources.heat.roster import scaled
 from stoker.resources.holder import Child, ChildStack, Opening, Rolling
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template import Definition, select
@@ -21,6 +23,7 @@ class ResourceGroup(Group):
 
     name = "OS::Heat::ResourceGroup"
     member = "resource_def"
+    resizable = True
     size = ("count", "removal_policies", "removal_policies_mode")
     properties = {
         "count": Property(
@@ -56,7 +59,8 @@ class ResourceGroup(Group):
     def child(self, opening: Opening) -> Child:
         if not self.is_settled(opening):
             return self.as_child(opening, self._indexed(opening, list(opening.members()) or ["0"]))
-        size = reveal(opening.properties["count"])
+        size, notes = scaled(opening, reveal(opening.properties["count"]))
+        notes |= {"left": left} if (left := opening.data.get("left", [])) else {}
         self.check_size(opening, size)
         entries = _removal_entries(opening.properties["removal_policies"])
         removed = _removed(opening, entries, size)
@@ -66,14 +70,14 @@ class ResourceGroup(Group):
             for entry in entries
             if entry not in removed
         )
-        members = self._indexed(opening, _first_names(size, set(removed.values())))
-        return self.as_child(opening, members, data={"removed": removed}, warnings=warnings)
+        members = self._indexed(opening, _first_names(size, {*removed.values(), *left}))
+        return self.as_child(opening, members, data={"removed": removed, **notes}, warnings=warnings)
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
         policy, names = opening.update_policy, list(child.template.resources)
         if not policy:
             return None
-        taken = [*names, *child.data.get("removed", {}).values()]
+        taken = [*names, *child.data.get("removed", {}).values(), *child.data.get("left", ())]
         free = max((int(name) for name in taken if name.isdecimal() and len(name) < 7), default=-1) + 1
 
         def spare(number: int) -> Definition:
@@ -86,6 +90,16 @@ class ResourceGroup(Group):
     def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         last = max((int(name) for name in names if name.isdecimal() and len(name) < 7), default=0)
         return {"removed": {name: name for name in sorted({*map(str, range(last))} - {*names})}}
+
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
+        data = copy.data["child"]
+        return {**data, "scaled": [copy.properties["count"], size], "left": sorted({*data.get("left", ()), *leaving})}
+
+    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
+        if not present:
+            return data
+        removed = {entry: member for entry, member in data.get("removed", {}).items() if member != name}
+        return {**data, "removed": removed, "left": [it for it in data.get("left", ()) if it != name]}
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         template = super().generated_template(properties, names)
@@ -128,7 +142,7 @@ def _removed(opening: Opening, entries: Sequence[str], size: int) -> dict[str, s
     names = {reference: name for name, member in members.items() for reference in member.references}
     names |= {name: name for name in (*members, *earlier.values())}
     # An entry also matches a member that would only now be made, or the same input would remove it next time.
-    last = max(map(int, _first_names(size, {*removed.values(), *new})), default=0)
+    last = max(map(int, _first_names(size, {*removed.values(), *new, *opening.data.get("left", ())})), default=0)
     names |= {name: name for name in map(str, range(last))}
     for entry in new:
         if name := names.get(entry) or names.get(entry.rpartition("/")[2]):  # An ARN ends in the stack's id.

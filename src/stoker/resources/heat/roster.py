@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stoker.resources.holder import Member, Opening
@@ -15,13 +15,28 @@ def roster(opening: Opening, size: int) -> dict[str, Any]:
         leaving = set(sorted(names, key=lambda name: _worth(existing.get(name)))[: len(names) - size])
         names = [name for name in names if name not in leaving]
     else:  # Members that a failed update meant to drop are taken back before any is made.
-        names = [*names, *_dropped(existing, names)[: size - len(names)]]
+        names = [*names, *_dropped(existing, [*names, *opening.data.get("leaving", ())])[: size - len(names)]]
     relieved = set(opening.relieved)
     members = dict.fromkeys(name for name in names if name not in relieved)
     while len(members) < size:  # An adopted group may have some of these names already.
         members[_name(opening.seed, named)] = None
         named += 1
     return {"members": list(members), "named": named}
+
+
+def scaled(opening: Opening, declared: int) -> tuple[int, dict[str, Any]]:
+    """The size, and the note to keep. What `scale` set holds until the template's own size changes."""
+    note = opening.data.get("scaled")
+    return (note[1], {"scaled": note}) if note and note[0] == declared else (declared, {})
+
+
+def without(data: Mapping[str, Any], leaving: Sequence[str]) -> dict[str, Any]:
+    gone = set(leaving)
+    return {**data, "members": [name for name in data.get("members", ()) if name not in gone], "leaving": sorted(gone)}
+
+
+def regrouped(data: Mapping[str, Any], name: str, *, present: bool) -> dict[str, Any]:
+    return {**data, "members": [*(it for it in data.get("members", ()) if it != name), *[name] * present]}
 
 
 def sample(opening: Opening) -> list[str]:
@@ -39,6 +54,8 @@ def _dropped(existing: Mapping[str, Member], names: list[str]) -> list[str]:
 
 def _worth(member: Member | None) -> int:
     """The lowest goes first. A mark is how a user chooses who goes."""
+    if member and member.protected:
+        return 3
     if member and member.marked:
         return 0
     return 2 if member and not member.failed else 1

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from stoker.model.errors import Problem
 from stoker.model.records import Copy, Verb
 from stoker.model.values import reveal
-from stoker.resources.base import Properties
+from stoker.resources.base import Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.heat.group import Group
-from stoker.resources.heat.roster import roster
+from stoker.resources.heat.roster import regrouped, roster, without
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Shape
 
@@ -29,6 +29,7 @@ class Scalable(Group):
     """Its `size` names the desired size, the lower bound and the upper one."""
 
     cooldown: ClassVar[str]
+    resizable = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         (desired, low, high), (wish, least, most) = map(properties.get, self.size), self.size
@@ -54,6 +55,14 @@ class Scalable(Group):
 
     def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         return {"members": list(names), "desired": properties.get(self.size[0])}
+
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
+        if (bound := self.bounded(copy.properties, size)) != size:
+            raise StepFailed(f"its {self.size[1 if bound > size else 2]} is {bound}")
+        return {**without(copy.data["child"], leaving), "size": size}
+
+    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
+        return regrouped(data, name, present=present)
 
     def bounded(self, properties: Properties, size: int) -> int:
         _, low, high = self.size

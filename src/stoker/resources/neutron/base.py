@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, ClassVar
 
-from stoker.cloud import Collection, Document
+from stoker.cloud import Cloud, Collection, Document
+from stoker.cloud.quotas import NEUTRONS
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, is_known
@@ -88,6 +89,10 @@ class NeutronType(RestType):
         sure = {field: value for field, value in fields.items() if is_known(value) or is_new_id(value)}
         return {field: canonical(field, value) for field, value in sure.items() if field not in specs}
 
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        is_ours = {*properties, *value_specs(properties)}.isdisjoint(("tenant_id", "project_id"))
+        return {self.collection.singular: 1} if is_ours and self.collection.singular in NEUTRONS else {}
+
     def fields(self, properties: Properties, physical_name: str) -> Document:
         left_out = {"value_specs", *(name for name in self.optional if properties.get(name) == "")}
         declared = {name: value for name, value in properties.items() if name not in left_out}
@@ -131,8 +136,8 @@ class NeutronType(RestType):
         granted = {_GRANTS.get(policy["action"]) for policy in policies if context.peer(policy["id"])}
         if drift := {name: live for name, live in seen.drift.items() if not (live and name in granted)}:
             detail = f"the {self.collection.noun} has drifted in {', '.join(drift)}"
-            return Observation(Health.DRIFTED, detail, seen.attributes, drift)
-        return Observation(attributes=seen.attributes)
+            return Observation(Health.DRIFTED, detail, seen.attributes, drift).with_stuck(seen.stuck)
+        return Observation(attributes=seen.attributes).with_stuck(seen.stuck)
 
 
 class NeutronLink(ResourceType):

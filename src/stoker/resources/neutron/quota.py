@@ -32,6 +32,7 @@ class Quota(ResourceType):
     service = "network"
     extension = "quotas"
     admin = True
+    sets_quota = True
     properties = {
         "project": Property(Shape.STRING, "The project.", required=True, refers="keystone.project"),
         **{

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
-from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Document, NotFound
+from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document, NotFound
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Properties
@@ -61,6 +61,10 @@ class SecurityGroup(base.NeutronType):
             new, old = (listed_rules(each.get(name, ()), copy.id) for each in (wanted, copy.properties))
             return set(map(_identity, new)) == set(map(_identity, old))
         return super().same(name, wanted, copy)
+
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        rules = listed_rules(properties["rules"], None) if is_known(properties["rules"]) else []
+        return {"security_group": 1, "security_group_rule": len(set(map(signature, _with_egress(rules))))}
 
     def drift(self, context: Context, live: Document) -> dict[str, Any]:
         """A group that lists no rules leaves them to others."""

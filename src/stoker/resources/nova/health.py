@@ -1,12 +1,13 @@
 """What a check sees on a server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from stoker.cloud import Document
 from stoker.model.records import Health
 from stoker.resources.base import Context, Observation
-from stoker.resources.nova import attributes, labels, networks, wiring
+from stoker.resources.neutron.matching import covers
+from stoker.resources.nova import attributes, images, labels, networks, wiring
 from stoker.resources.nova.calls import GONE, TAGGED_SERVERS, fault, server_name, shown_tags
 from stoker.resources.nova.power import HALTED
 
@@ -36,10 +37,12 @@ async def observe(context: Context) -> Observation:
     for nic in networks.recorded(context.copy):
         if what := await wiring.drift(context, nic, links.ports, links.floating):
             drift.append(("networks", [{"port": port} for port in sorted(links.ports)], what))
+    drift += _port_drift(context, links.ports)
+    stuck = _stuck(context, server)
     if not drift:
-        return Observation(attributes=seen)
+        return Observation(attributes=seen).with_stuck(stuck)
     detail = "; ".join(what for _, _, what in drift)
-    return Observation(Health.DRIFTED, detail, seen, {key: found for key, found, _ in drift})
+    return Observation(Health.DRIFTED, detail, seen, {key: found for key, found, _ in drift}).with_stuck(stuck)
 
 
 def _drift(context: Context, server: Document) -> Iterator[_Drift]:
@@ -53,8 +56,29 @@ def _drift(context: Context, server: Document) -> Iterator[_Drift]:
         yield "name", server["name"], "name was changed"
     if server["flavor"]["id"] != properties["flavor"]:
         yield "flavor", server["flavor"]["id"], "flavor was changed"
+    if server["image"] and "image" in properties and not images.is_built_from(context, server, properties["image"]):
+        yield "image", server["image"]["id"], "it was rebuilt from another image"
     if labels.unmet(properties["metadata"], server["metadata"]):
         found = {key: value for key, value in server["metadata"].items() if key in properties["metadata"]}
         yield "metadata", found, "metadata was changed"
     if not set(properties.get("tags", ())) <= set(server["tags"]):
         yield "tags", shown_tags(server), "tags were removed"
+
+
+def _port_drift(context: Context, ports: Mapping[str, Document]) -> Iterator[_Drift]:
+    for port in wiring.with_other_groups(context, ports):
+        yield "security_groups", sorted(port["security_groups"]), f"port {port['id']} has other security groups"
+    for nic in networks.recorded(context.copy):
+        port, asked = ports.get(nic.port, {}), networks.tunable(nic.entry)
+        if found := {key: port[key] for key in asked if key in port and not covers(key, asked[key], port[key])}:
+            yield "networks", [{"port": nic.port, **found}], f"port {nic.port} was changed in {', '.join(found)}"
+
+
+def _stuck(context: Context, server: Document) -> dict[str, Any]:
+    properties = context.copy.properties
+    zone = properties.get("availability_zone", "").partition(":")[0]  # An admin may name a host after it.
+    pairs = {
+        "key_name": (properties.get("key_name"), server.get("key_name")),
+        "availability_zone": (zone, server.get("OS-EXT-AZ:availability_zone") or zone),
+    }
+    return {name: found for name, (wanted, found) in pairs.items() if wanted and wanted != found}

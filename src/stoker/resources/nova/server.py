@@ -27,6 +27,7 @@ from stoker.resources.nova import (
     user_data,
     wiring,
 )
+from stoker.resources.nova.usage import usage
 from stoker.resources.schema import Attribute, Flaw, Update
 from stoker.resources.swift.calls import SERVICE as SWIFT
 
@@ -94,6 +95,9 @@ class Server(ResourceType):
         name = wanted.get("name")
         named = {"name": name} if name and is_known(name) else {}
         return named | ({"os_collect_config": {}} if user_data.has_no_agent(wanted) else {})
+
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return await usage(cloud, properties)
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         wired = (fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from stoker.cloud import SERVER_GROUPS, Document
+from stoker.cloud import SERVER_GROUPS, Cloud, Document
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.adoption import own_object, require_fit
@@ -48,6 +48,9 @@ class ServerGroup(ResourceType):
     def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         # Of namesakes that were made at once, none could tell its own after a crash.
         return [f"server-group:{properties['name']}"] if properties.get("name") else ()
+
+    async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return {"server_groups": 1}
 
     async def create(self, context: Context) -> str:
         properties = context.copy.properties

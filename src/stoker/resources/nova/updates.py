@@ -15,6 +15,8 @@ _PHYSICAL = {"status", "name", "metadata", "tags", "networks", "flavor", "image"
 async def update(context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
     if polling.TRANSPORT in changed and user_data.polls(wanted):
         await polling.switch(context)
+    if "security_groups" in changed:  # By hand: an edit of them replaces the server.
+        await wiring.regroup(context)
     seen = {} if changed.isdisjoint(_PHYSICAL) else await _change(context, wanted, changed)
     return {**context.copy.attributes, **seen, "os_collect_config": user_data.agent_settings(context.copy, wanted)}
 

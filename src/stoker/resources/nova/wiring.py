@@ -1,6 +1,6 @@
 """Makes, plugs, lends and removes a server's ports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -142,6 +142,21 @@ async def drift(context: Context, nic: Nic, ports: dict[str, Document], floating
     if not wanted or f"floating:{wanted}" in lent or any(each["id"] == wanted for each in floating):
         return ""
     return f"floating IP {wanted} was taken off" if await context.cloud.read(FLOATING_IPS, wanted) else ""
+
+
+def with_other_groups(context: Context, ports: Mapping[str, Document]) -> list[Document]:
+    """The ports that were made for the server, and do not have exactly the security groups that it declares."""
+    groups = set(context.copy.properties.get("security_groups", ()))
+    own = (nic for nic in networks.recorded(context.copy) if not nic.given and nic.port in ports)
+    filtered = (ports[nic.port] for nic in own if "security_groups" not in networks.port_settings(nic.entry))
+    return [
+        it for it in filtered if groups and it.get("port_security_enabled") and set(it["security_groups"]) != groups
+    ]
+
+
+async def regroup(context: Context) -> None:
+    for port in with_other_groups(context, await plugged_ports(context)):
+        await _tune(context, port, {"security_groups": context.copy.properties["security_groups"]})
 
 
 # Claims

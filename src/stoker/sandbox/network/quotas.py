@@ -26,6 +26,12 @@ def show_quota(call: Call, project: str) -> Doc:
     return {"quota": {kind: _as(call, project).quota(kind) for kind in KINDS}}
 
 
+@api.route("GET", "/quotas/*/details")
+def show_quota_details(call: Call, project: str) -> Doc:
+    its = _as(call, project)
+    return {"quota": {kind: {"limit": its.quota(kind), "used": its.used(kind), "reserved": 0} for kind in KINDS}}
+
+
 @api.route("GET", "/quotas/*/default")
 def show_default_quota(call: Call, project: str) -> Doc:
     return {"quota": {kind: _as(call, project).store.number(f"quota {kind}", -1) for kind in KINDS}}

@@ -108,4 +108,15 @@ def list_messages(call: Call) -> Doc:
     return {"messages": []}
 
 
+@api.route("GET", "/limits")
+def show_limits(call: Call) -> Doc:
+    absolute = {
+        "maxTotalVolumes": call.quota("volume"),
+        "maxTotalVolumeGigabytes": call.quota("gigabytes"),
+        "totalVolumesUsed": call.used("volume"),
+        "totalGigabytesUsed": call.used("gigabytes"),
+    }
+    return {"limits": {"rate": [], "absolute": absolute}}
+
+
 serve_quotas(api, LIMITS, deleted=200)

@@ -1,5 +1,7 @@
 """Whether a stack's state allows a request."""
 
+from stoker.engine.guards import protection
+from stoker.model.errors import InputError
 from stoker.model.paths import is_below, is_within
 from stoker.model.records import Outline, Verb
 from stoker.service.hosted.errors import Busy, Missing, NotSupported
@@ -22,6 +24,13 @@ def missing_stack(name: str) -> Missing:
 
 def busy(name: str, verb: Verb) -> Busy:
     return Busy(f"Stack {name} already has an action ({verb}) in progress.")
+
+
+def refuse_protected(view: TreeView, outline: Outline, deed: str) -> None:
+    """For a request that is answered without a plan, and that harms everything in its stack."""
+    for guarded in view.root.protected:
+        if is_within(guarded, outline.path) or is_within(outline.path, guarded):
+            raise InputError(protection(view.root, max(guarded, outline.path, key=len), guarded, deed))
 
 
 def admit(view: TreeView, outline: Outline, verb: Verb, *, alone: bool = False) -> None:

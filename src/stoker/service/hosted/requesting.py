@@ -7,7 +7,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Snapshot
-from stoker.service.hosted.admission import admit, alive, busy
+from stoker.service.hosted.admission import admit, alive, busy, refuse_protected
 from stoker.service.hosted.errors import Missing, NotSupported
 from stoker.service.hosted.exports import describe_snapshot, export
 from stoker.service.hosted.target import Desk, Target
@@ -26,6 +26,7 @@ async def delete(target: Target) -> None:
     async with target.asking() as desk:
         if not desk.view.statuses.is_going(target.stack):
             admit(desk.view, desk.outline, Verb.DELETE)
+            refuse_protected(desk.view, desk.outline, "this would delete it")
             desk.submit(Verb.DELETE)
 
 
@@ -85,6 +86,7 @@ async def restore(target: Target, key: str) -> None:
         if snapshot.progress is not Progress.COMPLETE or is_going:
             raise NotSupported("Restoring incomplete snapshot is not supported.")
         admit(desk.view, desk.outline, Verb.RESTORE)
+        refuse_protected(desk.view, desk.outline, "a restore could wipe it")
         desk.submit(Verb.RESTORE, input=snapshot.input, snapshot=key)
 
 

@@ -53,7 +53,7 @@ async def update(target: Target, given: Submission) -> None:
             change = _Update(target, given)
         admit(change.view, change.outline, Verb.UPDATE)
         async with target.authorised(brings_input=change.is_new) as authority:
-            if change.is_new:
+            if change.is_new or change.view.root.protected:
                 refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
             with target.desk(authority) as desk:
                 admit(desk.view, desk.outline, Verb.UPDATE)

@@ -1,0 +1,106 @@
+"""`stoker watch`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stoker.cli import documents, options
+from stoker.cli.addresses import ADDRESS, host_and_port
+from stoker.cli.guests import receiving_guests
+from stoker.cli.invocation import Exit, Invocation
+from stoker.cli.options import option
+from stoker.cli.terminal import Line, one_line, timestamp
+from stoker.model.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from stoker.service.watching import Verdict
+
+_COLOURS = {"healed": "green", "failed": "red", "paused": "red", "refused": "red"}
+
+
+def _check_seconds(ctx: click.Context, parameter: click.Parameter, seconds: float) -> float:
+    if not 0 < seconds < math.inf:
+        raise click.BadParameter("give a number of seconds above 0.")
+    return seconds
+
+
+@click.command()
+@options.stack
+@option("--interval", type=float, default=60, metavar="SECONDS", callback=_check_seconds, help="60 by default.")
+@option("--budget", type=click.IntRange(0), metavar="N", help="Pause while more resources than this look lost.")
+@option("--once", is_flag=True, help="Stop after one round, and exit 3 if something is still wrong.")
+@option("--metrics", type=ADDRESS, metavar="HOST:PORT", help="Serve Prometheus metrics here.")
+@options.max_disruption
+@options.public_url
+@options.listen
+@options.timeout
+@click.pass_obj
+def watch(
+    run: Invocation,
+    /,
+    stack: str,
+    once: bool,
+    metrics: str | None,
+    listen: str | None,
+    timeout: float | None,
+    **terms: Any,
+) -> Exit:
+    """Check a stack at an interval, and heal it.
+
+    A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses when much looks lost.
+    """
+    verdicts: list[dict[str, Any]] = []
+    healthy = True
+    with receiving_guests(run, None, terms["public_url"], listen), _measuring(stack, metrics) as (count, conclude):
+
+        def tell(verdict: Verdict) -> None:
+            count(verdict)
+            text = f"{timestamp(verdict.time)}  {verdict.path or stack}: {verdict.decision}: {one_line(verdict.reason)}"
+            run.commentary.lines([Line(text, _COLOURS.get(verdict.decision))])
+            if run.json:
+                verdicts.append(
+                    {"time": timestamp(verdict.time), **documents.pick(verdict, "path", "decision", "reason")}
+                )
+
+        rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=tell, **terms)
+        if not once:
+            run.err.say(f"Watching stack {stack} every {terms['interval']:g} s. Ctrl-C ends that.")
+        with suppress(KeyboardInterrupt):
+            for healthy in rounds:
+                conclude(healthy)
+                if once:
+                    break
+    run.answer({"stack": stack, "healthy": healthy, "decisions": verdicts}, ())
+    return Exit.FOUND if once and not healthy else Exit.DONE
+
+
+@contextmanager
+def _measuring(stack: str, address: str | None) -> Iterator[tuple[Callable[[Verdict], None], Callable[[bool], None]]]:
+    from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
+
+    registry = CollectorRegistry()
+    decisions = Counter("stoker_watch_decisions", "The watcher's decisions.", ["stack", "decision"], registry=registry)
+    rounds = Counter("stoker_watch_rounds", "The rounds that have ended.", ["stack"], registry=registry)
+    health = Gauge("stoker_watch_healthy", "1 if the last round left nothing wrong.", ["stack"], registry=registry)
+
+    def conclude(healthy: bool) -> None:
+        rounds.labels(stack).inc()
+        health.labels(stack).set(healthy)
+
+    server = None
+    if address:
+        host, port = host_and_port(address)
+        try:
+            server, _ = start_http_server(port, host, registry)
+        except OSError as error:
+            raise InputError(Problem(f"cannot listen on {address}: {error.strerror}", hint="Give another.")) from None
+    try:
+        yield lambda verdict: decisions.labels(stack, verdict.decision).inc(), conclude
+    finally:
+        if server:
+            server.shutdown()

@@ -1,0 +1,117 @@
+"""Changes which resource an object belongs to, in the records alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stoker.engine.events import Events
+from stoker.engine.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.model.errors import InputError, Problem
+from stoker.model.paths import is_within, last, lineage, parent
+from stoker.model.records import Copy, Progress, Verb
+from stoker.resources.holder import HolderType
+
+
+def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
+    """If the new path's holder does not exist, the copies are unplaced until an apply makes it."""
+
+    def moved(path: str) -> str:
+        return new + path.removeprefix(old) if is_within(path, old) else path
+
+    if new == old:
+        raise InputError(Problem(f"{old} is there already"))
+    staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
+    tops, home = _at(ledger, old), home_for(ledger, new, staying)
+    _leave(ledger, tops[0])
+    for copy in list(ledger.copies.values()):
+        needs = tuple(map(moved, copy.needs))
+        if is_within(copy.path, old):
+            stack = home if copy.path == old else copy.stack
+            stack = unplaced(parent(moved(copy.path))) if stack == unplaced(parent(copy.path)) else stack
+            ledger.relocate(copy, stack, moved(copy.path))
+        ledger.amend(copy.key, needs=needs)
+    for edit in [it for it in ledger.edits.values() if is_within(it.path, old)]:
+        ledger.put(replace(edit, path=moved(edit.path)))
+    for settled in [it for it in ledger.settled_edits.values() if is_within(it.edit.path, old)]:
+        ledger.put(replace(settled, edit=replace(settled.edit, path=moved(settled.edit.path))))
+    join_stack(ledger, top := ledger.copies[tops[-1].key])
+    root = ledger.root
+    ledger.amend_root(
+        protected=tuple(map(moved, root.protected)), followers=tuple(map(moved, root.followers)), rearranged=True
+    )
+    events.at_rest(top, f"moved from {old}")
+
+
+def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
+    """Forgets the resource and its contents, and returns them."""
+    going = [copy for copy in ledger.copies.values() if is_within(copy.path, path)]
+    if unsure := next((copy for copy in going if copy.key in ledger.intents and not copy.id), None):
+        hint = "Apply the stack again, which finds out."
+        raise InputError(Problem(f"the create of {unsure.path} went unanswered, so its id is not known", hint=hint))
+    _leave(ledger, _at(ledger, path)[0])
+    for copy in reversed(going):
+        events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the object is left in the cloud")
+        events.of_nested(copy, Verb.DELETE, Progress.COMPLETE)
+        ledger.forget(copy.key)
+    ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)), rearranged=True)
+    return going
+
+
+def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
+    """The stack in which a copy that comes to this path is recorded."""
+    if not all(path.split("/")):
+        raise InputError(Problem(f"'{path}' is not a path", hint="Join the resources' names with single slashes."))
+    if taken := next((copy for copy in others if is_within(copy.path, path)), None):
+        hint = "Move that away or release it first."
+        raise InputError(Problem(f"{ledger.root.name} has a resource {taken.path} already", hint=hint))
+    above = set(lineage(parent(path)))
+    if leaf := next((copy for copy in others if copy.path in above and not is_holder(copy)), None):
+        raise InputError(Problem(f"{leaf.path} is no nested stack or group, so nothing can be in it"))
+    holders = _in_one_stack([copy for copy in others if copy.path == parent(path)])
+    if len(holders) > 1:
+        raise _half_replaced(parent(path))
+    return ledger.root.id if not above else str(holders[0].id) if holders else unplaced(parent(path))
+
+
+def join_stack(ledger: Ledger, copy: Copy) -> None:
+    """Tells the copy's stack, and its group, that it is there."""
+    if outline := ledger.outlines.get(copy.stack):
+        ledger.put(replace(outline, resources={copy.name: [copy.type], **outline.resources}))
+    _regroup(ledger, copy, present=True)
+
+
+def place(ledger: Ledger, path: str, stack: str) -> None:
+    """Gives a stack that is opened the copies which were waiting for it."""
+    for copies in list(ledger.resources(unplaced(path)).values()):
+        for copy in list(copies.values()):
+            ledger.relocate(copy, stack, copy.path)
+
+
+def _leave(ledger: Ledger, copy: Copy) -> None:
+    if outline := ledger.outlines.get(copy.stack):
+        rest = {
+            name: [kind, *(it for it in needs if it != copy.name)]
+            for name, (kind, *needs) in outline.resources.items()
+            if name != copy.name
+        }
+        ledger.put(replace(outline, resources=rest))
+    _regroup(ledger, copy, present=False)
+
+
+def _regroup(ledger: Ledger, copy: Copy, *, present: bool) -> None:
+    if (holder := next(ledger.holders(copy), None)) and isinstance(kind := kind_of(holder), HolderType):
+        child = kind.regrouped(holder.data.get("child", {}), last(copy.path), present=present)
+        ledger.amend(holder.key, data={**holder.data, "child": child})
+
+
+def _at(ledger: Ledger, path: str) -> list[Copy]:
+    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path])
+
+
+def _in_one_stack(copies: list[Copy]) -> list[Copy]:
+    if len({copy.stack for copy in copies}) > 1:
+        raise _half_replaced(parent(copies[0].path))
+    return copies
+
+
+def _half_replaced(path: str) -> InputError:
+    return InputError(Problem(f"the replacement of {path} is unfinished", hint="Apply the stack first."))

@@ -1,0 +1,163 @@
+"""`import`: from real Heat on the lab, and on the sandbox from a server that speaks Heat's API."""
+
+import uuid
+from contextlib import closing
+
+import openstack
+import pytest
+import requests
+from heatclient import client
+
+from stoker import InputError, Source
+from stoker.sandbox import DEFAULT_PROJECT, Response, Sandbox
+from tests.api import driver
+from tests.support import actions, attr, dummy, group, hot, moved, outputs, param, port, ref, res, server, volume
+
+lab = pytest.mark.lab
+HIDDEN = {"type": "string", "hidden": True}
+
+
+class WithHeat(Sandbox):
+    heat = None
+    """The address of what plays Heat."""
+
+    def endpoint(self, service, *project):
+        return self.heat if service == "orchestration" else super().endpoint(service, *project)
+
+    def request(self, service, method, path, **sent):
+        if service != "orchestration":
+            return super().request(service, method, path, **sent)
+        assert method == "GET"
+        with requests.Session() as session:
+            session.trust_env = False
+            reply = session.get(self.heat + path, params=sent.get("params"), headers={"X-Auth-Token": "any"})
+        return Response(reply.status_code, reply.json())
+
+
+@pytest.fixture
+def sandbox(clock):
+    with closing(WithHeat(now=clock.now)) as cloud:
+        yield cloud
+
+
+@pytest.fixture
+def theirs(cloud_name, sandbox, clock, tmp_path, stack):
+    """A stack of Heat's. It is retired as the manual says."""
+    served = driver.Served(sandbox, tmp_path / "heat.db", clock)
+    if cloud_name == "sandbox":
+        served.start()
+        sandbox.heat = f"{served.url}/v1/{DEFAULT_PROJECT}"
+        heat = client.Client("1", session=served.connect(cloud_name).session, endpoint_override=sandbox.heat)
+    else:
+        heat = client.Client("1", session=openstack.connect(cloud_name).session)
+    yield (made := driver.Stack(heat, stack.name))
+    if made.id and stack.stoker.stacks():
+        heat.stacks.abandon(made.address)
+    elif made.id:
+        made.delete()
+    served.stop()
+
+
+def take(stack, **parameters):
+    return stack.stoker.import_from_heat(stack.name, stack.name, Source(parameters=parameters))
+
+
+@lab
+def test_a_scaling_group_of_nested_units_is_imported_and_healed(stack, theirs, cloud):
+    unit = hot(
+        {
+            "word": res("OS::Heat::RandomString"),
+            "nic": port(name=param("OS::stack_name")),
+            "host": server(networks=[{"port": ref("nic")}], metadata={"word": ref("word"), "pass": param("pass")}),
+        },
+        parameters={"pass": HIDDEN},
+        outputs=outputs(word=attr("word", "value")),
+    )
+    member = res("My::Unit", **{"pass": param("pass")})
+    units = res("OS::Heat::AutoScalingGroup", min_size=1, max_size=3, desired_capacity=2, resource=member)
+    template = hot(
+        {"units": units}, parameters={"pass": HIDDEN}, outputs=outputs(words=attr("units", "outputs", "word"))
+    )
+    environment = {"resource_registry": {"My::Unit": "unit.yaml"}}
+    theirs.create(template, {"unit.yaml": unit}, environment=environment, parameters={"pass": "hush"})
+    ids, events, writes = theirs.ids(), len(theirs.events()), cloud.writes()
+
+    with pytest.raises(InputError, match="Heat does not reveal the parameter 'pass'"):
+        take(stack)
+    assert take(stack, **{"pass": "hush"}) == ()
+
+    assert (stack.ids().keys(), stack.show().id, stack.outputs()) == (ids.keys(), theirs.id, theirs.outputs())
+    assert {path for path in moved(ids, stack.ids()) if not path.endswith("word")} == set()
+    assert (len(theirs.events()), cloud.writes(), stack.check()) == (events, writes, {})
+    assert actions(stack.plan()) == {}
+    assert actions(stack.plan(template, {"unit.yaml": unit}, {"pass": "hush"}, environment)) == {}
+    lost = next(path for path in ids if path.endswith("host"))
+    cloud.delete("server", ids[lost])
+    assert (actions(stack.heal()), stack.check()) == ({lost: "create"}, {})
+
+
+@lab
+def test_a_network_a_floating_ip_and_a_volume_are_imported_and_healed(stack, theirs, cloud):
+    resources = {
+        "net": res("OS::Neutron::Net"),
+        "subnet": res("OS::Neutron::Subnet", network=ref("net"), cidr="10.77.0.0/24"),
+        "router": res("OS::Neutron::Router", external_gateway_info={"network": "public"}),
+        "link": res("OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet")),
+        "sg": res("OS::Neutron::SecurityGroup", rules=[{"protocol": "icmp"}]),
+        "nic": port(network=ref("net"), fixed_ips=[{"subnet": ref("subnet")}], security_groups=[ref("sg")]),
+        "ip": {**res("OS::Neutron::FloatingIP", floating_network="public"), "depends_on": "link"},
+        "bound": res("OS::Neutron::FloatingIPAssociation", floatingip_id=ref("ip"), port_id=ref("nic")),
+        "init": res("OS::Heat::CloudConfig", cloud_config={"hostname": "web"}),
+        "web": server(networks=[{"port": ref("nic")}], user_data=ref("init"), user_data_format="RAW"),
+        "disk": volume(),
+        "plug": res("OS::Cinder::VolumeAttachment", instance_uuid=ref("web"), volume_id=ref("disk")),
+    }
+    theirs.create(hot(resources, outputs=outputs(ip=attr("ip", "floating_ip_address"))))
+
+    take(stack)
+
+    assert (stack.ids(), stack.outputs()) == (theirs.ids(), theirs.outputs())
+    assert (actions(stack.plan()), stack.check()) == ({}, {})
+    cloud.delete("server", stack.ids()["web"])
+    assert (actions(stack.heal()), stack.check()) == ({"web": "create", "plug": "create"}, {})
+
+
+@lab
+def test_it_says_what_still_points_at_heat(stack, theirs, cloud):
+    resources = {
+        "handle": res("OS::Heat::WaitConditionHandle"),
+        "web": server(user_data=attr("handle", "curl_cli"), user_data_format="RAW"),
+        "g": res("OS::Heat::AutoScalingGroup", min_size=1, max_size=2, resource=dummy()),
+        "up": res(
+            "OS::Heat::ScalingPolicy",
+            auto_scaling_group_id=ref("g"),
+            adjustment_type="change_in_capacity",
+            scaling_adjustment=1,
+        ),
+        "few": group(2, res("OS::Heat::Value", value="%index%"), removal_policies=[{"resource_list": ["0"]}]),
+    }
+    theirs.create(hot(resources))
+
+    warnings = take(stack)
+
+    assert [it.message.split()[0] for it in warnings if "points at Heat" in it.message] == ["handle", "up"]
+    assert (stack.ids().keys(), actions(stack.plan())) == (theirs.ids().keys(), {})
+    cloud.delete("server", stack.ids()["web"])
+    assert actions(stack.heal()) == {"web": "create"}
+    with pytest.raises(InputError, match="imported already"):
+        stack.stoker.import_from_heat("again", theirs.id)
+
+
+def test_what_cannot_be_imported_whole_stores_nothing(stack, stoker, theirs, cloud):
+    theirs.create(hot({"a": port(), "b": port(), "it": dummy(fail=True)}), expect="CREATE_FAILED")
+    with pytest.raises(InputError, match="is CREATE_FAILED"):
+        take(stack)
+    cloud.delete("port", theirs.update(hot({"a": port(), "b": port()})).ids()["b"])
+
+    with pytest.raises(InputError, match="b: no port has the id"):
+        take(stack)
+    with pytest.raises(InputError, match="not one that Heat hides"):
+        take(stack, size=3)
+    with pytest.raises(InputError, match="Heat has no root stack"):
+        stoker.import_from_heat("s", str(uuid.uuid4()))
+    assert stoker.stacks() == []
