@@ -90,3 +90,13 @@ def test_a_plan_that_disrupts_more_than_allowed_is_refused(stack, stoker):
     assert "causes data-loss" in refusal(stoker.plan_destroy, stack.name, max_disruption="none")
     assert "Did you mean 'restart'?" in refusal(stack.plan, resized, max_disruption="restrat")
     assert actions(stack.plan(resized, max_disruption="restart")) == {"web": "update"}
+
+
+def test_a_protected_subnet_does_not_go_with_its_network(stack, protect):
+    def subnet(network):
+        return res("OS::Neutron::Subnet", network=network, cidr="10.9.0.0/24")
+
+    stack.apply(hot({"net": res("OS::Neutron::Net"), "subnet": subnet({"get_resource": "net"})}))
+    protect("subnet")
+
+    assert "would delete net, which it is part of" in refusal(stack.plan, hot({"subnet": subnet(stack.ids()["net"])}))

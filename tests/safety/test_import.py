@@ -161,3 +161,23 @@ def test_what_cannot_be_imported_whole_stores_nothing(stack, stoker, theirs, clo
     with pytest.raises(InputError, match="Heat has no root stack"):
         stoker.import_from_heat("s", str(uuid.uuid4()))
     assert stoker.stacks() == []
+
+
+@lab
+def test_a_deployments_outputs_come_along(stack, theirs):
+    resources = {
+        "web": server(user_data_format="SOFTWARE_CONFIG", software_config_transport="POLL_SERVER_HEAT"),
+        "config": res("OS::Heat::SoftwareConfig", config="true", outputs=[{"name": "answer"}]),
+        "job": res(
+            "OS::Heat::SoftwareDeployment", server=ref("web"), config=ref("config"), signal_transport="HEAT_SIGNAL"
+        ),
+    }
+    theirs.begin_create(hot(resources, outputs=outputs(answer=attr("job", "answer"))))
+    driver.eventually(lambda: theirs.ids().get("job"))
+    theirs.signal("job", {"answer": "42", "deploy_status_code": 0})
+    theirs.wait("CREATE_COMPLETE")
+
+    warnings = take(stack)
+
+    assert (stack.outputs(), actions(stack.plan())) == ({"answer": "42"}, {})
+    assert [it.message.split()[0] for it in warnings] == ["job", "web"]

@@ -169,3 +169,37 @@ def test_an_adoption_that_does_not_fit_stores_nothing(stack, stoker, cloud, path
 
     assert stoker.stacks() == []
     cloud.delete("port", theirs)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_move_may_name_a_scaling_groups_member_that_is_yet_to_be_made(stack, stoker, exists):
+    files = {"unit.yaml": hot({"disk": volume()})}
+    units = res("OS::Heat::AutoScalingGroup", min_size=0, max_size=5, resource=res("unit.yaml"))
+    stack.apply(hot({"a": volume(), "b": volume()} | ({"g": units} if exists else {})), files)
+    before = stack.ids()
+
+    for name in "ab":
+        stoker.move(stack.name, name, f"g/{name}/disk")
+    stack.apply(hot({"g": units}), files)
+
+    assert [stack.ids()[f"g/{name}/disk"] for name in "ab"] == [before["a"], before["b"]]
+
+
+def test_what_leaves_a_protected_holder_stays_protected(stack, stoker):
+    stack.apply(hot({"g": group(1, volume())}))
+    stoker.protect(stack.name, "g")
+
+    stoker.move(stack.name, "g/0", "disk")
+
+    with pytest.raises(InputError, match="disk is protected"):
+        stack.apply()
+    for path in ("g", "disk"):
+        stoker.protect(stack.name, path, clear=True)
+
+
+def test_a_volume_that_would_go_with_its_server_is_not_released_alone(stack, stoker):
+    boot = {"volume_id": ref("disk"), "delete_on_termination": True}
+    stack.apply(hot({"disk": volume(image="cirros"), "host": server(image=None, block_device_mapping_v2=[boot])}))
+
+    with pytest.raises(InputError, match="would still delete disk along with host"):
+        stoker.release(stack.name, "disk")

@@ -114,3 +114,24 @@ def test_a_quota_that_cannot_be_read_is_a_warning(stack, sandbox):
     [warning] = stack.apply(hot({"web": server()})).warnings
 
     assert warning.message.startswith("Nova's quota cannot be read")
+
+
+def test_the_port_that_a_lost_server_left_behind_makes_room(stack, sandbox, cloud):
+    stack.apply(hot({"web": server(networks=[{"subnet": "private-subnet"}])}))
+    sandbox.set_quota("port", len(cloud.list("port")))
+    sandbox.delete(stack.ids()["web"])
+
+    assert actions(stack.heal()) == {"web": "create"}
+
+
+def test_a_volume_that_outlives_its_server_makes_no_room(stack, sandbox, cloud):
+    def template(data):
+        disks = [{**BOOT, "delete_on_termination": False}]
+        return hot({"web": server(image=None, block_device_mapping_v2=disks, user_data=data)})
+
+    stack.apply(template("a"))
+    sandbox.set_quota("volume", 1)
+
+    assert "delete-first" not in refusal(stack, cloud, template("b"))[0].hint
+    stack.destroy()
+    cloud.delete("volume", cloud.list("volume")[0]["id"])

@@ -107,3 +107,10 @@ def test_what_cannot_be_is_refused(stack, scale, path, size, remove, cause):
 
     with pytest.raises(InputError, match=cause):
         scale(size, *remove, path=path)
+
+
+def test_it_has_no_rollback(stack, stoker):
+    stack.apply(hot({"g": group(1, dummy())}))
+
+    with pytest.raises(InputError, match="no rollback"):
+        stoker.apply(stoker.plan_scale(stack.name, "g", 2), rollback=True)

@@ -111,3 +111,19 @@ def test_it_leaves_what_it_cannot_tell_and_ends_with_the_stack(stack, sandbox):
     stack.destroy()
     with pytest.raises(InputError, match="destroyed"):
         watching.round()
+
+
+def test_working_servers_that_a_heal_would_replace_count_against_the_budget(stack, sandbox):
+    stack.apply(hot({"db": server(), "g": group(2, server(user_data=ref("db")))}))
+    sandbox.delete(stack.ids()["db"])
+
+    assert Watching(stack).round() == [("db", "refused")]
+    assert [path for path, it in Watching(stack, budget=3).round() if it == "healing"] == ["db", "g/0", "g/1"]
+
+
+def test_it_clears_a_finding_that_has_passed(stack, sandbox):
+    stack.apply(hot({"nic": port()}))
+    sandbox.inject(Fault(method="GET", path="/ports/*", status=404))
+    assert stack.check() == {"nic": "missing"}
+
+    assert (Watching(stack).round(), stack.show().status) == ([], "CREATE_COMPLETE")

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from stoker.engine.course import Course
 from stoker.engine.events import Events
-from stoker.engine.ledger import Ledger
+from stoker.engine.fates import Fates
+from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.options import Options
 from stoker.engine.standing import standing
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, lineage, parent
-from stoker.model.records import Root
+from stoker.model.records import Copy, Root
 
 
 def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
@@ -49,6 +50,20 @@ def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
             if told.isdisjoint(lineage(parent(path))):
                 yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
             told.add(path)
+    for copy in ledger.copies.values():
+        guarded = next((it for it in lineage(copy.path) if it in protected), None)
+        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_ground(ledger, course, copy)):
+            yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
+
+
+def _lost_ground(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
+    """What a copy that is kept cannot be without, as a subnet its network. A type that holds data vets that itself."""
+    kind, change = kind_of(copy), course.changes.get(copy.path)
+    if not change or change.action is not Action.KEEP or kind.loss is Disruption.DATA_LOSS:
+        return None
+    needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
+    going = (it for it in ledger.used_by(copy) if it.key in course.doomed and it.id in needed)
+    return next(filter(Fates(ledger, course).is_lost, going), None)
 
 
 def _deed(change: Change) -> str:

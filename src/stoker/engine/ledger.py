@@ -83,6 +83,7 @@ class Ledger:
         self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._awaited: dict[str, None] = {}
         self._serial = 0
         for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
             self.hold(record)
@@ -94,9 +95,9 @@ class Ledger:
     def copies_of(self, stack: str | None, name: str) -> list[Copy]:
         return list(self.resources(stack).get(name, {}).values())
 
-    def awaited_stacks(self) -> list[str]:
-        """The stand-ins that `unplaced` has given out."""
-        return [stack for stack, resources in self._stacks.items() if resources and stack.startswith(_UNPLACED)]
+    def awaited_holders(self) -> list[str]:
+        """The paths of the stacks that unplaced copies wait for."""
+        return [stack.removeprefix(_UNPLACED) for stack in self._awaited if self._stacks[stack]]
 
     def all_with_id(self, physical_id: str) -> list[Copy]:
         """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
@@ -169,6 +170,8 @@ class Ledger:
                 index.pop(record.key, None)
         self.copies[record.key] = record
         self._serial = max(self._serial, record.serial)
+        if record.stack.startswith(_UNPLACED):
+            self._awaited[record.stack] = None
         self._stacks[record.stack].setdefault(record.name, {})[record.key] = record
         for index in self._indexes(record):
             index[record.key] = record

@@ -3,10 +3,12 @@
 from collections.abc import Set
 
 from stoker.engine.ledger import Ledger, is_holder, kind_of, unplaced
-from stoker.model.paths import lineage
+from stoker.model.paths import is_below, lineage, relative
 from stoker.model.records import Copy, Health, Verb
 from stoker.model.values import reveal
 from stoker.resources.holder import OWN_REFERENCE, Member
+
+_AWAITED = Member(references=frozenset(), serial=0, marked=False, failed=False, protected=False, made=False)
 
 
 def troubled(ledger: Ledger) -> set[str]:
@@ -21,7 +23,10 @@ def troubled(ledger: Ledger) -> set[str]:
 def members(ledger: Ledger, group: Copy | str, failed: Set[str]) -> dict[str, Member]:
     """A group that is yet to be made is given by its path."""
     protected = {path for it in ledger.root.protected for path in lineage(it)}
-    return {
+    path = group if isinstance(group, str) else group.path
+    # One that is yet to be made may have been given contents by a move.
+    awaited = (relative(it, path).partition("/")[0] for it in ledger.awaited_holders() if is_below(it, path))
+    return dict.fromkeys(awaited, _AWAITED) | {
         name: Member(
             references=frozenset(reference for copy in copies.values() for reference in references(copy)),
             serial=min(copy.serial for copy in copies.values()),

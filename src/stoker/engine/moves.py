@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.engine.standing import standing
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Verb
@@ -22,6 +23,9 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
     _leave(ledger, tops[0])
+    for top in tops:
+        if ledger.credential_of(top) and (outline := ledger.outlines.get(top.stack)):
+            ledger.amend(top.key, formerly=(*top.formerly, f"{outline.name}/{top.stack}/{top.name}"))
     for copy in list(ledger.copies.values()):
         needs = tuple(map(moved, copy.needs))
         if is_within(copy.path, old):
@@ -35,9 +39,10 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
         ledger.put(replace(settled, edit=replace(settled.edit, path=moved(settled.edit.path))))
     join_stack(ledger, top := ledger.copies[tops[-1].key])
     root = ledger.root
-    ledger.amend_root(
-        protected=tuple(map(moved, root.protected)), followers=tuple(map(moved, root.followers)), rearranged=True
-    )
+    protected = list(map(moved, root.protected))
+    if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
+        protected.append(new)  # It leaves the holder that covered it.
+    ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)), rearranged=True)
     events.at_rest(top, f"moved from {old}")
 
 
@@ -47,6 +52,11 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
     if unsure := next((copy for copy in going if copy.key in ledger.intents and not copy.id), None):
         hint = "Apply the stack again, which finds out."
         raise InputError(Problem(f"the create of {unsure.path} went unanswered, so its id is not known", hint=hint))
+    for copy in going:
+        for user in ledger.users_of(copy):
+            if copy.id in kind_of(user).takes_along(user) and not is_within(user.path, path):
+                message = f"the cloud would still delete {copy.path} along with {user.path}"
+                raise InputError(Problem(message, hint=f"Release {user.path} first."))
     _leave(ledger, _at(ledger, path)[0])
     for copy in reversed(going):
         events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the object is left in the cloud")
@@ -77,6 +87,11 @@ def join_stack(ledger: Ledger, copy: Copy) -> None:
     if outline := ledger.outlines.get(copy.stack):
         ledger.put(replace(outline, resources={copy.name: [copy.type], **outline.resources}))
     _regroup(ledger, copy, present=True)
+    if copy.stack == unplaced(parent(copy.path)):  # The stack that it waits for may be a new member of a group.
+        shown = standing(ledger)
+        member = next((it for it in lineage(copy.path) if parent(it) in shown), None)
+        if member and member != copy.path:
+            _regroup(ledger, replace(copy, path=member, stack=str(shown[parent(member)].id)), present=True)
 
 
 def place(ledger: Ledger, path: str, stack: str) -> None:

@@ -143,7 +143,8 @@ class Names:
         self, node: Node, kind: ResourceType, into: Resolved, properties: dict[str, Value], copy: Copy | None
     ) -> Mapping[str, Value]:
         try:
-            kind.vet(properties, into.wanted.metadata, copy, self._tree.peers)
+            if not self._tree.options.importing:  # Heat has made it already.
+                kind.vet(properties, into.wanted.metadata, copy, self._tree.peers)
             return dict(await kind.settle(self._tree.world.cloud, properties, copy, self._tree.peers))
         except (CloudError, StepFailed) as error:
             message = scrub(str(error), [properties.get(name) for name in into.wanted.secrets])

@@ -3,11 +3,11 @@
 import asyncio
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
-from stoker.cloud import CloudError
+from stoker.cloud import Cloud, CloudError
 from stoker.cloud.quotas import SERVICE_OF, Room, read_room
 from stoker.cloud.services import service_of
 from stoker.engine.course import Course
@@ -18,9 +18,10 @@ from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Health
-from stoker.resources.base import Properties, ResourceType
+from stoker.resources.base import Properties
 
 _PATHS_SUGGESTED = 8
+_Count = Callable[[Cloud, Properties], Awaitable[Mapping[str, int]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +34,9 @@ class _Use:
 
 async def hold_to_quotas(tree: Tree, course: Course) -> None:
     """Notes the shortfalls in the course, and warns of a quota that cannot be read."""
-    if tree.options.rolling_back or not course.needs_cloud:
+    if tree.options.rolling_back or tree.options.adopting is not None or not (taken := await _taken(tree)):
         return
-    taken, freed = await _uses(tree, course)
+    freed = await _freed(tree, course)
     peaks = {name: _peak(course, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
     changing = (node.kind for node in tree.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
     being_set = {kind.service for kind in changing if kind and kind.sets_quota}
@@ -46,7 +47,8 @@ async def hold_to_quotas(tree: Tree, course: Course) -> None:
     excess = {
         name: peak - rooms[name].free for name, peak in peaks.items() if name in rooms and peak > rooms[name].free
     }
-    hint = _advice(excess, freed) if excess and not tree.options.served else ""
+    can_reorder = tree.options.is_whole and not tree.options.served
+    hint = _advice(excess, freed if can_reorder else [])
     for name in excess:
         room, title = rooms[name], service_of(SERVICE_OF[name]).title
         numbers = f"it needs {peaks[name]:,} more at its peak, and {room.used:,} of {room.limit:,} are in use"
@@ -63,35 +65,41 @@ async def _read(tree: Tree, course: Course, service: str) -> dict[str, Room]:
         return {}
 
 
-async def _uses(tree: Tree, course: Course) -> tuple[list[_Use], list[_Use]]:
-    """What new copies and updates take, and what old copies give back."""
-    ledger, fates = tree.ledger, Fates(tree.ledger, course)
+async def _amounts(tree: Tree, count: _Count, properties: Properties) -> Counter[str]:
+    try:
+        return Counter(await count(tree.world.cloud, properties))
+    except CloudError:
+        return Counter()
 
-    async def usage(kind: ResourceType, properties: Properties) -> Counter[str]:
-        try:
-            return Counter(await kind.usage(tree.world.cloud, properties))
-        except CloudError:
-            return Counter()
 
-    taken, freed = [], []
+async def _taken(tree: Tree) -> list[_Use]:
+    """By new copies, and by updates."""
+    taken, intents = [], tree.ledger.intents
     for node in tree.nodes.values():
         kind, wanted, decision, copy = node.kind, node.wanted, node.decision, node.copy
         if not (kind and kind.service and wanted and decision) or decision.action is Action.KEEP:
             continue
         is_sure = not (node.open or wanted.opaque) and (decision.certain or decision.action is Action.CREATE)
-        if not is_sure or wanted.external_id is not None or tree.options.adopting is not None:
+        if not is_sure or wanted.external_id is not None:
             continue
-        if copy is None or not (copy.id or copy.key in ledger.intents):
-            taken.append(_Use(node.path, await usage(kind, wanted.properties)))
-        elif decision.edited and copy.key not in ledger.intents:
-            growth = await usage(kind, wanted.properties)
-            growth.subtract(await usage(kind, copy.properties))
+        if copy is None or not (copy.id or copy.key in intents):
+            taken.append(_Use(node.path, await _amounts(tree, kind.usage, wanted.properties)))
+        elif decision.edited and copy.key not in intents:
+            growth = await _amounts(tree, kind.usage, wanted.properties)
+            growth.subtract(await _amounts(tree, kind.usage, copy.properties))
             taken.append(_Use(node.path, growth))
-    for copy in (it for key, it in ledger.copies.items() if key in course.doomed) if taken else ():
-        if kind_of(copy).service and not fates.is_retained(copy) and fates.health(copy) is not Health.MISSING:
-            late = copy.key not in course.first and not fates.is_wreck(copy)
-            freed.append(_Use(copy.path, await usage(kind_of(copy), copy.properties), late))
-    return taken, freed
+    return taken
+
+
+async def _freed(tree: Tree, course: Course) -> list[_Use]:
+    freed, fates = [], Fates(tree.ledger, course)
+    for copy in (it for key, it in tree.ledger.copies.items() if key in course.doomed):
+        if (kind := kind_of(copy)).service and not fates.is_retained(copy):
+            amounts = await _amounts(tree, kind.frees, copy.properties)
+            if fates.health(copy) is Health.MISSING:  # It may have left objects of other services behind.
+                amounts = Counter({name: it for name, it in amounts.items() if SERVICE_OF[name] != kind.service})
+            freed.append(_Use(copy.path, amounts, copy.key not in course.first and not fates.is_wreck(copy)))
+    return freed
 
 
 def _peak(course: Course, name: str, taken: list[_Use], freed: list[_Use]) -> int:

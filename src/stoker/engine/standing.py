@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stoker.engine.ledger import Ledger, is_holder
+from stoker.engine.ledger import Ledger, is_holder, unplaced
 from stoker.model.paths import lineage, parent, tree_order
 from stoker.model.records import Copy, Progress, Verb
 
@@ -20,7 +20,7 @@ class Status:
 
 def standing(ledger: Ledger) -> dict[str, Copy]:
     """By path, in tree order."""
-    found, stacks = {}, [ledger.root.id, *ledger.awaited_stacks()]
+    found, stacks = {}, [ledger.root.id, *map(unplaced, ledger.awaited_holders())]
     while stacks:
         for copies in ledger.resources(stacks.pop()).values():
             copy = max(copies.values(), key=_prominence)

@@ -198,6 +198,8 @@ class Copy:
     """The claims that it may hold besides its own: from an unfinished update, or an attachment that it outlasts."""
     lent: tuple[str, ...] = ()
     """The claims that it has handed over, or has begun to."""
+    formerly: tuple[str, ...] = ()
+    """Where it was before each move, as `stack name/stack id/name`. Its guests go on calling it that."""
     verb: Verb = Verb.CREATE
     """The last thing that was done to it."""
     error: str = ""

@@ -298,6 +298,10 @@ class ResourceType:
         """The least that a copy takes of the project's quotas, by their names in `cloud/quotas.py`."""
         return {}
 
+    async def frees(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        """What its delete gives back of that."""
+        return await self.usage(cloud, properties)
+
     # Order
 
     def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
@@ -362,6 +366,10 @@ class ResourceType:
     def host_pool(self, properties: Properties) -> Value:
         """The group within which copies compete for hosts, so that an old one may fill the last. None if none."""
         return None
+
+    def takes_along(self, copy: Copy) -> Sequence[str]:
+        """The ids of other resources' objects that the cloud deletes with it, unless the tree still wants them."""
+        return ()
 
     async def vet_delete(self, context: Context) -> None:
         """Raises `StepFailed`, in a plan, if deleting this copy would harm something that is kept."""

@@ -45,6 +45,8 @@ class LocalRunner:
         world = replace(world, deadline=world.clock.now() + timeout)
         if planned.course.shortfalls:
             raise InputError(*planned.course.shortfalls)
+        if rollback and not planned.options.is_whole:
+            raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
         if rollback and planned_on.rearranged:
             raise InputError(no_way_back(planned_on))
         if world.public_url is None:

@@ -72,11 +72,11 @@ async def _objects(cloud: Cloud, address: str, holder: str) -> dict[str, Mapping
     """A stack at a time, since Heat's own `nested_depth` has a limit."""
     listed = (await cloud.get(_SERVICE, f"{address}/resources", params={"with_detail": "true"}))["resources"]
     listed.sort(key=lambda it: (it.get("creation_time") or "", it["resource_name"]))  # A group's oldest go first.
-    found = await asyncio.gather(*(_object(cloud, it, join(holder, it["resource_name"])) for it in listed))
+    found = await asyncio.gather(*(_object(cloud, address, it, join(holder, it["resource_name"])) for it in listed))
     return {path: entry for each in found for path, entry in each.items()}
 
 
-async def _object(cloud: Cloud, resource: Document, path: str) -> dict[str, Mapping[str, Any]]:
+async def _object(cloud: Cloud, address: str, resource: Document, path: str) -> dict[str, Mapping[str, Any]]:
     if resource["resource_status"].endswith("IN_PROGRESS"):
         raise InputError(Problem(f"{path} is {resource['resource_status']} in Heat", hint="Wait for that to end."))
     attributes = resource.get("attributes") or {}
@@ -87,7 +87,11 @@ async def _object(cloud: Cloud, resource: Document, path: str) -> dict[str, Mapp
         contents = await _objects(cloud, _address(name, stack), path)
         members = [it.removeprefix(f"{path}/") for it in contents if it.rpartition("/")[0] == path]
         return {path: {**entry, "id": stack, "name": name, "members": members}, **contents}
-    if "deploy_status_code" in attributes and resource["physical_resource_id"]:
+    # For many types Heat lists the object's own fields in place of the attributes.
+    if "fingerprint" in attributes and "private_key" not in attributes:
+        own = f"{address}/resources/{quote(resource['resource_name'], safe='')}"
+        entry["notes"] = (await cloud.get(_SERVICE, own, params={"with_attr": "private_key"}))["resource"]["attributes"]
+    elif attributes.keys() & {"deploy_status_code", "output_values"} and resource["physical_resource_id"]:
         shown = await cloud.get(_SERVICE, f"/software_deployments/{quote(entry['id'], safe='')}")
         entry["notes"] = {"outputs": shown["software_deployment"]["output_values"]}
     return {path: entry}

@@ -17,6 +17,7 @@ from stoker.engine.world import World
 from stoker.model.changes import Action, Disruption
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, OperationFailed, Problem, listed
+from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Root, Verb
 from stoker.runner.ending import summary
 from stoker.runner.local import LocalRunner
@@ -101,6 +102,7 @@ class Watcher:
         await world.cloud.account()
         troubles = await _troubles(world, ledger, standing(ledger))
         self._forget_all_but(troubles)
+        self._drop_findings(ledger, [it for it in ledger.findings.values() if it.path not in troubles])
         if not (due := [path for path, finding in troubles.items() if self._is_due(ledger, path, finding)]):
             return not troubles
         await self._clock.sleep(min(self._watch.interval, _CONFIRM_SECONDS))
@@ -111,7 +113,7 @@ class Watcher:
         confirmed = {it: again[it] for it in due if it in again and again[it].finding is troubles[it].finding}
         for path in (it for it in due if it not in confirmed):
             self._say(ledger, path, Ruling.UNCONFIRMED, f"a second look did not find it {troubles[path].finding}")
-        if confirmed and (why := self._over_budget(ledger, again.values())):
+        if confirmed and (why := self._over_budget(ledger, _lost(ledger, again.values()), "look lost at once")):
             self._say(ledger, "", Ruling.PAUSED, why)
             return False
         if not (tried := await self._heal(world, ledger, confirmed, again.keys()) if confirmed else {}):
@@ -136,11 +138,10 @@ class Watcher:
             self._say(ledger, path, Ruling.WAITING, f"backing off for {self._pause(tries):g} s after try {tries}")
         return False
 
-    def _over_budget(self, ledger: Ledger, troubles: Iterable[Finding]) -> str:
+    def _over_budget(self, ledger: Ledger, paths: Collection[str], plight: str) -> str:
         """An attachment goes with what it joins, and does not count."""
         counted = [it for it in standing(ledger).values() if kind_of(it).service and not kind_of(it).attachment]
-        lost_keys = {it.key for it in troubles if it.finding in _LOST} - ledger.marks.keys()
-        lost = [copy for copy in counted if copy.key in lost_keys]
+        lost = [copy for copy in counted if copy.path in paths]
         if (budget := self._watch.budget) is None:
             of_kind = Counter(copy.kind for copy in counted)
             over = {kind for kind, n in Counter(it.kind for it in lost).items() if n > max(2, of_kind[kind] // 4)}
@@ -149,9 +150,7 @@ class Watcher:
             lost, allowed = lost if len(lost) > budget else [], str(budget)
         if not lost:
             return ""
-        what = (
-            f"{len(lost)} resources look lost at once ({listed([it.path for it in lost])}), and the budget is {allowed}"
-        )
+        what = f"{len(lost)} resources {plight} ({listed([it.path for it in lost])}), and the budget is {allowed}"
         return f"{what}. If the cloud is sound, run `stoker heal`, or raise --budget"
 
     async def _heal(
@@ -170,6 +169,8 @@ class Watcher:
             plan = await self._plan(world, ledger, chosen, troubled)
         for path, finding in chosen.items():
             self._say(ledger, path, Ruling.HEALING, _told(finding))
+        for path in _also_lost(plan, chosen):
+            self._say(ledger, path, Ruling.HEALING, "it reads what is healed, and loses its data")
         try:
             await self._runner.apply(world, plan._planned, rollback=False, timeout=self._watch.timeout, listener=None)
         except OperationFailed as error:
@@ -213,11 +214,21 @@ class Watcher:
         for change in plan.changes:
             if change.action is Action.UPDATE and change.disruption is Disruption.DATA_LOSS and change.path in chosen:
                 raise InputError(Problem(f"{change.path} still works, and would be wiped", hint="Run `stoker heal`."))
+        if (others := _also_lost(plan, chosen)) and (
+            why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
+        ):
+            raise InputError(Problem(why))
         if plan._planned.course.shortfalls:
             raise InputError(*plan._planned.course.shortfalls)
         if world.public_url is None:
             plan.without_public_url()
         return plan
+
+    def _drop_findings(self, ledger: Ledger, past: list[Finding]) -> None:
+        """Those of an earlier check, which would keep the stack's status failed."""
+        if past:
+            with self._store.writing(ledger.root) as rows:
+                rows.write(Batch(records={(Finding, it.key): None for it in past}))
 
     def _pause(self, tries: int) -> float:
         return min(math.ldexp(self._watch.interval, min(tries, 30)), _LONGEST_BACKOFF)
@@ -270,6 +281,16 @@ async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> 
     if not found and not ledger.root.is_settled:
         found[""] = Finding("", "", Health.BROKEN, "the last heal did not complete")
     return found
+
+
+def _lost(ledger: Ledger, troubles: Iterable[Finding]) -> set[str]:
+    return {it.path for it in troubles if it.finding in _LOST and it.key not in ledger.marks}
+
+
+def _also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
+    """What works, and would be replaced or wiped only because it reads what is healed."""
+    losing = (it for it in plan.changes if it.disruption is Disruption.DATA_LOSS and not it.holder)
+    return [it.path for it in losing if not any(above in chosen for above in lineage(it.path))]
 
 
 def _told(finding: Finding) -> str:

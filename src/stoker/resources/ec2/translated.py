@@ -80,6 +80,9 @@ class Translated(ResourceType):
     async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
         return await self.native.usage(cloud, self.translate(properties))
 
+    async def frees(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return await self.native.frees(cloud, self.translate(properties))
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return self.native.awaits(self.translate(wanted), peers)
 

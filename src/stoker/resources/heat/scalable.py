@@ -44,7 +44,9 @@ class Scalable(Group):
         """Its roster, and any warning."""
         desired, low, high = (reveal(opening.properties.get(name)) for name in self.size)
         changed = desired != opening.data.get("desired")
-        present = opening.data.get("size", len(opening.data.get("members", ())))
+        present = opening.data.get(
+            "size", len(opening.data["members"] if "members" in opening.data else opening.members())
+        )
         size = min(high, max(low, desired if changed and desired else present))
         self.check_size(opening, size)
         data, (wish, _, most) = {**roster(opening, size), "desired": desired}, self.size

@@ -99,6 +99,9 @@ class Server(ResourceType):
     async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
         return await usage(cloud, properties)
 
+    async def frees(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
+        return await usage(cloud, properties, freed=True)
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         wired = (fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers))
         return [*wired, *placement.awaits(wanted), *polling.awaits(wanted)]
@@ -129,6 +132,9 @@ class Server(ResourceType):
     def host_pool(self, properties: Properties) -> Value:
         hints = properties.get("scheduler_hints", {})
         return hints if isinstance(hints, Unknown) else hints.get("group") or None
+
+    def takes_along(self, copy: Copy) -> Sequence[str]:
+        return [volume for volume, disk in disks.volumes(copy.properties).items() if disk["delete_on_termination"]]
 
     async def vet_delete(self, context: Context) -> None:
         await disks.vet_delete(context)

@@ -52,11 +52,10 @@ class Guest:
         resource: str | None = None,
     ) -> None:
         """Whatever a request names must be the guest's own. `stack` is a name or an id."""
-        if (
-            project not in (None, self.stack.project)
-            or stack not in (None, self.stack.name, self.stack.id)
-            or stack_id not in (None, self.stack.id)
-            or resource not in (None, self.copy.name)
+        places = [(self.stack.name, self.stack.id, self.copy.name), *(it.rsplit("/", 2) for it in self.copy.formerly)]
+        if project not in (None, self.stack.project) or not any(
+            stack in (None, its_stack, its_id) and stack_id in (None, its_id) and resource in (None, name)
+            for its_stack, its_id, name in places
         ):
             raise Denied("this credential is for another resource")
 

@@ -1,10 +1,10 @@
-"""What a command has protected, the server's callers cannot harm either."""
+"""What commands have protected or moved, and the quotas, as a server's callers meet them."""
 
 import pytest
 from heatclient import exc
 
 from stoker import Stoker
-from tests.support import group, hot, port, volume
+from tests.support import attr, group, hot, outputs, port, res, volume
 
 
 @pytest.fixture
@@ -51,3 +51,15 @@ def test_what_cannot_fit_fails_before_any_write(stack, sandbox, cloud):
 
     assert "quota of volumes: it needs 2 more" in stack.show().stack_status_reason
     assert cloud.writes() == []
+
+
+def test_a_guest_keeps_its_address_through_a_move(stack, command, http):
+    handle = res("OS::Heat::WaitConditionHandle")
+    stack.create(hot({"old": handle}, outputs=outputs(url=attr("old", "endpoint"), token=attr("old", "token"))))
+    url, headers = stack.outputs()["url"], {"X-Auth-Token": stack.outputs()["token"]}
+
+    command.move(stack.id, "old", "g/0")
+    stack.update(hot({"g": group(1, handle)}))
+
+    assert http.post(url, json={}, headers=headers).status_code == 200
+    assert http.post(url.replace("/old/", "/other/"), json={}, headers=headers).status_code == 403
