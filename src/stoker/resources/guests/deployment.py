@@ -65,17 +65,21 @@ class SoftwareDeployment(Identified):
         return [temp_urls.KEY_IS_SET] if self.borrows(wanted) else ()
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
-        if copy and identical(wanted, {name: it for name, it in copy.properties.items() if not is_note(name)}):
+        if copy and _is_unchanged(wanted, copy):
             return copy.properties  # Whoever owns the config may have deleted it since.
-        terms.require_agent(wanted["server"], peers)
         config = terms.config_of(wanted, peers)
         if config is not None:
             self.vet_inputs(wanted, config)
-        settled = {**wanted, **terms.notes_on(config)}
-        action = Verb.UPDATE if copy and copy.ready else Verb.CREATE
-        if terms.waits(settled, action) and polling.is_deaf(peers.record(wanted["server"])):
-            raise StepFailed(polling.DEAF)
-        return settled
+        return {**wanted, **terms.notes_on(config)}
+
+    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+        if copy and _is_unchanged(wanted, copy):
+            return
+        terms.require_agent(wanted["server"], peers)
+        if polling.is_deaf(peers.record(wanted["server"])):
+            settled = {**wanted, **terms.notes_on(terms.config_of(wanted, peers))}
+            if terms.waits(settled, Verb.UPDATE if copy and copy.ready else Verb.CREATE):
+                raise StepFailed(polling.DEAF)
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return is_note(name) or identical(wanted.get(name) or None, copy.properties.get(name) or None)
@@ -141,6 +145,10 @@ class SoftwareDeployment(Identified):
 
     def _attributes(self, copy: Copy) -> Attributes:
         return {**dict.fromkeys(self.attributes), **copy.data.get("outputs", {})}
+
+
+def _is_unchanged(wanted: Properties, copy: Copy) -> bool:
+    return identical(wanted, {name: it for name, it in copy.properties.items() if not is_note(name)})
 
 
 class StructuredDeployment(SoftwareDeployment):
