@@ -146,7 +146,7 @@ class TestNeutronExtensions(Conformance):
             },
             replace={"shared": True, **OWN},
             admin=True,
-            needs={"scope": res("OS::Neutron::AddressScope")},
+            needs={"scope": res("OS::Neutron::AddressScope", shared=True)},
             sdk=f"{SDK}subnet_pool:SubnetPool",
         ),
         Case(

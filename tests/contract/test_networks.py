@@ -136,6 +136,7 @@ def test_a_subnet_request_is_checked(cloud, subnet, fields, status):
 
 def test_subnets_take_their_ranges_from_a_pool_in_turn(cloud):
     made = cloud.add("subnetpool", name=cloud.name(), prefixes=["10.77.0.0/24"], default_prefixlen=26)
+    assert made["default_prefixlen"] == "26"
     request = {"network_id": cloud.add("network")["id"], "ip_version": 4, "subnetpool_id": made["id"]}
     assert cloud.add("subnet", **request)["cidr"] == "10.77.0.0/26"
     assert cloud.add("subnet", **request, prefixlen=25)["cidr"] == "10.77.0.128/25"

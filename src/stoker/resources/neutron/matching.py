@@ -55,9 +55,9 @@ def covers(field: str, asked: Any, live: Any) -> bool:
     if isinstance(asked, dict):
         return isinstance(live, dict) and all(covers(key, item, live.get(key)) for key, item in asked.items())
     if not isinstance(asked, list):
-        # Neutron takes numbers and truth values as text too.
+        # Neutron takes numbers and truth values as text too, and shows a pool's prefix lengths so.
         return bool(canonical(field, asked) == canonical(field, live)) or (
-            isinstance(live, int) and str(asked).lower() == str(live).lower()
+            (isinstance(live, int) or isinstance(asked, int)) and str(asked).lower() == str(live).lower()
         )
     if not isinstance(live, list) or field in ORDERED:
         return bool(asked == live)

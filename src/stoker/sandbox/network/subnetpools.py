@@ -25,6 +25,9 @@ SCOPE_FIELDS = {"name": NAME, "shared": SHARED, "ip_version": Field(one_of(4, 6)
 
 
 class SubnetPools(Collection):
+    def show(self, call: Call, doc: Doc) -> Doc:
+        return super().show(call, doc) | {name: str(doc[name]) for name in doc if name.endswith("_prefixlen")}
+
     def creating(self, call: Call, doc: Doc) -> None:
         versions = {ip_network(prefix).version for prefix in doc["prefixes"]}
         if len(versions) != 1:
