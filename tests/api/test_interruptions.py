@@ -172,7 +172,7 @@ def test_a_time_out_in_the_clean_up_does_not_roll_back_to_what_is_gone(stack, se
 
 def test_a_root_between_two_templates_is_not_left_in_progress_by_a_child(stack):
     resources = {"unit": res("unit.yaml"), "reader": dummy(value=READ)}
-    stack.create(hot(resources), FILES)
+    stack.create(hot({**resources, "gate": dummy()}), FILES)
     stack.update(hot({**resources, "gate": dummy(fail=True)}), FILES, expect="UPDATE_FAILED")
     stack.act("check")
 

@@ -16,7 +16,7 @@ def test_an_example_needs_no_parameters_and_leaves_nothing_behind(stoker, exampl
     assert [each for each in stoker.json("sandbox", "list")["objects"] if not each["seeded"]] == []
 
 
-def test_what_the_sandbox_breaks_is_one_line_of_a_check_and_is_healed(stoker):
+def test_what_the_sandbox_breaks_is_found_by_a_check_and_is_healed(stoker):
     stoker(*CLUSTER)
     no_cloud = {"STOKER_CLOUD": ""}
     stoker("sandbox", "delete", "node-0", env=no_cloud)
@@ -26,6 +26,9 @@ def test_what_the_sandbox_breaks_is_one_line_of_a_check_and_is_healed(stoker):
         ["nodes/0/server:", "missing"],
         ["nodes/1/server:", "broken"],
         ["nodes/2/server:", "drifted"],
+        ["status:"],
+        ["wanted:", '"ACTIVE"'],
+        ["found:", '"SHUTOFF"'],
     ]
     changes = stoker.json("heal", "s", "--yes")["changes"]
     assert [change["action"] for change in changes if change["action"] != "keep"] == ["create", "replace", "update"]

@@ -59,7 +59,7 @@ def test_an_order_whose_key_is_gone_is_replaced_and_its_container_follows(stack,
     stack.apply(hot({"order": barbican("Order", **AES), "box": box}, outputs=shown))
     sandbox.delete(sandbox.objects("secret")[0].id)
 
-    assert stack.check() == {"order": "broken"}
+    assert stack.check() == {"order": "broken", "box": "drifted"}
     assert actions(stack.heal()) == {"order": "replace", "box": "replace"}
 
     values = stack.outputs()

@@ -142,7 +142,7 @@ def test_a_quota_binds_and_one_that_was_refused_resets_nothing(stack, cloud):
     assert limit() == 7
 
     stack.apply(hot(disk | quota(1)))
-    with pytest.raises(OperationFailed, match="Quota exceeded"):
+    with pytest.raises(InputError, match="1 of 1 are in use"):
         stack.apply(hot(disk | quota(1) | {"second": volume()}))
     stack.destroy()
     assert limit() == -1

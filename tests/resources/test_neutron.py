@@ -85,7 +85,9 @@ def test_a_plain_object_costs_one_call_to_make_one_to_change_and_one_to_delete(s
     stack.apply(hot({"net": neutron("Net", name="a")}))
     stack.apply(hot({"net": neutron("Net", name="b")}))
     stack.destroy()
-    assert [call.method for call in sandbox.calls] == ["POST", "PUT", "DELETE"]
+    quota, *calls = sandbox.calls
+    assert "/quotas/" in quota.path
+    assert [call.method for call in calls] == ["POST", "PUT", "DELETE"]
 
 
 @pytest.mark.parametrize("fault", [{"lose_reply": True}, {"status": 500}])
