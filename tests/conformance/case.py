@@ -35,6 +35,8 @@ class Case:
     """The attributes that have no value."""
     unseen: tuple = ()
     """The keys of `update` in which no check can find drift, as the service does not show them."""
+    one_way: tuple = ()
+    """The keys of `update` that the service cannot put back."""
     permanent: bool = False
     """It has no object of its own that could go missing."""
     external: bool = True

@@ -114,7 +114,8 @@ class Conformance:
 
     @when(lambda case: in_cloud(case) and (case.update.keys() & {*case.least, *case.more}) - set(case.unseen))
     def test_drift_is_found_and_mended_in_place(self, case, stack, cloud, meddler):
-        changes = {name: value for name, value in case.update.items() if name in {*case.least, *case.more}}
+        mendable = {*case.least, *case.more}.difference(case.one_way)
+        changes = {name: value for name, value in case.update.items() if name in mendable}
         stack.apply(case.template())
         meddler().apply(case.template(changes))
 

@@ -18,7 +18,7 @@ class TestCinder(Conformance):
             update={"name": named("b"), "description": "b", "metadata": {"a": "2"}, "read_only": True, "size": 2},
             replace={"image": "heat_cirros_image"},
             shows={"size": "1", "bootable": "true", "metadata_values": {"a": "1", "readonly": "False"}},
-            unseen=("size",),
+            one_way=("size",),
             sdk="openstack.block_storage.v3.volume:Volume",
             beyond_sdk=("volume", "links"),
         ),

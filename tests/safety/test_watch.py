@@ -127,3 +127,24 @@ def test_it_clears_a_finding_that_has_passed(stack, sandbox):
     assert stack.check() == {"nic": "missing"}
 
     assert (Watching(stack).round(), stack.show().status) == ([], "CREATE_COMPLETE")
+
+
+def test_it_finishes_a_heal_whose_old_server_could_not_be_deleted(stack, sandbox):
+    stack.apply(hot({"web": server()}))
+    sandbox.fail(stack.ids()["web"])
+    sandbox.inject(Fault(method="DELETE", path="/servers/*", status=400))
+    assert Watching(stack).round() == [("web", "healing"), ("web", "failed")]
+
+    assert Watching(stack).round() == [("web", "healing"), ("web", "healed")]
+    assert [it.id for it in sandbox.objects("server")] == [stack.ids()["web"]]
+
+
+def test_it_does_not_wipe_a_server_that_works(stack, cloud):
+    stack.apply(hot({"web": server()}))
+    web, image = stack.ids()["web"], cloud.id_of("image", "heat_cirros_image")
+    cloud.request("compute", "POST", f"/servers/{web}/action", {"rebuild": {"imageRef": image}})
+    cloud.until(lambda: cloud.get("server", web)["status"] == "ACTIVE")
+    watching, writes = Watching(stack), cloud.writes()
+
+    assert watching.round() == [("web", "refused")]
+    assert ("would be wiped" in watching.reasons, cloud.writes()) == (True, writes)

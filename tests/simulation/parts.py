@@ -37,7 +37,7 @@ def _server(text, **properties):
 
 def _plugged(name, part, text):
     return {
-        f"{name}_nic": port(name=f"{name}_nic"),
+        f"{name}_nic": port(name="nic"),
         f"{name}_ip": res("OS::Neutron::FloatingIP", floating_network="public", port_id=ref(f"{name}_nic")),
         name: _server(text, networks=[{"port": ref(f"{name}_nic")}]),
     }

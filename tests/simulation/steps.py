@@ -49,9 +49,12 @@ async def harm_and_watch(user):
     outcome, may_fail = await user.attempt(user.door.watch(rounds=4))
     require(may_fail or not outcome.failure, outcome.failure)
     if may_fail:
-        await user.wait_for_late_requests()
+        landed_late = await user.wait_for_late_requests()
         outcome = await user.door.watch(rounds=4)
         require(not outcome.failure, f"{outcome.failure}, though the faults are over")
+        if landed_late:  # Only an operation sweeps, and a healthy stack gives the watcher no cause for one.
+            await user.recover(user.tree, [])
+            return
     await user.verify(user.tree, is_exact=not may_fail)
 
 
@@ -64,7 +67,10 @@ async def rename(user):
 
 
 async def release_and_adopt(user):
-    if not (paths := [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]):
+    objects = [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
+    # A volume that goes with its server cannot be released alone.
+    paths = [it for it in objects if not (it.endswith("_disk") and user.wishes.origins[it][-1][1].kind == "booted")]
+    if not paths:
         raise Inapplicable
     path = user.random.choice(paths)
     await user.attempt(user.door.release(path), crashes_only=True)

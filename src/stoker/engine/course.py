@@ -32,6 +32,8 @@ class Course:
     """The keys of the copies that go."""
     first: set[str] = field(default_factory=set)
     """Those of them that go before their successor is made."""
+    wiped: set[str] = field(default_factory=set)
+    """The paths whose copy stays and loses its data. A change's disruption also counts the copies that go."""
     yields: set[tuple[str, str]] = field(default_factory=set)
     """The key and the claim, where a copy that stays gives a claim up."""
     health: dict[str, Health] = field(default_factory=dict)

@@ -45,6 +45,8 @@ class Description:
         decision, going = node.decision, self._going.get(node.path, [])
         assert decision, "a plan with problems is not described"
         is_open = node.open or bool(node.child and node.child.open)
+        if decision.action is Action.UPDATE and decision.disruption is Disruption.DATA_LOSS:
+            self._course.wiped.add(node.path)
         change = Change(
             node.path,
             node.definition.type,

@@ -211,9 +211,8 @@ class Watcher:
         plan = await make_plan(
             world, ledger, wanted, settled, options, [it for it in findings if it.key not in ledger.marks]
         )
-        for change in plan.changes:
-            if change.action is Action.UPDATE and change.disruption is Disruption.DATA_LOSS and change.path in chosen:
-                raise InputError(Problem(f"{change.path} still works, and would be wiped", hint="Run `stoker heal`."))
+        if wiped := sorted(plan._planned.course.wiped.intersection(chosen)):
+            raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint="Run `stoker heal`."))
         if (others := _also_lost(plan, chosen)) and (
             why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
         ):
