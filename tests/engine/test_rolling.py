@@ -6,7 +6,22 @@ import pytest
 
 from stoker import OperationFailed
 from stoker.sandbox import Fault
-from tests.support import actions, attr, change, dummy, group, hot, moved, outputs, param, port, ref, res, server
+from tests.support import (
+    actions,
+    attr,
+    change,
+    dummy,
+    group,
+    hot,
+    moved,
+    outputs,
+    param,
+    port,
+    ref,
+    res,
+    server,
+    volume,
+)
 
 
 def rolling(count, member, **policy):
@@ -128,6 +143,32 @@ def test_members_that_are_dropped_serve_in_place_of_spares(stack):
     plan = stack.apply(fleet(2, slow("b"), min_in_service=2))
 
     assert batches(plan) == ["1", "0"]
+
+
+def test_a_failed_member_that_is_dropped_is_planned_as_a_delete_and_is_no_spare(stack):
+    def unit(value):
+        return {"unit.yaml": hot({"disk": volume(), "work": slow(value)})}
+
+    stack.apply(fleet(2, res("unit.yaml")), unit("a"))
+    stack.mark("g/1/work")
+
+    plan = stack.apply(fleet(1, res("unit.yaml"), min_in_service=1), unit("b"))
+
+    assert (change(plan, "g/1/disk").action, change(plan, "g/1/disk").disruption) == ("delete", "data-loss")
+    assert {it.path for it in plan.changes if it.temporary} == {"g/2", "g/2/disk", "g/2/work"}
+
+
+def test_the_plan_counts_the_data_in_a_half_made_member_that_serves_as_a_spare(stack):
+    def unit(value, **more):
+        return {"unit.yaml": hot({"disk": volume(), "work": {**slow(value, **more), "depends_on": "disk"}})}
+
+    stack.apply(fleet(1, res("unit.yaml")), unit("a"))
+    with pytest.raises(OperationFailed):
+        stack.apply(fleet(1, res("unit.yaml"), min_in_service=1), unit("b", fail=True))
+
+    disk = change(stack.apply(fleet(1, res("unit.yaml"), min_in_service=1), unit("c")), "g/1/disk")
+
+    assert (disk.temporary, disk.disruption) == (True, "data-loss")
 
 
 def test_a_failed_batch_stops_the_roll_and_the_retry_starts_with_it(stack, cloud, sandbox):

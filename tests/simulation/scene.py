@@ -11,6 +11,8 @@ from tests.simulation.guests import Guests
 from tests.simulation.timeline import Process, Timeline
 from tests.simulation.wire import Network
 
+_TRUSTED_SECONDS = 1
+
 
 class Broken(Exception):
     """A promise is."""
@@ -38,6 +40,7 @@ class Scene:
         self.traced = []
         self._processes = [self.outside]
         self._runner = self.outside
+        self._overtaken = None, 0
 
     def spawn(self, name):
         self._processes.append(process := Process(self.timeline, f"{name} {len(self._processes)}"))
@@ -68,12 +71,16 @@ class Scene:
 
     def take_over(self, process):
         self.trace(f"{process.name} takes the root")
+        # In a cluster its lost lease would stop it. Here it goes on until it next checks the epoch.
+        self._overtaken = None if self._runner.is_paused else self._runner, self.timeline.elapsed + _TRUSTED_SECONDS
         self._runner = process
 
     def acts(self, process, what):
         """Only the last process to have taken the root may commit, or write to the cloud."""
         self.trace(f"{process.name} {what}")
-        if process is not self._runner:
+        awake, until = self._overtaken
+        is_excused = process is awake and what.startswith("sends") and self.timeline.elapsed <= until
+        if process is not self._runner and not is_excused:
             self.timeline.escaped.append(Broken(f"{process.name} {what}, though {self._runner.name} has the root"))
 
     def occur(self, group, kind, detail=""):

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import count, islice
 
 from stoker.engine.course import Course
-from stoker.engine.ledger import Ledger
+from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.members import troubled
 from stoker.engine.tree import Node, Stack, Tree
-from stoker.model.changes import Action, Change, Roll
+from stoker.model.changes import Action, Change, Disruption, Roll, worst
 from stoker.model.errors import Problem
 from stoker.model.paths import join, lineage
 from stoker.model.values import Unknown
@@ -96,7 +96,9 @@ class Batches:
         lacking = min(pace.minimum, len(stack.nodes)) - (len(serving) - largest)
         if spare is None or lacking <= 0:
             return ()
-        return tuple(islice((number for number in count() if spare(number).name not in serving), lacking))
+        # A failed member that goes must be planned as a delete. A spare that is half made is taken up again.
+        taken = serving | {name for name, copies in there.items() if any(it.ready for it in copies.values())}
+        return tuple(islice((number for number in count() if spare(number).name not in taken), lacking))
 
     def _to_relieve(self, stack: Stack, number: int) -> tuple[str, ...]:
         """Only a member that is sure to change goes for good, and none in a rollback."""
@@ -135,12 +137,19 @@ def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict
         if group := next((relieved[it] for it in lineage(path) if it in relieved), None) if relieved else None:
             changes[path] = replace(change, reasons=(f"a new member takes its place <- the rolling update of {group}",))
         if group := next((spares[it] for it in lineage(path) if it in spares), None) if spares else None:
-            change = changes[path] = replace(change, temporary=True, reasons=(f"min_in_service of {group}",))
+            loss = worst(change.disruption, _loss_with_spare(tree.nodes.get(path)))
+            reasons = (f"min_in_service of {group}",)
+            change = changes[path] = replace(change, temporary=True, disruption=loss, reasons=reasons)
         if roll := course.rolls.get(path):
             if change.action is Action.KEEP and not tree.nodes[path].frozen:
                 change = replace(change, action=Action.UPDATE, reasons=("its members change",))
             changes[path] = replace(change, roll=roll)
     return changes
+
+
+def _loss_with_spare(node: Node | None) -> Disruption:
+    """What was there before the roll goes with the spare that takes it up."""
+    return kind_of(copy).loss if node and (copy := node.copy) and copy.ready else Disruption.NONE
 
 
 def _pace(stack: Stack) -> Pace | Unknown | None:
