@@ -67,7 +67,7 @@ async def rename(user):
 
 
 async def release_and_adopt(user):
-    objects = [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
+    objects = _in_cloud(user)
     # A volume that goes with its server cannot be released alone.
     paths = [it for it in objects if not (it.endswith("_disk") and user.wishes.origins[it][-1][1].kind == "booted")]
     if not paths:
@@ -86,8 +86,12 @@ async def _require_no_change(user):
     require(sorted(user.wishes.ids.values()) == ids, "a change to the state alone changed an id")
 
 
+def _in_cloud(user):
+    return [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
+
+
 def _harm_some(user):
-    paths = [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
+    paths = _in_cloud(user)
     for path in user.random.sample(paths, min(len(paths), user.random.randint(1, 2))):
         harm(user, path, user.random.choice(list(HARMS)) if user.wishes[path].kind == "server" else None)
     if not user.harmed:
