@@ -14,12 +14,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, get_args
 
-from sqlalchemy import create_mock_engine
-
 from stoker import Source, Stoker
 from stoker.model.records import Event, Input, Root
 from stoker.store import tables
 from stoker.store.migrations import MIGRATIONS, format_after
+from stoker.store.postgres import PostgreSQL
 
 PROJECT = Path(__file__).resolve().parent.parent
 FORMATS = PROJECT / "tests/store/formats"
@@ -61,14 +60,6 @@ def _dump(file: Path) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _postgresql_tables() -> str:
-    statements: list[Any] = []
-    engine = create_mock_engine("postgresql+psycopg://", lambda statement, *_: statements.append(statement))
-    tables.metadata.create_all(engine, checkfirst=False)
-    texts = (str(statement.compile(dialect=engine.dialect)).strip() for statement in statements)
-    return "".join(f"{text};\n" for text in sorted(texts, key=lambda text: ("TABLE" not in text, text)))
-
-
 def main() -> None:
     for name in [name for name in os.environ if name.startswith("STOKER_")]:
         del os.environ[name]
@@ -79,7 +70,7 @@ def main() -> None:
         shutil.copyfile(folder / "state.db.key", CURRENT / "test-key")
         (CURRENT / "sqlite.sql").write_text(_dump(folder / "state.db"))
         (CURRENT / "sandbox.sql").write_text(_dump(folder / "sandbox-state.db"))
-    (CURRENT / "postgresql.sql").write_text(_postgresql_tables())
+    (CURRENT / "postgresql.sql").write_text("".join(f"{it};\n" for it in tables.schema(PostgreSQL.dialect)))
     (CURRENT / "records.txt").write_text(shapes())
 
 

@@ -50,5 +50,5 @@ print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "state.db"], text=True).split()
 
-    assert "sqlalchemy" in modules
-    assert {"procrastinate", "psycopg"}.isdisjoint(modules)
+    assert "sqlite3" in modules
+    assert {"procrastinate", "psycopg", "sqlalchemy"}.isdisjoint(modules)

@@ -1,11 +1,14 @@
 """What the store needs of a kind of database."""
 
 from contextlib import AbstractContextManager
-from typing import Protocol
-
-from sqlalchemy import Connection
+from typing import TYPE_CHECKING, Protocol
 
 from stoker.model.errors import StokerError
+from stoker.store.connection import Connection
+from stoker.store.tables import Dialect
+
+if TYPE_CHECKING:
+    import sqlalchemy
 
 
 class StoreError(StokerError):
@@ -17,6 +20,10 @@ class CommitUnanswered(StoreError):
 
 
 class Backend(Protocol):
+    dialect: Dialect
+    errors: tuple[type[Exception], ...]
+    """Those of its driver."""
+
     @property
     def name(self) -> str:
         """For messages. It holds no password."""
@@ -40,7 +47,10 @@ class Backend(Protocol):
         """For reading a database that may have no tables."""
 
     def reshaping(self) -> AbstractContextManager[Connection]:
-        """For making or migrating the tables, alone."""
+        """For making the tables, alone."""
+
+    def migrating(self) -> AbstractContextManager[tuple[Connection, "sqlalchemy.Connection"]]:
+        """Likewise, with the same transaction as Alembic needs it. SQLAlchemy is slow to import."""
 
     def advice(self, cause: BaseException) -> str:
         """The next step after an error of the driver."""

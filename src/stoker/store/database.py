@@ -1,19 +1,15 @@
 """Opens the state with its key, makes or migrates it, and runs transactions on it."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, inspect
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
-
 from stoker.store import tables
 from stoker.store.backend import Backend
 from stoker.store.backend import StoreError as StoreError
-from stoker.store.migrations import Migration, format_after, migrate
+from stoker.store.connection import Connection
+from stoker.store.migrations import Migration, format_after
 from stoker.store.sqlite import SQLite
 from stoker.store.vault import Vault, WrongKey, ensure_key
 
@@ -51,7 +47,7 @@ class Database:
                 with self.backend.inspecting() as connection:
                     if (found := self._open(connection)) is None:
                         return False
-                self._opened = found if found.about.format == self._format else self._reshape()
+                self._opened = found if found.about.format == self._format else self._migrate()
         return True
 
     @contextmanager
@@ -65,8 +61,8 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         with self.explained():
             if not self.exists():
-                self.backend.make()
-                self._opened = self._reshape()
+                self._create()
+                self.exists()
             with self.backend.writing() as connection:
                 self._check_unchanged(connection)
                 yield connection
@@ -76,10 +72,10 @@ class Database:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        name = self.backend.name
+        name, errors = self.backend.name, (*self.backend.errors, OSError)
         try:
             yield
-        except (DBAPIError, PoolTimeout, sqlite3.Error, OSError) as error:
+        except errors as error:
             raise self.unusable(_cause(error)) from error
         except WrongKey:
             raise StoreError(f"a record in the state {name} is damaged. Restore the state from a backup.") from None
@@ -88,36 +84,42 @@ class Database:
         """For an error of the driver."""
         return StoreError(f"cannot use the state {self.backend.name}: {_said(cause)}. {self.backend.advice(cause)}")
 
-    def _reshape(self) -> _Opened:
-        """Looks again once it is alone, since another process may have done the work."""
+    def _create(self) -> None:
+        self.backend.make()
         with self.backend.reshaping() as connection:
-            if (found := self._open(connection)) is None:
-                return self._create(connection)
-            return found if found.about.format == self._format else self._migrate(connection, found)
+            if connection.column(self.backend.dialect.tables):  # Another process has done the work.
+                return
+            for statement in tables.schema(self.backend.dialect):
+                connection.run(statement)
+            # Only whoever makes the tables makes a key, so a second machine is told to fetch that one.
+            ensure_key(self._key_file)
+            connection.run("INSERT INTO about VALUES (?, ?)", self._format, Vault(self._key_file).seal(b""))
 
-    def _create(self, connection: Connection) -> _Opened:
-        tables.metadata.create_all(connection, checkfirst=False)
-        # Only whoever makes the tables makes a key, so a second machine is told to fetch that one.
-        ensure_key(self._key_file)
-        vault = Vault(self._key_file)
-        about = _About(self._format, vault.seal(b""))
-        connection.execute(tables.about.insert(), about._asdict())
-        return _Opened(about, vault)
+    def _migrate(self) -> _Opened | None:
+        """In one transaction, so a state is never left between two formats."""
+        from stoker.store.migrator import Migrator
 
-    def _migrate(self, connection: Connection, found: _Opened) -> _Opened:
-        try:
-            migrate(connection, found.vault, found.about.format, self._migrations)
-        except Exception as error:
-            message = f"cannot take the state {self.backend.name} to format {self._format}: {_said(_cause(error))}"
-            raise StoreError(f"{message}. It is unchanged, and the Stoker that wrote it can still use it.") from error
-        return _Opened(self._about(connection), found.vault)
+        with self.backend.migrating() as (connection, handle):
+            found = self._open(connection)
+            if found is None or found.about.format == self._format:  # Another process has done the work.
+                return found
+            try:
+                migrator = Migrator(handle, found.vault)
+                for migration in self._migrations[found.about.format - 1 :]:
+                    migration(migrator)
+                connection.run("UPDATE about SET format = ?", self._format)
+            except Exception as error:
+                message = f"cannot take the state {self.backend.name} to format {self._format}: {_said(_cause(error))}"
+                hint = "It is unchanged, and the Stoker that wrote it can still use it."
+                raise StoreError(f"{message}. {hint}") from error
+            return _Opened(self._about(connection), found.vault)
 
     def _open(self, connection: Connection) -> _Opened | None:
         """None if the database is empty."""
-        name, names = self.backend.name, inspect(connection).get_table_names()
+        name, names = self.backend.name, connection.column(self.backend.dialect.tables)
         if not names:
             return None
-        if tables.about.name not in names:
+        if "about" not in names:
             raise self._foreign()
         about = self._about(connection)
         if not self._key_file.exists():
@@ -132,7 +134,7 @@ class Database:
         return _Opened(about, vault)
 
     def _about(self, connection: Connection) -> _About:
-        match connection.exec_driver_sql("SELECT * FROM about").first():
+        match next(iter(connection.rows("SELECT * FROM about")), None):
             case (int(found), *_) if found > self._format:
                 message = f"{self.backend.name} was written by a newer Stoker (format {found})"
                 raise StoreError(f"{message}, and is left as it is. Upgrade Stoker.")
@@ -158,7 +160,8 @@ def _backend(location: Path | str) -> Backend:
 
 
 def _cause(error: BaseException) -> BaseException:
-    return error.orig if isinstance(error, DBAPIError) and error.orig else error
+    """SQLAlchemy wraps the driver's errors."""
+    return getattr(error, "orig", None) or error
 
 
 def _said(cause: BaseException) -> str:

@@ -29,7 +29,7 @@ _END_THE_STUCK = """
 def ring_holder(store: Store, name: str) -> None:
     """Tells whichever process has this lock that there is news."""
     with store.database.writing() as connection:
-        connection.exec_driver_sql(f"NOTIFY {_channel_of(name)}")
+        connection.run(f"NOTIFY {_channel_of(name)}")
 
 
 def _channel_of(name: str) -> str:

@@ -1,48 +1,12 @@
-"""Takes a state from an older format to this one. CONTRIBUTING.md says how to add a format."""
+"""The steps from an older format to this one. CONTRIBUTING.md says how to add a format."""
 
-import json
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from sqlalchemy import Connection, MetaData, Table, bindparam, select, tuple_
+if TYPE_CHECKING:
+    from stoker.store.migrator import Migrator
 
-from stoker.store import tables
-from stoker.store.codec import encode
-from stoker.store.vault import Vault
-
-_ROWS_A_READ = 500
-
-
-class Migrator:
-    """What a migration works with. Neither `tables` nor the records' classes are for it, since those move on."""
-
-    def __init__(self, connection: Connection, vault: Vault) -> None:
-        from alembic.migration import MigrationContext
-        from alembic.operations import Operations
-
-        self.op = Operations(MigrationContext.configure(connection))
-        self._connection = connection
-        self._vault = vault
-
-    def rewrite(self, name: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        """Changes every sealed record of a table, as JSON. A field that has its default is absent."""
-        table = Table(name, MetaData(), autoload_with=self._connection)
-        key = list(table.primary_key)
-        page = first = select(table.c.body, *key).order_by(*key).limit(_ROWS_A_READ)
-        update = table.update().where(*(column == bindparam(f"old_{column.name}") for column in key))
-        while rows := self._connection.execute(page).all():
-            changed = [
-                {
-                    "body": self._vault.seal(encode(change(json.loads(self._vault.unseal(row.body))))),
-                    **{f"old_{column.name}": row._mapping[column] for column in key},
-                }
-                for row in rows
-            ]
-            self._connection.execute(update, changed)
-            page = first.where(tuple_(*key) > tuple(rows[-1][1:]))
-
-
-Migration: TypeAlias = Callable[[Migrator], None]
+Migration: TypeAlias = Callable[["Migrator"], None]
 
 MIGRATIONS: tuple[Migration, ...] = ()
 """The first leads from format 1 to format 2, and so on."""
@@ -50,11 +14,3 @@ MIGRATIONS: tuple[Migration, ...] = ()
 
 def format_after(migrations: Sequence[Migration]) -> int:
     return 1 + len(migrations)
-
-
-def migrate(connection: Connection, vault: Vault, found: int, migrations: Sequence[Migration]) -> None:
-    """Within the caller's transaction, so a state is never left between two formats."""
-    migrator = Migrator(connection, vault)
-    for migration in migrations[found - 1 :]:
-        migration(migrator)
-    connection.execute(tables.about.update().values(format=format_after(migrations)))

@@ -6,13 +6,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+import sqlalchemy
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import Connection, Engine, create_engine, inspect
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from stoker.model.errors import InputError, Problem
 from stoker.store.backend import CommitUnanswered
+from stoker.store.connection import Connection
+from stoker.store.tables import Dialect
 
 _CONNECTIONS_A_POOL = 4
 _BUSY_SECONDS = 60
@@ -37,7 +40,25 @@ _SESSION = """
 _NO_MIGRATION = "LOCK TABLE about IN ACCESS SHARE MODE"
 
 
+class Session(Connection):
+    def __init__(self, handle: sqlalchemy.Connection) -> None:
+        super().__init__(lambda statement, values: handle.exec_driver_sql(statement.replace("?", "%s"), values))
+        self.handle = handle
+        """For statements that only PostgreSQL takes."""
+
+
 class PostgreSQL:
+    """SQLAlchemy keeps its pools of connections."""
+
+    dialect = Dialect(
+        name='VARCHAR COLLATE "C"',
+        blob="BYTEA",
+        counter="BIGSERIAL NOT NULL PRIMARY KEY",
+        for_update="FOR UPDATE",
+        tables="SELECT tablename FROM pg_tables WHERE schemaname = ANY(current_schemas(false))",
+    )
+    errors: tuple[type[Exception], ...] = (DBAPIError, PoolTimeout)
+
     def __init__(self, url: str) -> None:
         given = _parse(url)
         self.conninfo = make_conninfo(**{**_UNLESS_GIVEN, **given, "client_encoding": "utf8"})
@@ -61,28 +82,33 @@ class PostgreSQL:
     def reading(self) -> Iterator[Connection]:
         with self._readers.connect() as connection:
             connection.exec_driver_sql(_NO_MIGRATION)
-            yield connection
+            yield Session(connection)
             connection.commit()  # A rollback would make psycopg forget its prepared statements.
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self._committing() as connection:
             connection.exec_driver_sql(_NO_MIGRATION)
-            yield connection
+            yield Session(connection)
 
     @contextmanager
     def inspecting(self) -> Iterator[Connection]:
         with self._writers.begin() as connection:
-            yield connection
+            yield Session(connection)
 
     @contextmanager
-    def reshaping(self) -> Iterator[Connection]:
+    def reshaping(self) -> Iterator[Session]:
         with self._committing() as connection:
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_RESHAPING_LOCK})")
-            if inspect(connection).has_table("about"):
+            if sqlalchemy.inspect(connection).has_table("about"):
                 connection.exec_driver_sql("LOCK TABLE about IN ACCESS EXCLUSIVE MODE")
-            yield connection
+            yield Session(connection)
+
+    @contextmanager
+    def migrating(self) -> Iterator[tuple[Connection, sqlalchemy.Connection]]:
+        with self.reshaping() as session:
+            yield session, session.handle
 
     def advice(self, cause: BaseException) -> str:
         if isinstance(cause, psycopg.errors.DiskFull):
@@ -98,7 +124,7 @@ class PostgreSQL:
         self._writers.dispose()
 
     @contextmanager
-    def _committing(self) -> Iterator[Connection]:
+    def _committing(self) -> Iterator[sqlalchemy.Connection]:
         with self._writers.connect() as connection:
             yield connection
             try:
@@ -109,14 +135,14 @@ class PostgreSQL:
                 message = f"the state {self.name} did not answer a commit, so the change may or may not be recorded"
                 raise CommitUnanswered(f"{message}. Look at the stack before you try again.") from error
 
-    def _pool(self, isolation: str, idle_seconds: int) -> Engine:
+    def _pool(self, isolation: str, idle_seconds: int) -> sqlalchemy.Engine:
         def connect() -> psycopg.Connection[Any]:
             connection = psycopg.connect(self.conninfo)
             connection.execute(_SESSION.format(busy=_BUSY_SECONDS, idle=idle_seconds))
             connection.commit()
             return connection
 
-        return create_engine(
+        return sqlalchemy.create_engine(
             "postgresql+psycopg://",
             creator=connect,
             isolation_level=isolation,

@@ -1,11 +1,10 @@
 """Removes what is only history: old events, and stacks that were deleted long ago."""
 
+import math
 import time
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Table, func, select, true
-
-from stoker.model.records import Copy, Outline, Progress, Root, Tombstone
+from stoker.model.records import Copy, Progress, Root, Tombstone
 from stoker.model.requests import Request
 from stoker.store import tables
 from stoker.store.store import Projects, Store
@@ -14,8 +13,6 @@ from stoker.store.transaction import Transaction
 _ROWS_A_COMMIT = 2000
 _PAUSE_SECONDS = 0.05
 """SQLite's writers in other processes look for a gap only now and then."""
-
-_EVENTS, _OUTLINES = tables.events, tables.RECORDS[Outline]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,31 +62,30 @@ class _Past:
         self._is_gone = (
             root.is_deleted and root.updated < before and not (rows.tally(Copy)[0] or rows.tally(Tombstone)[0])
         )
-        old = true() if self._is_gone else _OUTLINES.c.deleted < before
-        self._nested = (_OUTLINES.c.root == root.id) & (_OUTLINES.c.key != root.id) & old
-        of_nested = _EVENTS.c.stack.in_(select(_OUTLINES.c.key).where(self._nested))
-        self._events = (_EVENTS.c.root == root.id) & (
-            true() if self._is_gone else (_EVENTS.c.time < before) | of_nested
-        )
+        limit = math.inf if self._is_gone else before
+        self._nested = "outlines WHERE root = ? AND key != root" + ("" if self._is_gone else " AND deleted < ?")
+        self._of_nested = (root.id,) if self._is_gone else (root.id, before)
+        self._events = f"events WHERE root = ? AND (time < ? OR stack IN (SELECT key FROM {self._nested}))"
+        self._of_events = root.id, limit, *self._of_nested
 
     def count(self) -> Purged:
-        return Purged(int(self._is_gone), self._count(_OUTLINES, self._nested), self._count(_EVENTS, self._events))
+        counts = self._count(self._nested, *self._of_nested), self._count(self._events, *self._of_events)
+        return Purged(int(self._is_gone), *counts)
 
     def remove_some(self) -> Purged:
         """Events go before their stack, and the root last, so a purge that is cut short leaves nothing unowned."""
-        if (events := self._remove(_EVENTS, "id", self._events)) == _ROWS_A_COMMIT:
+        if (events := self._remove("events", "id", self._events, *self._of_events)) == _ROWS_A_COMMIT:
             return Purged(events=events)
-        nested = self._remove(_OUTLINES, "key", self._nested)
+        nested = self._remove("outlines", "key", self._nested, *self._of_nested)
         if nested == _ROWS_A_COMMIT or not self._is_gone:
             return Purged(0, nested, events)
-        for table in (tables.inputs, *tables.RECORDS.values()):
-            self._connection.execute(table.delete().where(table.c.root == self._id))
-        roots = self._connection.execute(tables.roots.delete().where(tables.roots.c.id == self._id)).rowcount
-        return Purged(roots, nested, events)
+        for table in (tables.INPUTS, *tables.RECORDS.values()):
+            self._connection.run(f"DELETE FROM {table.name} WHERE root = ?", self._id)
+        return Purged(self._connection.run("DELETE FROM roots WHERE id = ?", self._id).rowcount, nested, events)
 
-    def _count(self, table: Table, which: ColumnElement[bool]) -> int:
-        return self._connection.execute(select(func.count()).select_from(table).where(which)).scalar_one()
+    def _count(self, rows: str, *values: object) -> int:
+        return int(self._connection.column(f"SELECT count(*) FROM {rows}", *values)[0])
 
-    def _remove(self, table: Table, key: str, which: ColumnElement[bool]) -> int:
-        some = select(table.c[key]).where(which).limit(_ROWS_A_COMMIT)
-        return self._connection.execute(table.delete().where(table.c.root == self._id, table.c[key].in_(some))).rowcount
+    def _remove(self, table: str, key: str, rows: str, *values: object) -> int:
+        statement = f"DELETE FROM {table} WHERE root = ? AND {key} IN (SELECT {key} FROM {rows} LIMIT ?)"
+        return self._connection.run(statement, self._id, *values, _ROWS_A_COMMIT).rowcount

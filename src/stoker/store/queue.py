@@ -1,7 +1,8 @@
 """A cluster's jobs, in Procrastinate's queue. It is given Stoker's connections, so a job commits with its request."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from procrastinate import SyncPsycopgConnector, jobs
@@ -13,6 +14,7 @@ from sqlalchemy import Connection, Row, inspect
 
 from stoker.model.records import Root
 from stoker.store.lease import Lease
+from stoker.store.postgres import Session
 from stoker.store.store import Store
 from stoker.store.transaction import Transaction
 
@@ -49,19 +51,21 @@ class Queue:
         self.resumed_lane = f"{self._prefix}resumed"
 
     def install(self) -> None:
-        with self._database.writing() as connection:
+        with self._writing() as connection:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_INSTALLING_LOCK})")
             if not inspect(connection).has_table("procrastinate_jobs"):
                 connection.exec_driver_sql(SchemaManager.get_schema(), execution_options={"no_parameters": True})
 
     def enqueue(self, rows: Transaction, root: Root, public_url: str | None) -> None:
-        if not rows.connection.exec_driver_sql(_HAS_JOB, (root.id,)).first():
+        assert isinstance(rows.connection, Session)
+        connection = rows.connection.handle
+        if not connection.exec_driver_sql(_HAS_JOB, (root.id,)).first():
             digest = hashlib.sha256(root.project.encode()).hexdigest()[:24]  # It must fit in a channel's name.
-            self._defer(rows.connection, Job(0, self._prefix + digest, root.id, root.project, public_url))
+            self._defer(connection, Job(0, self._prefix + digest, root.id, root.project, public_url))
 
     def register(self, lease: Lease, on_job: Callable[[], None]) -> int:
         """Returns the id of a worker that lives as long as the lease."""
-        with self._database.writing() as connection:
+        with self._writing() as connection:
             worker: int = connection.exec_driver_sql(queries["register_worker"]).scalar_one()
             lease.keep(-worker)
         for channel in get_channel_for_queues():
@@ -71,16 +75,17 @@ class Queue:
     def lanes(self) -> list[str]:
         """Those in which a job waits."""
         with self._database.reading() as connection:
-            return list(connection.exec_driver_sql(_LANES, (self._prefix,)).scalars())
+            assert isinstance(connection, Session)
+            return list(connection.handle.exec_driver_sql(_LANES, (self._prefix,)).scalars())
 
     def fetch(self, lane: str, worker: int) -> Job | None:
-        with self._database.writing() as connection:
+        with self._writing() as connection:
             row = connection.exec_driver_sql(queries["fetch_job"], {"queues": [lane], "worker_id": worker}).one()
         return _job(row) if row.id else None
 
     def finish(self, job: Job) -> None:
         """If its root still has a request, another job follows."""
-        with self._database.writing() as connection:
+        with self._writing() as connection:
             connection.exec_driver_sql("SELECT 1 FROM roots WHERE id = %s FOR UPDATE", (job.root,))
             _end(connection, job)
             if connection.exec_driver_sql("SELECT 1 FROM requests WHERE root = %s", (job.root,)).first():
@@ -91,13 +96,19 @@ class Queue:
 
         Were one tried again under its id, its worker could wake up, finish it, and so free its successor's lock.
         """
-        with self._database.writing() as connection:
+        with self._writing() as connection:
             connection.exec_driver_sql(_DROP_DEAD_WORKERS)
             orphans = [_job(row) for row in connection.exec_driver_sql(_ORPHANS, (self._prefix,))]
             for job in orphans:
                 _end(connection, job)
                 self._defer(connection, job._replace(lane=self.resumed_lane))
         return orphans
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        with self._database.writing() as connection:
+            assert isinstance(connection, Session)
+            yield connection.handle
 
     def _defer(self, connection: Connection, job: Job) -> None:
         """It gets a new id."""

@@ -6,10 +6,16 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sqlalchemy import URL, Connection, create_engine
+from stoker.store.connection import Connection
+from stoker.store.tables import Dialect
+
+if TYPE_CHECKING:
+    import sqlalchemy
 
 _BUSY_SECONDS = 60
+_MOST_IDLE = 8
 
 _NO_SPACE = "Free some space on its disk, and try again. Nothing that was recorded is lost."
 _NO_ACCESS = "Let this user write to the file and its folder, or give --state another path."
@@ -25,10 +31,19 @@ _ADVICE = {
 
 
 class SQLite:
+    dialect = Dialect(
+        name="VARCHAR",
+        blob="BLOB",
+        counter="INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT",
+        for_update="",
+        tables="SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'",
+    )
+    errors: tuple[type[Exception], ...] = (sqlite3.Error,)
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._path = path
-        self._engine = create_engine(URL.create("sqlite", database=self.name), creator=self._connect, max_overflow=-1)
+        self._idle: list[sqlite3.Connection] = []
         self._writer = threading.Lock()  # SQLite's own wait for its lock sleeps, and serves nobody in turn.
 
     def is_there(self) -> bool:
@@ -64,12 +79,24 @@ class SQLite:
     inspecting = reading
     reshaping = writing
 
+    @contextmanager
+    def migrating(self) -> Iterator[tuple[Connection, "sqlalchemy.Connection"]]:
+        from sqlalchemy import NullPool, create_engine
+
+        driver = self._connect()
+        engine = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool)
+        with self._writer, engine.connect() as handle, driver:
+            driver.execute("BEGIN IMMEDIATE")
+            yield Connection(driver.execute), handle
+
     def advice(self, cause: BaseException) -> str:
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         return _ADVICE.get(primary_code, "Check --state, and that its disk has space and can be written to.")
 
     def close(self) -> None:
-        self._engine.dispose()
+        idle, self._idle = self._idle, []
+        for driver in idle:
+            driver.close()
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
@@ -78,6 +105,17 @@ class SQLite:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._engine.begin() as connection:
-            connection.exec_driver_sql(begin)
-            yield connection
+        idle = self._idle
+        try:
+            driver = idle.pop()
+        except IndexError:
+            driver = self._connect()
+        try:
+            with driver:
+                driver.execute(begin)
+                yield Connection(driver.execute)
+        finally:
+            if driver.in_transaction or idle is not self._idle or len(idle) >= _MOST_IDLE:
+                driver.close()
+            else:
+                idle.append(driver)

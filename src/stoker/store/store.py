@@ -8,16 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, select
-
 from stoker.model.guests import Config
-from stoker.model.records import Event, Input, Outline, Record, Root
-from stoker.model.requests import Request
+from stoker.model.records import Event, Input, Record, Root
 from stoker.store import tables
 from stoker.store.codec import decode, encode
+from stoker.store.connection import Row
 from stoker.store.database import Database
 from stoker.store.migrations import MIGRATIONS, Migration
-from stoker.store.transaction import Batch, Transaction
+from stoker.store.transaction import Batch, Transaction, matching
 
 T = TypeVar("T")
 
@@ -25,6 +23,10 @@ LOCAL = "local"
 """The project of a stack that the command line makes with no need to log in."""
 
 _EVENTS_A_READ = 500
+_NESTED_ID = """
+    SELECT outlines.key FROM outlines JOIN roots ON roots.id = outlines.root
+    WHERE roots.project = ? AND outlines.name = ? AND outlines.deleted IS NULL AND outlines.key != roots.id LIMIT 1
+"""
 
 
 class Projects(Enum):
@@ -48,45 +50,31 @@ class Store:
     # Finding roots
 
     def roots(self, project: str | Projects, *, deleted: bool = False) -> list[Root]:
-        return self._roots(project, *[] if deleted else [tables.roots.c.name.is_not(None)])
+        return self._roots(project, "true" if deleted else "name IS NOT NULL")
 
     def named(self, project: str | Projects, name: str) -> list[Root]:
-        return self._roots(project, tables.roots.c.name == name)
+        return self._roots(project, "name = ?", name)
 
     def requested(self, project: str | Projects) -> list[Root]:
         """Those with a request outstanding."""
-        return self._roots(project, tables.roots.c.id.in_(select(tables.RECORDS[Request].c.root)))
+        return self._roots(project, "id IN (SELECT root FROM requests)")
 
     def root_of(self, project: str | Projects, stack: str) -> Root | None:
         """The root of the stack with this id, deleted or not."""
-        outlines = tables.RECORDS[Outline].c
-        found = self._roots(project, tables.roots.c.id == stack) or self._roots(
-            project, tables.roots.c.id.in_(select(outlines.root).where(outlines.key == stack))
-        )
-        return next(iter(found), None)
+        above = "id IN (SELECT root FROM outlines WHERE key = ?)"
+        return next(iter(self._roots(project, "id = ?", stack) or self._roots(project, above, stack)), None)
 
     def nested_id(self, project: str, name: str) -> str | None:
-        outlines, roots = tables.RECORDS[Outline].c, tables.roots.c
-        named = outlines.name == name, outlines.deleted.is_(None), outlines.key != roots.id
-        query = select(outlines.key).where(outlines.root == roots.id, roots.project == project, *named)
-        if not self.database.exists():
-            return None
-        with self.database.reading() as connection:
-            found: str | None = connection.scalar(query.limit(1))
-            return found
+        return next((key for (key,) in self._rows(_NESTED_ID, project, name)), None)
 
     def search(self, project: str | Projects, kind: type[T], **columns: str) -> list[tuple[Root, T]]:
         """The project's records of one kind, under any root or on its shelf."""
-        if not self.database.exists():
-            return []
-        table, roots, unseal = tables.RECORDS[kind], tables.roots.c, self.database.vault.unseal
-        query = select(roots.body, table.c.body).where(roots.id == table.c.root)
-        query = query.where(*(table.c[name] == value for name, value in columns.items()))
-        if project is not Projects.ALL:
-            query = query.where(roots.project == project)
-        root_from = cache(lambda body: decode(Root, unseal(body)))
-        with self.database.reading() as connection:
-            return [(root_from(root), decode(kind, unseal(body))) for root, body in connection.execute(query)]
+        where = {f"own.{name}": value for name, value in columns.items()} | _in_project(project)
+        query = f"SELECT roots.body, own.body FROM roots, {tables.RECORDS[kind].name} AS own WHERE roots.id = own.root"
+        root_from = cache(lambda body: self._open(Root, body))
+        rows = self._rows(query + matching(where), *where.values())
+        with self.database.explained():
+            return [(root_from(root), self._open(kind, body)) for root, body in rows]
 
     def config(self, project: str | Projects, config_id: str) -> Config | None:
         return next((config for _, config in self.search(project, Config, key=config_id)), None)
@@ -110,7 +98,7 @@ class Store:
         """Writers of one root take turns, so its serials and event numbers rise in the order of their commits."""
         with self.database.writing() as connection:
             rows = Transaction(connection, self.database.vault, root)
-            rows.lock()
+            rows.lock(self.database.backend.dialect.for_update)
             yield rows
 
     def load(self, root: Root, *kinds: type[Record]) -> tuple[Root, list[Record]]:
@@ -131,7 +119,7 @@ class Store:
         """Those of one stack or of the tree, each with its number. They are read as they are needed."""
         while True:
             with self.reading(root) as rows:
-                events = list(rows.events(stack, past, _EVENTS_A_READ, backwards=backwards))
+                events = rows.events(stack, past, _EVENTS_A_READ, backwards=backwards)
             yield from events
             if len(events) < _EVENTS_A_READ:
                 return
@@ -156,12 +144,22 @@ class Store:
         with self.writing(holder) as rows:
             rows.write(batch, epoch=holder.epoch)
 
-    def _roots(self, project: str | Projects, *conditions: ColumnElement[bool]) -> list[Root]:
+    def _roots(self, project: str | Projects, condition: str, *values: str) -> list[Root]:
+        owner = _in_project(project)
+        query = f"SELECT body FROM roots WHERE epoch > 0 AND {condition}{matching(owner)} ORDER BY name NULLS FIRST, id"
+        rows = self._rows(query, *values, *owner.values())
+        with self.database.explained():
+            return [self._open(Root, body) for (body,) in rows]
+
+    def _rows(self, query: str, *values: str) -> list[Row]:
         if not self.database.exists():
             return []
-        roots = tables.roots.c
-        query = select(roots.body).where(roots.epoch > 0, *conditions).order_by(roots.name.nulls_first(), roots.id)
-        if project is not Projects.ALL:
-            query = query.where(roots.project == project)
         with self.database.reading() as connection:
-            return [decode(Root, self.database.vault.unseal(body)) for body in connection.scalars(query)]
+            return connection.rows(query, *values)
+
+    def _open(self, kind: type[T], body: bytes) -> T:
+        return decode(kind, self.database.vault.unseal(body))
+
+
+def _in_project(project: str | Projects) -> dict[str, str]:
+    return {} if project is Projects.ALL else {"project": project}

@@ -1,127 +1,82 @@
 """The tables. Whatever a query needs is a column; the rest of each record is sealed in `body`."""
 
-import hashlib
-from typing import Any
-
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Dialect,
-    Float,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    String,
-    Table,
-    TypeDecorator,
-    UniqueConstraint,
-)
-from sqlalchemy.types import TypeEngine
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Tombstone
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
 
-_LONGEST_NAME = 255
+
+class Dialect(NamedTuple):
+    """What differs between the kinds of database."""
+
+    name: str
+    """The type of text, which sorts by bytes."""
+    blob: str
+    counter: str
+    """A primary key that never gives a number twice. Callers page by these, so a purge must not free one."""
+    for_update: str
+    tables: str
+    """The query for their names."""
 
 
-class _Name(TypeDecorator[str]):
-    """Text that rows are found by. Odd text is kept as a digest: PostgreSQL takes no NUL, and indexes nothing long."""
-
-    impl = String
-    cache_ok = True
-
-    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[str]:
-        return String(collation="C" if dialect.name == "postgresql" else None)  # Both then sort by bytes.
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        if value is None or (
-            len(value) <= _LONGEST_NAME and value.isascii() and "\0" not in value and value[:1] != "#"
-        ):
-            return value
-        return "#" + hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()
-
-
-metadata = MetaData()
-
-# Every Stoker reads this table to learn the format, so it never changes.
-about = Table(
-    "about",
-    metadata,
-    Column("format", Integer, primary_key=True, autoincrement=False),
-    Column("key_check", LargeBinary, nullable=False),
+_UNKEYED = (
+    # Every Stoker reads this table to learn the format, so it never changes.
+    "CREATE TABLE about (format INTEGER NOT NULL, key_check {blob} NOT NULL, PRIMARY KEY (format))",
+    # A deleted root has no name, which frees that. Its revision rises with every commit to it or its records.
+    "CREATE TABLE roots (id {name} NOT NULL, project {name} NOT NULL, name {name}, epoch BIGINT NOT NULL,"
+    " revision BIGINT NOT NULL, body {blob} NOT NULL, PRIMARY KEY (id), UNIQUE (project, name))",
+    "CREATE TABLE events"
+    " (id {counter}, root {name} NOT NULL, stack {name} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL)",
+    "CREATE INDEX by_root ON events (root, id)",
+    "CREATE INDEX by_stack ON events (stack, id)",
 )
-
-roots = Table(
-    "roots",
-    metadata,
-    Column("id", _Name, primary_key=True),
-    Column("project", _Name, nullable=False),
-    Column("name", _Name),  # Null once the root is deleted, which frees the name.
-    Column("epoch", BigInteger, nullable=False),
-    Column("revision", BigInteger, nullable=False),  # Rises with every commit to the root or its records.
-    Column("body", LargeBinary, nullable=False),
-    UniqueConstraint("project", "name"),
-)
-
-events = Table(
-    "events",
-    metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("root", _Name, nullable=False),
-    Column("stack", _Name, nullable=False),
-    Column("time", Float, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-    Index("by_root", "root", "id"),
-    Index("by_stack", "stack", "id"),
-    sqlite_autoincrement=True,  # Callers page by these numbers, so a purge must not free one.
-)
+_COLUMN_TYPES = {"serial": "BIGINT", "deleted": "FLOAT"}
+_SEARCHED = ("name", "copy", "server", "config")
 
 
-def _keyed(name: str, *queried: Column[Any] | Index) -> Table:
-    """A further column holds the record's field of that name."""
-    return Table(
-        name,
-        metadata,
-        Column("root", _Name, primary_key=True),
-        Column("key", _Name, primary_key=True),
-        Column("body", LargeBinary, nullable=False),
-        *queried,
-    )
+class Table(NamedTuple):
+    """One whose rows have a `root`, a `key` and a `body`."""
+
+    name: str
+    columns: tuple[str, ...] = ()
+    """Each holds the record's field of that name. A row with a `copy` goes with that, whoever wrote it."""
+    indexes: Mapping[str, str] = {}
 
 
-def _of_copy() -> Column[str]:
-    """A row with this column goes with its copy, whoever wrote it."""
-    return Column("copy", _Name, index=True)
-
-
-inputs = _keyed("inputs")
+INPUTS = Table("inputs")
 
 RECORDS: dict[type, Table] = {
-    Copy: _keyed("copies"),
-    Intent: _keyed("intents"),
-    Tombstone: _keyed("tombstones"),
-    Mark: _keyed("marks"),
-    Finding: _keyed("findings"),
-    Clearance: _keyed("clearances"),
-    Outline: _keyed("outlines", Column("name", _Name, index=True), Column("deleted", Float), Index("by_id", "key")),
-    Edit: _keyed("edits"),
-    SettledEdit: _keyed("settled_edits"),
-    Baseline: _keyed("baselines"),
-    Hook: _keyed("hooks"),
-    Request: _keyed("requests", Column("input", _Name)),
-    Snapshot: _keyed("snapshots", Column("input", _Name)),
-    Credential: _keyed("credentials", _of_copy(), Index("by_access_key", "key")),
-    Signal: _keyed("signals", _of_copy(), Column("serial", BigInteger), Index("by_arrival", "root", "serial")),
-    Config: _keyed("configs", _of_copy(), Index("by_config_id", "key")),
-    Deployment: _keyed(
-        "deployments",
-        _of_copy(),
-        Column("server", _Name, index=True),
-        Column("config", _Name, index=True),
-        Column("serial", BigInteger),
-        Index("by_deployment_id", "key"),
-        Index("by_answer", "root", "serial"),
+    Copy: Table("copies"),
+    Intent: Table("intents"),
+    Tombstone: Table("tombstones"),
+    Mark: Table("marks"),
+    Finding: Table("findings"),
+    Clearance: Table("clearances"),
+    Outline: Table("outlines", ("name", "deleted"), {"by_id": "key"}),
+    Edit: Table("edits"),
+    SettledEdit: Table("settled_edits"),
+    Baseline: Table("baselines"),
+    Hook: Table("hooks"),
+    Request: Table("requests", ("input",)),
+    Snapshot: Table("snapshots", ("input",)),
+    Credential: Table("credentials", ("copy",), {"by_access_key": "key"}),
+    Signal: Table("signals", ("copy", "serial"), {"by_arrival": "root, serial"}),
+    Config: Table("configs", ("copy",), {"by_config_id": "key"}),
+    Deployment: Table(
+        "deployments", ("copy", "server", "config", "serial"), {"by_deployment_id": "key", "by_answer": "root, serial"}
     ),
 }
+
+
+def schema(dialect: Dialect) -> Iterator[str]:
+    """The statements that make an empty state."""
+    yield from (statement.format(**dialect._asdict()) for statement in _UNKEYED)
+    for table in (INPUTS, *RECORDS.values()):
+        own = f"root {dialect.name} NOT NULL, key {dialect.name} NOT NULL, body {dialect.blob} NOT NULL"
+        further = "".join(f", {name} {_COLUMN_TYPES.get(name, dialect.name)}" for name in table.columns)
+        yield f"CREATE TABLE {table.name} ({own}{further}, PRIMARY KEY (root, key))"
+        searched = {f"ix_{table.name}_{name}": name for name in table.columns if name in _SEARCHED}
+        for index, columns in {**searched, **table.indexes}.items():
+            yield f"CREATE INDEX {index} ON {table.name} ({columns})"

@@ -1,19 +1,27 @@
 """The reads and writes on one root's rows, within one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, CursorResult, Executable, bindparam, func
-
 from stoker.model.records import Copy, Event, Input, Progress, Record, Root, Verb
 from stoker.model.requests import Request
-from stoker.store import statements, tables
 from stoker.store.backend import StoreError
 from stoker.store.codec import decode, encode
+from stoker.store.connection import Connection, Row, marks
+from stoker.store.tables import INPUTS, RECORDS, Table
 from stoker.store.vault import Vault
 
 T = TypeVar("T")
+
+_THE_ROOT = "FROM roots WHERE id = ? AND project = ?"
+_DROP_UNUSED_INPUTS = """
+    DELETE FROM inputs WHERE root = ? AND key NOT IN (?, ?) AND key NOT IN (
+        SELECT input FROM requests WHERE root = ? AND input IS NOT NULL
+        UNION SELECT input FROM snapshots WHERE root = ? AND input IS NOT NULL
+    )
+"""
 
 
 @dataclass
@@ -42,18 +50,18 @@ class Transaction:
         self.connection = connection
         self._vault = vault
         self._root = root
-        self._dialect = connection.dialect.name
 
-    def lock(self) -> None:
+    def lock(self, for_update: str) -> None:
         """Waits for the root's other writers. Those of a root that is not there yet meet in `insert`."""
-        if self._dialect != "sqlite":  # Which has only one writer.
-            self._run(statements.LOCK)
+        if for_update:
+            self.connection.run(f"SELECT id {_THE_ROOT} {for_update}", self._root.id, self._root.project)
 
     def root(self) -> tuple[Root, int]:
         """The root as it is now, and its revision. One that has been purged reads as deleted."""
-        if (row := self._run(statements.ROOT).first()) is None:
-            return replace(self._root, epoch=self._root.epoch + 1, verb=Verb.DELETE, progress=Progress.COMPLETE), 0
-        return self._open(Root, row.body), row.revision
+        match self.connection.rows(f"SELECT body, revision {_THE_ROOT}", self._root.id, self._root.project):
+            case [(body, revision)]:
+                return self._open(Root, body), revision
+        return replace(self._root, epoch=self._root.epoch + 1, verb=Verb.DELETE, progress=Progress.COMPLETE), 0
 
     def next_serial(self) -> int:
         """The revision that this transaction's write will give the root."""
@@ -61,106 +69,118 @@ class Transaction:
 
     def records(self, kind: type[T], *, deleted: bool = False, **columns: str) -> list[T]:
         """In the order of their arrival where that is recorded, and else of their keys."""
-        query = statements.in_order(tables.RECORDS[kind], *columns, deleted=deleted)
-        return [self._open(kind, body) for body in self._run(query, **columns).scalars()]
+        table = RECORDS[kind]
+        living = " AND deleted IS NULL" if "deleted" in table.columns and not deleted else ""
+        order = "serial, key" if "serial" in table.columns else "key"
+        rows = self._owned("body", table.name, f"{matching(columns)}{living} ORDER BY {order}", *columns.values())
+        return [self._open(kind, body) for (body,) in rows]
 
     def newer(self, kind: type[T], serial: int) -> list[T]:
-        query = statements.newer(tables.RECORDS[kind])
-        return [self._open(kind, body) for body in self._run(query, serial=serial).scalars()]
+        rows = self._owned("body", RECORDS[kind].name, " AND serial > ? ORDER BY serial", serial)
+        return [self._open(kind, body) for (body,) in rows]
 
     def tally(self, kind: type, **columns: str) -> tuple[int, int]:
         """How many there are, and their bytes."""
-        table = tables.RECORDS[kind]
-        query = statements.owned(table, *columns).with_only_columns(func.count(), func.sum(func.length(table.c.body)))
-        totals: Sequence[int] = self._run(query, **columns).one()
-        return totals[0], totals[1] or 0
+        totals = "count(*), sum(length(body))"
+        [(count, size)] = self._owned(totals, RECORDS[kind].name, matching(columns), *columns.values())
+        return count, size or 0
 
     def record(self, kind: type[T], key: str) -> T | None:
-        table = tables.inputs if kind is Input else tables.RECORDS[kind]
-        body = self._run(statements.owned(table, "key"), key=key).scalar()
-        return None if body is None else self._open(kind, body)
+        rows = self._owned("body", (INPUTS if kind is Input else RECORDS[kind]).name, " AND key = ?", key)
+        return self._open(kind, rows[0][0]) if rows else None
 
-    def events(self, stack: str | None, past: int | None, most: int, *, backwards: bool) -> Iterator[tuple[int, Event]]:
+    def events(self, stack: str | None, past: int | None, most: int, *, backwards: bool) -> list[tuple[int, Event]]:
         """Each with its number."""
-        columns = tables.events.c
-        query = statements.owned(tables.events).add_columns(columns.id).limit(most)
-        if stack is not None:
-            query = query.where(columns.stack == stack)
-        if past is not None:
-            query = query.where(columns.id < past if backwards else columns.id > past)
-        rows = self._run(query.order_by(columns.id.desc() if backwards else columns.id))
-        return ((row.id, self._open(Event, row.body)) for row in rows)
+        bounds = {" AND stack = ?": stack, " AND id < ?" if backwards else " AND id > ?": past}
+        given = {clause: value for clause, value in bounds.items() if value is not None}
+        rest = f"{''.join(given)} ORDER BY id {'DESC' if backwards else 'ASC'} LIMIT ?"
+        rows = self._owned("id, body", "events", rest, *given.values(), most)
+        return [(number, self._open(Event, body)) for number, body in rows]
 
     def insert(self, root: Root) -> bool:
         """Whether the name was free."""
-        row = {"id": root.id, "project": root.project, "revision": 0, **self._root_row(root)}
-        claim = statements.insert(self._dialect, tables.roots).on_conflict_do_nothing().returning(tables.roots.c.id)
-        return bool(self.connection.execute(claim, row).first())
+        row = root.id, root.project, 0, *self._root_row(root)
+        claim = f"INSERT INTO roots (id, project, revision, name, epoch, body) VALUES {marks(row)}"
+        return bool(self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row))
 
     def keep(self, wanted: Input) -> str:
         """Stores an input, and returns its id."""
         text = encode(wanted)
         key = self._vault.name(text)
-        row = {"root": self._root.id, "key": key, "body": self._vault.seal(text)}
-        self.connection.execute(statements.insert(self._dialect, tables.inputs).on_conflict_do_nothing(), row)
+        statement = "INSERT INTO inputs (root, key, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self.connection.run(statement, self._root.id, key, self._vault.seal(text))
         return key
 
     def write(self, batch: Batch, *, epoch: int | None = None) -> None:
         """A runner gives the epoch that it holds the root at. A door holds none, and never writes a root or a copy."""
-        row = self._root_row(batch.root) if batch.root else {}
-        if epoch is None:
-            revised = self._run(statements.REVISE, **row)
-        else:
-            revised = self._run(statements.REVISE_IF_HELD, held_at=epoch, **row)
-        if not revised.rowcount:
-            raise self.overtaken()
+        self._revise(batch.root, epoch)
         self._write_records(batch.records)
-        if events := self._without_stale_endings(batch.events):
-            rows = [
-                {"root": self._root.id, "stack": it.stack, "time": it.time, "body": self._seal(it)} for it in events
-            ]
-            self.connection.execute(tables.events.insert(), rows)
+        events, root = self._without_stale_endings(batch.events), self._root.id
+        rows = [(root, it.stack, it.time, body) for it, body in zip(events, self._seal(events), strict=True)]
+        self.connection.run_on("INSERT INTO events (root, stack, time, body) VALUES {rows}", rows)
         if batch.root and batch.root.progress is Progress.COMPLETE:
-            own = [key for key in (batch.root.input, batch.root.settled_input) if key]
-            self.connection.execute(statements.DROP_UNUSED_INPUTS, {"root_id": batch.root.id, "own": own})
+            own = batch.root.input or "", batch.root.settled_input or ""
+            self.connection.run(_DROP_UNUSED_INPUTS, root, *own, root, root)
 
     def overtaken(self) -> StoreError:
         return StoreError(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")
+
+    def _revise(self, root: Root | None, epoch: int | None) -> None:
+        changes, row = (", name = ?, epoch = ?, body = ?", self._root_row(root)) if root else ("", ())
+        where = {"id": self._root.id, "project": self._root.project, **({} if epoch is None else {"epoch": epoch})}
+        statement = f"UPDATE roots SET revision = revision + 1{changes} WHERE true{matching(where)}"
+        if not self.connection.run(statement, *row, *where.values()).rowcount:
+            raise self.overtaken()
 
     def _without_stale_endings(self, events: list[Event]) -> list[Event]:
         """The caller of a request that the runner has not seen yet would take an older one's end for its own."""
         if not any(event.ends_a_stack for event in events):
             return events
         awaited = {it.stack for it in self.records(Request) if not it.taken and it.verb is not Verb.DISCARD}
-        return [event for event in events if not (event.ends_a_stack and event.stack in awaited)]
+        return [event for event in events if not (event.stack in awaited and event.ends_a_stack)]
 
     def _write_records(self, records: Mapping[tuple[type, str], Record | None]) -> None:
-        for kind in {kind for kind, _ in records}:
-            table, root = tables.RECORDS[kind], self._root.id
-            queried = [column.name for column in table.c if column.name not in ("root", "key", "body")]
-            own = {key: record for (of, key), record in records.items() if of is kind}
-            if puts := [
-                {"root": root, "key": key, "body": self._seal(record), **{it: getattr(record, it) for it in queried}}
-                for key, record in own.items()
-                if record
-            ]:
-                self.connection.execute(statements.upsert(self._dialect, table), puts)
-            if drops := [{"root_id": root, "gone": key} for key, record in own.items() if not record]:
-                self.connection.execute(statements.drop(table), drops)
-        if copies := [{"gone": key} for (kind, key), record in records.items() if kind is Copy and not record]:
-            for table in (table for table in tables.RECORDS.values() if "copy" in table.c):
-                if self._run(statements.any_owned(table)).first():
-                    self.connection.execute(table.delete().where(table.c.copy == bindparam("gone")), copies)
+        puts, drops = defaultdict(list), defaultdict(list)
+        for (kind, key), record in records.items():
+            if record is None:
+                drops[kind].append((key,))
+            else:
+                puts[kind].append(record)
+        for kind, put in puts.items():
+            self._put(RECORDS[kind], put)
+        for kind, keys in drops.items():
+            self._drop(RECORDS[kind], "key", keys)
+        for table in RECORDS.values() if Copy in drops else ():
+            if "copy" in table.columns and self._owned("1", table.name, " LIMIT 1"):
+                self._drop(table, "copy", drops[Copy])
 
-    def _run(self, statement: Executable, /, **values: object) -> CursorResult[Any]:
-        whose = {"root_id": self._root.id, "root_project": self._root.project}
-        return self.connection.execute(statement, whose | values)
+    def _put(self, table: Table, records: list[Record]) -> None:
+        root, written = self._root.id, ("body", *table.columns)
+        rows = [
+            (root, record.key, body, *[getattr(record, name) for name in table.columns])
+            for record, body in zip(records, self._seal(records), strict=True)
+        ]
+        insert = f"INSERT INTO {table.name} (root, key, {', '.join(written)}) VALUES {{rows}}"
+        changes = ", ".join(f"{name} = excluded.{name}" for name in written)
+        self.connection.run_on(f"{insert} ON CONFLICT (root, key) DO UPDATE SET {changes}", rows)
 
-    def _root_row(self, root: Root) -> dict[str, Any]:
-        return {"name": None if root.is_deleted else root.name, "epoch": root.epoch, "body": self._seal(root)}
+    def _drop(self, table: Table, column: str, values: list[tuple[str]]) -> None:
+        statement = f"DELETE FROM {table.name} WHERE root = ? AND {column} IN ({{rows}})"
+        self.connection.run_on(statement, values, self._root.id)
 
-    def _seal(self, record: object) -> bytes:
-        return self._vault.seal(encode(record))
+    def _owned(self, columns: str, table: str, rest: str, *values: object) -> list[Row]:
+        query = f"SELECT {columns} FROM {table} WHERE root = (SELECT id {_THE_ROOT}){rest}"
+        return self.connection.rows(query, self._root.id, self._root.project, *values)
+
+    def _root_row(self, root: Root) -> tuple[Any, ...]:
+        return None if root.is_deleted else root.name, root.epoch, *self._seal([root])
+
+    def _seal(self, records: Iterable[object]) -> list[bytes]:
+        return self._vault.seal_each([encode(record) for record in records])
 
     def _open(self, kind: type[T], body: bytes) -> T:
         return decode(kind, self._vault.unseal(body))
+
+
+def matching(columns: Iterable[str]) -> str:
+    return "".join(f" AND {name} = ?" for name in columns)

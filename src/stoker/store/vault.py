@@ -4,6 +4,7 @@ import hmac
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,8 +28,12 @@ class Vault:
         self._naming_key = hmac.digest(key, b"names", "sha256")
 
     def seal(self, plain: bytes) -> bytes:
-        nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, plain, None)
+        return self.seal_each([plain])[0]
+
+    def seal_each(self, plains: Sequence[bytes]) -> list[bytes]:
+        random = os.urandom(_NONCE_BYTES * len(plains))
+        nonces = (random[start : start + _NONCE_BYTES] for start in range(0, len(random), _NONCE_BYTES))
+        return [nonce + self._cipher.encrypt(nonce, plain, None) for nonce, plain in zip(nonces, plains, strict=True)]
 
     def unseal(self, sealed: bytes) -> bytes:
         try:

@@ -1,0 +1,53 @@
+"""Runs plain SQL, which SQLite and PostgreSQL both take, within one transaction."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, Protocol, TypeAlias
+
+Row: TypeAlias = Sequence[Any]
+
+_LONGEST_NAME = 255
+_ROWS_A_STATEMENT = 250
+"""Each statement gives up the interpreter's lock, and a busy walk is slow to hand that back."""
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Row]: ...
+
+
+class Connection:
+    """A `?` stands for each value. Values are never part of a statement's text."""
+
+    def __init__(self, execute: Callable[[str, tuple[Any, ...]], Cursor]) -> None:
+        self._execute = execute
+
+    def run(self, statement: str, *values: object) -> Cursor:
+        return self._execute(statement, tuple([_name(it) if isinstance(it, str) else it for it in values]))
+
+    def rows(self, query: str, *values: object) -> list[Row]:
+        return list(self.run(query, *values))
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.run(query, *values)]
+
+    def run_on(self, statement: str, rows: Sequence[Row], *values: object) -> None:
+        """`{rows}` stands for the rows, after the other values."""
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            row = marks(some[0]) if len(some[0]) > 1 else "?"
+            self.run(statement.format(rows=", ".join([row] * len(some))), *values, *chain.from_iterable(some))
+
+
+def marks(values: Sequence[object]) -> str:
+    return f"({', '.join('?' * len(values))})"
+
+
+def _name(text: str) -> str:
+    """Rows are only found by text. Odd text is kept as a digest: PostgreSQL takes no NUL, and indexes nothing long."""
+    if len(text) <= _LONGEST_NAME and text.isascii() and "\0" not in text and text[:1] != "#":
+        return text
+    return "#" + hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
