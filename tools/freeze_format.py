@@ -9,14 +9,17 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any, get_args
 
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import fields
+
 from stoker import Source, Stoker
 from stoker.model.records import Event, Input, Root
 from stoker.store import tables
+from stoker.store.codec import defaults
 from stoker.store.migrations import MIGRATIONS, format_after
 from stoker.store.postgres import PostgreSQL
 
@@ -31,10 +34,9 @@ def shapes() -> str:
 
 
 def _shape(kind: Any) -> Iterator[str]:
-    if is_dataclass(kind):
-        for field in fields(kind):
-            default = field.default if field.default_factory is MISSING else field.default_factory()
-            yield f"{kind.__name__}.{field.name}" + ("" if default is MISSING else f" = {default!r}")
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        for field, default in zip(fields(kind), defaults(kind), strict=True):
+            yield f"{kind.__name__}.{field.name}" + ("" if default is NODEFAULT else f" = {default!r}")
             yield from _shape(field.type)
     elif isinstance(kind, type) and issubclass(kind, Enum):
         yield from (f"{kind.__name__}: {member.value}" for member in kind)

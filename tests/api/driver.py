@@ -5,12 +5,12 @@ import threading
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 
 import openstack
 from heatclient import exc
 from keystoneauth1.session import Session
 from keystoneauth1.token_endpoint import Token
+from msgspec.structs import replace
 
 from stoker.api.metrics import Metrics
 from stoker.api.server import for_host, guests_url, listen

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import openstack.config
 import pytest
+from msgspec import structs
 
 from stoker.cloud import NETWORKS, Cloud, KeystoneIdentity, LoginFailed, SandboxIdentity, Unanswered
 from stoker.model.clock import SystemClock
@@ -158,7 +159,7 @@ def test_a_token_that_a_trust_gave_is_its_trustor_to_a_server_that_may_check_it(
     token = log_in(user, {"OS-TRUST:trust": {"id": trust.id}}, password=password_of(names[0]))
     identity = serve(privileged)
     caller = run(identity.verify(token))
-    assert replace(caller, token=user.get_token()) == run(identity.verify(user.get_token()))
+    assert structs.replace(caller, token=user.get_token()) == run(identity.verify(user.get_token()))
     assert run(identity.delegate(caller)) is None
     assert run(use_each_service(cloud_of(identity, token)))[1] == user.get_project_id()
 

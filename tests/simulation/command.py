@@ -1,7 +1,8 @@
 """The command's door. Each command is a process, and one that is killed is run again."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker import InputError, OperationFailed
 from stoker.cloud import Cloud

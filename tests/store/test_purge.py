@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import astuple
 
 import pytest
+from msgspec.structs import astuple
 
 from stoker import InputError
 from stoker.model.records import Copy, Event, Progress, Tombstone, Verb

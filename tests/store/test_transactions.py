@@ -1,9 +1,9 @@
 """What the engine and the doors take for granted of a store, however many processes share it."""
 
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from stoker.model.guests import Config, Signal
 from stoker.model.records import Event, Mark, Progress, Root, Verb

@@ -3,9 +3,11 @@
 import os
 import traceback
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from stoker.cli.invocation import Invocation
 from stoker.cli.terminal import Line, one_line
@@ -18,7 +20,7 @@ def report(run: Invocation, error: BaseException, advice: Iterable[Line] = (), *
         run.err.lines(map(Line, "".join(traceback.format_exception(error)).splitlines()))
     if isinstance(error, OperationFailed):
         run.err.lines(_failure_lines(error.failures))
-        errors = [asdict(failure) for failure in error.failures]
+        errors = [to_builtins(failure) for failure in error.failures]
     else:
         problems = [_nearby(problem) for problem in _problems(error)]
         run.err.lines(_lines(problems, "error", "red"))
@@ -72,5 +74,5 @@ def _hint(hint: str) -> Iterator[Line]:
 
 
 def _document(problem: Problem) -> dict[str, Any]:
-    place = asdict(problem.location) if problem.location else {"file": None, "line": None}
+    place = to_builtins(problem.location) if problem.location else {"file": None, "line": None}
     return {"message": problem.message, **place, "hint": problem.hint}

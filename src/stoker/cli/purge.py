@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import to_builtins
 
 from stoker.cli import options
 from stoker.cli.conduct import confirm
@@ -38,7 +38,7 @@ def purge(run: Invocation, older_than: int, yes: bool) -> None:
     run.commentary.say(f"To remove: {_text(due)}.")
     confirm(run, "Remove them for good?" if due else None, yes=yes)
     purged = run.service.purge(older_than) if due else due
-    run.answer(asdict(purged), [Line(f"Removed {_text(purged)}.", "green")] if due else [])
+    run.answer(to_builtins(purged), [Line(f"Removed {_text(purged)}.", "green")] if due else [])
 
 
 def _text(purged: Purged) -> str:

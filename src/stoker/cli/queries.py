@@ -1,8 +1,7 @@
 """The commands that only read the state."""
 
-from dataclasses import asdict
-
 import click
+from msgspec import to_builtins
 
 from stoker.cli import documents, options
 from stoker.cli.dot import dot_lines
@@ -73,10 +72,10 @@ def types(run: Invocation, name: str | None) -> None:
     """List the resource types, or describe one."""
     views = run.service.types(name)
     if name:
-        run.answer(asdict(views[0]), type_lines(views[0]))
+        run.answer(to_builtins(views[0]), type_lines(views[0]))
     else:
         rows = ((view.name, type_summary(view)) for view in views)
-        run.answer({"types": [asdict(view) for view in views]}, table(("TYPE", "DESCRIPTION"), rows))
+        run.answer({"types": [to_builtins(view) for view in views]}, table(("TYPE", "DESCRIPTION"), rows))
 
 
 @click.command()

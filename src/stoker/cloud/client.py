@@ -4,11 +4,13 @@ import asyncio
 import builtins
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from itertools import count
 from typing import Any, TypeAlias
 from urllib.parse import parse_qs, urlsplit
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, refusal
@@ -30,8 +32,7 @@ _LONGEST_RETRY_AFTER = 3600.0
 _COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
-@dataclass(slots=True)
-class _Gate:
+class _Gate(Struct):
     """What holds back the calls to one service."""
 
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(IN_FLIGHT))

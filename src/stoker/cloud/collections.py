@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 from urllib.parse import quote
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.cloud.errors import NotFound
 
 _PARENT = re.compile(r"\{(\w+)\}")
 
 
-@dataclass(frozen=True, slots=True)
-class Collection:
+class _Route(Struct, frozen=True):
     service: str
     path: str
     """`{name}` stands for the id of the object that the collection lies under."""
@@ -21,7 +22,9 @@ class Collection:
     plural: str
     """The key of a list, if that is not bare."""
     version: str | None = None
-    _: KW_ONLY
+
+
+class Collection(_Route, frozen=True, kw_only=True):
     detail: bool = False
     """Its plain list gives only names; whole objects are under `/detail`."""
     id: str = "id"

@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
@@ -18,6 +17,7 @@ from stoker.cloud.borrowed import BorrowedSession
 from stoker.cloud.errors import Lapsed, LoginFailed, Unanswered
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
 from stoker.model.callers import Caller, Trust
+from stoker.model.discreet import Discreet
 
 _TRUSTS_KEPT = 1000
 _SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
@@ -30,14 +30,13 @@ for _library in LIBRARIES:
     logging.getLogger(_library).setLevel(logging.WARNING)
 
 
-@dataclass(frozen=True, slots=True)
-class Verified:
+class Verified(Discreet, frozen=True):
     """A token that Keystone has accepted."""
 
     caller: Caller
     role_ids: tuple[str, ...]
     expires: float
-    session: Session = field(repr=False)
+    session: Session
 
 
 class Keystone:

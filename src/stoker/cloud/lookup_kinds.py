@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+
+from msgspec import Struct
 
 from stoker.cloud import collections
 from stoker.cloud.collections import Collection
@@ -19,13 +20,14 @@ def _as_operand(name: str) -> str:
     return f"eq:{name}" if ":" in name else name
 
 
-@dataclass(frozen=True, slots=True)
-class Lookup:
+class _Within(Struct, frozen=True):
     collection: Collection
-    _: KW_ONLY
+
+
+class Lookup(_Within, frozen=True, kw_only=True):
     filter: Callable[[str], str] | None = str
     """Words a name for the service's filter. With None the whole collection is listed, once."""
-    params: Params = field(default_factory=dict)
+    params: Params = {}
     name: str = "name"
     id: str = "id"
     own_first: bool = False

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from msgspec import Struct, field
 
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class _Question(Generic[T]):
+class _Question(Struct, Generic[T]):
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     answer: tuple[T] | None = None
     error: Exception | None = None

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
@@ -24,8 +25,7 @@ _ROWS_PER_WAITER = 10
 _LARGEST_PAGE = 1000
 
 
-@dataclass(eq=False, slots=True)
-class _Waiter:
+class _Waiter(Struct, eq=False):
     id: str
     until: Until
     outcome: asyncio.Future[Document | None]

@@ -1,8 +1,9 @@
 """How one request reaches a cloud. A transport never retries and never judges a reply."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
+
+from stoker.model.discreet import Discreet
 
 Account: TypeAlias = tuple[str, str]
 """A project id and a region."""
@@ -13,16 +14,15 @@ IN_FLIGHT = 16
 """The most calls that one service is given at a time."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Discreet, frozen=True):
     service: str
     method: str
     path: str
     params: Params | None = None
-    body: Any = field(default=None, repr=False)
+    body: Any = None
     """Text is sent as it is, and anything else as JSON."""
     version: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = {}
     """With an `Accept` of its own, it gets the reply's body as text."""
     writes: bool = False
     """It changes something, though its method is GET."""
@@ -32,11 +32,10 @@ class Request:
         return self.method in ("GET", "HEAD") and not self.writes
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Discreet, frozen=True):
     status: int
-    body: Any = field(default=None, repr=False)
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: Any = None
+    headers: Mapping[str, str] = {}
 
 
 class Transport(Protocol):

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from stoker.cloud import CloudError, OverQuota
 from stoker.engine.choose import FIXED_EXTERNAL_ID

@@ -1,9 +1,10 @@
 """Puts the members of a group that change into batches, and says how many spare members keep it in service."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
+
+from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger, kind_of

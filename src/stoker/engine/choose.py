@@ -1,6 +1,6 @@
 """Picks the copy that serves a resource, if one does, and decides what it needs."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.engine.decide import NEW, Decision, Recorded, decide
 from stoker.engine.ledger import kind_of, unplaced

@@ -1,9 +1,10 @@
 """What a resource type is given while it works on one copy."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from random import Random
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud
 from stoker.engine.ledger import Ledger

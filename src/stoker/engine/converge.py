@@ -1,9 +1,10 @@
 """The one walk towards a wanted tree. A plan and an apply differ only in the actor that they give it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from stoker.engine.availability import unknown_type
 from stoker.engine.choose import choose

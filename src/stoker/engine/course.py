@@ -1,8 +1,9 @@
 """What a plan has learnt about the whole tree. The apply steers by it, and is held to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
@@ -14,48 +15,47 @@ Lookup: TypeAlias = tuple[str, str]
 """A kind of look-up and a name."""
 
 
-@dataclass(slots=True)
-class Course:
-    changes: dict[str, Change] = field(default_factory=dict)
-    warnings: list[Problem] = field(default_factory=list)
-    shortfalls: list[Problem] = field(default_factory=list)
+class Course(Struct):
+    changes: dict[str, Change] = {}
+    warnings: list[Problem] = []
+    shortfalls: list[Problem] = []
     """The quotas that an apply would exceed, and so is refused for."""
-    inferred: dict[str, dict[str, None]] = field(default_factory=dict)
+    inferred: dict[str, dict[str, None]] = {}
     """By path: the other paths that it waits for, in order."""
-    links: dict[tuple[str, Lookup], str] = field(default_factory=dict)
+    links: dict[tuple[str, Lookup], str] = {}
     """By path and look-up: the resource of the tree that has that name."""
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = {}
     """The id that each name of a changing resource resolved to, by a description of the name."""
-    offered: set[Lookup] = field(default_factory=set)
+    offered: set[Lookup] = set()
     """The names that the tree's own resources have."""
-    doomed: set[str] = field(default_factory=set)
+    doomed: set[str] = set()
     """The keys of the copies that go."""
-    first: set[str] = field(default_factory=set)
+    first: set[str] = set()
     """Those of them that go before their successor is made."""
-    wiped: set[str] = field(default_factory=set)
+    wiped: set[str] = set()
     """The paths whose copy stays and loses its data. A change's disruption also counts the copies that go."""
-    yields: set[tuple[str, str]] = field(default_factory=set)
+    yields: set[tuple[str, str]] = set()
     """The key and the claim, where a copy that stays gives a claim up."""
-    health: dict[str, Health] = field(default_factory=dict)
+    health: dict[str, Health] = {}
     """By key, for the copies that were observed."""
-    policies: dict[str, str] = field(default_factory=dict)
+    policies: dict[str, str] = {}
     """By key: the deletion policy that a replaced copy's resource has now, which is the user's last word on it."""
-    external_ids: set[tuple[str, bool]] = field(default_factory=set)
+    external_ids: set[tuple[str, bool]] = set()
     """The objects that the wanted tree takes as external, and so must not delete."""
-    children: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    children: dict[str, Mapping[str, Any]] = {}
     """By a holder's key: what it noted about its child."""
-    forbidden: dict[str, str] = field(default_factory=dict)
+    forbidden: dict[str, str] = {}
     """By key: the restricted action that the copy is certain to need, or the change of its `external_id`."""
-    rolls: dict[str, Roll | None] = field(default_factory=dict)
+    rolls: dict[str, Roll | None] = {}
     """By a group's path; None if it needs no batches. For a group that is not here, the apply settles that."""
-    spares: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    spares: dict[str, tuple[int, ...]] = {}
     """By a group's path: which of its spare members it makes."""
-    relieved: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    relieved: dict[str, tuple[str, ...]] = {}
     """By a group's path: the members that give way to new ones, which serve as its spares and then stay."""
     abandoning: frozenset[str] = frozenset()
-    expected: dict[str, int] = field(default_factory=dict)
+    expected: dict[str, int] = {}
     """By a wait condition's key: the fresh signals that a heal waits for."""
-    callbacks: dict[str, Callback] = field(default_factory=dict)
+    callbacks: dict[str, Callback] = {}
     """By path, for the steps that have one."""
     needs_cloud: bool = False
 

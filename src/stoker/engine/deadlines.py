@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.engine.effects import Halt, Overdue
 from stoker.model.clock import Clock
@@ -10,8 +11,7 @@ from stoker.model.errors import Failure
 from stoker.model.paths import lineage, parent
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class _Deadline:
+class _Deadline(Struct, frozen=True, order=True):
     time: float
     reason: str
 

@@ -1,6 +1,7 @@
 """The one decision: what is wanted, what is recorded and what was observed, to an action. Pure."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.engine.wanted import POLICY, Wanted
 from stoker.model.changes import Action, Disruption, worst
@@ -11,8 +12,7 @@ from stoker.resources.holder import HolderType
 from stoker.resources.schema import Update
 
 
-@dataclass(frozen=True, slots=True)
-class Recorded:
+class Recorded(Struct, frozen=True):
     copy: Copy
     kind: ResourceType
     intent: Intent | None
@@ -20,8 +20,7 @@ class Recorded:
     seen: Observation
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     action: Action
     reuses: bool = False
     """The recorded copy serves: it is kept, updated, or its create is resumed."""

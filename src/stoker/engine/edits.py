@@ -1,6 +1,6 @@
 """Lays what a nested stack was given directly over what its holder passes down."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.model.requests import Edit
 from stoker.resources.holder import Child

@@ -1,8 +1,9 @@
 """Stores events, and passes them to whoever is watching."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from stoker.engine.ledger import Ledger
 from stoker.engine.secrecy import shown_id

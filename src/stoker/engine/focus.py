@@ -1,8 +1,9 @@
 """What an update of nested stacks by their own ids may touch: their contents, and whatever then reads otherwise."""
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from stoker.engine.decide import KEEP, Recorded, decide
 from stoker.engine.ledger import is_holder, kind_of

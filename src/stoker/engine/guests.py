@@ -1,9 +1,10 @@
 """What a resource type is given to deal with the software inside servers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine import jobs
 from stoker.engine.events import Events

@@ -1,9 +1,11 @@
 """Gets old copies out of the way during an apply, and undoes that if their successor fails."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.engine.cleanup import Cleanup
 from stoker.engine.copies import new_key
@@ -21,12 +23,11 @@ from stoker.model.records import Copy, Health, Intent
 from stoker.model.values import Value, identical
 
 
-@dataclass(slots=True)
-class _Taken:
+class _Taken(Struct):
     """What was done for one successor's sake."""
 
-    claims: list[tuple[str, str]] = field(default_factory=list)
-    deleted: list[Copy] = field(default_factory=list)
+    claims: list[tuple[str, str]] = []
+    deleted: list[Copy] = []
 
 
 class Handover:

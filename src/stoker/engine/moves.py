@@ -1,7 +1,8 @@
 """Changes which resource an object belongs to, in the records alone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger, is_holder, kind_of, unplaced

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
 from stoker.engine.availability import obstacle, unborrowable
@@ -21,11 +23,10 @@ from stoker.template import Parameter
 _SERVICES = {kind.partition(".")[0] for kind in LOOKUPS}
 
 
-@dataclass(slots=True)
-class Resolved:
+class Resolved(Struct):
     wanted: Wanted
-    lookups: dict[Lookup, Value] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    lookups: dict[Lookup, Value] = {}
+    problems: list[Problem] = []
 
 
 class Names:

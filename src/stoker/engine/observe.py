@@ -1,6 +1,6 @@
 """Looks at the cloud, for the few copies that give a reason to."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.cloud import CloudError, NotFound
 from stoker.engine.context import CopyContext

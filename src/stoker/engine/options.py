@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from stoker.model.changes import Disruption
 from stoker.model.paths import is_within, lineage, parent
 from stoker.model.records import Copy, Input
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Struct, frozen=True):
     delete_first: frozenset[str] = frozenset()
     refresh_names: bool = False
     healing: bool = False

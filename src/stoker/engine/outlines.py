@@ -1,7 +1,8 @@
 """Keeps each stack's outline during an apply, so that a nested stack is a real one to a server's callers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger

@@ -1,8 +1,9 @@
 """Evaluates a stack's outputs."""
 
 import asyncio
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct
 
 from stoker.cloud import NotFound
 from stoker.engine.ledger import kind_of
@@ -13,10 +14,9 @@ from stoker.model.records import Copy
 from stoker.model.values import Value, known_part
 
 
-@dataclass(slots=True)
-class Outputs:
-    values: dict[str, Value] = field(default_factory=dict)
-    errors: dict[str, str] = field(default_factory=dict)
+class Outputs(Struct):
+    values: dict[str, Value] = {}
+    errors: dict[str, str] = {}
     """As in Heat, an output that cannot be worked out is null, and leaves its stack whole."""
 
 

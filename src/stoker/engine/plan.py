@@ -1,8 +1,9 @@
 """A plan: the walk over the whole tree with its effects withheld."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from stoker.engine.batches import Batches, with_batches
 from stoker.engine.callbacks import note_callbacks, without_address

@@ -4,8 +4,9 @@ import asyncio
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import accumulate
+
+from msgspec import Struct
 
 from stoker.cloud import Cloud, CloudError
 from stoker.cloud.quotas import SERVICE_OF, Room, read_room
@@ -24,8 +25,7 @@ _PATHS_SUGGESTED = 8
 _Count = Callable[[Cloud, Properties], Awaitable[Mapping[str, int]]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Use:
+class _Use(Struct, frozen=True):
     path: str
     amounts: Counter[str]
     kept_to_the_end: bool = False

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
+
+from msgspec import Struct
 
 from stoker.engine.batches import Batches, is_made, moving
 from stoker.engine.course import Course
@@ -21,8 +22,7 @@ from stoker.model.records import Copy
 from stoker.model.waiting import first_of
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
+class Gate(Struct, frozen=True):
     """The vertex that a batch waits for. Batches count from 1."""
 
     group: str

@@ -1,8 +1,9 @@
 """Saves the data of a whole tree, puts it back, and deletes it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import CloudError
 from stoker.engine.actions import Actions

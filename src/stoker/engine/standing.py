@@ -1,15 +1,15 @@
 """The tree as it stands in the records: one copy for each path, and the statuses that Heat would show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.engine.ledger import Ledger, is_holder, unplaced
 from stoker.model.paths import lineage, parent, tree_order
 from stoker.model.records import Copy, Progress, Verb
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(Struct, frozen=True):
     verb: Verb
     progress: Progress
     reason: str = ""

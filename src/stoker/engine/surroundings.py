@@ -1,6 +1,6 @@
 """What a holder may ask of the tree around it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from stoker.engine.tree import Tree
 from stoker.engine.wanted import Wanted
@@ -11,8 +11,7 @@ from stoker.resources.schema import is_note
 from stoker.template import Bundle
 
 
-@dataclass(frozen=True, slots=True)
-class Around:
+class Around(Struct, frozen=True):
     tree: Tree
     bundle: Bundle
 

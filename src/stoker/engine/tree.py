@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeVar
+
+from msgspec import Struct, field
 
 from stoker.engine.context import CopyContext
 from stoker.engine.course import Lookup
@@ -35,30 +36,29 @@ class BadReference(InputError):
     """Wrong whatever the values turn out to be, so it is an error even in an output."""
 
 
-@dataclass(slots=True, eq=False)
-class Tree:
+class Tree(Struct, eq=False, dict=True):
     world: World
     ledger: Ledger
     options: Options
     planning: bool
-    nodes: dict[str, "Node"] = field(default_factory=dict)
-    stacks: dict[str, "Stack"] = field(default_factory=dict)
+    nodes: dict[str, "Node"] = {}
+    stacks: dict[str, "Stack"] = {}
     """By their holder's path."""
-    chosen: set[str] = field(default_factory=set)
+    chosen: set[str] = set()
     """The keys of the copies that stay."""
-    leaders: dict[str, set[str]] = field(default_factory=dict)
+    leaders: dict[str, set[str]] = {}
     """By the path of each reader that follows an update from below: the stacks in focus that it reads."""
     secrets: Secrets = field(default_factory=Secrets)
-    unfetched: dict[Hashable, Callable[[], Awaitable[object]]] = field(default_factory=dict)
+    unfetched: dict[Hashable, Callable[[], Awaitable[object]]] = {}
     """What the evaluation in hand has found that it needs from the cloud."""
     zones: list[str] | None = None
     live_reads: dict[str, "Node"] | None = None
     """While the root's outputs are evaluated: the nodes whose live attributes they read."""
-    budget: Budget = field(init=False)
-    """What the values of all its stacks come to."""
 
-    def __post_init__(self) -> None:
-        self.budget = Budget(self.world.limits)
+    @cached_property
+    def budget(self) -> Budget:
+        """What the values of all its stacks come to."""
+        return Budget(self.world.limits)
 
     @property
     def peers(self) -> Peers:
@@ -107,8 +107,7 @@ class Tree:
         self.zones = [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Peers:
+class _Peers(Struct, frozen=True):
     tree: Tree
 
     def __call__(self, value: Value) -> tuple[str, Properties] | None:
@@ -131,8 +130,7 @@ class _Peers:
         return None
 
 
-@dataclass(slots=True, eq=False)
-class Node:
+class Node(Struct, eq=False):
     """One resource in a walk."""
 
     stack: "Stack"
@@ -158,7 +156,7 @@ class Node:
     frozen: bool = False
     """It lies outside the operation's focus, and is taken as it is recorded."""
     child: "Stack | None" = None
-    lookups: Mapping[Lookup, Value] = field(default_factory=dict)
+    lookups: Mapping[Lookup, Value] = {}
     """What each name in its properties resolved to."""
 
     @property

@@ -1,7 +1,8 @@
 """What a template wants of one resource: its definition, evaluated and checked."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, reveal
@@ -16,19 +17,18 @@ EXTERNAL_ID = "(external_id)"
 """The names of the parts of a definition that are not properties."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     marked: Mapping[str, Value]
     """The coerced properties, with their secret marks and their names."""
     properties: Mapping[str, Value]
     secrets: tuple[str, ...] = ()
-    metadata: Value = field(default_factory=dict)
+    metadata: Value = {}
     policy: Value = "Delete"
     update_policy: Value = None
     external_id: Value = None
     opaque: bool = False
     """The properties come from one function, and not even their keys are known."""
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, str] = {}
     uses: tuple[str, ...] = ()
 
     def coerced_update_policy(self, kind: HolderType) -> Value:

@@ -1,8 +1,10 @@
 """What the engine is given, so that it can run in virtual time from a seed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
+
+from msgspec import Struct
 
 from stoker.cloud import Cloud
 from stoker.model.clock import Clock
@@ -11,8 +13,7 @@ from stoker.model.limits import Limits
 from stoker.template import Budget
 
 
-@dataclass(frozen=True, slots=True)
-class World:
+class World(Struct, frozen=True, dict=True):
     cloud: Cloud
     clock: Clock
     random: Random
@@ -23,8 +24,8 @@ class World:
     """Where guests reach whoever takes their signals."""
     deadline: float | None = None
     """Of the operation."""
-    budget: Budget = field(init=False)
-    """For the texts that types put together in the operation."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "budget", Budget(self.limits))
+    @cached_property
+    def budget(self) -> Budget:
+        """For the texts that types put together in the operation."""
+        return Budget(self.limits)

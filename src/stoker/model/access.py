@@ -3,9 +3,10 @@
 import hmac
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from random import Random
 from urllib.parse import quote, urlencode
+
+from msgspec import Struct
 
 from stoker.model.guests import Credential
 from stoker.model.values import MASK
@@ -34,8 +35,7 @@ def signature_of(credential: Credential, path: str, query: Mapping[str, str]) ->
     return _digest(credential, f"{path}?{urlencode(sorted(query.items()))}")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Access:
+class Access(Struct, frozen=True, kw_only=True):
     url: str
     """The public one, without `/v1`."""
     project: str

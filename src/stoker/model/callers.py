@@ -1,10 +1,9 @@
 """Who asks a server for something, and the authority with which it then acts."""
 
-from dataclasses import dataclass, field
+from stoker.model.discreet import Discreet
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Caller:
+class Caller(Discreet, frozen=True, kw_only=True):
     """What a valid token says."""
 
     user: str
@@ -14,13 +13,12 @@ class Caller:
     """Their names, in lower case."""
     in_admin_project: bool = True
     """Keystone says so of every project, unless its operator has named one."""
-    token: str = field(repr=False)
+    token: str
 
 
-@dataclass(frozen=True, slots=True)
-class Trust:
+class Trust(Discreet, frozen=True):
     """Lets the server act as a user in one project."""
 
-    id: str = field(repr=False)
+    id: str
     user: str
     roles: tuple[str, ...]

@@ -1,8 +1,9 @@
 """What a plan says of one resource."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
 
 
 class Action(StrEnum):
@@ -40,8 +41,7 @@ class Order(StrEnum):
     DELETE_FIRST_IF_FULL = "delete first if no host is free"
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(Struct, frozen=True):
     """One property's change, as JSON that is safe to show. Null means not set."""
 
     property: str
@@ -50,8 +50,7 @@ class Difference:
     replaces: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Roll:
+class Roll(Struct, frozen=True):
     """How a group's members change: by name, one batch after another."""
 
     batches: tuple[tuple[str, ...], ...]
@@ -60,8 +59,7 @@ class Roll:
     min_in_service: int
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     path: str
     type: str
     action: Action

@@ -1,12 +1,13 @@
 """Errors as data: where, what, and the next step."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
-@dataclass(frozen=True, slots=True)
-class Location:
+
+class Location(Struct, frozen=True):
     file: str
     line: int | None = None
 
@@ -21,36 +22,44 @@ class Cause(Enum):
     UNAVAILABLE_TYPE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True, eq=False):
     """One thing that is wrong with the input, or worth a warning."""
 
     message: str
     location: Location | None = None
     hint: str = ""
-    cause: Cause | None = field(default=None, compare=False, repr=False)
-    in_heat: str = field(default="", compare=False, repr=False)
+    cause: Cause | None = None
+    in_heat: str = ""
     """What Heat says of it, for the few faults that its clients know by their words."""
 
     def within(self, prefix: str) -> "Problem":
         """Heat puts the way to a fault before its words."""
         return replace(self, in_heat=prefix + self.in_heat) if self.in_heat else self
 
+    def __eq__(self, other: object) -> bool:
+        """By what a user is told, so that one fault in many members is reported once."""
+        return isinstance(other, Problem) and astuple(self)[:3] == astuple(other)[:3]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[:3])
+
     def __str__(self) -> str:
         text = f"{self.location}: {self.message}" if self.location else self.message
         return f"{text}. {self.hint}" if self.hint else text
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """A step that failed: the leaf's path and the cloud's own message."""
 
     path: str
     message: str
     hint: str = ""
-    step: str = field(default="", compare=False)
+    step: str = ""
     """The verb of the step, if one had begun."""
-    fault: str = field(default="", compare=False)
+    fault: str = ""
     """A name for the kind of failure, which some of Heat's clients match on."""
 
     def __str__(self) -> str:

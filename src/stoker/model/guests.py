@@ -1,26 +1,24 @@
 """What is stored for the software inside servers, and what it sends back. Each goes with its `copy`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.model.discreet import Discreet
 from stoker.model.records import Progress
 
 CANCELLED = "Deployment cancelled."
 """The reason of a deployment whose step failed before the guest answered."""
 
 
-@dataclass(frozen=True, slots=True)
-class Credential:
+class Credential(Discreet, frozen=True):
     """Good for one copy. Its key is the guest's user id and access key, and is no secret."""
 
     key: str
     copy: str
-    secret: str = field(repr=False)
+    secret: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Signal:
+class Signal(Discreet, frozen=True, kw_only=True):
     """One report to a wait condition's handle. A later one with the same id takes its place."""
 
     key: str
@@ -32,12 +30,11 @@ class Signal:
     numbered: bool
     """The guest gave no id."""
     failed: bool
-    reason: str = field(repr=False)
-    data: Any = field(repr=False)
+    reason: str
+    data: Any
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Config:
+class Config(Discreet, frozen=True, kw_only=True):
     """A software config. It never changes."""
 
     key: str
@@ -45,15 +42,14 @@ class Config:
     """None if a caller made it through the API."""
     name: str | None
     group: str
-    body: Any = field(repr=False)
-    inputs: Sequence[Mapping[str, Any]] = field(default_factory=list, repr=False)
-    outputs: Sequence[Mapping[str, Any]] = field(default_factory=list)
-    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    body: Any
+    inputs: Sequence[Mapping[str, Any]] = []
+    outputs: Sequence[Mapping[str, Any]] = []
+    options: Mapping[str, Any] = {}
     created: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Deployment:
+class Deployment(Discreet, frozen=True, kw_only=True):
     """An order to a server to run a config, and what came of it."""
 
     key: str
@@ -64,8 +60,8 @@ class Deployment:
     """The id of the config that the server gets. A stack derives a new one for each action."""
     action: str
     progress: Progress
-    reason: str = field(default="", repr=False)
-    input_values: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    output_values: Mapping[str, Any] | None = field(default=None, repr=False)
+    reason: str = ""
+    input_values: Mapping[str, Any] = {}
+    output_values: Mapping[str, Any] | None = None
     created: float
     updated: float | None = None

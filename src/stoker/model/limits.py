@@ -1,14 +1,13 @@
 """How much input Stoker takes."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from stoker.model.errors import Location, Problem
 
 MIB = 1024 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """Each limit can be set by a variable: `max_file_bytes` by `STOKER_MAX_FILE_BYTES`."""
 
     max_file_bytes: int = 5 * MIB

@@ -1,21 +1,22 @@
 """What is stored about a tree. Heat's statuses are derived from these records, and decide nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from stoker.model.callers import Trust
+from stoker.model.discreet import Discreet
 
 
-@dataclass(frozen=True, slots=True)
-class Input:
+class Input(Discreet, frozen=True):
     """Everything that a root is made from. `template` and `environments` are keys of `files`."""
 
     template: str
-    files: Mapping[str, str] = field(repr=False)
+    files: Mapping[str, str]
     environments: tuple[str, ...] = ()
-    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    parameters: Mapping[str, Any] = {}
 
     @property
     def size(self) -> int:
@@ -61,8 +62,7 @@ class Health(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Terms:
+class Terms(Struct, frozen=True, kw_only=True):
     """What a server's caller sets beside the input."""
 
     tags: tuple[str, ...] = ()
@@ -70,8 +70,7 @@ class Terms:
     rollback: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Root:
+class Root(Discreet, frozen=True, kw_only=True):
     id: str
     project: str
     """Whose stack this is within the store."""
@@ -87,12 +86,12 @@ class Root:
     """The id of the input that is wanted."""
     settled_input: str | None = None
     """The id of the last input that was reached, where a rollback goes."""
-    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    parameters: Mapping[str, Any] = {}
     given: tuple[str, ...] = ()
     """The parameters that did not take their default."""
-    outputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    outputs: Mapping[str, Any] = {}
     secret_outputs: tuple[str, ...] = ()
-    output_errors: Mapping[str, str] = field(default_factory=dict)
+    output_errors: Mapping[str, str] = {}
     """Why each output that could not be worked out is null."""
     owner: str = ""
     """The user who asked a server for it."""
@@ -123,8 +122,7 @@ class Root:
         return self.verb is Verb.DELETE and self.progress is Progress.COMPLETE
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Outline:
+class Outline(Discreet, frozen=True, kw_only=True):
     """What the stack with this id declares, and how its last operation went."""
 
     key: str
@@ -134,11 +132,11 @@ class Outline:
     """None for the root, whose status and parameters are in its own record."""
     file: str = ""
     """Its template's; empty for a group's members."""
-    resources: Mapping[str, list[str]] = field(default_factory=dict, repr=False)
+    resources: Mapping[str, list[str]] = {}
     """By name: the type, then the names of the siblings that it depends on."""
-    given: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    given: Mapping[str, Any] = {}
     """Its parameters, or the properties of its group, with secrets masked."""
-    output_errors: Mapping[str, str] = field(default_factory=dict)
+    output_errors: Mapping[str, str] = {}
     verb: Verb = Verb.CREATE
     progress: Progress = Progress.IN_PROGRESS
     reason: str = ""
@@ -151,8 +149,7 @@ class Outline:
     deleted: float | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Copy:
+class Copy(Discreet, frozen=True, kw_only=True):
     """One physical object of a resource, with the properties and edges that it was made with."""
 
     key: str
@@ -172,23 +169,23 @@ class Copy:
     """Its create has completed."""
     current: bool = False
     """It is the copy that the resource's readers see."""
-    properties: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    properties: Mapping[str, Any] = {}
     """After defaults, coercion, old spellings and name-to-id. A property that is not set is absent."""
     secrets: tuple[str, ...] = ()
     """The properties that hold something secret."""
-    names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    names: Mapping[str, str] = {}
     """The id that each name first resolved to, by `kind:name`."""
-    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    metadata: Mapping[str, Any] = {}
     policy: str = "Delete"
     """Its deletion policy."""
     hooks: tuple[str, ...] = ()
     """Those on its delete, which no template may be left to name."""
     external: bool = False
-    attributes: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    attributes: Mapping[str, Any] = {}
     """As its readers see them. Only its own update changes them, so an unchanged input stays unchanged."""
-    live: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    live: Mapping[str, Any] = {}
     """The attributes that other resources change, as the root's outputs last read them."""
-    data: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    data: Mapping[str, Any] = {}
     """Its type's own notes."""
     needs: tuple[str, ...] = ()
     """The paths that it depends on."""
@@ -212,8 +209,7 @@ class Copy:
         return self.path.rpartition("/")[2]
 
 
-@dataclass(frozen=True, slots=True)
-class Intent:
+class Intent(Struct, frozen=True):
     """A cloud write to the copy with this key, which may or may not have been made."""
 
     key: str
@@ -224,8 +220,7 @@ class Intent:
     """Why it is due, if it has not begun yet."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tombstone:
+class Tombstone(Struct, frozen=True):
     """A create that went unanswered, and may yet land."""
 
     key: str
@@ -233,16 +228,14 @@ class Tombstone:
     since: float
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """An order to replace the copy with this key."""
 
     key: str
     reason: str = "marked unhealthy"
 
 
-@dataclass(frozen=True, slots=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """One property that the object does not have as it was declared, as JSON that is safe to show."""
 
     property: str
@@ -251,8 +244,7 @@ class Drift:
     mendable: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """What a check saw on the copy with this key."""
 
     key: str
@@ -262,8 +254,7 @@ class Finding:
     drift: tuple[Drift, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Clearance:
+class Clearance(Struct, frozen=True):
     """A caller's word that the copy with this key is healthy after all."""
 
     key: str
@@ -278,8 +269,7 @@ class Record(Protocol):
     def key(self) -> str: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     time: float
     stack: str
     path: str

@@ -1,16 +1,17 @@
 """What a server stores between a caller and the job that serves it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from stoker.model.callers import Trust
+from stoker.model.discreet import Discreet
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """What the nested stack with this id was given directly. It holds until a stack above is updated."""
 
     key: str
@@ -21,27 +22,24 @@ class Edit:
     """If not, it overlays what the holder passes down."""
 
 
-@dataclass(frozen=True, slots=True)
-class SettledEdit:
+class SettledEdit(Struct, frozen=True):
     """The last edit that the nested stack with this id reached, where a rollback goes."""
 
     key: str
     edit: Edit
 
 
-@dataclass(frozen=True, slots=True)
-class Baseline:
+class Baseline(Discreet, frozen=True):
     """What the stack with this id had when an update of it began, and what a rollback goes back to."""
 
     key: str
-    current: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    current: Mapping[str, Mapping[str, Any]] = {}
     """By the key of each copy that was in use: its `path` and its `names`."""
-    notes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    notes: Mapping[str, Mapping[str, Any]] = {}
     """By a holder's key: its data."""
 
 
-@dataclass(frozen=True, slots=True)
-class Scaling:
+class Scaling(Struct, frozen=True):
     """What a scaling policy has made of a signal."""
 
     policy: str
@@ -51,8 +49,7 @@ class Scaling:
     reason: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class Request(Discreet, frozen=True, kw_only=True):
     """An operation that a server has accepted, and has not yet concluded."""
 
     key: str
@@ -64,7 +61,7 @@ class Request:
     verb: Verb
     time: float
     terms: Terms
-    token: str = field(default="", repr=False)
+    token: str = ""
     """The caller's, where there is no trust."""
     trust: Trust | None = None
     input: str | None = None
@@ -72,7 +69,7 @@ class Request:
     edit: Edit | None = None
     snapshot: str | None = None
     scaling: Scaling | None = None
-    adopting: Mapping[str, Any] | None = field(default=None, repr=False)
+    adopting: Mapping[str, Any] | None = None
     """By path: an existing object's `id` and `notes`, or a holder's `members`."""
     abandons: bool = False
     observes: bool = False
@@ -96,8 +93,7 @@ class Request:
         return older.path == self.path or self.cancels or not (self.verb is older.verb is Verb.UPDATE)
 
 
-@dataclass(frozen=True, slots=True)
-class Hook:
+class Hook(Struct, frozen=True):
     """A pause before or after a resource's step. `event` is the one that announced it."""
 
     key: str
@@ -109,8 +105,7 @@ def hook_key(stack: str, resource: str, hook: str) -> str:
     return f"{stack}/{resource}/{hook}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Snapshot:
+class Snapshot(Discreet, frozen=True, kw_only=True):
     key: str
     name: str | None
     input: str
@@ -119,5 +114,5 @@ class Snapshot:
     progress: Progress = Progress.IN_PROGRESS
     reason: str = ""
     edits: tuple[Edit, ...] = ()
-    resources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    resources: Mapping[str, Mapping[str, Any]] = {}
     """By path: its `type`, `kind` and `id`; a leaf's `token` and what was `saved`; a holder's notes on its `child`."""

@@ -1,8 +1,9 @@
 """Template values: JSON, in which any part may be secret or not known yet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 Value: TypeAlias = Any
 """JSON with string keys, where an `Unknown` or a `Secret` may stand at any depth."""
@@ -10,8 +11,7 @@ Value: TypeAlias = Any
 MASK = "******"
 
 
-@dataclass(frozen=True, slots=True)
-class Unknown:
+class Unknown(Struct, frozen=True):
     """A value that exists only once the resource at `path` has been made or changed."""
 
     path: str
@@ -24,8 +24,7 @@ class Unknown:
         return f"{self.path}.{self.attribute}" if self.attribute else self.path
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Secret:
+class Secret(Struct, frozen=True):
     """A value that must not be shown. Whatever is computed from it is secret too."""
 
     value: Value

@@ -6,10 +6,12 @@ synchronous methods also run in a plan, where an `Unknown` may stand anywhere in
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud
 from stoker.model.access import Access
@@ -76,15 +78,14 @@ class HostTaken(StepFailed):
     """Other servers took each host that the cloud had chosen for this one. Another try may succeed."""
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
+class Observation(Struct, frozen=True):
     health: Health = Health.HEALTHY
     detail: str = ""
     """One plain line, without the path."""
-    attributes: Attributes = field(default_factory=dict)
-    drift: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Attributes = {}
+    drift: Mapping[str, Any] = {}
     """What was found in place of each drifted property. A key such as `status` need not be a property."""
-    stuck: Mapping[str, Any] = field(default_factory=dict)
+    stuck: Mapping[str, Any] = {}
     """Likewise, where no update could mend it."""
 
     def with_stuck(self, stuck: Mapping[str, Any]) -> "Observation":

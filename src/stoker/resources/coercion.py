@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from stoker.model.errors import suggest
 from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, masked, reveal
@@ -49,8 +50,7 @@ def _map_value(declared: Property, value: Value, replace: Replace, at: At) -> Va
     return value
 
 
-@dataclass(frozen=True, slots=True)
-class _Index:
+class _Index(Struct, frozen=True):
     """What is worked out once for a declaration, so that no resource pays for the properties that it leaves out."""
 
     declared: Declared

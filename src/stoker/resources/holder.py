@@ -1,8 +1,9 @@
 """Types that own a nested stack. A holder only computes its child's wanted state; the engine opens it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
+
+from msgspec import Struct
 
 from stoker.model.changes import Disruption
 from stoker.model.errors import Problem, suggest
@@ -14,8 +15,7 @@ from stoker.resources.schema import Property, Update
 from stoker.template import Bundle, Definition, Template, select
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """A resource that the child stack has already."""
 
     references: frozenset[str]
@@ -29,8 +29,7 @@ class Member:
     """Its create has completed."""
 
 
-@dataclass(frozen=True, slots=True)
-class Peer:
+class Peer(Struct, frozen=True):
     """Another resource of the tree, as it is wanted, with its secret marks."""
 
     kind: str
@@ -54,8 +53,7 @@ class Surroundings(Protocol):
         """The resource that has this id, or will have it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """What a holder knows when it works out its child."""
 
     definition: Definition
@@ -82,11 +80,10 @@ class Opening:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Child:
+class Child(Struct, frozen=True):
     template: Template
-    parameters: Mapping[str, Value] = field(default_factory=dict)
-    data: Mapping[str, Any] = field(default_factory=dict)
+    parameters: Mapping[str, Value] = {}
+    data: Mapping[str, Any] = {}
     open: bool = False
     """Which resources it has is not known yet, and these are a sample."""
     warnings: tuple[Problem, ...] = ()
@@ -96,16 +93,14 @@ class Child:
     """How long its resources may take; 0 for as long as the whole operation."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pace:
+class Pace(Struct, frozen=True):
     size: int
     pause: float = 0
     minimum: int = 0
     """How many members stay in service."""
 
 
-@dataclass(frozen=True, slots=True)
-class Rolling:
+class Rolling(Struct, frozen=True):
     """A group's policy. With no pace, all members go at once."""
 
     order: Sequence[str]

@@ -1,9 +1,10 @@
 """How a type declares its properties and attributes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.model.changes import Disruption
 from stoker.template.constraints import Constraint
@@ -25,11 +26,12 @@ class Update(StrEnum):
     REFUSE = "refuse"
 
 
-@dataclass(frozen=True, slots=True)
-class Property:
+class _Shaped(Struct, frozen=True):
     shape: Shape
     description: str = ""
-    _: KW_ONLY
+
+
+class Property(_Shaped, frozen=True, kw_only=True):
     required: bool = False
     default: Any = None
     update: Update = Update.REPLACE
@@ -49,10 +51,11 @@ class Property:
     """What each item of a list is."""
 
 
-@dataclass(frozen=True, slots=True)
-class Attribute:
+class _Described(Struct, frozen=True):
     description: str = ""
-    _: KW_ONLY
+
+
+class Attribute(_Described, frozen=True, kw_only=True):
     depends: tuple[str, ...] | None = ()
     """The properties that decide it; None for all. It is secret if one of them is, and only their update changes it."""
     secret: bool = False
@@ -67,14 +70,13 @@ class Attribute:
         return any(self.depends is None or name in self.depends for name in properties)
 
 
-@dataclass(frozen=True, slots=True)
-class Flaw:
+class Flaw(Struct, frozen=True):
     """A fault in a resource's properties. `at` leads to it from the top, by the keys that the template uses."""
 
     at: tuple[str | int, ...]
     message: str
     hint: str = ""
-    in_heat: str = field(default="", compare=False)
+    in_heat: str = ""
     """See `Problem`."""
 
 

@@ -1,6 +1,6 @@
 """What an object's status means, and the waits that follow from it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from stoker.cloud import Cloud, Collection, Document
 from stoker.resources.base import Context, StepFailed
@@ -8,8 +8,7 @@ from stoker.resources.base import Context, StepFailed
 _QUEUED_SECONDS = 30
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class States:
+class States(Struct, frozen=True, kw_only=True):
     """Any status that is not named here means that the object is ready."""
 
     field: str = "status"

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.engine.effects import SUPERSEDED
 from stoker.engine.events import Events

@@ -7,9 +7,10 @@ import logging
 import time
 from collections import Counter
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from threading import Event, Thread
+
+from msgspec.structs import replace
 
 from stoker.model.records import Root
 from stoker.runner.attendant import STOP_SECONDS, Attendant, Surround

@@ -1,6 +1,6 @@
 """What a root's requests make of its wanted state. A door foresees it, and a job commits it."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.engine.ledger import Ledger
 from stoker.model.paths import is_below, is_within

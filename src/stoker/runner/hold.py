@@ -5,9 +5,10 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Root
@@ -21,8 +22,7 @@ class Locks(Protocol):
         """Raises `BlockingIOError` if it is taken. `ring` is called if another process can send word of news."""
 
 
-@dataclass(frozen=True, slots=True)
-class LockFiles:
+class LockFiles(Struct, frozen=True):
     folder: Path
 
     @contextmanager

@@ -5,7 +5,8 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.cloud import CloudError
 from stoker.engine.effects import SUPERSEDED

@@ -1,9 +1,10 @@
 """What a server's jobs, and its use cases, work with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from random import Random
+
+from msgspec import Struct
 
 from stoker.cloud import Cloud, Identity, Transport
 from stoker.engine.world import World
@@ -14,8 +15,7 @@ from stoker.model.records import Progress, Root, Verb
 from stoker.store import Store
 
 
-@dataclass(frozen=True, slots=True)
-class Means:
+class Means(Struct, frozen=True):
     store: Store
     identity: Identity
     clock: Clock

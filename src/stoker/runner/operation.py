@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.engine.apply import Apply
 from stoker.engine.course import Course
@@ -21,8 +23,7 @@ from stoker.store.codec import encode
 from stoker.template import Bundle
 
 
-@dataclass(frozen=True, slots=True)
-class Planned:
+class Planned(Struct, frozen=True):
     """A change to a root, ready to be applied."""
 
     root: Root
@@ -50,8 +51,7 @@ def digest(root: Root, ledger: Ledger, edits: Iterable[Edit] = ()) -> str:
     return hashlib.sha256(encode([own, records])).hexdigest()
 
 
-@dataclass(frozen=True, slots=True)
-class Fallback:
+class Fallback(Struct, frozen=True):
     """Where a rollback goes: to an earlier input, or to nothing."""
 
     input_id: str | None

@@ -5,8 +5,9 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from threading import Lock
+
+from msgspec import Struct
 
 from stoker.cloud import Account, Reply, Request, Transport
 from stoker.cloud.openstack_transport import THREADS
@@ -56,8 +57,7 @@ class Shares:
                 turn.set_result(None)
 
 
-@dataclass(frozen=True, slots=True)
-class SharingTransport:
+class SharingTransport(Struct, frozen=True):
     shares: Shares
     project: str
     check_hold: Callable[[], None]

@@ -1,8 +1,9 @@
 """Carries out the requests of one round on the engine."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from stoker.cloud import CloudError
 from stoker.engine import snapshots

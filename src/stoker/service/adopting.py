@@ -1,6 +1,6 @@
 """Takes one existing object into a stack."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.engine.check import look_at
 from stoker.engine.copies import new_copy

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from contextvars import copy_context
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud, OpenStackTransport, SandboxTransport, Transport
 from stoker.engine import moves

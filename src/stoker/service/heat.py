@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
 from stoker.cloud import Cloud, CloudError, Document
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import join
 
@@ -15,15 +15,14 @@ _WHOLE = ("CREATE", "UPDATE", "ROLLBACK", "ADOPT", "RESTORE", "RESUME", "SNAPSHO
 _AT_REST = (*(f"{verb}_COMPLETE" for verb in _WHOLE), "CHECK_FAILED", "SNAPSHOT_FAILED")
 
 
-@dataclass(frozen=True, slots=True)
-class HeatStack:
+class HeatStack(Discreet, frozen=True):
     name: str
     id: str
     tags: tuple[str, ...]
-    template: Document = field(repr=False)
-    environment: Document = field(repr=False)
-    files: Mapping[str, str] = field(repr=False)
-    objects: Mapping[str, Mapping[str, Any]] = field(repr=False)
+    template: Document
+    environment: Document
+    files: Mapping[str, str]
+    objects: Mapping[str, Mapping[str, Any]]
     """By path, as `Options.adopting` takes them."""
 
 

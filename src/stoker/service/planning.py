@@ -1,7 +1,6 @@
 """Turns what a user asks for into a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from stoker.engine.callbacks import without_address
 from stoker.engine.ledger import Ledger
@@ -10,6 +9,7 @@ from stoker.engine.plan import survey
 from stoker.engine.quotas import hold_to_quotas
 from stoker.engine.world import World
 from stoker.model.changes import Action, Change, Disruption
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.records import Finding, Input, Progress, Record, Root, Verb
 from stoker.runner.operation import Planned
@@ -17,19 +17,18 @@ from stoker.store import Store
 from stoker.template import Bundle
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Discreet, frozen=True):
     """What an apply would do. It is good for one apply, while the stack stays as it was."""
 
     stack: str
     cloud: str
     verb: Verb
-    changes: tuple[Change, ...] = field(repr=False)
+    changes: tuple[Change, ...]
     """Every resource, in tree order, with secrets masked."""
     warnings: tuple[Problem, ...]
     findings: tuple[Finding, ...]
-    _world: World = field(repr=False, compare=False)
-    _planned: Planned = field(repr=False, compare=False)
+    _world: World
+    _planned: Planned
 
     @property
     def changed(self) -> bool:

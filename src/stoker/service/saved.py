@@ -4,12 +4,14 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from msgspec import to_builtins
+
 from stoker.engine.options import Options
 from stoker.model.changes import Change, Disruption
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
 from stoker.model.records import Input
@@ -25,20 +27,19 @@ _REQUESTS_LONG = 4
 _PLAN_AGAIN = "Plan again."
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Saved:
+class Saved(Discreet, frozen=True, kw_only=True):
     stack: str
     cloud: str
     account: tuple[str, str] | None = None
-    input: Input = field(repr=False)
+    input: Input
     delete_first: tuple[str, ...] = ()
     refresh_names: bool = False
     seen: str
     """The digest of the records that it was planned on."""
     shown: str
     """The digest of the rest of the file."""
-    changes: Mapping[str, list[Any]] = field(repr=False)
-    names: Mapping[str, str] = field(repr=False)
+    changes: Mapping[str, list[Any]]
+    names: Mapping[str, str]
 
     def options(self, max_disruption: Disruption) -> Options:
         return Options(frozenset(self.delete_first), self.refresh_names, max_disruption=max_disruption)
@@ -54,7 +55,7 @@ def save(store: Store, plan: Plan, file: Path) -> None:
         "stack": plan.stack,
         "cloud": plan.cloud,
         "state": _name_of(store),
-        "changes": [asdict(change) for change in plan.changes],
+        "changes": [to_builtins(change) for change in plan.changes],
         "warnings": list(map(str, plan.warnings)),
     }
     saved = Saved(

@@ -1,7 +1,8 @@
 """Plans a group's resize: an update of the group's own stack, in which the members that stay are frozen."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.members import members

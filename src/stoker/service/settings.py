@@ -3,10 +3,10 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TypeVar
 
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
 
@@ -20,9 +20,8 @@ _URL = re.compile(r"(?P<scheme>[\w+]+)://|postgres(ql)?:")
 _POSTGRESQL = ("postgresql", "postgres", "postgresql+psycopg")
 
 
-@dataclass(frozen=True, slots=True)
-class StateFiles:
-    database: Path | str = field(repr=False)
+class StateFiles(Discreet, frozen=True):
+    database: Path | str
     """A SQLite file, or as text a PostgreSQL URL, which may hold a password."""
     key: Path
     locks: Path | None
@@ -73,12 +72,12 @@ def required_cloud(given: T | None) -> T | str:
 
 def configured_limits() -> Limits:
     values = {}
-    for limit in fields(Limits):
-        variable = f"STOKER_{limit.name.upper()}"
+    for limit in Limits.__struct_fields__:
+        variable = f"STOKER_{limit.upper()}"
         if text := os.environ.get(variable, "").strip():
             if not text.isdecimal():
                 raise InputError(Problem(f"{variable} must be a whole number"))
-            values[limit.name] = int(text)
+            values[limit] = int(text)
     return Limits(**values)
 
 

@@ -5,11 +5,13 @@ import json
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
 from stoker.model.records import Input
@@ -20,14 +22,13 @@ from stoker.template.functions.text import parse_json
 from stoker.template.shelf import Shelf
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Discreet, frozen=True):
     """Where a stack's input comes from. Each file is a path, or a file, http or https URL."""
 
     template: str | Path | None = None
     environments: Sequence[str | Path] = ()
-    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    parameter_files: Mapping[str, str | Path] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = {}
+    parameter_files: Mapping[str, str | Path] = {}
     """Parameters whose values are the contents of files."""
     files: str | Path | None = None
     """A folder whose files are offered under their bare names."""

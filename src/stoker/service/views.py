@@ -1,12 +1,14 @@
 """What the use cases return."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class ResourceView:
+from stoker.model.discreet import Discreet
+
+
+class ResourceView(Struct, frozen=True):
     path: str
     type: str
     id: str | None
@@ -18,8 +20,7 @@ class ResourceView:
     protected: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class StackSummary:
+class StackSummary(Struct, frozen=True):
     name: str
     id: str
     status: str
@@ -29,19 +30,17 @@ class StackSummary:
     updated: float
 
 
-@dataclass(frozen=True, slots=True)
-class StackView(StackSummary):
+class StackView(StackSummary, Discreet, frozen=True):
     resources: tuple[ResourceView, ...]
     """The whole tree, each holder just before its contents."""
-    outputs: Mapping[str, Any] = field(repr=False)
+    outputs: Mapping[str, Any]
     """With secrets revealed."""
     secret_outputs: tuple[str, ...]
     output_errors: Mapping[str, str]
     """Why each output that could not be worked out is null."""
 
 
-@dataclass(frozen=True, slots=True)
-class PropertyView:
+class PropertyView(Struct, frozen=True):
     name: str
     """Dotted for a key of a map; `networks[].port` for a key of a list's items."""
     type: str
@@ -56,8 +55,7 @@ class PropertyView:
     formerly: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TypeView:
+class TypeView(Struct, frozen=True):
     name: str
     description: str
     service: str | None

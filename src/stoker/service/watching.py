@@ -4,8 +4,9 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from stoker.cloud import CloudError
 from stoker.engine.check import finding_of
@@ -42,8 +43,7 @@ class Ruling(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """One decision of the watcher. The path is empty for the whole stack."""
 
     time: float
@@ -52,8 +52,7 @@ class Verdict:
     reason: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Watch:
+class Watch(Struct, frozen=True, kw_only=True):
     interval: float
     budget: int | None = None
     max_disruption: Disruption = Disruption.DATA_LOSS

@@ -22,7 +22,7 @@ class CommitUnanswered(StoreError):
 class Backend(Protocol):
     dialect: Dialect
     errors: tuple[type[Exception], ...]
-    """Those of its driver."""
+    """Those of its driver, and of the system."""
 
     @property
     def name(self) -> str:

@@ -1,11 +1,16 @@
-"""Records to JSON and back. A field that has its default is left out."""
+"""Records to JSON and back. A field that has its default is left out.
+
+msgspec's own JSON takes no lone surrogate, and would refuse to read a record whose value has an unforeseen type.
+"""
 
 import json
 from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import cache, partial
 from typing import Any, TypeVar, get_args, get_origin
+
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import astuple, fields
 
 T = TypeVar("T")
 
@@ -15,20 +20,21 @@ def encode(record: object) -> bytes:
 
 
 def decode(kind: type[T], text: bytes) -> T:
-    return _build(kind, json.loads(text))
+    return _build(kind, _DECODER.raw_decode(text.decode())[0])
 
 
-def _flatten(record: Any) -> dict[str, Any]:
-    defaults = _defaults(record.__class__)
-    return {name: value for name, default in defaults if (value := getattr(record, name)) != default}
+def _flatten(record: Struct) -> dict[str, Any]:
+    paired = zip(record.__struct_fields__, astuple(record), defaults(type(record)), strict=True)
+    return {name: value for name, value, default in paired if value != default}
 
 
 _ENCODER = json.JSONEncoder(default=_flatten, separators=(",", ":"), check_circular=False)
+_DECODER = json.JSONDecoder()
 
 
 @cache
-def _defaults(kind: Any) -> list[tuple[str, Any]]:
-    return [(f.name, f.default if f.default_factory is MISSING else f.default_factory()) for f in fields(kind)]
+def defaults(kind: Any) -> list[Any]:
+    return [it.default if it.default_factory is NODEFAULT else it.default_factory() for it in fields(kind)]
 
 
 def _build(kind: type[T], plain: dict[str, Any]) -> T:
@@ -46,9 +52,9 @@ def _build_each(kind: type[T], plain: list[dict[str, Any]]) -> tuple[T, ...]:
 def _converters(kind: Any) -> list[tuple[str, Callable[[Any], Any]]]:
     converters: list[tuple[str, Callable[[Any], Any]]] = []
     for field in fields(kind):
-        declared = field.type
-        inner = [it for it in (declared, *get_args(declared)) if isinstance(it, type) and is_dataclass(it)]
-        if tuple in map(get_origin, (declared, *get_args(declared))):
+        declared: Any = field.type
+        inner = [it for it in (declared, *get_args(declared)) if isinstance(it, type) and issubclass(it, Struct)]
+        if any(get_origin(it) is tuple for it in (declared, *get_args(declared))):
             converters.append((field.name, partial(_build_each, inner[0]) if inner else tuple))
         elif isinstance(declared, type) and issubclass(declared, Enum):
             converters.append((field.name, declared))

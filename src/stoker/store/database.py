@@ -72,7 +72,7 @@ class Database:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        name, errors = self.backend.name, (*self.backend.errors, OSError)
+        name, errors = self.backend.name, self.backend.errors
         try:
             yield
         except errors as error:

@@ -57,7 +57,7 @@ class PostgreSQL:
         for_update="FOR UPDATE",
         tables="SELECT tablename FROM pg_tables WHERE schemaname = ANY(current_schemas(false))",
     )
-    errors: tuple[type[Exception], ...] = (DBAPIError, PoolTimeout)
+    errors: tuple[type[Exception], ...] = (DBAPIError, PoolTimeout, OSError)
 
     def __init__(self, url: str) -> None:
         given = _parse(url)

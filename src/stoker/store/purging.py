@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.model.records import Copy, Progress, Root, Tombstone
 from stoker.model.requests import Request
@@ -15,8 +16,7 @@ _PAUSE_SECONDS = 0.05
 """SQLite's writers in other processes look for a gap only now and then."""
 
 
-@dataclass(frozen=True, slots=True)
-class Purged:
+class Purged(Struct, frozen=True):
     stacks: int = 0
     nested_stacks: int = 0
     events: int = 0

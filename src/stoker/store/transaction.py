@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.model.records import Copy, Event, Input, Progress, Record, Root, Verb
 from stoker.model.requests import Request
@@ -24,14 +26,13 @@ _DROP_UNUSED_INPUTS = """
 """
 
 
-@dataclass
-class Batch:
+class Batch(Struct):
     """What one commit writes."""
 
     root: Root | None = None
-    records: dict[tuple[type, str], Record | None] = field(default_factory=dict)
+    records: dict[tuple[type, str], Record | None] = {}
     """By class and key. None drops the record."""
-    events: list[Event] = field(default_factory=list)
+    events: list[Event] = []
 
     def __bool__(self) -> bool:
         return bool(self.root or self.records or self.events)

@@ -1,8 +1,9 @@
 """Counts what aliases and functions expand to, before the memory is spent."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
@@ -37,8 +38,7 @@ class Overspent(Exception):
         self.limit = limit
 
 
-@dataclass(slots=True)
-class Budget:
+class Budget(Struct):
     limits: Limits
     nodes: int = 0
     size: int = 0

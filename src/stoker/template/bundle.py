@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
@@ -17,8 +18,7 @@ from stoker.template.shelf import Shelf
 from stoker.template.template import Parameter, Template
 
 
-@dataclass(frozen=True, slots=True)
-class Implementation:
+class Implementation(Struct, frozen=True):
     """What a resource's type comes to: a built-in type's name, or else a template."""
 
     name: str | None

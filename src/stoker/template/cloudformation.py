@@ -1,7 +1,8 @@
 """CloudFormation's two versions. They are HOT in other words, with mappings and with fewer functions."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.model.values import Value
 from stoker.template import versions
@@ -46,7 +47,7 @@ _WORDS = {
 ONLY_AT_AWS = ("Fn::Cidr", "Fn::ImportValue", "Fn::Length", "Fn::Sub", "Fn::ToJsonString", "Fn::Transform")
 
 
-class CloudFormation(Version):
+class CloudFormation(Version, frozen=True):
     spelling = _WORDS
     pseudo_parameters = ("AWS::StackId", "AWS::StackName", "AWS::Region")
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from enum import IntEnum
 from itertools import chain
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.errors import Problem
 from stoker.template import versions

@@ -1,16 +1,16 @@
 """Rules that a value must obey, shared by parameters and by the properties of resource types."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.template.formats import FORMATS
 from stoker.template.partial import Members
 
 
-@dataclass(frozen=True)
-class Constraint:
-    description: str = field(default="", kw_only=True)
+class Constraint(Struct, frozen=True, kw_only=True):
+    description: str = ""
     """The author's own words for the rule."""
 
     def violation(self, value: Any) -> str | None:
@@ -18,8 +18,7 @@ class Constraint:
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class Range(Constraint):
+class Range(Constraint, frozen=True):
     min: float | None = None
     max: float | None = None
 
@@ -28,8 +27,7 @@ class Range(Constraint):
         return bounds and f"must be {bounds}"
 
 
-@dataclass(frozen=True)
-class Length(Constraint):
+class Length(Constraint, frozen=True):
     min: int | None = None
     max: int | None = None
 
@@ -38,8 +36,7 @@ class Length(Constraint):
         return bounds and f"must have a length of {bounds}"
 
 
-@dataclass(frozen=True)
-class Modulo(Constraint):
+class Modulo(Constraint, frozen=True):
     step: int
     offset: int = 0
 
@@ -49,8 +46,7 @@ class Modulo(Constraint):
         return f"must be {self.offset} plus a multiple of {self.step}"
 
 
-@dataclass(frozen=True)
-class AllowedValues(Constraint):
+class AllowedValues(Constraint, frozen=True):
     """A list obeys it if each of its items does."""
 
     values: tuple[Any, ...]
@@ -62,8 +58,7 @@ class AllowedValues(Constraint):
         return f"must be one of: {', '.join(map(repr, self.values))}"
 
 
-@dataclass(frozen=True)
-class AllowedPattern(Constraint):
+class AllowedPattern(Constraint, frozen=True):
     pattern: str
 
     def violation(self, value: Any) -> str | None:
@@ -72,8 +67,7 @@ class AllowedPattern(Constraint):
         return None if match and match.end() == len(value) else f"must match the pattern {self.pattern}"
 
 
-@dataclass(frozen=True)
-class Format(Constraint):
+class Format(Constraint, frozen=True):
     """One of the custom constraints that need no cloud, by its name in `FORMATS`."""
 
     name: str

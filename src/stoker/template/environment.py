@@ -1,10 +1,10 @@
 """Reads one environment file."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from stoker.model.caching import cached_by_size
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
 from stoker.template.budget import Cost
@@ -24,17 +24,16 @@ Edit: TypeAlias = tuple[tuple[str, ...], str, Entry | None]
 """The resource names that lead to a section of the registry, a type's name, and its entry or None to remove it."""
 
 
-@dataclass(slots=True, eq=False)
-class EnvironmentFile:
+class EnvironmentFile(Discreet, frozen=True, eq=False):
     top: Position
     report: Report
     size: int
     expanded: Cost
-    sections: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
-    edits: list[Edit] = field(default_factory=list)
-    settings: list[tuple[tuple[str, ...], str, tuple[str, ...]]] = field(default_factory=list)
+    sections: dict[str, dict[str, Any]] = {}
+    edits: list[Edit] = []
+    settings: list[tuple[tuple[str, ...], str, tuple[str, ...]]] = []
     """The resource names that lead to a section, `hooks` or `restricted_actions`, and their values."""
-    unsupported: list[Problem] = field(default_factory=list)
+    unsupported: list[Problem] = []
 
     def mentions(self) -> Iterator[Mention]:
         return (entry.mention for _, _, entry in self.edits if entry and entry.mention)

@@ -1,8 +1,9 @@
 """One evaluation of an expression, with the functions that need the stack."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.values import MASK, Unknown, Value, is_secret, reveal
@@ -29,20 +30,18 @@ class Resources(Protocol):
         """The path is an attribute's name and then keys, known and revealed. It is empty for all attributes."""
 
 
-@dataclass(slots=True)
-class Stack:
+class Stack(Struct):
     """What the expressions of one stack can see, apart from its resources."""
 
     template: Template
     bundle: Bundle
     parameters: Mapping[str, Value]
     facade: Mapping[str, Value] | None
-    conditions: dict[str, bool | Unknown | None] = field(default_factory=dict)
+    conditions: dict[str, bool | Unknown | None] = {}
     """The named conditions that are settled, and None for those that are being settled."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Absent:
+class _Absent(Struct, frozen=True):
     """What an `if` with no third argument gives: its entry is left out, unless an unknown says otherwise."""
 
     unless: Unknown | None = None

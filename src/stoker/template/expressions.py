@@ -1,9 +1,11 @@
 """Expressions: values in which a function call may stand at any depth."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+
+from stoker.model.discreet import Discreet
 from stoker.model.errors import Location, Problem
 from stoker.model.values import Unknown, Value
 from stoker.template.budget import Budget
@@ -22,16 +24,14 @@ class Misuse(Exception):
     """What to do, if that is not to write the call differently."""
 
 
-@dataclass(frozen=True, slots=True)
-class Items:
+class Items(Struct, frozen=True):
     """The arguments are written out as a list."""
 
     least: int
     most: float
 
 
-@dataclass(frozen=True, slots=True)
-class Keys:
+class Keys(Struct, frozen=True):
     """The arguments are written out as a map."""
 
     required: tuple[str, ...]
@@ -40,8 +40,7 @@ class Keys:
     """If not, Heat ignores other keys."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Function:
+class Function(Struct, frozen=True, eq=False):
     usage: str
     form: Items | Keys | None = None
     """None if the argument is one expression."""
@@ -49,19 +48,17 @@ class Function:
     """None if it needs the stack, and so is carried out by the evaluation."""
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Discreet, frozen=True, eq=False):
     name: str
     function: Function
-    arguments: Expression = field(repr=False)
+    arguments: Expression
     location: Location
 
     def problem(self, message: str, hint: str = "") -> Problem:
         return Problem(f"{self.name}: {message}", self.location, hint or f"Write {self.name}: {self.function.usage}")
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """A mistake in a part that a condition may switch off. As in Heat, it is an error only if it is reached."""
 
     problem: Problem

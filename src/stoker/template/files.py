@@ -3,8 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urljoin
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.model.errors import Location, Problem
 from stoker.model.records import Input
@@ -14,8 +16,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(?://localhost(?=/)|//)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(Struct, frozen=True):
     """A file, as another one names it."""
 
     name: str
@@ -29,11 +30,10 @@ class Mention:
         return file_key(self.name, self.base)
 
 
-@dataclass(frozen=True, slots=True)
-class Incomplete(Input):
+class Incomplete(Input, frozen=True):
     """An input that lacks files. No plan accepts it, but one still finds its other errors."""
 
-    unreadable: Mapping[str, list[Problem]] = field(default_factory=dict)
+    unreadable: Mapping[str, list[Problem]] = {}
     """By the name as it is written."""
 
 

@@ -1,9 +1,11 @@
 """Merges environment files in order."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
+from stoker.model.discreet import Discreet
 from stoker.model.errors import Location
 from stoker.model.limits import Limits
 from stoker.model.values import Value
@@ -15,12 +17,11 @@ from stoker.template.registry import Registry, Section
 from stoker.template.template import Template
 
 
-@dataclass(frozen=True, slots=True)
-class Environment:
-    parameters: dict[str, Value] = field(repr=False)
-    parameter_defaults: dict[str, Value] = field(repr=False)
+class Environment(Discreet, frozen=True):
+    parameters: dict[str, Value]
+    parameter_defaults: dict[str, Value]
     registry: Registry
-    locations: Mapping[str, Location] = field(repr=False)
+    locations: Mapping[str, Location]
 
     def locate(self, name: str) -> Location | None:
         """Where a parameter of the root gets its value, if that is in a file."""
@@ -77,8 +78,7 @@ def _apply(top: Section, edit: Edit) -> None:
         section.entries.pop(name, None)
 
 
-@dataclass(slots=True)
-class _Values:
+class _Values(Struct):
     """One section's values, as merged so far."""
 
     section: str
@@ -86,8 +86,8 @@ class _Values:
     type_of: Callable[[str], str | None]
     report: Report
     limits: Limits
-    values: dict[str, Value] = field(default_factory=dict)
-    locations: dict[str, Location] = field(default_factory=dict)
+    values: dict[str, Value] = {}
+    locations: dict[str, Location] = {}
 
     def add(self, file: EnvironmentFile, name: str) -> None:
         position = file.top.at(self.section, name)

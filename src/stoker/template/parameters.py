@@ -1,8 +1,9 @@
 """Reads the declarations of parameters, and holds values to their constraints."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.errors import Problem
 from stoker.model.limits import Limits

@@ -1,8 +1,9 @@
 """Reads a template's sections."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.caching import cached_by_size
 from stoker.model.errors import InputError, Problem

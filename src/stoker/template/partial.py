@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.model.values import Secret, Unknown, Value, conceal, is_secret, reveal, unknowns
 

@@ -1,9 +1,12 @@
 """Where each part of a file stands, and what is wrong there."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.model.discreet import Discreet
 from stoker.model.errors import Location, Problem, suggest
 
 Lines: TypeAlias = dict[int, dict[str, int] | list[int]]
@@ -13,16 +16,15 @@ Lines: TypeAlias = dict[int, dict[str, int] | list[int]]
 _MOST_SUGGESTIONS = 25
 
 
-@dataclass(slots=True, eq=False)
-class Position:
+class Position(Discreet, frozen=True, eq=False):
     file: str
     line: int | None = None
-    data: Any = field(default=None, repr=False)
+    data: Any = None
     """What is written here."""
-    lines: Lines = field(default_factory=dict, repr=False)
-    spelling: Mapping[str, str] | None = field(default=None, repr=False)
+    lines: Lines = {}
+    spelling: Mapping[str, str] | None = None
     """Where the keys of this very map are the language's own: how HOT's are spelt in it."""
-    trail: tuple[Any, ...] = field(default=(), repr=False)
+    trail: tuple[Any, ...] = ()
     """The keys that lead here from the top of the file."""
 
     @property
@@ -48,12 +50,11 @@ class Position:
         return Position(self.file, line, data, self.lines, trail=self.trail + keys)
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     """What parsing has found so far. It goes on past a fault, so that all errors come at once."""
 
-    problems: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
 
     def error(self, position: Position, message: str, hint: str = "") -> None:
         self.problems.append(Problem(message, position.location, hint))

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
+
+from msgspec import Struct
 
 from stoker.model.errors import Location
 from stoker.model.values import Unknown, Value, reveal
@@ -14,8 +15,7 @@ from stoker.template.evaluation import Evaluation, Stack
 from stoker.template.expressions import Call, Expression, Fault, ListOf, MapOf, Misuse
 
 
-@dataclass(frozen=True, slots=True)
-class Read:
+class Read(Struct, frozen=True):
     kind: Literal["parameter", "resource", "file"]
     name: str
     """For a file, its key."""

@@ -1,10 +1,12 @@
 """The resource registry: which type or file stands for a type's name."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property, reduce
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Location, Problem
 from stoker.template.files import Mention, is_template_name
@@ -12,8 +14,7 @@ from stoker.template.files import Mention, is_template_name
 _MOST_STEPS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     target: str
     base: str = ""
@@ -49,13 +50,12 @@ _DEFAULTS = {
 _QUANTUM = Entry("OS::Quantum*", "OS::Neutron*")
 
 
-@dataclass(eq=False)
-class Section:
+class Section(Struct, eq=False, dict=True):
     """The entries for one resource, and the sections for the resources of its nested stack."""
 
-    entries: dict[str, Entry] = field(default_factory=dict)
-    sections: dict[str, "Section"] = field(default_factory=dict)
-    settings: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    entries: dict[str, Entry] = {}
+    sections: dict[str, "Section"] = {}
+    settings: dict[str, tuple[str, ...]] = {}
     """Its `hooks` and `restricted_actions`."""
 
     @cached_property
@@ -89,8 +89,7 @@ class Section:
         return document | {name: section.document(target) for name, section in self.sections.items()}
 
 
-@dataclass(frozen=True, slots=True)
-class Registry:
+class Registry(Struct, frozen=True):
     shared: Section = field(default_factory=Section)
     """Its entries hold for every resource."""
     own: Section = field(default_factory=Section)

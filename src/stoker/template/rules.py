@@ -3,8 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.template.coercion import LIST, TYPES, number
 from stoker.template.constraints import AllowedPattern, AllowedValues, Constraint, Format, Length, Modulo, Range

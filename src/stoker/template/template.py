@@ -1,9 +1,12 @@
 """A parsed template."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from stoker.model.discreet import Discreet
 from stoker.model.errors import Problem
 from stoker.model.limits import Limits
 from stoker.model.values import Value
@@ -18,8 +21,7 @@ Condition: TypeAlias = Expression
 """None, a boolean, or an expression that gives one."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Parameter:
+class Parameter(Struct, frozen=True, kw_only=True):
     name: str
     type: str
     """Empty if the declaration is faulty."""
@@ -42,14 +44,13 @@ class Parameter:
     """For a value that is given as text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(Discreet, frozen=True):
     name: str
     type: str
     """Empty if the definition is faulty."""
     position: Position
-    properties: Expression = field(default_factory=dict, repr=False)
-    metadata: Expression = field(default=None, repr=False)
+    properties: Expression = {}
+    metadata: Expression = None
     update_policy: Expression = None
     deletion_policy: Expression = None
     """Evaluates to `Delete`, `Retain` or `Snapshot`, however it is spelt."""
@@ -59,27 +60,25 @@ class Definition:
     description: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(Discreet, frozen=True):
     name: str
-    value: Expression = field(repr=False)
+    value: Expression
     position: Position
     condition: Condition = None
     description: str = ""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Template:
+class Template(Struct, frozen=True, eq=False):
     file: str
     version: str
     """A date, even if the file gives a release name."""
     position: Position
     description: str = ""
-    parameters: dict[str, Parameter] = field(default_factory=dict)
-    resources: dict[str, Definition] = field(default_factory=dict)
-    outputs: dict[str, Output] = field(default_factory=dict)
-    conditions: Mapping[str, Condition] = field(default_factory=dict)
-    mappings: Mapping[str, Value] = field(default_factory=dict)
+    parameters: dict[str, Parameter] = {}
+    resources: dict[str, Definition] = {}
+    outputs: dict[str, Output] = {}
+    conditions: Mapping[str, Condition] = {}
+    mappings: Mapping[str, Value] = {}
     groups: tuple[Value, ...] = ()
     """Its `parameter_groups`, as they are written."""
     problems: tuple[Problem, ...] = ()

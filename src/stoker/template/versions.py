@@ -1,10 +1,12 @@
 """The versions of HOT, each as what it changed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from typing import ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.template.expressions import Function, Items, Keys
 from stoker.template.functions import containers, text
@@ -68,16 +70,15 @@ SUCCESSORS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
+class Version(Struct, frozen=True):
     spelling: ClassVar[Mapping[str, str] | None] = None
     """Its words for HOT's, if it is another language. The tables below are in its own."""
     pseudo_parameters: ClassVar[tuple[str, ...]] = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 
     date: str
     release: str = ""
-    functions: Mapping[str, Function] = field(default_factory=dict)
-    condition_functions: Mapping[str, Function] = field(default_factory=dict)
+    functions: Mapping[str, Function] = {}
+    condition_functions: Mapping[str, Function] = {}
     removed: tuple[str, ...] = ()
     sections: tuple[str, ...] = ()
     resource_keys: tuple[str, ...] = ()

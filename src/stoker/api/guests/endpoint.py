@@ -1,9 +1,9 @@
 """Takes a guest's request to its handler."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -15,8 +15,7 @@ from stoker.service.guests.reception import Guest, Reception
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Visit:
+class Visit(Struct, frozen=True):
     """One request of a guest, as a handler sees it. Handlers run on the server's event loop."""
 
     door: Door
@@ -45,8 +44,7 @@ class Visit:
 Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     door: Door
     reception: Reception
     handler: Handler

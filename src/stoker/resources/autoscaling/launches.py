@@ -1,9 +1,9 @@
 """What each member of an instance group was launched from. The group notes it, as a member outlives its source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError
 from stoker.model.values import Value, conceal, is_known, is_secret, reveal
 from stoker.resources.autoscaling.launch_configuration import LaunchConfiguration, copied, for_instance
@@ -14,11 +14,10 @@ from stoker.resources.holder import Opening
 CONFIGURATION = "LaunchConfigurationName"
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Discreet, frozen=True):
     source: Value
     """The id of a launch configuration or a server. Any change to a configuration gives it a new one."""
-    given: Mapping[str, Value] = field(repr=False)
+    given: Mapping[str, Value]
     """An instance's properties, and its metadata under `METADATA`."""
 
     @property

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.cloud import SERVERS, CloudError, Document, NotFound
 from stoker.resources.base import Context, StepFailed
@@ -12,8 +13,7 @@ _MULTIATTACH = "2.60"
 _PAUSE_SECONDS = 0.2
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     """One volume on one server."""
 
     context: Context

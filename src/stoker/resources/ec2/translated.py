@@ -1,8 +1,9 @@
 """The base of types that are another type in other words."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud
 from stoker.model.changes import Disruption

@@ -1,8 +1,9 @@
 """OS::Glance::WebImage."""
 
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import IMAGES, Cloud, Document, Params
 from stoker.model.changes import Disruption

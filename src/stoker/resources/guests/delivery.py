@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeAlias
+
+from msgspec.structs import replace
 
 from stoker.cloud import SERVERS, Document, NotFound
 from stoker.model.guests import CANCELLED, Config, Deployment

@@ -1,8 +1,9 @@
 """The deployment groups: one deployment for each of some servers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from stoker.model.values import Value
 from stoker.resources.base import Properties

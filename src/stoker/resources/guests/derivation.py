@@ -1,8 +1,9 @@
 """Derives, from a deployment's config, the one that its server gets for one action."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.guests import Config
 from stoker.resources.base import Context, Properties

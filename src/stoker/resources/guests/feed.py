@@ -6,9 +6,10 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct, to_builtins
 
 from stoker.cloud import Cloud, Conflict, NotFound
 from stoker.model.records import Copy
@@ -23,8 +24,7 @@ _TURNS: WeakKeyDictionary[Cloud, defaultdict[str, asyncio.Lock]] = WeakKeyDictio
 _Look: TypeAlias = Callable[[], Polled | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     asked: Mapping[str, str]
     """The `deployment_swift_data` that it answers."""
     container: str
@@ -114,7 +114,7 @@ async def remove(cloud: Cloud, server: Copy) -> None:
 
 
 async def _note(context: Context, places: Sequence[Place]) -> None:
-    await context.remember(**{_PLACES: [asdict(place) for place in places]})
+    await context.remember(**{_PLACES: [to_builtins(place) for place in places]})
 
 
 def _turn(cloud: Cloud, server: Copy) -> asyncio.Lock:

@@ -1,6 +1,6 @@
 """The signals that a handle has had, whether Stoker took them or Swift did."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stoker.cloud import NotFound
 from stoker.model.errors import InputError

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.cloud import Cloud, Document, Unanswered
 from stoker.model.clock import Clock
@@ -23,8 +24,7 @@ _CLOCKS_AGREE = 3
 """Seconds. A reply tells Swift's time only to the second."""
 
 
-@dataclass(frozen=True, slots=True)
-class Upload:
+class Upload(Struct, frozen=True):
     stamp: float
     """When it came, by Swift's clock."""
     time: float

@@ -1,8 +1,9 @@
 """How a server's agent, os-collect-config, is told to poll for its deployments."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import asdict, dataclass
 from typing import Any
+
+from msgspec import Struct, to_builtins
 
 from stoker.model.access import Access
 from stoker.model.guests import Credential
@@ -86,7 +87,7 @@ async def take_over(context: Context, notes: Mapping[str, Any], *first: str) -> 
 async def admit(context: Context) -> None:
     """Notes the guest's way in, if there is a public URL. If not, it keeps whatever it had."""
     if context.guests.is_reachable:
-        await context.remember(access=asdict(await context.guests.access()))
+        await context.remember(access=to_builtins(await context.guests.access()))
 
 
 async def switch(context: Context) -> None:
@@ -106,8 +107,7 @@ def is_deaf(server: Copy | None) -> bool:
     return bool(server and is_made and not (access_of(server) or feed.places_of(server)))
 
 
-@dataclass(frozen=True, slots=True)
-class Agent:
+class Agent(Struct, frozen=True):
     """What one server's agent is told."""
 
     own: Mapping[str, Any]

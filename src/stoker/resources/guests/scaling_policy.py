@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Callback, Context, Properties
@@ -18,8 +19,7 @@ _KINDS, CFN_KINDS = zip(_CHANGE, _EXACT, _PERCENT, strict=True)
 ALARM_URL = Attribute("A signed URL to post to.", secret=True, fresh=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Adjustment:
+class Adjustment(Struct, frozen=True):
     """A policy's properties, in the order in which they are declared."""
 
     group: str

@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Mapping, Set
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, conceal

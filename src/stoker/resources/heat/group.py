@@ -1,8 +1,9 @@
 """What all kinds of group share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from stoker.model.errors import InputError
 from stoker.model.values import Secret, Unknown, Value, conceal, is_known, reveal

@@ -1,9 +1,10 @@
 """OS::Heat::ResourceGroup."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import replace
 from itertools import count, islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.records import Copy
 from stoker.model.values import MASK, Secret, Value, is_secret, reveal

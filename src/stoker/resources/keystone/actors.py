@@ -1,7 +1,8 @@
 """OS::Keystone::User and Group."""
 
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.cloud import Document
 from stoker.model.records import Health

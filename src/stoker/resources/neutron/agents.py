@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.cloud import Cloud, Collection, Conflict, NotFound
 
 _AGENTS = Collection("network", "/agents", "agent", "agents")
 
 
-@dataclass(frozen=True, slots=True)
-class Agents:
+class Agents(Struct, frozen=True):
     kind: str
     hosted: Collection
 

@@ -1,7 +1,8 @@
 """OS::Neutron::ProviderNet."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.model.changes import Disruption
 from stoker.resources.base import Properties

@@ -1,7 +1,8 @@
 """OS::Neutron::RBACPolicy."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable, one_of

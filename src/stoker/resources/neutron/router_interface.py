@@ -7,8 +7,10 @@ therefore writes nothing: whoever takes the claim keeps the interface, or moves 
 import ipaddress
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.cloud import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
 from stoker.model.records import Copy, Health
@@ -25,8 +27,7 @@ from stoker.resources.schema import Flaw, Property, Shape
 _OWNERS = ("network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface")
 
 
-@dataclass(frozen=True, slots=True)
-class _Link:
+class _Link(Struct, frozen=True):
     router: str
     field: str
     """`subnet_id` or `port_id`."""

@@ -1,7 +1,6 @@
 """What a security group rule is, whether a group lists it or it is a resource of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from stoker.cloud import SECURITY_GROUP_RULES, Cloud, Document
@@ -38,8 +37,7 @@ _PROTOCOLS = frozenset({*_NUMBERS, *map(str, range(256))})
 _PORT = (Range(0, 65535),)
 
 
-@dataclass(frozen=True)
-class _Protocol(Constraint):
+class _Protocol(Constraint, frozen=True):
     def violation(self, value: Any) -> str | None:
         return None if value in _PROTOCOLS else f"must be a number from 0 to 255, or one of: {', '.join(_NUMBERS)}"
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import SECURITY_GROUP_RULES, Conflict, Document
 from stoker.model.records import Copy

@@ -1,10 +1,11 @@
 """OS::Neutron::SubnetPool and OS::Neutron::AddressScope."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from ipaddress import collapse_addresses, ip_network
 from itertools import combinations
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import Collection
 from stoker.model.changes import Disruption

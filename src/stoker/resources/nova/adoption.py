@@ -1,8 +1,9 @@
 """Takes over a server that exists, and works out which of its ports answers to each entry of `networks`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import Document
 from stoker.resources.adoption import keep_name, own_object, require_fit

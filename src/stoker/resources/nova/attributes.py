@@ -1,8 +1,9 @@
 """What a server tells its readers."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, SERVERS, SUBNETS, CloudError, Document, Unanswered
 from stoker.resources.base import Attributes, Context
@@ -24,8 +25,7 @@ _CONSOLES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Links:
+class Links(Struct, frozen=True):
     """A server's ports by id, and their floating IPs. They come from Neutron, since Nova's copy of them lags."""
 
     ports: dict[str, Document]

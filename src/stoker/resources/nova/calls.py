@@ -1,8 +1,9 @@
 """What every part of the server type says to Nova."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import SERVERS, Collection, Document
 from stoker.model.records import Copy

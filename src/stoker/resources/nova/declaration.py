@@ -1,7 +1,8 @@
 """The properties and attributes of OS::Nova::Server."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.changes import Disruption
 from stoker.resources.base import METADATA

@@ -1,8 +1,9 @@
 """OS::Nova::Flavor."""
 
 from collections.abc import Iterable, Set
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import FLAVORS, Cloud, Document
 from stoker.model.records import Copy

@@ -1,8 +1,9 @@
 """What a server's `networks` entries mean, and which of its interfaces answers to each. No I/O."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from msgspec import Struct, to_builtins
 
 from stoker.cloud import Document
 from stoker.model.records import Copy
@@ -20,8 +21,7 @@ _PLACES = ("network", "subnet", "port", "allocate_network")
 _SET_AT_BIRTH = ("binding:vnic_type", "fixed_ips", "propagate_uplink_status")
 
 
-@dataclass(frozen=True, slots=True)
-class Nic:
+class Nic(Struct, frozen=True):
     """One interface, as it is kept in the copy's notes."""
 
     entry: Properties
@@ -31,7 +31,7 @@ class Nic:
     """Stoker made the port, and so must delete it. Nova deletes the ports that Nova made."""
     network: str = ""
     mac: str = ""
-    fixed_ips: list[Document] = field(default_factory=list)
+    fixed_ips: list[Document] = []
 
     @classmethod
     def of(cls, entry: Properties, port: Document, *, owned: bool = False) -> "Nic":
@@ -51,7 +51,7 @@ def recorded(copy: Copy) -> list[Nic]:
 
 
 def as_notes(nics: Iterable[Nic | None]) -> list[Document]:
-    return [asdict(nic) for nic in nics if nic]
+    return [to_builtins(nic) for nic in nics if nic]
 
 
 def entries(properties: Properties) -> list[Value]:

@@ -1,8 +1,9 @@
 """OS::Nova::Server: what its properties mean. The work is done in the modules beside this one."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud
 from stoker.model.changes import Disruption

@@ -1,8 +1,9 @@
 """OS::Nova::ServerGroup."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import SERVER_GROUPS, Cloud, Document
 from stoker.model.records import Copy, Health

@@ -3,9 +3,10 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from random import Random
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.access import Access, new_credential
 from stoker.model.records import Copy

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Cloud, Document, NotFound
 from stoker.model.records import Copy

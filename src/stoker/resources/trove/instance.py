@@ -1,9 +1,10 @@
 """OS::Trove::Instance."""
 
 from collections.abc import Hashable, Iterable, Set
-from dataclasses import replace
 from ipaddress import ip_address, ip_network
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import SUBNETS, Cloud, Collection, Document
 from stoker.model.changes import Disruption
@@ -23,7 +24,7 @@ _VERSIONS = Collection("database", "/datastores/{datastore_type}/versions", "ver
 _DATASTORE = {"type": "datastore_type", "version": "datastore_version"}
 
 
-class _States(States):
+class _States(States, frozen=True):
     def describe(self, live: Document) -> str:
         return super().describe({**live, "message": (live.get("fault") or {}).get("message")})
 

@@ -2,8 +2,9 @@
 
 import hmac
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.engine.ledger import kind_of
 from stoker.engine.secrecy import shown_id
@@ -22,8 +23,7 @@ from stoker.store import Projects, Store
 _UNKNOWN = "the credential is wrong, or its resource is gone"
 
 
-@dataclass(frozen=True, slots=True)
-class Guest:
+class Guest(Struct, frozen=True):
     """One whose credential has been checked."""
 
     root: Root
@@ -64,8 +64,7 @@ def is_guest_token(token: str | None) -> bool:
     return bool(token and ACCESS_KEY.match(token))
 
 
-@dataclass(frozen=True, slots=True)
-class Reception:
+class Reception(Struct, frozen=True):
     """Any thread may call it, and every method blocks."""
 
     store: Store

@@ -1,7 +1,8 @@
 """Stores what a guest sends to a handle or a deployment, and wakes whoever waits for it."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine.events import copy_event
 from stoker.engine.ledger import kind_of

@@ -1,11 +1,11 @@
 """Who may do what, as Heat's default policy has it, and with whose authority the server then acts."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import StrEnum
 
 from stoker.cloud import CloudError, Identity
 from stoker.model.callers import Caller, Trust
+from stoker.model.discreet import Discreet
 from stoker.model.records import Root
 from stoker.service.hosted.errors import Denied, NotSupported
 from stoker.store import Projects
@@ -37,14 +37,13 @@ def visible_to(caller: Caller) -> str | Projects:
     return Projects.ALL if is_admin(caller) else caller.project
 
 
-@dataclass(frozen=True, slots=True)
-class Authority:
+class Authority(Discreet, frozen=True):
     """How a request reaches the cloud. With neither a new trust nor a token, it is by the stack's own trust."""
 
-    at_once: Trust | str = field(repr=False)
+    at_once: Trust | str
     """For what is done before the answer."""
     new_trust: Trust | None = None
-    token: str = field(default="", repr=False)
+    token: str = ""
     """Like a new trust, it ends the one that the stack had."""
 
 

@@ -1,8 +1,9 @@
 """Reads what an abandon or an export gave, from Stoker or from Heat."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits

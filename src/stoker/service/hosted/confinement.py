@@ -7,10 +7,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from threading import Lock, Semaphore
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.model.limits import Limits
 from stoker.template.expressions import Misuse
@@ -20,8 +21,7 @@ _WORKERS = 4
 _LIMIT_BY_EXIT = {-signal.SIGPROF: "max_expression_milliseconds", errno.ENOMEM: "max_expression_bytes"}
 
 
-@dataclass(slots=True)
-class _Allowance:
+class _Allowance(Struct):
     """What one request or operation has left."""
 
     seconds: float

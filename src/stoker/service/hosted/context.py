@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stoker.cloud import CloudError, LoginFailed, Unanswered
 from stoker.model.errors import InputError
@@ -16,8 +17,7 @@ from stoker.service.hosted.trees import Trees
 from stoker.store import Transaction
 
 
-@dataclass(frozen=True, slots=True)
-class HostContext:
+class HostContext(Struct, frozen=True):
     means: Means
     settings: HostSettings
     inputs: Inputs

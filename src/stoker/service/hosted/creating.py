@@ -1,7 +1,8 @@
 """A new root: its create or adopt, its preview, and the validation of an input for one."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger

@@ -4,8 +4,9 @@ import json
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits

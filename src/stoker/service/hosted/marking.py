@@ -1,7 +1,8 @@
 """What a caller tells one resource, whether or not a job holds its root: a mark, or that a hook is cleared."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine.events import copy_event
 from stoker.engine.members import references

@@ -1,8 +1,9 @@
 """Words a plan, or a validation, as a server's callers see it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.ledger import kind_of

@@ -1,10 +1,9 @@
 """What an operator decides about a server."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HostSettings:
+class HostSettings(Struct, frozen=True, kw_only=True):
     public_url: str | None = None
     """Where guests reach it, without `/v1`."""
     allow_abandon: bool = False

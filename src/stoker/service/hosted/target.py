@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from stoker.engine.events import stack_event
 from stoker.model.callers import Caller
@@ -18,8 +19,7 @@ from stoker.service.hosted.trees import TreeView, head
 from stoker.store import Batch, CommitUnanswered, Transaction
 
 
-@dataclass(frozen=True, slots=True)
-class Desk:
+class Desk(Struct, frozen=True):
     """A stack as it is within the transaction that changes it."""
 
     context: HostContext
@@ -65,8 +65,7 @@ def open_desk(context: HostContext, root: Root, stack: str, authority: Authority
         context.wake(view.root)
 
 
-@dataclass(slots=True)
-class Target:
+class Target(Struct):
     context: HostContext
     caller: Caller
     root: Root

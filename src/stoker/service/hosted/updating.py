@@ -1,7 +1,8 @@
 """An update of a root or of a nested stack, and its preview. Both plan it first, so that bad input stores nothing."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger

@@ -1,26 +1,27 @@
 """What a server's use cases take and return. Secrets are masked in all but outputs, attributes and exports."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from stoker.engine.standing import Status
 from stoker.model.changes import Action
+from stoker.model.discreet import Discreet
 from stoker.model.records import Terms
 from stoker.template import Template
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Submission:
+class Submission(Discreet, frozen=True, kw_only=True):
     """A template and all that goes with it, as a client sends them. None means "not given"."""
 
-    template: str | Mapping[str, Any] | None = field(default=None, repr=False)
+    template: str | Mapping[str, Any] | None = None
     template_url: str | None = None
-    files: Mapping[str, str] = field(default_factory=dict, repr=False)
-    environment: str | Mapping[str, Any] | None = field(default=None, repr=False)
+    files: Mapping[str, str] = {}
+    environment: str | Mapping[str, Any] | None = None
     environment_files: Sequence[str] = ()
     """Keys of `files`. With any, `environment` is ignored, as in Heat."""
-    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    parameters: Mapping[str, Any] = {}
     overlay: bool = False
     """What is given overlays the stored input, as in Heat's PATCH."""
     clear_parameters: Sequence[str] = ()
@@ -29,7 +30,7 @@ class Submission:
     rollback: bool | None = None
     observe: bool = False
     """Heat's `converge`: look at every object first."""
-    adopt: str | Mapping[str, Any] | None = field(default=None, repr=False)
+    adopt: str | Mapping[str, Any] | None = None
     """What an abandon or an export returned."""
 
     @property
@@ -38,16 +39,14 @@ class Submission:
         return self.template is not None or any((self.template_url, *parts))
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True):
     project: str
     name: str
     id: str
     """Empty for a stack that only a preview has."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StackInfo:
+class StackInfo(Struct, frozen=True, kw_only=True):
     address: Address
     parent: str | None
     """The id of the stack that its holder is in."""
@@ -65,16 +64,14 @@ class StackInfo:
         return Terms(tags=self.tags, timeout_minutes=self.timeout_minutes, rollback=self.rollback)
 
 
-@dataclass(frozen=True, slots=True)
-class OutputInfo:
+class OutputInfo(Discreet, frozen=True):
     name: str
     description: str
-    value: Any = field(default=None, repr=False)
+    value: Any = None
     error: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StackDetail:
+class StackDetail(Struct, frozen=True, kw_only=True):
     info: StackInfo
     description: str
     parameters: Mapping[str, Any]
@@ -87,8 +84,7 @@ class StackDetail:
     """With null values unless they were asked for."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ResourceInfo:
+class ResourceInfo(Discreet, frozen=True, kw_only=True):
     stack: Address
     name: str
     type: str
@@ -101,16 +97,15 @@ class ResourceInfo:
     """The name of its stack's holder."""
     nested: Address | None
     holder: bool
-    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    metadata: Mapping[str, Any] = {}
     description: str = ""
     """Its own, in the template. This and the attributes come only with the detail."""
-    attributes: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    properties: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    attributes: Mapping[str, Any] = {}
+    properties: Mapping[str, Any] = {}
     """Only in a preview. A value that is not known yet is null."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class EventInfo:
+class EventInfo(Struct, frozen=True, kw_only=True):
     id: str
     time: float
     stack: Address
@@ -122,18 +117,16 @@ class EventInfo:
     status: Status
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SnapshotInfo:
+class SnapshotInfo(Discreet, frozen=True, kw_only=True):
     id: str
     name: str | None
     status: Status
     created: float
-    data: Mapping[str, Any] = field(repr=False)
+    data: Mapping[str, Any]
     """In the shape of an export."""
 
 
-@dataclass(frozen=True, slots=True)
-class Foreseen:
+class Foreseen(Struct, frozen=True):
     """One resource in a preview. An unchanged holder is `KEEP`."""
 
     action: Action
@@ -142,15 +135,13 @@ class Foreseen:
     """0 in the stack that was asked about."""
 
 
-@dataclass(frozen=True, slots=True)
-class Preview:
+class Preview(Struct, frozen=True):
     stack: StackDetail
     resources: tuple[Foreseen, ...]
     """Each holder just before its contents."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Validated:
+class Validated(Struct, frozen=True, kw_only=True):
     """One stack of a valid tree."""
 
     type: str
@@ -162,5 +153,5 @@ class Validated:
     """The defaults that the environment gives them."""
     nested: Mapping[str, "Validated"]
     """By holder. A group shows one member."""
-    environment: Mapping[str, Any] = field(default_factory=dict)
+    environment: Mapping[str, Any] = {}
     """The root's, merged."""
