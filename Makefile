@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -53,6 +53,14 @@ crash-trial: .venv/.installed
 cluster-trial: .venv/.installed
 	$(BIN)/python -m tools.cluster_trial
 
+bench: .venv/.dev build/tofu
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tools.bench $(SUITES)
+
+build/tofu:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge opentofu
+
 limits: .venv/.dev
 	$(BIN)/python -m tools.measure_limits
 
@@ -71,6 +79,7 @@ compare-types: .venv/.installed
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.dev: .venv/.installed

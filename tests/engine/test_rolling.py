@@ -158,9 +158,11 @@ def test_a_failed_member_that_is_dropped_is_planned_as_a_delete_and_is_no_spare(
     assert {it.path for it in plan.changes if it.temporary} == {"g/2", "g/2/disk", "g/2/work"}
 
 
-def test_the_plan_counts_the_data_in_a_half_made_member_that_serves_as_a_spare(stack):
+@pytest.mark.parametrize(("policy", "disruption"), [("Delete", "data-loss"), ("Retain", "none")])
+def test_the_plan_counts_the_data_in_a_half_made_member_that_serves_as_a_spare(stack, cloud, policy, disruption):
     def unit(value, **more):
-        return {"unit.yaml": hot({"disk": volume(), "work": {**slow(value, **more), "depends_on": "disk"}})}
+        disk = {**volume(), "deletion_policy": policy}
+        return {"unit.yaml": hot({"disk": disk, "work": {**slow(value, **more), "depends_on": "disk"}})}
 
     stack.apply(fleet(1, res("unit.yaml")), unit("a"))
     with pytest.raises(OperationFailed):
@@ -168,7 +170,12 @@ def test_the_plan_counts_the_data_in_a_half_made_member_that_serves_as_a_spare(s
 
     disk = change(stack.apply(fleet(1, res("unit.yaml"), min_in_service=1), unit("c")), "g/1/disk")
 
-    assert (disk.temporary, disk.disruption) == (True, "data-loss")
+    assert (disk.temporary, disk.disruption) == (True, disruption)
+    stack.destroy()
+    retained = cloud.list("volume")
+    assert len(retained) == 2 * (policy == "Retain")
+    for each in retained:
+        cloud.delete("volume", each["id"])
 
 
 def test_a_failed_batch_stops_the_roll_and_the_retry_starts_with_it(stack, cloud, sandbox):

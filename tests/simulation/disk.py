@@ -17,8 +17,8 @@ class State:
 
     def empty(self):
         with closing(sqlite3.connect(self.folder / "state.db")) as database, database:
-            for table in (tables.roots, tables.events, tables.inputs, *tables.RECORDS.values()):
-                database.execute(f"DELETE FROM {table.name}")
+            for table in ("roots", "events", "inputs", *(it.name for it in tables.RECORDS.values())):
+                database.execute(f"DELETE FROM {table}")
 
     def close(self):
         self.store.close()

@@ -56,7 +56,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _interrupt)
     gc.set_threshold(_COLLECT_AFTER)
-    sys.exit(_run(Invocation(), sys.argv[1:]))
+    status = _run(Invocation(), sys.argv[1:])
+    gc.freeze()  # Or the interpreter would take the tree apart, object by object, before it exits.
+    sys.exit(status)
 
 
 def _interrupt(*_: Any) -> None:

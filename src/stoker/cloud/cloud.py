@@ -1,12 +1,15 @@
 """The door itself: calls, look-ups and waiting."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
+from stoker.cloud.bulk import Seen, list_having, read_each
 from stoker.cloud.client import Client, Document
-from stoker.cloud.collections import FLAVORS, Collection
+from stoker.cloud.collections import FLAVORS, SERVERS, VOLUMES, Collection
+from stoker.cloud.errors import Unanswered
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.once import Once
 from stoker.cloud.polling import Poller, Until
+from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import Reply, Request
 
 
@@ -29,6 +32,29 @@ class Cloud(Client):
         if collection not in self._pollers:
             self._pollers[collection] = Poller(self, self._clock, collection)
         return await self._pollers[collection].wait(physical_id, until)
+
+    async def look(self, collection: Collection, physical_id: str) -> Document | None:
+        """Like `read`, but one list call serves all who look at the same time, where a list has whole objects."""
+        if not (collection.service == "network" or collection.listing in (SERVERS.listing, VOLUMES.listing)):
+            return await self.read(collection, physical_id)
+        if collection not in self._looks:
+            self._looks[collection] = Shared(partial(read_each, self, collection))
+        try:
+            seen = (await self._looks[collection].ask([physical_id]))[physical_id]
+        except Unanswered:  # One cell that is down may fail the whole list.
+            return await self.read(collection, physical_id)
+        if isinstance(seen, BaseException):
+            raise seen
+        return seen
+
+    async def having(self, collection: Collection, field: str, *values: str) -> list[Document]:
+        """The objects in which a field has one of these values. Those who ask at the same time share the calls."""
+        if not values:
+            return []
+        if (key := (collection, field)) not in self._searches:
+            self._searches[key] = Shared(partial(list_having, self, collection, field))
+        found = await self._searches[key].ask(wanted := sorted(set(values)))
+        return [each for value in wanted for each in found.get(value, ())]
 
     async def flavor(self, flavor_id: str) -> Document | None:
         """Its size never changes, so it is read once."""
@@ -62,4 +88,12 @@ class Cloud(Client):
 
     @cached_property
     def _pollers(self) -> dict[Collection, Poller]:
+        return {}
+
+    @cached_property
+    def _looks(self) -> dict[Collection, Shared[Seen]]:
+        return {}
+
+    @cached_property
+    def _searches(self) -> dict[tuple[Collection, str], Shared[list[Document]]]:
         return {}

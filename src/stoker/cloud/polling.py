@@ -1,15 +1,14 @@
 """Watches the objects of one collection that are in transition, all together."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from stoker.cloud.bulk import Seen, read_each
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
-from stoker.cloud.errors import CloudError, Unanswered
 from stoker.model.clock import Clock
 
 Until: TypeAlias = Callable[[Document | None], bool]
@@ -20,9 +19,6 @@ _BACK_OFF = 0.4
 """The pause, as a share of the time that the newest waiter has waited."""
 _PAUSE_PER_WAITER = 0.0005
 """Bounds the objects read each second, however often a newcomer makes the polling fast again."""
-_IDS_PER_CALL = 100
-_ROWS_PER_WAITER = 10
-_LARGEST_PAGE = 1000
 
 
 class _Waiter(Struct, eq=False):
@@ -30,7 +26,7 @@ class _Waiter(Struct, eq=False):
     until: Until
     outcome: asyncio.Future[Document | None]
 
-    def offer(self, seen: Document | BaseException | None) -> None:
+    def offer(self, seen: Seen) -> None:
         if self.outcome.done():
             return
         if isinstance(seen, BaseException):
@@ -85,54 +81,8 @@ class Poller:
             # One who comes during a round may have just changed its object, so it waits for the next.
             waiters = list(self._waiters)
             try:
-                await self._poll(waiters)
+                seen = await read_each(self._client, self._collection, list({it.id: None for it in waiters}))
             except Exception as error:
-                for waiter in waiters:
-                    waiter.offer(error)
-
-    async def _poll(self, waiters: Sequence[_Waiter]) -> None:
-        ids = list(dict.fromkeys(waiter.id for waiter in waiters))
-        seen: dict[str, Document | BaseException | None] = {}
-        if len(ids) > 1:
-            try:
-                seen.update(await self._list(ids))
-            except Unanswered:
-                raise
-            except CloudError:
-                pass  # The list was refused, or changed between its pages. Direct reads settle it.
-        # Absence from a list proves nothing: Nova leaves out a cell that is down.
-        unlisted = [each for each in ids if each not in seen]
-        reads = (self._client.read(self._collection, each) for each in unlisted)
-        seen.update(zip(unlisted, await asyncio.gather(*reads, return_exceptions=True), strict=True))
-        for waiter in waiters:
-            waiter.offer(seen[waiter.id])
-
-    async def _list(self, ids: Sequence[str]) -> dict[str, Document]:
-        listed = self._list_by_id if self._collection.service == "network" else self._list_newest
-        # Nova shows a server in a cell that is down with this status, and with most of its keys left out.
-        field = self._collection.id
-        return {
-            str(each[field]): each for each in await listed(ids) if field in each and each.get("status") != "UNKNOWN"
-        }
-
-    async def _list_by_id(self, ids: Sequence[str]) -> list[Document]:
-        of, found = self._collection, []
-        for start in range(0, len(ids), _IDS_PER_CALL):
-            params = {"id": list(ids[start : start + _IDS_PER_CALL])}
-            found += await self._client.list(of.service, of.listing, of.plural, params=params, version=of.version)
-        return found
-
-    async def _list_newest(self, ids: Sequence[str]) -> list[Document]:
-        """These services cannot filter by ids, but list the newest first. A big project is read only so far."""
-        of, missing, found = self._collection, set(ids), []
-        budget = len(ids) * _ROWS_PER_WAITER
-        params = {"limit": min(budget, _LARGEST_PAGE)}
-        async with aclosing(
-            self._client.pages(of.service, of.listing, of.plural, params=params, version=of.version)
-        ) as pages:
-            async for page in pages:
-                found += page
-                missing.difference_update(str(each.get(of.id)) for each in page)
-                if not missing or len(found) >= budget:
-                    break
-        return found
+                seen = {waiter.id: error for waiter in waiters}
+            for waiter in waiters:
+                waiter.offer(seen[waiter.id])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from stoker.engine.check import look_at
+from stoker.engine.check import look_at, note
 from stoker.engine.context import CopyContext
 from stoker.engine.converge import opening
 from stoker.engine.effects import Effects, Halt
@@ -37,11 +37,14 @@ class Actions:
         self._causes: dict[str, Failure] = {}
 
     async def check(self) -> list[Failure]:
+        found = await look_at(self._world, self._ledger, self.copies.values())
+
         async def step(copy: Copy) -> None:
             self._events.of_copy(copy, Verb.CHECK, Progress.IN_PROGRESS)
             if copy.error and not copy.ready:
                 self._ledger.amend(copy.key, verb=Verb.CHECK)
-            if kind_of(copy).service and (finding := await look_at(self._world, self._ledger, self._events, copy)):
+            note(self._ledger, self._events, copy, finding := found.get(copy.key))
+            if finding:
                 raise Halt(Failure(copy.path, f"{finding.finding}: {finding.detail}", step=Verb.CHECK))
             if not copy.ready:
                 self._events.of_copy(copy, Verb.CHECK, Progress.FAILED, _HALF_MADE)

@@ -25,6 +25,7 @@ from stoker.engine.options import Options
 from stoker.engine.outlines import Outlines, first_failures
 from stoker.engine.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.rolling import Rolls
+from stoker.engine.secrecy import Secrets
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Walk
 from stoker.engine.world import World
@@ -48,7 +49,7 @@ class Apply:
         self._ledger = ledger
         self._course = course
         self._events = events
-        self._tree = Tree(world, ledger, options, planning=False)
+        self._tree = Tree(world, ledger, options, planning=False, secrets=course.secrets or Secrets())
         self._walk = Walk()
         self.effects = Effects(world, ledger, events, self._tree.secrets)
         self.hooks = Hooks(ledger, events, served=options.served)

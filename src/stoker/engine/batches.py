@@ -7,7 +7,8 @@ from itertools import count, islice
 from msgspec.structs import replace
 
 from stoker.engine.course import Course
-from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.fates import Fates
+from stoker.engine.ledger import Ledger
 from stoker.engine.members import troubled
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.model.changes import Action, Change, Disruption, Roll, worst
@@ -134,11 +135,12 @@ def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict
     """The plan, with each roll on its group, and with what is only temporary."""
     spares = {join(path, name): path for path in course.spares for name in tree.stacks[path].spares}
     relieved = {join(path, name): path for path, names in course.relieved.items() for name in names}
+    fates = Fates(tree.ledger, course)
     for path, change in changes.items():
         if group := next((relieved[it] for it in lineage(path) if it in relieved), None) if relieved else None:
             changes[path] = replace(change, reasons=(f"a new member takes its place <- the rolling update of {group}",))
         if group := next((spares[it] for it in lineage(path) if it in spares), None) if spares else None:
-            loss = worst(change.disruption, _loss_with_spare(tree.nodes.get(path)))
+            loss = worst(change.disruption, _loss_with_spare(tree.nodes.get(path), fates))
             reasons = (f"min_in_service of {group}",)
             change = changes[path] = replace(change, temporary=True, disruption=loss, reasons=reasons)
         if roll := course.rolls.get(path):
@@ -148,9 +150,9 @@ def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict
     return changes
 
 
-def _loss_with_spare(node: Node | None) -> Disruption:
+def _loss_with_spare(node: Node | None, fates: Fates) -> Disruption:
     """What was there before the roll goes with the spare that takes it up."""
-    return kind_of(copy).loss if node and (copy := node.copy) and copy.ready else Disruption.NONE
+    return fates.loss(copy) if node and (copy := node.copy) else Disruption.NONE
 
 
 def _pace(stack: Stack) -> Pace | Unknown | None:

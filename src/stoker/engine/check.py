@@ -1,45 +1,42 @@
-"""A check: the walk that only looks."""
+"""A check: it only looks."""
 
-from functools import partial
+from collections.abc import Iterable
 
 from stoker.engine.describe import AS_DECLARED, by_name
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.observe import observe
 from stoker.engine.standing import standing
-from stoker.engine.walk import Walk
 from stoker.engine.world import World
 from stoker.model.records import Copy, Drift, Finding, Health, Progress, Verb
 from stoker.model.values import MASK, Value
+from stoker.model.waiting import all_of
 from stoker.resources.base import Observation
 
 
 async def check(world: World, ledger: Ledger, events: Events) -> list[Finding]:
     """Observes every leaf, and records what is wrong with it in place of what an earlier check saw."""
-
-    async def step(copy: Copy) -> bool:
-        await look_at(world, ledger, events, copy)
-        return True
-
-    walk = Walk()
-    leaves = [copy for copy in standing(ledger).values() if kind_of(copy).service]
+    found = await look_at(world, ledger, leaves := list(standing(ledger).values()))
     for copy in leaves:
-        walk.add(copy.key, (), partial(step, copy))
-    await walk.run()
-    return [ledger.findings[copy.key] for copy in leaves if copy.key in ledger.findings]
+        note(ledger, events, copy, found.get(copy.key))
+    return list(found.values())
 
 
-async def look_at(world: World, ledger: Ledger, events: Events, copy: Copy) -> Finding | None:
-    if finding := await finding_of(world, ledger, copy):
+async def look_at(world: World, ledger: Ledger, copies: Iterable[Copy]) -> dict[str, Finding]:
+    """By key. All are observed at the same moment, so that they share list calls. It records nothing."""
+    looks = [_finding_of(world, ledger, copy) for copy in copies if kind_of(copy).service]
+    return {finding.key: finding for finding in await all_of(looks) if finding}
+
+
+def note(ledger: Ledger, events: Events, copy: Copy, finding: Finding | None) -> None:
+    if finding:
         ledger.put(finding)
         events.of_copy(copy, Verb.CHECK, Progress.FAILED, f"{finding.finding}: {finding.detail}")
     else:
         ledger.clear(Finding, copy.key)
-    return finding
 
 
-async def finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | None:
-    """It records nothing."""
+async def _finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | None:
     seen = await observe(world, ledger, copy) if copy.id else Observation(Health.MISSING, "it was never created")
     if seen.health is Health.HEALTHY:
         return None

@@ -26,8 +26,9 @@ from stoker.engine.wanted import Evaluation, Wanted
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.paths import join
 from stoker.model.values import Unknown, Value, identical, is_known, reveal
+from stoker.resources.base import ResourceType
 from stoker.resources.holder import Child, HolderType, Opening, Rolling
-from stoker.resources.registry import find_type
+from stoker.resources.registry import find_type, is_type
 from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind, facade_misfits
 
 Locate = Callable[[str], Location | None]
@@ -165,7 +166,7 @@ class Converge:
         for node in nodes.values():
             try:
                 named = stack.scope.dependencies(node.definition)
-                node.declared_needs = tuple(sorted(nodes[name].path for name in named if name in nodes))
+                node.declared_needs = tuple(sorted([nodes[name].path for name in named if name in nodes]))
                 node.needs = (*node.declared_needs, *self._course.inferred.get(node.path, ()))
             except InputError as error:
                 self._actor.refuse(error.problems)
@@ -186,15 +187,16 @@ class Converge:
         definition, stack = node.definition, node.stack
         if not definition.type:  # The parser has said why.
             return
-        node.hooks = registry.setting(definition.name, "hooks")
-        node.restricted = registry.setting(definition.name, "restricted_actions")
-        where = definition.position.at("type")
+        if registry.own.sections:
+            node.hooks = registry.setting(definition.name, "hooks")
+            node.restricted = registry.setting(definition.name, "restricted_actions")
         try:
             node.implementation = stack.bundle.resolve(
-                definition.type, definition.name, stack.template, registry, lambda name: find_type(name) is not None
+                definition.type, definition.name, stack.template, registry, is_type
             )
         except InputError as error:
-            raise InputError(*(replace(it, location=it.location or where.location) for it in error.problems)) from None
+            where = definition.position.at("type").location
+            raise InputError(*(replace(it, location=it.location or where) for it in error.problems)) from None
         name = node.implementation.name
         node.kind = TEMPLATE_RESOURCE if name is None else find_type(name)
         if node.kind is None:
@@ -207,7 +209,8 @@ class Converge:
             return
         try:
             if await self._focus.admits(node):
-                self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
+                node.evaluated = self._course.unchanged.get(node.path) or await self._want(node)
+                self._actor.refuse(await choose(node, node.kind, node.evaluated, self._names))
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:
@@ -218,13 +221,8 @@ class Converge:
 
     async def _want(self, node: Node) -> Wanted:
         assert node.kind and node.implementation
-        evaluation = await self._tree.fetching(
-            partial(Evaluation, node.definition, node.kind, node.stack.scope, node.label)
-        )
-        self._actor.warn(evaluation.warnings)
-        (self._actor.warn if self._tree.options.validating else self._actor.refuse)(evaluation.unsupported)
-        self._actor.refuse([it.within(f"{_way_in_heat(node)}: : ") for it in evaluation.problems])
-        wanted = evaluation.wanted
+        if (wanted := self._course.constants.get((node.definition, node.kind))) is None:
+            wanted = await self._evaluate(node, node.kind)
         if wanted.secrets:
             self._tree.secrets.learn(wanted.marked)
         node.open |= wanted.opaque
@@ -232,6 +230,16 @@ class Converge:
             hidden = (name for name, parameter in template.parameters.items() if parameter.hidden)
             return replace(wanted, secrets=tuple(dict.fromkeys((*wanted.secrets, *hidden))))
         return wanted
+
+    async def _evaluate(self, node: Node, kind: ResourceType) -> Wanted:
+        found = await self._tree.fetching(partial(Evaluation, node.definition, kind, node.stack.scope, node.label))
+        if found.warnings or found.unsupported or found.problems:
+            self._actor.warn(found.warnings)
+            (self._actor.warn if self._tree.options.validating else self._actor.refuse)(found.unsupported)
+            self._actor.refuse([it.within(f"{_way_in_heat(node)}: : ") for it in found.problems])
+        elif node.definition.is_constant:
+            self._course.constants[node.definition, kind] = found.wanted
+        return found.wanted
 
     async def _open_child(self, node: Node, kind: HolderType, wanted: Wanted) -> None:
         assert node.implementation

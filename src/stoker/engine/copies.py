@@ -1,6 +1,5 @@
 """Makes the records of new copies."""
 
-import base64
 from random import Random
 from typing import Any
 
@@ -8,10 +7,13 @@ from stoker.engine.tree import Node
 from stoker.model.records import Copy
 
 _LONGEST_NAME = 255
+_KEY_LENGTH = 24
+_BASE32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8
+"""A letter for each byte."""
 
 
 def new_key(random: Random) -> str:
-    return base64.b32encode(random.randbytes(15)).decode().lower()
+    return random.randbytes(_KEY_LENGTH).translate(_BASE32).decode()
 
 
 def physical_name(stack_name: str, name: str, key: str) -> str:
@@ -33,7 +35,7 @@ def definition_of(node: Node) -> dict[str, Any]:
         "metadata": wanted.metadata,
         "policy": wanted.policy,
         "needs": node.needs,
-        "hooks": tuple(hook for hook in node.hooks if hook.endswith("delete")),
+        "hooks": node.hooks and tuple(hook for hook in node.hooks if hook.endswith("delete")),
     }
 
 

@@ -5,11 +5,14 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from stoker.engine.secrecy import Secrets
+from stoker.engine.wanted import Wanted
 from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
 from stoker.model.paths import is_within
 from stoker.model.records import Health
-from stoker.resources.base import Callback
+from stoker.resources.base import Callback, ResourceType
+from stoker.template import Definition
 
 Lookup: TypeAlias = tuple[str, str]
 """A kind of look-up and a name."""
@@ -58,6 +61,12 @@ class Course(Struct):
     callbacks: dict[str, Callback] = {}
     """By path, for the steps that have one."""
     needs_cloud: bool = False
+    constants: dict[tuple[Definition, ResourceType], Wanted] = {}
+    """What each definition without a function comes to, in whichever stack."""
+    unchanged: dict[str, Wanted] = {}
+    """By path, if nothing at all is to change. Then the apply would evaluate to the same."""
+    secrets: Secrets | None = None
+    """Those that were met on the way to that."""
 
     def abandons(self, path: str) -> bool:
-        return any(is_within(path, stack) for stack in self.abandoning)
+        return bool(self.abandoning) and any(is_within(path, stack) for stack in self.abandoning)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import is_holder, kind_of
+from stoker.engine.ledger import is_holder
 from stoker.engine.reasons import Reasons, chain
 from stoker.engine.secrecy import shown_id
 from stoker.engine.tree import Node, Tree
@@ -60,7 +60,7 @@ class Description:
         )
         if node.open and node.copy and node.copy.ready and not (node.wanted and node.wanted.opaque):
             reasons = ("whether it stays is not known yet", *change.reasons)
-            return replace(change, action=Action.DELETE, disruption=self._loss(node.copy), reasons=reasons)
+            return replace(change, action=Action.DELETE, disruption=self._fates.loss(node.copy), reasons=reasons)
         taken_back = node.copy is not None and node.copy.ready and not node.copy.current
         if decision.action is Action.KEEP and not going:
             return change
@@ -83,7 +83,7 @@ class Description:
         return replace(
             change,
             diff=_diff(node, old if change.action is not Action.CREATE else None, edited),
-            disruption=worst(change.disruption, *map(self._loss, going)),
+            disruption=worst(change.disruption, *map(self._fates.loss, going)),
             reasons=change.reasons + tuple(self._notes.get(node.path, ())),
             order=self._order(node, going),
         )
@@ -100,7 +100,7 @@ class Description:
             copy.type,
             Action.DELETE,
             certain=not is_open,
-            disruption=worst(*map(self._loss, copies)),
+            disruption=worst(*map(self._fates.loss, copies)),
             reasons=tuple(reasons),
             order=self._order(None, copies),
             holder=is_holder(copy),
@@ -118,9 +118,6 @@ class Description:
             return chain(f"its stack {stack.path} is replaced", *self._reasons.cause(stack.path))
         cause = self._reasons.of_membership(stack, top.rpartition("/")[2])
         return chain(*above, *(cause or ("no longer in the template",)))
-
-    def _loss(self, copy: Copy) -> Disruption:
-        return kind_of(copy).loss if self._fates.is_lost(copy) else Disruption.NONE
 
     def _order(self, node: Node | None, going: list[Copy]) -> Order:
         lost, ledger = [copy for copy in going if self._fates.is_lost(copy)], self._tree.ledger

@@ -3,7 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from typing import Any, TypeVar
 
@@ -65,11 +72,9 @@ class Effects:
             copy = self._begin(key, Verb.CREATE)
             if copy.external:
                 attributes = await self._attributes_of_external(copy)
-            elif kind_of(copy).service:
+            else:
                 async with self._turn(copy):
                     attributes = await self._make(key)
-            else:
-                attributes = await self._make(key)
             self._complete(key, attributes)
 
     async def update(self, target: Copy, changed: Sequence[str], make_way: Callable[[], Awaitable[None]]) -> None:
@@ -363,9 +368,12 @@ class Effects:
         guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.mailbox)
         return CopyContext(world, ledger, copy, is_kept, guests)
 
-    @asynccontextmanager
-    async def _turn(self, *copies: Copy) -> AsyncIterator[None]:
+    def _turn(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
         names = {name for copy in copies for name in kind_of(copy).turns(copy.properties, copy.id)}
+        return self._holding(names) if names else nullcontext()
+
+    @asynccontextmanager
+    async def _holding(self, names: Iterable[str]) -> AsyncIterator[None]:
         async with AsyncExitStack() as held:
             for name in sorted(names):  # One order, so no deadlock.
                 await held.enter_async_context(self._turns[name])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger, is_holder, kind_of
 from stoker.engine.tree import Node
+from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 
@@ -26,12 +27,15 @@ class Fates:
         course = self._course
         if copy.external or (copy.id, kind_of(copy).attachment) in course.external_ids or course.abandons(copy.path):
             return True
-        going = (copy, *(holder for holder in self._ledger.holders(copy) if holder.key in course.doomed))
-        return copy.ready and any(course.policies.get(it.key, it.policy) == "Retain" for it in going)
+        going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in course.doomed]]
+        return copy.ready and "Retain" in [course.policies.get(it.key, it.policy) for it in going]
 
     def is_lost(self, copy: Copy) -> bool:
         """Whether deleting it takes away something that works."""
         return not self.is_wreck(copy) and not self.is_retained(copy)
+
+    def loss(self, copy: Copy) -> Disruption:
+        return kind_of(copy).loss if self.is_lost(copy) else Disruption.NONE
 
     def rivals(self, node: Node, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
         """The other copies that hold, or may still hold, a claim that the node is about to take."""

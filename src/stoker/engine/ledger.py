@@ -84,6 +84,7 @@ class Ledger:
         self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._holders: dict[str, Copy] = {}
         self._awaited: dict[str, None] = {}
         self._serial = 0
         for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
@@ -130,7 +131,7 @@ class Ledger:
 
     def holders(self, copy: Copy) -> Iterator[Copy]:
         """The holders above the copy, nearest first."""
-        while holder := next(filter(is_holder, self._ids.get(copy.stack, {}).values()), None):
+        while holder := self._holders.get(copy.stack):
             yield (copy := holder)
 
     def outline_of(self, holder: Copy) -> Outline | None:
@@ -154,11 +155,12 @@ class Ledger:
 
     def hold(self, record: Record) -> None:
         """Takes a record in without storing it."""
-        if isinstance(record, Signal | Deployment):
-            self.heard = max(self.heard, record.serial)
         if isinstance(record, Copy):
             self._hold_copy(record)
-        elif isinstance(record, Credential):
+            return
+        if isinstance(record, (Signal, Deployment)):
+            self.heard = max(self.heard, record.serial)
+        if isinstance(record, Credential):
             self._credentials[record.copy] = record
         elif isinstance(record, Signal):
             self._signals[record.copy][record.key] = record
@@ -166,16 +168,20 @@ class Ledger:
             self._tables[type(record)][record.key] = record
 
     def _hold_copy(self, record: Copy) -> None:
-        if earlier := self.copies.get(record.key):
-            for index in self._indexes(earlier):
-                index.pop(record.key, None)
-        self.copies[record.key] = record
-        self._serial = max(self._serial, record.serial)
+        key, kind = record.key, kind_of(record)
+        # What lives in the store alone is found by nothing but its id.
+        if (earlier := self.copies.get(key)) and (kind.service or earlier.id != record.id):
+            self._unindex(earlier)
+        self.copies[key] = record
+        if record.serial > self._serial:
+            self._serial = record.serial
         if record.stack.startswith(_UNPLACED):
             self._awaited[record.stack] = None
-        self._stacks[record.stack].setdefault(record.name, {})[record.key] = record
-        for index in self._indexes(record):
-            index[record.key] = record
+        self._stacks[record.stack].setdefault(record.name, {})[key] = record
+        for index in self._indexes(record, kind):
+            index[key] = record
+        if record.id and isinstance(kind, HolderType):
+            self._holders[record.id] = record
 
     def put(self, record: Record) -> None:
         self.hold(record)
@@ -183,9 +189,10 @@ class Ledger:
 
     def amend(self, key: str, **changes: Any) -> Copy:
         copy = self.copies[key]
-        if any(getattr(copy, name) != value for name, value in changes.items()):
-            self.put(copy := replace(copy, **changes))
-        return copy
+        if (amended := replace(copy, **changes)) == copy:
+            return copy
+        self.put(amended)
+        return amended
 
     def clear(self, kind: type, key: str) -> None:
         """Drops the record of this kind and key, if there is one. A copy goes by `forget`."""
@@ -226,15 +233,20 @@ class Ledger:
         self.journal.add(event)
 
     def _unlist(self, copy: Copy) -> None:
-        resources = self._stacks[copy.stack]
-        for index in (resources[copy.name], *self._indexes(copy)):
-            index.pop(copy.key, None)
-        if not resources[copy.name]:
-            del resources[copy.name]
+        resources, name = self._stacks[copy.stack], copy.name
+        resources[name].pop(copy.key, None)
+        if not resources[name]:
+            del resources[name]
+        self._unindex(copy)
 
-    def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
+    def _unindex(self, copy: Copy) -> None:
+        for index in self._indexes(copy, kind := kind_of(copy)):
+            index.pop(copy.key, None)
+        if copy.id and isinstance(kind, HolderType):
+            self._holders.pop(copy.id, None)
+
+    def _indexes(self, copy: Copy, kind: ResourceType) -> list[dict[str, Copy]]:
         indexes = [self._ids[copy.id]] if copy.id else []
-        kind = kind_of(copy)
         if kind.service and not copy.external:
             indexes += [self._claims[claim] for claim in (*kind.holdings(copy), *copy.seeking)]
             indexes += [self._waiters[path] for path in copy.needs]

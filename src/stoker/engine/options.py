@@ -72,5 +72,7 @@ class Options(Struct, frozen=True):
 
     def found_there(self, copy: Copy) -> bool:
         """Whether the copy is older than the request. If not, it is the work of an earlier go at the same."""
+        if len(self.focus) == 1:
+            return copy.created < min(self.focus.values())
         asked = (self.focus[holder] for holder in ("", *lineage(parent(copy.path))) if holder in self.focus)
         return copy.created < max(asked, default=min(self.focus.values()))

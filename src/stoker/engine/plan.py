@@ -22,6 +22,7 @@ from stoker.engine.succession import Succession
 from stoker.engine.tree import BadReference, Node, Stack, Tree
 from stoker.engine.twins import twins
 from stoker.engine.walk import Key, Walk
+from stoker.engine.wanted import Wanted
 from stoker.engine.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem
@@ -144,7 +145,9 @@ class _Planner:
             note_callbacks(tree, course)
             if tree.options.served and tree.world.public_url is None:
                 without_address(course)
-            self._note_outputs()
+            if all(it.action is Action.KEEP for it in course.changes.values()):
+                self._note_outputs()
+                course.unchanged, course.secrets = _known(tree), tree.secrets
         course.warnings = self._presented(course.warnings)
         return course
 
@@ -219,7 +222,7 @@ class _Planner:
             self.warn([Problem(f"{node.path} is external, so Stoker cannot heal it")])
 
     def _note_names(self, node: Node) -> None:
-        if node.wanted and node.decision and node.decision.action is not Action.KEEP:
+        if node.wanted and node.wanted.names and node.decision and node.decision.action is not Action.KEEP:
             ids = node.wanted.names.items()
             self.course.names |= {f"the {name} of {node.path}": it for name, it in ids if isinstance(it, str)}
 
@@ -268,7 +271,7 @@ class _Planner:
     def _note_outputs(self) -> None:
         """Where no resource changes, the plan would otherwise hide that the apply does anything."""
         root, stack = self.tree.ledger.root, self.tree.stacks.get("")
-        if stack and root.settled_input and all(it.action is Action.KEEP for it in self.course.changes.values()):
+        if stack and root.settled_input:
             new = {name: reveal(self._outputs.get(name)) for name in stack.template.outputs}
             if names := [it for it in {**root.outputs, **new} if not identical(new.get(it), root.outputs.get(it))]:
                 self.warn([Problem(f"no resource changes, but these outputs do: {', '.join(names)}")])
@@ -302,6 +305,11 @@ def given_parameters(bundle: Bundle) -> tuple[str, ...]:
     environment = bundle.environment
     values = environment.parameters, environment.parameter_defaults
     return tuple(name for name in bundle.template.parameters if any(it.get(name) is not None for it in values))
+
+
+def _known(tree: Tree) -> dict[str, Wanted]:
+    evaluated = ((path, node.evaluated) for path, node in tree.nodes.items() if not node.open)
+    return {path: wanted for path, wanted in evaluated if wanted and wanted.is_known}
 
 
 def _by_place(problem: Problem) -> tuple[str, int]:

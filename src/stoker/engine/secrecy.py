@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from stoker.engine.ledger import kind_of
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
-from stoker.model.values import MASK, Secret, Value, parts
+from stoker.model.values import MASK, Secret, Value, parts, parts_of_kind
 
 _WORD_LENGTH = 4
 _ID_LENGTH = 16
@@ -55,7 +55,9 @@ class Secrets:
         self._texts: set[str] = set()
 
     def learn(self, marked: Value) -> None:
-        self._texts |= _texts([part.value for part in parts(marked) if isinstance(part, Secret)])
+        for secret in parts_of_kind(Secret, marked):
+            if not (isinstance(secret.value, str) and secret.value in self._texts):
+                self._texts |= _texts([secret.value])
 
     def words(self) -> list[str]:
         """Those that are long enough to be told from anything else."""
@@ -84,5 +86,5 @@ def _long_texts(value: Value) -> list[str]:
 
 
 def _texts(secrets: list[Value]) -> set[str]:
-    scalars = (part for part in parts(secrets) if isinstance(part, str | int | float) and not isinstance(part, bool))
+    scalars = (part for part in parts(secrets) if isinstance(part, (str, int, float)) and not isinstance(part, bool))
     return {str(part) for part in scalars} - {""}

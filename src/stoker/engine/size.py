@@ -7,7 +7,7 @@ from stoker.engine.tree import Stack
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
 from stoker.resources.heat.resource_group import ResourceGroup
-from stoker.resources.registry import find_type
+from stoker.resources.registry import is_type
 from stoker.template import Bundle, Implementation, Overspent, Registry, Template
 
 
@@ -84,7 +84,7 @@ class Size:
         self, bundle: Bundle, owner: Template, registry: Registry, name: str, type_: str, properties: Any, depth: int
     ) -> int:
         try:
-            found = bundle.resolve(type_, name, owner, registry, lambda it: find_type(it) is not None)
+            found = bundle.resolve(type_, name, owner, registry, is_type)
         except InputError:  # The walk says why, when it gets there.
             return 1
         return 1 + self._below(bundle, owner, found, properties, depth)

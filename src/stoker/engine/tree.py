@@ -145,7 +145,9 @@ class Node(Struct, eq=False):
     restricted: tuple[str, ...] = ()
     kind: ResourceType | None = None
     implementation: Implementation | None = None
+    evaluated: Wanted | None = None
     wanted: Wanted | None = None
+    """With its names resolved."""
     decision: Decision | None = None
     recorded: Recorded | None = None
     """The copy that the decision was about."""

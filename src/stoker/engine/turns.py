@@ -5,7 +5,7 @@ from contextlib import suppress
 from stoker.engine.ledger import Ledger
 from stoker.model.errors import InputError
 from stoker.model.records import Copy, Outline
-from stoker.resources.registry import find_type
+from stoker.resources.registry import is_type
 from stoker.template import Bundle, Implementation
 
 
@@ -23,7 +23,7 @@ def as_settled(ledger: Ledger, settled: Bundle, member: Copy) -> Implementation 
     for holder in reversed([member, *ledger.holders(member)]):
         found = None
         with suppress(InputError):  # A holder above may have moved on to a file of the new input.
-            found = settled.resolve(holder.type, holder.name, template, registry, lambda it: find_type(it) is not None)
+            found = settled.resolve(holder.type, holder.name, template, registry, is_type)
         template = (found and found.template) or template
         registry = found.registry if found else registry.for_child(holder.name, None)
     return found

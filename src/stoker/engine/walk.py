@@ -1,7 +1,7 @@
 """Runs the steps of a graph that grows as it is walked, each as soon as what it waits for is done."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import TypeAlias
 
@@ -9,8 +9,13 @@ Key: TypeAlias = Hashable
 Step: TypeAlias = Callable[[], Awaitable[bool]]
 """Returns whether it succeeded. What waits for a failed step never starts."""
 
+_STEPS_A_TURN = 100
+"""Then timers, commits and a request to stop get their turn."""
+
 
 class Walk:
+    """Most steps never wait, and a task costs as much as one. So a task takes step after step until one does."""
+
     def __init__(self) -> None:
         self.edges: dict[Key, list[Key]] = {}
         self._steps: dict[Key, Step | None] = {}
@@ -18,15 +23,17 @@ class Walk:
         self._waiters: defaultdict[Key, list[Key]] = defaultdict(list)
         self._done: set[Key] = set()
         self._ready: list[Key] = []
+        self._started: deque[tuple[Key, Step]] = deque()
+        self._busy = self._standing_by = 0
         self.stopped = False
 
     def add(self, key: Key, after: Iterable[Key], step: Step | None = None) -> None:
         """Adds a vertex. It may wait for one that is added later; without a step it only joins its edges."""
-        self.edges[key] = list(after)
+        self.edges[key] = after = list(after)
         self._steps[key] = step
-        if lacking := set(self.edges[key]) - self._done:
+        if lacking := set(after) - self._done:
             self._lacking[key] = lacking
-            for other in self.edges[key]:
+            for other in lacking:
                 self._waiters[other].append(key)
         else:
             self._ready.append(key)
@@ -51,28 +58,45 @@ class Walk:
         """Returns when nothing is running and nothing can start. An exception from a step cancels the others."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                self._start_ready(tasks)
+                self._start_ready()
+                self._stand_by(tasks)
         except ExceptionGroup as group:
             raise group.exceptions[0] from group.exceptions[0].__cause__
 
-    def _start_ready(self, tasks: asyncio.TaskGroup) -> None:
+    def _start_ready(self) -> None:
         while self._ready and not self.stopped:
             ready, self._ready = self._ready, []
             for key in ready:
                 if step := self._steps.pop(key):
-                    tasks.create_task(self._take(key, step, tasks))
+                    self._started.append((key, step))
                 else:
                     self._complete(key)
 
-    async def _take(self, key: Key, step: Step, tasks: asyncio.TaskGroup) -> None:
-        try:
-            succeeded = await step()
-        except BaseException:
-            self.stop()
-            raise
-        if succeeded:
-            self._complete(key)
-            self._start_ready(tasks)
+    def _stand_by(self, tasks: asyncio.TaskGroup) -> None:
+        """The more steps wait, the more tasks are got ready for the next."""
+        while self._standing_by <= self._busy and self._standing_by < len(self._started):
+            self._standing_by += 1
+            tasks.create_task(self._take_steps(tasks))
+
+    async def _take_steps(self, tasks: asyncio.TaskGroup) -> None:
+        self._standing_by -= 1
+        for _ in range(_STEPS_A_TURN):
+            if not self._started:
+                return
+            key, step = self._started.popleft()
+            self._stand_by(tasks)
+            self._busy += 1
+            try:
+                succeeded = await step()
+            except BaseException:
+                self.stop()
+                self._started.clear()
+                raise
+            self._busy -= 1
+            if succeeded:
+                self._complete(key)
+                self._start_ready()
+        self._stand_by(tasks)
 
     def _complete(self, key: Key) -> None:
         self._done.add(key)

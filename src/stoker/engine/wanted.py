@@ -1,6 +1,7 @@
 """What a template wants of one resource: its definition, evaluated and checked."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from msgspec import Struct
 
@@ -30,6 +31,11 @@ class Wanted(Struct, frozen=True):
     """The properties come from one function, and not even their keys are known."""
     names: Mapping[str, str] = {}
     uses: tuple[str, ...] = ()
+
+    @property
+    def is_known(self) -> bool:
+        parts = [self.properties, self.metadata, self.policy, self.update_policy, self.external_id]
+        return not self.opaque and is_known(parts)
 
     def coerced_update_policy(self, kind: HolderType) -> Value:
         policy = self.update_policy
@@ -62,7 +68,8 @@ class Evaluation:
         opaque = isinstance(given, Unknown)
         marked = {} if opaque else self._coerce(given)
         properties = reveal(marked)
-        secrets = [name for name, value in marked.items() if is_secret(value) or self._declared_secret(name)]
+        hidden = _hidden(self._kind)
+        secrets = [name for name, value in marked.items() if name in hidden or is_secret(value)]
         if not opaque:
             self.problems += self._located(self._kind.validate(properties))
             self.unsupported += self._located(self._kind.unsupported(properties))
@@ -81,9 +88,6 @@ class Evaluation:
         coerced, flaws = coerce(self._kind.properties, given)
         self.problems += self._located(flaws)
         return coerced
-
-    def _declared_secret(self, name: str) -> bool:
-        return name in self._kind.properties and self._kind.properties[name].secret
 
     def _external_id(self, value: Value) -> Value:
         if isinstance(self._kind, HolderType):
@@ -124,7 +128,7 @@ class Evaluation:
         value = self._evaluate(expression)
         if isinstance(value, Secret) and isinstance(value.value, dict):
             return {name: conceal(item) for name, item in value.value.items()}
-        if isinstance(value, dict | Unknown):
+        if isinstance(value, (dict, Unknown)):
             return value
         if reveal(value) in (None, ""):
             return {}
@@ -149,3 +153,8 @@ class Evaluation:
             Problem(f"{self._label}: {it.message}", position.at(section, *it.at).location, it.hint, in_heat=it.in_heat)
             for it in flaws
         ]
+
+
+@cache
+def _hidden(kind: ResourceType) -> frozenset[str]:
+    return frozenset(name for name, declared in kind.properties.items() if declared.secret)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 
 def join(holder: str, name: str) -> str:
@@ -36,12 +37,16 @@ def relative(path: str, holder: str) -> str:
     return path.removeprefix(f"{holder}/") if holder else path
 
 
-def tree_order(path: str) -> list[list[str | int]]:
+def tree_order(path: str) -> list[tuple[str | int, ...]]:
     """A sort key that puts a holder just before its contents, and member 2 before member 10."""
-    return [
-        [int(piece) if index % 2 else piece for index, piece in enumerate(_NUMBERS.split(name))]
-        for name in path.split("/")
-    ]
+    return list(map(_name_order, path.split("/")))
+
+
+@lru_cache(1024)
+def _name_order(name: str) -> tuple[str | int, ...]:
+    pieces: list[str | int] = list(_NUMBERS.split(name))
+    pieces[1::2] = map(int, pieces[1::2])
+    return tuple(pieces)
 
 
 _NUMBERS = re.compile(r"([0-9]{1,18})")

@@ -1,7 +1,7 @@
 """Template values: JSON, in which any part may be secret or not known yet."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -9,6 +9,10 @@ Value: TypeAlias = Any
 """JSON with string keys, where an `Unknown` or a `Secret` may stand at any depth."""
 
 MASK = "******"
+
+T = TypeVar("T")
+
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 class Unknown(Struct, frozen=True):
@@ -47,10 +51,26 @@ def parts(value: Value) -> Iterator[Value]:
             pending.append(part.value)
 
 
+def parts_of_kind(kind: type[T], value: Value) -> list[T]:
+    """In the order of `parts`. Every property passes through here, most of them plain text."""
+    found, pending = [], [value]
+    while pending:
+        part = pending.pop()
+        if type(part) in _PLAIN:
+            continue
+        if isinstance(part, kind):
+            found.append(part)
+        if isinstance(part, dict):
+            pending += part.values()
+        elif isinstance(part, list):
+            pending += part
+        elif isinstance(part, Secret):
+            pending.append(part.value)
+    return found
+
+
 def unknowns(value: Value) -> list[Unknown]:
-    if isinstance(value, dict | list | Secret):
-        return [part for part in parts(value) if isinstance(part, Unknown)]
-    return [value] if isinstance(value, Unknown) else []
+    return [] if type(value) in _PLAIN else parts_of_kind(Unknown, value)
 
 
 def is_known(value: Value) -> bool:
@@ -59,22 +79,22 @@ def is_known(value: Value) -> bool:
 
 def is_secret(value: Value) -> bool:
     """Whether any part of the value is secret."""
-    if isinstance(value, dict | list):
-        return any(isinstance(part, Secret) for part in parts(value))
-    return isinstance(value, Secret)
+    return type(value) not in _PLAIN and (isinstance(value, Secret) or bool(parts_of_kind(Secret, value)))
 
 
 def conceal(value: Value) -> Value:
     """Marks the value as secret. An unknown has nothing to hide, and null means "not given"."""
-    return value if value is None or isinstance(value, Secret | Unknown) else Secret(value)
+    return value if value is None or isinstance(value, (Secret, Unknown)) else Secret(value)
 
 
 def reveal(value: Value) -> Value:
     """The value without its secret marks."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Secret):
         return reveal(value.value)
     if isinstance(value, dict):
-        return {key: reveal(item) for key, item in value.items()}
+        return {key: item if type(item) in _PLAIN else reveal(item) for key, item in value.items()}
     if isinstance(value, list):
         return [reveal(item) for item in value]
     return value
@@ -109,7 +129,8 @@ def identical(one: Value, other: Value) -> bool:
     if one != other:
         return False
     if isinstance(one, dict):
-        return all(identical(item, other[key]) for key, item in one.items())
+        doubtful = [key for key, item in one.items() if item is not other[key] and type(item) is not str]
+        return not doubtful or all(identical(one[key], other[key]) for key in doubtful)
     if isinstance(one, list):
         return all(map(identical, one, other))
     return isinstance(one, bool) == isinstance(other, bool)

@@ -1,8 +1,8 @@
-"""Waits for whichever of several things comes first."""
+"""Waits for several things: for whichever comes first, or for all."""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import TypeVar
+from collections.abc import Awaitable, Coroutine, Iterable
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -16,3 +16,13 @@ async def first_of(*awaitables: Awaitable[T]) -> T:
     finally:
         for wait in waits:
             wait.cancel()
+
+
+async def all_of(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """They all start at once. The first exception cancels the others."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            started = [tasks.create_task(work) for work in works]
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from group.exceptions[0].__cause__
+    return [task.result() for task in started]

@@ -1,20 +1,9 @@
-"""Finding and comparing the documents that services show."""
+"""Comparing the documents that services show."""
 
 import json
 from collections.abc import Set
 from itertools import chain, count
 from typing import Any
-
-from stoker.cloud import Cloud, Collection, Document
-
-
-async def having(cloud: Cloud, collection: Collection, field: str, *values: str) -> list[Document]:
-    """The objects in which a field has one of these values. A service may silently drop a filter."""
-    if not values:
-        return []
-    wanted = set(values)
-    listed = await cloud.list(collection.service, collection.listing, collection.plural, params={field: sorted(wanted)})
-    return [each for each in listed if each.get(field) in wanted]
 
 
 def contains(live: Any, asked: Any) -> bool:

@@ -38,6 +38,10 @@ def find_type(name: str) -> ResourceType | None:
     return kind
 
 
+def is_type(name: str) -> bool:
+    return find_type(name) is not None
+
+
 def built_in_names() -> list[str]:
     return sorted(name for package in _PACKAGES for name in _table(package))
 

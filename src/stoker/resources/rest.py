@@ -202,7 +202,7 @@ class RestType(ResourceType):
         return await self._conclude(context, live, properties, properties.keys())
 
     async def observe(self, context: Context) -> Observation:
-        live, noun = await context.cloud.read(self.home(context.copy), context.id), self.collection.noun
+        live, noun = await context.cloud.look(self.home(context.copy), context.id), self.collection.noun
         if live is None or self.states.is_gone(live):
             return Observation(Health.MISSING, f"the {noun} no longer exists")
         live = await self.complete(context, live)

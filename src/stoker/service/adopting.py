@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from stoker.engine.check import look_at
+from stoker.engine.check import look_at, note
 from stoker.engine.copies import new_copy
 from stoker.engine.effects import Effects, Halt
 from stoker.engine.events import Events
@@ -37,7 +37,8 @@ async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path
     except Halt as halt:
         raise InputError(Problem(str(halt.failure), hint="Check the id, and the template.")) from None
     join_stack(ledger, copy)
-    await look_at(world, ledger, events, ledger.copies[copy.key])
+    copy = ledger.copies[copy.key]
+    note(ledger, events, copy, (await look_at(world, ledger, [copy])).get(copy.key))
     ledger.amend_root(rearranged=True)
 
 

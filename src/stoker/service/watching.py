@@ -1,6 +1,5 @@
 """The watcher: looks at a stack, and heals what is confirmed, allowed and not too much."""
 
-import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -9,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from stoker.cloud import CloudError
-from stoker.engine.check import finding_of
+from stoker.engine.check import look_at
 from stoker.engine.events import copy_event, stack_event
 from stoker.engine.ledger import Ledger, is_holder, kind_of
 from stoker.engine.options import Options
@@ -269,8 +268,8 @@ def _why_not(ledger: Ledger) -> str:
 
 async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> dict[str, Finding]:
     """By path: what the cloud shows, what is marked, and what an earlier heal left undone."""
-    leaves = [copy for copy in shown.values() if kind_of(copy).service and copy.ready]
-    found = {it.path: it for it in await asyncio.gather(*(finding_of(world, ledger, it) for it in leaves)) if it}
+    leaves = [copy for copy in shown.values() if copy.ready]
+    found = {it.path: it for it in (await look_at(world, ledger, leaves)).values()}
     for key, copy in ledger.copies.items():
         if mark := ledger.marks.get(key):
             found[copy.path] = Finding(key, copy.path, Health.BROKEN, mark.reason)

@@ -70,6 +70,10 @@ class Budget(Struct):
 
     def spend_on(self, value: Value, *, times: int = 1, depth: int = 0) -> None:
         """Pays for copies of a value, counting a shared part each time that it occurs."""
+        plain = value.value if isinstance(value, Secret) else value
+        if isinstance(plain, str) and depth <= self.limits.max_yaml_depth:
+            self.spend(times, size_of(plain) * times)
+            return
         self.spend(nodes=times)
         level: _Level = {times: [value]}
         while level:

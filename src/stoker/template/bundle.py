@@ -1,6 +1,6 @@
 """A root's input, parsed as it is needed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -39,6 +39,7 @@ class Bundle:
         self.unsupported: list[Problem] = []
         self._loaded: dict[str, Template | InputError] = {}
         self._keys: dict[tuple[str, str], str | None] = {}
+        self._resolved: dict[Hashable, Implementation] = {}
         unreadable: list[Problem] = []
         environments = []
         try:
@@ -104,6 +105,20 @@ class Bundle:
         is_built_in: Callable[[str], bool] = lambda _: True,
     ) -> Implementation:
         """Given `is_built_in`, a mapping that leads to no type is passed over, as in Heat."""
+        if registry.own.sections:  # Only then does the resource's name matter.
+            return self._resolve(type_name, resource_name, template, registry, is_built_in)
+        if (key := (type_name, template.file, registry, is_built_in)) not in self._resolved:
+            self._resolved[key] = self._resolve(type_name, resource_name, template, registry, is_built_in)
+        return self._resolved[key]
+
+    def _resolve(
+        self,
+        type_name: str,
+        resource_name: str,
+        template: Template,
+        registry: Registry,
+        is_built_in: Callable[[str], bool],
+    ) -> Implementation:
         found = type_name if is_template_name(type_name) else registry.look_up(type_name, resource_name, is_built_in)
         if isinstance(found, Entry):
             name, base, child_registry = found.target, found.base, registry.for_child(resource_name, found)

@@ -52,6 +52,8 @@ class AllowedValues(Constraint, frozen=True):
     values: tuple[Any, ...]
 
     def violation(self, value: Any) -> str | None:
+        if isinstance(value, str) and value in self.values:
+            return None
         allowed = Members(self.values)
         if all(allowed.holds(item) for item in (value if isinstance(value, list) else [value])):
             return None

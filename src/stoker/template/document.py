@@ -132,6 +132,8 @@ class _Builder:
                 self._open(token == "{", None)
             elif token in "]}":
                 self._close()
+            elif token[0] == '"' and "\\" not in token:
+                self._add(token[1:-1])
             else:
                 self._add(self._checked(json.loads(token)))
 

@@ -14,6 +14,7 @@ from stoker.template.position import Position
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(?://localhost(?=/)|//)?", re.IGNORECASE)
+_TAKING_TEMPLATES = ("AWS::CloudFormation::Stack", "OS::Heat::Stack")
 
 
 class Mention(Struct, frozen=True):
@@ -74,11 +75,11 @@ def _mentions(position: Position, type_keys: set[str], seen: set[int]) -> Iterat
     data = position.data
     seen.add(id(data))
     for key, item in data.items() if isinstance(data, dict) else enumerate(data):
-        if isinstance(item, dict | list) and id(item) not in seen:
+        if isinstance(item, (dict, list)) and id(item) not in seen:
             yield from _mentions(position.at(key), type_keys, seen)
         elif isinstance(item, str) and (key == "get_file" or (key in type_keys and is_template_name(item))):
             yield Mention(item, position.file, position.at(key).location, is_template=key in type_keys)
-        elif key in type_keys:
+        elif key in type_keys and item in _TAKING_TEMPLATES:
             yield from _given_templates(item, position.at("Properties" if key == "Type" else "properties"))
 
 

@@ -1,6 +1,6 @@
 """Evaluates the expressions of one stack."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 
 from stoker.model.errors import Problem, suggest
@@ -46,14 +46,16 @@ class Scope:
         answer: bool | Unknown | None = self.evaluate(condition)
         return True if answer is None else answer
 
-    def dependencies(self, definition: Definition) -> set[str]:
+    def dependencies(self, definition: Definition) -> Set[str]:
         """The resources that it names or reads. One that its condition switches off is not among them."""
+        if (fixed := self._stack.template.fixed_dependencies(definition)) is not None:
+            return fixed
         with self._paying_for(definition) as budget:
             return self._dependencies(definition, Reading(self._stack, budget, only_resources=True))
 
     def _dependencies(self, definition: Definition, reading: Reading) -> set[str]:
-        for part in ("properties", "metadata", "update_policy", "deletion_policy", "external_id"):
-            reading.read(getattr(definition, part))
+        for expression in definition.expressions:
+            reading.read(expression)
         names = {read.name for read in reading.reads}
         resources, evaluation = self._stack.template.resources, reading.evaluation
         for name in definition.depends_on:

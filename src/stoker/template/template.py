@@ -1,6 +1,8 @@
 """A parsed template."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import chain
 from typing import TypeAlias
 
 from msgspec import Struct, field
@@ -13,9 +15,9 @@ from stoker.model.values import Value
 from stoker.template.budget import Cost
 from stoker.template.constraints import Constraint
 from stoker.template.dialects import BY_DATE
-from stoker.template.expressions import Expression
+from stoker.template.expressions import COMPUTED, Expression, calls
 from stoker.template.position import Position
-from stoker.template.versions import Version
+from stoker.template.versions import GET_RESOURCE, IF, IF_OR_NOTHING, RESOURCE_READERS, Version
 
 Condition: TypeAlias = Expression
 """None, a boolean, or an expression that gives one."""
@@ -44,7 +46,7 @@ class Parameter(Struct, frozen=True, kw_only=True):
     """For a value that is given as text."""
 
 
-class Definition(Discreet, frozen=True):
+class Definition(Discreet, frozen=True, eq=False, dict=True):
     name: str
     type: str
     """Empty if the definition is faulty."""
@@ -58,6 +60,26 @@ class Definition(Discreet, frozen=True):
     condition: Condition = None
     depends_on: tuple[str, ...] = ()
     description: str = ""
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return self.properties, self.metadata, self.update_policy, self.deletion_policy, self.external_id
+
+    @property
+    def is_constant(self) -> bool:
+        return COMPUTED.isdisjoint(map(type, self.expressions))
+
+    @cached_property
+    def spelt_out(self) -> frozenset[str] | None:
+        """The resources that it names or reads, unless that depends on a value."""
+        names = list(self.depends_on)
+        for call in chain.from_iterable(map(calls, self.expressions)):
+            if call.function in (IF, IF_OR_NOTHING):
+                return None
+            if call.function in RESOURCE_READERS:
+                is_path = call.function is not GET_RESOURCE and isinstance(call.arguments, list)
+                names += call.arguments[:1] if is_path else [call.arguments]
+        return frozenset(names) if all(isinstance(name, str) for name in names) else None
 
 
 class Output(Discreet, frozen=True):
@@ -92,6 +114,16 @@ class Template(Struct, frozen=True, eq=False):
     @property
     def language(self) -> Version:
         return BY_DATE[self.version]
+
+    def fixed_dependencies(self, definition: Definition) -> frozenset[str] | None:
+        """None if they depend on a stack's values, or one is faulty."""
+        if definition.condition is not None:
+            return None
+        names = frozenset(definition.depends_on) if definition.is_constant else definition.spelt_out
+        for name in names or ():
+            if name not in self.resources or self.resources[name].condition is not None:
+                return None
+        return names
 
     def unconstrained(self) -> "Template":
         return replace(self, parameters={name: replace(it, constraints=()) for name, it in self.parameters.items()})

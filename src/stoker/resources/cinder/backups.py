@@ -5,7 +5,6 @@ from contextlib import suppress
 from stoker.cloud import BACKUPS, Cloud, CloudError, Document, NotFound
 from stoker.resources.base import Context, StepFailed
 from stoker.resources.cinder.states import usable
-from stoker.resources.documents import having
 
 _BUSY = ("creating", "restoring", "deleting")
 
@@ -25,7 +24,7 @@ async def save(context: Context, name: str) -> str:
     """Returns the id of the backup of this name, which it makes unless an earlier try has."""
     cloud = context.cloud
     await usable(context, context.id)
-    begun = await having(cloud, BACKUPS, "name", name)
+    begun = await cloud.having(BACKUPS, "name", name)
     request = {"volume_id": context.id, "name": name, "description": context.copy.physical_name, "force": True}
     backup = begun[0] if begun else (await cloud.post(BACKUPS.service, BACKUPS.path, {"backup": request}))["backup"]
     if reason := await _failure(cloud, backup["id"]):
@@ -35,7 +34,7 @@ async def save(context: Context, name: str) -> str:
 
 
 async def discard(cloud: Cloud, name: str) -> None:
-    for backup in await having(cloud, BACKUPS, "name", name):
+    for backup in await cloud.having(BACKUPS, "name", name):
         if await _at_rest(cloud, backup["id"]):
             with suppress(NotFound):
                 await cloud.delete(BACKUPS.service, BACKUPS.url(backup["id"]))
@@ -51,7 +50,7 @@ async def back_up(context: Context) -> None:
     if not context.copy.data.get("backup"):
         await context.remember(backup=f"stoker:{context.random.getrandbits(128):032x}")
     request = {"volume_id": context.id, "description": context.copy.data["backup"]}
-    listed = await having(cloud, BACKUPS, "volume_id", context.id)
+    listed = await cloud.having(BACKUPS, "volume_id", context.id)
     begun = next((each for each in listed if each["description"] == request["description"]), None)
     begun = begun or (await cloud.post(BACKUPS.service, BACKUPS.path, {"backup": request}))["backup"]
     if reason := await _failure(cloud, begun["id"]):

@@ -106,7 +106,7 @@ class Volume(ResourceType):
         return await self.update(context, wanted, wanted.keys() & {"backup_id", "read_only"})
 
     async def observe(self, context: Context) -> Observation:
-        volume = await context.cloud.read(VOLUMES, context.id)
+        volume = await context.cloud.look(VOLUMES, context.id)
         if volume is None:
             return Observation(Health.MISSING, "the volume is gone")
         status, attributes = volume["status"], attributes_of(volume)

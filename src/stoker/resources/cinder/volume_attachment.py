@@ -99,7 +99,7 @@ class VolumeAttachment(ResourceType):
         return self.foresee(context.copy.properties)
 
     async def observe(self, context: Context) -> Observation:
-        volume = await context.cloud.read(VOLUMES, context.id)
+        volume = await context.cloud.look(VOLUMES, context.id)
         if volume is None:
             return Observation(Health.MISSING, "the volume is gone")
         if not await _stands(context, volume):

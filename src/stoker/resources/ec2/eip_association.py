@@ -8,7 +8,6 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import claim, exactly_one
-from stoker.resources.documents import having
 from stoker.resources.ec2.pointing import leads, point, release, target
 from stoker.resources.neutron import base
 from stoker.resources.neutron.routing import routes_needed
@@ -101,4 +100,4 @@ def _address(properties: Properties) -> Value:
 async def _floating_ip(cloud: Cloud, properties: Properties) -> Document | None:
     if not properties.get("EIP"):
         return await cloud.read(FLOATING_IPS, properties["AllocationId"])
-    return next(iter(await having(cloud, FLOATING_IPS, "floating_ip_address", properties["EIP"])), None)
+    return next(iter(await cloud.having(FLOATING_IPS, "floating_ip_address", properties["EIP"])), None)

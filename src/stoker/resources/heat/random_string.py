@@ -71,10 +71,14 @@ class RandomString(ResourceType):
     async def prepare(self, context: Context) -> Mapping[str, Any]:
         properties, random = context.copy.properties, context.random
         sets = _character_sets(properties)
-        drawn = [random.choice(characters) for characters, least in sets for _ in range(least)]
+        required = [random.choice(characters) for characters, least in sets for _ in range(least)]
         alphabet = sorted({character for characters, _ in sets for character in characters})
-        drawn += [random.choice(alphabet) for _ in range(properties["length"] - len(drawn))]
-        random.shuffle(drawn)
+        # One draw for all the rest, since each is a system call.
+        powers = [len(alphabet) ** place for place in range(properties["length"] - len(required) + 1)]
+        number = random.randrange(powers.pop())
+        drawn = [alphabet[number // power % len(alphabet)] for power in powers]
+        for character in required:
+            drawn.insert(random.randint(0, len(drawn)), character)
         return {"value": "".join(drawn)}
 
     async def finish(self, context: Context) -> Attributes:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from stoker.model.values import Value
 from stoker.resources.base import Context, Properties, StepFailed
 from stoker.resources.declaring import NAME, changeable, claim, one_of
-from stoker.resources.documents import having
 from stoker.resources.keystone import base
 from stoker.resources.schema import Flaw, Property, Shape
 
@@ -41,7 +40,7 @@ class Region(base.KeystoneType):
     async def vet_delete_first(self, context: Context) -> None:
         # Keystone would delete the regions along with it, and refuse because of the endpoints.
         for kind, field in ((base.REGIONS, "parent_region_id"), (base.ENDPOINTS, "region_id")):
-            for inside in await having(context.cloud, kind, field, context.id):
+            for inside in await context.cloud.having(kind, field, context.id):
                 if context.is_kept(inside["id"]):
                     raise StepFailed(f"the region must be deleted first, but the {kind.noun} {inside['id']} is in it")
 

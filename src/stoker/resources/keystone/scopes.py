@@ -6,7 +6,6 @@ from stoker.cloud import SECURITY_GROUPS, CloudError, NotFound
 from stoker.model.changes import Disruption
 from stoker.resources.base import Context
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
-from stoker.resources.documents import having
 from stoker.resources.keystone import base
 from stoker.resources.schema import Attribute, Property, Shape
 
@@ -26,7 +25,7 @@ class Domain(base.KeystoneType):
         live = await context.cloud.read(self.collection, context.id) if context.copy.id else None
         if live and live["enabled"]:
             for kind in (base.PROJECTS, base.USERS, base.GROUPS, base.ROLES):
-                if inside := await having(context.cloud, kind, "domain_id", context.id):
+                if inside := await context.cloud.having(kind, "domain_id", context.id):
                     message = f"the domain still has the {kind.noun} '{inside[0]['name']}'"
                     raise CloudError(f"{message}: disable the domain, to delete it with all that is in it", 403)
             await self.write(context, {"enabled": False})
@@ -60,7 +59,7 @@ class Project(base.InDomain):
     async def delete(self, context: Context) -> None:
         # Neutron gives each project a group unasked, and would keep it for ever.
         if context.copy.id and await context.cloud.endpoint("network"):
-            for group in await having(context.cloud, SECURITY_GROUPS, "project_id", context.id):
+            for group in await context.cloud.having(SECURITY_GROUPS, "project_id", context.id):
                 if group["name"] == "default":
                     with suppress(NotFound):
                         await context.cloud.delete("network", SECURITY_GROUPS.url(group["id"]))

@@ -9,7 +9,6 @@ from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
-from stoker.resources.documents import having
 from stoker.resources.mistral import definition, tasks
 from stoker.resources.mistral.base import CRON_TRIGGERS, EXECUTIONS, SERVICE, WORKFLOW, NamedType, decoded, execution
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
@@ -94,7 +93,7 @@ class Workflow(NamedType):
         return {**live, "executions": shown[::-1]}
 
     async def vet_delete_first(self, context: Context) -> None:
-        for trigger in await having(context.cloud, CRON_TRIGGERS, "workflow_name", context.id):
+        for trigger in await context.cloud.having(CRON_TRIGGERS, "workflow_name", context.id):
             if context.is_kept(trigger["name"]) or not context.peer(trigger["name"]):
                 raise StepFailed(f"Mistral will not delete it while the cron trigger {trigger['name']} runs it")
 

@@ -10,7 +10,6 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType
 from stoker.resources.declaring import changeable, claim, entries, is_new_id
-from stoker.resources.documents import having
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -132,7 +131,7 @@ class NeutronType(RestType):
         seen = await super().observe(context)
         if not any(seen.drift.get(name) for name in _GRANTS.values()):
             return seen
-        policies = await having(context.cloud, RBAC_POLICIES, "object_id", context.id)
+        policies = await context.cloud.having(RBAC_POLICIES, "object_id", context.id)
         granted = {_GRANTS.get(policy["action"]) for policy in policies if context.peer(policy["id"])}
         if drift := {name: live for name, live in seen.drift.items() if not (live and name in granted)}:
             detail = f"the {self.collection.noun} has drifted in {', '.join(drift)}"

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document, NotFound
 from stoker.resources.base import Context
-from stoker.resources.documents import having
 
 
 async def bind(cloud: Cloud, floating_ip: str, port: str | None, address: str | None = None) -> None:
@@ -27,7 +26,7 @@ async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
 
 async def bound_through(cloud: Cloud, field: str, physical_id: str) -> list[Document]:
     """The floating IPs that have this `port_id` or `router_id`."""
-    return [each for each in await having(cloud, FLOATING_IPS, field, physical_id) if each["port_id"]]
+    return [each for each in await cloud.having(FLOATING_IPS, field, physical_id) if each["port_id"]]
 
 
 async def park(context: Context, floating_ips: Sequence[Document]) -> None:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from stoker.cloud import NETWORKS, Document
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
-from stoker.resources.documents import having
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
@@ -71,5 +70,5 @@ class Net(base.NeutronType):
         return await super().arrange(context, live, wanted, changed)
 
     async def fetch(self, context: Context, attribute: str) -> Any:
-        own = without_tokens(await having(context.cloud, SEGMENTS, "network_id", context.id))
+        own = without_tokens(await context.cloud.having(SEGMENTS, "network_id", context.id))
         return sorted(own, key=lambda segment: segment["name"] is not None)

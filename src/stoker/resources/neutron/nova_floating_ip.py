@@ -9,7 +9,6 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, claim
-from stoker.resources.documents import having
 from stoker.resources.neutron import base, bindings
 from stoker.resources.neutron.association import Association
 from stoker.resources.neutron.routing import GATEWAYS
@@ -74,7 +73,7 @@ class FloatingIPAssociation(Association):
         """It leads to the first IPv4 address. Neutron lists ports in no order, but the tree knows its own servers'."""
         server = context.peer(properties["server_id"])
         places = {nic.port: place for place, nic in enumerate(networks.recorded(server) if server else ())}
-        ports = await having(context.cloud, PORTS, "device_id", properties["server_id"])
+        ports = await context.cloud.having(PORTS, "device_id", properties["server_id"])
         for port in sorted(ports, key=lambda port: (places.get(port["id"], len(places)), port.get("created_at"))):
             if addresses := bindings.ipv4(port["fixed_ips"]):
                 await bindings.bind(context.cloud, properties["floating_ip"], port["id"], addresses[0])

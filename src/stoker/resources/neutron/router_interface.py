@@ -17,7 +17,6 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
-from stoker.resources.documents import having
 from stoker.resources.neutron import bindings
 from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
@@ -179,7 +178,7 @@ async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
 
 async def _strands_a_forward(context: Context, link: _Link) -> bool:
     """Unlike a floating IP, a port forward cannot be parked: it would come back with another id."""
-    floating_ips = await having(context.cloud, FLOATING_IPS, "router_id", link.router)
+    floating_ips = await context.cloud.having(FLOATING_IPS, "router_id", link.router)
     forwards = [it for each in floating_ips for it in each.get("port_forwardings", ()) if context.is_kept(it["id"])]
     span = await _span(context.cloud, link) if forwards else None
     return any(span and ipaddress.ip_address(it["internal_ip_address"]) in span for it in forwards)

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, SERVERS, SUBNETS, CloudError, Document, Unanswered
 from stoker.resources.base import Attributes, Context
-from stoker.resources.documents import having
 from stoker.resources.nova import networks, user_data, wiring
 from stoker.resources.nova.calls import MAC, TAGGED_SERVERS, shown_tags
 from stoker.resources.tokens import without_tokens
@@ -34,7 +33,7 @@ class Links(Struct, frozen=True):
 
 async def read_links(context: Context, ports: dict[str, Document] | None = None) -> Links:
     ports = await wiring.plugged_ports(context) if ports is None else ports
-    return Links(ports, await having(context.cloud, FLOATING_IPS, "port_id", *ports))
+    return Links(ports, await context.cloud.having(FLOATING_IPS, "port_id", *ports))
 
 
 async def note_early_floating_ips(context: Context, links: Links) -> None:
@@ -61,7 +60,7 @@ async def of_links(context: Context, server: Document, links: Links) -> Attribut
     by_mac = {each.get(MAC): name for name, held in server["addresses"].items() for each in held}
     names = {port["network_id"]: by_mac.get(port["mac_address"]) for port in links.ports.values()}
     unnamed = [network for network, name in names.items() if name is None]
-    names |= {network["id"]: network["name"] for network in await having(context.cloud, NETWORKS, "id", *unnamed)}
+    names |= {network["id"]: network["name"] for network in await context.cloud.having(NETWORKS, "id", *unnamed)}
     found = _by_network(context, links, names)
     # Nova lists all of a network's fixed addresses before its floating ones.
     addresses = {
@@ -85,9 +84,9 @@ async def _addresses(context: Context) -> dict[str, list[Document]]:
     links = await read_links(context)
     ports = links.ports.values()
     joined = [port["network_id"] for port in ports]
-    nets = {each["id"]: each for each in await having(context.cloud, NETWORKS, "id", *joined)}
+    nets = {each["id"]: each for each in await context.cloud.having(NETWORKS, "id", *joined)}
     used = [held["subnet_id"] for port in ports for held in port["fixed_ips"]]
-    subnets = {each["id"]: each for each in await having(context.cloud, SUBNETS, "id", *used)}
+    subnets = {each["id"]: each for each in await context.cloud.having(SUBNETS, "id", *used)}
     found = _by_network(context, links, {key: network["name"] for key, network in nets.items()})
     for address in (each for held in found.values() for each in held if each["port"]):
         port = links.ports[address["port"]]

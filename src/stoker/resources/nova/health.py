@@ -16,7 +16,7 @@ _Drift: TypeAlias = tuple[str, Any, str]
 
 
 async def observe(context: Context) -> Observation:
-    server = await context.cloud.read(TAGGED_SERVERS, context.id)
+    server = await context.cloud.look(TAGGED_SERVERS, context.id)
     if not server or server["status"] in GONE:
         return Observation(
             Health.MISSING, f"server {context.id} {'was soft-deleted' if server else 'no longer exists'}"

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from stoker.cloud import IMAGES, Cloud, CloudError, Conflict, Document, NotFound
 from stoker.resources.base import Context, Properties, StepFailed
-from stoker.resources.documents import having
 from stoker.resources.nova import user_data
 from stoker.resources.nova.calls import act, at_rest, idle, wait_briefly
 
@@ -20,7 +19,7 @@ async def save(context: Context, name: str) -> str:
     """Returns the id of the image of this name, which it makes unless an earlier try has."""
     cloud = context.cloud
     await at_rest(context)
-    begun = await having(cloud, IMAGES, "name", name)
+    begun = await cloud.having(IMAGES, "name", name)
     image: str = begun[0]["id"] if begun else (await act(context, "createImage", {"name": name}, "2.45"))["image_id"]
     # An image is queued while Nova works on the disk, and for ever if Nova then sends nothing.
     await wait_briefly(context, IMAGES, image, lambda found: found["status"] != "queued")
@@ -34,7 +33,7 @@ async def save(context: Context, name: str) -> str:
 
 
 async def discard(cloud: Cloud, name: str) -> None:
-    for image in await having(cloud, IMAGES, "name", name):
+    for image in await cloud.having(IMAGES, "name", name):
         try:
             with suppress(NotFound):
                 await cloud.delete(IMAGES.service, IMAGES.url(image["id"]))

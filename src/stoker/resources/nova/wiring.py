@@ -9,7 +9,6 @@ from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Cloud,
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Context, Peers, Properties, StepFailed
-from stoker.resources.documents import having
 from stoker.resources.neutron import bindings
 from stoker.resources.nova import networks
 from stoker.resources.nova.networks import Nic
@@ -20,7 +19,7 @@ _RESETS = networks.PORT_DEFAULTS | {"port_security_enabled": True, "qos_policy_i
 
 async def plugged_ports(context: Context) -> dict[str, Document]:
     """The ports that are on the server, by id."""
-    return {port["id"]: port for port in await having(context.cloud, PORTS, "device_id", context.id)}
+    return {port["id"]: port for port in await context.cloud.having(PORTS, "device_id", context.id)}
 
 
 async def _network_of(cloud: Cloud, subnet: str) -> str:
@@ -256,7 +255,7 @@ async def _network(cloud: Cloud, entry: Properties) -> str:
 async def _sweep(context: Context, keep: Sequence[str]) -> None:
     """Deletes the ports that were made for this server, but that a crash or a lost reply kept from being noted."""
     if context.copy.data.get("makes_ports"):
-        for port in await having(context.cloud, PORTS, "description", token_of(context.copy.key)):
+        for port in await context.cloud.having(PORTS, "description", token_of(context.copy.key)):
             if port["id"] not in keep:
                 await _delete(context, port["id"])
 

@@ -12,7 +12,6 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, claim, entries
-from stoker.resources.documents import having
 from stoker.resources.neutron.base import subnets_needed
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Flaw, Update
@@ -178,7 +177,7 @@ async def _nic(cloud: Cloud, interface: Document) -> Document:
     network, address = interface["network"], interface.get("fixed_ip")
     if not address:
         return {"net-id": network}
-    for subnet in await having(cloud, SUBNETS, "network_id", network):
+    for subnet in await cloud.having(SUBNETS, "network_id", network):
         if ip_address(address) in ip_network(subnet["cidr"]):
             return {"network_id": network, "subnet_id": subnet["id"], "ip_address": address}
     raise StepFailed(f"no subnet of network {network} has the address {address}")

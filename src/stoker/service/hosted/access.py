@@ -59,6 +59,8 @@ async def to_act(identity: Identity, caller: Caller, root: Root, *, brings_input
 
 async def to_plan(identity: Identity, caller: Caller, root: Root) -> Trust | str:
     """As an update would, but that no trust is made."""
+    if caller.project == root.project and root.trust and root.trust.user == caller.user:
+        return caller.token  # Whether or not the trust works, which it would take a login to tell.
     authority = await _by_trust(identity, caller, root, brings_input=True)
     return authority.at_once if authority else caller.token
 

@@ -1,0 +1,60 @@
+"""What an operation asks of the cloud follows what changes, and not the size of the tree."""
+
+from collections import Counter
+from contextlib import contextmanager
+
+from stoker.sandbox import Fault
+from tests.support import attr, group, hot, outputs, port, ref, res, server, volume
+
+UNIT = {"unit.yaml": hot({"nic": port(), "host": server(networks=[{"port": ref("nic")}])})}
+
+
+def fleet(size):
+    return hot({"units": group(size, res("unit.yaml"))})
+
+
+@contextmanager
+def calls_of(sandbox):
+    """Counts by method and path."""
+    calls, start = Counter(), len(sandbox.calls)
+    yield calls
+    calls.update(f"{call.method} {call.path}" for call in sandbox.calls[start:])
+
+
+def test_a_thousand_servers_are_made_and_checked_with_list_calls(stoker, stack, sandbox):
+    with calls_of(sandbox) as made:
+        stack.apply(fleet(1000), UNIT)
+    ids = stack.ids()
+    sandbox.delete(ids["units/7/host"])
+    sandbox.stop(ids["units/500/host"])
+    sandbox.fail(ids["units/999/host"])
+
+    with calls_of(sandbox) as checked:
+        findings = stack.check()
+
+    assert (made.pop("POST /ports"), made.pop("POST /servers")) == (1000, 1000)
+    assert made.total() < 200
+    assert findings == {"units/7/host": "missing", "units/500/host": "drifted", "units/999/host": "broken"}
+    lists = {"GET /servers/detail": 1, "GET /ports": 20, "GET /floatingips": 10}
+    assert checked == {**lists, f"GET /servers/{ids['units/7/host']}": 1}
+
+
+def test_a_list_that_fails_leaves_the_check_to_direct_reads(stack, sandbox):
+    stack.apply(fleet(3), UNIT)
+    sandbox.delete(stack.ids()["units/1/host"])
+    sandbox.inject(Fault(method="GET", path="/servers/detail", status=500, times=100))
+
+    assert stack.check() == {"units/1/host": "missing"}
+    sandbox.clear_faults()
+
+
+def test_an_unchanged_update_calls_nothing(stack, sandbox):
+    resources = {"nic": port(), "host": server(networks=[{"port": ref("nic")}]), "disk": volume()}
+    files = {"unit.yaml": hot(resources, outputs=outputs(address=attr("host", "first_address")))}
+    template = {**fleet(20), "outputs": outputs(addresses=attr("units", "address"))}
+    stack.apply(template, files)
+
+    with calls_of(sandbox) as calls:
+        stack.apply(template, files)
+
+    assert not calls

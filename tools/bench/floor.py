@@ -1,0 +1,49 @@
+"""What the cloud itself costs: servers and their ports by bare calls, with no state and no engine."""
+
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import openstack
+
+from tools.bench.timing import Seconds, timed
+
+_THREADS = 8
+_PAUSE = 0.2
+
+
+class Floor:
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._cloud = cloud = openstack.connect("lab")
+        self._network = cloud.network.find_network("private").id
+        image, flavor = cloud.image.find_image("cirros").id, cloud.compute.find_flavor("m1.tiny").id
+        self._server = {"name": f"floor-{uuid.uuid4().hex[:8]}", "imageRef": image, "flavorRef": flavor}
+        self._made: dict[str, str] = {}
+
+    def life(self) -> Seconds:
+        return timed({"create": self._create, "delete": self._delete})
+
+    def _create(self) -> None:
+        self._each(self._make_one, range(self._size))
+        self._await(self._size, status="ACTIVE")
+
+    def _make_one(self, _: object) -> None:
+        port = self._cloud.network.post("/ports", json={"port": {"network_id": self._network}}).json()["port"]["id"]
+        reply = self._cloud.compute.post("/servers", json={"server": {**self._server, "networks": [{"port": port}]}})
+        self._made[port] = reply.json()["server"]["id"]
+
+    def _delete(self) -> None:
+        self._each(lambda it: self._cloud.compute.delete(f"/servers/{it}", raise_exc=True), self._made.values())
+        self._await(0)
+        self._each(lambda it: self._cloud.network.delete(f"/ports/{it}", raise_exc=True), self._made)
+
+    def _each(self, call: Callable[..., object], items: object) -> None:
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(call, items))
+
+    def _await(self, count: int, **filters: str) -> None:
+        params = {"name": self._server["name"], **filters}
+        while len(self._cloud.compute.get("/servers", params=params).json()["servers"]) != count:
+            time.sleep(_PAUSE)

@@ -1,0 +1,141 @@
+"""Each suite runs Stoker beside a peer, and gives the figures with their targets."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import quantiles
+
+from stoker import Source, Stoker
+from stoker.cloud.transport import IN_FLIGHT
+from stoker.sandbox import Sandbox
+from tools.bench import api, commands, workloads
+from tools.bench.floor import Floor
+from tools.bench.timing import Figure, Seconds, in_turns, medians, timed
+
+_OVER_HEAT = {"nested:40": 60, "flat:100": 40, "chain:50": 20}
+_READS_OVER_HEAT = 10
+_OVER_TOFU = {"flat:500": 1, "nested:100": 1, "nested:1000": 6, "flat:5000": 3}
+_TENFOLD = {"flat:500": "flat:5000", "chain:500": "chain:5000", "nested:440": "nested:4400"}
+
+
+def heat() -> Iterator[Figure]:
+    """Heat's API, against Heat without its sleep."""
+    for work, step, ours, theirs in _beside_heat(unpaused=True):
+        is_read = step in ("preview", "list")
+        target = _READS_OVER_HEAT * (work == "nested:40") if is_read else _OVER_HEAT[work]
+        yield Figure("heat", work, step, ours, theirs, at_least=target)
+
+
+def stock() -> Iterator[Figure]:
+    """The same, against Heat as it is shipped."""
+    return (Figure("stock", *figure) for figure in _beside_heat(unpaused=False))
+
+
+def tofu() -> Iterator[Figure]:
+    """The command, against OpenTofu."""
+    for work, target in _OVER_TOFU.items():
+        ours, theirs = in_turns(5 if target == 1 else 1, partial(_repeated, work), partial(commands.tofu, work))
+        yield from (Figure("tofu", work, step, ours[step], theirs[step], at_least=target) for step in theirs)
+
+
+def floor() -> Iterator[Figure]:
+    """Real servers through the API, against bare calls."""
+    with api.serving() as server:
+        stack = api.Stack(api.connect(server), "servers:10")
+        Floor(3).life()  # The lab's services are slow to begin with.
+        ours, theirs = in_turns(3, stack.life, lambda: Floor(10).life())
+    return (Figure("floor", "servers:10", step, ours[step], theirs[step], at_most=1.15) for step in theirs)
+
+
+def growth() -> Iterator[Figure]:
+    """Ten times the size, against Stoker itself."""
+    for door, life in {"command": commands.stoker, "API": _on_a_new_server}.items():
+        for small, large in _TENFOLD.items():
+            before, after = in_turns(3, partial(life, small), partial(life, large))
+            work, memory = f"{large}, {door}", after.pop(commands.MEMORY)
+            yield from (Figure("growth", work, step, after[step], before[step], at_most=12) for step in after)
+            yield Figure("growth", work, commands.MEMORY, memory, 1024, at_most=1)
+
+
+def cap() -> Iterator[Figure]:
+    """1,000 servers on a slow sandbox, against the least that the cap on calls in flight allows."""
+    count, call, boot = 1000, 0.05, 20
+    # The first ports, every server's create in waves, the last one's boot, and one read that sees it.
+    least = call + math.ceil(count / IN_FLIGHT) * call + boot + call
+    with tempfile.TemporaryDirectory() as folder, closing(Sandbox(latency=call, durations={"BUILD": boot})) as sandbox:
+        for name, template in workloads.templates(f"servers:{count}").items():
+            Path(folder, name).write_text(json.dumps(template))
+        with Stoker(sandbox, Path(folder, "state.db")) as stoker:
+            source = Source(Path(folder, workloads.TOP))
+            seconds = timed({"create": lambda: stoker.apply(stoker.plan("bench", source))})
+    yield Figure("cap", f"servers:{count}", "create", seconds["create"], least, at_most=1.2)
+
+
+def latency() -> Iterator[Figure]:
+    """Another project's stack shows during a large create, against the same on an idle server."""
+    with api.serving() as server, ProcessPoolExecutor(1) as other_caller:
+        (small := api.Stack(api.connect(server, "lab-alt"), "flat:10")).create()
+        calls = iter(range(1000, -1, -1))
+        idle = _slowest_percentile(small.show, lambda: next(calls) > 0)
+        create = other_caller.submit(_create, server, "nested:4400")
+        busy = _slowest_percentile(small.show, lambda: not create.done())
+        create.result()
+    yield Figure("latency", "nested:4400", "show, 99th percentile", busy, idle, at_most=10)
+
+
+def start() -> Iterator[Figure]:
+    """Start-up, against a Python that does nothing."""
+    bare, helping = partial(commands.run_quietly, sys.executable, "-c", ""), (commands.STOKER, "--help")
+    steps = {"python": bare, "--help": partial(commands.run_quietly, *helping)}
+    seconds, smallest = in_turns(9, partial(timed, steps), partial(commands.stoker, "flat:1"))
+    yield Figure("start", "no stack", "--help", seconds["--help"], seconds["python"])
+    yield Figure("start", "flat:1", "preview", smallest["preview"], seconds["python"])
+
+
+def _beside_heat(*, unpaused: bool) -> Iterator[tuple[str, str, float, float]]:
+    variables = {**os.environ, "LAB_HEAT_UNPAUSED": "1" * unpaused}
+    subprocess.run(["tools/lab/lab", "restart", "heat-engine"], env=variables, check=True, stdout=sys.stderr)
+    with api.serving() as server:
+        doors = api.connect(server), api.connect()
+        for door in doors:  # Neither is timed while it logs in, or imports.
+            api.Stack(door, "nested:1").life()
+        for work in _OVER_HEAT:
+            stoker, real = (api.Stack(door, work) for door in doors)
+            before, theirs = [stoker.life() for _ in range(3)], real.life()
+            ours = medians([*before, *(stoker.life() for _ in range(2))])
+            yield from ((work, step, ours[step], theirs[step]) for step in theirs)
+
+
+def _repeated(work: str) -> Seconds:
+    return medians([commands.stoker(work) for _ in range(3 if _OVER_TOFU[work] > 1 else 1)])
+
+
+def _on_a_new_server(work: str) -> Seconds:
+    with api.serving() as server:
+        door = api.connect(server)
+        api.Stack(door, "nested:1").life()
+        return api.Stack(door, work).life() | {commands.MEMORY: server.peak_memory()}
+
+
+def _create(server: api.Server, work: str) -> None:
+    api.Stack(api.connect(server), work).create()
+
+
+def _slowest_percentile(call: Callable[[], object], goes_on: Callable[[], bool]) -> float:
+    seconds = []
+    while goes_on():
+        seconds.append(timed({"call": call})["call"])
+        time.sleep(0.005)
+    return quantiles(seconds, n=100)[-1]
+
+
+SUITES = {suite.__name__: suite for suite in (start, tofu, growth, cap, latency, floor, heat, stock)}
