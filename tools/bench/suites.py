@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import quantiles
 
 from stoker import Source, Stoker
+from stoker.cli.app import tune_interpreter
 from stoker.cloud.transport import IN_FLIGHT
 from stoker.sandbox import Sandbox
 from tools.bench import api, commands, workloads
@@ -68,9 +69,10 @@ def growth() -> Iterator[Figure]:
 
 def cap() -> Iterator[Figure]:
     """1,000 servers on a slow sandbox, against the least that the cap on calls in flight allows."""
+    tune_interpreter()  # As the command does, which has no option to slow the sandbox down.
     count, call, boot = 1000, 0.05, 20
-    # The first ports, every server's create in waves, the last one's boot, and one read that sees it.
-    least = call + math.ceil(count / IN_FLIGHT) * call + boot + call
+    # The first ports, every server's create in waves, and the last one's boot.
+    least = call + math.ceil(count / IN_FLIGHT) * call + boot
     with tempfile.TemporaryDirectory() as folder, closing(Sandbox(latency=call, durations={"BUILD": boot})) as sandbox:
         for name, template in workloads.templates(f"servers:{count}").items():
             Path(folder, name).write_text(json.dumps(template))

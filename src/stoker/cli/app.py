@@ -28,6 +28,8 @@ class _Commands(click.Group):
 
 _COLLECT_AFTER = 100_000
 """A big tree is many objects that live to the end, and the default would scan them over and over."""
+_SWITCH_SECONDS = 0.0001
+"""A request or a commit gives up the interpreter dozens of times, and each time waits this long for a busy walk."""
 
 
 @click.group(
@@ -55,10 +57,15 @@ def main() -> NoReturn:
     # The engine stops cleanly on SIGINT, so SIGTERM becomes one; a shell's background job starts with it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _interrupt)
-    gc.set_threshold(_COLLECT_AFTER)
+    tune_interpreter()
     status = _run(Invocation(), sys.argv[1:])
     gc.freeze()  # Or the interpreter would take the tree apart, object by object, before it exits.
     sys.exit(status)
+
+
+def tune_interpreter() -> None:
+    gc.set_threshold(_COLLECT_AFTER)
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
 def _interrupt(*_: Any) -> None:

@@ -35,6 +35,7 @@ from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
 from stoker.cloud.lookup_kinds import LOOKUPS
 from stoker.cloud.openstack_transport import OpenStackTransport
+from stoker.cloud.polling import Passage
 from stoker.cloud.sandbox_identity import SandboxIdentity
 from stoker.cloud.sandbox_transport import SandboxTransport
 from stoker.cloud.services import service_of
@@ -73,6 +74,7 @@ __all__ = [
     "OpenStackTransport",
     "OverQuota",
     "Params",
+    "Passage",
     "Reply",
     "Request",
     "SandboxIdentity",

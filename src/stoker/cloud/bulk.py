@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
 from typing import TypeAlias
 
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, Unanswered
+from stoker.cloud.transport import Params
 
 Seen: TypeAlias = Document | BaseException | None
 """An object, what went wrong in reading it, or None if it does not exist."""
@@ -16,6 +17,7 @@ Seen: TypeAlias = Document | BaseException | None
 _VALUES_A_CALL = 100
 """A URL has room for so many ids."""
 _ROWS_AN_ID = 10
+_SPARE_ROWS = 100
 _LARGEST_PAGE = 1000
 
 
@@ -29,9 +31,22 @@ async def read_each(client: Client, of: Collection, ids: Sequence[str]) -> dict[
         except CloudError:
             pass  # The list was refused, or changed between its pages. Direct reads settle it.
     # Absence from a list proves nothing: Nova leaves out a cell that is down.
-    unlisted = [each for each in ids if each not in seen]
-    reads = (client.read(of, each) for each in unlisted)
-    return seen | dict(zip(unlisted, await asyncio.gather(*reads, return_exceptions=True), strict=True))
+    return seen | await read_directly(client, of, [each for each in ids if each not in seen])
+
+
+async def read_directly(client: Client, of: Collection, ids: Sequence[str]) -> dict[str, Seen]:
+    reads = (client.read(of, each) for each in ids)
+    return dict(zip(ids, await asyncio.gather(*reads, return_exceptions=True), strict=True))
+
+
+async def ids_in_status(client: Client, of: Collection, status: str, expected: int) -> set[str]:
+    """Of the newest objects. It is only a hint, so it is empty if the list fails."""
+    ids: set[str] = set()
+    with suppress(CloudError):
+        async with aclosing(_pages(client, of, of.path, expected, status=status)) as pages:
+            async for page in pages:
+                ids.update(str(each[of.id]) for each in page)
+    return ids
 
 
 async def list_having(client: Client, of: Collection, field: str, values: Sequence[str]) -> dict[str, list[Document]]:
@@ -54,13 +69,24 @@ async def _listed(client: Client, of: Collection, ids: Sequence[str]) -> dict[st
 
 
 async def _newest(client: Client, of: Collection, ids: Sequence[str]) -> list[Document]:
-    """These services cannot filter by ids, but list the newest first. A big project is read only so far."""
-    missing, found, budget = set(ids), [], len(ids) * _ROWS_AN_ID
-    params = {"limit": min(budget, _LARGEST_PAGE)}
-    async with aclosing(client.pages(of.service, of.listing, of.plural, params=params, version=of.version)) as pages:
+    missing, found = set(ids), []
+    async with aclosing(_pages(client, of, of.listing, len(ids))) as pages:
         async for page in pages:
             found += page
             missing.difference_update(str(each.get(of.id)) for each in page)
-            if not missing or len(found) >= budget:
+            if not missing:
                 break
     return found
+
+
+async def _pages(
+    client: Client, of: Collection, path: str, sought: int, **filters: str
+) -> AsyncGenerator[list[Document], None]:
+    """These services cannot filter by ids, but list the newest first. A big project is read only so far."""
+    rows_left = sought * _ROWS_AN_ID
+    params: Params = {**filters, "limit": min(rows_left, sought + _SPARE_ROWS, _LARGEST_PAGE)}
+    async with aclosing(client.pages(of.service, path, of.plural, params=params, version=of.version)) as pages:
+        async for page in pages:
+            yield page
+            if (rows_left := rows_left - len(page)) <= 0:
+                return

@@ -8,7 +8,7 @@ from stoker.cloud.collections import FLAVORS, SERVERS, VOLUMES, Collection
 from stoker.cloud.errors import Unanswered
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.once import Once
-from stoker.cloud.polling import Poller, Until
+from stoker.cloud.polling import Passage, Poller, Until
 from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import Reply, Request
 
@@ -27,11 +27,13 @@ class Cloud(Client):
             if not request.is_read:
                 self._resolver.note_write(request.service, request.path)
 
-    async def wait(self, collection: Collection, physical_id: str, until: Until) -> Document | None:
+    async def wait(
+        self, collection: Collection, physical_id: str, until: Until, passage: Passage | None = None
+    ) -> Document | None:
         """Polls the object until `until` accepts it, or raises. None stands for an object that is gone."""
         if collection not in self._pollers:
             self._pollers[collection] = Poller(self, self._clock, collection)
-        return await self._pollers[collection].wait(physical_id, until)
+        return await self._pollers[collection].wait(physical_id, until, passage)
 
     async def look(self, collection: Collection, physical_id: str) -> Document | None:
         """Like `read`, but one list call serves all who look at the same time, where a list has whole objects."""

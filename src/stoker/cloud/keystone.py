@@ -95,8 +95,8 @@ class Keystone:
 
     def works(self, trust: Trust) -> bool:
         try:
-            # A new login, since Keystone may still accept a token that the trust gave earlier.
-            self._new_session(trust).account()
+            # A new login, since Keystone may still accept a token that the trust gave earlier. The job then uses it.
+            self.session_of(trust).log_in_again()
         except Lapsed:
             return False
         return True

@@ -1,12 +1,13 @@
 """Watches the objects of one collection that are in transition, all together."""
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from stoker.cloud.bulk import Seen, read_each
+from stoker.cloud.bulk import Seen, ids_in_status, read_directly, read_each
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
 from stoker.model.clock import Clock
@@ -16,15 +17,26 @@ Until: TypeAlias = Callable[[Document | None], bool]
 _SHORTEST_PAUSE = 0.01
 _LONGEST_PAUSE = 2.0
 _BACK_OFF = 0.4
-"""The pause, as a share of the time that the newest waiter has waited."""
-_PAUSE_PER_WAITER = 0.0005
+"""The pause, as a share of the time since a waiter came or was answered."""
+_PAUSE_PER_WAITER = 0.002
 """Bounds the objects read each second, however often a newcomer makes the polling fast again."""
+_TRUSTED_SECONDS = 30
+"""How long a brief list alone is believed. A service may silently drop its filter."""
+
+
+class Passage(Struct, frozen=True):
+    """The status that an object is known to have until there is any news of it."""
+
+    status: str
+    ends_gone: bool = False
 
 
 class _Waiter(Struct, eq=False):
     id: str
     until: Until
     outcome: asyncio.Future[Document | None]
+    passage: Passage | None
+    last_read: float
 
     def offer(self, seen: Seen) -> None:
         if self.outcome.done():
@@ -47,12 +59,12 @@ class Poller:
         self._waiters: dict[_Waiter, None] = {}
         self._task: asyncio.Task[None] | None = None
         self._backed_off = False
-        self._last_arrival = 0.0
+        self._last_news = 0.0
 
-    async def wait(self, physical_id: str, until: Until) -> Document | None:
-        waiter = _Waiter(physical_id, until, asyncio.get_running_loop().create_future())
+    async def wait(self, physical_id: str, until: Until, passage: Passage | None) -> Document | None:
+        waiter = _Waiter(physical_id, until, asyncio.get_running_loop().create_future(), passage, self._clock.now())
         self._waiters[waiter] = None
-        self._last_arrival = self._clock.now()
+        self._last_news = self._clock.now()
         if self._backed_off:
             self._stop()
         self._task = self._task or asyncio.create_task(self._run())
@@ -70,8 +82,9 @@ class Poller:
 
     async def _run(self) -> None:
         while True:
-            least = max(_SHORTEST_PAUSE, len(self._waiters) * _PAUSE_PER_WAITER)
-            eased = min((self._clock.now() - self._last_arrival) * _BACK_OFF, _LONGEST_PAUSE)
+            waiting = sum(not waiter.outcome.done() for waiter in self._waiters)
+            least = max(_SHORTEST_PAUSE, waiting * _PAUSE_PER_WAITER)
+            eased = min((self._clock.now() - self._last_news) * _BACK_OFF, _LONGEST_PAUSE)
             await self._clock.sleep(least)
             if eased > least:
                 # Only this part of the pause is cut short by a newcomer, so a stream of them starves nobody.
@@ -81,8 +94,29 @@ class Poller:
             # One who comes during a round may have just changed its object, so it waits for the next.
             waiters = list(self._waiters)
             try:
-                seen = await read_each(self._client, self._collection, list({it.id: None for it in waiters}))
+                await self._poll(waiters)
             except Exception as error:
-                seen = {waiter.id: error for waiter in waiters}
-            for waiter in waiters:
-                waiter.offer(seen[waiter.id])
+                for waiter in waiters:
+                    waiter.offer(error)
+            if any(waiter.outcome.done() for waiter in waiters):  # The others may be close behind.
+                self._last_news = self._clock.now()
+
+    async def _poll(self, waiters: Sequence[_Waiter]) -> None:
+        due = await self._not_in_passage(waiters)
+        ids = {waiter.id: bool(waiter.passage and waiter.passage.ends_gone) for waiter in due}
+        seen = await read_each(self._client, self._collection, [it for it, is_gone in ids.items() if not is_gone])
+        seen |= await read_directly(self._client, self._collection, [it for it, is_gone in ids.items() if is_gone])
+        for waiter in due:
+            waiter.last_read = self._clock.now()
+            waiter.offer(seen[waiter.id])
+
+    async def _not_in_passage(self, waiters: Sequence[_Waiter]) -> list[_Waiter]:
+        """A list of bare ids costs Nova a fraction of one in detail, for which it also calls Neutron."""
+        since = self._clock.now() - _TRUSTED_SECONDS
+        passing = {it: it.passage.status for it in waiters if it.passage and it.last_read > since}
+        still = {
+            status: await ids_in_status(self._client, self._collection, status, count)
+            for status, count in Counter(passing.values()).items()
+            if count > 1
+        }
+        return [it for it in waiters if it.id not in still.get(passing.get(it, ""), ())]

@@ -47,16 +47,25 @@ class SandboxTransport:
         return newest_version(service)
 
     async def send(self, request: Request) -> Reply:
+        """The sandbox's own work is part of its latency, as a service's is."""
+        project, _ = await self.account()
+        with _own_errors():
+            latency = self._open().latency
+        due = self._clock.now() + latency
+        try:
+            return self._answer(request, project)
+        finally:
+            if latency:
+                await self._clock.sleep(max(0, due - self._clock.now()))
+
+    def _answer(self, request: Request, project: str) -> Reply:
         from stoker.sandbox import ReplyLost
 
-        project, _ = await self.account()
         params = (request.params or {}).items()
         with _own_errors():
             sandbox = self._open()
             if not sandbox.endpoint(request.service, project):
                 raise NoService(request.service)
-            if sandbox.latency:
-                await self._clock.sleep(sandbox.latency)
             try:
                 response = sandbox.request(
                     request.service,

@@ -18,6 +18,7 @@ from stoker.store import Journal
 
 TEMPLATE_RESOURCE = TemplateResource()
 _UNPLACED = "unplaced:"
+_NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 
 
 def kind_of(copy: Copy) -> ResourceType:
@@ -84,7 +85,8 @@ class Ledger:
         self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
         self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._holders: dict[str, Copy] = {}
+        self._holders: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._indexed_in: dict[str, list[dict[str, Copy]]] = {}
         self._awaited: dict[str, None] = {}
         self._serial = 0
         for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
@@ -131,8 +133,8 @@ class Ledger:
 
     def holders(self, copy: Copy) -> Iterator[Copy]:
         """The holders above the copy, nearest first."""
-        while holder := self._holders.get(copy.stack):
-            yield (copy := holder)
+        while holders := self._holders.get(copy.stack):
+            yield (copy := next(iter(holders.values())))
 
     def outline_of(self, holder: Copy) -> Outline | None:
         outline = self.outlines.get(holder.id or "")
@@ -167,21 +169,19 @@ class Ledger:
         else:
             self._tables[type(record)][record.key] = record
 
-    def _hold_copy(self, record: Copy) -> None:
-        key, kind = record.key, kind_of(record)
-        # What lives in the store alone is found by nothing but its id.
-        if (earlier := self.copies.get(key)) and (kind.service or earlier.id != record.id):
-            self._unindex(earlier)
+    def _hold_copy(self, record: Copy, indexes: list[dict[str, Copy]] | None = None) -> None:
+        key = record.key
+        if indexes is None:
+            self._unindex(key)
+            indexes = self._indexed_in[key] = self._indexes(record)
         self.copies[key] = record
         if record.serial > self._serial:
             self._serial = record.serial
         if record.stack.startswith(_UNPLACED):
             self._awaited[record.stack] = None
         self._stacks[record.stack].setdefault(record.name, {})[key] = record
-        for index in self._indexes(record, kind):
+        for index in indexes:
             index[key] = record
-        if record.id and isinstance(kind, HolderType):
-            self._holders[record.id] = record
 
     def put(self, record: Record) -> None:
         self.hold(record)
@@ -191,7 +191,8 @@ class Ledger:
         copy = self.copies[key]
         if (amended := replace(copy, **changes)) == copy:
             return copy
-        self.put(amended)
+        self._hold_copy(amended, self._indexed_in[key] if _NEVER_INDEXED.issuperset(changes) else None)
+        self.journal.put(amended)
         return amended
 
     def clear(self, kind: type, key: str) -> None:
@@ -237,16 +238,17 @@ class Ledger:
         resources[name].pop(copy.key, None)
         if not resources[name]:
             del resources[name]
-        self._unindex(copy)
+        self._unindex(copy.key)
 
-    def _unindex(self, copy: Copy) -> None:
-        for index in self._indexes(copy, kind := kind_of(copy)):
-            index.pop(copy.key, None)
-        if copy.id and isinstance(kind, HolderType):
-            self._holders.pop(copy.id, None)
+    def _unindex(self, key: str) -> None:
+        for index in self._indexed_in.pop(key, ()):
+            index.pop(key, None)
 
-    def _indexes(self, copy: Copy, kind: ResourceType) -> list[dict[str, Copy]]:
+    def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
+        kind = kind_of(copy)
         indexes = [self._ids[copy.id]] if copy.id else []
+        if copy.id and isinstance(kind, HolderType):
+            indexes.append(self._holders[copy.id])
         if kind.service and not copy.external:
             indexes += [self._claims[claim] for claim in (*kind.holdings(copy), *copy.seeking)]
             indexes += [self._waiters[path] for path in copy.needs]

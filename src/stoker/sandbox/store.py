@@ -228,7 +228,7 @@ def _pack(doc: Doc) -> bytes:
 
 
 def _unpack(packed: bytes) -> Doc:
-    doc: Doc = json.loads(zlib.decompress(packed))
+    doc: Doc = json.loads(zlib.decompress(packed).decode())
     return doc
 
 

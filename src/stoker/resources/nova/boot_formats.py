@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -15,15 +16,21 @@ _IGNITION_FOLDERS = ("/var/lib/heat-cfntools", "/var/lib/cloud/data")
 
 
 def for_cfn_tools(script: str, metadata: Mapping[str, Any], access: Access | None, login: str = "") -> str:
-    parts = [
-        *_preamble(login),
-        _stored("cfn-userdata", script),
-        text_part(boot_parts.RUNNER, "x-shellscript", "loguserdata.py"),
-    ]
-    if metadata:
-        parts.append(_stored(_METADATA, json.dumps(metadata, sort_keys=True)))
-        parts.extend(_way_back(access) if access else ())
-    return multipart(parts)
+    if not metadata:
+        return _without_metadata(script, login)
+    stored = _stored(_METADATA, json.dumps(metadata, sort_keys=True))
+    return multipart([*_running(script, login), stored, *(_way_back(access) if access else ())])
+
+
+@lru_cache(8)
+def _without_metadata(script: str, login: str) -> str:
+    """A group's members often have the same, and it takes longer to put together than the rest of their create."""
+    return multipart(_running(script, login))
+
+
+def _running(script: str, login: str) -> list[Part]:
+    runner = text_part(boot_parts.RUNNER, "x-shellscript", "loguserdata.py")
+    return [*_preamble(login), _stored("cfn-userdata", script), runner]
 
 
 def for_deployments(text: str, metadata: Mapping[str, Any]) -> str:

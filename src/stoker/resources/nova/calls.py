@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import SERVERS, Collection, Document
+from stoker.cloud import SERVERS, Collection, Document, Passage
 from stoker.model.records import Copy
 from stoker.resources.adoption import kept_name
 from stoker.resources.base import Context, StepFailed
@@ -45,21 +45,21 @@ async def act(context: Context, action: str, arguments: Any = None, version: str
     return await context.cloud.post("compute", SERVERS.url(context.id, "action"), {action: arguments}, version=version)
 
 
-async def idle(context: Context, *passing: str) -> Document:
+async def idle(context: Context, *passing: str, is_new: bool = False) -> Document:
     """The server, once Nova is doing nothing to it and it has left the `passing` states."""
 
     def rests(server: Document | None) -> bool:
         return not server or not (server.get(TASK) or server["status"] in ("BUILD", *passing))
 
-    server = await context.cloud.wait(TAGGED_SERVERS, context.id, rests)
+    server = await context.cloud.wait(TAGGED_SERVERS, context.id, rests, Passage("BUILD") if is_new else None)
     if not server or server["status"] in GONE:
         raise StepFailed(f"server {context.id} no longer exists")
     return server
 
 
-async def at_rest(context: Context, *passing: str) -> Document:
+async def at_rest(context: Context, *passing: str, is_new: bool = False) -> Document:
     """The server once it is idle, unless that is in ERROR."""
-    server = await idle(context, *passing)
+    server = await idle(context, *passing, is_new=is_new)
     if server["status"] == "ERROR":
         raise StepFailed(fault(server))
     return server

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound
+from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound, Passage
 from stoker.resources.base import Attributes, Context, HostTaken, NoHost, Properties, StepFailed
 from stoker.resources.nova import attributes, disks, images, labels, networks, user_data, wiring
 from stoker.resources.nova.calls import (
@@ -104,7 +104,7 @@ async def find(context: Context) -> Sequence[str]:
 
 async def finish(context: Context) -> Attributes:
     try:
-        server = await at_rest(context)
+        server = await at_rest(context, is_new=True)
     except StepFailed as failure:
         if "no valid host" in str(failure).lower():
             raise NoHost(str(failure)) from failure
@@ -126,7 +126,7 @@ async def delete(context: Context) -> None:
     copy = context.copy
     if copy.id:
         volumes = [volume for volume in disks.volumes(copy.properties) if f"volume:{volume}" not in copy.lent]
-        if server := await context.cloud.read(TAGGED_SERVERS, copy.id):
+        if server := await context.cloud.look(TAGGED_SERVERS, copy.id):
             volumes += disks.attached(server)
             await _destroy(context, server)
         await disks.await_release(context, dict.fromkeys(volumes))
@@ -141,7 +141,9 @@ async def _destroy(context: Context, server: Document) -> None:
     if server["status"] not in GONE:
         with suppress(NotFound):
             await context.cloud.delete("compute", SERVERS.url(context.id))
-    if await context.cloud.wait(SERVERS, context.id, lambda found: _has_gone(found) or _is_soft_deleted(found)):
+    # A delete that fails leaves ERROR, so only any other status says that it is still going on.
+    passage = None if server["status"] in ("ERROR", *GONE) else Passage(server["status"], ends_gone=True)
+    if await context.cloud.wait(SERVERS, context.id, lambda it: _has_gone(it) or _is_soft_deleted(it), passage):
         with suppress(NotFound):
             await act(context, "forceDelete")
         await context.cloud.wait(SERVERS, context.id, _has_gone)
