@@ -25,7 +25,6 @@ from stoker.engine.options import Options
 from stoker.engine.outlines import Outlines, first_failures
 from stoker.engine.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.rolling import Rolls
-from stoker.engine.secrecy import Secrets
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Walk
 from stoker.engine.world import World
@@ -49,7 +48,11 @@ class Apply:
         self._ledger = ledger
         self._course = course
         self._events = events
-        self._tree = Tree(world, ledger, options, planning=False, secrets=course.secrets or Secrets())
+        self._tree = (
+            course.at_rest.for_apply(world, course.inferred)
+            if course.at_rest
+            else Tree(world, ledger, options, planning=False)
+        )
         self._walk = Walk()
         self.effects = Effects(world, ledger, events, self._tree.secrets)
         self.hooks = Hooks(ledger, events, served=options.served)
@@ -75,7 +78,11 @@ class Apply:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
         record_expectations(self._ledger, self._course, self._tree.world.clock.now())
         await self.attempt("", self._handover.delete_dropped_first)
-        if bundle and not self._walk.stopped:
+        if self._course.at_rest:
+            for stack in reversed(self._tree.stacks.values()):
+                self._walk.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
+            await self._walk.run()
+        elif bundle and not self._walk.stopped:
             names = Names(self._tree, self._course)
             await Converge(self._tree, self._course, self._walk, names, self, self._rolls).run(bundle)
         if self._walk.stopped:
@@ -201,6 +208,15 @@ class Apply:
         await self.hooks.after(node, verb)
 
     # Steps
+
+    async def _keep_all(self, stack: Stack) -> None:
+        """None of its steps has an effect, so their order does not matter."""
+        await self.open(stack)
+        self.fill(stack)
+        for node in stack.nodes.values():
+            if not node.child:
+                await self.act(node)
+        await self.close(stack)
 
     async def _begin(self, node: Node) -> None:
         assert node.decision

@@ -209,8 +209,7 @@ class Converge:
             return
         try:
             if await self._focus.admits(node):
-                node.evaluated = self._course.unchanged.get(node.path) or await self._want(node)
-                self._actor.refuse(await choose(node, node.kind, node.evaluated, self._names))
+                self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:

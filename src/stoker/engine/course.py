@@ -1,11 +1,10 @@
 """What a plan has learnt about the whole tree. The apply steers by it, and is held to it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
 
-from stoker.engine.secrecy import Secrets
 from stoker.engine.wanted import Wanted
 from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
@@ -13,6 +12,9 @@ from stoker.model.paths import is_within
 from stoker.model.records import Health
 from stoker.resources.base import Callback, ResourceType
 from stoker.template import Definition
+
+if TYPE_CHECKING:
+    from stoker.engine.tree import Tree
 
 Lookup: TypeAlias = tuple[str, str]
 """A kind of look-up and a name."""
@@ -63,10 +65,8 @@ class Course(Struct):
     needs_cloud: bool = False
     constants: dict[tuple[Definition, ResourceType], Wanted] = {}
     """What each definition without a function comes to, in whichever stack."""
-    unchanged: dict[str, Wanted] = {}
-    """By path, if nothing at all is to change. Then the apply would evaluate to the same."""
-    secrets: Secrets | None = None
-    """Those that were met on the way to that."""
+    at_rest: "Tree | None" = None
+    """The plan's own tree, if no resource has a step to take. The apply would only open the same again."""
 
     def abandons(self, path: str) -> bool:
         return bool(self.abandoning) and any(is_within(path, stack) for stack in self.abandoning)

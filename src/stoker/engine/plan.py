@@ -9,20 +9,20 @@ from stoker.engine.batches import Batches, with_batches
 from stoker.engine.callbacks import note_callbacks, without_address
 from stoker.engine.converge import Converge
 from stoker.engine.course import Course
+from stoker.engine.decide import KEEP
 from stoker.engine.describe import Description
 from stoker.engine.expecting import expect_signals
 from stoker.engine.guards import breaches
 from stoker.engine.infer import infer, misread_names
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.names import Names
-from stoker.engine.observe import observe
+from stoker.engine.observe import UNSEEN, observe
 from stoker.engine.options import Options
 from stoker.engine.reasons import Reasons
 from stoker.engine.succession import Succession
 from stoker.engine.tree import BadReference, Node, Stack, Tree
 from stoker.engine.twins import twins
 from stoker.engine.walk import Key, Walk
-from stoker.engine.wanted import Wanted
 from stoker.engine.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem
@@ -147,7 +147,7 @@ class _Planner:
                 without_address(course)
             if all(it.action is Action.KEEP for it in course.changes.values()):
                 self._note_outputs()
-                course.unchanged, course.secrets = _known(tree), tree.secrets
+                course.at_rest = tree if _is_at_rest(tree, course) else None
         course.warnings = self._presented(course.warnings)
         return course
 
@@ -307,9 +307,17 @@ def given_parameters(bundle: Bundle) -> tuple[str, ...]:
     return tuple(name for name in bundle.template.parameters if any(it.get(name) is not None for it in values))
 
 
-def _known(tree: Tree) -> dict[str, Wanted]:
-    evaluated = ((path, node.evaluated) for path, node in tree.nodes.items() if not node.open)
-    return {path: wanted for path, wanted in evaluated if wanted and wanted.is_known}
+def _is_at_rest(tree: Tree, course: Course) -> bool:
+    """Whether every decision rests on the records alone, and so cannot turn out otherwise in the apply."""
+    if tree.options.is_partial or not tree.stacks or not tree.ledger.root.settled_input or any(course.rolls.values()):
+        return False
+    return all(
+        node.decision is KEEP
+        and not (node.open or node.hooks or (node.child and node.child.open))
+        and (node.recorded and node.recorded.seen is UNSEEN)
+        and (node.wanted and node.wanted.is_known)
+        for node in tree.nodes.values()
+    )
 
 
 def _by_place(problem: Problem) -> tuple[str, int]:

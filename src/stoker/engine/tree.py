@@ -1,7 +1,7 @@
 """The wanted tree as a walk has opened it so far, and the values that its resources give their readers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -79,6 +79,16 @@ class Tree(Struct, eq=False, dict=True):
                 if isinstance(outcome, BaseException):
                     raise outcome
 
+    def for_apply(self, world: World, inferred: Mapping[str, Iterable[str]]) -> "Tree":
+        """A plan's tree. What it could not know is evaluated again."""
+        self.world, self.planning, self.live_reads = world, False, None
+        for stack in self.stacks.values():
+            stack.forget_values()
+        for path, others in inferred.items():
+            if node := self.nodes.get(path):
+                node.needs = (*node.declared_needs, *others)
+        return self
+
     def read_live(self) -> dict[str, "Node"]:
         """From now on attributes are read as the root's outputs see them. Returns where the readings are noted."""
         for stack in self.stacks.values():
@@ -145,9 +155,7 @@ class Node(Struct, eq=False):
     restricted: tuple[str, ...] = ()
     kind: ResourceType | None = None
     implementation: Implementation | None = None
-    evaluated: Wanted | None = None
     wanted: Wanted | None = None
-    """With its names resolved."""
     decision: Decision | None = None
     recorded: Recorded | None = None
     """The copy that the decision was about."""
