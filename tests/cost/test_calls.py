@@ -3,6 +3,9 @@
 from collections import Counter
 from contextlib import contextmanager
 
+import pytest
+
+from stoker import OperationFailed
 from stoker.sandbox import Fault
 from tests.support import attr, group, hot, outputs, port, ref, res, server, volume
 
@@ -58,3 +61,15 @@ def test_an_unchanged_update_calls_nothing(stack, sandbox):
         stack.apply(template, files)
 
     assert not calls
+
+
+def test_servers_that_are_deleted_together_each_find_their_own_snapshot_again(stack, sandbox, cloud):
+    stack.apply(hot({name: {**server(), "deletion_policy": "Snapshot"} for name in "abc"}))
+    before = len(cloud.list("image"))
+    sandbox.inject(Fault(method="DELETE", path="/servers/*", status=403, times=3))
+    with pytest.raises(OperationFailed):
+        stack.destroy()
+
+    stack.destroy()
+
+    assert len(cloud.list("image")) == before + 3

@@ -136,3 +136,15 @@ def test_no_file_beside_the_state_shows_it_not_even_the_sandboxs(tmp_path):
         files = [file for file in (tmp_path / "state").iterdir() if file.is_file()]
         assert len(files) >= 3
         assert [file.name for file in files if b"tr0ub4dor" in file.read_bytes()] == []
+
+
+def test_a_value_that_is_only_made_hidden_is_masked_in_what_reads_its_resource(stack):
+    def template(hidden):
+        resources = {"key": res("OS::Nova::KeyPair", name=param("name"))}
+        parameters = {"name": {"type": "string", "default": "a-name-to-hide", "hidden": hidden}}
+        return hot(resources, parameters=parameters, outputs=outputs(name=ref("key")))
+
+    stack.apply(template(False))
+    stack.apply(template(True))
+
+    assert stack.show().secret_outputs == ("name",)

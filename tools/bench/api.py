@@ -59,8 +59,8 @@ class Stack:
         self._id = ""
 
     def life(self) -> Seconds:
-        steps = self.create, self.preview, self.update, self.list, self.delete
-        return timed({step.__name__: step for step in steps})
+        steps = self.create, self.preview, self.unchanged_update, self.list, self.delete
+        return timed({step.__name__.replace("_", " "): step for step in steps})
 
     def create(self) -> None:
         began = time.monotonic()
@@ -70,7 +70,7 @@ class Stack:
     def preview(self) -> None:
         self._heat.stacks.preview_update(self._id, show_nested=True, **self._body)
 
-    def update(self) -> None:
+    def unchanged_update(self) -> None:
         began = time.monotonic()
         self._heat.stacks.update(self._id, **self._body)
         self._await("UPDATE", began)

@@ -8,12 +8,12 @@ from itertools import groupby
 from tools.bench.timing import Figure
 
 _TITLES = {"heat": "The API, against Heat without its sleep", "tofu": "The command, against OpenTofu"}
-_WIDTH, _LEFT, _DECADE, _ROW = 720, 170, 165, 17
+_WIDTH, _LEFT, _DECADE, _ROW = 780, 220, 170, 17
 _STYLE = "text{font:12px system-ui,sans-serif;fill:#24292f}.title{font-weight:600;font-size:13px}.end{text-anchor:end}"
 
 
 def chart(figures: Sequence[Figure]) -> str:
-    shown = [it for suite in _TITLES for it in figures if it.suite == suite and it.at_least]
+    shown = [it for suite in _TITLES for it in figures if it.suite == suite]
     parts, y = [], 24
     for suite, rows in groupby(shown, lambda figure: figure.suite):
         parts.append(f'<text class="title" x="12" y="{(y := y + 2 * _ROW) - 4}">{_TITLES[suite]}</text>')
@@ -46,5 +46,6 @@ def _bar(figure: Figure, y: int) -> Iterator[str]:
     colour, end = "#2f81f7" if figure.holds else "#cf222e", _x(figure.ratio)
     yield f'<text class="end" x="{_LEFT - 8}" y="{y}">{escape(f"{figure.work} {figure.step}")}</text>'
     yield f'<rect x="{_LEFT}" y="{y - 10}" width="{end - _LEFT:.1f}" height="12" fill="{colour}"/>'
-    yield f'<path d="M{_x(figure.at_least)} {y - 12}v16" stroke="#000" stroke-width="2"/>'
+    if figure.at_least:
+        yield f'<path d="M{_x(figure.at_least)} {y - 12}v16" stroke="#000" stroke-width="2"/>'
     yield f'<text x="{max(end, _x(figure.at_least)) + 6:.1f}" y="{y}">{figure.ratio:.{figure.ratio < 10:d}f}</text>'

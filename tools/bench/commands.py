@@ -28,7 +28,8 @@ def stoker(workload: str) -> Seconds:
 
         apply = partial(run, "apply", "bench", "-t", workloads.TOP, "--yes")
         plan, destroy = partial(run, "plan", "bench", "-t", workloads.TOP), partial(run, "destroy", "bench", "--yes")
-        return timed({"create": apply, "preview": plan, "update": apply, "delete": destroy}) | {MEMORY: max(peaks)}
+        seconds = timed({"create": apply, "preview": plan, "unchanged update": apply, "delete": destroy})
+    return seconds | {MEMORY: max(peaks)}
 
 
 def tofu(workload: str) -> Seconds:
@@ -43,7 +44,7 @@ def tofu(workload: str) -> Seconds:
             {
                 "create": step("apply", "-auto-approve"),
                 "preview": step("plan", "-refresh=false"),
-                "update": step("apply", "-auto-approve", "-refresh=false"),
+                "unchanged update": step("apply", "-auto-approve", "-refresh=false"),
                 "delete": step("destroy", "-auto-approve", "-refresh=false"),
             }
         )

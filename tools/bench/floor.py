@@ -1,5 +1,6 @@
 """What the cloud itself costs: servers and their ports by bare calls, with no state and no engine."""
 
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from tools.bench.timing import Seconds, timed
 
 _THREADS = 8
 _PAUSE = 0.2
+_PATIENCE = 300
 
 
 class Floor:
@@ -44,6 +46,9 @@ class Floor:
             list(threads.map(call, items))
 
     def _await(self, count: int, **filters: str) -> None:
+        deadline = time.monotonic() + _PATIENCE
         params = {"name": self._server["name"], **filters}
         while len(self._cloud.compute.get("/servers", params=params).json()["servers"]) != count:
+            if time.monotonic() > deadline:
+                sys.exit(f"The servers named {params['name']} are stuck.")
             time.sleep(_PAUSE)

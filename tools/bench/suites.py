@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 
 from stoker import Source, Stoker
 from stoker.cli.app import tune_interpreter
@@ -25,6 +25,7 @@ from tools.bench.timing import Figure, Seconds, in_turns, medians, timed
 _OVER_HEAT = {"nested:40": 60, "flat:100": 40, "chain:50": 20}
 _READS_OVER_HEAT = 10
 _OVER_TOFU = {"flat:500": 1, "nested:100": 1, "nested:1000": 6, "flat:5000": 3}
+_CALL, _BOOT = 0.05, 20
 _TENFOLD = {"flat:500": "flat:5000", "chain:500": "chain:5000", "nested:440": "nested:4400"}
 
 
@@ -69,17 +70,11 @@ def growth() -> Iterator[Figure]:
 
 def cap() -> Iterator[Figure]:
     """1,000 servers on a slow sandbox, against the least that the cap on calls in flight allows."""
-    tune_interpreter()  # As the command does, which has no option to slow the sandbox down.
-    count, call, boot = 1000, 0.05, 20
     # The first ports, every server's create in waves, and the last one's boot.
-    least = call + math.ceil(count / IN_FLIGHT) * call + boot
-    with tempfile.TemporaryDirectory() as folder, closing(Sandbox(latency=call, durations={"BUILD": boot})) as sandbox:
-        for name, template in workloads.templates(f"servers:{count}").items():
-            Path(folder, name).write_text(json.dumps(template))
-        with Stoker(sandbox, Path(folder, "state.db")) as stoker:
-            source = Source(Path(folder, workloads.TOP))
-            seconds = timed({"create": lambda: stoker.apply(stoker.plan("bench", source))})
-    yield Figure("cap", f"servers:{count}", "create", seconds["create"], least, at_most=1.2)
+    least = _CALL + math.ceil(1000 / IN_FLIGHT) * _CALL + _BOOT
+    with ProcessPoolExecutor(1, initializer=tune_interpreter) as process:  # It is set up as the command is.
+        seconds = median(process.submit(_on_a_slow_sandbox, "servers:1000").result() for _ in range(3))
+    yield Figure("cap", "servers:1000", "create", seconds, least, at_most=1.2)
 
 
 def latency() -> Iterator[Figure]:
@@ -126,6 +121,16 @@ def _on_a_new_server(work: str) -> Seconds:
         door = api.connect(server)
         api.Stack(door, "nested:1").life()
         return api.Stack(door, work).life() | {commands.MEMORY: server.peak_memory()}
+
+
+def _on_a_slow_sandbox(work: str) -> float:
+    """The command has no option to slow the sandbox down."""
+    with tempfile.TemporaryDirectory() as folder, closing(Sandbox(latency=_CALL, durations={"BUILD": _BOOT})) as cloud:
+        for name, template in workloads.templates(work).items():
+            Path(folder, name).write_text(json.dumps(template))
+        with Stoker(cloud, Path(folder, "state.db")) as stoker:
+            source = Source(Path(folder, workloads.TOP))
+            return timed({"create": lambda: stoker.apply(stoker.plan("bench", source))})["create"]
 
 
 def _create(server: api.Server, work: str) -> None:

@@ -30,10 +30,6 @@ class BorrowedSession(Session):
             raise Lapsed(self._lapsed, reply.status)
         return reply
 
-    def log_in_again(self) -> None:
-        self._http.invalidate()
-        self.account()
-
     def delete(self, url: str) -> None:
         """A call to Keystone, where a refusal can only mean that the authority is gone."""
         with self._own_errors():

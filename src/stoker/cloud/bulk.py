@@ -22,16 +22,18 @@ _LARGEST_PAGE = 1000
 
 
 async def read_each(client: Client, of: Collection, ids: Sequence[str]) -> dict[str, Seen]:
-    seen: dict[str, Seen] = {}
-    if len(ids) > 1:
-        try:
-            seen |= await _listed(client, of, ids)
-        except Unanswered:
-            raise
-        except CloudError:
-            pass  # The list was refused, or changed between its pages. Direct reads settle it.
-    # Absence from a list proves nothing: Nova leaves out a cell that is down.
-    return seen | await read_directly(client, of, [each for each in ids if each not in seen])
+    listed = await list_each(client, of, ids)
+    return {**listed, **await read_directly(client, of, [each for each in ids if each not in listed])}
+
+
+async def list_each(client: Client, of: Collection, ids: Sequence[str]) -> dict[str, Document]:
+    """Absence from a list proves nothing: Nova leaves out a cell that is down. A direct read settles it."""
+    try:
+        return await _listed(client, of, ids) if len(ids) > 1 else {}
+    except Unanswered:
+        raise
+    except CloudError:  # The list was refused, or changed between its pages.
+        return {}
 
 
 async def read_directly(client: Client, of: Collection, ids: Sequence[str]) -> dict[str, Seen]:
@@ -52,8 +54,9 @@ async def ids_in_status(client: Client, of: Collection, status: str, expected: i
 async def list_having(client: Client, of: Collection, field: str, values: Sequence[str]) -> dict[str, list[Document]]:
     """The objects that have each value in the field. A service may silently drop a filter."""
     found: dict[str, list[Document]] = defaultdict(list)
-    for start in range(0, len(values), _VALUES_A_CALL):
-        some = list(values[start : start + _VALUES_A_CALL])
+    step = _VALUES_A_CALL if of.service == "network" else 1
+    for start in range(0, len(values), step):
+        some = list(values[start : start + step])
         for each in await client.list(of.service, of.listing, of.plural, params={field: some}, version=of.version):
             if each.get(field) in some:
                 found[each[field]].append(each)

@@ -1,11 +1,14 @@
 """The door itself: calls, look-ups and waiting."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, partial
+from http import HTTPStatus
 
-from stoker.cloud.bulk import Seen, list_having, read_each
+from stoker.cloud.bulk import list_each, list_having
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import FLAVORS, SERVERS, VOLUMES, Collection
-from stoker.cloud.errors import Unanswered
+from stoker.cloud.errors import CloudError, Unanswered
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.once import Once
 from stoker.cloud.polling import Passage, Poller, Until
@@ -37,26 +40,31 @@ class Cloud(Client):
 
     async def look(self, collection: Collection, physical_id: str) -> Document | None:
         """Like `read`, but one list call serves all who look at the same time, where a list has whole objects."""
-        if not (collection.service == "network" or collection.listing in (SERVERS.listing, VOLUMES.listing)):
-            return await self.read(collection, physical_id)
-        if collection not in self._looks:
-            self._looks[collection] = Shared(partial(read_each, self, collection))
-        try:
-            seen = (await self._looks[collection].ask([physical_id]))[physical_id]
-        except Unanswered:  # One cell that is down may fail the whole list.
-            return await self.read(collection, physical_id)
-        if isinstance(seen, BaseException):
-            raise seen
-        return seen
+        if collection.service == "network" or collection.listing in (SERVERS.listing, VOLUMES.listing):
+            if collection not in self._looks:
+                self._looks[collection] = Shared(partial(list_each, self, collection))
+            with suppress(Unanswered):  # One cell that is down may fail the whole list.
+                if found := (await self._looks[collection].ask([physical_id])).get(physical_id):
+                    return found
+        return await self.read(collection, physical_id)
 
     async def having(self, collection: Collection, field: str, *values: str) -> list[Document]:
-        """The objects in which a field has one of these values. Those who ask at the same time share the calls."""
-        if not values:
-            return []
-        if (key := (collection, field)) not in self._searches:
-            self._searches[key] = Shared(partial(list_having, self, collection, field))
-        found = await self._searches[key].ask(wanted := sorted(set(values)))
+        """The objects in which a field has one of these values."""
+        wanted = sorted(set(values))
+        found = await self._search(collection, field, wanted) if wanted else {}
         return [each for value in wanted for each in found.get(value, ())]
+
+    async def _search(self, collection: Collection, field: str, values: list[str]) -> Mapping[str, list[Document]]:
+        """Only Neutron takes a repeated filter as "either", so only there can those who ask at once share a call."""
+        if collection.service == "network":
+            if (key := (collection, field)) not in self._searches:
+                self._searches[key] = Shared(partial(list_having, self, collection, field))
+            try:
+                return await self._searches[key].ask(values)
+            except CloudError as error:
+                if error.status != HTTPStatus.BAD_REQUEST:  # Which may be for another's value.
+                    raise
+        return await list_having(self, collection, field, values)
 
     async def flavor(self, flavor_id: str) -> Document | None:
         """Its size never changes, so it is read once."""
@@ -93,7 +101,7 @@ class Cloud(Client):
         return {}
 
     @cached_property
-    def _looks(self) -> dict[Collection, Shared[Seen]]:
+    def _looks(self) -> dict[Collection, Shared[Document]]:
         return {}
 
     @cached_property

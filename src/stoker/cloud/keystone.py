@@ -2,11 +2,12 @@
 
 import logging
 from contextlib import suppress
-from functools import lru_cache
 from http import HTTPStatus
+from threading import Lock
 from typing import Any
 
 import requests
+from cachetools import LRUCache
 from keystoneauth1 import access, loading
 from keystoneauth1.identity import BaseIdentityPlugin, v3
 from keystoneauth1.identity.access import AccessInfoPlugin
@@ -50,7 +51,8 @@ class Keystone:
         self._url = f"{login.auth_url.rstrip('/').removesuffix('/v3')}/v3"
         self._user: str | None = None
         self._discovered: dict[str, Any] = {}
-        self.session_of = lru_cache(_TRUSTS_KEPT)(self._new_session)
+        self._sessions: LRUCache[Trust, BorrowedSession] = LRUCache(_TRUSTS_KEPT)
+        self._keeping = Lock()
 
     def log_in(self) -> str | None:
         """The id of the server's own user, which is asked for once."""
@@ -93,12 +95,21 @@ class Keystone:
             raise Lapsed(_BAD_TOKEN, reply.status_code)
         return Trust(_part(reply, "trust")["id"], caller.user, tuple(sorted(caller.roles))) if reply.ok else None
 
+    def session_of(self, trust: Trust) -> BorrowedSession:
+        with self._keeping:
+            if trust not in self._sessions:
+                self._sessions[trust] = self._new_session(trust)
+            return self._sessions[trust]
+
     def works(self, trust: Trust) -> bool:
+        # A new login, since Keystone may still accept a token that the trust gave earlier.
+        session = self._new_session(trust)
         try:
-            # A new login, since Keystone may still accept a token that the trust gave earlier. The job then uses it.
-            self.session_of(trust).log_in_again()
+            session.account()
         except Lapsed:
             return False
+        with self._keeping:
+            self._sessions[trust] = session  # Which spares the request's job another.
         return True
 
     def revoke(self, trust: Trust) -> None:

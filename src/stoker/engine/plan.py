@@ -27,7 +27,7 @@ from stoker.engine.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Copy, Health, Input
-from stoker.model.values import Unknown, Value, identical, reveal
+from stoker.model.values import Unknown, Value, identical, is_known, reveal
 from stoker.template import Bundle
 
 
@@ -311,13 +311,17 @@ def _is_at_rest(tree: Tree, course: Course) -> bool:
     """Whether every decision rests on the records alone, and so cannot turn out otherwise in the apply."""
     if tree.options.is_partial or not tree.stacks or not tree.ledger.root.settled_input or any(course.rolls.values()):
         return False
-    return all(
-        node.decision is KEEP
-        and not (node.open or node.hooks or (node.child and node.child.open))
-        and (node.recorded and node.recorded.seen is UNSEEN)
-        and (node.wanted and node.wanted.is_known)
-        for node in tree.nodes.values()
-    )
+    return all(map(_is_as_recorded, tree.nodes.values()))
+
+
+def _is_as_recorded(node: Node) -> bool:
+    """Even a new spelling or a new secret mark counts, since its readers see that once it is recorded."""
+    if node.decision is not KEEP or node.open or node.hooks or (node.child and node.child.open):
+        return False
+    assert node.wanted and node.recorded
+    wanted, copy = node.wanted, node.recorded.copy
+    is_same = (wanted.properties, wanted.secrets) == (copy.properties, copy.secrets)
+    return is_same and node.recorded.seen is UNSEEN and is_known([wanted.external_id, wanted.update_policy])
 
 
 def _by_place(problem: Problem) -> tuple[str, int]:

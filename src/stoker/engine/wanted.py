@@ -32,11 +32,6 @@ class Wanted(Struct, frozen=True):
     names: Mapping[str, str] = {}
     uses: tuple[str, ...] = ()
 
-    @property
-    def is_known(self) -> bool:
-        parts = [self.properties, self.metadata, self.policy, self.update_policy, self.external_id]
-        return not self.opaque and is_known(parts)
-
     def coerced_update_policy(self, kind: HolderType) -> Value:
         policy = self.update_policy
         return coerce(kind.update_policy, policy)[0] if kind.update_policy and isinstance(policy, dict) else policy

@@ -150,10 +150,12 @@ class Transaction:
         for kind, put in puts.items():
             self._put(RECORDS[kind], put)
         for kind, keys in drops.items():
-            self._drop(RECORDS[kind], "key", keys)
+            statement = f"DELETE FROM {RECORDS[kind].name} WHERE root = ? AND key IN ({{rows}})"
+            self.connection.run_on(statement, keys, self._root.id)
         for table in RECORDS.values() if Copy in drops else ():
             if "copy" in table.columns and self._owned("1", table.name, " LIMIT 1"):
-                self._drop(table, "copy", drops[Copy])
+                # A copy's key is unique. Given the root as well, SQLite would scan all of its rows.
+                self.connection.run_on(f"DELETE FROM {table.name} WHERE copy IN ({{rows}})", drops[Copy])
 
     def _put(self, table: Table, records: list[Record]) -> None:
         root, written = self._root.id, ("body", *table.columns)
@@ -164,10 +166,6 @@ class Transaction:
         insert = f"INSERT INTO {table.name} (root, key, {', '.join(written)}) VALUES {{rows}}"
         changes = ", ".join(f"{name} = excluded.{name}" for name in written)
         self.connection.run_on(f"{insert} ON CONFLICT (root, key) DO UPDATE SET {changes}", rows)
-
-    def _drop(self, table: Table, column: str, values: list[tuple[str]]) -> None:
-        statement = f"DELETE FROM {table.name} WHERE root = ? AND {column} IN ({{rows}})"
-        self.connection.run_on(statement, values, self._root.id)
 
     def _owned(self, columns: str, table: str, rest: str, *values: object) -> list[Row]:
         query = f"SELECT {columns} FROM {table} WHERE root = (SELECT id {_THE_ROOT}){rest}"
