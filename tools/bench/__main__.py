@@ -3,6 +3,7 @@
 python -m tools.bench [SUITE ...]
 """
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ def main(names: list[str]) -> bool:
         sys.exit(f"There is no suite {', '.join(unknown)}. Choose from: {', '.join(SUITES)}.")
     RESULTS.mkdir(parents=True, exist_ok=True)
     print(f"{'':52} {'Stoker':>9} {'peer':>9} {'ratio':>8}")
+    gc.freeze()  # Or a long reply would be charged for scanning the libraries that are imported here.
     figures = []
     for name in names or SUITES:
         for figure in SUITES[name]():

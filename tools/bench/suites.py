@@ -54,7 +54,7 @@ def floor() -> Iterator[Figure]:
     with api.serving() as server:
         stack = api.Stack(api.connect(server), "servers:10")
         Floor(3).life()  # The lab's services are slow to begin with.
-        ours, theirs = in_turns(3, stack.life, lambda: Floor(10).life())
+        ours, theirs = in_turns(5, stack.life, lambda: Floor(10).life())
     return (Figure("floor", "servers:10", step, ours[step], theirs[step], at_most=1.15) for step in theirs)
 
 

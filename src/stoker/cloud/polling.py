@@ -20,6 +20,8 @@ _BACK_OFF = 0.4
 """The pause, as a share of the time since a waiter came or was answered."""
 _PAUSE_PER_WAITER = 0.002
 """Bounds the objects read each second, however often a newcomer makes the polling fast again."""
+_PAUSE_AMID_NEWS = 0.0005
+"""In its place, after a round in which any waiter was answered."""
 _TRUSTED_SECONDS = 30
 """How long a brief list alone is believed. A service may silently drop its filter."""
 
@@ -58,7 +60,7 @@ class Poller:
         self._collection = collection
         self._waiters: dict[_Waiter, None] = {}
         self._task: asyncio.Task[None] | None = None
-        self._backed_off = False
+        self._backed_off = self._was_crowded = False
         self._last_news = 0.0
 
     async def wait(self, physical_id: str, until: Until, passage: Passage | None) -> Document | None:
@@ -81,9 +83,10 @@ class Poller:
         self._task, self._backed_off = None, False
 
     async def _run(self) -> None:
+        has_news = False
         while True:
             waiting = sum(not waiter.outcome.done() for waiter in self._waiters)
-            least = max(_SHORTEST_PAUSE, waiting * _PAUSE_PER_WAITER)
+            least = max(_SHORTEST_PAUSE, waiting * (_PAUSE_AMID_NEWS if has_news else _PAUSE_PER_WAITER))
             eased = min((self._clock.now() - self._last_news) * _BACK_OFF, _LONGEST_PAUSE)
             await self._clock.sleep(least)
             if eased > least:
@@ -98,7 +101,7 @@ class Poller:
             except Exception as error:
                 for waiter in waiters:
                     waiter.offer(error)
-            if any(waiter.outcome.done() for waiter in waiters):  # The others may be close behind.
+            if has_news := any(waiter.outcome.done() for waiter in waiters):  # The others may be close behind.
                 self._last_news = self._clock.now()
 
     async def _poll(self, waiters: Sequence[_Waiter]) -> None:
@@ -114,9 +117,10 @@ class Poller:
         """A list of bare ids costs Nova a fraction of one in detail, for which it also calls Neutron."""
         since = self._clock.now() - _TRUSTED_SECONDS
         passing = {it: it.passage.status for it in waiters if it.passage and it.last_read > since}
+        self._was_crowded |= len(passing) > 1
         still = {
             status: await ids_in_status(self._client, self._collection, status, count)
             for status, count in Counter(passing.values()).items()
-            if count > 1
+            if self._was_crowded
         }
         return [it for it in waiters if it.id not in still.get(passing.get(it, ""), ())]

@@ -224,7 +224,7 @@ def public(doc: Doc) -> Doc:
 
 
 def _pack(doc: Doc) -> bytes:
-    return zlib.compress(json.dumps(doc).encode(), 1)
+    return zlib.compress(json.dumps(doc).encode(), 1, wbits=10)
 
 
 def _unpack(packed: bytes) -> Doc:

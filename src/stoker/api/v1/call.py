@@ -1,6 +1,6 @@
 """One authenticated request, as a handler sees it."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -76,5 +76,6 @@ class Call:
         return self._base + quote(self._request.scope["path"])
 
 
+@lru_cache(1024)
 def _path(*segments: str) -> str:
     return "".join(f"/{quote(segment, safe='')}" for segment in segments)

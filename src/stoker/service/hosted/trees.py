@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from threading import Lock
 
 from stoker.engine.ledger import Ledger, is_holder
 from stoker.engine.secrecy import shown_id
@@ -119,12 +120,21 @@ def head(rows: Transaction, stack: str) -> TreeView:
     return TreeView(ledger)
 
 
+class _Kept:
+    """One root's tree, as of this revision."""
+
+    def __init__(self, project: str, root: str) -> None:
+        self.turn = Lock()
+        self.revision = 0
+        self.view: TreeView | None = None
+
+
 class Trees:
     """Clients poll, so what was last read is kept until the root's next commit. None of it is ever changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._whole = lru_cache(_TREES_KEPT)(self._read_whole)
+        self._kept = lru_cache(_TREES_KEPT)(_Kept)
         self._input = cached_by_size(self._read_input)
 
     def head(self, root: Root, stack: str) -> TreeView:
@@ -134,13 +144,15 @@ class Trees:
     def whole(self, root: Root) -> TreeView:
         with self._store.reading(root) as rows:
             revision = rows.root()[1]
-        return self._whole(root.project, root.id, revision)
+        kept = self._kept(root.project, root.id)
+        with kept.turn:
+            if kept.view is None or kept.revision != revision:
+                kept.view = None  # Or there would be two in memory.
+                kept.view, kept.revision = TreeView(Ledger(*self._store.load(root))), revision
+            return kept.view
 
     def input(self, root: Root, input_id: str) -> Input:
         return self._input(root.project, root.id, input_id)
-
-    def _read_whole(self, project: str, root: str, revision: int) -> TreeView:
-        return TreeView(Ledger(*self._store.load(_known_by(project, root))))
 
     def _read_input(self, project: str, root: str, input_id: str) -> Input:
         return self._store.input(_known_by(project, root), input_id)
