@@ -42,7 +42,7 @@ class Cloud(Client):
         """Like `read`, but one list call serves all who look at the same time, where a list has whole objects."""
         if collection.service == "network" or collection.listing in (SERVERS.listing, VOLUMES.listing):
             if collection not in self._looks:
-                self._looks[collection] = Shared(partial(list_each, self, collection))
+                self._looks[collection] = Shared(partial(list_each, self, collection), self._clock)
             with suppress(Unanswered):  # One cell that is down may fail the whole list.
                 if found := (await self._looks[collection].ask([physical_id])).get(physical_id):
                     return found
@@ -58,7 +58,7 @@ class Cloud(Client):
         """Only Neutron takes a repeated filter as "either", so only there can those who ask at once share a call."""
         if collection.service == "network":
             if (key := (collection, field)) not in self._searches:
-                self._searches[key] = Shared(partial(list_having, self, collection, field))
+                self._searches[key] = Shared(partial(list_having, self, collection, field), self._clock)
             try:
                 return await self._searches[key].ask(values)
             except CloudError as error:

@@ -4,7 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
+from stoker.model.clock import Clock
+
 T = TypeVar("T")
+
+_JOINING_SECONDS = 0.015
+"""Steps that began together reach their reads a commit or two apart."""
 
 
 class _Round(Generic[T]):
@@ -17,7 +22,8 @@ class _Round(Generic[T]):
 class Shared(Generic[T]):
     """Who comes while a round is under way joins the next, so no answer is older than its question."""
 
-    def __init__(self, fetch: Callable[[Sequence[str]], Awaitable[Mapping[str, T]]]) -> None:
+    def __init__(self, fetch: Callable[[Sequence[str]], Awaitable[Mapping[str, T]]], clock: Clock) -> None:
+        self._clock = clock
         self._fetch = fetch
         self._open: _Round[T] | None = None
         self._turn = asyncio.Lock()
@@ -38,6 +44,7 @@ class Shared(Generic[T]):
                 self._open = None if self._open is joined else self._open
 
     async def _hold(self, joined: _Round[T]) -> Mapping[str, T]:
+        await self._clock.sleep(_JOINING_SECONDS)
         async with self._turn:
             self._open = None
             return await self._fetch(list(joined.keys))
