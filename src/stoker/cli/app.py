@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 import click
 
-from stoker.cli import operations, purge, queries, records, sandbox, serve, watch, worker
+from stoker.cli import completion, operations, purge, queries, records, sandbox, serve, templates, watch, worker
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import common_options
 from stoker.cli.problems import report
-from stoker.cli.terminal import Line
 from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
+from stoker.report.text import Line
 
 
 class _Commands(click.Group):
@@ -26,8 +26,11 @@ class _Commands(click.Group):
         super().add_command(cmd, name)
 
 
-_COLLECT_AFTER = 100_000
-"""A big tree is many objects that live to the end, and the default would scan them over and over."""
+_COLLECT_AFTER = 100_000, 6, 1
+"""A big tree is many objects that live to the end, and the default would scan them over and over.
+
+The other two keep a server from piling up the trees of its finished plans.
+"""
 _SWITCH_SECONDS = 0.0001
 """A request or a commit gives up the interpreter dozens of times, and each time waits this long for a busy walk."""
 
@@ -48,8 +51,9 @@ def _stoker() -> None:
     """
 
 
+_ON_STACKS = *operations.COMMANDS, watch.watch, *records.COMMANDS, *queries.COMMANDS
 _SERVICES = purge.purge, serve.serve, worker.worker, sandbox.sandbox
-for _command in (*operations.COMMANDS, watch.watch, *records.COMMANDS, *queries.COMMANDS, *_SERVICES):
+for _command in (templates.validate, *_ON_STACKS, templates.schema, completion.completion, *_SERVICES):
     _stoker.add_command(_command)
 
 
@@ -64,7 +68,7 @@ def main() -> NoReturn:
 
 
 def tune_interpreter() -> None:
-    gc.set_threshold(_COLLECT_AFTER)
+    gc.set_threshold(*_COLLECT_AFTER)
     sys.setswitchinterval(_SWITCH_SECONDS)
 
 

@@ -17,8 +17,8 @@ from stoker.cli.plan_text import plan_lines
 from stoker.cli.problems import report
 from stoker.cli.progress import Tracker
 from stoker.cli.stack_text import output_section
-from stoker.cli.terminal import Line, printable
 from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
+from stoker.report.text import Line, printable
 
 if TYPE_CHECKING:
     from stoker import Plan

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stoker.cli.terminal import Line, printable
 from stoker.model import paths
+from stoker.report.text import Line, printable
 
 
 def dot_lines(name: str, graph: Mapping[str, Any]) -> Iterator[Line]:

@@ -14,7 +14,8 @@ from typing import Any
 import click
 
 import stoker
-from stoker.cli.terminal import Line, Stream
+from stoker.cli.terminal import Stream
+from stoker.report.text import Line
 
 _PASSWORD = re.compile(r"(://[^:/@]*:).+(?=@)|([?&]\w*password=)[^&]*")
 

@@ -7,30 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stoker.cli import documents, options
+from stoker.cli import documents, options, reports
 from stoker.cli.conduct import conduct
 from stoker.cli.guests import mention_guests
 from stoker.cli.invocation import Exit, Invocation
-from stoker.cli.options import NAME, option
-from stoker.cli.plan_text import finding_lines, plan_lines
-from stoker.cli.problems import warning_lines, warning_texts
-from stoker.cli.terminal import Line, counted
+from stoker.cli.options import FILE, NAME, option
+from stoker.cli.plan_text import plan_lines
+from stoker.report.wording import finding_lines
 
 if TYPE_CHECKING:
     from stoker import Source
-
-
-@click.command()
-@options.source(required=True)
-@option("--offline", is_flag=True, help="Ask no cloud, and let parameters be unset.")
-@click.pass_obj
-def validate(run: Invocation, source: Source, offline: bool) -> None:
-    """Find every error in a template."""
-    warnings = run.service.validate(source, offline=offline)
-    verdict = (
-        f"The template is valid, with {counted(len(warnings), 'warning')}." if warnings else "The template is valid."
-    )
-    run.answer({"valid": True, "warnings": warning_texts(warnings)}, [*warning_lines(warnings), Line(verdict)])
 
 
 @click.command()
@@ -39,15 +25,31 @@ def validate(run: Invocation, source: Source, offline: bool) -> None:
 @options.delete_first
 @options.refresh_names
 @options.max_disruption
-@option("--out", type=NAME, metavar="FILE", help="Save the plan, for apply --plan.")
+@option("--out", type=FILE, metavar="FILE", help="Save the plan, for apply --plan.")
+@option("--html", type=FILE, metavar="FILE", help="Write a report as one web page; - is standard output.")
+@option("--markdown", type=FILE, metavar="FILE", help="Write a report for a pull request; likewise.")
 @option("--exit-code", is_flag=True, help="Exit 3 if there are changes.")
 @click.pass_obj
-def plan(run: Invocation, /, stack: str, source: Source | None, out: str | None, exit_code: bool, **terms: Any) -> Exit:
+def plan(
+    run: Invocation,
+    /,
+    stack: str,
+    source: Source | None,
+    out: str | None,
+    html: str | None,
+    markdown: str | None,
+    exit_code: bool,
+    **terms: Any,
+) -> Exit:
     """Show what an apply would do, and why."""
+    reports.check_files(run, out, html, markdown)
     planned = run.service.plan(stack, source, **terms)
     if out:
         run.service.save_plan(planned, out)
-    run.answer(documents.plan(planned) if run.json else None, plan_lines(planned))
+    if html or markdown:
+        reports.write_reports(run, planned, html=html, markdown=markdown)
+    if reports.STANDARD_OUTPUT not in (html, markdown):
+        run.answer(documents.plan(planned) if run.json else None, plan_lines(planned))
     if out:
         run.err.say(f"The plan is saved. To apply it: {run.command('apply', stack, '--plan', out)}")
     mention_guests(run, planned)
@@ -60,7 +62,7 @@ def plan(run: Invocation, /, stack: str, source: Source | None, out: str | None,
 @options.delete_first
 @options.refresh_names
 @options.max_disruption
-@option("--plan", "saved", type=NAME, metavar="FILE", help="Apply what plan --out saved.")
+@option("--plan", "saved", type=FILE, metavar="FILE", help="Apply what plan --out saved.")
 @option("--rollback", is_flag=True, help="If a step fails, go back to what was there.")
 @options.conducted
 @click.pass_obj
@@ -107,7 +109,7 @@ def check(run: Invocation, stack: str) -> Exit:
 
 @click.command()
 @options.stack
-@click.argument("paths", nargs=-1, type=NAME, metavar="[PATH]...")
+@options.path("paths", nargs=-1, metavar="[PATH]...")
 @options.delete_first
 @options.max_disruption
 @options.conducted
@@ -131,7 +133,7 @@ def heal(
 
 @click.command()
 @options.stack
-@click.argument("path", type=NAME)
+@options.path()
 @click.argument("size", type=click.IntRange(0))
 @option("--remove", type=NAME, multiple=True, metavar="MEMBER", help="A member that goes, by name, path or id.")
 @options.max_disruption
@@ -157,4 +159,4 @@ def destroy(run: Invocation, /, stack: str, max_disruption: str | None, **how: A
     return conduct(run, run.service.plan_destroy(stack, max_disruption=max_disruption), **how)
 
 
-COMMANDS = (validate, plan, apply, check, heal, scale, destroy)
+COMMANDS = (plan, apply, check, heal, scale, destroy)

@@ -10,8 +10,10 @@ from typing import Any, TypeAlias
 
 import click
 from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
 import stoker
+from stoker.cli import completion
 from stoker.cli.addresses import ADDRESS, URL
 from stoker.cli.invocation import Invocation
 
@@ -36,7 +38,16 @@ class _Assignments(click.types.StringParamType):
         return [rv]
 
 
+class _Path(_Name):
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, self._kind)]
+
+
 NAME = _Name()
+FILE, FOLDER = _Path("file"), _Path("dir")
 
 
 class _Option(click.Option):
@@ -70,7 +81,7 @@ def common_options(*, variables: bool) -> list[click.Parameter]:
     """Only the outermost group reads their variables, so that an option wins wherever it stands."""
     declared: dict[str, dict[str, Any]] = {
         "--cloud": {"type": NAME, "metavar": "NAME", "help": "A cloud of clouds.yaml, or 'sandbox'. Else OS_CLOUD."},
-        "--state": {"type": NAME, "metavar": "FILE|URL", "help": "The state: a SQLite file or a PostgreSQL URL."},
+        "--state": {"type": FILE, "metavar": "FILE|URL", "help": "The state: a SQLite file or a PostgreSQL URL."},
         "--json": {"is_flag": True, "is_eager": True, "help": "Print one JSON document."},
     }
     return [
@@ -87,13 +98,22 @@ def _check_minutes(ctx: click.Context, parameter: click.Parameter, minutes: floa
     return minutes
 
 
-stack = click.argument("stack", type=NAME)
+def path(name: str = "path", **settings: Any) -> Decorator:
+    return click.argument(name, type=NAME, shell_complete=completion.paths, **settings)
+
+
+stack = click.argument("stack", type=NAME, shell_complete=completion.stacks)
 yes = option("--yes", "-y", is_flag=True, help="Do not ask.")
 timeout = option(
     "--timeout", type=float, metavar="MINUTES", callback=_check_minutes, help="Give up after this long; 60 by default."
 )
 delete_first = option(
-    "--delete-first", type=NAME, multiple=True, metavar="PATH", help="In a replacement here, the old copy goes first."
+    "--delete-first",
+    type=NAME,
+    shell_complete=completion.paths,
+    multiple=True,
+    metavar="PATH",
+    help="In a replacement here, the old copy goes first.",
 )
 max_disruption = option(
     "--max-disruption", type=click.Choice(["none", "restart", "data-loss"]), help="Refuse a plan that would do worse."
@@ -108,14 +128,14 @@ def conducted(command: Callable[..., Any]) -> Callable[..., Any]:
     return public_url(listen(timeout(yes(command))))
 
 
-def source(*, required: bool = False) -> Decorator:
+def source() -> Decorator:
     """The template options. The command gets them as one `source`, which is None if none was given."""
     declared = [
-        option("--template", "-t", type=NAME, required=required, metavar="FILE", help="The template."),
-        option("--environment", "-e", type=NAME, multiple=True, metavar="FILE", help="An environment; the last wins."),
+        option("--template", "-t", type=FILE, metavar="FILE", help="The template."),
+        option("--environment", "-e", type=FILE, multiple=True, metavar="FILE", help="An environment; the last wins."),
         option("--parameter", type=_Assignments(), multiple=True, metavar="KEY=VALUE", help="A parameter's value."),
         option("--parameter-file", type=NAME, multiple=True, metavar="KEY=FILE", help="The same, read from a file."),
-        option("--files", type=NAME, metavar="DIR", help="Offer this folder's files under their bare names."),
+        option("--files", type=FOLDER, metavar="DIR", help="Offer this folder's files under their bare names."),
     ]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:

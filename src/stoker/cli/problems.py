@@ -10,8 +10,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from stoker.cli.invocation import Invocation
-from stoker.cli.terminal import Line, one_line
 from stoker.model.errors import Failure, InputError, Location, OperationFailed, Problem, StokerError
+from stoker.report.text import Line, one_line
 
 
 def report(run: Invocation, error: BaseException, advice: Iterable[Line] = (), **more: Any) -> None:

@@ -8,9 +8,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from itertools import islice
 from typing import TypeAlias
 
-from stoker.cli.terminal import Line, Stream, one_line, printable
+from stoker.cli.terminal import Stream
 from stoker.model.changes import Action, Change
 from stoker.model.records import Event, Progress, Verb
+from stoker.report.text import Line, one_line, printable
 
 _TICK_SECONDS = 0.1
 _MOST_RUNNING = 10

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from stoker.cli import options
 from stoker.cli.conduct import confirm
 from stoker.cli.invocation import Invocation
-from stoker.cli.terminal import Line
+from stoker.report.text import Line
 
 if TYPE_CHECKING:
     from stoker.store import Purged

@@ -11,17 +11,15 @@ from stoker.cli import documents, options
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import NAME, option
 from stoker.cli.problems import warning_lines, warning_texts
-from stoker.cli.terminal import Line, counted
+from stoker.report.text import Line, counted
 
 if TYPE_CHECKING:
     from stoker import Source
 
-_path = click.argument("path", type=NAME)
-
 
 @click.command()
 @options.stack
-@_path
+@options.path()
 @option("--clear", is_flag=True, help="Take the mark back.")
 @click.pass_obj
 def mark(run: Invocation, stack: str, path: str, clear: bool) -> None:
@@ -36,7 +34,7 @@ def mark(run: Invocation, stack: str, path: str, clear: bool) -> None:
 
 @click.command()
 @options.stack
-@_path
+@options.path()
 @option("--clear", is_flag=True, help="Lift the protection.")
 @click.pass_obj
 def protect(run: Invocation, stack: str, path: str, clear: bool) -> None:
@@ -51,7 +49,7 @@ def protect(run: Invocation, stack: str, path: str, clear: bool) -> None:
 
 @click.command()
 @options.stack
-@click.argument("old", type=NAME)
+@options.path("old")
 @click.argument("new", type=NAME)
 @click.pass_obj
 def move(run: Invocation, stack: str, old: str, new: str) -> None:
@@ -67,7 +65,7 @@ def move(run: Invocation, stack: str, old: str, new: str) -> None:
 
 @click.command()
 @options.stack
-@_path
+@options.path()
 @click.argument("physical_id", type=NAME, metavar="ID")
 @options.source()
 @click.pass_obj
@@ -84,7 +82,7 @@ def adopt(run: Invocation, stack: str, path: str, physical_id: str, source: Sour
 
 @click.command()
 @options.stack
-@_path
+@options.path()
 @click.pass_obj
 def release(run: Invocation, stack: str, path: str) -> None:
     """Forget a resource, and leave its object in the cloud."""

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stoker.cli import completion, options
 from stoker.cli.documents import pick
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import NAME, option
-from stoker.cli.terminal import Line, table
+from stoker.cli.terminal import table
 from stoker.model.errors import InputError, Problem, suggest
+from stoker.report.text import Line
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
@@ -41,8 +43,10 @@ def list_objects(run: Invocation, kind: str | None) -> None:
 
 def _add_breaker(verb: str, done: str, description: str) -> None:
     @sandbox.command(verb, help=description)
-    @click.argument("ref", type=NAME)
-    @option("--stack", type=NAME, metavar="STACK", help="REF is a path in this stack.")
+    @options.path("ref")
+    @option(
+        "--stack", type=NAME, shell_complete=completion.stacks, metavar="STACK", help="REF is a path in this stack."
+    )
     @click.pass_obj
     def breaker(run: Invocation, ref: str, stack: str | None) -> None:
         with _opened(run) as cloud:

@@ -9,7 +9,7 @@ import click
 from stoker.cli.addresses import ADDRESS, AUTHORITY, URL, Form, host_and_port
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import option
-from stoker.cli.terminal import Line
+from stoker.report.text import Line
 
 _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 
@@ -64,7 +64,7 @@ def serve(
 
 
 def _announce(run: Invocation, url: str, is_sandbox: bool) -> None:
-    lines = [f"Serving Heat's API at {url}/v1"]
+    lines = [f"Serving Heat's API at {url}/v1", f"The console is at {url}/console/"]
     variables = {}
     if is_sandbox:
         variables = {"OS_CLOUD": "", "OS_AUTH_TYPE": "none", "OS_ENDPOINT": f"{url}/v1/sandbox"}

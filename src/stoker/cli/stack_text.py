@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker.cli.documents import masked_outputs
-from stoker.cli.terminal import Line, as_json, one_line, table, timestamp
+from stoker.cli.terminal import table, timestamp
 from stoker.model.paths import parent
+from stoker.report.text import Line, as_json, one_line
 
 if TYPE_CHECKING:
     from stoker.service.views import PropertyView, StackView, TypeView

@@ -5,16 +5,13 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import click
 
+from stoker.report.text import Line, one_line, printable
+
 _WIDEST_COLUMN = 60
-
-
-class Line(NamedTuple):
-    text: str
-    colour: str | None = None
 
 
 class Stream:
@@ -57,25 +54,6 @@ class Stream:
     def _paint(self, line: Line) -> str:
         text = printable(line.text)
         return click.style(text, fg=line.colour) if line.colour and self._coloured else text
-
-
-def printable(text: str) -> str:
-    """The text with its control and invisible characters spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def one_line(text: str) -> str:
-    return " ".join(filter(None, map(str.strip, text.splitlines())))
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def timestamp(seconds: float) -> str:

@@ -14,8 +14,9 @@ from stoker.cli.addresses import ADDRESS, host_and_port
 from stoker.cli.guests import receiving_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import option
-from stoker.cli.terminal import Line, one_line, timestamp
+from stoker.cli.terminal import timestamp
 from stoker.model.errors import InputError, Problem
+from stoker.report.text import Line, one_line
 
 if TYPE_CHECKING:
     from stoker.service.watching import Verdict

@@ -6,8 +6,8 @@ from threading import Event
 import click
 
 from stoker.cli.invocation import Invocation
-from stoker.cli.terminal import Line
 from stoker.model.errors import InputError, Problem
+from stoker.report.text import Line
 
 
 @click.command()

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile, zip_longest
 from typing import Any
 
-from stoker.cli.terminal import Line, as_json
 from stoker.model.changes import Difference
 from stoker.model.values import MASK, identical
+from stoker.report.text import Line, as_json
 
 _WIDTH = 100
 _MOST_LINES = 24

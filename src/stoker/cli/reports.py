@@ -1,0 +1,51 @@
+"""Writes a plan's reports."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stoker.cli.invocation import Invocation
+from stoker.cli.problems import warning_texts
+from stoker.model.errors import InputError, Location, Problem
+
+if TYPE_CHECKING:
+    from stoker import Plan
+
+STANDARD_OUTPUT = "-"
+
+
+def check_files(run: Invocation, *files: str | None) -> None:
+    """Before the plan, which may take a while."""
+    named = [file for file in files if file]
+    if len(set(named)) < len(named) or (run.json and STANDARD_OUTPUT in named):
+        raise click.UsageError("Give --out, --html, --markdown and --json each a place of its own.")
+
+
+def write_reports(run: Invocation, plan: Plan, *, html: str | None, markdown: str | None) -> None:
+    from stoker.report.markdown import markdown as as_markdown
+    from stoker.report.page import page
+    from stoker.report.review import MARK, review
+
+    reviewed = review(plan, warning_texts(plan.warnings))
+    for file, render in ((html, page), (markdown, as_markdown)):
+        if file == STANDARD_OUTPUT:
+            run.out.write(render(reviewed))
+        elif file:
+            _write(Path(file), render(reviewed), MARK)
+            run.err.say(f"The report is in {file}.")
+
+
+def _write(file: Path, text: str, mark: str) -> None:
+    try:
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as earlier:
+                if mark.encode() not in earlier.read(100):
+                    message = "this file exists, and is not a report"
+                    raise InputError(Problem(message, Location(str(file)), "Name another, or remove it."))
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        hint = "Name a file in a folder that can be written to."
+        raise InputError(Problem(f"cannot write the report: {error.strerror}", Location(str(file)), hint)) from None
