@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -64,10 +64,14 @@ build/tofu:
 limits: .venv/.dev
 	$(BIN)/python -m tools.measure_limits
 
-test-corpus: .venv/.installed
+test-corpus: .venv/.dev
 	$(if $(CORPUS),,$(error Name the corpus: make test-corpus CORPUS=path))
 	$(BIN)/python tools/check_corpus.py "$(CORPUS)"
+	$(BIN)/python -m tools.check_schema "$(CORPUS)"
 	$(BIN)/python -m tools.apply_corpus "$(CORPUS)"
+
+screenshots: .venv/.dev
+	$(BIN)/python -m tools.screenshots
 
 type-reference: .venv/.installed
 	$(BIN)/python tools/write_type_reference.py

@@ -168,6 +168,9 @@ class Keystone:
                 if holder != token.user and {"service", "admin"}.isdisjoint(token.roles):
                     raise Refused(403, "You are not authorized to perform the requested action.")
                 return 200, self._describe(subject), {}
+            case "DELETE", ["auth", "tokens"]:
+                self.expire(headers["X-Subject-Token"])
+                return 204, None, {}
             case "POST", ["OS-TRUST", "trusts"]:
                 return 201, {"trust": {"id": self._make_trust(token, body["trust"])}}, {}
             case "DELETE", ["OS-TRUST", "trusts", trust] if trust in self.trusts:

@@ -1,4 +1,4 @@
-"""The routes of a server that are not for guests: Heat's API, and what its operator watches."""
+"""The routes of a server that are not for guests: Heat's API, the console, and what its operator watches."""
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
@@ -7,6 +7,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.app import no_route
+from stoker.api.console.routes import console_routes
 from stoker.api.door import HostDoor, Lane
 from stoker.api.loopback import require_local
 from stoker.api.metrics import Metrics
@@ -20,6 +21,7 @@ class HostRoutes:
         self._metrics = metrics
         routes = [
             *heat_routes(door),
+            *console_routes(door),
             Route("/healthz", self._health),
             Route("/healthcheck", self._health),  # Where a load balancer in front of Heat asks.
             Route("/metrics", self._scrape),

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from stoker.cloud.transport import Transport
-from stoker.model.callers import Caller, Trust
+from stoker.model.callers import Caller, Login, Trust
 
 
 class Identity(Protocol):
@@ -18,6 +18,12 @@ class Identity(Protocol):
 
     async def verify(self, token: str | None) -> Caller:
         """Raises `LoginFailed` if the token is missing, bad or of no project, and `Unanswered` if Keystone is away."""
+
+    async def sign_in(self, login: Login) -> str:
+        """Returns a token. Raises like `verify`."""
+
+    async def sign_out(self, token: str) -> None:
+        """Revokes it, or raises `CloudError`."""
 
     async def delegate(self, caller: Caller) -> Trust | None:
         """None if the caller's kind of login can give no trust, or the server's can use none. Raises like `verify`."""

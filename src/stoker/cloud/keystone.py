@@ -1,6 +1,7 @@
 """What a server asks of Keystone. These calls block, and importing this module is slow."""
 
 import logging
+import re
 from contextlib import suppress
 from http import HTTPStatus
 from threading import Lock
@@ -15,12 +16,13 @@ from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session as Http
 
 from stoker.cloud.borrowed import BorrowedSession
-from stoker.cloud.errors import Lapsed, LoginFailed, Unanswered
+from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, Unanswered
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
-from stoker.model.callers import Caller, Trust
+from stoker.model.callers import Caller, Login, Trust
 from stoker.model.discreet import Discreet
 
 _TRUSTS_KEPT = 1000
+_ID = re.compile("[0-9a-f]{32}")
 _SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
 """How the options begin that give a login its scope."""
 _BAD_TOKEN = "the token has expired, was revoked or was never valid; send the request again with a new one"
@@ -69,12 +71,24 @@ class Keystone:
             user=said.user_id,
             user_name=said.username or "",
             project=said.project_id,
+            project_name=said.project_name or "",
             roles=roles,
             in_admin_project=said.is_admin_project,
             token=token,
         )
         session = BorrowedSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)
         return Verified(caller, tuple(said.role_ids or ()), said.expires.timestamp(), session)
+
+    def sign_in(self, login: Login) -> str:
+        reply = self._ask(self._http(None), "POST", "auth/tokens?nocatalog", {}, {"auth": _auth(login)})
+        if not reply.ok or "X-Subject-Token" not in reply.headers:
+            raise LoginFailed("Keystone did not accept that. Check each field, and that the user has a role there")
+        return reply.headers["X-Subject-Token"]
+
+    def sign_out(self, token: str) -> None:
+        reply = self._ask(self._http(None), "DELETE", "auth/tokens", {"X-Auth-Token": token, "X-Subject-Token": token})
+        if reply.status_code == HTTPStatus.FORBIDDEN:
+            raise CloudError("Keystone does not let a token revoke itself", reply.status_code)
 
     def delegate(self, verified: Verified) -> Trust | None:
         # An application credential is bound to its project.
@@ -161,6 +175,16 @@ class Keystone:
         if is_away(reply.status_code):
             raise Unanswered(f"Keystone answered with status {reply.status_code}", reply.status_code)
         return reply
+
+
+def _auth(login: Login) -> dict[str, Any]:
+    if login.credential:
+        credential = {"id": login.credential, "secret": login.secret}
+        return {"identity": {"methods": ["application_credential"], "application_credential": credential}}
+    domain = {"name": login.domain}
+    user = {"name": login.user, "domain": domain, "password": login.secret}
+    project = {"id": login.project} if _ID.fullmatch(login.project) else {"name": login.project, "domain": domain}
+    return {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": {"project": project}}
 
 
 def _part(reply: requests.Response, key: str) -> Any:

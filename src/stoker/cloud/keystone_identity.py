@@ -9,7 +9,7 @@ from stoker.cloud.openstack_transport import THREADS, SessionTransport, cloud_na
 from stoker.cloud.recent import Recent
 from stoker.cloud.threads import DaemonPool
 from stoker.cloud.transport import IN_FLIGHT, Transport
-from stoker.model.callers import Caller, Trust
+from stoker.model.callers import Caller, Login, Trust
 from stoker.model.clock import Clock
 
 if TYPE_CHECKING:
@@ -46,6 +46,13 @@ class KeystoneIdentity:
 
     async def verify(self, token: str | None) -> Caller:
         return (await self._verified(token)).caller
+
+    async def sign_in(self, login: Login) -> str:
+        return await self._keystone_calls.run(lambda: self._keystone.sign_in(login))
+
+    async def sign_out(self, token: str) -> None:
+        await self._keystone_calls.run(lambda: self._keystone.sign_out(token))
+        self._checks.forget(token)
 
     async def delegate(self, caller: Caller) -> Trust | None:
         verified = await self._verified(caller.token)

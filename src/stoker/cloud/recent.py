@@ -25,6 +25,10 @@ class Recent(Generic[T]):
         answer = self._answers.get(key)
         return answer if answer is not None and self._is_fresh(answer) else None
 
+    def forget(self, key: str) -> None:
+        with self._lock:
+            self._answers.pop(key, None)
+
     def get(self, key: str, ask: Callable[[], T]) -> T:
         mine: Future[T] = Future()
         with self._lock:

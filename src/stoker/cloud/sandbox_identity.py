@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stoker.cloud.sandbox_transport import SandboxTransport
 from stoker.cloud.transport import Transport
-from stoker.model.callers import Caller, Trust
+from stoker.model.callers import Caller, Login, Trust
 from stoker.model.clock import Clock
 
 if TYPE_CHECKING:
@@ -29,6 +29,12 @@ class SandboxIdentity:
         project, _ = await self._transport.account()
         roles = frozenset(["member", "reader", *["admin"] * self._transport.is_admin])
         return Caller(user=_USER, user_name=_USER, project=project, roles=roles, token=_USER)
+
+    async def sign_in(self, login: Login) -> str:
+        return _USER
+
+    async def sign_out(self, token: str) -> None:
+        pass
 
     async def delegate(self, caller: Caller) -> Trust | None:
         return None

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError, OverQuota
+from stoker.engine.approval import REACH
 from stoker.engine.choose import FIXED_EXTERNAL_ID
 from stoker.engine.converge import Converge
 from stoker.engine.copies import definition_of, new_copy
@@ -37,7 +38,6 @@ from stoker.model.values import is_secret, reveal
 from stoker.resources.base import HostTaken, NoHost
 from stoker.template import Bundle
 
-_REACH = {Action.DELETE: 0, Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 2}
 _HOST_PAUSES = (2, 4, 8, 16, 32, 60)
 """Nova's scheduler may count a host as taken until its next refresh, which by default is every two minutes."""
 _PLAN_AGAIN = "Apply again to see the new plan."
@@ -280,7 +280,7 @@ class Apply:
         assert decision
         if planned and planned.holder and decision.reuses:
             return True
-        if not planned or _REACH[decision.action] > _REACH[planned.action]:
+        if not planned or REACH[decision.action] > REACH[planned.action]:
             excess = f"{decision.action} it, where the plan said {planned.action if planned else 'nothing'}"
         elif decision.disruption.rank > planned.disruption.rank:
             excess = f"cause {decision.disruption}, where the plan said {planned.disruption}"

@@ -9,11 +9,24 @@ class Caller(Discreet, frozen=True, kw_only=True):
     user: str
     user_name: str
     project: str
+    project_name: str = ""
     roles: frozenset[str]
     """Their names, in lower case."""
     in_admin_project: bool = True
     """Keystone says so of every project, unless its operator has named one."""
     token: str
+
+
+class Login(Discreet, frozen=True, kw_only=True):
+    """What a person signs in with: a user's password, or the secret of an application credential."""
+
+    secret: str = ""
+    credential: str = ""
+    """Its id."""
+    user: str = ""
+    project: str = ""
+    """Its name, in the domain; or its id."""
+    domain: str = "Default"
 
 
 class Trust(Discreet, frozen=True):

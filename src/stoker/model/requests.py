@@ -1,6 +1,6 @@
 """What a server stores between a caller and the job that serves it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -71,6 +71,8 @@ class Request(Discreet, frozen=True, kw_only=True):
     scaling: Scaling | None = None
     adopting: Mapping[str, Any] | None = None
     """By path: an existing object's `id` and `notes`, or a holder's `members`."""
+    approval: Mapping[str, Sequence[str]] | None = None
+    """With one, the update is a heal, which may do no more than its caller was shown."""
     abandons: bool = False
     observes: bool = False
     cancels: bool = False

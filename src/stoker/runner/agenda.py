@@ -38,9 +38,14 @@ class Agenda:
         for request in in_order(self._ledger):
             if self._is_gone(request):
                 self._drop(request)
-            elif not request.taken:
+            elif not request.taken and not self.puts_off(request):
                 self.take_up(request)
         return self.precedence.next(self._ledger)
+
+    def puts_off(self, request: Request) -> bool:
+        """Taken up during a heal, it would become part of that, which nobody has agreed to."""
+        heals = (it for it in self._ledger.requests.values() if it.approval is not None and it.serial < request.serial)
+        return any(not request.supersedes(heal) for heal in heals)
 
     def has_taken(self, request: Request) -> bool:
         """The store may not say so yet."""
@@ -70,6 +75,7 @@ class Agenda:
         updated = {request.path for request in served if not request.scaling}
         return Options(
             served=True,
+            healing=served[0].approval is not None,
             focus={request.path: request.time for request in served},
             dropping=frozenset(it.path for it in served if it.verb is Verb.DELETE and it.path),
             resizing=frozenset(it.path for it in served if it.scaling and updated.isdisjoint(above(it))),

@@ -25,7 +25,9 @@ def grant(ledger: Ledger, request: Request) -> None:
     """In memory alone."""
     # A trust that could not serve this request must not run its template later.
     root = replace(ledger.root, trust=None if request.token else request.trust or ledger.root.trust)
-    if request.converges and not request.cancels:
+    if request.approval is not None:  # A heal wants what is wanted already.
+        root = replace(root, healing=root.is_settled or root.healing)
+    elif request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
             root = replace(root, input=request.input, terms=request.terms, healing=False)
         _grant_edits(ledger, request)

@@ -98,6 +98,7 @@ class _Round:
                 return ""
             with self._means.store.reading(self._ledger.root) as rows:
                 news = [request for request in rows.records(Request) if not request.taken]
+                news = [request for request in news if not self._agenda.puts_off(request)]
                 hooks = rows.records(Hook)
                 collect_mail(rows, self._ledger)
             if self._work.apply:

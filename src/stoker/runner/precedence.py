@@ -23,6 +23,8 @@ class Precedence:
         """Every request that converges, unless some go first; or else the oldest action."""
         requests = in_order(ledger)
         converging = [request for request in requests if request.converges]
+        if heals := [request for request in converging if request.approval is not None]:
+            return heals  # The agenda has put the others off.
         first = [it for it in converging if self._since_lead(it) < 0 and not _overlaps(it, converging)]
         return first or _ahead_of_a_roll(ledger, converging) or converging or requests[:1]
 

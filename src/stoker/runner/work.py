@@ -9,6 +9,7 @@ from stoker.cloud import CloudError
 from stoker.engine import snapshots
 from stoker.engine.actions import Actions
 from stoker.engine.apply import Apply
+from stoker.engine.approval import excesses
 from stoker.engine.ledger import Ledger
 from stoker.engine.plan import survey
 from stoker.engine.quotas import hold_to_quotas
@@ -71,6 +72,8 @@ class Work:
         bundle = Bundle(wanted, self._world.limits) if wanted else None
         options = self._agenda.options(self._served)
         course, tree = await survey(self._world, ledger, bundle, options, None)
+        if own and own.approval is not None and (beyond := list(excesses(own.approval, course.changes.values()))):
+            raise InputError(*beyond)
         await hold_to_quotas(tree, course)
         if course.shortfalls:
             raise InputError(*course.shortfalls)

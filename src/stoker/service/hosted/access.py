@@ -20,7 +20,7 @@ class Role(StrEnum):
 
 
 def require(caller: Caller, role: Role) -> None:
-    if not _has(caller, role):
+    if not has_role(caller, role):
         raise Denied(f"this needs the role {role}")
 
 
@@ -49,7 +49,7 @@ class Authority(Discreet, frozen=True):
 
 async def delegated(identity: Identity, caller: Caller) -> Authority:
     """A reader gives no trust, since the stack would keep it and then could change nothing."""
-    trust = await identity.delegate(caller) if _has(caller, Role.MEMBER) else None
+    trust = await identity.delegate(caller) if has_role(caller, Role.MEMBER) else None
     return Authority(caller.token, trust, "" if trust else caller.token)
 
 
@@ -57,11 +57,11 @@ async def to_act(identity: Identity, caller: Caller, root: Root, *, brings_input
     return await _by_trust(identity, caller, root, brings_input=brings_input) or await delegated(identity, caller)
 
 
-async def to_plan(identity: Identity, caller: Caller, root: Root) -> Trust | str:
+async def to_plan(identity: Identity, caller: Caller, root: Root, *, brings_input: bool = True) -> Trust | str:
     """As an update would, but that no trust is made."""
     if caller.project == root.project and root.trust and root.trust.user == caller.user:
         return caller.token  # Whether or not the trust works, which it would take a login to tell.
-    authority = await _by_trust(identity, caller, root, brings_input=True)
+    authority = await _by_trust(identity, caller, root, brings_input=brings_input)
     return authority.at_once if authority else caller.token
 
 
@@ -71,7 +71,7 @@ async def withdraw(identity: Identity, authority: Authority) -> None:
             await identity.revoke(authority.new_trust)
 
 
-def _has(caller: Caller, role: Role) -> bool:
+def has_role(caller: Caller, role: Role) -> bool:
     roles = list(Role)
     return is_admin(caller) if role is Role.ADMIN else not caller.roles.isdisjoint(roles[roles.index(role) :])
 

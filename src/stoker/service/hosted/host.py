@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
-from stoker.cloud import Cloud, CloudError, Identity, KeystoneIdentity, LoginFailed, SandboxIdentity
+from stoker.cloud import Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
 from stoker.cloud.errors import login_refused
 from stoker.engine.availability import is_served
 from stoker.engine.ledger import Ledger
@@ -31,9 +31,10 @@ from stoker.service.hosted.access import Role, is_unprivileged, require, visible
 from stoker.service.hosted.admission import missing_stack
 from stoker.service.hosted.confinement import Confinement
 from stoker.service.hosted.context import HostContext
-from stoker.service.hosted.errors import Unauthenticated, Unavailable
 from stoker.service.hosted.inputs import Inputs
+from stoker.service.hosted.overview import Summary, summarise
 from stoker.service.hosted.relaying import relay_at_start
+from stoker.service.hosted.sessions import Sessions, answered_by_keystone
 from stoker.service.hosted.settings import HostSettings
 from stoker.service.hosted.software import Software
 from stoker.service.hosted.stack import HostedStack
@@ -85,6 +86,7 @@ class Host:
         inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)
         wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
         self.reception = Reception(self._store, clock, self.limits, wake, lambda *call: act_on(self._context, *call))
+        self.sessions = Sessions(self._identity, self._store)
         self._context = HostContext(means, host_settings, inputs, trees, wake, confined, self.reception, enqueue)
 
     @property
@@ -113,12 +115,8 @@ class Host:
         self._store.root_of("", "")
 
     async def authenticate(self, token: str | None) -> Caller:
-        try:
+        with answered_by_keystone():
             return await self._identity.verify(token)
-        except LoginFailed as error:
-            raise Unauthenticated(str(error)) from error
-        except CloudError as error:
-            raise Unavailable(f"Keystone cannot check the token: {error}") from error
 
     def stacks(
         self, caller: Caller, *, nested: bool = False, deleted: bool = False, hidden: bool = False
@@ -132,6 +130,20 @@ class Host:
             if hidden or self._context.settings.hidden_tags.isdisjoint(infos[0].terms.tags):
                 found += infos
         return sorted(found, key=lambda info: -info.created)
+
+    def summaries(self, caller: Caller) -> list[Summary]:
+        """Of the roots of the caller's own project."""
+        require(caller, Role.READER)
+        roots = filter(self._is_served, self._store.roots(caller.project))
+        hidden = self._context.settings.hidden_tags
+        return [summarise(self._store, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
+
+    def open_root(self, caller: Caller, stack: str) -> HostedStack:
+        """By its id."""
+        require(caller, Role.READER)
+        if (root := self._store.root_of(caller.project, stack)) is None or root.id != stack:
+            raise missing_stack(stack)
+        return self.open(caller, stack, name=root.name)
 
     def open(self, caller: Caller, name_or_id: str, *, name: str | None = None) -> HostedStack:
         """An id also finds a deleted stack. Given `name`, only an id finds one, and it must have that name."""

@@ -11,16 +11,18 @@ from stoker.engine.outputs import Outputs
 from stoker.model.records import Copy, Outline, Verb
 from stoker.model.requests import Snapshot
 from stoker.service.guests.metadata import metadata_of
-from stoker.service.hosted import marking, requesting, updating
+from stoker.service.hosted import healing, marking, overview, requesting, updating
 from stoker.service.hosted.access import Role, require
 from stoker.service.hosted.admission import alive
 from stoker.service.hosted.exports import describe_snapshot, export
 from stoker.service.hosted.history import History
 from stoker.service.hosted.previews import detail_of, shown_properties
 from stoker.service.hosted.target import Target
+from stoker.service.hosted.timeline import Timeline, timeline
 from stoker.service.hosted.trees import TreeView
 from stoker.service.hosted.values import Values
 from stoker.service.hosted.views import EventInfo, Preview, ResourceInfo, SnapshotInfo, StackDetail, Submission
+from stoker.service.planning import Plan
 
 
 class HostedStack:
@@ -73,6 +75,18 @@ class HostedStack:
         copy = next((copy for copy in copies if event.physical_id in (None, copy.id)), None)
         return event, shown_properties(kind_of(copy), copy.properties, copy.secrets) if copy else {}
 
+    def whole(self) -> overview.Overview:
+        return overview.whole(self._target)
+
+    def news(self, after: int) -> overview.Overview:
+        return overview.news(self._target, after)
+
+    def inspect(self, path: str) -> overview.Inspection:
+        return overview.inspect(self._target, path)
+
+    def timeline(self, before: int | None = None) -> Timeline | None:
+        return timeline(self._target, before)
+
     def snapshots(self) -> list[SnapshotInfo]:
         outline = alive(self._view, self._outline.key)
         with self._context.means.store.reading(self._view.root) as rows:
@@ -100,6 +114,12 @@ class HostedStack:
 
     async def update(self, submission: Submission) -> None:
         await updating.update(self._as_member(), submission)
+
+    async def plan_heal(self) -> Plan:
+        return await healing.plan(self._as_member())
+
+    async def heal(self, fingerprint: str) -> None:
+        await healing.heal(self._as_member(), fingerprint)
 
     async def delete(self) -> None:
         await requesting.delete(self._as_member())

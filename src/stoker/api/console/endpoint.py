@@ -1,0 +1,93 @@
+"""Takes a call from the console's page to its handler, and refuses one from any other page."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from msgspec import to_builtins
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from stoker.api.bodies import parse_body, read_body
+from stoker.api.door import HostDoor, Lane, own_url
+from stoker.api.replies import bad_request, forbidden, json_reply
+from stoker.api.v1.values import Query, Values
+from stoker.model.callers import Caller
+from stoker.service.hosted.stack import HostedStack
+
+COOKIE = "stoker_session"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+}
+
+_OWN_HEADER = "x-stoker-console"
+"""No form can send it, and a browser lets no other site's script do so, since no preflight is ever granted."""
+
+
+class Visit:
+    def __init__(self, door: HostDoor, request: Request, body: bytearray) -> None:
+        self.host = door.host
+        origin, public = request.headers.get("origin") or own_url(request), door.public_url or ""
+        self.url = public if f"{public}/".startswith(f"{origin}/") else origin
+        """The server, as the browser knows it."""
+        self.session = request.cookies.get(COOKIE)
+        self.query = Query(request.query_params)
+        self._request = request
+        self._body = body
+
+    @cached_property
+    def body(self) -> Values:
+        if not isinstance(document := parse_body(self._body, self.host.limits), dict):
+            raise bad_request("the body must be a JSON object")
+        return Values(document)
+
+    async def caller(self) -> Caller:
+        caller = await self.host.sessions.caller(self.session)
+        self._request.state.who = f"user={caller.user} project={caller.project}"
+        return caller
+
+    async def stack(self) -> HostedStack:
+        return self.host.open_root(await self.caller(), self._request.path_params["stack"])
+
+
+Handler: TypeAlias = Callable[[Visit], Awaitable[Any]]
+"""Returns a `Response`, or else the document of a 200. It runs on a worker thread, and may block."""
+
+
+class Endpoint:
+    def __init__(self, door: HostDoor, handler: Handler, lane: Lane) -> None:
+        self._door = door
+        self._handler = handler
+        self._lane = lane
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        self._require_own_page(request)
+        visit = Visit(self._door, request, await read_body(request, self._door.host.limits, "max_signal_bytes"))
+        response = await self._door.run(self._lane, lambda: asyncio.run(self._handle(visit)))
+        response.headers.update(HEADERS)
+        await response(scope, receive, send)
+
+    async def _handle(self, visit: Visit) -> Response:
+        answer = await self._handler(visit)
+        return answer if isinstance(answer, Response) else json_reply(to_builtins(answer))
+
+    def _require_own_page(self, request: Request) -> None:
+        """A cookie is sent from another port of the same host too, so SameSite is not enough."""
+        hosts = {urlsplit(url).netloc for url in (own_url(request), self._door.public_url or "")}
+        if (site := request.headers.get("sec-fetch-site")) is not None:
+            is_own = site == "same-origin"
+        else:  # A browser sends that only over TLS or to loopback.
+            is_own = "origin" not in request.headers or request.headers["origin"].partition("://")[2] in hosts - {""}
+        if not is_own or _OWN_HEADER not in request.headers:
+            raise forbidden("only the console's own page may call this")

@@ -1,0 +1,67 @@
+"""A heal that a caller is shown first. Its job plans afresh, as any does, and is held to what was shown."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from stoker.engine.approval import Approval, approval_of
+from stoker.engine.check import look_at
+from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.standing import standing
+from stoker.model.callers import Trust
+from stoker.model.errors import InputError
+from stoker.model.records import Verb
+from stoker.runner.grants import kept_input
+from stoker.service.hosted.access import to_plan
+from stoker.service.hosted.admission import admit, alive
+from stoker.service.hosted.errors import Busy
+from stoker.service.hosted.target import Target
+from stoker.service.hosted.trees import TreeView
+from stoker.service.planning import Plan, make_plan, refuse_to_heal_a_wreck, stored_input
+from stoker.store.codec import encode
+
+
+def fingerprint(plan: Plan) -> str:
+    """A caller gives it back, to say which plan it agrees to."""
+    diffs = {change.path: change.diff for change in plan.changes if change.diff}
+    return hashlib.sha256(encode([plan._planned.root.input, _approval(plan), diffs])).hexdigest()
+
+
+async def plan(target: Target) -> Plan:
+    """It checks first, and records nothing."""
+    with target.context.evaluating():
+        identity, root = target.context.means.identity, target.head().root
+        return await _plan(target, await to_plan(identity, target.caller, root, brings_input=False))
+
+
+async def heal(target: Target, agreed: str) -> None:
+    async with target.authorised() as authority:
+        planned = await _plan(target, authority.at_once)
+        if shortfalls := planned._planned.course.shortfalls:
+            raise InputError(*shortfalls)
+        with target.desk(authority) as desk:
+            admit(desk.view, desk.outline, Verb.UPDATE, alone=True)
+            if fingerprint(planned) != agreed or desk.view.root.epoch != planned._planned.root.epoch:
+                raise Busy("the stack or the cloud has changed since that plan, so nothing was touched", "Plan again.")
+            for finding in planned.findings:
+                desk.batch.put(finding)
+            terms = replace(desk.view.root.terms, rollback=False)  # What it would go back to is broken.
+            desk.submit(Verb.UPDATE, input=desk.view.root.input, terms=terms, approval=_approval(planned))
+
+
+async def _plan(target: Target, authority: Trust | str) -> Plan:
+    means = target.context.means
+    view = TreeView(Ledger(*means.store.load(target.root)))
+    admit(view, alive(view, target.stack), Verb.UPDATE, alone=True)
+    ledger, root = view.ledger, view.root
+    refuse_to_heal_a_wreck(root)
+    world = means.world(root, authority)
+    findings = list((await look_at(world, ledger, standing(ledger).values())).values())
+    options = Options(served=True, healing=True, settled=kept_input(means, ledger))
+    wanted, settled = (stored_input(means.store, root, it) for it in (root.input, root.settled_input))
+    return await make_plan(world, ledger, wanted, settled, options, findings, findings)
+
+
+def _approval(plan: Plan) -> Approval:
+    return approval_of(plan.changes)
