@@ -53,7 +53,7 @@ def protect(run: Invocation, stack: str, path: str, clear: bool) -> None:
 @click.argument("new", type=NAME)
 @click.pass_obj
 def move(run: Invocation, stack: str, old: str, new: str) -> None:
-    """Rename a resource, or move it into or out of a nested stack or group.
+    """Rename a resource, or move it to another nested stack.
 
     The NEW path need not exist until the next apply.
     """

@@ -35,7 +35,7 @@ def validate(
     """Find every error in a template, or in several."""
     source = source or stoker.Source()
     if not (templates or source.template):
-        raise click.UsageError("Name a template: -t FILE.")
+        raise click.UsageError("Missing option '--template', or a FILE.")
     named = [*filter(None, [source.template]), *(it for it in templates if not (skip_others and _is_other(it)))]
     warnings: dict[Problem, None] = {}
     problems: list[Problem] = []
@@ -62,7 +62,7 @@ def _is_other(file: str) -> bool:
 @click.command()
 @click.pass_obj
 def schema(run: Invocation) -> None:
-    """Print a JSON Schema for HOT, with which an editor completes and checks templates."""
+    """Print a JSON Schema for HOT, for editors."""
     from stoker.service.schema import hot_schema
 
     run.out.document(hot_schema())

@@ -88,7 +88,7 @@ def whole(target: Target) -> Overview:
     view = target.whole()
     rows = {path: _row(view, path, info, copy) for path, info, copy in _resources(view)}
     for event in _waits(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
-        if (row := rows.get(event.path)) and row.status == event.status and not row.reason:
+        if row := rows.get(event.path):
             rows[event.path] = row._replace(reason=event.reason)
     return Overview(summary, list(rows.values()), after)
 
@@ -127,10 +127,10 @@ def _last_event(store: Store, root: Root) -> int:
 
 def _waits(store: Store, view: TreeView) -> Iterator[Event]:
     """What a step is waiting for is in its last event, and in no record."""
-    yield from (hook.event for hook in view.ledger.hooks.values() if not hook.cleared)
     recent = islice(store.events(view.root, backwards=True), _MOST_NEWS)
     last = {event.path: event for _, event in reversed(list(recent))}
-    yield from (event for event in last.values() if event.progress is Progress.IN_PROGRESS)
+    yield from (event for event in last.values() if event.progress is Progress.IN_PROGRESS and event.reason)
+    yield from (hook.event for hook in view.ledger.hooks.values() if not hook.cleared)
 
 
 def _resources(view: TreeView) -> Iterator[tuple[str, ResourceInfo, Copy | None]]:
