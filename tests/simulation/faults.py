@@ -47,7 +47,7 @@ class Mishap:
 MISHAPS = {
     "a lost reply": Mishap(is_write, Fault(lose_reply=True), is_harmless=True),
     "a lost read": Mishap(lambda it: not is_write(it), Fault(lose_reply=True), (1, 2), is_harmless=True),
-    "a request that lands late": Mishap(_is_create_or_delete, lateness=3),
+    "a request that lands late": Mishap(_is_create_or_delete, lateness=3, is_harmless=True),
     "400": Mishap(is_write, Fault(status=400)),
     "409": Mishap(is_write, Fault(status=409), (1, 2, 20)),
     "429": Mishap(lambda _: True, Fault(status=429, retry_after=1), (1, 3), is_harmless=True),

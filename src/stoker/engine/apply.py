@@ -121,7 +121,7 @@ class Apply:
 
     # The actor
 
-    async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
+    async def attempt(self, path: str, step: Callable[[], Awaitable[object]]) -> bool:
         try:
             await step()
         except Halt as halt:
@@ -299,6 +299,7 @@ class Apply:
     async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
         assert node.wanted
         external_id, pauses = node.wanted.external_id, iter(_HOST_PAUSES)
+        twins: set[str] = set()
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
         while True:
@@ -306,13 +307,22 @@ class Apply:
             try:
                 await self.effects.create(key, make_way)
             except Halt as halt:
-                if not await self._find_host(node, halt.cause, pauses):
+                if not (await self._clear_twins(node, twins) or await self._find_host(node, halt.cause, pauses)):
                     raise self._with_hint(node, halt) from None
                 self._tree.chosen.discard(key)
                 node.key = None
             else:
                 self._ledger.clear(Finding, key)
                 return
+
+    async def _clear_twins(self, node: Node, known: set[str]) -> bool:
+        """Whether a failed create is worth another try, as a twin may have taken what it needed."""
+        try:
+            new = await self.effects.sweep(node.path) - known
+        except Halt:  # The create's own failure says more, and the last sweep tries again.
+            return False
+        known |= new
+        return bool(new)
 
     async def _find_host(self, node: Node, cause: BaseException | None, pauses: Iterator[float]) -> bool:
         """Whether a server that got no host is worth another try, after what this has done or waited for."""

@@ -188,13 +188,15 @@ class Effects:
             await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))
         self._ledger.amend(key, lent=tuple(other for other in self._ledger.copies[key].lent if other != claim))
 
-    async def sweep(self) -> None:
-        """Deletes what unanswered creates have left behind by landing late."""
-        for tombstone in list(self._ledger.tombstones.values()):
+    async def sweep(self, path: str | None = None) -> set[str]:
+        """Deletes what unanswered creates, at one path or at any, have left by landing late. Returns the ids."""
+        twins: set[str] = set()
+        for tombstone in [it for it in self._ledger.tombstones.values() if path in (None, it.copy.path)]:
             with self.explained(tombstone.copy):
-                await self._retry(partial(self._delete_twins, tombstone.copy))
+                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
             if self._world.clock.now() > tombstone.since + _TOMBSTONE_SECONDS:
                 self._ledger.clear(Tombstone, tombstone.key)
+        return twins
 
     @contextmanager
     def explained(self, copy: Copy, target: Copy | None = None) -> Iterator[None]:
@@ -308,10 +310,13 @@ class Effects:
                 return found
             try:
                 return await kind_of(self._ledger.copies[key]).create(self._context(key))
-            except CloudError as error:
+            except (CloudError, StepFailed) as error:
                 unanswered |= isinstance(error, Unanswered)
                 if not isinstance(error, Unanswered | Conflict) or (pause := next(pauses, None)) is None:
-                    if not unanswered:
+                    # The cause of a refusal may be the earlier request, which has landed since the search.
+                    if unanswered and not isinstance(error, Unanswered) and (found := await self._search(key)):
+                        return found
+                    if not unanswered and isinstance(error, CloudError):
                         self._ledger.clear(Intent, key)
                     raise
             await self._world.clock.sleep(pause)
@@ -324,10 +329,11 @@ class Effects:
             await self._ledger.journal.commit()
         return next(iter(await self._try(key, kind.find)), None)
 
-    async def _delete_twins(self, copy: Copy) -> None:
+    async def _delete_twins(self, copy: Copy, twins: set[str]) -> None:
         kind = kind_of(copy)
         for found in await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None))):
             if found != copy.id and not self._ledger.with_id(found):
+                twins.add(found)
                 # Under a key of its own, so that nothing else that carries the token goes with it.
                 twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete")
                 with suppress(NotFound):

@@ -1,0 +1,58 @@
+"""A create that lands after it was asked for again makes a twin, which may take what the wanted object needs."""
+
+import pytest
+
+from stoker.sandbox import Fault, Sandbox
+from tests.support import actions, hot, port, ref, res, server, volume
+
+
+@pytest.fixture(params=[0, 20], ids=["instant", "slow"])
+def sandbox(request, clock):
+    """A server takes its ports only when it is built, so on a slow cloud both requests are accepted."""
+    cloud = Sandbox(now=clock.now, durations={"BUILD": request.param})
+    yield cloud
+    cloud.close()
+
+
+def booted_from(disk):
+    return server(image=None, block_device_mapping_v2=[{"volume_id": disk, "delete_on_termination": True}])
+
+
+RIVALRIES = {
+    "a port": ("/servers", {"nic": port(), "it": server(networks=[{"port": ref("nic")}])}),
+    "a port of its own": ("/servers", {"it": server(networks=[{"subnet": "private-subnet"}])}),
+    "an address": ("/servers", {"it": server(networks=[{"network": "private", "fixed_ip": "10.0.0.40"}])}),
+    "a boot volume": ("/servers", {"disk": volume(image="cirros"), "it": booted_from(ref("disk"))}),
+    "the address of a port": ("/ports", {"it": port(fixed_ips=[{"ip_address": "10.0.0.40"}])}),
+    "the address of a server's port": (
+        "/ports",
+        {"it": server(networks=[{"subnet": "private-subnet", "fixed_ip": "10.0.0.40"}])},
+    ),
+    "a range of addresses": (
+        "/subnets",
+        {"net": res("OS::Neutron::Net"), "it": res("OS::Neutron::Subnet", network=ref("net"), cidr="10.9.0.0/24")},
+    ),
+}
+
+
+@pytest.mark.parametrize("delay", range(5))
+@pytest.mark.parametrize("rivalry", RIVALRIES)
+def test_the_apply_completes_whichever_of_the_two_comes_first(stack, sandbox, rivalry, delay):
+    path, resources = RIVALRIES[rivalry]
+    sandbox.inject(Fault(method="POST", path=path, lands_after=delay))
+
+    stack.apply(hot(resources))
+
+    assert stack.check() == {}
+    assert actions(stack.apply()) == {}
+    assert {it.id for it in sandbox.objects() if it.kind == "server"} <= set(stack.ids().values())
+
+
+@pytest.mark.parametrize("delay", range(5))
+def test_the_apply_completes_though_the_twin_takes_the_last_of_a_quota(stack, sandbox, delay):
+    sandbox.set_quota("volume", 1)
+    sandbox.inject(Fault(method="POST", path="/volumes", lands_after=delay))
+
+    stack.apply(hot({"it": volume()}))
+
+    assert [it.id for it in sandbox.objects() if it.kind == "volume"] == [stack.ids()["it"]]
