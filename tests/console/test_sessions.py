@@ -100,3 +100,12 @@ def test_another_page_can_use_neither_the_session_nor_the_sign_in(guarded, keyst
     console.ask("POST", "session", {"credential": "credential", "secret": PASSWORD}, status=403)
     preflight = console.options(f"{console.url}/api/stacks")
     assert not [name for name in preflight.headers if name.lower().startswith("access-control")]
+
+
+@pytest.mark.parametrize(("path", "status"), [("", 200), ("api/stacks", 401), ("api/stacks/x/mark", 405), ("x", 404)])
+def test_no_reply_may_be_framed_or_cached_not_even_an_error(guarded, path, status):
+    reply = (console := Console(guarded.url)).get(f"{console.url}/{path}")
+
+    assert reply.status_code == status
+    assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
+    assert reply.headers["Cache-Control"] == "no-store"

@@ -8,6 +8,7 @@ import uuid
 from contextvars import ContextVar
 from http import HTTPStatus
 
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -19,6 +20,16 @@ from stoker.store import CommitUnanswered, StoreError
 
 REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")
 
+_CONSOLE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+}
 _LONGEST_LOGGED = 500
 _DOUBLED_SLASH = re.compile(r"^(/v1/[^/]+/)/")
 """A client that joins its paths to an endpoint which ends in a slash sends this, and Heat takes it."""
@@ -40,10 +51,10 @@ class App:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = int(message["status"])
-                message["headers"] += [
-                    (b"x-openstack-request-id", request_id.encode()),
-                    (b"x-content-type-options", b"nosniff"),
-                ]
+                headers = MutableHeaders(scope=message)
+                headers.update({"X-OpenStack-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
+                if scope["path"].startswith("/console"):
+                    headers.update(_CONSOLE_HEADERS)
             await send(message)
 
         try:

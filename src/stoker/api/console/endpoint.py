@@ -19,16 +19,6 @@ from stoker.model.callers import Caller
 from stoker.service.hosted.stack import HostedStack
 
 COOKIE = "stoker_session"
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "Cache-Control": "no-store",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-}
 
 _OWN_HEADER = "x-stoker-console"
 """No form can send it, and a browser lets no other site's script do so, since no preflight is ever granted."""
@@ -75,7 +65,6 @@ class Endpoint:
         self._require_own_page(request)
         visit = Visit(self._door, request, await read_body(request, self._door.host.limits, "max_signal_bytes"))
         response = await self._door.run(self._lane, lambda: asyncio.run(self._handle(visit)))
-        response.headers.update(HEADERS)
         await response(scope, receive, send)
 
     async def _handle(self, visit: Visit) -> Response:

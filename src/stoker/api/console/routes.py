@@ -11,7 +11,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from stoker.api.console import handlers
-from stoker.api.console.endpoint import HEADERS, Endpoint, Handler
+from stoker.api.console.endpoint import Endpoint, Handler
 from stoker.api.door import HostDoor, Lane
 from stoker.report.page import stylesheet
 
@@ -53,4 +53,4 @@ async def _to_the_page(_: Request) -> Response:
 
 
 async def _file(name: str, text: str, _: Request) -> Response:
-    return Response(text, headers=HEADERS, media_type=_MEDIA_TYPES.get(PurePath(name).suffix, "text/plain"))
+    return Response(text, media_type=_MEDIA_TYPES.get(PurePath(name).suffix, "text/plain"))
