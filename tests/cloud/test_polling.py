@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from stoker.cloud import NETWORKS, SERVERS
+from stoker.cloud import NETWORKS, SERVERS, Passage
 from stoker.sandbox import Fault
 
 
@@ -100,3 +100,15 @@ def test_polling_stops_when_the_last_wait_is_cancelled(bench):
 
     bench.run(give_up())
     assert bench.calls() == []
+
+
+@pytest.mark.parametrize("boot", [1, 3, 7, 12, 60])
+def test_servers_that_boot_together_are_seen_soon_after(make_bench, boot):
+    bench = make_bench(duration=boot)
+    servers = bench.servers(*map(str, range(10)))
+    bench.calls()
+    bench.run_all(bench.cloud.wait(SERVERS, each, active, Passage("BUILD")) for each in servers)
+    assert bench.now() <= boot + min(max(0.2, boot / 10), 2)
+    calls = bench.calls()
+    assert len(calls) < 80
+    assert calls.count("GET /servers/detail") <= 1 + boot // 30

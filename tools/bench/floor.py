@@ -32,8 +32,10 @@ class Floor:
         self._await(self._size, status="ACTIVE")
 
     def _make_one(self, _: object) -> None:
-        port = self._cloud.network.post("/ports", json={"port": {"network_id": self._network}}).json()["port"]["id"]
-        reply = self._cloud.compute.post("/servers", json={"server": {**self._server, "networks": [{"port": port}]}})
+        reply = self._cloud.network.post("/ports", json={"port": {"network_id": self._network}}, raise_exc=True)
+        port = reply.json()["port"]["id"]
+        server = {**self._server, "networks": [{"port": port}]}
+        reply = self._cloud.compute.post("/servers", json={"server": server}, raise_exc=True)
         self._made[port] = reply.json()["server"]["id"]
 
     def _delete(self) -> None:

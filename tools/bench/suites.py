@@ -53,7 +53,8 @@ def floor() -> Iterator[Figure]:
     """Real servers through the API, against bare calls."""
     with api.serving() as server:
         stack = api.Stack(api.connect(server), "servers:10")
-        Floor(3).life()  # The lab's services are slow to begin with.
+        for size in (1, 3):  # The lab's services are slow to begin with, and may refuse first calls that come at once.
+            Floor(size).life()
         ours, theirs = in_turns(5, stack.life, lambda: Floor(10).life())
     return (Figure("floor", "servers:10", step, ours[step], theirs[step], at_most=1.15) for step in theirs)
 

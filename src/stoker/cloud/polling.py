@@ -18,6 +18,9 @@ _SHORTEST_PAUSE = 0.01
 _LONGEST_PAUSE = 2.0
 _BACK_OFF = 0.4
 """The pause, as a share of the time since a waiter came or was answered."""
+_BRIEF_BACK_OFF = 0.1
+"""In its place while a brief list serves every waiter, once the pause has grown to `_BRIEF_PAUSE`."""
+_BRIEF_PAUSE = 0.2
 _PAUSE_PER_WAITER = 0.002
 """Bounds the objects read each second, however often a newcomer makes the polling fast again."""
 _PAUSE_AMID_NEWS = 0.0005
@@ -83,11 +86,12 @@ class Poller:
         self._task, self._backed_off = None, False
 
     async def _run(self) -> None:
-        has_news = False
+        has_news, took = False, 0.0
         while True:
             waiting = sum(not waiter.outcome.done() for waiter in self._waiters)
             least = max(_SHORTEST_PAUSE, waiting * (_PAUSE_AMID_NEWS if has_news else _PAUSE_PER_WAITER))
-            eased = min((self._clock.now() - self._last_news) * _BACK_OFF, _LONGEST_PAUSE)
+            least = max(least, min(took, _BRIEF_PAUSE))  # A service that is slow to answer has enough to do.
+            eased = self._eased_pause()
             await self._clock.sleep(least)
             if eased > least:
                 # Only this part of the pause is cut short by a newcomer, so a stream of them starves nobody.
@@ -95,14 +99,21 @@ class Poller:
                 await self._clock.sleep(eased - least)
                 self._backed_off = False
             # One who comes during a round may have just changed its object, so it waits for the next.
-            waiters = list(self._waiters)
+            waiters, began = list(self._waiters), self._clock.now()
             try:
                 await self._poll(waiters)
             except Exception as error:
                 for waiter in waiters:
                     waiter.offer(error)
+            took = self._clock.now() - began
             if has_news := any(waiter.outcome.done() for waiter in waiters):  # The others may be close behind.
                 self._last_news = self._clock.now()
+
+    def _eased_pause(self) -> float:
+        quiet = self._clock.now() - self._last_news
+        pause = min(quiet * _BACK_OFF, _LONGEST_PAUSE)
+        is_brief = self._was_crowded and all(waiter.passage for waiter in self._waiters)
+        return min(pause, max(_BRIEF_PAUSE, quiet * _BRIEF_BACK_OFF)) if is_brief else pause
 
     async def _poll(self, waiters: Sequence[_Waiter]) -> None:
         due = await self._not_in_passage(waiters)

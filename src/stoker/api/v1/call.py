@@ -1,6 +1,7 @@
 """One authenticated request, as a handler sees it."""
 
-from functools import cached_property, lru_cache
+import re
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -17,6 +18,7 @@ from stoker.template.position import kind_of
 
 NO_ID = "None"
 """How Heat spells the id of a stack that only a preview has."""
+_PLAIN = re.compile(r"[A-Za-z0-9_.~-]*")
 
 
 class Call:
@@ -76,6 +78,7 @@ class Call:
         return self._base + quote(self._request.scope["path"])
 
 
-@lru_cache(1024)
 def _path(*segments: str) -> str:
-    return "".join(f"/{quote(segment, safe='')}" for segment in segments)
+    """A list has a link for each resource, and few names need quoting."""
+    is_plain = _PLAIN.fullmatch("".join(segments))
+    return "/".join(("", *(segments if is_plain else (quote(it, safe="") for it in segments))))

@@ -1,6 +1,7 @@
 """Times, statuses and reasons as Heat spells them."""
 
 import time
+from functools import lru_cache
 
 from stoker.engine.standing import Status
 from stoker.model.records import Progress, Verb
@@ -15,7 +16,12 @@ _STACK_REASONS = {
 
 
 def moment(seconds: float | None) -> str | None:
-    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return None if seconds is None else _second(int(seconds))
+
+
+@lru_cache(256)
+def _second(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def stack_reason(status: Status) -> str:
