@@ -272,3 +272,31 @@ def test_what_only_software_config_uses_has_no_effect_without_it(stack, cloud, s
     stack.apply(host())
 
     assert cloud.writes() == writes
+
+
+class TestDeleteDuringTheBuild:
+    @pytest.fixture
+    def sandbox(self, clock):
+        cloud = Sandbox(now=clock.now, durations={"BUILD": 600})
+        yield cloud
+        cloud.close()
+
+    @pytest.fixture(autouse=True)
+    def _still_building(self, stack, sandbox, cloud):
+        sandbox.inject(Fault(method="GET", path="/servers/*", status=403))
+        with pytest.raises(OperationFailed):
+            stack.apply(host())
+        assert [it["status"] for it in cloud.list("server")] == ["BUILD"]
+
+    def test_an_error_may_be_the_builds_own_so_the_delete_is_asked_for_again(self, stack, sandbox, cloud):
+        sandbox.inject(Fault(method="DELETE", path="/servers/*", ends_in_error=True))
+
+        stack.destroy()
+
+        assert cloud.list("server") == []
+
+    def test_a_delete_that_fails_again_gives_novas_reason(self, stack, sandbox):
+        sandbox.inject(Fault(method="DELETE", path="/servers/*", ends_in_error=True, times=2))
+
+        with pytest.raises(OperationFailed, match="told to fail this server"):
+            stack.destroy()

@@ -35,10 +35,10 @@ from stoker.model.ids import new_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Verb
 from stoker.model.values import is_secret, reveal
-from stoker.resources.base import HostTaken, NoHost
+from stoker.resources.base import NoHost, Outraced
 from stoker.template import Bundle
 
-_HOST_PAUSES = (2, 4, 8, 16, 32, 60)
+_RACE_PAUSES = (2, 4, 8, 16, 32, 60)
 """Nova's scheduler may count a host as taken until its next refresh, which by default is every two minutes."""
 _PLAN_AGAIN = "Apply again to see the new plan."
 
@@ -298,7 +298,7 @@ class Apply:
 
     async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
         assert node.wanted
-        external_id, pauses = node.wanted.external_id, iter(_HOST_PAUSES)
+        external_id, pauses = node.wanted.external_id, iter(_RACE_PAUSES)
         twins: set[str] = set()
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
@@ -307,7 +307,7 @@ class Apply:
             try:
                 await self.effects.create(key, make_way)
             except Halt as halt:
-                if not (await self._clear_twins(node, twins) or await self._find_host(node, halt.cause, pauses)):
+                if not (await self._clear_twins(node, twins) or await self._await_chance(node, halt.cause, pauses)):
                     raise self._with_hint(node, halt) from None
                 self._tree.chosen.discard(key)
                 node.key = None
@@ -324,11 +324,11 @@ class Apply:
         known |= new
         return bool(new)
 
-    async def _find_host(self, node: Node, cause: BaseException | None, pauses: Iterator[float]) -> bool:
-        """Whether a server that got no host is worth another try, after what this has done or waited for."""
+    async def _await_chance(self, node: Node, cause: BaseException | None, pauses: Iterator[float]) -> bool:
+        """Whether a server that lacks a host or a port is worth another try, after what this has done or waited for."""
         if isinstance(cause, NoHost) and await self._handover.free_host(node):
             return True
-        passing = isinstance(cause, HostTaken) or (isinstance(cause, NoHost) and self._handover.has_freed_host(node))
+        passing = isinstance(cause, Outraced) or (isinstance(cause, NoHost) and self._handover.has_freed_host(node))
         if pause := next(pauses, None) if passing else None:
             await self._tree.world.clock.sleep(pause)
         return pause is not None

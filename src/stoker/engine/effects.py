@@ -300,7 +300,12 @@ class Effects:
                 self._ledger.amend(key, data=await kind.prepare(self._context(key)))
                 await self._intend(Intent(key, Verb.CREATE))
             self._record_id(key, await self._request(key, unanswered))
-        return await self._try(key, kind.finish)
+        attributes = await self._try(key, kind.finish)
+        twins: set[str] = set()
+        if tombstone := self._ledger.tombstones.get(key):
+            await self._retry(partial(self._delete_twins, tombstone.copy, twins))
+        # A twin may have harmed the object, by its making or by its going.
+        return await self._try(key, kind.finish) if twins else attributes
 
     async def _request(self, key: str, unanswered: bool) -> str:
         """Asks for the object. After a request that may have landed, it looks for the token before it asks again."""

@@ -74,8 +74,8 @@ class NoHost(StepFailed):
     """The cloud found no host for a server."""
 
 
-class HostTaken(StepFailed):
-    """Other servers took each host that the cloud had chosen for this one. Another try may succeed."""
+class Outraced(StepFailed):
+    """Other servers took the hosts that the cloud had chosen for this one, or its port. Another try may succeed."""
 
 
 class Observation(Struct, frozen=True):

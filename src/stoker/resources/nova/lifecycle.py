@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound, Passage
-from stoker.resources.base import Attributes, Context, HostTaken, NoHost, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, NoHost, Outraced, Properties, StepFailed
 from stoker.resources.nova import attributes, disks, images, labels, networks, user_data, wiring
 from stoker.resources.nova.calls import (
     GONE,
@@ -109,9 +109,12 @@ async def finish(context: Context) -> Attributes:
         if "no valid host" in str(failure).lower():
             raise NoHost(str(failure)) from failure
         if context.copy.properties.get("scheduler_hints") and _OUTRACED.search(str(failure)):
-            raise HostTaken(str(failure)) from failure
+            raise Outraced(str(failure)) from failure
         raise
     ports = await wiring.plugged_ports(context) if networks.entries(context.copy.properties) else {}
+    for nic in networks.recorded(context.copy):
+        if nic.port not in ports:  # When a twin fails to build, Nova unbinds the port that both were given.
+            raise Outraced(f"port {nic.port} was taken off the server while it was built")
     await wiring.finish(context, ports)
     # A port that was made a moment ago has no floating IP, unless its entry gave it one.
     if any(nic.given or "floating_ip" in nic.entry for nic in networks.recorded(context.copy)):
@@ -138,11 +141,20 @@ async def _destroy(context: Context, server: Document) -> None:
     if context.copy.policy == "Snapshot" and context.copy.ready and not leaving and server["status"] != "ERROR":
         await images.save(context, context.copy.physical_name)  # The generated name is the token.
     await disks.spare_kept(context, server)
-    if server["status"] not in GONE:
+    try:
+        await _remove(context, server["status"])
+    except StepFailed:
+        if server["status"] != "BUILD":
+            raise
+        await _remove(context, "ERROR")  # A build that fails meanwhile looks like a delete that has failed.
+
+
+async def _remove(context: Context, status: str) -> None:
+    if status not in GONE:
         with suppress(NotFound):
             await context.cloud.delete("compute", SERVERS.url(context.id))
     # A delete that fails leaves ERROR, so only any other status says that it is still going on.
-    passage = None if server["status"] in ("ERROR", *GONE) else Passage(server["status"], ends_gone=True)
+    passage = None if status in ("ERROR", *GONE) else Passage(status, ends_gone=True)
     if await context.cloud.wait(SERVERS, context.id, lambda it: _has_gone(it) or _is_soft_deleted(it), passage):
         with suppress(NotFound):
             await act(context, "forceDelete")

@@ -79,8 +79,7 @@ async def finish(context: Context, ports: dict[str, Document]) -> None:
     await note(context, nics)
     await _sweep(context, keep=[nic.port for nic in nics])
     for nic in nics:
-        if nic.port in ports:
-            await _tune(context, ports[nic.port], networks.tunable(nic.entry))
+        await _tune(context, ports[nic.port], networks.tunable(nic.entry))
         await _float(context, nic)
 
 

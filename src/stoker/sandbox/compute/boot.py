@@ -194,6 +194,10 @@ def build(call: Call, server: Doc, nics: list[Doc], groups: list[str]) -> None:
     except Refusal as refusal:
         server = call.store[server["id"]]
         disks.release_disks(call, server, terminating=False)
+        # Nova unbinds the ports that it was given, even from another server.
+        for port in (call.store.get(nic["port"], "port") for nic in nics if nic["port"]):
+            if port and port["device_id"]:
+                interfaces.unplug(call, port)
         break_down(call, server, f"Build of instance {server['id']} aborted: {refusal}")
     else:
         server["OS-SRV-USG:launched_at"] = call.stamp(".000000")
