@@ -112,3 +112,12 @@ def test_servers_that_boot_together_are_seen_soon_after(make_bench, boot):
     calls = bench.calls()
     assert len(calls) < 80
     assert calls.count("GET /servers/detail") <= 1 + boot // 30
+
+
+def test_servers_that_no_brief_list_shows_are_read_no_more_often_than_any_object(make_bench):
+    bench = make_bench(duration=20)
+    servers = bench.servers("a", "b")
+    bench.sandbox.inject(Fault(method="GET", path="/servers", status=403, times=None))
+    bench.calls()
+    bench.run_all(bench.cloud.wait(SERVERS, each, active, Passage("BUILD")) for each in servers)
+    assert bench.calls().count("GET /servers/detail") < 30

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stoker import OperationFailed
 from stoker.sandbox import Fault, Sandbox
 from tests.support import actions, hot, port, ref, res, server, volume
 
@@ -56,3 +57,27 @@ def test_the_apply_completes_though_the_twin_takes_the_last_of_a_quota(stack, sa
     stack.apply(hot({"it": volume()}))
 
     assert [it.id for it in sandbox.objects() if it.kind == "volume"] == [stack.ids()["it"]]
+
+
+def test_a_create_that_makes_a_twin_each_time_is_given_up_with_its_own_reason(stack, sandbox):
+    for _ in range(10):
+        sandbox.inject(Fault(method="POST", path="/volumes", lands_after=2))
+        sandbox.inject(Fault(method="POST", path="/volumes", ends_in_error=True))
+
+    with pytest.raises(OperationFailed, match="error"):
+        stack.apply(hot({"it": volume()}))
+
+    assert stack.events().count(("it", "CREATE_FAILED")) == 3
+
+
+def test_a_twin_that_cannot_be_deleted_holds_up_no_other_resource(stack, sandbox):
+    before = {it.id for it in sandbox.objects()}
+    sandbox.inject(Fault(method="POST", path="/ports", lands_after=2))
+    sandbox.inject(Fault(method="DELETE", path="/ports/*", status=403, times=None))
+
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"nic": port(), "it": server(networks=[{"port": ref("nic")}])}))
+    sandbox.clear_faults()
+
+    assert actions(stack.apply()) == {}
+    assert {it.id for it in sandbox.objects()} - before == set(stack.ids().values())

@@ -13,7 +13,7 @@ import pytest
 from stoker.model.errors import InputError, Location
 from stoker.model.limits import Limits
 from stoker.model.values import Secret, Unknown
-from stoker.service.hosted.confinement import Confinement
+from stoker.service.confinement import Confinement
 from tests.template.kit import bound, bundle_of, evaluate, hot
 
 LIMIT = "past the limit max_expression_milliseconds (500)"
@@ -157,7 +157,7 @@ def test_a_worker_outlives_ctrl_c_but_not_its_server(last):
     code = """
 import signal, sys
 from stoker.model.limits import Limits
-from stoker.service.hosted.confinement import Confinement
+from stoker.service.confinement import Confinement
 from tests.template.kit import evaluate
 signal.signal(signal.SIGINT, lambda *_: None)
 with Confinement(Limits()).confined():

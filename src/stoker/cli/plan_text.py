@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from stoker.cli.problems import warning_lines
-from stoker.model import paths
 from stoker.model.changes import Action, Change
 from stoker.report.diff import diff_lines
 from stoker.report.text import Line, counted, one_line
-from stoker.report.wording import SIGNS, batches, finding_lines, is_notable, notes, summary
+from stoker.report.wording import SIGNS, batches, finding_lines, is_notable, notes, shown_paths, summary, title
 
 if TYPE_CHECKING:
     from stoker import Plan
@@ -23,7 +22,7 @@ _EXAMPLES = 3
 
 
 def plan_lines(plan: Plan, purpose: str | None = None) -> Iterator[Line]:
-    yield Line(f"Plan to {purpose or plan.verb.lower()} stack {plan.stack} on cloud {plan.cloud}")
+    yield Line(title(purpose or plan.verb.lower(), plan.stack, plan.cloud))
     for section in (finding_lines(plan.findings), _tree(plan.changes), warning_lines(plan.warnings)):
         if lines := list(section):
             yield Line("")
@@ -33,8 +32,7 @@ def plan_lines(plan: Plan, purpose: str | None = None) -> Iterator[Line]:
 
 
 def _tree(changes: Sequence[Change]) -> Iterator[Line]:
-    notable = [change for change in changes if is_notable(change)]
-    shown = {path for change in notable for path in paths.lineage(change.path)}
+    shown, is_large = shown_paths(changes), sum(map(is_notable, changes)) > _LARGE
     seen: Counter[object] = Counter()
     folded = 0
     for change in changes:
@@ -43,7 +41,7 @@ def _tree(changes: Sequence[Change]) -> Iterator[Line]:
         kind = (change.type, change.action, *(difference.property for difference in change.diff))
         seen[kind] += 1
         headline = _headline(change)
-        if len(notable) > _LARGE and seen[kind] > _EXAMPLES:
+        if is_large and seen[kind] > _EXAMPLES:
             folded += bool(change.diff)
             yield Line("  ".join([headline.text, *_reasons(change)]), headline.colour)
         else:

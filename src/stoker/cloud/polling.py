@@ -19,7 +19,7 @@ _LONGEST_PAUSE = 2.0
 _BACK_OFF = 0.4
 """The pause, as a share of the time since a waiter came or was answered."""
 _BRIEF_BACK_OFF = 0.1
-"""In its place while a brief list serves every waiter, once the pause has grown to `_BRIEF_PAUSE`."""
+"""In its place while a brief list serves most waiters, once the pause has grown to `_BRIEF_PAUSE`."""
 _BRIEF_PAUSE = 0.2
 _PAUSE_PER_WAITER = 0.002
 """Bounds the objects read each second, however often a newcomer makes the polling fast again."""
@@ -63,7 +63,7 @@ class Poller:
         self._collection = collection
         self._waiters: dict[_Waiter, None] = {}
         self._task: asyncio.Task[None] | None = None
-        self._backed_off = self._was_crowded = False
+        self._backed_off = self._was_crowded = self._was_brief = False
         self._last_news = 0.0
 
     async def wait(self, physical_id: str, until: Until, passage: Passage | None) -> Document | None:
@@ -112,11 +112,11 @@ class Poller:
     def _eased_pause(self) -> float:
         quiet = self._clock.now() - self._last_news
         pause = min(quiet * _BACK_OFF, _LONGEST_PAUSE)
-        is_brief = self._was_crowded and all(waiter.passage for waiter in self._waiters)
-        return min(pause, max(_BRIEF_PAUSE, quiet * _BRIEF_BACK_OFF)) if is_brief else pause
+        return min(pause, max(_BRIEF_PAUSE, quiet * _BRIEF_BACK_OFF)) if self._was_brief else pause
 
     async def _poll(self, waiters: Sequence[_Waiter]) -> None:
         due = await self._not_in_passage(waiters)
+        self._was_brief = 2 * len(due) < len(waiters)
         ids = {waiter.id: bool(waiter.passage and waiter.passage.ends_gone) for waiter in due}
         seen = await read_each(self._client, self._collection, [it for it, is_gone in ids.items() if not is_gone])
         seen |= await read_directly(self._client, self._collection, [it for it, is_gone in ids.items() if is_gone])

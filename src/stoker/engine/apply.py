@@ -1,18 +1,19 @@
 """An apply: the same walk with real values, held to its plan, and then the clean-up."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError, OverQuota
 from stoker.engine.approval import REACH
+from stoker.engine.chances import Chances
 from stoker.engine.choose import FIXED_EXTERNAL_ID
 from stoker.engine.converge import Converge
 from stoker.engine.copies import definition_of, new_copy
 from stoker.engine.course import Course
-from stoker.engine.effects import Effects, Halt
+from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.events import Events
 from stoker.engine.expecting import record_expectations
 from stoker.engine.focus import still_following
@@ -35,12 +36,8 @@ from stoker.model.ids import new_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Verb
 from stoker.model.values import is_secret, reveal
-from stoker.resources.base import NoHost, Outraced
+from stoker.resources.base import NoHost
 from stoker.template import Bundle
-
-_RACE_PAUSES = (2, 4, 8, 16, 32, 60)
-"""Nova's scheduler may count a host as taken until its next refresh, which by default is every two minutes."""
-_PLAN_AGAIN = "Apply again to see the new plan."
 
 
 class Apply:
@@ -287,7 +284,7 @@ class Apply:
         else:
             return True
         why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
-        raise Halt(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", _PLAN_AGAIN))
+        raise Halt(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
 
     def _add_copy(self, node: Node, **fields: object) -> str:
         copy = new_copy(node, **fields)
@@ -298,8 +295,8 @@ class Apply:
 
     async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
         assert node.wanted
-        external_id, pauses = node.wanted.external_id, iter(_RACE_PAUSES)
-        twins: set[str] = set()
+        external_id = node.wanted.external_id
+        chances = Chances(node, self.effects, self._handover, self._tree.world.clock)
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
         while True:
@@ -307,31 +304,13 @@ class Apply:
             try:
                 await self.effects.create(key, make_way)
             except Halt as halt:
-                if not (await self._clear_twins(node, twins) or await self._await_chance(node, halt.cause, pauses)):
+                if self._walk.stopped or not await chances.make_another(halt.cause) or self._walk.stopped:
                     raise self._with_hint(node, halt) from None
                 self._tree.chosen.discard(key)
                 node.key = None
             else:
                 self._ledger.clear(Finding, key)
                 return
-
-    async def _clear_twins(self, node: Node, known: set[str]) -> bool:
-        """Whether a failed create is worth another try, as a twin may have taken what it needed."""
-        try:
-            new = await self.effects.sweep(node.path) - known
-        except Halt:  # The create's own failure says more, and the last sweep tries again.
-            return False
-        known |= new
-        return bool(new)
-
-    async def _await_chance(self, node: Node, cause: BaseException | None, pauses: Iterator[float]) -> bool:
-        """Whether a server that lacks a host or a port is worth another try, after what this has done or waited for."""
-        if isinstance(cause, NoHost) and await self._handover.free_host(node):
-            return True
-        passing = isinstance(cause, Outraced) or (isinstance(cause, NoHost) and self._handover.has_freed_host(node))
-        if pause := next(pauses, None) if passing else None:
-            await self._tree.world.clock.sleep(pause)
-        return pause is not None
 
     def _with_hint(self, node: Node, halt: Halt) -> Halt:
         if isinstance(halt.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
@@ -363,7 +342,7 @@ class Apply:
         for copy in going:
             if copy.key not in self._course.doomed and self._binds(copy.path):
                 message = "stopped: the apply would delete it, which the plan did not"
-                raise Halt(Failure(copy.path, message, _PLAN_AGAIN))
+                raise Halt(Failure(copy.path, message, PLAN_AGAIN))
         if going:  # What has landed late may hold on to one of them.
             await self.effects.sweep()
         self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)

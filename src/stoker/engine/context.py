@@ -12,7 +12,7 @@ from stoker.engine.world import World
 from stoker.model.clock import Clock
 from stoker.model.limits import Limits
 from stoker.model.records import Copy
-from stoker.resources.base import Guests
+from stoker.resources.guest_protocol import Guests
 from stoker.template import Budget
 
 

@@ -38,6 +38,7 @@ _TOMBSTONE_SECONDS = 3600
 
 INTERRUPTED = "interrupted"
 SUPERSEDED = "superseded by a newer request"
+PLAN_AGAIN = "Apply again to see the new plan."
 
 
 class Halt(Exception):
@@ -188,15 +189,15 @@ class Effects:
             await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))
         self._ledger.amend(key, lent=tuple(other for other in self._ledger.copies[key].lent if other != claim))
 
-    async def sweep(self, path: str | None = None) -> set[str]:
-        """Deletes what unanswered creates, at one path or at any, have left by landing late. Returns the ids."""
+    async def sweep(self, path: str | None = None) -> bool:
+        """Deletes the twins at one path, or at any. Returns whether there were some."""
         twins: set[str] = set()
         for tombstone in [it for it in self._ledger.tombstones.values() if path in (None, it.copy.path)]:
             with self.explained(tombstone.copy):
                 await self._retry(partial(self._delete_twins, tombstone.copy, twins))
             if self._world.clock.now() > tombstone.since + _TOMBSTONE_SECONDS:
                 self._ledger.clear(Tombstone, tombstone.key)
-        return twins
+        return bool(twins)
 
     @contextmanager
     def explained(self, copy: Copy, target: Copy | None = None) -> Iterator[None]:
@@ -303,7 +304,8 @@ class Effects:
         attributes = await self._try(key, kind.finish)
         twins: set[str] = set()
         if tombstone := self._ledger.tombstones.get(key):
-            await self._retry(partial(self._delete_twins, tombstone.copy, twins))
+            with suppress(CloudError, StepFailed):  # The last sweep tries again, and says what is left.
+                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
         # A twin may have harmed the object, by its making or by its going.
         return await self._try(key, kind.finish) if twins else attributes
 

@@ -15,7 +15,8 @@ from stoker.model.access import Access, new_credential
 from stoker.model.errors import listed
 from stoker.model.guests import Config, Deployment, Signal
 from stoker.model.records import Copy, Progress, Root, Verb
-from stoker.resources.base import Polled, StepFailed
+from stoker.resources.base import StepFailed
+from stoker.resources.guest_protocol import Polled
 
 
 class CopyGuests:

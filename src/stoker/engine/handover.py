@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stoker.engine.cleanup import Cleanup
 from stoker.engine.copies import new_key
 from stoker.engine.course import Course
-from stoker.engine.effects import Effects, Halt
+from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.fates import Fates
 from stoker.engine.hooks import Hooks
 from stoker.engine.ledger import is_holder, kind_of
@@ -163,7 +163,7 @@ class Handover:
         elif going:
             if held and rival.key not in course.first and not self._fates.is_wreck(rival):
                 message = f"stopped: {rival.path} would have to be deleted first, which the plan did not say"
-                raise Halt(Failure(node.path, message, "Apply again to see the new plan."))
+                raise Halt(Failure(node.path, message, PLAN_AGAIN))
             ends = self._ledger.used_by(rival) if kind_of(rival).attachment else []
             await self._delete_first(node, [rival, *(end for end in ends if end.key in course.first)])
 

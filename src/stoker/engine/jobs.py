@@ -5,7 +5,7 @@ from typing import Any
 
 from stoker.model.guests import Config, Deployment
 from stoker.model.records import Copy, Root
-from stoker.resources.base import Polled
+from stoker.resources.guest_protocol import Polled
 from stoker.resources.heat.config import config_document
 from stoker.store import LOCAL, Projects, Store
 

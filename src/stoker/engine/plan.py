@@ -15,13 +15,13 @@ from stoker.engine.expecting import expect_signals
 from stoker.engine.guards import breaches
 from stoker.engine.infer import infer, misread_names
 from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.lookalikes import suggested_moves
 from stoker.engine.names import Names
 from stoker.engine.observe import UNSEEN, observe
 from stoker.engine.options import Options
 from stoker.engine.reasons import Reasons
 from stoker.engine.succession import Succession
 from stoker.engine.tree import BadReference, Node, Stack, Tree
-from stoker.engine.twins import twins
 from stoker.engine.walk import Key, Walk
 from stoker.engine.world import World
 from stoker.model.changes import Action
@@ -136,7 +136,7 @@ class _Planner:
             Batches(tree, course).plan()
             changes = Description(tree, course, self._reasons, succession.notes).changes()
             course.changes = with_batches(changes, course, tree)
-            moves = list(twins(tree, course))
+            moves = list(suggested_moves(tree, course))
             if problems := breaches(tree.ledger, course, tree.options):
                 self.refuse(problems + moves)
                 self._raise_problems()

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from stoker.engine.tree import Node, Stack
 from stoker.engine.wanted import POLICY
-from stoker.model.changes import Action
+from stoker.model.changes import LINK, Action
 from stoker.model.errors import InputError
 from stoker.model.records import Input
 from stoker.model.values import Value, identical, is_known, reveal
@@ -25,7 +25,7 @@ _SECTIONS = {METADATA: ("metadata",), POLICY: ("deletion_policy",)}
 
 
 def chain(*links: str) -> str:
-    return " <- ".join(links)
+    return LINK.join(links)
 
 
 class Reasons:

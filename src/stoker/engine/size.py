@@ -44,7 +44,7 @@ class Size:
                 self._foreseen[node.path] = below
                 size += below
         self._least += size - self._foreseen.pop(stack.path, 0)
-        if max(self._least, _twins(stack) * size) > self._limits.max_resources:
+        if max(self._least, _alike(stack) * size) > self._limits.max_resources:
             raise Overspent("max_resources")
 
     def _count_recursion(self, stack: Stack) -> None:
@@ -106,7 +106,7 @@ def _pay(stack: Stack) -> None:
             budget.spend(*node.implementation.template.weight)
 
 
-def _twins(stack: Stack) -> int:
+def _alike(stack: Stack) -> int:
     """How many stacks are sure to be like this one, as the groups above it have members that are all alike."""
     count = 1
     while holder := stack.holder:

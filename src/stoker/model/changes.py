@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+LINK = " <- "
+"""Joins a reason to its own cause."""
+
 
 class Action(StrEnum):
     KEEP = "keep"

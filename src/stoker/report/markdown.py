@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from stoker.model.changes import Action
+from stoker.model.changes import LINK, Action
 from stoker.report.review import MARK, Entry, Review
 from stoker.report.text import Line, counted
 from stoker.report.wording import SIGNS
@@ -49,7 +49,7 @@ def _listed(items: list[str], total: int) -> str:
 
 
 def _brief(entry: Entry) -> str:
-    because = "".join(f", because {_code(' <- '.join(chain))}" for chain in entry.reasons[:1])
+    because = "".join(f", because {_code(LINK.join(chain))}" for chain in entry.reasons[:1])
     return f"**{entry.disruption}**: {entry.action} {_code(entry.path)}{because}"
 
 
@@ -58,7 +58,7 @@ def _diff_lines(entry: Entry) -> Iterator[str]:
     sign = "!" if entry.action is Action.UPDATE else SIGNS[entry.action]
     indent, notes = "  " * entry.depth, "".join(f"  [{note}]" for note in entry.notes)
     yield f"{sign} {entry.action:<8} {indent}{entry.path}  ({entry.type}){notes}"
-    reasons = (Line(f"because: {' <- '.join(chain)}") for chain in entry.reasons)
+    reasons = (Line(f"because: {LINK.join(chain)}") for chain in entry.reasons)
     yield from (f"{'':15}{indent}{line.text}" for line in (*reasons, *entry.diff))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from stoker.model.changes import Action, Change, Disruption, worst
-from stoker.model.paths import lineage, parent
+from stoker.model.changes import LINK, Action, Change, Disruption, worst
+from stoker.model.paths import parent
 from stoker.report import wording
 from stoker.report.diff import diff_lines
 from stoker.report.text import Line, one_line, printable
@@ -14,8 +14,6 @@ from stoker.service.planning import Plan
 
 MARK = "<!-- A plan report by Stoker -->"
 """Near the top of each, so that a later one may overwrite it."""
-
-_LINK = " <- "
 
 
 class Entry(Struct, frozen=True):
@@ -49,13 +47,13 @@ class Review(Struct, frozen=True):
 
 def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None) -> Review:
     changes = plan.changes
-    shown = {path for change in changes if wording.is_notable(change) for path in lineage(change.path)}
+    shown = wording.shown_paths(changes)
     left_out = Counter(parent(change.path) for change in changes if change.path not in shown)
     tree = tuple(_entry(change, left_out[change.path]) for change in changes if change.path in shown)
     counts = Counter(change.action for change in changes)
     disruptive = (it for it in tree if it.disruption is not Disruption.NONE and not it.holder)
     return Review(
-        title=_plain(f"Plan to {purpose or plan.verb.lower()} stack {plan.stack} on cloud {plan.cloud}"),
+        title=_plain(wording.title(purpose or plan.verb.lower(), plan.stack, plan.cloud)),
         summary=wording.summary(changes).text,
         counts={action: counts[action] for action in wording.SIGNS if counts[action]},
         worst=worst(*(change.disruption for change in changes)),
@@ -77,7 +75,7 @@ def _entry(change: Change, unchanged: int) -> Entry:
         disruption=change.disruption,
         holder=change.holder,
         notes=tuple(wording.notes(change)),
-        reasons=tuple(tuple(_plain(reason).split(_LINK)) for reason in change.reasons),
+        reasons=tuple(tuple(_plain(reason).split(LINK)) for reason in change.reasons),
         diff=tuple(Line(printable(line.text), line.colour) for line in lines),
         unchanged=unchanged,
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
+from stoker.model.paths import lineage
 from stoker.model.records import Finding
 from stoker.report.text import Line, as_json, counted, one_line
 
@@ -11,6 +12,15 @@ SIGNS = {Action.CREATE: "+", Action.UPDATE: "~", Action.REPLACE: "!", Action.DEL
 
 _DISRUPTION_COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"}
 _WIDEST = 1000
+
+
+def title(purpose: str, stack: str, cloud: str) -> str:
+    return f"Plan to {purpose} stack {stack} on cloud {cloud}"
+
+
+def shown_paths(changes: Iterable[Change]) -> set[str]:
+    """What changes, and the holders above that."""
+    return {path for change in changes if is_notable(change) for path in lineage(change.path)}
 
 
 def is_notable(change: Change) -> bool:

@@ -29,8 +29,8 @@ from stoker.runner.operation import digest
 from stoker.service import importing, saved, scaling, settings, stacks
 from stoker.service.adopting import adopt
 from stoker.service.catalog import describe_types
+from stoker.service.confinement import Confinement
 from stoker.service.heat import read_stack
-from stoker.service.hosted.confinement import Confinement
 from stoker.service.planning import Plan, disruption, make_plan, refuse_to_heal_a_wreck, stored_input
 from stoker.service.source import Source, gather, given_values
 from stoker.service.views import StackSummary, StackView, TypeView

@@ -13,7 +13,8 @@ from msgspec import Struct, to_builtins
 
 from stoker.cloud import Cloud, Conflict, NotFound
 from stoker.model.records import Copy
-from stoker.resources.base import Context, Polled, StepFailed
+from stoker.resources.base import Context, StepFailed
+from stoker.resources.guest_protocol import Polled
 from stoker.resources.swift import calls, temp_urls
 
 _PLACES, _METADATA = "places", "published"

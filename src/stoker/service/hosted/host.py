@@ -25,11 +25,11 @@ from stoker.runner.dispatcher import Dispatcher
 from stoker.runner.hold import LockFiles
 from stoker.runner.means import Means
 from stoker.service import settings
+from stoker.service.confinement import Confinement
 from stoker.service.guests.reception import Reception
 from stoker.service.hosted import creating
 from stoker.service.hosted.access import Role, is_unprivileged, require, visible_to
 from stoker.service.hosted.admission import missing_stack
-from stoker.service.hosted.confinement import Confinement
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.inputs import Inputs
 from stoker.service.hosted.overview import Summary, summarise

@@ -12,7 +12,8 @@ from stoker.model.errors import InputError
 from stoker.model.guests import Config, Deployment
 from stoker.model.ids import new_id
 from stoker.model.records import Intent, Root, Verb
-from stoker.resources.base import Polled, StepFailed
+from stoker.resources.base import StepFailed
+from stoker.resources.guest_protocol import Polled
 from stoker.resources.guests import feed, inbox
 from stoker.resources.swift import temp_urls
 from stoker.runner.means import Means

@@ -18,7 +18,7 @@ _CANDIDATES = 50
 """For each new resource, which keeps the search linear."""
 
 
-def twins(tree: Tree, course: Course) -> Iterator[Problem]:
+def suggested_moves(tree: Tree, course: Course) -> Iterator[Problem]:
     going: defaultdict[Hashable, deque[Copy]] = defaultdict(deque)
     for copy in tree.ledger.copies.values():
         if copy.key in course.doomed and copy.current and copy.path not in tree.nodes and not copy.external:
@@ -32,25 +32,25 @@ def twins(tree: Tree, course: Course) -> Iterator[Problem]:
             continue
         alike = going[_sort(change.type if change.holder else node.kind.name, node.wanted.properties)]
         free = (it for it in islice(alike, _CANDIDATES) if moved.isdisjoint(lineage(it.path)))
-        if twin := next((it for it in free if _is_twin(node, it)), None):
-            alike.remove(twin)
-            moved |= {path, twin.path}
-            command = shlex.join(["stoker", "move", tree.ledger.root.name, twin.path, path])
-            yield Problem(f"{twin.path} is deleted, and its twin {path} is created", hint=f"To keep it: {command}")
+        if old := next((it for it in free if _is_alike(node, it)), None):
+            alike.remove(old)
+            moved |= {path, old.path}
+            command = shlex.join(["stoker", "move", tree.ledger.root.name, old.path, path])
+            yield Problem(f"{old.path} is deleted, and its twin {path} is created", hint=f"To keep it: {command}")
 
 
 def _sort(kind: str, properties: Mapping[str, Value]) -> Hashable:
     return kind, frozenset(properties)
 
 
-def _is_twin(node: Node, copy: Copy) -> bool:
+def _is_alike(node: Node, copy: Copy) -> bool:
     assert node.wanted
     is_fellow_member = node.group is not None and parent(copy.path) == node.stack.path  # It was told to leave.
     return not is_fellow_member and _may_be(dict(node.wanted.properties), dict(copy.properties))
 
 
 def _may_be(new: Value, old: Value) -> bool:
-    """What is unknown may come from another resource that has a twin."""
+    """What is unknown may come from another resource that has moved."""
     if isinstance(new, dict) and isinstance(old, dict):
         return new.keys() == old.keys() and all(_may_be(item, old[key]) for key, item in new.items())
     if isinstance(new, list) and isinstance(old, list):

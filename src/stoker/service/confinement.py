@@ -107,7 +107,7 @@ class _Worker:
     def __init__(self, memory: int) -> None:
         # A session of its own keeps the terminal's Ctrl-C from it, and -P the modules of the working folder.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "stoker.service.hosted.confined", str(memory)],
+            [sys.executable, "-P", "-m", "stoker.service.confined", str(memory)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
