@@ -32,7 +32,8 @@ _CAUSES = {
 
 
 def json_reply(document: Any, status: int = HTTPStatus.OK, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(document, separators=(",", ":")), status, headers, "application/json")
+    text = json.dumps(document, separators=(",", ":"), check_circular=False)
+    return Response(text, status, headers, "application/json")
 
 
 def notice(status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None) -> Response:

@@ -31,7 +31,7 @@ _COLLECT_AFTER = 100_000, 6, 1
 
 The other two keep a server from piling up the trees of its finished plans.
 """
-_SWITCH_SECONDS = 0.0001
+_SWITCH_SECONDS = 0.00002
 """A request or a commit gives up the interpreter dozens of times, and each time waits this long for a busy walk."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from http import HTTPStatus
 
 from stoker.cloud.bulk import list_each, list_having
@@ -14,6 +14,7 @@ from stoker.cloud.once import Once
 from stoker.cloud.polling import Passage, Poller, Until
 from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import Reply, Request
+from stoker.model.lazy import lazy
 
 
 class Cloud(Client):
@@ -84,26 +85,26 @@ class Cloud(Client):
         """The object as `create` was shown it, which saves a read. It is given out once."""
         return self._replies.pop(physical_id, None)
 
-    @cached_property
+    @lazy
     def _replies(self) -> dict[str, Document]:
         return {}
 
-    @cached_property
+    @lazy
     def _flavors(self) -> Once[Document | None]:
         return Once()
 
-    @cached_property
+    @lazy
     def _resolver(self) -> Resolver:
         return Resolver(self)
 
-    @cached_property
+    @lazy
     def _pollers(self) -> dict[Collection, Poller]:
         return {}
 
-    @cached_property
+    @lazy
     def _looks(self) -> dict[Collection, Shared[Document]]:
         return {}
 
-    @cached_property
+    @lazy
     def _searches(self) -> dict[tuple[Collection, str], Shared[list[Document]]]:
         return {}

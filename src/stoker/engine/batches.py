@@ -1,7 +1,6 @@
 """Puts the members of a group that change into batches, and says how many spare members keep it in service."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import count, islice
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from stoker.engine.members import troubled
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.model.changes import Action, Change, Disruption, Roll, worst
 from stoker.model.errors import Problem
+from stoker.model.lazy import lazy
 from stoker.model.paths import join, lineage
 from stoker.model.values import Unknown
 from stoker.resources.holder import HolderType, Pace
@@ -59,7 +59,7 @@ class Batches:
     def is_failed(self, stack: Stack, name: str) -> bool:
         return not self._failed.isdisjoint(self._ledger.resources(stack.recorded_id).get(name, ()))
 
-    @cached_property
+    @lazy
     def _failed(self) -> set[str]:
         """With what a crash has left half done."""
         ledger = self._ledger

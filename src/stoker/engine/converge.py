@@ -1,7 +1,7 @@
 """The one walk towards a wanted tree. A plan and an apply differ only in the actor that they give it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from stoker.engine.turns import as_settled
 from stoker.engine.walk import Key, Walk
 from stoker.engine.wanted import Evaluation, Wanted
 from stoker.model.errors import InputError, Location, Problem
+from stoker.model.lazy import lazy
 from stoker.model.paths import join
 from stoker.model.values import Unknown, Value, identical, is_known, reveal
 from stoker.resources.base import ResourceType
@@ -277,7 +278,7 @@ class Converge:
             return self._settled, found
         return None
 
-    @cached_property
+    @lazy
     def _settled(self) -> Bundle | None:
         settled = self._tree.options.settled
         return Bundle(settled, self._tree.world.limits) if settled else None

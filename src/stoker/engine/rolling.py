@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Key
 from stoker.model.changes import Action, Roll
 from stoker.model.errors import Failure
+from stoker.model.lazy import lazy
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy
 from stoker.model.waiting import first_of
@@ -132,7 +133,7 @@ class Rolls:
             if member.child and member.decision and member.decision.reuses:
                 self._ledger.amend_stack(str(member.child.recorded_id), visited=self._began)
 
-    @cached_property
+    @lazy
     def _read(self) -> set[str]:
         """The paths whose old values a resource may go on using: it is yet to be updated, or deleted."""
         changes = self._course.changes

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct, field
@@ -17,6 +17,7 @@ from stoker.engine.wanted import Wanted
 from stoker.engine.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
+from stoker.model.lazy import lazy
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, conceal
 from stoker.resources.base import METADATA, Peers, Properties, ResourceType, StepFailed
@@ -55,7 +56,7 @@ class Tree(Struct, eq=False, dict=True):
     live_reads: dict[str, "Node"] | None = None
     """While the root's outputs are evaluated: the nodes whose live attributes they read."""
 
-    @cached_property
+    @lazy
     def budget(self) -> Budget:
         """What the values of all its stacks come to."""
         return Budget(self.world.limits)
@@ -309,7 +310,7 @@ class Stack:
         edit = self.tree.ledger.edits.get(self.recorded_id or "")
         return bool(edit and edit.input.template)
 
-    @cached_property
+    @lazy
     def is_mixed(self) -> bool:
         """Whether its resources are of several types."""
         return len({it.type for it in self.template.resources.values()}) > 1

@@ -1,7 +1,6 @@
 """What the engine is given, so that it can run in virtual time from a seed."""
 
 from collections.abc import Callable
-from functools import cached_property
 from random import Random
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from msgspec import Struct
 from stoker.cloud import Cloud
 from stoker.model.clock import Clock
 from stoker.model.guests import Config
+from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
 from stoker.template import Budget
 
@@ -25,7 +25,7 @@ class World(Struct, frozen=True, dict=True):
     deadline: float | None = None
     """Of the operation."""
 
-    @cached_property
+    @lazy
     def budget(self) -> Budget:
         """For the texts that types put together in the operation."""
         return Budget(self.limits)

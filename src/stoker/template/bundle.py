@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from functools import cached_property
 
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, Problem
+from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
 from stoker.model.records import Input
 from stoker.template.environment import EnvironmentFile
@@ -158,7 +158,7 @@ class Bundle:
         """The names that any of its templates hides."""
         return {it.name for it in (*self.template.parameters.values(), *self._nested_parameters()) if it.hidden}
 
-    @cached_property
+    @lazy
     def _nested_types(self) -> dict[str, str]:
         return {parameter.name: parameter.type for parameter in self._nested_parameters()}
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Location, Problem
+from stoker.model.lazy import lazy
 from stoker.template.files import Mention, is_template_name
 
 _MOST_STEPS = 200
@@ -58,12 +59,12 @@ class Section(Struct, eq=False, dict=True):
     settings: dict[str, tuple[str, ...]] = {}
     """Its `hooks` and `restricted_actions`."""
 
-    @cached_property
+    @lazy
     def wildcards(self) -> list[Entry]:
         # Heat never matches a wildcard that maps to a file.
         return [entry for name, entry in self.entries.items() if name.endswith("*") and not entry.mention]
 
-    @cached_property
+    @lazy
     def _patterns(self) -> list[str]:
         return [name for name in self.sections if set(name) & set("*?[")]
 

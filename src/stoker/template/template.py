@@ -1,7 +1,6 @@
 """A parsed template."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import chain
 from typing import TypeAlias
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from stoker.model.discreet import Discreet
 from stoker.model.errors import Problem
+from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
 from stoker.model.values import Value
 from stoker.template.budget import Cost
@@ -69,7 +69,7 @@ class Definition(Discreet, frozen=True, eq=False, dict=True):
     def is_constant(self) -> bool:
         return COMPUTED.isdisjoint(map(type, self.expressions))
 
-    @cached_property
+    @lazy
     def spelt_out(self) -> frozenset[str] | None:
         """The resources that it names or reads, unless that depends on a value."""
         names = list(self.depends_on)

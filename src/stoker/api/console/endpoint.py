@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -16,6 +15,7 @@ from stoker.api.door import HostDoor, Lane, own_url
 from stoker.api.replies import bad_request, forbidden, json_reply
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
+from stoker.model.lazy import lazy
 from stoker.service.hosted.stack import HostedStack
 
 COOKIE = "stoker_session"
@@ -35,7 +35,7 @@ class Visit:
         self._request = request
         self._body = body
 
-    @cached_property
+    @lazy
     def body(self) -> Values:
         if not isinstance(document := parse_body(self._body, self.host.limits), dict):
             raise bad_request("the body must be a JSON object")

@@ -1,7 +1,6 @@
 """One authenticated request, as a handler sees it."""
 
 import re
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -12,6 +11,7 @@ from stoker.api.door import HostDoor
 from stoker.api.replies import bad_request
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
+from stoker.model.lazy import lazy
 from stoker.service.hosted.stack import HostedStack
 from stoker.service.hosted.views import Address
 from stoker.template.position import kind_of
@@ -34,16 +34,16 @@ class Call:
         self._base = door.url(request)
         self._urls: dict[Address, str] = {}
 
-    @cached_property
+    @lazy
     def query(self) -> Query:
         return Query(self._request.query_params)
 
-    @cached_property
+    @lazy
     def document(self) -> Any:
         """The body, or None if there is none."""
         return parse_body(self._body, self.host.limits)
 
-    @cached_property
+    @lazy
     def body(self) -> Values:
         if not isinstance(self.document, dict):
             raise bad_request(
@@ -51,7 +51,7 @@ class Call:
             )
         return Values(self.document)
 
-    @cached_property
+    @lazy
     def stack(self) -> HostedStack:
         """The one that the path names."""
         return self.host.open(self.caller, self.path["id"], name=self.path["name"])

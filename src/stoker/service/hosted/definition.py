@@ -1,11 +1,11 @@
 """What one stack of a tree is made from: its template, parameters, environment and files."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from stoker.engine.ledger import kind_of
 from stoker.engine.turns import waiting_member
+from stoker.model.lazy import lazy
 from stoker.model.paths import is_within
 from stoker.model.records import Input, Outline
 from stoker.model.values import known_part, masked
@@ -25,14 +25,14 @@ class StackDefinition:
         self._view = view
         self._outline = outline
 
-    @cached_property
+    @lazy
     def bundle(self) -> Bundle:
         """The root's."""
         root = self._view.root
         wanted = self._context.trees.input(root, root.input) if root.input else NOTHING
         return Bundle(wanted, self._context.means.limits, EMPTY)
 
-    @cached_property
+    @lazy
     def template(self) -> Template:
         """Empty for a group's members."""
         if self._outline.parent is None:
@@ -63,7 +63,7 @@ class StackDefinition:
     def files(self) -> Mapping[str, str]:
         return files_of(Input("", self._files))
 
-    @cached_property
+    @lazy
     def _files(self) -> Mapping[str, str]:
         files, edits = self.bundle.input.files, self._view.edits_above(self._outline)
         if member := waiting_member(self._view.ledger, self._outline.key):

@@ -1,9 +1,8 @@
 """The statuses that Heat's clients expect, derived from the records."""
 
-from functools import cached_property
-
 from stoker.engine.ledger import Ledger, is_holder
 from stoker.engine.standing import Status, own_status, standing, statuses
+from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Outline, Progress, Verb
 from stoker.runner.grants import in_order
 
@@ -67,7 +66,7 @@ class Statuses:
             stack = outline.parent
         return [*found, self._ledger.root.id]
 
-    @cached_property
+    @lazy
     def _derived(self) -> tuple[dict[str, Copy], dict[str, Status]]:
         copies = standing(self._ledger)
         return copies, statuses(self._ledger, copies)

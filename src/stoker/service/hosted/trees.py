@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from threading import Lock
 
 from stoker.engine.ledger import Ledger, is_holder
 from stoker.engine.secrecy import shown_id
 from stoker.engine.standing import shown_copy
 from stoker.model.caching import cached_by_size
+from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Input, Outline, Root, Verb
 from stoker.model.requests import Edit, Request
 from stoker.runner.grants import foresee
@@ -24,7 +25,7 @@ class TreeView:
         self.ledger = foresee(ledger)
         self.root = ledger.root
 
-    @cached_property
+    @lazy
     def statuses(self) -> Statuses:
         return Statuses(self.ledger)
 

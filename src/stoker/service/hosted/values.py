@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from stoker.cloud import CloudError
@@ -16,6 +15,7 @@ from stoker.engine.tree import Tree
 from stoker.engine.world import World
 from stoker.model.callers import Caller
 from stoker.model.errors import InputError
+from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Outline, Progress
 from stoker.model.values import known_part, reveal
 from stoker.resources.base import StepFailed
@@ -74,16 +74,16 @@ class Values:
                     values[name] = reveal(known_part(node.attribute([name]))) if node else None
         return values
 
-    @cached_property
+    @lazy
     def _whole(self) -> TreeView:
         return self._context.trees.whole(self._root)
 
-    @cached_property
+    @lazy
     def _world(self) -> World:
         root = self._root
         authority = self._caller.token if self._caller.project == root.project else root.trust
         return self._context.means.world(root, authority or "")
 
-    @cached_property
+    @lazy
     def _tree(self) -> asyncio.Future[Tree]:
         return asyncio.ensure_future(as_recorded(self._world, self._whole.ledger, self._bundle))
