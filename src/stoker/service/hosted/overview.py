@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from stoker.engine.describe import by_name
 from stoker.engine.ledger import kind_of
+from stoker.engine.standing import Status
 from stoker.model.discreet import Discreet
-from stoker.model.paths import join, parent
-from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root
+from stoker.model.paths import join, lineage, parent
+from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root, Verb
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
 from stoker.service.hosted.errors import Missing
@@ -36,6 +37,8 @@ class Summary(Struct, frozen=True):
     findings: int
     lost: int
     """Those of them that are missing or broken."""
+    unfinished: str
+    """The operation that has not reached its end, such as `update`. A check since then hides that from the status."""
 
 
 class Row(NamedTuple):
@@ -78,7 +81,8 @@ def summarise(store: Store, root: Root) -> Summary:
         counts, findings = [rows.tally(kind)[0] for kind in (Copy, Mark)], rows.records(Finding)
     lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in findings)
     status, since = view.statuses.of_stack(Outline(key=root.id, name=root.name))
-    return Summary(root.id, root.name, str(status), status.reason, since, counts[0], counts[1], len(findings), lost)
+    tallies = counts[0], counts[1], len(findings), lost
+    return Summary(root.id, root.name, str(status), status.reason, since, *tallies, _unfinished(view.root))
 
 
 def whole(target: Target) -> Overview:
@@ -86,7 +90,8 @@ def whole(target: Target) -> Overview:
     store = target.context.means.store
     summary, after = summarise(store, target.root), _last_event(store, target.root)
     view = target.whole()
-    rows = {path: _row(view, path, info, copy) for path, info, copy in _resources(view)}
+    marked = _above_marks(view)
+    rows = {path: _row(view, path, info, copy, marked) for path, info, copy in _resources(view)}
     for event in _waits(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
         if row := rows.get(event.path):
             rows[event.path] = row._replace(reason=event.reason)
@@ -110,7 +115,7 @@ def inspect(target: Target, path: str) -> Inspection:
     keys = [it.key for it in ledger.copies_of(info.stack.id, info.name)]
     events = islice(store.events(view.root, info.stack.id, backwards=True), _EVENTS_SEARCHED)
     return Inspection(
-        row=_row(view, path, info, copy),
+        row=_row(view, path, info, copy, _above_marks(view)),
         stack=info.stack.id,
         properties=_properties(copy) if copy else {},
         finding=next(filter(None, map(ledger.findings.get, keys)), None),
@@ -118,6 +123,24 @@ def inspect(target: Target, path: str) -> Inspection:
         protected=path in view.root.protected,
         events=list(islice((event for _, event in events if event.path == path), _EVENTS_SHOWN)),
     )
+
+
+def _unfinished(root: Root) -> str:
+    if root.rearranged:  # An adoption changes the input without any operation.
+        return ""
+    if root.input == root.settled_input:
+        return "heal" if root.healing else ""
+    return "delete" if root.input is None else "update" if root.settled_input else "create"
+
+
+def _above_marks(view: TreeView) -> dict[str, Status]:
+    """What each holder of a marked resource shows here. Heat's clients see a mark on its own resource alone."""
+    found: dict[str, Status] = {}
+    for key, mark in view.ledger.marks.items():
+        if (copy := view.ledger.copies.get(key)) and copy.current:
+            for above in lineage(parent(copy.path)):
+                found.setdefault(above, Status(Verb.CHECK, Progress.FAILED, f"{copy.path}: {mark.reason}"))
+    return found
 
 
 def _last_event(store: Store, root: Root) -> int:
@@ -149,13 +172,14 @@ def _find(view: TreeView, path: str) -> tuple[ResourceInfo, Copy | None]:
     return found
 
 
-def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None) -> Row:
+def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None, marked: Mapping[str, Status]) -> Row:
     if copy:
         needs = copy.needs
     else:
         _, *siblings = view.ledger.outlines[info.stack.id].resources[info.name]
         needs = tuple(join(parent(path), name) for name in siblings)
-    return Row(path, info.type, info.id, str(info.status), info.status.reason, info.holder, needs)
+    status = marked.get(path, info.status) if info.status.progress is Progress.COMPLETE else info.status
+    return Row(path, info.type, info.id, str(status), status.reason, info.holder, needs)
 
 
 def _properties(copy: Copy) -> dict[str, Any]:

@@ -27,10 +27,13 @@ export function wordFor({ status, reason = "" }) {
   return verb === "INIT" ? "not begun" : (DONE[verb] ?? `${verb.toLowerCase()} done`);
 }
 
-// A stack's findings and marks count, whatever its last operation came to.
-export function healthOf(stack) {
-  const { status, findings, lost, marks } = stack;
+// A stack's findings and marks count, whatever its last operation came to, and a check mends nothing.
+// Only its own page knows how many resources have `failed`.
+export function healthOf(stack, failed = 0) {
+  const { status, findings, lost, marks, unfinished } = stack;
   if (isRunning(status) || (isFailed(status) && status !== "CHECK_FAILED")) return [toneOf(stack), wordFor(stack)];
+  if (unfinished) return ["bad", `${unfinished} unfinished`];
+  if (failed) return ["bad", counted(failed, "failed resource")];
   const troubles = [findings && counted(findings, "finding"), marks && counted(marks, "mark")].filter(Boolean);
   if (troubles.length) return [lost ? "bad" : "warn", troubles.join(", ")];
   if (isFailed(status)) return ["warn", "check failed"];
