@@ -36,6 +36,7 @@ class Timeline(Struct, frozen=True):
     spans: list[Span]
     first_event: int
     """An earlier operation lies before the event of this number."""
+    has_earlier: bool
 
 
 def timeline(target: Target, before: int | None) -> Timeline | None:
@@ -52,7 +53,9 @@ def timeline(target: Target, before: int | None) -> Timeline | None:
     _link(spans, {copy.path: copy.needs for copy in view.ledger.copies.values()})
     outline = view.outline(first.stack)
     status = (first if running else last).status
-    return Timeline(status, outline.path if outline else "", first.time, seconds, spans, numbered[0][0])
+    first_event = numbered[0][0]
+    has_earlier = any(_operation(means.store.events(view.root, past=first_event, backwards=True), set()))
+    return Timeline(status, outline.path if outline else "", first.time, seconds, spans, first_event, has_earlier)
 
 
 def _operation(backwards: Iterator[tuple[int, Event]], running: set[str]) -> Iterator[tuple[int, Event]]:

@@ -54,6 +54,9 @@ async function start() {
   route();
 }
 
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => {
+  if (session) notify("");
+  route();
+});
 addEventListener("signedout", askToSignIn);
 start();

@@ -21,6 +21,26 @@ export function fill(element, ...children) {
   return element;
 }
 
+// A button that is `disabled` would drop the keyboard's place, so this one only says that it is, and does nothing.
+export function button(name, label, onPress) {
+  const element = h(name, { onclick: () => element.getAttribute("aria-disabled") !== "true" && onPress() }, label);
+  return element;
+}
+
+export function enable(element, isEnabled) {
+  element.setAttribute("aria-disabled", !isEnabled);
+}
+
+// Down and Enter lead from a search box to what it has found.
+export function searchBox(attributes, toResults) {
+  const onkeydown = (event) => {
+    if (event.isComposing || !["ArrowDown", "Enter"].includes(event.key)) return;
+    event.preventDefault();
+    toResults();
+  };
+  return h("input", { type: "search", onkeydown, ...attributes });
+}
+
 export function notify(message) {
   const notice = document.getElementById("notice");
   notice.hidden = !message;

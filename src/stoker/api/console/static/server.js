@@ -21,7 +21,8 @@ export async function call(method, path, { query = {}, body, signal } = {}) {
 }
 
 // Runs `step` until the signal ends it. It returns the seconds until the next, and `wake` cuts those short.
-export function keepUp(signal, step) {
+// What is not found is not asked for again.
+export function keepUp(signal, step, onMissing = (error) => notify(error.message)) {
   let ring = () => {};
   let isDue = false;
   (async () => {
@@ -35,8 +36,9 @@ export function keepUp(signal, step) {
         hasFailed = false;
       } catch (error) {
         hasFailed = true;
-        if (!signal.aborted) notify(error.message);
-        if (error.status === 404) return;
+        if (signal.aborted) return;
+        if (error.status === 404) return onMissing(error);
+        notify(error.message);
       }
       if (!isDue) await new Promise((resolve) => setTimeout((ring = resolve), 1000 * seconds * (document.hidden ? 10 : 1)));
     }

@@ -1,5 +1,5 @@
 // One stack's page: what is wrong first, then a view of its resources. It follows an operation as that runs.
-import { fill, h, notify } from "./dom.js";
+import { button, enable, fill, h, notify } from "./dom.js";
 import { graphView } from "./graph.js";
 import { askToHeal } from "./heal.js";
 import { Model } from "./model.js";
@@ -15,8 +15,8 @@ const MOST_TROUBLES = 3;
 export function stackPage(id, session, signal) {
   const model = new Model();
   const [title, news, tabs, holder] = [h("div.title"), h("div.news"), h("nav.tabs", { "aria-label": "Views" }), h("div.card.views")];
-  const check = h("button", { onclick: () => call("POST", `stacks/${id}/check`).then(wake, (error) => notify(error.message)) }, "Check");
-  const heal = h("button.primary", { onclick: () => askToHeal(model.stack, signal, wake) }, "Heal…");
+  const check = button("button", "Check", () => call("POST", `stacks/${id}/check`).then(wake, (error) => notify(error.message)));
+  const heal = button("button.primary", "Heal…", () => askToHeal(model.stack, signal, wake));
   const buttons = h("div.buttons", { hidden: true }, check, session.member && heal);
   const built = {};
   let place = { view: "tree", path: null };
@@ -34,15 +34,16 @@ export function stackPage(id, session, signal) {
   function drawHead() {
     const { stack } = model;
     document.title = `${stack.name} · Stoker`;
-    const when = h("span.faint", {}, healthOf(stack)[1] !== wordFor(stack) && [wordFor(stack), ", "], moment(stack.updated));
-    fill(title, h("h1", {}, stack.name), h("span", { role: "status" }, pill(...healthOf(stack))), when);
+    const found = model.troubles();
+    const [tone, word] = healthOf(stack, found.filter((it) => it.status !== "CHECK_FAILED").length);
+    const when = h("span.faint", {}, word !== wordFor(stack) && [wordFor(stack), ", "], moment(stack.updated));
+    fill(title, h("h1", {}, stack.name), h("span", { role: "status" }, pill(tone, word)), when);
     buttons.hidden = stack.status === "DELETE_COMPLETE";
-    check.disabled = heal.disabled = isRunning(stack.status);
-    fill(news, troubles(), isRunning(stack.status) && progress());
+    for (const it of [check, heal]) enable(it, !isRunning(stack.status));
+    fill(news, troubles(found), isRunning(stack.status) && progress());
   }
 
-  function troubles() {
-    const found = model.troubles();
+  function troubles(found) {
     const { stack } = model;
     if (!found.length) return isFailed(stack.status) && stack.status !== "CHECK_FAILED" && h("p.reason.bad", {}, stack.reason);
     const item = (it) => h("li", {}, dot(toneOf(it)), h("span", {}, h("a", { href: linkTo(it.path), "data-key": it.path }, it.path), " ", it.reason || wordFor(it)));
@@ -86,21 +87,29 @@ export function stackPage(id, session, signal) {
     return isRunning(model.stack.status) ? 0.4 : 2;
   }
 
+  function sayMissing() {
+    document.title = "No such stack · Stoker";
+    fill(element, h("p.card.empty", { role: "alert" }, "This project has no stack at this address. ", h("a", { href: "#/" }, "See its stacks")));
+  }
+
   function onKey(event) {
-    if (document.querySelector("dialog") || event.target.matches("input[type=search]")) return;
+    const isTyping = event.target.matches("input[type=search]");
+    // In a search box that has text, Escape clears that.
+    if (document.querySelector("dialog") || (isTyping && event.target.value)) return;
     if (event.key === "Escape" && place.path) closePanel();
-    if (event.key === "/" && holder.querySelector("[type=search]")) {
+    if (event.key === "/" && !isTyping && holder.querySelector("[type=search]")) {
       event.preventDefault();
       holder.querySelector("[type=search]").focus();
     }
   }
 
-  const wake = keepUp(signal, step);
+  const wake = keepUp(signal, step, sayMissing);
   addEventListener("keydown", onKey, { signal });
   fill(holder, h("p.empty", {}, "Loading…"));
   const heading = h("div.heading", {}, h("div", {}, h("a.faint", { href: "#/" }, "‹ Stacks"), title), buttons);
+  const element = h("div.stack", {}, heading, news, tabs, h("div.columns", {}, holder, panel.element));
   return {
-    element: h("div.stack", {}, heading, news, tabs, h("div.columns", {}, holder, panel.element)),
+    element,
     go(view, path) {
       place = { view: Object.hasOwn(VIEWS, view) ? view : "tree", path };
       if (model.stack) show();

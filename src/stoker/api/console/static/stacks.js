@@ -1,5 +1,5 @@
 // The project's stacks, those in trouble first.
-import { fill, h } from "./dom.js";
+import { fill, h, searchBox } from "./dom.js";
 import { call, keepUp } from "./server.js";
 import { counted, healthOf, isFailed, isRunning, moment, pill } from "./words.js";
 
@@ -8,7 +8,7 @@ const ORDER = ["bad", "warn", "busy", "good", "idle"];
 export function stacksPage(session, signal) {
   document.title = "Stacks · Stoker";
   const list = h("ul.card.stacks");
-  const filter = h("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter by name", oninput: draw });
+  const filter = searchBox({ placeholder: "Filter by name", "aria-label": "Filter by name", oninput: draw }, () => list.querySelector("a")?.focus());
   let stacks = [];
 
   function draw() {
@@ -35,7 +35,7 @@ function item(stack) {
     { href: `#/${stack.id}`, "data-key": stack.id },
     h("span.name", {}, h("b", {}, stack.name), isFailed(stack.status) && h("span.faint.clipped", {}, stack.reason)),
     pill(...healthOf(stack)),
-    h("span.faint", {}, counted(stack.resources, "resource")),
+    h("span.faint", {}, counted(stack.resources, "resource"), stack.unfinished && " so far"),
     h("span.faint", {}, moment(stack.updated)),
   );
   return h("li", {}, link);

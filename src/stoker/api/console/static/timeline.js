@@ -1,5 +1,5 @@
 // One operation's steps on a time axis, and what each waited for.
-import { fill, h, notify } from "./dom.js";
+import { button, enable, fill, h, notify } from "./dom.js";
 import { Rows } from "./rows.js";
 import { call } from "./server.js";
 import { counted, dot, duration, moment, pill, toneOf, wordFor } from "./words.js";
@@ -11,8 +11,8 @@ export function timelineView(model, select, signal) {
   const chain = h("p.waited");
   const axis = h("div.ticks");
   const critical = h("input", { type: "checkbox", onchange: list });
-  const earlier = h("button", { disabled: true, onclick: () => turnTo([...pages, shown.first_event]) }, "‹ Earlier");
-  const later = h("button", { disabled: true, onclick: () => turnTo(pages.slice(0, -1)) }, "Later ›");
+  const earlier = button("button", "‹ Earlier", () => turnTo([...pages, shown.first_event]));
+  const later = button("button", "Later ›", () => turnTo(pages.slice(0, -1)));
   const rows = new Rows({ role: "listbox", label: "Steps", height: 46, draw, onPick: (span) => model.at(span.path) && select(span.path) });
   let pages = [];
   let turns = 0;
@@ -56,7 +56,8 @@ export function timelineView(model, select, signal) {
     if (found === null) wanted.length ? notify("There is no earlier operation on record.") : fill(chain, "No operation is on record.");
     if (!found) return;
     [pages, shown] = [wanted, found];
-    [earlier.disabled, later.disabled] = [false, !pages.length];
+    enable(earlier, shown.has_earlier);
+    enable(later, pages.length > 0);
     describe();
     list();
   }
@@ -74,6 +75,7 @@ export function timelineView(model, select, signal) {
     isReading = false;
   }
 
+  for (const it of [earlier, later]) enable(it, false);
   const tools = h("div.tools", {}, heading, h("label.check", {}, critical, "Only the deciding chain"), h("span.pair", {}, earlier, later));
   return {
     element: h("div.view", {}, tools, chain, h("div.span.axis", { "aria-hidden": "true" }, h("span"), axis), rows.element),

@@ -1,5 +1,5 @@
 // The stack as a tree that unfolds.
-import { fill, h } from "./dom.js";
+import { fill, h, searchBox } from "./dom.js";
 import { lineage } from "./model.js";
 import { Rows } from "./rows.js";
 import { counted, dot, isFailed, isRunning, nameOf, parentOf, toneOf, wordFor } from "./words.js";
@@ -9,7 +9,7 @@ const SMALL = 60;
 export function treeView(model, select) {
   const folds = new Map();
   const count = h("span.faint", { role: "status" });
-  const filter = h("input", { type: "search", placeholder: "Find a path, type or id", "aria-label": "Find a resource", oninput: search });
+  const filter = searchBox({ placeholder: "Find a path, type or id", "aria-label": "Find a resource", oninput: search }, toResults);
   const troubled = h("input", { type: "checkbox", onchange: search });
   const rows = new Rows({ role: "tree", label: "Resources", height: 34, draw, onPick, onKey });
   let selected = null;
@@ -68,6 +68,14 @@ export function treeView(model, select) {
     rows.moveTo(0);
   }
 
+  // The holders above a match are shown too, and are passed over.
+  function toResults() {
+    if (!rows.items.length) return;
+    const found = new Set(matches());
+    if (found.size) rows.moveTo(rows.items.findIndex((it) => found.has(it)));
+    rows.element.focus();
+  }
+
   function matches() {
     const text = filter.value.trim().toLowerCase();
     if (!text && !troubled.checked) return null;
@@ -89,7 +97,8 @@ export function treeView(model, select) {
     };
     descend(model.root);
     rows.show(visible, indexOf(rows.items[rows.cursor]?.path, visible));
-    fill(count, found && `${found.length.toLocaleString("en")} of `, counted(model.byPath.size, "resource"));
+    const waiting = found ? 0 : [...model.byPath.values()].filter((it) => it.status === "INIT_COMPLETE").length;
+    fill(count, found && `${found.length.toLocaleString("en")} of `, counted(model.byPath.size, "resource"), waiting > 0 && `, ${waiting.toLocaleString("en")} not begun`);
   }
 
   function reveal(path) {
