@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from stoker.engine.ledger import kind_of
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
@@ -71,7 +73,11 @@ class Secrets:
         return any(isinstance(text, str) and len(text) >= _WORD_LENGTH and text in self._texts for text in found)
 
     def discreet(self, problems: Iterable[Problem]) -> list[Problem]:
-        """Masks the names that problems quote, where a template has computed one from a secret."""
+        """Masks the names that problems quote, where a template has computed one from a secret.
+
+        A hint goes if it would tell one, as a list of the cloud's names may.
+        """
+        problems = (replace(it, hint="") if any(word in it.hint for word in self.words()) else it for it in problems)
         masked = ((problem, _QUOTED.sub(self._mask, problem.message)) for problem in problems)
         return [problem if text == problem.message else Problem(text, problem.location) for problem, text in masked]
 
