@@ -29,7 +29,7 @@ def test_markdown_goes_to_standard_output_alone_and_fits_in_a_comment(stoker):
 
     assert text.startswith("<!--")
     assert "**Plan: 2,001 to create" in text
-    assert len(text) < 65_536
+    assert len(text) <= 60_000
     assert text.count("```") == 2
     assert "There is no room for 1," in text
     assert "a place of its own" in stoker("plan", "s", "--markdown", "-", "--json", status=2).stderr

@@ -10,6 +10,8 @@ from stoker.report.wording import SIGNS
 
 _LONGEST = 60_000
 """GitHub takes a comment of at most 65,536 characters."""
+_FRAME = 200
+"""For the heading of the changes, their fences and the last line."""
 _MOST_LISTED = 20
 _WIDEST = 400
 
@@ -17,7 +19,7 @@ _WIDEST = 400
 def markdown(review: Review) -> str:
     text = "\n\n".join(_blocks(review))
     shown: list[str] = []
-    room = _LONGEST - len(text)
+    room = _LONGEST - _FRAME - len(text)
     for entry in review.tree:
         if (room := room - len(lines := "\n".join(_diff_lines(entry))) - 1) < 0:
             break
@@ -54,10 +56,8 @@ def _brief(entry: Entry) -> str:
 
 
 def _diff_lines(entry: Entry) -> Iterator[str]:
-    """The first column colours the line. `!` is the one for a change."""
-    sign = "!" if entry.action is Action.UPDATE else SIGNS[entry.action]
     indent, notes = "  " * entry.depth, "".join(f"  [{note}]" for note in entry.notes)
-    yield f"{sign} {entry.action:<8} {indent}{entry.path}  ({entry.type}){notes}"
+    yield f"{SIGNS[entry.action]} {entry.action:<8} {indent}{entry.path}  ({entry.type}){notes}"
     reasons = (Line(f"because: {LINK.join(chain)}") for chain in entry.reasons)
     yield from (f"{'':15}{indent}{line.text}" for line in (*reasons, *entry.diff))
 
