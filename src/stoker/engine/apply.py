@@ -11,7 +11,7 @@ from stoker.engine.approval import REACH
 from stoker.engine.chances import Chances
 from stoker.engine.choose import FIXED_EXTERNAL_ID
 from stoker.engine.converge import Converge
-from stoker.engine.copies import definition_of, new_copy
+from stoker.engine.copies import definition_of, empty_copy, new_copy
 from stoker.engine.course import Course
 from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.events import Events
@@ -27,6 +27,7 @@ from stoker.engine.options import Options
 from stoker.engine.outlines import Outlines, first_failures
 from stoker.engine.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.rolling import Rolls
+from stoker.engine.standing import shown_copy
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Walk
 from stoker.engine.world import World
@@ -125,9 +126,9 @@ class Apply:
             self._failures.append(halt.failure)
         except InputError as error:
             problems = self._tree.secrets.discreet(error.problems)
-            self._failures += [Failure(path, str(replace(it, hint="")), it.hint) for it in problems]
+            self._blame(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
         except CloudError as error:
-            self._failures.append(Failure(path, str(error)))
+            self._blame(path, [Failure(path, str(error))])
         else:
             return True
         self.stop()
@@ -223,6 +224,18 @@ class Apply:
         await self.hooks.before(node)
         if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
             self._outlines.stir(node.stack)
+
+    def _blame(self, path: str, failures: Sequence[Failure]) -> None:
+        """Puts a failure that came before any effect on its resource, where callers look for it."""
+        self._failures += failures
+        node = self._tree.nodes.get(path)
+        if node is None or node.frozen or path in self._announced:  # An open holder fails with its stack.
+            return
+        if (copy := node.copy or shown_copy(self._ledger, node.stack.recorded_id, node.definition.name)) is None:
+            if self._ledger.awaited_holders():  # What was moved into it could no longer be found.
+                return
+            self._ledger.put(copy := empty_copy(node))
+        self.effects.fail(copy.key, failures[0].message)
 
     def _announce_batch(self, group: Node, reason: str) -> None:
         assert group.copy and group.child

@@ -5,6 +5,7 @@ from typing import Any
 
 from stoker.engine.tree import Node
 from stoker.model.records import Copy
+from stoker.resources.heat.none import None_
 
 _LONGEST_NAME = 255
 _KEY_LENGTH = 24
@@ -41,10 +42,19 @@ def definition_of(node: Node) -> dict[str, Any]:
 
 def new_copy(node: Node, **fields: Any) -> Copy:
     assert node.kind
+    return _made(node, kind=node.kind.name, **definition_of(node) | fields)
+
+
+def empty_copy(node: Node) -> Copy:
+    """It only holds the error of a resource whose definition could not be worked out."""
+    return _made(node, kind=None_.name, type=node.definition.type, needs=node.needs)
+
+
+def _made(node: Node, **fields: Any) -> Copy:
     tree, stack_name = node.stack.tree, node.stack.name()
     stack_name = stack_name if isinstance(stack_name, str) else tree.ledger.root.name
     key, now = new_key(tree.world.random), tree.world.clock.now()
     own = {"stack": node.stack.recorded_id, "physical_name": physical_name(stack_name, node.definition.name, key)}
-    given: dict[str, Any] = {**definition_of(node), **own, **fields}
+    given: dict[str, Any] = {**own, **fields}
     serial = tree.ledger.next_serial()
-    return Copy(key=key, path=node.path, kind=node.kind.name, serial=serial, created=now, updated=now, **given)
+    return Copy(key=key, path=node.path, serial=serial, created=now, updated=now, **given)

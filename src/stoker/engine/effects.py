@@ -189,6 +189,10 @@ class Effects:
             await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))
         self._ledger.amend(key, lent=tuple(other for other in self._ledger.copies[key].lent if other != claim))
 
+    def fail(self, key: str, reason: str) -> None:
+        """Records the failure of a step that could not begin."""
+        self._end(key, Verb.UPDATE if self._ledger.copies[key].ready else Verb.CREATE, reason)
+
     async def sweep(self, path: str | None = None) -> bool:
         """Deletes the twins at one path, or at any. Returns whether there were some."""
         twins: set[str] = set()
