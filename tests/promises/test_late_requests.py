@@ -81,3 +81,31 @@ def test_a_twin_that_cannot_be_deleted_holds_up_no_other_resource(stack, sandbox
 
     assert actions(stack.apply()) == {}
     assert {it.id for it in sandbox.objects()} - before == set(stack.ids().values())
+
+
+class TestAWriteThatLandsWhileItIsTriedAgain:
+    """The second request meets an object that is busy with the first, and is refused."""
+
+    @pytest.fixture
+    def sandbox(self, clock):
+        cloud = Sandbox(now=clock.now, durations={"deleting": 20, "extending": 20})
+        yield cloud
+        cloud.close()
+
+    @pytest.mark.parametrize("delay", range(4))
+    def test_a_delete(self, stack, sandbox, cloud, delay):
+        stack.apply(hot({"it": volume()}))
+        sandbox.inject(Fault(method="DELETE", path="/volumes/*", lands_after=delay))
+
+        stack.destroy()
+
+        assert cloud.list("volume") == []
+
+    @pytest.mark.parametrize("delay", range(4))
+    def test_an_update(self, stack, sandbox, cloud, delay):
+        stack.apply(hot({"it": volume(size=1)}))
+        sandbox.inject(Fault(method="POST", path="/volumes/*/action", lands_after=delay))
+
+        stack.apply(hot({"it": volume(size=2)}))
+
+        assert cloud.get("volume", stack.ids()["it"])["size"] == 2

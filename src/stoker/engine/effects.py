@@ -374,9 +374,17 @@ class Effects:
         return await self._retry(lambda: call(self._context(key, is_kept)))
 
     async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
+        """The cause of a refusal may be an unanswered request that has just landed, which the next try will see."""
+        may_land = False
         for pause in _PAUSES:
-            with suppress(Unanswered, Conflict):
+            try:
                 return await call()
+            except (Unanswered, Conflict) as error:
+                may_land |= isinstance(error, Unanswered)
+            except CloudError:
+                if not may_land:
+                    raise
+                may_land = False
             await self._world.clock.sleep(pause)
         return await call()
 
