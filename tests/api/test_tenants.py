@@ -101,7 +101,12 @@ def acting(keystone):
 
 
 def trustors(keystone):
-    return sorted(grant.trustor for grant in keystone.trusts.values())
+    return sorted(grant.trustor for grant in list(keystone.trusts.values()))
+
+
+def await_trustors(keystone, *users):
+    """A spent trust is revoked a moment after the operation has ended."""
+    eventually(lambda: trustors(keystone) == list(users))
 
 
 def give_roles(keystone, user, *roles):
@@ -342,7 +347,8 @@ def test_an_admin_acts_through_the_stacks_trust_and_never_as_itself(keystone, lo
     assert trustors(keystone) == ["member"]
     stack.delete()
 
-    assert (acting(keystone), keystone.trusts, cloud.leftovers()) == ({"member"}, {}, [])
+    assert (acting(keystone), cloud.leftovers()) == ({"member"}, [])
+    await_trustors(keystone)
 
 
 def test_an_admin_cannot_act_on_a_stack_that_has_no_trust(keystone, log_in):
@@ -363,7 +369,8 @@ def test_through_a_dead_trust_an_admin_can_only_abandon(keystone, log_in, member
     stack.heat.stacks.abandon(stack.address)
     stack.wait("DELETE_COMPLETE")
 
-    assert (len(cloud.leftovers()), acting(keystone), keystone.trusts) == (1, {"member"}, {})
+    assert (len(cloud.leftovers()), acting(keystone)) == (1, {"member"})
+    await_trustors(keystone)
 
 
 # Trusts
@@ -381,7 +388,7 @@ def test_a_root_has_one_trust_from_before_its_create_is_answered_until_it_goes(k
 
     getattr(member.heat.stacks, end)(stack.address)
     stack.wait("DELETE_COMPLETE")
-    assert keystone.trusts == {}
+    await_trustors(keystone)
 
 
 @postgresql_only
@@ -442,7 +449,7 @@ def test_a_dead_trust_is_replaced_by_the_next_request(keystone, log_in, member, 
     keystone.trusts.clear()
 
     heal(*((stack.nested("part"), "0") if nested else (stack, "part/0")))
-    assert trustors(keystone) == [user]
+    await_trustors(keystone, user)
 
 
 def test_a_readers_check_never_gives_the_stack_a_readers_trust(keystone, log_in, member):
@@ -450,7 +457,7 @@ def test_a_readers_check_never_gives_the_stack_a_readers_trust(keystone, log_in,
     keystone.trusts.clear()
 
     log_in("reader").on(stack).act("check")
-    assert keystone.trusts == {}
+    await_trustors(keystone)
 
 
 @pytest.mark.parametrize(("owner", "healer"), [("member", "colleague"), ("lead", "member"), ("member", "lead")])
@@ -459,12 +466,14 @@ def test_a_colleague_heals_as_the_owner_whose_key_pair_it_is(keystone, log_in, o
     stack = log_in(healer).on(log_in(owner).create(template))
 
     heal(stack.act("check"), "host")
-    assert (acting(keystone), trustors(keystone)) == ({owner}, [owner])
+    assert acting(keystone) == {owner}
+    await_trustors(keystone, owner)
 
 
 def test_a_colleague_with_all_the_owners_roles_brings_a_template_as_the_owner(keystone, log_in, member):
     log_in("lead").on(member.create(TREE)).update(MACHINE)
-    assert (acting(keystone), trustors(keystone)) == ({"member"}, ["member"])
+    assert acting(keystone) == {"member"}
+    await_trustors(keystone, "member")
 
 
 @pytest.mark.parametrize(("user", "trusts"), [("member", ["member"]), ("credential", [])])
@@ -477,7 +486,7 @@ def test_a_template_never_runs_with_roles_that_its_sender_lacks(keystone, log_in
     heal(stack.update(MACHINE), "late")  # A heal brings no template, but runs this one.
 
     assert acting(keystone) == {user}
-    eventually(lambda: trustors(keystone) == trusts)
+    await_trustors(keystone, *trusts)
 
 
 def test_nor_does_a_template_that_a_snapshot_brings_back(keystone, log_in, member):
@@ -497,13 +506,14 @@ def test_an_owners_template_has_the_owners_roles_after_a_colleagues_had_fewer(ke
     member.on(stack).update(hot({}))
 
     stack.update(MACHINE)
-    assert (acting(keystone), trustors(keystone)) == ({"lead"}, ["lead"])
+    assert acting(keystone) == {"lead"}
+    await_trustors(keystone, "lead")
 
 
 def test_a_role_that_the_owner_has_gained_serves_the_next_template(keystone, log_in, tree):
     give_roles(keystone, "member", *(roles := ("manager", "member", "reader")))
     log_in("member").on(tree).update(MACHINE)
-    assert [grant.roles for grant in keystone.trusts.values()] == [roles]
+    eventually(lambda: [grant.roles for grant in list(keystone.trusts.values())] == [roles])
 
 
 def test_a_token_that_a_trust_gave_serves_if_the_server_has_the_service_role(keystone, served, cloud):
@@ -564,7 +574,8 @@ def test_a_delete_is_not_complete_until_its_trust_is_gone(keystone, served, memb
     keystone.outage = None
 
     stack.wait("DELETE_FAILED").delete()
-    assert (keystone.trusts, cloud.leftovers()) == ({}, [])
+    assert cloud.leftovers() == []
+    await_trustors(keystone)
 
 
 def test_another_project_neither_deploys_to_a_server_nor_uses_a_config(log_in):
