@@ -317,6 +317,7 @@ class Apply:
             try:
                 await self.effects.create(key, make_way)
             except Halt as halt:
+                # A stop may also come while the way is cleared, or during the pause.
                 if self._walk.stopped or not await chances.make_another(halt.cause) or self._walk.stopped:
                     raise self._with_hint(node, halt) from None
                 self._tree.chosen.discard(key)

@@ -77,7 +77,8 @@ class Secrets:
 
         A hint goes if it would tell one, as a list of the cloud's names may.
         """
-        problems = (replace(it, hint="") if any(word in it.hint for word in self.words()) else it for it in problems)
+        words = self.words()
+        problems = (replace(it, hint="") if any(word in it.hint for word in words) else it for it in problems)
         masked = ((problem, _QUOTED.sub(self._mask, problem.message)) for problem in problems)
         return [problem if text == problem.message else Problem(text, problem.location) for problem, text in masked]
 
