@@ -258,7 +258,8 @@ class Keystone:
                 raise Refused(400, "Malformed request url")
             path = path.removeprefix(f"/{token.project}")
         version = headers.get("OpenStack-API-Version", "").rpartition(" ")[2] or None
-        reply = self._sandbox.request(service, method, path, body=body, version=version, project=token.project)
+        caller = {"project": token.project, "user": user_id(token.user)}
+        reply = self._sandbox.request(service, method, path, body=body, version=version, **caller)
         self.after_service_call.pop(call, lambda: None)()
         return reply.status, reply.body, reply.headers
 

@@ -67,6 +67,11 @@ class Client:
     async def account(self) -> Account:
         return await self._login.get(None, self._log_in)
 
+    async def user(self) -> str:
+        """The id of the user whom the calls are made as."""
+        await self.account()
+        return await self._transport.user()
+
     async def endpoint(self, service: str) -> str | None:
         """The service's address in the catalog, or None if the cloud lacks it."""
         await self.account()

@@ -31,6 +31,9 @@ class SessionTransport:
     async def account(self) -> Account:
         return await self._run(lambda session: session.account())
 
+    async def user(self) -> str:
+        return await self._run(lambda session: session.user())
+
     async def endpoint(self, service: str) -> str | None:
         return await self._run(lambda session: session.endpoint(service))
 

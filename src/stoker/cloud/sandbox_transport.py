@@ -36,6 +36,11 @@ class SandboxTransport:
 
         return self._project or DEFAULT_PROJECT, REGION
 
+    async def user(self) -> str:
+        project, _ = await self.account()
+        with _own_errors():
+            return self._open().user or project
+
     async def endpoint(self, service: str) -> str | None:
         project, _ = await self.account()
         with _own_errors():

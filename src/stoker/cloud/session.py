@@ -65,6 +65,10 @@ class Session:
             raise LoginFailed("the login names no project")
         return project, self._config.get_region_name() or self._only_region()
 
+    def user(self) -> str:
+        with self._own_errors():
+            return self._http.get_user_id() or ""
+
     def endpoint(self, service: str) -> str | None:
         with self._own_errors():
             return _address(self._listed(service))

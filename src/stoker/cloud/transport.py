@@ -45,6 +45,9 @@ class Transport(Protocol):
     async def account(self) -> Account:
         """Logs in, or raises `LoginFailed`."""
 
+    async def user(self) -> str:
+        """The id of the user whom the calls are made as. Through a trust, that is the user who gave it."""
+
     async def endpoint(self, service: str) -> str | None:
         """The service's address in the catalog, or None if the cloud lacks it."""
 

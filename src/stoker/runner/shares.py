@@ -70,6 +70,9 @@ class SharingTransport(Struct, frozen=True):
     async def account(self) -> Account:
         return await self.transport.account()
 
+    async def user(self) -> str:
+        return await self.transport.user()
+
     async def endpoint(self, service: str) -> str | None:
         return await self.transport.endpoint(service)
 

@@ -62,6 +62,12 @@ class Call:
     """The minor part of the microversion."""
     doomed: str = ""
     """The message with which a fault has its object end in an error state."""
+    named_user: str | None = None
+
+    @property
+    def user(self) -> str:
+        """A project's first user has the project's id."""
+        return self.named_user or self.project
 
     @property
     def is_admin(self) -> bool:
@@ -110,11 +116,12 @@ class Call:
             return -1
         return self.store.number(f"quota {self.project} {name}", self.store.number(f"quota {name}", -1))
 
-    def check_quota(self, name: str, amount: int = 1) -> None:
+    def check_quota(self, name: str, amount: int = 1, used: int | None = None) -> None:
+        """`used` is for a quota that is not counted by project."""
         limit = self.quota(name)
-        if amount > 0 and 0 <= limit < self.used(name) + amount:
+        if amount > 0 and 0 <= limit < (used := self.used(name) if used is None else used) + amount:
             status, word = QUOTAS[name]
-            message = f"Quota exceeded for {word}: requested {amount}, but already used {self.used(name)} of {limit}."
+            message = f"Quota exceeded for {word}: requested {amount}, but already used {used} of {limit}."
             raise Refusal(status, message, "OverQuota")
 
     def later(self, doc: Doc, state: str, finish: Step, **details: Any) -> None:

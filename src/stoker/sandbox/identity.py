@@ -1,4 +1,4 @@
-"""The sandbox's region and projects. Each project has one user, who shares its id."""
+"""The sandbox's region and projects. A project's first user shares its id, and any other id is another member."""
 
 REGION = "RegionOne"
 ZONE = "nova"

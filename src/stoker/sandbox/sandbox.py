@@ -58,7 +58,7 @@ class Sandbox:
     """A simulated cloud, in memory or in a file that several processes can share.
 
     A state in transition lasts `duration` seconds of `now`, unless `durations` names it. Objects and quotas
-    are kept in the file; faults, latency, the log of calls and these settings belong to the instance.
+    are kept in the file; faults, latency, the user, the log of calls and these settings belong to the instance.
     """
 
     def __init__(
@@ -73,10 +73,12 @@ class Sandbox:
         page_size: int = 1000,
         soft_delete: bool = False,
         admin: bool = False,
+        user: str | None = None,
         lacking: Collection[str] = (),
     ) -> None:
         self.latency = latency
         self.admin = admin
+        self.user = user
         self.calls: list[LoggedCall] = []
         self._path = path
         self._now = now
@@ -135,6 +137,7 @@ class Sandbox:
         version: str | None = None,
         headers: Mapping[str, str] | None = None,
         project: str = DEFAULT_PROJECT,
+        user: str | None = None,
     ) -> Response:
         """Answer as the service would. `path` is relative to its versioned endpoint."""
         if service not in self._services:
@@ -143,6 +146,7 @@ class Sandbox:
         path, _, query = path.partition("?")
         sent = {"path": path, "params": _query(query, params or {}), "body": json.loads(json.dumps(body))}
         sent["headers"] = {name.lower(): value for name, value in (headers or {}).items()}
+        sent["named_user"] = user or self.user
         with self._lock:
             self._land_late_requests()
             fault = self._faults.strike(service, method, path)

@@ -21,16 +21,21 @@ PARTS_OF_KEY = {"ssh-rsa": 3, "ssh-dss": 5, "ssh-ed25519": 2, **{f"ecdsa-sha2-ni
 
 
 def find_keypair(call: Call, name: str, status: int = 404) -> Doc:
-    keypair = call.store.first("keypair", "_keys", f"{_user(call, call.param('user_id'))} {name}")
+    keypair = call.store.first("keypair", "_keys", f"{_user_in_query(call)} {name}")
     if keypair is None:
         raise not_found("keypair", name, status)
     return keypair
 
 
 def _user(call: Call, named: str | None) -> str:
-    if named not in (None, call.project):
+    if named not in (None, call.user):
         call.require_admin("os-keypairs for another user")
-    return named or call.project
+    return named or call.user
+
+
+def _user_in_query(call: Call) -> str:
+    """Before 2.10 Nova passes over the parameter."""
+    return _user(call, call.param("user_id") if call.version >= 10 else None)
 
 
 def _show(call: Call, keypair: Doc, *more: str) -> Doc:
@@ -86,14 +91,16 @@ def create_keypair(call: Call) -> Response:
     values["fingerprint"] = _fingerprint(values["public_key"], values["type"])
     if call.store.first("keypair", "_keys", f"{user} {name}"):
         raise Refusal(409, f"Key pair '{name}' already exists.")
-    keypair = call.new("keypair", values | {"user_id": user, "created_at": call.stamp(".000000")})
-    call.store.save(keypair | {"_keys": [user, f"{user} {name}"]})
+    if call.quota("keypair") >= 0:
+        call.check_quota("keypair", used=len(list(call.store.find("keypair", "_keys", user))))
+    keypair = values | {"id": call.new_id(), "user_id": user, "created_at": call.stamp(".000000")}
+    call.store.save(keypair | {"_kind": "keypair", "_project": call.project, "_keys": [user, f"{user} {name}"]})
     return Response(201 if call.version >= 2 else 200, {"keypair": _show(call, keypair, "user_id") | secret})
 
 
 @api.route("GET", "/os-keypairs")
 def list_keypairs(call: Call) -> Doc:
-    found = call.store.find("keypair", "_keys", _user(call, call.param("user_id")))
+    found = call.store.find("keypair", "_keys", _user_in_query(call))
     return {"keypairs": [{"keypair": _show(call, each)} for each in sorted(found, key=lambda each: each["name"])]}
 
 
@@ -110,4 +117,6 @@ def delete_keypair(call: Call, name: str) -> Response:
     return Response(204 if call.version >= 2 else 202)
 
 
-api.kinds["keypair"] = Kind(_show, lambda call, keypair: call.store.remove(keypair["id"]))
+api.kinds["keypair"] = Kind(
+    lambda call, keypair: _show(call, keypair, "user_id"), lambda call, keypair: call.store.remove(keypair["id"])
+)
