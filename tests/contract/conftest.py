@@ -7,9 +7,12 @@ from functools import partial
 
 import pytest
 
-from stoker.sandbox import ALT_PROJECT, DEFAULT_PROJECT, Sandbox
+from stoker.sandbox import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, Sandbox
+from tests.colleague import colleague_in
 
 PATIENCE = 600  # polls
+MEMBER, COLLEAGUE, STRANGER, ADMIN = CALLERS = "member", "colleague", "stranger", "admin"
+"""A member of the project, another member of it, a member of another project, and an administrator."""
 
 
 class SandboxDoor:
@@ -19,9 +22,10 @@ class SandboxDoor:
         self.now = 1_800_000_000.0
         self.sandbox = Sandbox(now=lambda: self.now, seed=1)
 
-    def send(self, stranger, service, method, path, body, params, version):
-        project = ALT_PROJECT if stranger else DEFAULT_PROJECT
-        reply = self.sandbox.request(service, method, path, body=body, params=params, version=version, project=project)
+    def send(self, caller, service, method, path, body, params, version):
+        project = {STRANGER: ALT_PROJECT, ADMIN: ADMIN_PROJECT}.get(caller, DEFAULT_PROJECT)
+        who = {"project": project, "user": COLLEAGUE if caller == COLLEAGUE else None}
+        reply = self.sandbox.request(service, method, path, body=body, params=params, version=version, **who)
         return reply.status, reply.body
 
     def pause(self):
@@ -33,12 +37,19 @@ class SandboxDoor:
 
 class LabDoor:
     def __init__(self, name):
+        self.name, self.connections, self.opened = name, {}, ExitStack()
+
+    def connect(self, caller):
         import openstack
 
-        self.connections = {False: openstack.connect(cloud=name), True: openstack.connect(cloud=f"{name}-alt")}
+        if caller == COLLEAGUE:
+            return openstack.connect(load_envvars=False, **self.opened.enter_context(colleague_in(self.name)))
+        return openstack.connect(self.name + {MEMBER: "", STRANGER: "-alt", ADMIN: "-admin"}[caller])
 
-    def send(self, stranger, service, method, path, body, params, version):
-        adapter = getattr(self.connections[stranger], service.replace("-", "_"))
+    def send(self, caller, service, method, path, body, params, version):
+        if caller not in self.connections:
+            self.connections[caller] = self.opened.enter_context(self.connect(caller))
+        adapter = getattr(self.connections[caller], service.replace("-", "_"))
         reply = adapter.request(path, method, json=body, params=params, microversion=version, raise_exc=False)
         return reply.status_code, reply.json() if reply.content and "json" in reply.headers["Content-Type"] else None
 
@@ -46,18 +57,18 @@ class LabDoor:
         time.sleep(0.3)
 
     def close(self):
-        for connection in self.connections.values():
-            connection.close()
+        self.opened.close()
 
 
 class Service:
-    """One service as one project sees it. Every call states the status that it expects."""
+    """One service as one caller sees it. Every call states the status that it expects."""
 
-    def __init__(self, door, name, undo, stranger=False):
+    def __init__(self, door, name, undo, caller=MEMBER):
         self.door, self.undo = door, undo
-        self.send = partial(door.send, stranger, name)
+        self.send = partial(door.send, caller, name)
         self.get, self.put, self.post, self.delete = (partial(self.ask, m) for m in ("GET", "PUT", "POST", "DELETE"))
-        self.stranger = None if stranger else Service(door, name, undo, stranger=True)
+        if caller == MEMBER:
+            self.colleague, self.stranger, self.admin = (Service(door, name, undo, it) for it in CALLERS[1:])
 
     def ask(self, method, path, body=None, *, expect=200, version=None, **params):
         status, reply = self.send(method, path, body, params, version)

@@ -32,6 +32,8 @@ class Lookup(_Within, frozen=True, kw_only=True):
     id: str = "id"
     own_first: bool = False
     """Every project has one of the same name, and an admin sees them all."""
+    per_user: bool = False
+    """Each user has their own, and cannot use those of the project's other members."""
     direct: bool = False
     """The service finds it by whatever it is called, so it is read and not sought."""
     in_domain: bool = False
@@ -110,7 +112,7 @@ LOOKUPS: Mapping[str, Lookup] = {
     "neutron.taas.tap_service": _neutron("/taas/tap_services", "tap_service"),
     "nova.flavor": Lookup(collections.FLAVORS, filter=None, params={"is_public": "None"}),
     "nova.host": Lookup(_HYPERVISORS, filter=None, name="hypervisor_hostname", id="hypervisor_hostname"),
-    "nova.keypair": Lookup(collections.KEYPAIRS, filter=None, id="name"),
+    "nova.keypair": Lookup(collections.KEYPAIRS, filter=None, id="name", per_user=True),
     "nova.network": Lookup(collections.NETWORKS),
     "nova.server": Lookup(collections.SERVERS, filter=_as_pattern),
     "octavia.availabilityzone": _octavia("availability_zone", "availability_zones", "availabilityzones", id="name"),

@@ -58,7 +58,10 @@ class Resolver:
         ids = sorted({str(each[lookup.id]) for each in matches})
         if not ids:
             names = await self._names.get(kind, lambda: self._some_names(kind))
-            raise UnknownName(f"no {noun} has the name or id '{name}'", suggest(name[:_LONGEST_NAME], names))
+            hint = suggest(name[:_LONGEST_NAME], names)
+            if lookup.per_user:
+                hint = f"{hint} Only this user's own {noun}s count, not those of the project's other members.".strip()
+            raise UnknownName(f"no {noun} has the name or id '{name}'", hint)
         if len(ids) > 1:
             raise UnknownName(f"more than one {noun} is named '{name}'", f"Give an id, such as {' or '.join(ids[:3])}.")
         return ids[0]

@@ -14,6 +14,7 @@ from stoker.engine.describe import Description
 from stoker.engine.expecting import expect_signals
 from stoker.engine.guards import breaches
 from stoker.engine.infer import infer, misread_names
+from stoker.engine.key_pairs import unusable_key_pairs
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.lookalikes import suggested_moves
 from stoker.engine.names import Names
@@ -130,6 +131,7 @@ class _Planner:
             course.doomed = tree.ledger.copies.keys() - tree.chosen
             succession = Succession(tree, course)
             self.refuse(await succession.arrange())
+            self.refuse(await unusable_key_pairs(tree))
             self._raise_problems()
             if succession.waits:
                 infer(tree, self._edges_so_far(), course, succession.waits)

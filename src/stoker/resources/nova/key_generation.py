@@ -3,9 +3,17 @@
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+    load_ssh_public_key,
+)
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 
@@ -17,6 +25,17 @@ def generate(kind: str, now: float) -> tuple[str, str]:
     else:
         public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
     return public.decode(), key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+
+
+def are_mismatched(public: str, private: str) -> bool:
+    """Whether they are halves of different pairs. A half that cannot be read proves nothing."""
+    try:
+        key = load_pem_private_key(private.encode(), None)
+        if "CERTIFICATE" in public:
+            return key.public_key() != x509.load_pem_x509_certificate(public.encode()).public_key()
+        return key.public_key() != load_ssh_public_key(public.encode())
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return False
 
 
 def _certificate(key: rsa.RSAPrivateKey, now: datetime) -> x509.Certificate:

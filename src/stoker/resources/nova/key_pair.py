@@ -1,15 +1,21 @@
-"""OS::Nova::KeyPair."""
+"""OS::Nova::KeyPair. A pair belongs to one user, and Nova shows it only to that user and to administrators."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 
-from stoker.cloud import KEYPAIRS, Document, NotFound
+from stoker.cloud import KEYPAIRS, Cloud, CloudError, Document, NotFound
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.adoption import require_fit
-from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import AllowedValues, Length
+
+
+class _OutOfReach(StepFailed):
+    """The pair is another user's, so this user can neither see nor delete it."""
 
 
 class KeyPair(ResourceType):
@@ -30,6 +36,15 @@ class KeyPair(ResourceType):
         "private_key": Attribute("The private half if it was kept, else empty.", secret=True),
         "show": Attribute("All that Nova shows.", depends=None),
     }
+
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        if copy and not copy.ready:
+            try:
+                await _read_own(cloud, copy)
+            except _OutOfReach as error:
+                advice = "Only that user can finish its create. To make a new pair instead, mark it unhealthy"
+                raise StepFailed(f"{error}. {advice}") from None
+        return wanted
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         default = "ssh" if name == "type" else None
@@ -63,16 +78,17 @@ class KeyPair(ResourceType):
     async def create(self, context: Context) -> str:
         properties = context.copy.properties
         name: str = properties["name"]
-        if await _read(context):
+        user = properties.get("user")
+        if await _read(context.cloud, name, user):
             # Only an earlier try of ours can have put our key under a name that was free.
             if await self.find(context):
                 return name
             raise StepFailed(f"a key pair named '{name}' already exists")
-        await context.remember(name_was_free=True)
-        body = {"name": name, "public_key": context.copy.data["public_key"], **_owner(properties)}
+        await context.remember(name_was_free=True, owner=user or await context.cloud.user())
+        body = {"name": name, "public_key": context.copy.data["public_key"], **_naming(user)}
         if "type" in properties:
             body["type"] = properties["type"]
-        version = _version(properties)
+        version = _version(user)
         if {".", "@"} & set(name) and await context.cloud.supports("compute", "2.92"):
             version = "2.92"
         await context.cloud.post("compute", KEYPAIRS.path, {"keypair": body}, version=version)
@@ -82,60 +98,102 @@ class KeyPair(ResourceType):
         return False
 
     async def find(self, context: Context) -> Sequence[str]:
-        found = context.copy.data.get("name_was_free") and await _read_own(context)
+        try:
+            found = context.copy.data.get("name_was_free") and await _read_own(context.cloud, context.copy)
+        except _OutOfReach:
+            return []
         return [found["name"]] if found else []
 
     async def finish(self, context: Context) -> Attributes:
         seen = await self.observe(context)
-        if seen.health is Health.MISSING:
+        if seen.health in (Health.MISSING, Health.UNKNOWN):
             raise StepFailed(seen.detail)
         return seen.attributes
 
     async def observe(self, context: Context) -> Observation:
-        found = await _read_own(context)
+        try:
+            found = await _read_own(context.cloud, context.copy)
+        except _OutOfReach as error:
+            return Observation(Health.UNKNOWN, str(error), context.copy.attributes)
         if not found:
             return Observation(Health.MISSING, f"key pair '{context.id}' no longer exists")
         keys = {"public_key": found["public_key"], "private_key": "", **context.copy.data}
         return Observation(attributes={"show": found} | {name: keys[name] for name in ("public_key", "private_key")})
 
+    async def left_behind(self, context: Context) -> str:
+        try:
+            if await _is_anothers(context.cloud, context.copy):
+                await _read_own(context.cloud, context.copy)
+        except _OutOfReach as error:
+            return str(error)
+        return ""
+
     async def delete(self, context: Context) -> None:
-        properties = context.copy.properties
-        if context.copy.id and await _read_own(context):
-            url = KEYPAIRS.url(context.id)
-            await context.cloud.delete("compute", url, params=_owner(properties), version=_version(properties))
+        cloud, copy = context.cloud, context.copy
+        with suppress(_OutOfReach):  # The plan has said that it is left behind.
+            if copy.id and await _read_own(cloud, copy):
+                owner = _owner(copy)
+                await cloud.delete("compute", KEYPAIRS.url(copy.id), params=_naming(owner), version=_version(owner))
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         properties = context.copy.properties
-        held, given = (await super().adopt(context, notes))["public_key"], properties.get("public_key")
-        require_fit(context, ["public_key"] if given and given.strip() != held.strip() else [])
-        await context.remember(public_key=given or held)
+        if context.id == properties["name"] and not await _read_own(context.cloud, context.copy):
+            raise StepFailed(
+                f"this user has no key pair '{context.id}'. If it is another user's, only that user can take it over"
+            )
+        seen = await super().adopt(context, notes)
+        held, given = seen["public_key"], properties.get("public_key")
+        # This user may have an unrelated pair under the name of the one that is meant.
+        meant = given or notes.get("public_key")
+        require_fit(context, ["public_key"] if meant and str(meant).strip() != held.strip() else [])
+        await context.remember(public_key=given or held, owner=seen["show"]["user_id"])
         if properties["save_private_key"] and not given:
-            if not notes.get("private_key") or not isinstance(notes["private_key"], str):
+            from stoker.resources.nova.key_generation import are_mismatched
+
+            if not (private := notes.get("private_key")) or not isinstance(private, str):
                 raise StepFailed("its resource_data has no usable 'private_key', and Nova keeps none")
-            await context.remember(private_key=notes["private_key"])
+            if are_mismatched(held, private):
+                raise StepFailed(f"its private key does not belong to this user's key pair '{context.id}'")
+            await context.remember(private_key=private)
         return await self.finish(context)
 
 
-async def _read(context: Context) -> Document | None:
-    properties = context.copy.properties
+def _owner(copy: Copy) -> str | None:
+    """The user's id, or None before Nova was asked for the pair. Of an external pair, only Nova's answer says it."""
+    shown = copy.attributes.get("show") or {}
+    return copy.data.get("owner") or copy.properties.get("user") or shown.get("user_id")
+
+
+async def _is_anothers(cloud: Cloud, copy: Copy) -> bool:
+    return (owner := _owner(copy)) is not None and owner != await cloud.user()
+
+
+async def _read(cloud: Cloud, name: str, user: str | None) -> Document | None:
+    """Without a user, Nova looks among the caller's own."""
     try:
-        url = KEYPAIRS.url(context.copy.id or properties["name"])
-        body = await context.cloud.get("compute", url, params=_owner(properties), version=_version(properties))
+        body = await cloud.get("compute", KEYPAIRS.url(name), params=_naming(user), version=_version(user))
     except NotFound:
         return None
     found: Document = body["keypair"]
     return found
 
 
-async def _read_own(context: Context) -> Document | None:
-    """The key pair, unless somebody has put another key under its name."""
-    found, key = await _read(context), context.copy.data.get("public_key")
+async def _read_own(cloud: Cloud, copy: Copy) -> Document | None:
+    """The copy's key pair, unless somebody has put another key under its name."""
+    name, owner = copy.id or copy.properties["name"], _owner(copy)
+    try:
+        found = await _read(cloud, name, owner)
+    except CloudError as error:
+        if error.status == HTTPStatus.FORBIDDEN and await _is_anothers(cloud, copy):
+            raise _OutOfReach(f"key pair '{name}' belongs to another user ({owner})") from error
+        raise
+    key = copy.data.get("public_key")
     return found if found and (key is None or key.strip() == found["public_key"].strip()) else None
 
 
-def _owner(properties: Properties) -> dict[str, str]:
-    return {"user_id": properties["user"]} if properties.get("user") else {}
+def _naming(user: str | None) -> dict[str, str]:
+    return {"user_id": user} if user else {}
 
 
-def _version(properties: Properties) -> str:
-    return "2.10" if properties.get("user") else "2.2"
+def _version(user: str | None) -> str:
+    return "2.10" if user else "2.2"
