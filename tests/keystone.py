@@ -100,6 +100,11 @@ class Keystone:
         self._server.shutdown()
         self._server.server_close()
 
+    def use_tls(self, context):
+        """From now on, and on the same port."""
+        self._server.tls = context
+        self.url = self.url.replace("http:", "https:")
+
     def write_clouds(self, **settings):
         """The settings go into every cloud."""
         clouds = {name: {"region_name": REGION, **self._login(name), **settings} for name in self.users}
@@ -266,10 +271,15 @@ class Keystone:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
+    tls = None
 
     def __init__(self, keystone):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.keystone = keystone
+
+    def get_request(self):
+        connection, address = super().get_request()
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
 
 class _Handler(BaseHTTPRequestHandler):

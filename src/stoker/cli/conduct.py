@@ -62,6 +62,7 @@ def conduct(
 
 
 def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:
+    run.service._log_in_for(plan)  # The progress display would draw over a prompt for the password.
     tracker = Tracker(plan.stack, plan.changes, run.commentary)
     try:
         with tracker.showing():

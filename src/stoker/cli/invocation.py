@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 import stoker
-from stoker.cli.terminal import Stream
+from stoker.cli.terminal import Stream, ask_password
 from stoker.report.text import Line
 
 _PASSWORD = re.compile(r"(://[^:/@]*:).+(?=@)|([?&]\w*password=)[^&]*")
@@ -30,6 +30,7 @@ class Exit(IntEnum):
 class Invocation:
     def __init__(self) -> None:
         self.cloud: str | None = None
+        self.region: str | None = None
         self.state: str | None = None
         self.json = False
         self.variables: list[str] = []
@@ -40,7 +41,8 @@ class Invocation:
     @cached_property
     def service(self) -> stoker.Stoker:
         """Opened on first use, and closed when the command ends."""
-        return click.get_current_context().with_resource(stoker.Stoker(cloud=self.cloud, state=self.state))
+        service = stoker.Stoker(self.cloud, self.state, region=self.region, ask_password=ask_password)
+        return click.get_current_context().with_resource(service)
 
     @property
     def commentary(self) -> Stream:
@@ -55,7 +57,9 @@ class Invocation:
 
     def command(self, *words: str) -> str:
         """A command to paste, aimed where this run is. The variables that shaped this run do not shape it."""
-        aim = {"--cloud": self.cloud or os.environ.get("OS_CLOUD"), "--state": self._shown_state()}
+        cloud = self.cloud or os.environ.get("OS_CLOUD")
+        region = self.region or (None if cloud == "sandbox" else os.environ.get("OS_REGION_NAME"))
+        aim = {"--cloud": cloud, "--region": region, "--state": self._shown_state()}
         options = [word for option, value in aim.items() if value for word in (option, value)]
         return "".join(f"{variable}= " for variable in self.variables) + shlex.join(["stoker", *words, *options])
 

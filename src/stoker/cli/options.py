@@ -81,6 +81,7 @@ def common_options(*, variables: bool) -> list[click.Parameter]:
     """Only the outermost group reads their variables, so that an option wins wherever it stands."""
     declared: dict[str, dict[str, Any]] = {
         "--cloud": {"type": NAME, "metavar": "NAME", "help": "A cloud of clouds.yaml, or 'sandbox'. Else OS_CLOUD."},
+        "--region": {"type": NAME, "metavar": "NAME", "help": "The cloud's region. Else OS_REGION_NAME."},
         "--state": {"type": FILE, "metavar": "FILE|URL", "help": "The state: a SQLite file or a PostgreSQL URL."},
         "--json": {"is_flag": True, "is_eager": True, "help": "Print one JSON document."},
     }

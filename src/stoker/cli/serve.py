@@ -9,6 +9,7 @@ import click
 from stoker.cli.addresses import ADDRESS, AUTHORITY, URL, Form, host_and_port
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import option
+from stoker.cli.terminal import ask_password
 from stoker.report.text import Line
 
 _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
@@ -50,7 +51,14 @@ def serve(
             fetch_hosts=frozenset(map(str.lower, fetch_host)),
         )
         metrics = Metrics()
-        host = Host(run.cloud, run.state, settings, on_outcome=metrics.count_operation)
+        host = Host(
+            run.cloud,
+            run.state,
+            settings,
+            region=run.region,
+            ask_password=ask_password,
+            on_outcome=metrics.count_operation,
+        )
         log_to(run.err)
         host.start()
         try:

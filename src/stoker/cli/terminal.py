@@ -1,8 +1,11 @@
 """The one way out to standard output and error. Whatever a line holds, it arrives as text."""
 
+import getpass
 import io
 import json
 import os
+import signal
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, TextIO
@@ -54,6 +57,25 @@ class Stream:
     def _paint(self, line: Line) -> str:
         text = printable(line.text)
         return click.style(text, fg=line.colour) if line.colour and self._coloured else text
+
+
+def ask_password(prompt: str) -> str | None:
+    """None if standard input is no terminal, or nothing is typed. Call it from the main thread."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None
+    # An event loop's handler only cancels a task, which would leave the prompt waiting after Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        try:
+            return getpass.getpass(printable(prompt))
+        finally:
+            signal.signal(signal.SIGINT, handler)
+    except KeyboardInterrupt:
+        signal.raise_signal(signal.SIGINT)
+    except (EOFError, UnicodeError):
+        pass
+    sys.stderr.write("\n")  # The line with the prompt was not ended.
+    return None
 
 
 def timestamp(seconds: float) -> str:

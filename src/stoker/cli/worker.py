@@ -6,6 +6,7 @@ from threading import Event
 import click
 
 from stoker.cli.invocation import Invocation
+from stoker.cli.terminal import ask_password
 from stoker.model.errors import InputError, Problem
 from stoker.report.text import Line
 
@@ -15,7 +16,7 @@ from stoker.report.text import Line
 def worker(run: Invocation) -> None:
     """Run a cluster's operations, until SIGTERM or Ctrl-C.
 
-    Give it the --cloud and the PostgreSQL --state that the cluster's servers have.
+    Give it the --cloud, the --region and the PostgreSQL --state that the cluster's servers have.
     """
     from stoker.cli.logs import log_to
     from stoker.service.hosted.host import Host
@@ -25,7 +26,7 @@ def worker(run: Invocation) -> None:
     if state_files(run.state).locks:
         message = "a worker takes its jobs from a queue in PostgreSQL, and this state is a SQLite file"
         raise InputError(Problem(message, hint="Give --state a postgresql:// URL, or run 'stoker serve' alone."))
-    host = Host(run.cloud, run.state, HostSettings())
+    host = Host(run.cloud, run.state, HostSettings(), region=run.region, ask_password=ask_password)
     log_to(run.err)
     try:
         with suppress(KeyboardInterrupt):

@@ -33,6 +33,7 @@ from stoker.cloud.errors import (
 )
 from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
+from stoker.cloud.login_choice import AskPassword
 from stoker.cloud.lookup_kinds import LOOKUPS
 from stoker.cloud.openstack_transport import OpenStackTransport
 from stoker.cloud.polling import Passage
@@ -61,6 +62,7 @@ __all__ = [
     "VOLUMES",
     "VOLUME_TYPES",
     "Account",
+    "AskPassword",
     "Cloud",
     "CloudError",
     "Collection",

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stoker.cloud.collections import Collection
-from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, refusal
+from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
@@ -157,11 +157,14 @@ class Client:
         except CloudError as error:
             raise login_refused(self.name, error) from error
         if self.known_account and tuple(self.known_account) != account:
+            if self.known_account[0] == account[0]:
+                raise other_region(self.known_account[1], account[1])
             message = (
                 f"the stack belongs to {_describe(self.known_account)}, "
                 f"but cloud '{self.name}' logs in to {_describe(account)}"
             )
-            raise InputError(Problem(message, hint="Use the cloud and project that the stack was made in."))
+            hint = "Use the cloud and project that the stack was made in. OS_* variables override clouds.yaml."
+            raise InputError(Problem(message, hint=hint))
         self.known_account = account
         return account
 

@@ -51,6 +51,10 @@ class LoginFailed(CloudError):
     pass
 
 
+class NoPassword(LoginFailed):
+    """The login needs a password or a passcode that is not configured, and that no one typed."""
+
+
 class Lapsed(LoginFailed):
     """The token or the trust with which a server acts for a caller is good no longer."""
 
@@ -89,7 +93,17 @@ def refusal(status: int, document: Any) -> CloudError:
 
 def login_refused(cloud: str, error: CloudError) -> InputError:
     hint = "" if isinstance(error, Lapsed) else "Check --cloud, clouds.yaml and the OS_* variables."
+    if isinstance(error, NoPassword):
+        hint = "Set OS_PASSWORD (or OS_PASSCODE), put it in clouds.yaml or secure.yaml, or type it on a terminal."
     return InputError(Problem(f"cannot log in to cloud '{cloud}': {str(error).rstrip('.')}", hint=hint))
+
+
+def other_region(recorded: str, given: str) -> InputError:
+    """For a stack that is asked for in another region than its own, where it would look lost."""
+    place = f"the region {recorded}" if recorded else "the cloud's default region"
+    way = f"Give --region {recorded}" if recorded else "Name no region, by --region, OS_REGION_NAME or clouds.yaml"
+    hint = f"{way}. For a second stack in another region, use another name or --state."
+    return InputError(Problem(f"the stack belongs to {place}, not to {given or 'the default one'}", hint=hint))
 
 
 def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:

@@ -17,6 +17,7 @@ from keystoneauth1.session import Session as Http
 
 from stoker.cloud.borrowed import BorrowedSession
 from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, Unanswered
+from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
 from stoker.model.callers import Caller, Login, Trust
 from stoker.model.discreet import Discreet
@@ -31,6 +32,8 @@ _BAD_TRUST = "Keystone no longer lets the server act for the stack's user; send 
 # Their debug lines hold trust ids.
 for _library in LIBRARIES:
     logging.getLogger(_library).setLevel(logging.WARNING)
+# Its warning of a bad clouds.yaml quotes the YAML error, which may quote a password.
+logging.getLogger("openstack.config").setLevel(logging.ERROR)
 
 
 class Verified(Discreet, frozen=True):
@@ -45,8 +48,8 @@ class Verified(Discreet, frozen=True):
 class Keystone:
     """The one that a cloud's entry names. Its sessions share their connections and what they discover."""
 
-    def __init__(self, cloud: str | None) -> None:
-        self._config, self._own = configure(cloud)
+    def __init__(self, choice: LoginChoice) -> None:
+        self._config, self._own = configure(choice)
         login = self._own.auth
         if not isinstance(login, BaseIdentityPlugin) or not login.auth_url:
             raise LoginFailed("a server needs a login to Keystone, with an auth_url")
@@ -58,8 +61,10 @@ class Keystone:
 
     def log_in(self) -> str | None:
         """The id of the server's own user, which is asked for once."""
-        with own_errors():
-            self._user = self._user or self._own.get_user_id()
+        if not self._user:
+            Session(self._config, self._own).region()  # A region that the cloud lacks must stop the server's start.
+            with own_errors():
+                self._user = self._own.get_user_id()
         return self._user
 
     def verify(self, token: str) -> Verified:

@@ -4,8 +4,11 @@ import re
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from stoker.cloud.errors import LoginFailed
-from stoker.cloud.openstack_transport import THREADS, SessionTransport, cloud_name
+from stoker.cloud.login_choice import AskPassword, LoginChoice
+from stoker.cloud.openstack_transport import THREADS, SessionTransport
 from stoker.cloud.recent import Recent
 from stoker.cloud.threads import DaemonPool
 from stoker.cloud.transport import IN_FLIGHT, Transport
@@ -30,9 +33,12 @@ class _Check(NamedTuple):
 class KeystoneIdentity:
     """The server logs in as a cloud of `clouds.yaml` says, or with no name as the `OS_*` variables do."""
 
-    def __init__(self, cloud: str | None, clock: Clock) -> None:
-        self.name = cloud_name(cloud)
-        self._cloud = cloud
+    def __init__(
+        self, cloud: str | None, clock: Clock, region: str | None = None, ask_password: AskPassword | None = None
+    ) -> None:
+        self._choice = LoginChoice(cloud, region)
+        self.name = self._choice.name
+        self._ask_password = ask_password
         self._clock = clock
         self._checks: Recent[_Check] = Recent(_TOKENS_KEPT, lambda check: clock.now() < check.good_until)
         self._cloud_calls = DaemonPool(THREADS)
@@ -42,7 +48,9 @@ class KeystoneIdentity:
         self._opened: Keystone | None = None
 
     async def log_in(self) -> None:
-        await self._keystone_calls.run(self._keystone.log_in)
+        """A missing password is asked for here alone, on the caller's thread."""
+        keystone = self._open(replace(self._choice, ask_password=self._ask_password))
+        await self._keystone_calls.run(keystone.log_in)
 
     async def verify(self, token: str | None) -> Caller:
         return (await self._verified(token)).caller
@@ -75,10 +83,13 @@ class KeystoneIdentity:
 
     @property
     def _keystone(self) -> "Keystone":
+        return self._open(self._choice)
+
+    def _open(self, choice: LoginChoice) -> "Keystone":
         from stoker.cloud.keystone import Keystone
 
         with self._opening:
-            self._opened = self._opened or Keystone(self._cloud)
+            self._opened = self._opened or Keystone(choice)
             return self._opened
 
     async def _session(self, authority: Trust | str) -> "Session":

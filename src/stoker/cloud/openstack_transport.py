@@ -1,9 +1,11 @@
 """The transport to a real cloud."""
 
-import os
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
+from stoker.cloud.errors import other_region
+from stoker.cloud.login_choice import AskPassword, LoginChoice
 from stoker.cloud.threads import DaemonPool
 from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
 
@@ -13,10 +15,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 THREADS = 4 * IN_FLIGHT
-
-
-def cloud_name(given: str | None) -> str:
-    return given or os.environ.get("OS_CLOUD") or "envvars"
 
 
 class SessionTransport:
@@ -54,9 +52,15 @@ class SessionTransport:
 class OpenStackTransport(SessionTransport):
     """Reaches a cloud of `clouds.yaml`, or with no name the one that the `OS_*` variables describe."""
 
-    def __init__(self, name: str | None) -> None:
-        super().__init__(cloud_name(name), DaemonPool(THREADS), self._configure)
-        self._cloud = name
+    def __init__(self, name: str | None, region: str | None = None, ask_password: AskPassword | None = None) -> None:
+        # An answer is kept, even an empty one, so that a later call does not ask again.
+        self._choice = LoginChoice(name, region, ask_password and cache(ask_password))
+        super().__init__(self._choice.name, DaemonPool(THREADS), self._configure)
+
+    def refuse_other_region(self, recorded: str) -> None:
+        """Raises `InputError` if the caller names another region than a stack's. It does not log in."""
+        if (named := self._choice.named_region) and named != recorded:
+            raise other_region(recorded, named)
 
     def close(self) -> None:
         self._pool.close()
@@ -67,4 +71,4 @@ class OpenStackTransport(SessionTransport):
     async def _configure(self) -> "Session":
         from stoker.cloud.session import Session, configure
 
-        return Session(*configure(self._cloud))
+        return Session(*configure(self._choice))

@@ -9,7 +9,6 @@ from http import HTTPStatus
 from threading import Lock
 from typing import Any
 
-import openstack.config
 import requests
 from keystoneauth1 import exceptions as keystone
 from keystoneauth1.adapter import Adapter
@@ -20,6 +19,8 @@ from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 
 from stoker.cloud.errors import CloudError, LoginFailed, NoService, Unanswered, refusal
+from stoker.cloud.login import read_login
+from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
 
@@ -35,14 +36,9 @@ for _library in LIBRARIES:
     warnings.filterwarnings("ignore", module=rf"{_library}(\.|$)")
 
 
-def configure(cloud: str | None) -> tuple[CloudRegion, Http]:
-    """A cloud's settings, and its login, which is not tried yet."""
-    try:
-        config = openstack.config.get_cloud_region(cloud=cloud, app_name="stoker")
-        http = config.get_session()
-    except Exception as error:
-        # The files are the user's, and the library lets any parser's or plug-in's error through.
-        raise LoginFailed(str(error)) from error
+def configure(choice: LoginChoice) -> tuple[CloudRegion, Http]:
+    """A cloud's settings, and its login with Stoker's time-out and connection pool."""
+    config, http = read_login(choice)
     http.timeout = http.timeout or _TIMEOUT
     for scheme in ("http://", "https://"):
         http.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=len(_CORE) * IN_FLIGHT))
@@ -63,7 +59,17 @@ class Session:
             project = self._http.get_project_id()
         if not project:
             raise LoginFailed("the login names no project")
-        return project, self._config.get_region_name() or self._only_region()
+        return project, self.region()
+
+    def region(self) -> str:
+        """Where the login names none, the only one there is, so that naming it later is not taken for a move."""
+        if not (named := self._config.get_region_name()):
+            regions = self._regions(*_CORE)
+            return regions.pop() if len(regions) == 1 else ""
+        has_own_addresses = any(name.endswith("endpoint_override") for name in self._config.config)
+        if not has_own_addresses and (regions := self._regions(None) - {""}) and named not in regions:
+            raise LoginFailed(f"it has no region {named}, only {', '.join(sorted(regions))}")
+        return named
 
     def user(self) -> str:
         with self._own_errors():
@@ -104,14 +110,13 @@ class Session:
     def close(self) -> None:
         self._http.session.close()
 
-    def _only_region(self) -> str:
-        """The region that a login without one reaches, so that naming it later is not taken for a move."""
+    def _regions(self, *services: str | None) -> set[str]:
+        """Those in which the catalog has one of these services. None stands for any service."""
         login = self._http.auth
         with self._own_errors():
             catalog = login.get_access(self._http).service_catalog if isinstance(login, BaseIdentityPlugin) else None
-        endpoints = [catalog.get_endpoints_data(service_type=name) for name in _CORE] if catalog else []
-        regions = {each.region_name for found in endpoints for same in found.values() for each in same}
-        return (regions.pop() or "") if len(regions) == 1 else ""
+        endpoints = [catalog.get_endpoints_data(service_type=name) for name in services] if catalog else []
+        return {each.region_name or "" for found in endpoints for same in found.values() for each in same}
 
     def _adapter(self, service: str) -> Adapter:
         with self._discovering:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec.structs import replace
 
-from stoker.cloud import Cloud, OpenStackTransport, SandboxTransport, Transport
+from stoker.cloud import AskPassword, Cloud, OpenStackTransport, SandboxTransport, Transport
 from stoker.engine import moves
 from stoker.engine.events import Events, repeats_a_holder
 from stoker.engine.guards import protect
@@ -50,7 +50,8 @@ class Stoker:
 
     `cloud` is a name in `clouds.yaml`, `"sandbox"`, or a `Sandbox`; left out, `OS_CLOUD` or the `OS_*` variables
     say which. `state` is the path of a SQLite file or a PostgreSQL URL; left out, it is `STOKER_STATE` or in the
-    user's data folder.
+    user's data folder. `region` overrides `OS_REGION_NAME`. `ask_password` is called with a prompt, at the first
+    cloud call, if the login has no password.
     """
 
     def __init__(
@@ -58,10 +59,13 @@ class Stoker:
         cloud: "str | Sandbox | None" = None,
         state: str | Path | None = None,
         *,
+        region: str | None = None,
+        ask_password: AskPassword | None = None,
         clock: Clock | None = None,
         random: Random | None = None,
     ) -> None:
         self._cloud = cloud or settings.configured_cloud()
+        self._region, self._ask_password = region, ask_password
         self._state = state
         self._clock = clock or SystemClock()
         self._random = random or SystemRandom()
@@ -106,8 +110,7 @@ class Stoker:
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
         """Writes a plan with its whole input. Only this state can open what is secret in it."""
-        if plan._planned.course.needs_cloud:
-            self._run(plan._world.cloud.account())
+        self._log_in_for(plan)
         saved.save(self._store, plan, Path(file))
 
     def load_plan(self, stack: str, file: str | Path, *, max_disruption: str | None = None) -> Plan:
@@ -315,9 +318,14 @@ class Stoker:
     def _transport(self) -> Transport:
         cloud = settings.required_cloud(self._cloud)
         if not isinstance(cloud, str) or cloud == settings.SANDBOX:
+            settings.check_sandbox_region(self._region)
             return SandboxTransport(lambda: self.sandbox, self._clock)
         name = None if cloud == settings.FROM_VARIABLES else cloud
-        return self._resources.enter_context(closing(OpenStackTransport(name)))
+        return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
+
+    def _log_in_for(self, plan: Plan) -> None:
+        if plan._planned.course.needs_cloud:
+            self._run(plan._world.cloud.account())
 
     def _gather(self, source: Source, stored: Input | None) -> Input:
         with self._confined():
@@ -368,6 +376,8 @@ class Stoker:
                 message = f"the stack {root.name} belongs to the cloud '{root.cloud}', not '{cloud.name}'"
                 raise InputError(Problem(message, hint=f"Give --cloud {root.cloud}, or use another name or state."))
             self._run(cloud.account())  # Another name may lead to the same project, and this refuses it if not.
+        if root.account and isinstance(self._transport, OpenStackTransport):
+            self._transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
         return World(cloud, self._clock, self._random, self._limits, partial(self._store.config, Projects.ALL))
 
     def _settled(self, root: Root) -> Input | None:

@@ -70,6 +70,15 @@ def required_cloud(given: T | None) -> T | str:
     raise InputError(Problem("no cloud is configured", hint=hint))
 
 
+def check_sandbox_region(region: str | None) -> None:
+    """`OS_REGION_NAME` is meant for a real cloud, so only a region that the caller gives is checked."""
+    if region:
+        from stoker.sandbox import REGION
+
+        if region != REGION:
+            raise InputError(Problem(f"the sandbox has no region {region}, only {REGION}", hint="Leave --region out."))
+
+
 def configured_limits() -> Limits:
     values = {}
     for limit in Limits.__struct_fields__:

@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
-from stoker.cloud import Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
+from stoker.cloud import AskPassword, Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
 from stoker.cloud.errors import login_refused
 from stoker.engine.availability import is_served
 from stoker.engine.ledger import Ledger
@@ -62,6 +62,8 @@ class Host:
         state: str | Path | None,
         host_settings: HostSettings,
         *,
+        region: str | None = None,
+        ask_password: AskPassword | None = None,
         clock: Clock | None = None,
         random: Random | None = None,
         on_outcome: Callable[[Verb, Progress, float], None] | None = None,
@@ -69,9 +71,11 @@ class Host:
         cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
         self.limits = settings.configured_limits()
         self.is_sandbox = not isinstance(cloud, str) or cloud == settings.SANDBOX
+        if self.is_sandbox:
+            settings.check_sandbox_region(region)
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
-        self._identity = resources.enter_context(closing(_identity(cloud, files, clock)))
+        self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
         confined = resources.enter_context(closing(Confinement(self.limits))).confined
         means = Means(
             self._store,
@@ -224,11 +228,17 @@ def _dispatcher(
     return ClusterDispatcher(means, surround, is_sandbox=is_sandbox)
 
 
-def _identity(cloud: "str | Sandbox", files: settings.StateFiles, clock: Clock) -> Identity:
+def _identity(
+    cloud: "str | Sandbox",
+    files: settings.StateFiles,
+    clock: Clock,
+    region: str | None,
+    ask_password: AskPassword | None,
+) -> Identity:
     from stoker.sandbox import Sandbox
 
     if isinstance(cloud, Sandbox):
         return SandboxIdentity(cloud, clock)
     if cloud == settings.SANDBOX:
         return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now, admin=True), clock)
-    return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock)
+    return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock, region, ask_password)
