@@ -4,6 +4,7 @@ import pytest
 import requests
 from heatclient import client
 
+from tests.api.doors import Doors
 from tests.api.driver import Served, Stack
 
 
@@ -74,3 +75,8 @@ def stacks(heat, cloud):
 @pytest.fixture
 def stack(stacks):
     return stacks()
+
+
+@pytest.fixture
+def doors(stoker, stack, sdk, tmp_path):
+    return Doors(stoker, stack, sdk, tmp_path / "my files")

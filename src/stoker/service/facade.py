@@ -32,11 +32,12 @@ from stoker.service.catalog import describe_types
 from stoker.service.confinement import Confinement
 from stoker.service.heat import read_stack
 from stoker.service.planning import Plan, disruption, make_plan, refuse_to_heal_a_wreck, stored_input
-from stoker.service.source import Source, gather, given_values
+from stoker.service.source import Source, gather, given_values, stored_inputs
 from stoker.service.views import StackSummary, StackView, TypeView
 from stoker.service.watching import Verdict, Watch, Watcher
 from stoker.store import LOCAL, Projects, Purged, Store, purge
 from stoker.template import Bundle
+from stoker.template.clients import with_kept_values
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
@@ -357,7 +358,8 @@ class Stoker:
             root = stacks.root_named(self._store, stack) or self._new_root(stack)
         world, ledger = self._open(root)
         stored = None if source.template else stored_input(self._store, ledger.root, ledger.root.input)
-        return world, ledger, self._gather(source, stored)
+        earlier = stored_inputs(self._store, ledger.root)
+        return world, ledger, with_kept_values(self._gather(source, stored), earlier, self._limits)
 
     def _ledger(self, stack: str) -> Ledger:
         """For a change to the state alone, which needs no cloud but is not made with the wrong one."""

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
-from stoker.model.records import Input
+from stoker.model.records import Input, Root
+from stoker.store import Store
 from stoker.template.budget import Budget, Overspent, TooLarge
 from stoker.template.expressions import Misuse
 from stoker.template.files import Incomplete, Mention, file_key, is_remote, mentions
@@ -56,6 +57,11 @@ def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input
     earlier = tuple(key for key in stored.environments if key not in environments)
     parts = stored.template, {**stored.files, **reader.files}, earlier + environments, parameters
     return Incomplete(*parts, reader.lacking) if reader.lacking else Input(*parts)
+
+
+def stored_inputs(store: Store, root: Root) -> list[Input]:
+    """Those that the stack's objects may have been made from, the latest first."""
+    return [store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key]
 
 
 def given_values(source: Source, limits: Limits) -> dict[str, Any]:

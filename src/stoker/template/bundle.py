@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
@@ -12,6 +13,8 @@ from stoker.model.records import Input
 from stoker.template.environment import EnvironmentFile
 from stoker.template.files import Incomplete, file_key, is_template_name
 from stoker.template.merging import merge_environments
+from stoker.template.notes import Notes, notes_on
+from stoker.template.parser import parse_template
 from stoker.template.position import Report
 from stoker.template.registry import Entry, Registry
 from stoker.template.shelf import Shelf
@@ -40,6 +43,9 @@ class Bundle:
         self._loaded: dict[str, Template | InputError] = {}
         self._keys: dict[tuple[str, str], str | None] = {}
         self._resolved: dict[Hashable, Implementation] = {}
+        self._notes: dict[str, Notes] = {}
+        self._written_names: dict[tuple[str, str], str] = {}
+        """By a kept file name and the template that has it: the name that is written there."""
         unreadable: list[Problem] = []
         environments = []
         try:
@@ -61,7 +67,7 @@ class Bundle:
     def load(self, key: str) -> Template:
         if key not in self._loaded:
             try:
-                template = self._loaded[key] = self._shelf.template(key, self._text(key))
+                template = self._loaded[key] = self._template(key)
                 self.problems += template.problems
                 self.warnings += template.warnings
             except InputError as error:
@@ -73,7 +79,9 @@ class Bundle:
 
     def parse(self, key: str, text: str) -> Template:
         """A template that a property holds. Its problems are the caller's to report."""
-        template = self._shelf.template(key, text)
+        key = self._keys_of_kept_texts.get(text, key)
+        is_file = key in self.input.files and text == self.content(key)
+        template = self._template(key) if is_file else self._shelf.template(key, text)
         if not template.problems and key not in self._loaded:
             self._loaded[key] = template
             self.warnings += template.warnings
@@ -81,6 +89,7 @@ class Bundle:
 
     def find(self, name: str, base: str) -> str | None:
         """The key of a file: the one relative to the file that names it, or else the one of exactly that name."""
+        name = self._written_names.get((name, base), name)
         if name in self._lacking:
             return None
         if (name, base) not in self._keys:
@@ -88,6 +97,15 @@ class Bundle:
                 (key for key in (file_key(name, base), name) if key in self.input.files), None
             )
         return self._keys[name, base]
+
+    def content(self, key: str) -> str:
+        """What `get_file` gives."""
+        return self.notes(key).text or self.input.files[key]
+
+    def notes(self, key: str) -> Notes:
+        if key not in self._notes:
+            self._notes[key] = notes_on(key, self.input.files)
+        return self._notes[key]
 
     def missing(self, name: str, named_at: Location | None) -> Problem:
         """Why `find` found nothing."""
@@ -136,6 +154,18 @@ class Bundle:
     def _find_passed_down(self, name: str) -> str | None:
         """A group's definition may come as a parameter, with a name that is relative to the template that wrote it."""
         return next(filter(None, (self.find(name, base) for base in self._loaded)), None)
+
+    def _template(self, key: str) -> Template:
+        """It computes with the values that the stack keeps. Its `position` has the file as it is written."""
+        written = self._shelf.template(key, self._text(key))
+        if not (kept := self.notes(key).values):
+            return written
+        self._written_names |= {(it.value, key): it.written for it in kept}
+        return replace(parse_template(key, self._text(key), self.limits, kept), position=written.position)
+
+    @lazy
+    def _keys_of_kept_texts(self) -> dict[str, str]:
+        return {text: key for key in self.input.files if (text := self.notes(key).text)}
 
     def _text(self, key: str) -> str:
         if key not in self.input.files:

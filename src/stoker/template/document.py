@@ -45,7 +45,7 @@ def _read(builder: "_Builder", file: str, text: str, limits: Limits) -> None:
         raise InputError(Problem("the file is not UTF-8 text", Location(file), "Save it as UTF-8.")) from None
     text = text.removeprefix("\ufeff")
     try:
-        if _is_json(text):
+        if is_json(text):
             builder.read_json(text)
         else:
             builder.read_yaml(text)
@@ -60,7 +60,13 @@ def key_text(key: Any) -> str:
     return key if isinstance(key, str) else json.dumps(key)
 
 
-def _is_json(text: str) -> bool:
+def block_scalars(text: str) -> frozenset[str]:
+    """The values that valid YAML writes with `|` or `>`."""
+    events = yaml.parse(text.removeprefix("\ufeff"), yaml.CSafeLoader)
+    return frozenset(it.value for it in events if isinstance(it, yaml.ScalarEvent) and it.style in ("|", ">"))
+
+
+def is_json(text: str) -> bool:
     try:
         return text.lstrip().startswith("{") and json.loads(text) is not None
     except (ValueError, RecursionError):
@@ -233,7 +239,7 @@ class _Builder:
             elif value == "<<" and self._outer and self._outer[-1][2] and len(self._items) % 2 == 0:
                 return _MERGE
             elif value != "<<":
-                tag = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+                tag = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))
                 value = self._plain[event.value] = self._construct(tag, value)
         elif event.tag:
             value = self._construct(event.tag, value)

@@ -160,7 +160,7 @@ class Evaluation:
         key, secret = peel(self.file(call))
         if isinstance(key, Unknown):
             return key
-        text = self._stack.bundle.input.files[key]
+        text = self._stack.bundle.content(key)
         if flaw := script_flaw(text):
             hint = "It is passed on as it is. Save it as UTF-8 with no mark, and with Unix line ends."
             self._stack.bundle.warnings.append(Problem(f"get_file: the file {flaw}", call.location, hint))

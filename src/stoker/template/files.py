@@ -25,6 +25,8 @@ class Mention(Struct, frozen=True):
     """What the name is relative to: a file's key, or a folder's with a final slash."""
     location: Location
     is_template: bool = True
+    trail: tuple[str | int, ...] = ()
+    """In a template, the keys that lead to the name."""
 
     @property
     def key(self) -> str:
@@ -40,6 +42,10 @@ class Incomplete(Input, frozen=True):
 
 def is_template_name(type_name: str) -> bool:
     return type_name.endswith((".yaml", ".template"))
+
+
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name) or _FILE_URL.match(name))
 
 
 def is_remote(key: str) -> bool:
@@ -78,7 +84,7 @@ def _mentions(position: Position, type_keys: set[str], seen: set[int]) -> Iterat
         if isinstance(item, (dict, list)) and id(item) not in seen:
             yield from _mentions(position.at(key), type_keys, seen)
         elif isinstance(item, str) and (key == "get_file" or (key in type_keys and is_template_name(item))):
-            yield Mention(item, position.file, position.at(key).location, is_template=key in type_keys)
+            yield Mention(item, position.file, position.at(key).location, key in type_keys, (*position.trail, key))
         elif key in type_keys and item in _TAKING_TEMPLATES:
             yield from _given_templates(item, position.at("Properties" if key == "Type" else "properties"))
 
@@ -86,7 +92,7 @@ def _mentions(position: Position, type_keys: set[str], seen: set[int]) -> Iterat
 def _given_templates(type_name: object, properties: Position) -> Iterator[Mention]:
     """For the types that take their nested stack's template as a property."""
     if type_name == "AWS::CloudFormation::Stack" and isinstance((url := properties.at("TemplateURL")).data, str):
-        yield Mention(url.data, url.file, url.location)
+        yield Mention(url.data, url.file, url.location, trail=url.trail)
     has_text = isinstance(properties.data, dict) and isinstance(properties.get("template"), dict)
     if type_name == "OS::Heat::Stack" and has_text:
         yield from (replace(it, is_template=True) for it in _mentions(properties.at("template"), set(), set()))

@@ -13,6 +13,7 @@ from stoker.template.compiler import Compiler, Guard
 from stoker.template.dialects import version_of
 from stoker.template.document import document
 from stoker.template.expressions import FAULTY, Call, Expression, Fault
+from stoker.template.notes import KeptValue
 from stoker.template.parameters import parse_groups, parse_parameter
 from stoker.template.position import Position, Report, kind_of
 from stoker.template.template import Condition, Definition, Output, Template
@@ -24,12 +25,21 @@ _FIELD_KINDS = {"properties": dict, "metadata": dict, "update_policy": dict, "ex
 
 
 @cached_by_size
-def parse_template(file: str, text: str, limits: Limits) -> Template:
+def parse_template(file: str, text: str, limits: Limits, kept: tuple[KeptValue, ...] = ()) -> Template:
     """Raises `InputError` if the text is no template at all. Lesser faults are in the template's `problems`."""
     report = Report()
     with document(file, text, limits, report) as (top, expanded):
+        for it in kept:
+            _put_back(it, top)
         template = _Parser(top, version_of(top), report, limits).template()
     return replace(template, size=len(text), expanded=expanded, weight=_weight(template, limits))
+
+
+def _put_back(kept: KeptValue, top: Position) -> None:
+    with suppress(LookupError, TypeError):
+        container = top.at(*kept.trail[:-1]).data
+        if container[kept.trail[-1]] == kept.written:
+            container[kept.trail[-1]] = kept.value
 
 
 def _weight(template: Template, limits: Limits) -> Cost:
