@@ -178,8 +178,9 @@ def test_a_hidden_parameter_stays_hidden_in_every_nested_view(stack, heat, http)
 
     assert all("hush-hush" not in reply.text and reply.ok for reply in (preview, *map(http.get, paths)))
     assert stack.nested("units/0").outputs()["label"] == "hush-hush"
-    with pytest.raises(exc.HTTPBadRequest, match="how a secret was shown"):
-        stack.nested("units").begin_update(heat.stacks.template(stack.ids()["units"]), FILES)
+    stack.nested("units").update(heat.stacks.template(stack.ids()["units"]), FILES)
+    assert stack.nested("units/0").outputs()["label"] == "hush-hush"
+    assert all("hush-hush" not in reply.text for reply in map(http.get, paths))
 
 
 @pytest.mark.lab

@@ -148,3 +148,26 @@ def test_a_value_that_is_only_made_hidden_is_masked_in_what_reads_its_resource(s
     stack.apply(template(True))
 
     assert stack.show().secret_outputs == ("name",)
+
+
+@pytest.mark.parametrize("whole", [True, False], ids=["whole", "overlay"])
+@pytest.mark.parametrize("section", [None, "parameters", "parameter_defaults"])
+def test_the_mask_keeps_the_secret_for_later_plans_too(stack, whole, section):
+    template = hot({"host": server(user_data=param("pw"))}, parameters=HIDDEN, outputs=outputs(pw=param("pw")))
+
+    def given(value):
+        return {"environment": {section: {"pw": value}}} if section else {"parameters": {"pw": value}}
+
+    with pytest.raises(InputError, match="no value there to keep"):
+        stack.plan(template, **given("******"))
+    stack.apply(template, **given("real"))
+
+    assert not stack.apply(template if whole else None, **given("******")).changed
+    assert not stack.apply().changed
+    assert stack.outputs() == {"pw": "real"}
+
+
+def test_the_broken_template_of_a_group_without_members_is_no_fault(stack):
+    files = {"inner.yaml": hot({"x": {"type": "OS::Heat::None", "stray": 1}}, parameters=HIDDEN)}
+
+    assert not stack.plan(hot({"none": group(0, res("inner.yaml", pw=OLD))}), files).warnings

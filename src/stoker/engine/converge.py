@@ -13,6 +13,7 @@ from stoker.engine.deadlines import Deadlines
 from stoker.engine.edits import edited
 from stoker.engine.focus import Focus
 from stoker.engine.graph import cycles
+from stoker.engine.hidden_properties import HiddenProperties
 from stoker.engine.ledger import TEMPLATE_RESOURCE
 from stoker.engine.members import members, troubled
 from stoker.engine.names import Names
@@ -76,6 +77,7 @@ class Converge:
         self._actor = actor
         self._rolls = rolls
         self._focus = Focus(tree, names)
+        self._hidden = HiddenProperties()
         self._size = Size(tree.world.limits)
         self._troubled = troubled(tree.ledger)
         self._deadlines = Deadlines(tree.world.clock)
@@ -247,6 +249,7 @@ class Converge:
         if kind.member and not wanted.marked:  # Already refused, or not known yet.
             return
         bundle, implementation = self._files_before_turn(node) or (node.stack.bundle, node.implementation)
+        node.wanted = wanted = self._hidden.marked(node, kind, wanted, bundle, implementation.registry)
         given = Opening(
             node.definition,
             implementation.template or node.stack.template,
@@ -260,14 +263,12 @@ class Converge:
             relieved=self._course.relieved.get(node.path, ()),
         )
         child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
-        if child.secrets:
-            node.wanted = replace(wanted, secrets=tuple(dict.fromkeys((*wanted.secrets, *child.secrets))))
         if child.minutes > 0 and not (self._tree.planning or self._tree.options.rolling_back):
             self._deadlines.start(node.path, child.minutes)
         self._actor.warn(child.warnings)
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.focus else None
         if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
-            bundle, child, registry = edited(edit, bundle, child, registry)
+            bundle, child, registry = edited(edit, bundle, child, registry, of_group=bool(kind.member))
         passed = position.at("properties", *kind.parameters)
         await self._open(bundle, node, child, registry, lambda key: passed.at(key).location, rolling)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from stoker.engine.ledger import kind_of
-from stoker.model.errors import Problem
+from stoker.model.errors import Location, Problem
 from stoker.model.records import Copy
 from stoker.model.values import MASK, Secret, Value, parts, parts_of_kind
 
@@ -26,6 +26,12 @@ def tells(physical_id: Value, properties: Mapping[str, Value], secrets: Iterable
     """Whether an id is a secret property, or is made of one."""
     texts = (value for value in map(properties.get, secrets) if isinstance(value, str) and isinstance(physical_id, str))
     return any(text == physical_id or (len(text) >= _ID_LENGTH and text in physical_id) for text in texts)
+
+
+def nothing_to_keep(subject: str, where: Location | None) -> Problem:
+    """For a mask that was sent back in place of a secret."""
+    message = f"{subject} is {MASK}, which is how a secret was shown, and the stack has no value there to keep"
+    return Problem(message, where, "Give the real value.")
 
 
 def secrets_of(copy: Copy) -> list[Value]:

@@ -53,6 +53,17 @@ class Surroundings(Protocol):
         """The resource that has this id, or will have it."""
 
 
+class Recipients(Protocol):
+    """What a holder passes values to. Each method gives the values back, with a secret mark on the hidden ones."""
+
+    def of_member(self, type_name: Value, properties: Value) -> Value: ...
+
+    def of_text(self, text: Value, parameters: Value) -> Value:
+        """For a template that is written out."""
+
+    def of_file(self, name: Value, parameters: Value) -> Value: ...
+
+
 class Opening(Struct, frozen=True):
     """What a holder knows when it works out its child."""
 
@@ -87,8 +98,6 @@ class Child(Struct, frozen=True):
     open: bool = False
     """Which resources it has is not known yet, and these are a sample."""
     warnings: tuple[Problem, ...] = ()
-    secrets: tuple[str, ...] = ()
-    """The holder's properties that hold something which the child hides."""
     minutes: int = 0
     """How long its resources may take; 0 for as long as the whole operation."""
 
@@ -167,6 +176,10 @@ class HolderType(ResourceType):
     def child(self, opening: Opening) -> Child:
         """Raises `InputError` if there can be none."""
         raise NotImplementedError
+
+    def hide(self, properties: Properties, recipients: Recipients) -> Properties:
+        """With a secret mark on each value that its child hides. The properties may not be validated yet."""
+        return properties
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
         """For a group whose members change in batches."""

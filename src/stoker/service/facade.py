@@ -33,6 +33,7 @@ from stoker.service.confinement import Confinement
 from stoker.service.heat import read_stack
 from stoker.service.planning import Plan, disruption, make_plan, refuse_to_heal_a_wreck, stored_input
 from stoker.service.source import Source, gather, given_values, stored_inputs
+from stoker.service.unmasking import current_values, has_mask, unmasked
 from stoker.service.views import StackSummary, StackView, TypeView
 from stoker.service.watching import Verdict, Watch, Watcher
 from stoker.store import LOCAL, Projects, Purged, Store, purge
@@ -357,9 +358,12 @@ class Stoker:
             stacks.check_name(stack)
             root = stacks.root_named(self._store, stack) or self._new_root(stack)
         world, ledger = self._open(root)
-        stored = None if source.template else stored_input(self._store, ledger.root, ledger.root.input)
-        earlier = stored_inputs(self._store, ledger.root)
-        return world, ledger, with_kept_values(self._gather(source, stored), earlier, self._limits)
+        stored = partial(stored_input, self._store, ledger.root, ledger.root.input)
+        wanted = self._gather(source, None if source.template else stored())
+        if has_mask(wanted):
+            with self._confined():
+                wanted = unmasked(wanted, current_values(stored(), self._limits), self._limits)
+        return world, ledger, with_kept_values(wanted, stored_inputs(self._store, ledger.root), self._limits)
 
     def _ledger(self, stack: str) -> Ledger:
         """For a change to the state alone, which needs no cloud but is not made with the wrong one."""

@@ -29,6 +29,7 @@ _VALUES = ("parameters", "parameter_defaults")
 
 def input_of(found: HeatStack, given: Mapping[str, Any]) -> Input:
     """`given` has the values that Heat hides."""
+    given = {name: value for name, value in given.items() if value != MASK}
     values = {section: dict(found.environment.get(section) or {}) for section in _VALUES}
     hidden = {name for section in values.values() for name, value in section.items() if value == MASK}
     problems = [

@@ -47,7 +47,7 @@ def _stack(stack: Validated, *, nested: bool) -> dict[str, Any]:
 
 
 def _parameter(parameter: Parameter, stack: Validated) -> dict[str, Any]:
-    """A hidden default is shown, as in Heat: it came with this very request."""
+    """A default that the template itself gives is shown even if it is hidden, as it is in the template's text."""
     default = stack.defaults.get(parameter.name)
     return given(
         Type=CFN_TYPES[parameter.type],

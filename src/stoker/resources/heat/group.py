@@ -15,6 +15,7 @@ from stoker.resources.holder import (
     HolderType,
     Opening,
     Pace,
+    Recipients,
     read_member,
     split_resource_path,
 )
@@ -48,6 +49,13 @@ class Group(HolderType):
         """Whether enough is known to say which members there are."""
         return all(is_known(opening.properties.get(name)) for name in self.size)
 
+    def hide(self, properties: Properties, recipients: Recipients) -> Properties:
+        member = properties.get(self.member)
+        if not isinstance(member, dict) or "properties" not in member:
+            return properties
+        marked = recipients.of_member(member.get("type"), member["properties"])
+        return {**properties, self.member: {**member, "properties": marked}}
+
     def define(self, opening: Opening, names: Iterable[str]) -> dict[str, Definition] | None:
         """The members' definitions, or None while their type is unknown."""
         given = fields_of(opening.properties[self.member])
@@ -66,6 +74,10 @@ class Group(HolderType):
             deletion_policy=given.get("deletion_policy"),
         )
         return {name: replace(model, name=name) for name in names}
+
+    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+        member = properties.get(self.member)
+        return {**properties, self.member: masked_by_key(member)} if isinstance(member, dict) else properties
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         given = properties[self.member]
@@ -120,6 +132,11 @@ def fields_of(value: Value) -> Mapping[str, Value] | None:
     if isinstance(value, Secret) and isinstance(value.value, dict):
         return {key: conceal(item) for key, item in value.value.items()}
     return value if isinstance(value, dict) else None
+
+
+def masked_by_key(parts: Mapping[str, Value]) -> dict[str, Value]:
+    """Moves the mark of each secret map on to its values, so that a template with the masks in it is still valid."""
+    return {name: fields_of(value) or value for name, value in parts.items()}
 
 
 def _without_nulls(properties: Mapping[str, Value]) -> dict[str, Value]:

@@ -6,8 +6,8 @@ from typing import Any
 from stoker.model.values import Value, reveal
 from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, changeable
-from stoker.resources.heat.group import REFERENCES, Group, fields_of
-from stoker.resources.holder import Child, ChildStack, Opening
+from stoker.resources.heat.group import REFERENCES, Group, fields_of, masked_by_key
+from stoker.resources.holder import Child, ChildStack, Opening, Recipients
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template import Definition
 
@@ -33,6 +33,15 @@ class ResourceChain(Group):
         if isinstance(types, list) and not all(types):
             yield Flaw(("resources",), "each item of resources must name a type")
 
+    def hide(self, properties: Properties, recipients: Recipients) -> Properties:
+        """Every member gets the same values, so what one of them hides is secret in all."""
+        if (marked := properties.get("resource_properties")) is None:
+            return properties
+        types = reveal(properties.get("resources"))
+        for type_name in types if isinstance(types, list) else [types]:
+            marked = recipients.of_member(type_name, marked)
+        return {**properties, "resource_properties": marked}
+
     def child(self, opening: Opening) -> Child:
         types = reveal(opening.properties["resources"])
         if not self.is_settled(opening) or not all(types):
@@ -48,6 +57,9 @@ class ResourceChain(Group):
 
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
         return ("properties", "resource_properties", *keys[1:])
+
+    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+        return masked_by_key(properties)
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         types, members = properties["resources"], {}

@@ -9,7 +9,7 @@ from stoker.model.values import Value, is_secret, reveal
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable, is_set
 from stoker.resources.heat.group import fields_of
-from stoker.resources.holder import BadAttribute, Child, ChildStack, HolderType, NoSuchMember, Opening
+from stoker.resources.holder import BadAttribute, Child, ChildStack, HolderType, NoSuchMember, Opening, Recipients
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template import Template, select
 
@@ -39,6 +39,12 @@ class _GivenTemplate(HolderType):
     def template(self, opening: Opening, source: str) -> Template:
         raise NotImplementedError
 
+    def hide(self, properties: Properties, recipients: Recipients) -> Properties:
+        [key], mark = self.parameters, recipients.of_text if self.text else recipients.of_file
+        if key not in properties:
+            return properties
+        return {**properties, key: mark(properties.get(self.source), properties[key])}
+
     def child(self, opening: Opening) -> Child:
         source, [key] = reveal(opening.properties.get(self.source)), self.parameters
         if not isinstance(source, str):
@@ -50,7 +56,6 @@ class _GivenTemplate(HolderType):
         return Child(
             template,
             {name: value for name, value in given.items() if value is not None},
-            secrets=(key,) * any(it.hidden and name in given for name, it in template.parameters.items()),
             minutes=minutes if isinstance(minutes, int) else 0,
         )
 

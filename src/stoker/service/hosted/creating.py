@@ -1,5 +1,6 @@
 """A new root: its create or adopt, its preview, and the validation of an input for one."""
 
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from stoker.engine.tree import Tree
 from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
+from stoker.service.hidden import hidden_names
 from stoker.service.hosted.access import delegated, is_unprivileged, withdraw
 from stoker.service.hosted.adoption import read_adoption
 from stoker.service.hosted.context import HostContext
@@ -25,6 +27,7 @@ from stoker.service.hosted.trees import TreeView, head
 from stoker.service.hosted.updating import refuse_webhooks, terms_of
 from stoker.service.hosted.views import Address, Preview, Submission, Validated
 from stoker.service.stacks import check_name
+from stoker.service.unmasking import Current, unmasked
 from stoker.store import CommitUnanswered
 from stoker.template import Bundle
 
@@ -67,13 +70,15 @@ async def preview(context: HostContext, caller: Caller, name: str, given: Submis
 
 
 async def validate(context: HostContext, caller: Caller, given: Submission) -> Validated:
-    """As in Heat, parameters may be unset, and the cloud is not asked."""
+    """As in Heat, parameters may be unset, and the cloud is not asked. One that is masked counts as unset."""
+    unset = partial(unmasked, current=Current(), limits=context.means.limits, unset_ok=True)
     root = Root(id="", project=caller.project, name="", cloud="")
     with context.evaluating():
         options = Options(served=True, validating=True, offline=True)
-        _, tree = await _plan(context, caller, root, context.inputs.compose(given), options)
+        _, tree = await _plan(context, caller, root, context.inputs.compose(given, unmask=unset), options)
     stack = tree.stacks[""]
-    return replace(validated(stack), environment=environment_of(stack.bundle, masking=True))
+    hidden = hidden_names(stack.bundle.limits, stack.bundle.input)
+    return replace(validated(stack, hidden), environment=environment_of(stack.bundle, hidden))
 
 
 async def _new_root(context: HostContext, caller: Caller, name: str, given: Submission) -> Root:
@@ -96,12 +101,15 @@ async def _new_root(context: HostContext, caller: Caller, name: str, given: Subm
 
 
 def _compose(context: HostContext, given: Submission) -> tuple[Input, dict[str, Any] | None]:
+    refuse_masks = partial(unmasked, current=Current(), limits=context.means.limits)
     if given.adopt is None:
-        return context.inputs.compose(given), None
+        return context.inputs.compose(given, unmask=refuse_masks), None
     context.allow_abandon("Stack Adopt")
     held, objects = read_adoption(given, context.means.limits)
     overlay = replace(given, template=None, template_url=None)
-    return context.inputs.compose(overlay, context.inputs.compose(held)), objects
+    wanted = context.inputs.compose(overlay, context.inputs.compose(held))
+    with without_false_lines(wanted):  # Only now, as the request may give what the data has masked.
+        return refuse_masks(wanted), objects
 
 
 async def _plan(

@@ -8,11 +8,13 @@ from stoker.engine.turns import waiting_member
 from stoker.model.lazy import lazy
 from stoker.model.paths import is_within
 from stoker.model.records import Input, Outline
-from stoker.model.values import known_part, masked
+from stoker.model.values import MASK, known_part, masked
 from stoker.resources.holder import HolderType
+from stoker.service.hidden import hidden_names, masked_files
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.inputs import NOTHING, environment_of, files_of
 from stoker.service.hosted.trees import TreeView
+from stoker.service.unmasking import Current, current_values
 from stoker.template import Bundle, Position, Template, bind
 
 EMPTY = Template("", "2013-05-23", Position("", data={"heat_template_version": "2013-05-23"}))
@@ -57,11 +59,43 @@ class StackDefinition:
         return {name: value for name, value in self._outline.given.items() if name in self.template.parameters}
 
     def environment(self, *, masking: bool = True) -> dict[str, Any]:
-        environment = environment_of(self.bundle, masking=masking)
+        environment = environment_of(self.bundle, self._hidden if masking else set())
         return environment | {"parameters": self.parameters()} if self._outline.parent else environment
 
-    def files(self) -> Mapping[str, str]:
-        return files_of(Input("", self._files))
+    def files(self, *, masking: bool = True) -> Mapping[str, str]:
+        given = Input("", self._files, parameters=self.bundle.input.parameters)
+        return files_of(masked_files(given, self._hidden, self._context.means.limits) if masking else given.files)
+
+    def current(self) -> Current:
+        """What a mask keeps in an update of this stack."""
+        limits, outline = self._context.means.limits, self._outline
+        root = current_values(self.bundle.input, limits)
+        if outline.parent is None:
+            return root
+        defaults = dict(root.parameter_defaults)
+        for edit in self._view.edits_above(outline):
+            defaults |= Bundle(edit.input, limits, EMPTY).environment.parameter_defaults
+        # The mask stays for a value that the holder passes down, and the walk puts that in its place.
+        parameters: dict[str, Any] = dict.fromkeys(self.template.parameters, MASK)
+        if own := self._view.ledger.edits.get(outline.key):
+            holder = self._context.trees.whole(self._view.root).holder(outline)
+            recorded = holder.data.get("parameters", {}) if holder else {}
+            declared = self.template.parameters
+            parameters |= {
+                name: value for name, value in recorded.items() if name in declared and declared[name].hidden
+            }
+            parameters |= own.input.parameters
+        return Current(parameters, defaults, self._inputs)
+
+    @lazy
+    def _inputs(self) -> tuple[Input, ...]:
+        """All that its templates come from, and those that an unfinished update is taking it from."""
+        edits = (edit.input for edit in self._view.edits_above(self._outline))
+        return self.bundle.input, *edits, Input("", self._settled_files())
+
+    @lazy
+    def _hidden(self) -> set[str]:
+        return hidden_names(self._context.means.limits, *self._inputs)
 
     @lazy
     def _files(self) -> Mapping[str, str]:

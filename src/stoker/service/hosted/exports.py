@@ -7,6 +7,7 @@ from stoker.engine.standing import Status
 from stoker.model.paths import parent
 from stoker.model.records import Outline, Progress, Verb
 from stoker.model.requests import Snapshot
+from stoker.service.hidden import hidden_names, masked_files
 from stoker.service.hosted.context import HostContext
 from stoker.service.hosted.definition import StackDefinition
 from stoker.service.hosted.inputs import environment_of, files_of
@@ -28,15 +29,16 @@ def export(context: HostContext, view: TreeView, outline: Outline, *, with_files
     environment = definition.environment(masking=False)
     if holder := view.holder(outline):
         environment["parameters"] = holder.data.get("parameters", {})
-    files = definition.files() if with_files else {}
+    files = definition.files(masking=False) if with_files else {}
     return _stack(view, outline, definition.document(), environment, files) | {"resources": resources}
 
 
 def describe_snapshot(context: HostContext, view: TreeView, outline: Outline, snapshot: Snapshot) -> SnapshotInfo:
     """A reader may see it, so its secrets are masked."""
     bundle = Bundle(context.trees.input(view.root, snapshot.input), context.means.limits)
-    environment, taken = environment_of(bundle, masking=True), Status(Verb.SNAPSHOT, snapshot.progress)
-    entries = {"": _stack(view, outline, bundle.template.position.data, environment, files_of(bundle.input))}
+    hidden, taken = hidden_names(bundle.limits, bundle.input), Status(Verb.SNAPSHOT, snapshot.progress)
+    environment, files = environment_of(bundle, hidden), files_of(masked_files(bundle.input, hidden, bundle.limits))
+    entries = {"": _stack(view, outline, bundle.template.position.data, environment, files)}
     entries[""] |= {"resources": {}}
     for path, saved in snapshot.resources.items():
         name = path.rpartition("/")[2]

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -34,12 +34,23 @@ class Inputs:
         self._limits = limits
         self._hosts = fetch_hosts
 
-    def compose(self, given: Submission, stored: Input = NOTHING, standing_in: Template | None = None) -> Input:
-        """What is given, over what is stored. `standing_in` is the template where neither has one."""
+    def compose(
+        self,
+        given: Submission,
+        stored: Input = NOTHING,
+        standing_in: Template | None = None,
+        *,
+        unmask: Callable[[Input], Input] = lambda sent: sent,
+    ) -> Input:
+        """What is given, over what is stored. `standing_in` is the template where neither has one.
+
+        `unmask` replaces the masks in what is given, before its environments are merged.
+        """
         sent = self._sent(given, stored)
         if not sent.template and standing_in is None:
             raise InputError(Problem("no template is given", hint="Send 'template' or 'template_url'."))
         with without_false_lines(sent):
+            sent = unmask(sent)
             bundle = Bundle(sent, self._limits, standing_in)
         if bundle.problems or bundle.unsupported:  # A plan reports them, together with the rest.
             return replace(sent, parameters={**self._kept(given, stored, bundle), **sent.parameters})
@@ -116,16 +127,16 @@ class Inputs:
         return Bundle(stored, self._limits, new.template)
 
 
-def environment_of(bundle: Bundle, *, masking: bool) -> dict[str, Any]:
-    """The merged environment, in the shape that Heat gives."""
-    environment, hidden = bundle.environment, bundle.hidden_parameters if masking else ()
+def environment_of(bundle: Bundle, hidden: Set[str]) -> dict[str, Any]:
+    """The merged environment, in the shape that Heat gives, with the mask for the values of the hidden names."""
+    environment = bundle.environment
     values = {"parameters": environment.parameters, "parameter_defaults": environment.parameter_defaults}
     shown = {key: {name: MASK if name in hidden else it for name, it in of.items()} for key, of in values.items()}
     return {**shown, "resource_registry": _registry(bundle), "encrypted_param_names": [], "event_sinks": []}
 
 
-def files_of(given: Input) -> dict[str, str]:
-    return {key: text for key, text in given.files.items() if key not in (TEMPLATE, _STORED_ENVIRONMENT)}
+def files_of(files: Mapping[str, str]) -> dict[str, str]:
+    return {key: text for key, text in files.items() if key not in (TEMPLATE, _STORED_ENVIRONMENT)}
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Words a plan, or a validation, as a server's callers see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from msgspec.structs import replace
@@ -124,15 +124,17 @@ def _definition(
     }
 
 
-def validated(stack: Stack) -> Validated:
+def validated(stack: Stack, hidden: Set[str]) -> Validated:
+    """`hidden` has the names whose values in the environment are masked."""
     holder, environment, declared = stack.holder, stack.bundle.environment, stack.template.parameters
     given = (holder.wanted.marked if holder.wanted else {}) if holder else environment.parameters
+    defaults = {name: environment.parameter_defaults.get(name) for name in declared}
     nested = {name: node.child for name, node in stack.nodes.items() if node.child}
     is_group = holder is not None and isinstance(holder.kind, HolderType) and holder.kind.member
     return Validated(
         type=holder.definition.type if holder else "",
         template=stack.template,
         given={name: masked(it) for name, it in stack.parameters.items() if name in given and is_known(it)},
-        defaults={name: value for name, value in environment.parameter_defaults.items() if name in declared},
-        nested={name: validated(child) for name, child in list(nested.items())[: 1 if is_group else None]},
+        defaults={name: MASK if name in hidden else it for name, it in defaults.items() if it is not None},
+        nested={name: validated(child, hidden) for name, child in list(nested.items())[: 1 if is_group else None]},
     )

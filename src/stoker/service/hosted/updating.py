@@ -13,7 +13,6 @@ from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.requests import Edit, Request
-from stoker.model.values import MASK
 from stoker.resources.base import Callback
 from stoker.runner.grants import grant, kept_input
 from stoker.service.hosted.access import Authority, is_unprivileged, to_plan
@@ -24,10 +23,11 @@ from stoker.service.hosted.target import Target
 from stoker.service.hosted.trees import TreeView
 from stoker.service.hosted.views import Preview, Submission
 from stoker.service.settings import SANDBOX
+from stoker.service.unmasking import has_mask, unmasked
 from stoker.template import Bundle
 
 _TRIES = 20
-"""Of an overlay whose base another request has changed meanwhile."""
+"""Of an update whose base another request has changed meanwhile."""
 
 
 def terms_of(given: Submission, earlier: Terms) -> Terms:
@@ -58,7 +58,7 @@ async def update(target: Target, given: Submission) -> None:
                 refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
             with target.desk(authority) as desk:
                 admit(desk.view, desk.outline, Verb.UPDATE)
-                if not given.overlay or _base(desk.view, desk.outline) == change.base:
+                if not change.reads_base or _base(desk.view, desk.outline) == change.base:
                     wanted = change.wanted
                     fields = {"input": desk.rows.keep(wanted)} if isinstance(wanted, Input) else {"edit": wanted}
                     terms = terms_of(given, desk.view.info(desk.outline).terms)
@@ -85,6 +85,8 @@ class _Update:
         self.outline = alive(self.view, target.stack)
         self.base = _base(self.view, self.outline)
         self._definition = target.definition(self.view, self.outline)
+        self.reads_base = given.overlay
+        """Whether it takes anything from the input that the stack has now."""
         self.wanted = self._edit() if self.outline.parent else self._input()
         self.is_new = self.wanted != (self.base if self.outline.parent else self._definition.bundle.input)
 
@@ -111,20 +113,23 @@ class _Update:
         given, stored = self._given, self._definition.bundle.input
         if given.overlay and not given.changes_input and stored.template:
             return stored
-        return self._target.context.inputs.compose(given, stored if given.overlay else NOTHING)
+        return self._target.context.inputs.compose(given, stored if given.overlay else NOTHING, unmask=self._unmask)
 
     def _edit(self) -> Edit | None:
         given, compose, earlier = self._given, self._target.context.inputs.compose, self.base
         assert not isinstance(earlier, str)
         if given.overlay and not given.changes_input:
             return earlier
-        if MASK in f"{given.template}{given.parameters}{given.environment}":
-            hint = "Send the real value, or leave it out of a PATCH."
-            raise InputError(Problem(f"the request holds {MASK}, which is how a secret was shown", hint=hint))
         if not given.overlay:
-            return Edit(self.outline.key, self.outline.path, compose(given), whole=True)
+            return Edit(self.outline.key, self.outline.path, compose(given, unmask=self._unmask), whole=True)
         edit = earlier or Edit(self.outline.key, self.outline.path, NOTHING, whole=False)
-        return replace(edit, input=compose(given, edit.input, self._definition.template))
+        return replace(edit, input=compose(given, edit.input, self._definition.template, unmask=self._unmask))
+
+    def _unmask(self, sent: Input) -> Input:
+        if not has_mask(sent):
+            return sent
+        self.reads_base = True
+        return unmasked(sent, self._definition.current(), self._target.context.means.limits)
 
 
 def _base(view: TreeView, outline: Outline) -> Edit | str | None:
