@@ -1,6 +1,11 @@
 """The same files are no change, whichever client made the stack and whichever brings them next. An edit is one."""
 
+import base64
+import gzip
+from random import Random
+
 import pytest
+from heatclient.exc import HTTPBadRequest
 
 from stoker import InputError
 
@@ -213,3 +218,21 @@ def test_a_faulty_template_is_still_refused_with_its_line(doors):
 
     with pytest.raises(InputError, match=r"top.yaml:\d+: not valid YAML"):
         doors.plan()
+
+
+@pytest.mark.parametrize("door", ["heatclient", "openstacksdk"])
+@pytest.mark.parametrize(
+    "content", ["#!/bin/sh\n# café\n".encode("latin-1"), "true".encode("utf-16"), gzip.compress(b"a", mtime=0)]
+)
+def test_a_script_that_a_client_has_put_in_base64_is_refused(doors, door, content):
+    doors.write({"top.yaml": HEAD + HOST + "      user_data: {get_file: boot.sh}\n", "boot.sh": content})
+
+    with pytest.raises(HTTPBadRequest, match=r"boot\.sh, which is not UTF-8"):
+        doors.bring(door)
+
+
+def test_a_random_key_in_base64_is_no_such_script(doors):
+    script = "      user_data: {str_replace: {template: echo KEY, params: {KEY: {get_file: key}}}}\n"
+    doors.write({"top.yaml": HEAD + HOST + script, "key": base64.encodebytes(Random(0).randbytes(32))})
+
+    assert doors.bring("heatclient") == {"host"}

@@ -17,10 +17,12 @@ from stoker.engine.infer import infer, misread_names
 from stoker.engine.key_pairs import unusable_key_pairs
 from stoker.engine.ledger import Ledger, kind_of
 from stoker.engine.lookalikes import suggested_moves
+from stoker.engine.misreads import Misreads
 from stoker.engine.names import Names
 from stoker.engine.observe import UNSEEN, observe
 from stoker.engine.options import Options
 from stoker.engine.reasons import Reasons
+from stoker.engine.scripts import Scripts
 from stoker.engine.succession import Succession
 from stoker.engine.tree import BadReference, Node, Stack, Tree
 from stoker.engine.walk import Key, Walk
@@ -99,6 +101,8 @@ class _Planner:
         self._reasons = Reasons(bundle.input if bundle else None, settled, unfinished=unfinished)
         self._problems: list[Problem] = []
         self._outputs: dict[str, Value] = {}
+        self._misreads = Misreads(bundle) if bundle and options.focus else None
+        self._scripts = Scripts(self.tree)
 
     async def walk(self) -> None:
         if self._bundle:
@@ -120,6 +124,8 @@ class _Planner:
             self.refuse(bundle.problems)
             self.warn(bundle.warnings)
             self._unsupported(bundle.unsupported)
+            self.refuse(bundle.spoilt_calls if self._problems else ())  # They may be the cause.
+        self.refuse(self._misreads.causes(self._problems) if self._misreads else ())
         self._raise_problems()
 
     async def conclude(self) -> Course:
@@ -175,6 +181,7 @@ class _Planner:
             self.course.health[node.recorded.copy.key] = node.recorded.seen.health
         if node.wanted and isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
             await self._check_external(node, node.wanted.external_id)
+        self.refuse(self._scripts.problems(node))
         self._note_names(node)
         self._note_stuck(node)
         self._note_if_open(node, node.open)
@@ -196,7 +203,7 @@ class _Planner:
         self._unsupported(unsupported)
 
     def fill(self, stack: Stack) -> None:
-        """A plan records nothing."""
+        self.warn(self._misreads.in_stack(stack) if self._misreads else ())
 
     async def close(self, stack: Stack) -> None:
         if stack.holder is None:

@@ -20,6 +20,7 @@ from stoker.template.budget import Budget, Overspent, TooLarge
 from stoker.template.expressions import Misuse
 from stoker.template.files import Incomplete, Mention, file_key, is_remote, mentions
 from stoker.template.functions.text import parse_json
+from stoker.template.notes import Notes, set_notes
 from stoker.template.shelf import Shelf
 
 
@@ -55,7 +56,10 @@ def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input
     if reader.unreadable:
         raise InputError(*reader.unreadable, *chain(*reader.lacking.values()), *reader.other_problems)
     earlier = tuple(key for key in stored.environments if key not in environments)
-    parts = stored.template, {**stored.files, **reader.files}, earlier + environments, parameters
+    files = {**stored.files, **reader.files}
+    for key in reader.binary:
+        set_notes(key, files, Notes(binary=True))
+    parts = stored.template, files, earlier + environments, parameters
     return Incomplete(*parts, reader.lacking) if reader.lacking else Input(*parts)
 
 
@@ -94,6 +98,7 @@ def _given_key(name: str | Path) -> str:
 class _Reader:
     def __init__(self, limits: Limits) -> None:
         self.files: dict[str, str] = {}
+        self.binary: set[str] = set()
         self.unreadable: list[Problem] = []
         self.lacking: dict[str, list[Problem]] = {}
         """The files that other files name, and that cannot be had."""
@@ -104,7 +109,6 @@ class _Reader:
         self._size = 0
         self._folder = Path()
         self._offered: set[str] = set()
-        self._binary: set[str] = set()
         self._failed: dict[str, Problem] = {}
         self._parsed: set[str] = set()
         self._pending: deque[Mention] = deque()
@@ -202,8 +206,8 @@ class _Reader:
                 [self._failed[key]] = error.problems
                 raise
             if is_binary:
-                self._binary.add(key)
-        if as_text and key in self._binary:
+                self.binary.add(key)
+        if as_text and key in self.binary:
             raise _Unreadable(_not_text(key, named_at))
         return self.files[key]
 

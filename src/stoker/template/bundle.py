@@ -10,8 +10,9 @@ from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
 from stoker.model.records import Input
+from stoker.template.clients import is_from_client
 from stoker.template.environment import EnvironmentFile
-from stoker.template.files import Incomplete, file_key, is_template_name
+from stoker.template.files import Incomplete, file_key, is_template_name, seems_encoded
 from stoker.template.merging import merge_environments
 from stoker.template.notes import Notes, notes_on
 from stoker.template.parser import parse_template
@@ -59,6 +60,7 @@ class Bundle:
                 unreadable += error.problems
         if unreadable:
             raise InputError(*unreadable, *self.problems)
+        self.has_unquoted_environment = any(it.report.has_unquoted for it in environments)
         report = Report(self.problems, self.warnings)
         self.environment = merge_environments(
             environments, input.parameters, self.template, self._type_of, report, limits
@@ -101,6 +103,16 @@ class Bundle:
     def content(self, key: str) -> str:
         """What `get_file` gives."""
         return self.notes(key).text or self.input.files[key]
+
+    @lazy
+    def binary_files(self) -> frozenset[str]:
+        """The keys of those that are in base64. A client does not say which it has encoded."""
+        files, must_guess = self.input.files, is_from_client(self.input)
+        return frozenset(key for key in files if self.notes(key).binary or (must_guess and seems_encoded(files[key])))
+
+    @property
+    def spoilt_calls(self) -> list[Problem]:
+        return [problem for it in self._loaded.values() if isinstance(it, Template) for problem in it.spoilt_calls]
 
     def notes(self, key: str) -> Notes:
         if key not in self._notes:

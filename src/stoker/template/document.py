@@ -12,7 +12,7 @@ import yaml
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
 from stoker.template.budget import Budget, Cost, Overspent, TooLarge, Unparsed
-from stoker.template.position import Lines, Position, Report
+from stoker.template.position import Lines, Position, Report, Unquoted
 
 _TAG = "tag:yaml.org,2002:"
 _MERGE = object()
@@ -112,6 +112,9 @@ class _Builder:
         self._lines: Lines = {}
         self._anchors: dict[str, Any] = {}
         self._plain: dict[str, Any] = {}
+        self._respelt: dict[str, Any] = {}
+        """The plain scalars, such as `0644`, whose values are not spelt as they were typed."""
+        self._anchored: dict[str, Unquoted] = {}
         # The open container's entries (for a map, keys and values in turn), and the line of each.
         self._items: list[Any] = []
         self._item_lines: list[int] = []
@@ -119,7 +122,7 @@ class _Builder:
 
     @property
     def location(self) -> Location:
-        return Location(self._file, self._line)
+        return Location(self._file, int(self._line))
 
     def top(self) -> Position:
         if len(self._items) > 1:
@@ -141,7 +144,11 @@ class _Builder:
             elif token[0] == '"' and "\\" not in token:
                 self._add(token[1:-1])
             else:
-                self._add(self._checked(json.loads(token)))
+                value = self._checked(json.loads(token))
+                if type(value) is float and str(value) != token:
+                    self._note_typed(token)
+                self._add(value)
+                self._line = int(self._line)
 
     def read_yaml(self, text: str) -> None:
         events: Iterator[Any] = iter(yaml.CSafeLoader(text).get_event, None)
@@ -168,6 +175,7 @@ class _Builder:
             raise Overspent("max_yaml_depth")
         if anchor:
             self._anchors.pop(anchor, None)
+            self._anchored.pop(anchor, None)
         self._item_lines.append(self._line)
         self._outer.append((self._items, self._item_lines, is_map, anchor))
         self._items, self._item_lines = [], []
@@ -217,14 +225,46 @@ class _Builder:
             yield from ((name, (value, lines[name])) for name, value in source.items())
 
     def _warn_of_duplicate(self, name: str, first_line: int) -> None:
-        # The keys inside a parameter's value may be secret.
-        holders = [items for items, *_ in self._outer[1:]] + [self._items]
-        private = len(holders) > 1 and holders[0][-1:] in (["parameters"], ["parameter_defaults"])
+        private = self._is_in_parameter()
         message = f"duplicate key{'' if private else f' {name!r}'}: it overrides the one on line {first_line}"
         self._report.warnings.append(Problem(message, self.location, "Remove one of them."))
 
+    def _warn_of_key(self, typed: str, name: str) -> None:
+        subject, spelt = ("a key", "a number or a boolean") if self._is_in_parameter() else (f"the key '{typed}'", name)
+        hint = "Put it in quotes if you mean the text as it is typed. For a stack that exists, that is a change."
+        self._report.warnings.append(
+            Problem(f"{subject} has no quotes, so YAML reads it as {spelt}", self.location, hint)
+        )
+
+    def _is_in_parameter(self) -> bool:
+        """The keys inside a parameter's value may be secret."""
+        holders = [items for items, *_ in self._outer[1:]] + [self._items]
+        return len(holders) > 1 and holders[0][-1:] in (["parameters"], ["parameter_defaults"])
+
+    def _is_in_map(self) -> bool:
+        return bool(self._outer) and self._outer[-1][2]
+
+    def _is_at_key(self) -> bool:
+        return self._is_in_map() and len(self._items) % 2 == 0
+
+    def _note_typed(self, typed: str) -> Unquoted:
+        """Of the value that is about to be added. The line of a map's entry is that of its key."""
+        self._report.has_unquoted = True
+        is_entry = self._is_in_map() and not self._is_at_key()
+        line = Unquoted(self._item_lines[-1] if is_entry else self._line)
+        line.typed = typed
+        if is_entry:
+            self._item_lines[-1] = line
+        elif not self._is_in_map():
+            self._line = line
+        return line
+
     def _alias(self, anchor: str) -> Any:
         if anchor in self._anchors:
+            if (first := self._anchored.get(anchor)) and self._anchors[anchor] is None:
+                first.typed = ""  # It was meant as an anchor.
+            elif first:
+                self._note_typed(first.typed)
             self.budget.spend_on(self._anchors[anchor], depth=len(self._outer))
             return self._anchors[anchor]
         if any(anchor == opened for *_, opened in self._outer):
@@ -233,18 +273,41 @@ class _Builder:
 
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         value: Any = event.value
+        if event.anchor:
+            return self._anchored_scalar(event, event.anchor)
         if event.implicit[0]:
             if value in self._plain:
                 value = self._plain[value]
-            elif value == "<<" and self._outer and self._outer[-1][2] and len(self._items) % 2 == 0:
+            elif value == "<<" and self._is_at_key():
                 return _MERGE
             elif value != "<<":
-                tag = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))
-                value = self._plain[event.value] = self._construct(tag, value)
+                value = self._resolved(value)
         elif event.tag:
             value = self._construct(event.tag, value)
-        if event.anchor:
-            self._anchors[event.anchor] = value
+        return value
+
+    def _anchored_scalar(self, event: yaml.ScalarEvent, anchor: str) -> Any:
+        """A password such as `&word` is an anchor on nothing."""
+        event.anchor = None
+        value = self._anchors[anchor] = self._scalar(event)
+        self._anchored.pop(anchor, None)
+        if event.implicit[0] and (not event.value or event.value in self._respelt):
+            self._anchored[anchor] = self._note_typed(event.value or f"&{anchor}")
+        return value
+
+    def _resolved(self, typed: str) -> Any:
+        if typed in self._respelt:
+            value = self._respelt[typed]
+        else:
+            value = self._construct(_RESOLVER.resolve(yaml.ScalarNode, typed, (True, False)), typed)
+            if value is typed or value is None or str(value) == typed:
+                self._plain[typed] = value
+                return value
+            self._respelt[typed] = value
+        if not self._is_at_key():
+            self._note_typed(typed)
+        elif key_text(value) != typed.lower():
+            self._warn_of_key(typed, key_text(value))
         return value
 
     def _construct(self, tag: str, text: str) -> Any:

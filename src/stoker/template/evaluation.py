@@ -161,8 +161,15 @@ class Evaluation:
         if isinstance(key, Unknown):
             return key
         text = self._stack.bundle.content(key)
-        if flaw := script_flaw(text):
-            hint = "It is passed on as it is. Save it as UTF-8 with no mark, and with Unix line ends."
+        if key in self._stack.bundle.binary_files:
+            hint = "If it is text, save it as UTF-8. For a stack that exists, that is a change."
+            message = "get_file: the file is not UTF-8 text, so it is passed on in base64"
+            self._stack.bundle.warnings.append(Problem(message, call.location, hint))
+        elif flaw := script_flaw(text):
+            hint = (
+                "It is passed on as it is. Save it as UTF-8 with no mark, and with Unix line ends. "
+                "For a stack that exists, that is a change."
+            )
             self._stack.bundle.warnings.append(Problem(f"get_file: the file {flaw}", call.location, hint))
         return self._paid(conceal_if(secret, text))
 

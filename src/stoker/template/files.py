@@ -1,5 +1,6 @@
 """How one file names another. A file's key is its URL, its absolute path, or the bare name that it was offered as."""
 
+import base64
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,9 @@ from stoker.template.position import Position
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(?://localhost(?=/)|//)?", re.IGNORECASE)
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{76}\n)*+(?:(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?\n)?")
+_GZIP_AND_UTF16 = (b"\x1f\x8b\x08", b"\xff\xfe", b"\xfe\xff")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _TAKING_TEMPLATES = ("AWS::CloudFormation::Stack", "OS::Heat::Stack")
 
 
@@ -70,6 +74,20 @@ def script_flaw(text: str) -> str | None:
     if text.startswith("\ufeff"):
         return "starts with a byte-order mark"
     return "is a script with Windows line ends" if re.match(r"#![^\r\n]*\r", text) else None
+
+
+def seems_encoded(text: str) -> bool:
+    """Whether a client has made this base64 from a script that is compressed, or in another encoding than UTF-8.
+
+    A file may also hold base64 of its own, such as a random key. So any other bytes are given the benefit of the doubt.
+    """
+    if not text or not _BASE64.fullmatch(text):
+        return False
+    content = base64.decodebytes(text.encode())
+    if content.decode(errors="ignore").encode() == content:
+        return False
+    has_lines = content.startswith(b"#") or (b" " in content and b"\n" in content)
+    return content.startswith(_GZIP_AND_UTF16) or (has_lines and not _CONTROL.search(content))
 
 
 def mentions(position: Position) -> Iterator[Mention]:

@@ -22,6 +22,8 @@ class Environment(Discreet, frozen=True):
     parameter_defaults: dict[str, Value]
     registry: Registry
     locations: Mapping[str, Location]
+    written: Mapping[str, Mapping[str, list[Position]]]
+    """By section and name: the entries that make up a value, and those that are null."""
 
     def locate(self, name: str) -> Location | None:
         """Where a parameter of the root gets its value, if that is in a file."""
@@ -58,7 +60,8 @@ def merge_environments(
             _section(top, path).settings[name] = values
     given = {name: value for name, value in overrides.items() if value is not None or name not in parameters.values}
     locations = {name: at for name, at in (defaults.locations | parameters.locations).items() if name not in given}
-    return Environment(parameters.values | given, defaults.values, Registry(top, top), locations)
+    written = {it.section: it.written for it in (parameters, defaults)}
+    return Environment(parameters.values | given, defaults.values, Registry(top, top), locations, written)
 
 
 def _section(section: Section, path: Iterable[str]) -> Section:
@@ -88,10 +91,12 @@ class _Values(Struct):
     limits: Limits
     values: dict[str, Value] = {}
     locations: dict[str, Location] = {}
+    written: dict[str, list[Position]] = {}
 
     def add(self, file: EnvironmentFile, name: str) -> None:
         position = file.top.at(self.section, name)
         old, new = self.values.get(name), position.data
+        self.written.setdefault(name, []).append(position)
         if new is None and old is not None:
             return
         strategy = "overwrite" if new is None else self._strategy(file, name, position)
@@ -100,6 +105,8 @@ class _Values(Struct):
                 new = _merge(self.type_of(name), old, new, self.limits, deep=strategy == "deep_merge")
             except Misuse as error:
                 self.report.error(position, f"the parameter '{name}' cannot be merged: it {error}")
+        elif new is not None:
+            self.written[name] = [position]
         self.values[name] = new
         self.locations[name] = position.location
 

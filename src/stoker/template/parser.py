@@ -13,6 +13,7 @@ from stoker.template.compiler import Compiler, Guard
 from stoker.template.dialects import version_of
 from stoker.template.document import document
 from stoker.template.expressions import FAULTY, Call, Expression, Fault
+from stoker.template.invisible import spoilt_calls
 from stoker.template.notes import KeptValue
 from stoker.template.parameters import parse_groups, parse_parameter
 from stoker.template.position import Position, Report, kind_of
@@ -31,8 +32,11 @@ def parse_template(file: str, text: str, limits: Limits, kept: tuple[KeptValue, 
     with document(file, text, limits, report) as (top, expanded):
         for it in kept:
             _put_back(it, top)
-        template = _Parser(top, version_of(top), report, limits).template()
-    return replace(template, size=len(text), expanded=expanded, weight=_weight(template, limits))
+        version = version_of(top)
+        spoilt = tuple(spoilt_calls(top, text, {*version.functions, *version.condition_functions}))
+        report.warnings += spoilt
+        template = _Parser(top, version, report, limits).template()
+    return replace(template, spoilt_calls=spoilt, size=len(text), expanded=expanded, weight=_weight(template, limits))
 
 
 def _put_back(kept: KeptValue, top: Position) -> None:
@@ -90,6 +94,7 @@ class _Parser:
             groups=groups,
             problems=_in_order(report.problems),
             warnings=_in_order(report.warnings),
+            has_unquoted=report.has_unquoted,
         )
 
     def _entries(self, section: str) -> list[tuple[str, Position]]:

@@ -16,6 +16,12 @@ Lines: TypeAlias = dict[int, dict[str, int] | list[int]]
 _MOST_SUGGESTIONS = 25
 
 
+class Unquoted(int):
+    """The line of a value that YAML has not read as the text that was typed. Only these few lines carry more."""
+
+    typed = ""
+
+
 class Position(Discreet, frozen=True, eq=False):
     file: str
     line: int | None = None
@@ -29,7 +35,12 @@ class Position(Discreet, frozen=True, eq=False):
 
     @property
     def location(self) -> Location:
-        return Location(self.file, self.line)
+        return Location(self.file, self.line and int(self.line))
+
+    @property
+    def typed(self) -> str:
+        """What stands in the file, if the value is a number, a boolean or null that would be spelt otherwise."""
+        return self.line.typed if isinstance(self.line, Unquoted) else ""
 
     def spelt(self, word: str) -> str:
         return self.spelling.get(word, word) if self.spelling else word
@@ -55,6 +66,8 @@ class Report(Struct):
 
     problems: list[Problem] = []
     warnings: list[Problem] = []
+    has_unquoted: bool = False
+    """Whether any position in the file has a `typed`."""
 
     def error(self, position: Position, message: str, hint: str = "") -> None:
         self.problems.append(Problem(message, position.location, hint))

@@ -105,6 +105,10 @@ class Template(Struct, frozen=True, eq=False):
     """Its `parameter_groups`, as they are written."""
     problems: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    spoilt_calls: tuple[Problem, ...] = ()
+    """Those of the warnings that may be the cause of an error."""
+    has_unquoted: bool = False
+    """Whether any position in it has a `typed`."""
     size: int = 0
     expanded: Cost = field(default_factory=Cost)
     """The whole file, after its aliases."""
