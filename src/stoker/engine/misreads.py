@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from stoker.engine.tree import Node, Stack
 from stoker.engine.written import Written, given_values, written_properties
 from stoker.model.errors import Problem
-from stoker.model.lazy import lazy
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Property, Shape
 from stoker.template import Bundle
@@ -103,7 +102,7 @@ class Misreads:
 
     def _warning(self, written: Written, typed: str, subject: str) -> Problem:
         value, trail = written.data, written.position.trail
-        is_shared = trail[:1] == ("parameter_defaults",) and trail[1] in self._hidden_parameters
+        is_shared = trail[:1] == ("parameter_defaults",) and trail[1] in self._bundle.hidden_parameters
         kind = kind_of(value)
         if written.hidden or is_shared:
             message = f"{subject} has a hidden value without quotes, which YAML reads as {kind}"
@@ -124,10 +123,6 @@ class Misreads:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
-
-    @lazy
-    def _hidden_parameters(self) -> set[str]:
-        return self._bundle.hidden_parameters
 
 
 def _is_misread(typed: str, value: object, expected: Property) -> bool:

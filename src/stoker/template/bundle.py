@@ -196,6 +196,11 @@ class Bundle:
         return parameter.type if parameter else self._nested_types.get(name)
 
     @lazy
+    def hidden_parameters(self) -> set[str]:
+        """The names that any of its templates hides."""
+        return {it.name for it in (*self.template.parameters.values(), *self._nested_parameters()) if it.hidden}
+
+    @lazy
     def _nested_types(self) -> dict[str, str]:
         return {parameter.name: parameter.type for parameter in self._nested_parameters()}
 
