@@ -5,12 +5,14 @@
 
 import json
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
 from stoker.engine.tree import Node, Stack
 from stoker.engine.written import Written, given_values, written_properties
 from stoker.model.errors import Problem
+from stoker.resources.base import ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Property, Shape
 from stoker.template import Bundle
@@ -73,20 +75,16 @@ class Misreads:
 
     def _in_resource(self, node: Node) -> Iterator[Problem]:
         """What a holder passes down is checked where it arrives, which also knows whether it is hidden."""
-        if node.kind is None or node.kind.free_form:
+        if node.kind is None or node.kind.free_form or (isinstance(node.kind, HolderType) and node.kind.member):
             return
         written, keys = written_properties(node)
         if not self._is_new(id(written.data), keys, node.kind, self._origin(written.stack)):
             return
-        declared = dict(node.kind.properties)
-        if isinstance(node.kind, HolderType):
-            if node.kind.member:
-                return
-            declared = {name: it for name, it in declared.items() if name not in node.kind.parameters}
-        for name, it in declared.items():
-            for spelling in (name, *it.formerly):
-                for value in written.sources((*keys, spelling), _UNCONVERTED):
-                    yield from self._check(value, _with_items(name, it), f"{node.label}: {spelling}")
+        expected = _expected_properties(node.kind)
+        for properties in written.sources(keys, _UNCONVERTED):
+            for name, value in properties.entries():
+                if name in expected and _may_be_misread(value):
+                    yield from self._check(value, expected[name], f"{node.label}: {name}")
 
     def _check(self, written: Written, expected: Property, subject: str) -> Iterator[Problem]:
         if expected.secret:
@@ -97,7 +95,7 @@ class Misreads:
                     yield self._warning(it, typed, subject)
             elif self._is_new(id(it.data), id(expected), it.hidden, self._origin(it.stack)):
                 for part, its in _parts(it, expected):
-                    if part.position.typed or isinstance(part.data, dict | list):
+                    if _may_be_misread(part):
                         yield from self._check(part, its, subject)
 
     def _warning(self, written: Written, typed: str, subject: str) -> Problem:
@@ -123,6 +121,18 @@ class Misreads:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
+
+
+@cache
+def _expected_properties(kind: ResourceType) -> dict[str, Property]:
+    """By each spelling."""
+    passed_down = kind.parameters if isinstance(kind, HolderType) else ()
+    own = ((name, it) for name, it in kind.properties.items() if name not in passed_down)
+    return {spelling: _with_items(name, it) for name, it in own for spelling in (name, *it.formerly)}
+
+
+def _may_be_misread(written: Written) -> bool:
+    return bool(written.position.typed) or isinstance(written.data, dict | list)
 
 
 def _is_misread(typed: str, value: object, expected: Property) -> bool:

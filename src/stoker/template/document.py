@@ -15,6 +15,7 @@ from stoker.template.budget import Budget, Cost, Overspent, TooLarge, Unparsed
 from stoker.template.position import Lines, Position, Report, Unquoted
 
 _TAG = "tag:yaml.org,2002:"
+_STRING = f"{_TAG}str"
 _MERGE = object()
 _LONGEST_NUMBER = 1000
 _QUOTE_IT = "Put it in quotes if it is text."
@@ -280,8 +281,12 @@ class _Builder:
                 value = self._plain[value]
             elif value == "<<" and self._is_at_key():
                 return _MERGE
+            elif value in self._respelt:
+                value = self._noted(value)
+            elif (tag := _RESOLVER.resolve(yaml.ScalarNode, value, (True, False))) == _STRING:
+                self._plain[value] = value
             elif value != "<<":
-                value = self._resolved(value)
+                value = self._resolved(tag, value)
         elif event.tag:
             value = self._construct(event.tag, value)
         return value
@@ -295,15 +300,16 @@ class _Builder:
             self._anchored[anchor] = self._note_typed(event.value or f"&{anchor}")
         return value
 
-    def _resolved(self, typed: str) -> Any:
-        if typed in self._respelt:
-            value = self._respelt[typed]
-        else:
-            value = self._construct(_RESOLVER.resolve(yaml.ScalarNode, typed, (True, False)), typed)
-            if value is typed or value is None or str(value) == typed:
-                self._plain[typed] = value
-                return value
-            self._respelt[typed] = value
+    def _resolved(self, tag: str, typed: str) -> Any:
+        value = self._construct(tag, typed)
+        if value is None or str(value) == typed:
+            self._plain[typed] = value
+            return value
+        self._respelt[typed] = value
+        return self._noted(typed)
+
+    def _noted(self, typed: str) -> Any:
+        value = self._respelt[typed]
         if not self._is_at_key():
             self._note_typed(typed)
         elif key_text(value) != typed.lower():
