@@ -6,7 +6,7 @@ from stoker.model.records import Health
 from stoker.resources.base import Context, Observation, ResourceType, StepFailed
 from stoker.resources.declaring import NAME, SHOW, between, changeable, one_of
 from stoker.resources.rest import RestType
-from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, Widening
 from stoker.resources.states import States
 from stoker.resources.tokens import Carrier
 
@@ -30,6 +30,7 @@ __all__ = [
     "States",
     "StepFailed",
     "Update",
+    "Widening",
     "between",
     "changeable",
     "one_of",

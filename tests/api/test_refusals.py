@@ -93,3 +93,11 @@ def test_an_undeclared_parameter_in_an_output_spoils_that_output_alone(stack):
     errors = {it["output_key"]: it.get("output_error") for it in stack.show(resolve_outputs=True).outputs}
     assert errors == {"good": None, "bad": "Error in unit output bad: The Parameter (lost) was not provided."}
     assert stack.outputs() == {"good": 1, "bad": None}
+
+
+def test_an_update_that_empties_the_source_of_a_rule_is_refused(stack):
+    rule = res("OS::Neutron::SecurityGroupRule", security_group="default", remote_group=param("clients"))
+    stack.create(hot({"rule": rule}, parameters={"clients": TEXT}), parameters={"clients": "default"})
+
+    with pytest.raises(exc.HTTPBadRequest, match="open the rule to every address"):
+        stack.begin_update(parameters={"clients": ""})

@@ -24,6 +24,7 @@ from stoker.engine.tree import Node, Stack, Tree, recorded_parameters
 from stoker.engine.turns import as_settled
 from stoker.engine.walk import Key, Walk
 from stoker.engine.wanted import Evaluation, Wanted
+from stoker.engine.widening import widenings
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.paths import join
@@ -213,6 +214,9 @@ class Converge:
         try:
             if await self._focus.admits(node):
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
+                problems, warnings = widenings(node)
+                self._actor.warn(warnings)
+                self._actor.refuse(problems)
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:

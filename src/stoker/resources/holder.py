@@ -201,6 +201,10 @@ class HolderType(ResourceType):
         """For a group: the keys under which its definition has what a member's has under these."""
         return "properties", str(self.member), *keys
 
+    def left_out(self, properties: Properties) -> Sequence[str]:
+        """For a group: its members' properties that are null, and that the members are therefore not given."""
+        return ()
+
     def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
         """For a group: what `generated_template` will need. Its secrets are masked before it is kept."""
         return properties

@@ -1,6 +1,6 @@
 """How a type declares its properties and attributes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -26,6 +26,23 @@ class Update(StrEnum):
     REFUSE = "refuse"
 
 
+class Widening(Struct, frozen=True):
+    """What an empty value of a property would open up. Such a value is refused."""
+
+    effect: str
+    """It completes "which would ..."."""
+    hint: str
+    unless: Callable[[Mapping[str, Any]], Any] = lambda _: False
+    """Whether the coerced properties at the same level make it harmless."""
+    may_be_written: bool = False
+    """An empty value that the template spells out is meant. Only one that a function gives is refused."""
+    restricted: Callable[[Any], bool] | None = None
+    """For a property that templates often leave empty: whether the value that an object has is a restriction.
+
+    An empty value is then refused only if a function gives it, and it lifts that restriction.
+    """
+
+
 class _Shaped(Struct, frozen=True):
     shape: Shape
     description: str = ""
@@ -45,6 +62,7 @@ class Property(_Shaped, frozen=True, kw_only=True):
     secret: bool = False
     empty_counts: bool = False
     """Null or empty asks for "none", where leaving it out lets the cloud choose."""
+    if_empty: Widening | None = None
     fields: Mapping[str, "Property"] | None = None
     """The keys that a map may have."""
     item: "Property | None" = None

@@ -9,6 +9,7 @@ from stoker.model.values import Unknown, Value, reveal
 from stoker.resources.base import Peers, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import entries
 from stoker.resources.ec2.lists import PAIR
+from stoker.resources.empty_values import default_group
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, is_note
 
 MODEL = Property(Shape.STRING, "A server whose image, flavor, key and groups are copied.", refers="nova.server")
@@ -62,7 +63,7 @@ class LaunchConfiguration(Modelled):
         "InstanceId": MODEL,
         "KeyName": Property(Shape.STRING, "The key pair.", refers="nova.keypair"),
         "UserData": Property(Shape.STRING, "What each instance is given at boot."),
-        "SecurityGroups": Property(Shape.LIST, "Their names or ids."),
+        "SecurityGroups": Property(Shape.LIST, "Their names or ids.", if_empty=default_group()),
         "BlockDeviceMappings": Property(Shape.LIST, "Volumes for each.", item=Property(Shape.MAP, fields=_DEVICE)),
         "NovaSchedulerHints": Property(Shape.LIST, "Hints for the scheduler.", item=PAIR),
     }

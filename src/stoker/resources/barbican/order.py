@@ -13,7 +13,7 @@ from stoker.model.values import is_known
 from stoker.resources.barbican import base
 from stoker.resources.base import Attributes, Context, Observation, Properties
 from stoker.resources.declaring import SHOW, is_set, one_of
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
 
 _OF_KEYS = ("algorithm", "bit_length", "mode", "payload_content_type", "expiration")
 _TAKES = {
@@ -39,7 +39,14 @@ class Order(base.BarbicanType):
         "mode": base.MODE,
         "payload_content_type": Property(Shape.STRING, "The type that the key is kept as."),
         "expiration": base.EXPIRATION,
-        "pass_phrase": Property(Shape.STRING, "What the private key is encrypted with.", secret=True),
+        "pass_phrase": Property(
+            Shape.STRING,
+            "What the private key is encrypted with.",
+            secret=True,
+            if_empty=Widening(
+                "leave the new private key unencrypted", "Give one, or leave the property out.", restricted=bool
+            ),
+        ),
         **dict.fromkeys(("subject_dn", "ca_id", "profile", "request_data"), _FOR_CERTIFICATES),
         "request_type": replace(_FOR_CERTIFICATES, constraints=one_of("stored-key", "simple-cmc", "custom")),
         "source_container_ref": replace(_FOR_CERTIFICATES, refers="barbican.container"),

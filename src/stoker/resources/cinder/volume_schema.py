@@ -5,6 +5,7 @@ import json
 from stoker.cloud import Document
 from stoker.model.changes import Disruption
 from stoker.resources.base import Attributes
+from stoker.resources.empty_values import switched_off
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template.constraints import Range
 
@@ -36,6 +37,7 @@ PROPERTIES = {
         "Forbid writes. It is detached while this changes.",
         update=Update.IN_PLACE,
         disruption=Disruption.RESTART,
+        if_empty=switched_off("allow writes again"),
     ),
     "scheduler_hints": Property(Shape.MAP, "Advice on where to put it."),
     "multiattach": Property(Shape.BOOLEAN, "Obsolete: the volume type decides this.", default=False),

@@ -6,6 +6,7 @@ from stoker.cloud import VOLUME_TYPES, Document
 from stoker.model.records import Copy
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import changeable, is_set
+from stoker.resources.empty_values import PUBLIC
 from stoker.resources.schema import Flaw, Shape
 from stoker.resources.specs import PROJECT, CatalogEntry
 from stoker.resources.tokens import Carrier
@@ -23,7 +24,7 @@ class VolumeType(CatalogEntry):
         "name": changeable(Shape.STRING, "Its name.", required=True),
         "description": changeable(Shape.STRING, "What it is for."),
         "metadata": changeable(Shape.MAP, "Its extra specs. They cannot change while it has volumes."),
-        "is_public": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=True),
+        "is_public": changeable(Shape.BOOLEAN, "Whether every project may use it.", default=True, if_empty=PUBLIC),
         "projects": changeable(Shape.LIST, "Who may use it, if it is not public.", default=[], item=PROJECT),
     }
     renamed = {"metadata": "extra_specs"}

@@ -10,6 +10,7 @@ from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import changeable, entries, exclusive
 from stoker.resources.ec2.lists import PAIR, as_map, joined, renamed
 from stoker.resources.ec2.translated import Translated
+from stoker.resources.empty_values import default_group
 from stoker.resources.nova import disks, networks, user_data
 from stoker.resources.nova.server import Server
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
@@ -50,8 +51,15 @@ class Instance(Translated):
         "NetworkInterfaces": changeable(
             Shape.LIST, "Ports: ids, or maps of NetworkInterfaceId and DeviceIndex. They override SubnetId."
         ),
-        "SecurityGroups": Property(Shape.LIST, "The groups of its port.", item=_GROUP),
-        "SecurityGroupIds": Property(Shape.LIST, "More such groups.", item=_GROUP),
+        "SecurityGroups": Property(
+            Shape.LIST,
+            "The groups of its port.",
+            item=_GROUP,
+            if_empty=default_group("SecurityGroupIds", "NetworkInterfaces"),
+        ),
+        "SecurityGroupIds": Property(
+            Shape.LIST, "More such groups.", item=_GROUP, if_empty=default_group("SecurityGroups", "NetworkInterfaces")
+        ),
         "Tags": changeable(Shape.LIST, "Its metadata in Nova.", item=PAIR),
         "NovaSchedulerHints": Property(Shape.LIST, "Wishes about its host.", item=PAIR),
         "Volumes": Property(Shape.LIST, "Volumes to attach.", default=[], item=Property(Shape.MAP, fields=_VOLUME)),

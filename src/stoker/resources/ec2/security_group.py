@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from stoker.model.values import Value, conceal, is_known
 from stoker.resources.base import Properties
 from stoker.resources.coercion import coerce
@@ -10,20 +12,27 @@ from stoker.resources.declaring import SHOW, changeable, is_set
 from stoker.resources.ec2.lists import joined
 from stoker.resources.ec2.translated import Translated
 from stoker.resources.neutron import rules, security_group
-from stoker.resources.schema import Flaw, Property, Shape
+from stoker.resources.schema import Flaw, Property, Shape, Widening
 from stoker.template.partial import unknown_from
 
-_SOURCE = Property(Shape.STRING, "The group at the other end.", refers="neutron.security_group")
+_SOURCES = ("SourceSecurityGroupId", "SourceSecurityGroupName")
+_ANY_ADDRESS = replace(rules.ANY_ADDRESS, unless=lambda rule: any(map(rule.get, ("CidrIp", *_SOURCES))))
+_ANY_PROTOCOL = Widening("allow every protocol", "Give a protocol, or -1 for any.")
+_ANY_PORT = Widening(
+    "allow every port", "Give a port, or -1 for any.", unless=lambda rule: rule.get("IpProtocol") == "-1"
+)
+_SOURCE = Property(Shape.STRING, "The group at the other end.", refers="neutron.security_group", if_empty=_ANY_ADDRESS)
 _RULE = Property(
     Shape.MAP,
     fields={
-        "IpProtocol": Property(Shape.STRING, "The protocol, by name or number; -1 is any."),
-        "FromPort": Property(Shape.STRING, "The lowest port, or the ICMP type; -1 is any."),
-        "ToPort": Property(Shape.STRING, "The highest port, or the ICMP code; -1 is any."),
-        "CidrIp": Property(Shape.STRING, "The IPv4 addresses at the other end."),
+        "IpProtocol": Property(Shape.STRING, "The protocol, by name or number; -1 is any.", if_empty=_ANY_PROTOCOL),
+        "FromPort": Property(Shape.STRING, "The lowest port, or the ICMP type; -1 is any.", if_empty=_ANY_PORT),
+        "ToPort": Property(Shape.STRING, "The highest port, or the ICMP code; -1 is any.", if_empty=_ANY_PORT),
+        "CidrIp": Property(Shape.STRING, "The IPv4 addresses at the other end.", if_empty=_ANY_ADDRESS),
         "SourceSecurityGroupId": _SOURCE,
         "SourceSecurityGroupName": _SOURCE,
     },
+    if_empty=rules.EMPTY_RULE,
 )
 _DIRECTIONS = {"SecurityGroupIngress": "ingress", "SecurityGroupEgress": "egress"}
 _FIELDS = {
@@ -32,7 +41,6 @@ _FIELDS = {
     "ToPort": "port_range_max",
     "CidrIp": "remote_ip_prefix",
 }
-_SOURCES = ("SourceSecurityGroupId", "SourceSecurityGroupName")
 
 
 class SecurityGroup(Translated):
@@ -43,7 +51,12 @@ class SecurityGroup(Translated):
     properties = {
         "GroupDescription": Property(Shape.STRING, "What it is for.", required=True),
         "SecurityGroupIngress": changeable(Shape.LIST, "The traffic to let in.", item=_RULE),
-        "SecurityGroupEgress": changeable(Shape.LIST, "The traffic to let out; else all may leave.", item=_RULE),
+        "SecurityGroupEgress": changeable(
+            Shape.LIST,
+            "The traffic to let out; else all may leave.",
+            item=_RULE,
+            if_empty=replace(rules.ALL_EGRESS, restricted=bool),
+        ),
         "VpcId": Property(Shape.STRING, "Taken, as in Heat, and without effect."),
     }
     attributes = {"show": SHOW}

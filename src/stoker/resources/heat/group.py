@@ -75,6 +75,10 @@ class Group(HolderType):
         )
         return {name: replace(model, name=name) for name in names}
 
+    def left_out(self, properties: Properties) -> Sequence[str]:
+        given = select(properties.get(self.member), ["properties"])
+        return [name for name, value in given.items() if value is None] if isinstance(given, dict) else ()
+
     def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
         member = properties.get(self.member)
         return {**properties, self.member: masked_by_key(member)} if isinstance(member, dict) else properties

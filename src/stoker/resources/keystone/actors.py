@@ -10,7 +10,7 @@ from stoker.resources.base import Context, Observation, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.keystone import base
 from stoker.resources.keystone.ties import ROLES, Ties, flaws_in_roles, grants, memberships, retie, standing
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
 
 
 class Actor(base.InDomain):
@@ -54,7 +54,16 @@ class User(Actor):
         "description": base.EMPTY_DESCRIPTION,
         "enabled": base.ENABLED,
         "email": changeable(Shape.STRING, "Its email address."),
-        "password": changeable(Shape.STRING, "Its password.", secret=True),
+        "password": changeable(
+            Shape.STRING,
+            "Its password.",
+            secret=True,
+            if_empty=Widening(
+                "let anyone log in as this user with an empty password",
+                "Give a password, or leave the property out.",
+                unless=lambda user: "password" not in user,
+            ),
+        ),
         "default_project": changeable(Shape.STRING, "The project that it logs in to.", refers="keystone.project"),
         "groups": changeable(Shape.LIST, "Its groups.", item=Property(Shape.STRING, refers="keystone.group")),
         "roles": ROLES,

@@ -8,6 +8,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import changeable, claim
+from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Property, Shape, Update
 from stoker.resources.tokens import Carrier
@@ -22,7 +23,7 @@ REGIONS, SERVICES, ENDPOINTS = map(_collection, ("region", "service", "endpoint"
 
 DESCRIPTION = changeable(Shape.STRING, "What it is for.")
 EMPTY_DESCRIPTION = changeable(Shape.STRING, "What it is for.", default="")
-ENABLED = changeable(Shape.BOOLEAN, "Whether it can be used.", default=True)
+ENABLED = changeable(Shape.BOOLEAN, "Whether it can be used.", default=True, if_empty=SWITCHED_ON)
 DOMAIN = Property(Shape.STRING, "Its domain.", default="default", refers="keystone.domain", update=Update.REFUSE)
 
 _LONGEST_NAME = 64

@@ -7,7 +7,7 @@ from stoker.model.records import Copy
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import between, changeable, one_of
 from stoker.resources.rest import RestType
-from stoker.resources.schema import Flaw, Property, Shape
+from stoker.resources.schema import Flaw, Property, Shape, Widening
 from stoker.template.constraints import Format
 
 SERVICE = "container-infra"
@@ -55,7 +55,12 @@ class ClusterTemplate(RestType):
         "tls_disabled": Property(Shape.BOOLEAN, "Whether the API goes without TLS.", default=False),
         "registry_enabled": Property(Shape.BOOLEAN, "Whether a cluster has an image registry.", default=False),
         "master_lb_enabled": Property(Shape.BOOLEAN, "Whether the masters have a load balancer.", default=True),
-        "floating_ip_enabled": Property(Shape.BOOLEAN, "Whether the nodes have floating IPs.", default=True),
+        "floating_ip_enabled": Property(
+            Shape.BOOLEAN,
+            "Whether the nodes have floating IPs.",
+            default=True,
+            if_empty=Widening("give every node a floating IP", "Give true or false, or leave the property out."),
+        ),
         "public": changeable(Shape.BOOLEAN, "Whether every project may use it, for an admin.", default=False),
     }
     renamed = {name: f"{name}_id" for name in ("image", "flavor", "master_flavor", "keypair", "external_network")}

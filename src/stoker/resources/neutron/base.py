@@ -10,6 +10,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType
 from stoker.resources.declaring import changeable, claim, entries, is_new_id
+from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -26,7 +27,7 @@ DESCRIPTION = changeable(Shape.STRING, "What it is for.")
 SHARED = changeable(Shape.BOOLEAN, "Whether every project may use it.", default=False)
 TAGS = changeable(Shape.LIST, "Labels to put on it.", item=Property(Shape.STRING))
 VALUE_SPECS = changeable(Shape.MAP, "More fields, sent as they are. They win over properties.", default={})
-ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it carries traffic.", default=True)
+ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it carries traffic.", default=True, if_empty=SWITCHED_ON)
 TENANT_ID = Property(Shape.STRING, "The project to make it in, for an admin.")
 QOS_POLICY = changeable(Shape.STRING, "Its QoS policy.", refers="neutron.qos_policy")
 ROUTE = Property(

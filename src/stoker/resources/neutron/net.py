@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from stoker.cloud import NETWORKS, Document
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
+from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
@@ -24,7 +25,9 @@ class Net(base.NeutronType):
         "name": NAME,
         "admin_state_up": base.ADMIN_STATE_UP,
         "shared": base.SHARED,
-        "port_security_enabled": changeable(Shape.BOOLEAN, "Whether new ports filter their traffic."),
+        "port_security_enabled": changeable(
+            Shape.BOOLEAN, "Whether new ports filter their traffic.", if_empty=NO_PORT_SECURITY
+        ),
         "qos_policy": base.QOS_POLICY,
         "dns_domain": changeable(Shape.STRING, "The DNS domain of its ports.", constraints=(Format("dns_domain"),)),
         "dhcp_agent_ids": changeable(Shape.LIST, "The DHCP agents that serve it, for an admin."),

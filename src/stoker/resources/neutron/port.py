@@ -10,6 +10,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, entries, exclusive, is_new_id
+from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import base, bindings
 from stoker.resources.neutron.matching import canonical, pair_off
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
@@ -58,7 +59,9 @@ class Port(base.NeutronType):
             empty_counts=True,
             item=Property(Shape.STRING, refers="neutron.security_group"),
         ),
-        "port_security_enabled": changeable(Shape.BOOLEAN, "Whether its traffic is filtered."),
+        "port_security_enabled": changeable(
+            Shape.BOOLEAN, "Whether its traffic is filtered.", if_empty=NO_PORT_SECURITY
+        ),
         "allowed_address_pairs": changeable(
             Shape.LIST, "Other addresses that it may send from.", item=Property(Shape.MAP, fields=_PAIR)
         ),

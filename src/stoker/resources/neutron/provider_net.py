@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from stoker.model.changes import Disruption
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable
+from stoker.resources.empty_values import PUBLIC
 from stoker.resources.neutron import segment
 from stoker.resources.neutron.net import Net
 from stoker.resources.schema import Flaw, Shape
@@ -27,7 +28,7 @@ class ProviderNet(Net):
         "physical_network": changeable(Shape.STRING, "The physical network. Neutron cannot change it."),
         "segmentation_id": changeable(Shape.STRING, "Its VLAN or tunnel id.", disruption=Disruption.RESTART),
         "router_external": changeable(Shape.BOOLEAN, "Whether routers may have a gateway on it.", default=False),
-        "shared": replace(Net.properties["shared"], default=True),
+        "shared": replace(Net.properties["shared"], default=True, if_empty=PUBLIC),
         "availability_zone_hints": changeable(Shape.LIST, "The zones to place it in. Neutron cannot change them."),
         **{name: Net.properties[name] for name in _AS_IN_NET},
     }

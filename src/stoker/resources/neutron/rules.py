@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import SECURITY_GROUP_RULES, Cloud, Document
 from stoker.resources.neutron.base import CIDR
 from stoker.resources.neutron.matching import canonical
-from stoker.resources.schema import Property, Shape
+from stoker.resources.schema import Property, Shape, Widening
 from stoker.template.constraints import AllowedValues, Constraint, Range
 
 _NUMBERS = {
@@ -42,12 +44,17 @@ class _Protocol(Constraint, frozen=True):
         return None if value in _PROTOCOLS else f"must be a number from 0 to 255, or one of: {', '.join(_NUMBERS)}"
 
 
+ANY_ADDRESS = Widening("open the rule to every address", "Name the other end, or give 0.0.0.0/0 as its addresses.")
+EMPTY_RULE = Widening("allow all traffic", "Remove that item, or say which traffic it allows.")
+ALL_EGRESS = Widening("let all traffic leave", "Give the rules, or leave the property out.")
+
 RULE = {
     "direction": Property(
         Shape.STRING,
         "Which way the traffic goes.",
         default="ingress",
         constraints=(AllowedValues(("ingress", "egress")),),
+        if_empty=Widening("make it an ingress rule", "Give ingress or egress."),
     ),
     "ethertype": Property(
         Shape.STRING, "The version of IP.", default="IPv4", constraints=(AllowedValues(("IPv4", "IPv6")),)
@@ -55,7 +62,12 @@ RULE = {
     "protocol": Property(Shape.STRING, "The protocol, by name or number.", constraints=(_Protocol(),)),
     "port_range_min": Property(Shape.INTEGER, "The lowest port, or the ICMP type.", constraints=_PORT),
     "port_range_max": Property(Shape.INTEGER, "The highest port, or the ICMP code.", constraints=_PORT),
-    "remote_ip_prefix": Property(Shape.STRING, "The addresses at the other end.", constraints=CIDR),
+    "remote_ip_prefix": Property(
+        Shape.STRING,
+        "The addresses at the other end.",
+        constraints=CIDR,
+        if_empty=replace(ANY_ADDRESS, unless=lambda rule: rule.get("remote_group")),
+    ),
     "description": Property(Shape.STRING, "What it is for."),
 }
 

@@ -4,16 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document, NotFound
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.neutron import base
-from stoker.resources.neutron.rules import RULE, add_rules, listed_rules, signature
+from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.tokens import has_token
 from stoker.template.constraints import AllowedValues
+
+
+def _has_an_end(rule: Properties) -> bool:
+    """Without a `remote_group_id`, the other end of a rule in that mode is the group itself."""
+    return bool(rule.get("remote_ip_prefix") or rule["remote_mode"] != "remote_ip_prefix")
+
+
+def _limits_egress(rules: Sequence[Document] | None) -> bool:
+    return any(rule["direction"] == "egress" for rule in rules or ())
+
 
 _LISTED_RULE = {
     **RULE,
@@ -22,9 +34,13 @@ _LISTED_RULE = {
         "Which of the two remote settings counts.",
         default="remote_ip_prefix",
         constraints=(AllowedValues(("remote_ip_prefix", "remote_group_id")),),
+        if_empty=replace(ANY_ADDRESS, unless=_has_an_end),
     ),
     "remote_group_id": Property(
-        Shape.STRING, "The group at the other end; by default this one.", refers="neutron.security_group"
+        Shape.STRING,
+        "The group at the other end; by default this one.",
+        refers="neutron.security_group",
+        if_empty=replace(ANY_ADDRESS, unless=_has_an_end),
     ),
 }
 _OPEN_EGRESS = [{"direction": "egress", "ethertype": version} for version in ("IPv4", "IPv6")]
@@ -44,7 +60,8 @@ class SecurityGroup(base.NeutronType):
             Shape.LIST,
             "The traffic to allow. All may leave, unless there is an egress rule.",
             default=[],
-            item=Property(Shape.MAP, fields=_LISTED_RULE),
+            item=Property(Shape.MAP, fields=_LISTED_RULE, if_empty=EMPTY_RULE),
+            if_empty=replace(ALL_EGRESS, restricted=_limits_egress),
         ),
         "stateful": changeable(Shape.BOOLEAN, "Whether replies are let through."),
     }
@@ -104,7 +121,7 @@ class SecurityGroup(base.NeutronType):
 
 
 def _with_egress(rules: list[Document]) -> list[Document]:
-    return rules if any(rule["direction"] == "egress" for rule in rules) else [*rules, *_OPEN_EGRESS]
+    return rules if _limits_egress(rules) else [*rules, *_OPEN_EGRESS]
 
 
 def _identity(rule: Document) -> tuple[str, str]:

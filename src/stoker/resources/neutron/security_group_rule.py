@@ -12,7 +12,7 @@ from stoker.model.values import is_known
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import SHOW, claim, exclusive
 from stoker.resources.neutron import base
-from stoker.resources.neutron.rules import RULE, add_rules, listed_rules, signature
+from stoker.resources.neutron.rules import ANY_ADDRESS, RULE, add_rules, listed_rules, signature
 from stoker.resources.schema import Flaw, Property, Shape
 
 _ICMP = ("icmp", "icmpv6", "ipv6-icmp", "1", "58")
@@ -29,7 +29,12 @@ class SecurityGroupRule(base.NeutronType):
         "security_group": Property(Shape.STRING, "Its group.", required=True, refers="neutron.security_group"),
         **RULE,
         "protocol": replace(RULE["protocol"], default="tcp"),
-        "remote_group": Property(Shape.STRING, "The group at the other end.", refers="neutron.security_group"),
+        "remote_group": Property(
+            Shape.STRING,
+            "The group at the other end.",
+            refers="neutron.security_group",
+            if_empty=replace(ANY_ADDRESS, unless=lambda rule: rule.get("remote_ip_prefix")),
+        ),
     }
     attributes = {"show": SHOW}
     renamed = {"security_group": "security_group_id", "remote_group": "remote_group_id"}

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from stoker.model.changes import Disruption
 from stoker.resources.base import METADATA
 from stoker.resources.declaring import changeable
+from stoker.resources.empty_values import default_group
 from stoker.resources.guests import polling
 from stoker.resources.neutron.port import Port
-from stoker.resources.schema import Attribute, Property, Shape, Update
+from stoker.resources.schema import Attribute, Property, Shape, Update, Widening
 from stoker.template.constraints import AllowedValues, Format, Range
 
 
@@ -80,12 +81,18 @@ PROPERTIES = {
     "user_data_format": _choice(
         "How user data is wrapped.", "HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG", default="HEAT_CFNTOOLS"
     ),
-    "networks": changeable(Shape.LIST, "Its interfaces, in order.", item=Property(Shape.MAP, fields=_NETWORK)),
+    "networks": changeable(
+        Shape.LIST,
+        "Its interfaces, in order.",
+        item=Property(Shape.MAP, fields=_NETWORK),
+        if_empty=Widening("let Nova choose its network", "Name a network, or give allocate_network.", restricted=bool),
+    ),
     "security_groups": Property(
         Shape.LIST,
         "The groups of the ports that are made for it.",
         default=[],
         item=Property(Shape.STRING, refers="neutron.security_group"),
+        if_empty=default_group(),
     ),
     "block_device_mapping": Property(Shape.LIST, "Its volumes; vda boots.", item=Property(Shape.MAP, fields=_DISK)),
     "block_device_mapping_v2": Property(Shape.LIST, "Its disks.", item=Property(Shape.MAP, fields=_DISK_V2)),

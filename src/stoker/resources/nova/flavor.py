@@ -10,6 +10,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, echoes
+from stoker.resources.empty_values import PUBLIC
 from stoker.resources.schema import Property, Shape
 from stoker.resources.specs import PROJECT, CatalogEntry
 from stoker.resources.tokens import Carrier
@@ -34,7 +35,7 @@ class Flavor(CatalogEntry):
         "swap": Property(Shape.INTEGER, "A swap disk, in MiB.", default=0),
         "rxtx_factor": Property(Shape.NUMBER, "Its share of bandwidth, which only Xen obeyed.", default=1.0),
         "extra_specs": changeable(Shape.MAP, "Settings for the scheduler and the hypervisor."),
-        "is_public": Property(Shape.BOOLEAN, "Whether every project may use it.", default=True),
+        "is_public": Property(Shape.BOOLEAN, "Whether every project may use it.", default=True, if_empty=PUBLIC),
         "tenants": changeable(
             Shape.LIST, "Who may use it, if it is not public; else the stack's project.", default=[], item=PROJECT
         ),

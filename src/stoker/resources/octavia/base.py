@@ -9,12 +9,13 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import between, changeable
+from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.octavia.balancers import STATES, BalancerBroken, when_active
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Property, Shape, is_note
 from stoker.resources.tokens import Carrier
 
-ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it is switched on.", default=True)
+ADMIN_STATE_UP = changeable(Shape.BOOLEAN, "Whether it is switched on.", default=True, if_empty=SWITCHED_ON)
 DESCRIPTION = changeable(Shape.STRING, "What it is for.", default="")
 TENANT_ID = Property(Shape.STRING, "Its project. Octavia gives it its balancer's, whatever this says.")
 PORT_NUMBER = between(1, 65535)

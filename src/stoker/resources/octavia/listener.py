@@ -10,7 +10,7 @@ from stoker.resources.base import Properties
 from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, one_of
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
 from stoker.template.constraints import Format
 
 
@@ -34,7 +34,14 @@ class Listener(base.PartType):
             Shape.INTEGER, "The most connections at a time, or -1 for any number.", default=-1, constraints=between(-1)
         ),
         "allowed_cidrs": changeable(
-            Shape.LIST, "Who may connect.", item=Property(Shape.STRING, constraints=(Format("net_cidr"),))
+            Shape.LIST,
+            "Who may connect.",
+            item=Property(Shape.STRING, constraints=(Format("net_cidr"),)),
+            if_empty=Widening(
+                "let anyone connect",
+                "Give a CIDR, such as 0.0.0.0/0 for anyone, or leave the property out.",
+                may_be_written=True,
+            ),
         ),
         "default_tls_container_ref": changeable(Shape.STRING, "Its certificate, as an address in Barbican."),
         "sni_container_refs": changeable(Shape.LIST, "More certificates, which are chosen by host name."),
@@ -54,7 +61,7 @@ class Listener(base.PartType):
     }
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
-        if properties["protocol"] == "TERMINATED_HTTPS" and "default_tls_container_ref" not in properties:
+        if properties["protocol"] == "TERMINATED_HTTPS" and not properties.get("default_tls_container_ref"):
             yield Flaw(("protocol",), "the protocol TERMINATED_HTTPS needs 'default_tls_container_ref'")
 
     def holds(self, field: str, asked: Any, live: Any) -> bool:

@@ -9,6 +9,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, is_set, one_of
+from stoker.resources.empty_values import switched_off
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import STATES, when_active
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
@@ -44,7 +45,12 @@ class Pool(base.PartType):
         "protocol": Property(Shape.STRING, "What members speak.", required=True, constraints=one_of(*base.PROTOCOLS)),
         "lb_algorithm": changeable(Shape.STRING, "How a member is chosen.", required=True, constraints=_ALGORITHMS),
         "session_persistence": changeable(Shape.MAP, "Keeps a client with one member.", fields=_PERSISTENCE),
-        "tls_enabled": changeable(Shape.BOOLEAN, "Whether traffic to members is encrypted.", default=False),
+        "tls_enabled": changeable(
+            Shape.BOOLEAN,
+            "Whether traffic to members is encrypted.",
+            default=False,
+            if_empty=switched_off("stop encrypting the traffic to its members"),
+        ),
     }
     attributes = {
         "healthmonitor_id": Attribute("Its health monitor.", live=True),

@@ -6,7 +6,7 @@ from stoker.model.changes import Disruption
 from stoker.model.values import is_known
 from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, between, changeable, entries, exactly_one, is_set
-from stoker.resources.schema import Flaw, Property, Shape
+from stoker.resources.schema import Flaw, Property, Shape, Widening
 from stoker.template.constraints import AllowedPattern, Format, Length
 
 _SHORT = (Length(max=255),)
@@ -20,7 +20,12 @@ _DATABASE = {
 _USER = {
     "name": changeable(Shape.STRING, "The name to log in with.", required=True, constraints=(Length(max=16), _WORD)),
     "password": changeable(Shape.STRING, "The password.", required=True, secret=True, constraints=(_WORD,)),
-    "host": changeable(Shape.STRING, "Where the user may connect from.", default="%"),
+    "host": changeable(
+        Shape.STRING,
+        "Where the user may connect from.",
+        default="%",
+        if_empty=Widening("let the user connect from anywhere", "Give a host, or '%' for any."),
+    ),
     "databases": changeable(Shape.LIST, "What the user may use.", required=True, item=TEXT, constraints=(Length(1),)),
 }
 _INTERFACE = {

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from stoker.model.changes import Disruption
 from stoker.resources.base import Properties
 from stoker.resources.declaring import NAME, changeable, exactly_one, one_of
+from stoker.resources.empty_values import default_group
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.zun import networks
 
@@ -35,7 +36,11 @@ PROPERTIES = {
     "tty": Property(Shape.BOOLEAN, "Whether it has a terminal."),
     "hints": Property(Shape.MAP, "Hints for the scheduler."),
     "security_groups": Property(
-        Shape.LIST, "Those of its own ports.", default=[], item=Property(Shape.STRING, refers="neutron.security_group")
+        Shape.LIST,
+        "Those of its own ports.",
+        default=[],
+        item=Property(Shape.STRING, refers="neutron.security_group"),
+        if_empty=default_group(),
     ),
     "mounts": Property(Shape.LIST, "Its volumes.", item=Property(Shape.MAP, fields=_MOUNT)),
     "networks": changeable(
