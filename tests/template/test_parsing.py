@@ -31,7 +31,7 @@ def test_keys_become_strings_and_the_last_duplicate_wins_with_a_warning():
     assert [str(warning) for warning in bundle.warnings] == [
         "/t/main.yaml:4: the key 'no' has no quotes, so YAML reads it as false. "
         "Put it in quotes if you mean the text as it is typed. For a stack that exists, that is a change.",
-        "/t/main.yaml:5: duplicate key '0': it overrides the one on line 3. Remove one of them.",
+        "/t/main.yaml:5: duplicate key '0': it overrides the one on line 3. Remove the earlier one.",
     ]
 
 

@@ -228,7 +228,7 @@ class _Builder:
     def _warn_of_duplicate(self, name: str, first_line: int) -> None:
         private = self._is_in_parameter()
         message = f"duplicate key{'' if private else f' {name!r}'}: it overrides the one on line {first_line}"
-        self._report.warnings.append(Problem(message, self.location, "Remove one of them."))
+        self._report.warnings.append(Problem(message, self.location, "Remove the earlier one."))
 
     def _warn_of_key(self, typed: str, name: str) -> None:
         subject, spelt = ("a key", "a number or a boolean") if self._is_in_parameter() else (f"the key '{typed}'", name)
