@@ -66,7 +66,7 @@ def default_group(*alternatives: str) -> Widening:
 
     return Widening(
         "put it in the project's default security group",
-        "Name its groups, with 'default' among them if that is meant.",
+        "Give the groups that it has. Any change to them replaces it, and what is on its own disk is lost.",
         unless=has_groups_from_elsewhere,
         restricted=bool,
     )

@@ -44,7 +44,9 @@ class Order(base.BarbicanType):
             "What the private key is encrypted with.",
             secret=True,
             if_empty=Widening(
-                "leave the new private key unencrypted", "Give one, or leave the property out.", restricted=bool
+                "leave the new private key unencrypted",
+                "Give the one that it has. Any change to it orders another key.",
+                restricted=bool,
             ),
         ),
         **dict.fromkeys(("subject_dn", "ca_id", "profile", "request_data"), _FOR_CERTIFICATES),

@@ -53,7 +53,7 @@ async def cancel(target: Target, *, rollback: bool) -> None:
         elif desk.outline.parent or root.settled_input:
             desk.submit(Verb.ROLLBACK, input=None if desk.outline.parent else root.settled_input)
         else:
-            hint = "Cancel it without a rollback, or delete it."
+            hint = "Cancel it without a rollback, which keeps what it has made."
             raise NotSupported("the stack has never been complete, so there is nothing to go back to", hint)
 
 
@@ -64,7 +64,12 @@ async def take_snapshot(target: Target, name: str | None) -> SnapshotInfo:
         if desk.outline.parent or not root.input:
             raise NotSupported("a snapshot is supported only for a root stack that has a template")
         if len(desk.rows.records(Snapshot)) >= _MOST_SNAPSHOTS:
-            raise InputError(Problem(f"a stack may have at most {_MOST_SNAPSHOTS} snapshots", hint="Delete one."))
+            raise InputError(
+                Problem(
+                    f"a stack may have at most {_MOST_SNAPSHOTS} snapshots",
+                    hint="Delete one whose data you no longer need.",
+                )
+            )
         request = desk.submit(Verb.SNAPSHOT, snapshot=key)
         desk.batch.put(snapshot := Snapshot(key=key, name=name, input=root.input, created=request.time))
     return describe_snapshot(target.context, desk.view, desk.outline, snapshot)
