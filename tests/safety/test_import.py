@@ -3,35 +3,15 @@
 import uuid
 from contextlib import closing
 
-import openstack
 import pytest
-import requests
-from heatclient import client
 
 from stoker import InputError, Source
-from stoker.sandbox import DEFAULT_PROJECT, Response, Sandbox
 from tests.api import driver
+from tests.heat import WithHeat, heat_client
 from tests.support import actions, attr, dummy, group, hot, moved, outputs, param, port, ref, res, server, volume
 
 lab = pytest.mark.lab
 HIDDEN = {"type": "string", "hidden": True}
-
-
-class WithHeat(Sandbox):
-    heat = None
-    """The address of what plays Heat."""
-
-    def endpoint(self, service, *project):
-        return self.heat if service == "orchestration" else super().endpoint(service, *project)
-
-    def request(self, service, method, path, **sent):
-        if service != "orchestration":
-            return super().request(service, method, path, **sent)
-        assert method == "GET"
-        with requests.Session() as session:
-            session.trust_env = False
-            reply = session.get(self.heat + path, params=sent.get("params"), headers={"X-Auth-Token": "any"})
-        return Response(reply.status_code, reply.json())
 
 
 @pytest.fixture
@@ -42,20 +22,14 @@ def sandbox(clock):
 
 @pytest.fixture
 def theirs(cloud_name, sandbox, clock, tmp_path, stack):
-    """A stack of Heat's. It is retired as the manual says."""
-    served = driver.Served(sandbox, tmp_path / "heat.db", clock)
-    if cloud_name == "sandbox":
-        served.start()
-        sandbox.heat = f"{served.url}/v1/{DEFAULT_PROJECT}"
-        heat = client.Client("1", session=served.connect(cloud_name).session, endpoint_override=sandbox.heat)
-    else:
-        heat = client.Client("1", session=openstack.connect(cloud_name).session)
-    yield (made := driver.Stack(heat, stack.name))
-    if made.id and stack.stoker.stacks():
-        heat.stacks.abandon(made.address)
-    elif made.id:
-        made.delete()
-    served.stop()
+    """A stack of Heat's. An import only reads it."""
+    with heat_client(cloud_name, sandbox, clock, tmp_path) as heat:
+        yield (made := driver.Stack(heat, stack.name))
+        assert sandbox.heat_writes == []
+        if made.id and stack.stoker.stacks():
+            stack.stoker.import_from_heat(stack.name, made.id, retire=True)
+        elif made.id:
+            made.delete()
 
 
 def take(stack, **parameters):

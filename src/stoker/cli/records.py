@@ -1,8 +1,7 @@
-"""The commands that change only the state. They ask nothing, and write nothing to the cloud."""
+"""The commands that change only the state. They ask nothing, and change no object in the cloud."""
 
 from __future__ import annotations
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -95,22 +94,27 @@ def release(run: Invocation, stack: str, path: str) -> None:
 @click.command("import")
 @options.stack
 @option("--from-heat", type=NAME, required=True, metavar="HEAT_STACK", help="Its name or id in Heat.")
+@option("--retire", is_flag=True, help="Then remove the stack from Heat, and keep its objects.")
 @options.source()
 @click.pass_obj
-def import_(run: Invocation, stack: str, from_heat: str, source: Source | None) -> None:
-    """Take over a live stack from Heat, which is left as it is.
+def import_(run: Invocation, stack: str, from_heat: str, retire: bool, source: Source | None) -> None:
+    """Take over a live stack from Heat.
 
-    Give the parameters that Heat hides with --parameter, --parameter-file or -e.
+    Give the parameters that Heat hides with --parameter, --parameter-file or -e. Heat's stack is left as it is,
+    unless --retire is given, now or in a later run.
     """
-    warnings = run.service.import_from_heat(stack, from_heat, source)
+    warnings = run.service.import_from_heat(stack, from_heat, source, retire=retire)
     view = run.service.show(stack)
-    advice = [
-        "Heat still has its stack. Do not update or delete it there: that would change or delete these resources.",
-        f"To retire it and keep them: {shlex.join(['openstack', 'stack', 'abandon', from_heat])}",
-        "Where abandon is switched off, update it with deletion_policy: Retain on every resource, then delete it.",
-    ]
     lines = [Line(f"Stack {stack} is imported, with {counted(len(view.resources), 'resource')}.", "green")]
-    document = {**documents.stack(view), "warnings": warning_texts(warnings), "advice": advice}
+    advice = []
+    if retire:
+        lines.append(Line("Heat's stack is retired, with its nested stacks.", "green"))
+    else:
+        advice = [
+            "Heat still has its stack. Do not update or delete it there: that would change or delete these resources.",
+            f"To retire it and keep them: {run.command('import', stack, '--from-heat', from_heat, '--retire')}",
+        ]
+    document = {**documents.stack(view), "warnings": warning_texts(warnings), "advice": advice, "retired": retire}
     run.answer(document, [*lines, *warning_lines(warnings), *map(Line, advice)])
 
 

@@ -214,24 +214,47 @@ class Stoker:
                 self.apply(rest)
         return self.show(ledger.root.id)
 
-    def import_from_heat(self, stack: str, heat_stack: str, hidden: Source | None = None) -> tuple[Problem, ...]:
-        """Takes over Heat's live stack, and leaves that as it is. Returns the warnings.
+    def import_from_heat(
+        self, stack: str, heat_stack: str, hidden: Source | None = None, *, retire: bool = False
+    ) -> tuple[Problem, ...]:
+        """Takes over Heat's live stack. Returns the warnings.
 
-        `hidden` gives the parameters that Heat does not reveal.
+        `hidden` gives the parameters that Heat does not reveal. With `retire`, the stack is then removed from Heat,
+        which touches no object. For a stack that was imported earlier, only that is done.
         """
+        from stoker.service.retiring.retirement import Retirement
+
         stacks.check_name(stack)
         if stacks.root_named(self._store, stack):
-            raise InputError(Problem(f"there is a stack '{stack}' already", hint="Import it under another name."))
+            if retire:
+                return self._retire(stack, heat_stack, just_imported=False)
+            hint = "Import it under another name. If that is the imported stack, --retire removes Heat's."
+            raise InputError(Problem(f"there is a stack '{stack}' already", hint=hint))
         world = self._world(root := self._new_root(stack))
         found = self._run(read_stack(world.cloud, heat_stack))
         if earlier := self._store.root_of(Projects.ALL, found.id):
-            hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else ""
+            retiring = f"To retire Heat's stack: stoker import {earlier.name} --from-heat {found.id} --retire"
+            hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else retiring
             raise InputError(Problem(f"{heat_stack} was imported already, as {earlier.name}", hint=hint))
         wanted = importing.input_of(found, given_values(hidden or Source(), self._limits))
         ledger = Ledger(replace(root, id=found.id))
         with self._runner.drafting(ledger, world.cloud, wanted), self._confined():
             bundle = Bundle(wanted, self._limits)
-            return tuple(self._run(importing.take_over(self._store, world, ledger, bundle, found)))
+            warnings = tuple(self._run(importing.take_over(self._store, world, ledger, bundle, found)))
+            if retire:  # A refusal must come before anything is stored.
+                self._run(Retirement(world, ledger, bundle).vet())
+        return warnings + (self._retire(stack, found.id, just_imported=True) if retire else ())
+
+    def _retire(self, stack: str, heat_stack: str, *, just_imported: bool) -> tuple[Problem, ...]:
+        from stoker.service.retiring.retirement import Retirement
+
+        world, ledger = self._open(stacks.find_root(self._store, stack))
+        stored = stored_input(self._store, ledger.root, ledger.root.input)
+        events = [event for _, event in self._store.events(ledger.root)]
+        # The stack is held meanwhile: two abandons of one stack at once could make Heat delete its objects.
+        with self._runner.drafting(ledger), self._confined():
+            retirement = Retirement(world, ledger, Bundle(stored, self._limits) if stored else None, events)
+            return tuple(self._run(retirement.carry_out(heat_stack, just_imported=just_imported)))
 
     def watch(
         self,

@@ -10,9 +10,10 @@ from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import join
 
-_SERVICE = "orchestration"
+SERVICE = "orchestration"
 _WHOLE = ("CREATE", "UPDATE", "ROLLBACK", "ADOPT", "RESTORE", "RESUME", "SNAPSHOT", "CHECK")
 _AT_REST = (*(f"{verb}_COMPLETE" for verb in _WHOLE), "CHECK_FAILED", "SNAPSHOT_FAILED")
+UPDATE_MAY_REPLACE = "An update in Heat may replace failed resources and lose their data, so try it with --dry-run."
 
 
 class HeatStack(Discreet, frozen=True):
@@ -37,7 +38,7 @@ async def _read(cloud: Cloud, name_or_id: str) -> HeatStack:
     address = await _find(cloud, name_or_id)
     before = await _show(cloud, address)
     template, environment, files = await asyncio.gather(
-        *(cloud.get(_SERVICE, f"{address}/{part}") for part in ("template", "environment", "files"))
+        *(cloud.get(SERVICE, f"{address}/{part}") for part in ("template", "environment", "files"))
     )
     objects = await _objects(cloud, address, "")
     if (await _show(cloud, address))["updated_time"] != before["updated_time"]:
@@ -46,30 +47,39 @@ async def _read(cloud: Cloud, name_or_id: str) -> HeatStack:
     return HeatStack(before["stack_name"], before["id"], tags, template, environment, files or {}, objects)
 
 
-async def _find(cloud: Cloud, name_or_id: str) -> str:
-    """A list is of root stacks. An administrator's has every project's."""
+async def list_stacks(cloud: Cloud, *, nested: bool = False) -> list[Document]:
+    """The project's own, though Heat gives an administrator every project's."""
     project = (await cloud.account())[0]
-    listed = (await cloud.get(_SERVICE, "/stacks", params={"show_hidden": "true"}))["stacks"]
-    own = [it for it in listed if it.get("project", project) == project]
+    params = {"show_hidden": "true", **({"show_nested": "true"} if nested else {})}
+    listed = await cloud.list(SERVICE, "/stacks", "stacks", params=params)
+    return [it for it in listed if it.get("project", project) == project]
+
+
+async def _find(cloud: Cloud, name_or_id: str) -> str:
+    own = await list_stacks(cloud)
     if found := next((it for it in own if name_or_id in (it["id"], it["stack_name"])), None):
-        return _address(found["stack_name"], found["id"])
+        return address_of(found["stack_name"], found["id"])
     hint = suggest(name_or_id, (it["stack_name"] for it in own))
     raise InputError(Problem(f"Heat has no root stack '{name_or_id}' in this project", hint=hint))
 
 
 async def _show(cloud: Cloud, address: str) -> Document:
-    stack: Document = (await cloud.get(_SERVICE, address, params={"resolve_outputs": "false"}))["stack"]
+    stack: Document = (await cloud.get(SERVICE, address, params={"resolve_outputs": "false"}))["stack"]
     if stack["stack_status"] not in _AT_REST:
         message = (
             f"Heat's stack {stack['stack_name']} is {stack['stack_status']}, so it may not be what its template says"
         )
-        raise InputError(Problem(message, hint="Let Heat complete an update of it, or resume it, first."))
+        raise InputError(
+            Problem(
+                message, hint=f"Let it come to rest, resume it, or have Heat complete an update. {UPDATE_MAY_REPLACE}"
+            )
+        )
     return stack
 
 
 async def _objects(cloud: Cloud, address: str, holder: str) -> dict[str, Mapping[str, Any]]:
     """A stack at a time, since Heat's own `nested_depth` has a limit."""
-    listed = (await cloud.get(_SERVICE, f"{address}/resources", params={"with_detail": "true"}))["resources"]
+    listed = (await cloud.get(SERVICE, f"{address}/resources", params={"with_detail": "true"}))["resources"]
     listed.sort(key=lambda it: (it.get("creation_time") or "", it["resource_name"]))  # A group's oldest go first.
     found = await asyncio.gather(*(_object(cloud, address, it, join(holder, it["resource_name"])) for it in listed))
     return {path: entry for each in found for path, entry in each.items()}
@@ -82,19 +92,19 @@ async def _object(cloud: Cloud, address: str, resource: Document, path: str) -> 
     entry = {"id": resource["physical_resource_id"] or resource["resource_name"], "notes": attributes}
     if link := next((it["href"] for it in resource["links"] if it["rel"] == "nested"), None):
         name, stack = map(unquote, link.rsplit("/", 2)[1:])  # No call goes to the link's own host.
-        await _show(cloud, _address(name, stack))
-        contents = await _objects(cloud, _address(name, stack), path)
+        await _show(cloud, address_of(name, stack))
+        contents = await _objects(cloud, address_of(name, stack), path)
         members = [it.removeprefix(f"{path}/") for it in contents if it.rpartition("/")[0] == path]
         return {path: {**entry, "id": stack, "name": name, "members": members}, **contents}
     # For many types Heat lists the object's own fields in place of the attributes.
     if "fingerprint" in attributes and "private_key" not in attributes:
         own = f"{address}/resources/{quote(resource['resource_name'], safe='')}"
-        entry["notes"] = (await cloud.get(_SERVICE, own, params={"with_attr": "private_key"}))["resource"]["attributes"]
+        entry["notes"] = (await cloud.get(SERVICE, own, params={"with_attr": "private_key"}))["resource"]["attributes"]
     elif attributes.keys() & {"deploy_status_code", "output_values"} and resource["physical_resource_id"]:
-        shown = await cloud.get(_SERVICE, f"/software_deployments/{quote(entry['id'], safe='')}")
+        shown = await cloud.get(SERVICE, f"/software_deployments/{quote(entry['id'], safe='')}")
         entry["notes"] = {"outputs": shown["software_deployment"]["output_values"]}
     return {path: entry}
 
 
-def _address(name: str, stack: str) -> str:
+def address_of(name: str, stack: str) -> str:
     return f"/stacks/{quote(name, safe='')}/{quote(stack, safe='')}"

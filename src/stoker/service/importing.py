@@ -19,7 +19,7 @@ from stoker.model.values import MASK
 from stoker.resources.base import Callback
 from stoker.runner.ending import settle
 from stoker.service.adopting import refuse_owned
-from stoker.service.heat import HeatStack
+from stoker.service.heat import UPDATE_MAY_REPLACE, HeatStack
 from stoker.store import Store
 from stoker.template import Bundle
 
@@ -68,15 +68,21 @@ async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, 
     ledger.amend_root(input=store.id_of(bundle.input), terms=replace(ledger.root.terms, tags=found.tags))
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.IN_PROGRESS)
     if failures := await Apply(world, ledger, course, options, events).run(bundle):
-        hint = "Nothing was imported. Have Heat mend that, and import again."
+        hint = f"Nothing was imported. Mend that, and import again. {UPDATE_MAY_REPLACE}"
         raise InputError(*(Problem(str(failure), hint=hint) for failure in failures))
     if strays := sorted(found.objects.keys() - standing(ledger).keys()):
         message = f"Heat's stack has {listed(strays)}, which its template does not"
-        raise InputError(Problem(message, hint="Update the root stack in Heat, and import again."))
+        hint = "Add them to the template and update the root in Heat. An update without them deletes them."
+        raise InputError(Problem(message, hint=hint))
     refuse_owned(store, ledger, [copy for copy in ledger.copies.values() if kind_of(copy).service])
     settle(ledger, bundle)
-    events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, f"imported from Heat's {found.name}")
+    events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, imported_from(found.name))
     return [*course.warnings, *_loose_ends(ledger, bundle, found)]
+
+
+def imported_from(heat_name: str) -> str:
+    """The reason of the import's event."""
+    return f"imported from Heat's {heat_name}"
 
 
 def _is_hidden_default(declared: Any, value: Any) -> bool:
@@ -87,7 +93,10 @@ def _is_hidden_default(declared: Any, value: Any) -> bool:
 def _loose_ends(ledger: Ledger, bundle: Bundle, found: HeatStack) -> Iterator[Problem]:
     for path, copy in standing(ledger).items():
         if kind_of(copy).callback(copy.properties, "CREATE") is not Callback.NONE:
-            hint = f"To give it Stoker's: stoker heal {ledger.root.name} {path} --public-url URL"
+            hint = (
+                f"`stoker heal {ledger.root.name} {path} --public-url URL` gives it Stoker's by replacing it. "
+                "Read that plan first: a server that is replaced with it loses its disk."
+            )
             yield Problem(
                 f"{path} still points at Heat: the address that its guests or callers use is Heat's", hint=hint
             )

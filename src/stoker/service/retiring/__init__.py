@@ -1,0 +1,1 @@
+"""Removes an imported stack from Heat, and leaves its objects as they are."""
