@@ -28,7 +28,7 @@ def create(bench):
 @pytest.mark.parametrize("service", ["network", "compute", "block-storage", "image"])
 @pytest.mark.parametrize(("status", "kind"), [(400, CloudError), (404, NotFound), (409, Conflict), (500, Unanswered)])
 def test_a_refusal_is_the_clouds_own_message_on_one_line(bench, service, status, kind):
-    bench.sandbox.inject(Fault(status=status, message="It is\nnot so\x1b."))
+    bench.sandbox.inject(Fault(path="/things", times=2, status=status, message="It is\nnot so\x1b."))
     with pytest.raises(CloudError) as caught:
         bench.run(bench.cloud.post(service, "/things", {}))
     assert (type(caught.value), caught.value.status, str(caught.value)) == (kind, status, "It is not so .")

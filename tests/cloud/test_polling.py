@@ -66,13 +66,13 @@ def test_a_newcomer_is_served_at_once_though_polling_has_slowed(make_bench):
     assert served == pytest.approx(30.01)
 
 
-def test_a_loss_is_confirmed_by_a_direct_read(bench):
+def test_a_loss_is_confirmed_by_a_direct_read_and_a_probe_of_the_service(bench):
     kept, lost = bench.networks("kept", "lost")
     bench.sandbox.delete(lost)
     bench.calls()
     seen = bench.run_all(bench.cloud.wait(NETWORKS, each, lambda _: True) for each in (kept, lost))
     assert (seen[0]["name"], seen[1]) == ("kept", None)
-    assert bench.calls() == ["GET /networks", f"GET /networks/{lost}"]
+    assert bench.calls() == ["GET /networks", f"GET /networks/{lost}", "GET /networks"]
 
 
 def test_a_refused_list_falls_back_to_direct_reads(bench):

@@ -39,7 +39,7 @@ def test_a_thousand_servers_are_made_and_checked_with_list_calls(stoker, stack, 
     assert made.total() < 200
     assert findings == {"units/7/host": "missing", "units/500/host": "drifted", "units/999/host": "broken"}
     lists = {"GET /servers/detail": 1, "GET /ports": 20, "GET /floatingips": 10}
-    assert checked == {**lists, f"GET /servers/{ids['units/7/host']}": 1}
+    assert checked == {**lists, f"GET /servers/{ids['units/7/host']}": 1, "GET /servers": 1}
 
 
 def test_a_list_that_fails_leaves_the_check_to_direct_reads(stack, sandbox):

@@ -211,7 +211,7 @@ def test_a_colleague_can_rebuild_the_server_which_keeps_its_key(stack, colleague
 
 
 def test_only_its_owner_finishes_the_create_of_a_key_pair(stack, colleague, sandbox):
-    sandbox.inject(Fault(method="GET", path="/os-keypairs/k", status=500, skip=1, times=None))
+    sandbox.inject(Fault(method="GET", path="/os-keypairs/k", status=500, skip=2, times=None))
     with pytest.raises(OperationFailed):
         stack.apply(hot({"key": pair("k")}))
     sandbox.clear_faults()

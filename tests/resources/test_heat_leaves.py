@@ -137,7 +137,8 @@ def test_a_test_resource_waits_on_the_given_clock(stack, clock, waits):
 
 def test_a_test_resource_polls_an_entity_while_it_waits(stack, sandbox):
     stack.apply(hot({"it": dummy(value="x", client_name="nova", entity_name="servers", wait_secs=3)}))
-    assert [call.path for call in sandbox.calls] == ["/servers/x"] * 3
+    # Each 404 is followed by a probe of the service, and asked again.
+    assert [call.path for call in sandbox.calls] == ["/servers/x", "/servers", "/servers/x", "/servers"] * 3
 
 
 def test_a_cloud_config_is_sorted_yaml_without_aliases(stack):

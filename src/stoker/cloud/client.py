@@ -3,7 +3,8 @@
 import asyncio
 import builtins
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
+from functools import partial
 from http import HTTPStatus
 from itertools import count
 from typing import Any, TypeAlias
@@ -12,10 +13,12 @@ from urllib.parse import parse_qs, urlsplit
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from stoker.cloud.absence import is_in_own_words, names_the_object, probe_paths
 from stoker.cloud.collections import Collection
-from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, other_region, refusal
+from stoker.cloud.errors import CloudError, NotFound, NotReached, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
+from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import WriteDoor, sending
 from stoker.model.clock import Clock
@@ -30,6 +33,7 @@ _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
 _LONGEST_RETRY_AFTER = 3600.0
 _COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_REFUSED_BY_A_SERVICE = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.METHOD_NOT_ALLOWED)
 
 
 class _Gate(Struct):
@@ -59,6 +63,8 @@ class Client:
         self._versions: Once[str | None] = Once()
         self._extensions: Once[set[str]] = Once(CloudError)
         self._writes = WriteDoor()
+        self._probes: dict[str, Shared[bool]] = {}
+        self._deleted: set[tuple[str, str]] = set()
 
     @property
     def name(self) -> str:
@@ -172,7 +178,53 @@ class Client:
         return (await self.send(request)).body
 
     async def send(self, request: Request) -> Reply:
-        """Any call, with its headers. Like the others, it raises a `CloudError` for a refusal."""
+        """Any call, with its headers. Like the others, it raises a `CloudError` for a refusal.
+
+        Callers forget an object on `NotFound`, so a 404 is believed only from a service that is shown to be answering.
+        """
+        place, is_repeated = (request.service, request.path), False
+        while True:
+            try:
+                reply = await self._send_with_retries(request)
+            except NotFound as error:
+                is_named = names_the_object(request, error)
+                if is_named and place in self._deleted:  # The service has just accepted its delete.
+                    raise
+                if not await self._is_answering(request):
+                    raise NotReached(request.service, error) from error
+                # An outage may have ended between the reply and the probe, so a vague reply needs a second one.
+                if is_named or (is_repeated and is_in_own_words(request, error)):
+                    raise
+                if is_repeated:
+                    raise NotReached(request.service, error) from error
+                is_repeated = True
+            else:
+                if request.method == "DELETE":
+                    self._deleted.add(place)
+                return reply
+
+    async def _is_answering(self, request: Request) -> bool:
+        """Those who ask at the same time share one probe."""
+        if request.service not in self._probes:
+            self._probes[request.service] = Shared(partial(self._probe, request.service), self._clock)
+        for path in probe_paths(request):
+            if (await self._probes[request.service].ask([path]))[path]:
+                return True
+        return False
+
+    async def _probe(self, service: str, paths: Sequence[str]) -> dict[str, bool]:
+        answers = {}
+        for path in paths:
+            try:
+                await self._send_with_retries(Request(service, "GET", path, {"limit": 1}))
+                answers[path] = True
+            except CloudError as error:
+                if error.status not in (*_REFUSED_BY_A_SERVICE, HTTPStatus.NOT_FOUND):
+                    raise
+                answers[path] = error.status in _REFUSED_BY_A_SERVICE
+        return answers
+
+    async def _send_with_retries(self, request: Request) -> Reply:
         await self.account()
         if always := service_of(request.service).headers:
             request = replace(request, headers={**always, **request.headers})

@@ -26,7 +26,17 @@ class CloudError(Exception):
 
 
 class NotFound(CloudError):
-    pass
+    """The service itself says that there is no such object, and it is answering other calls."""
+
+    is_json = False
+
+
+class NotReached(CloudError):
+    """A 404 that did not come from a working service. Nothing was done, and nothing is known of the object."""
+
+    def __init__(self, service: str, reply: NotFound) -> None:
+        title = service_of(service).title
+        super().__init__(f"{title} is not answering: something in front of it replies 404 ({reply})")
 
 
 class Conflict(CloudError):
@@ -88,7 +98,10 @@ def refusal(status: int, document: Any) -> CloudError:
         or (status in (400, 403, 413) and _QUOTA.search(message))
     ):
         return OverQuota(message, status, kind)
-    return _BY_STATUS.get(status, CloudError)(message, status, kind)
+    error = _BY_STATUS.get(status, CloudError)(message, status, kind)
+    if isinstance(error, NotFound):
+        error.is_json = isinstance(document, dict)
+    return error
 
 
 def login_refused(cloud: str, error: CloudError) -> InputError:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from stoker.cloud import BACKUPS, Cloud, CloudError, Document, NotFound
+from stoker.cloud import BACKUPS, Cloud, CloudError, Document, NotFound, NotReached
 from stoker.resources.base import Context, StepFailed
 from stoker.resources.cinder.states import usable
 
@@ -36,7 +36,7 @@ async def save(context: Context, name: str) -> str:
 async def discard(cloud: Cloud, name: str) -> None:
     for backup in await cloud.having(BACKUPS, "name", name):
         if await _at_rest(cloud, backup["id"]):
-            with suppress(NotFound):
+            with suppress(NotFound, NotReached):  # Without a backup service, Cinder's 404 is about that.
                 await cloud.delete(BACKUPS.service, BACKUPS.url(backup["id"]))
         left = await _at_rest(cloud, backup["id"])
         # One that failed holds no data, and a cloud without a backup service can never delete its record.
