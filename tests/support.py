@@ -176,6 +176,8 @@ class Outside:
     def __init__(self, name, sandbox, clock):
         self.name, self._sandbox, self._clock = name, sandbox, clock
         self._at_first = {it.id for it in sandbox.objects()}
+        self.may_stay = {"image", "backup"}
+        """The kinds of object that a destroy leaves on purpose."""
 
     def request(self, service, method, path, body=None, version=None, **params):
         """Returns the status and the body."""
@@ -230,7 +232,7 @@ class Outside:
 
     def leftovers(self):
         new = [it for it in self._sandbox.objects() if it.id not in self._at_first]
-        return [(it.kind, it.name or it.id) for it in new if it.kind not in ("image", "backup")]
+        return [(it.kind, it.name or it.id) for it in new if it.kind not in self.may_stay]
 
     def _write(self, kind, method, rest, body=None):
         service, path, version = KINDS[kind]

@@ -39,6 +39,8 @@ class Case:
     """The keys of `update` that the service cannot put back."""
     permanent: bool = False
     """It has no object of its own that could go missing."""
+    leaves: tuple = ()
+    """The kinds of object that its delete leaves on purpose."""
     external: bool = True
     """Its id alone finds it."""
     sdk: str = ""

@@ -31,6 +31,13 @@ def cases(request):
     return _sample(request.config, request.cls.cases, request.function)
 
 
+@pytest.fixture(autouse=True)
+def _allow_what_a_case_leaves(request):
+    given = [request.getfixturevalue("case")] if "case" in request.fixturenames else ()
+    for case in request.getfixturevalue("cases") if "cases" in request.fixturenames else given:
+        request.getfixturevalue("cloud").may_stay |= set(case.leaves if case else ())
+
+
 def _sample(config, cases, test):
     """To keep CI short, most tests take a fixed quarter of the cases, and each test another."""
     if config.getoption("--every-case") or getattr(test, "always", False):

@@ -34,8 +34,8 @@ def assert_at_rest(stack, cloud):
     assert cloud.writes() == writes
 
 
-def census(sandbox):
-    return Counter(it.kind for it in sandbox.objects())
+def census(sandbox, case):
+    return Counter(it.kind for it in sandbox.objects() if it.kind not in case.leaves)
 
 
 def applies_despite_silence(stack, sandbox, template, writes):
@@ -140,9 +140,9 @@ class Conformance:
     @when(in_cloud, lab=False)
     def test_silence_after_any_write_costs_only_time(self, case, stack, sandbox, cloud):
         stack.apply(case.bare())
-        without = census(sandbox)
+        without = census(sandbox, case)
         stack.apply(case.template())
-        made = census(sandbox)
+        made = census(sandbox, case)
         steps = [(case.bare(), without), (case.template(), made), (case.template(case.update), None)]
 
         for writes in count(1):
@@ -151,19 +151,19 @@ class Conformance:
                 done &= applies_despite_silence(stack, sandbox, template, writes)
                 stack.apply(template)
                 assert stack.check() == {}
-                assert expected in (None, census(sandbox))
+                assert expected in (None, census(sandbox, case))
             if done:
                 return
 
     @when(in_cloud, lab=False)
     def test_what_an_unanswered_create_made_is_deleted(self, case, stack, sandbox):
         stack.apply(case.bare())
-        without = census(sandbox)
+        without = census(sandbox, case)
         applies_despite_silence(stack, sandbox, case.template(), writes=1)
 
         stack.apply(case.bare())
 
-        assert census(sandbox) == without
+        assert census(sandbox, case) == without
 
     @pytest.mark.admin
     def test_what_a_server_abandons_it_can_adopt(self, cases, stacks, cloud):

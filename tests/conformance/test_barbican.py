@@ -80,11 +80,13 @@ class TestBarbican(Conformance):
             shows={"status": "ACTIVE"},
             null=("container_ref", "public_key", "private_key", "certificate", "intermediates"),
             sdk="openstack.key_manager.v1.order:Order",
+            leaves=("secret",),
         ),
         Case(
             "OS::Barbican::Order",
             {"type": "asymmetric", "algorithm": "rsa", "bit_length": 1024, "pass_phrase": "sesame"},
             null=("secret_ref", "certificate", "intermediates"),
+            leaves=("secret", "secret_container"),
             label="pair",
         ),
     ]

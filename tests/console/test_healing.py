@@ -1,7 +1,7 @@
 """A heal from the console does what was shown, and no more."""
 
 from tests.api.driver import eventually
-from tests.support import attr, dummy, group, hot, moved, param, port, ref, res, server
+from tests.support import attr, dummy, group, hot, moved, param, port, ref, res, server, volume
 
 UNIT = {"unit.yaml": hot({"nic": port(), "host": server(networks=[{"port": ref("nic")}])})}
 FLEET = hot({"units": group(2, res("unit.yaml")), "fresh": port(replacement_policy="REPLACE_ALWAYS")})
@@ -103,3 +103,16 @@ def test_more_drift_in_the_same_resource_is_another_plan(stacks, console, cloud)
     console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": plan["fingerprint"]}, status=409)
 
     assert cloud.get("port", stack.ids()["nic"])["name"] == "found"
+
+
+def test_a_plan_is_not_accepted_for_another_object_at_the_same_path(stacks, console):
+    stack = stacks().create(hot({"data": volume()}))
+    stack.mark("data")
+    old = console.ask("POST", f"stacks/{stack.id}/plan")
+    stack.update()
+    stack.mark("data")
+    ids = stack.ids()
+
+    console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": old["fingerprint"]}, status=409)
+
+    assert stack.ids() == ids

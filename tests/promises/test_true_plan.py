@@ -44,12 +44,12 @@ EDITS = {
     "a new secret in user data": (
         {"key": secret(8), "host": booted_with(attr("key", "value"))},
         {"key": secret(9), "host": booted_with(attr("key", "value"))},
-        {"key": "replace none", "host": "replace data-loss"},
+        {"key": "replace data-loss", "host": "replace data-loss"},
     ),
     "a new secret in metadata": (
         {"key": secret(8), "host": server(metadata={"k": attr("key", "value")})},
         {"key": secret(9), "host": server(metadata={"k": attr("key", "value")})},
-        {"key": "replace none", "host": "update none"},
+        {"key": "replace data-loss", "host": "update none"},
     ),
     "a group grown": ({"g": group(1, port())}, {"g": group(2, port())}, {"g": "update none", "g/1": "create none"}),
     "a group shrunk": ({"g": group(2, port())}, {"g": group(1, port())}, {"g": "update none", "g/1": "delete restart"}),

@@ -16,7 +16,8 @@ def barbican(type_, **properties):
     return res(f"OS::Barbican::{type_}", **properties)
 
 
-def test_payloads_and_keys_show_only_in_outputs(stack, stoker):
+def test_payloads_and_keys_show_only_in_outputs(stack, stoker, cloud):
+    cloud.may_stay |= {"secret", "secret_container"}
     resources = {
         "secret": barbican("Secret", payload="sésame"),
         "noise": barbican("Secret", payload="//79", **BINARY),
@@ -53,7 +54,8 @@ def test_namesakes_keep_their_own_payloads_when_a_reply_is_lost(stack, sandbox):
     assert len(sandbox.objects("secret")) == 3
 
 
-def test_an_order_whose_key_is_gone_is_replaced_and_its_container_follows(stack, sandbox):
+def test_an_order_whose_key_is_gone_is_replaced_and_its_container_follows(stack, sandbox, cloud):
+    cloud.may_stay |= {"secret"}
     box = barbican("GenericContainer", secrets=[{"name": "key", "ref": attr("order", "secret_ref")}])
     shown = outputs(key=attr("order", "secret_ref"), inside=attr("box", "secret_refs"), box=ref("box"))
     stack.apply(hot({"order": barbican("Order", **AES), "box": box}, outputs=shown))

@@ -267,11 +267,11 @@ def test_a_stack_is_destroyed_though_one_end_is_in_error(stack, sandbox, broken)
     assert sandbox.objects("volume") == []
 
 
-def test_a_broken_volume_is_replaced_but_leaves_only_with_its_server(stack, cloud, sandbox):
+def test_a_broken_volume_that_is_marked_is_replaced_but_leaves_only_with_its_server(stack, cloud, sandbox):
     stack.apply(plugged())
     sandbox.fail(stack.ids()["disk"])
     with pytest.raises(OperationFailed, match="plug: Nova will not detach a volume that is in error"):
-        stack.heal()
+        stack.heal("disk")
     assert hosts(stack, cloud) == ["host"]
     stack.heal("host")
     assert (hosts(stack, cloud), len(sandbox.objects("volume"))) == (["host"], 1)

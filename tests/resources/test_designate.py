@@ -28,12 +28,13 @@ def test_a_name_lies_in_its_zone_and_another_spelling_is_no_change(stack):
     assert actions(plan) == {}
 
 
-def test_a_zone_in_error_is_replaced_with_its_records(stack, sandbox):
+def test_a_zone_in_error_is_replaced_with_its_records_only_by_a_mark(stack, sandbox):
     stack.apply(hot({"zone": zone(), "www": record(zone=ref("zone"))}))
     sandbox.fail(stack.ids()["zone"])
 
     assert stack.check() == {"zone": "broken"}
-    plan = stack.heal()
+    assert actions(stack.heal()) == {}
+    plan = stack.heal("zone")
 
     assert actions(plan) == {"zone": "replace", "www": "replace"}
     assert change(plan, "zone").disruption == "data-loss"

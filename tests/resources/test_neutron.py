@@ -82,11 +82,11 @@ def test_what_neutron_respells_or_fills_in_is_no_change_and_no_drift_and_shows_n
 
 
 def test_a_plain_object_costs_one_call_to_make_one_to_change_and_one_to_delete(stack, sandbox):
-    stack.apply(hot({"net": neutron("Net", name="a")}))
-    stack.apply(hot({"net": neutron("Net", name="b")}))
+    stack.apply(hot({"router": neutron("Router", name="a")}))
+    stack.apply(hot({"router": neutron("Router", name="b")}))
     stack.destroy()
-    quota, *calls = sandbox.calls
-    assert "/quotas/" in quota.path
+    extensions, quota, *calls = sandbox.calls
+    assert (extensions.path, "/quotas/" in quota.path) == ("/extensions", True)
     assert [call.method for call in calls] == ["POST", "PUT", "DELETE"]
 
 

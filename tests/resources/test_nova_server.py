@@ -183,14 +183,14 @@ class TestWhereDeletesAreSoft:
         yield cloud
         cloud.close()
 
-    def test_a_soft_deleted_server_is_missing_and_is_forced_to_free_its_port(self, stack, cloud):
+    def test_a_soft_deleted_server_that_is_marked_is_forced_to_free_its_port(self, stack, cloud):
         stack.apply(hot({"nic": port(), "host": server(networks=[{"port": ref("nic")}])}))
         old = stack.ids()["host"]
         cloud.request("compute", "DELETE", f"/servers/{old}")
         cloud.until(lambda: cloud.get("server", old)["status"] == "SOFT_DELETED")
         assert stack.check() == {"host": "missing"}
 
-        stack.heal()
+        assert change(stack.heal("host"), "host").disruption == "data-loss"
 
         assert cloud.get("server", old) is None
 

@@ -74,7 +74,7 @@ def test_an_update_drops_only_what_a_template_made_even_if_that_one_failed(stack
     assert (inside(cloud, stack, "databases"), inside(cloud, stack, "users")) == (["manual", "shop"], ["web"])
 
 
-def test_a_broken_instance_is_replaced_from_its_restore_point_on_its_own_subnet(stack, sandbox, cloud):
+def test_a_marked_instance_is_replaced_from_its_restore_point_on_its_own_subnet(stack, sandbox, cloud):
     network = {"net": res("OS::Neutron::Net"), "db": instance(networks=[{"network": ref("net")}])}
     network["subnet"] = res("OS::Neutron::Subnet", network=ref("net"), cidr="10.7.0.0/24")
     stack.apply(hot(network))
@@ -85,7 +85,8 @@ def test_a_broken_instance_is_replaced_from_its_restore_point_on_its_own_subnet(
 
     [finding] = stack.stoker.check(stack.name)
     assert finding.detail == "the database instance is in status ERROR: The sandbox was told to fail it."
-    assert actions(stack.heal()) == {"db": "replace"}
+    assert actions(stack.heal()) == {}
+    assert actions(stack.heal("db")) == {"db": "replace"}
     assert sandbox.objects("db_instance")[0].document["ip"][0].startswith("10.7.0.")
 
     sandbox.delete(made["backup"]["id"])

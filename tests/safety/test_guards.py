@@ -99,4 +99,4 @@ def test_a_protected_subnet_does_not_go_with_its_network(stack, protect):
     stack.apply(hot({"net": res("OS::Neutron::Net"), "subnet": subnet({"get_resource": "net"})}))
     protect("subnet")
 
-    assert "would delete net, which it is part of" in refusal(stack.plan, hot({"subnet": subnet(stack.ids()["net"])}))
+    assert "deleting net would take it along" in refusal(stack.plan, hot({"subnet": subnet(stack.ids()["net"])}))

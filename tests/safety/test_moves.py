@@ -95,7 +95,8 @@ def test_until_the_next_apply_nothing_acts_on_the_old_template(stack, stoker):
     for act in (stack.heal, lambda: stoker.plan_scale(stack.name, "g", 2), lambda: stack.apply(rollback=True)):
         with pytest.raises(InputError, match="moved"):
             act()
-    assert f"stoker move {stack.name} later/b a" in str(stack.plan().warnings[0])
+    with pytest.raises(InputError, match=f"stoker move {stack.name} later/b a"):
+        stack.plan()
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_it_is_stale_once_a_name_means_another_object(stack, stoker, cloud, save
         (lambda text: text.replace('"create"', '"keep"'), "was altered"),
         (lambda text: text.replace('"sealed": "', '"sealed": "AAAA'), "was altered"),
         (lambda text: text.replace('"sealed"', '"other"'), "was altered"),
-        (lambda text: text.replace('"stoker_plan": 1', '"stoker_plan": 2'), "a later Stoker"),
+        (lambda text: text.replace('"stoker_plan": 2', '"stoker_plan": 3'), "a later Stoker"),
         (lambda text: text[:-40], "cut short"),
         (lambda text: "[" * 100_000, "not a saved plan"),
         (lambda text: "", "not a saved plan"),
@@ -127,3 +127,19 @@ def test_it_overwrites_only_another_plan(stack, stoker, save, file):
     with pytest.raises(InputError, match="is not a saved plan"):
         stoker.save_plan(stack.plan(hot({})), stack.folder / "top.yaml")
     assert actions(stoker.load_plan(stack.name, file)) == {"it": "create"}
+
+
+def test_the_plan_of_a_create_stays_spent_after_a_destroy_and_a_purge(stack, stoker, clock, tmp_path):
+    plan, file = stack.plan(hot({"nic": port()})), tmp_path / "create.plan"
+    stoker.save_plan(plan, file)
+    stoker.apply(plan)
+    stack.destroy()
+    clock.skip(10)
+    stoker.purge(0)
+
+    for again in (lambda: stoker.load_plan(stack.name, file), lambda: stoker.apply(plan)):
+        with pytest.raises(InputError, match="has changed since"):
+            again()
+
+    stoker.save_plan(stack.plan(hot({"nic": port()})), file)
+    assert stoker.load_plan(stack.name, file).changed

@@ -20,6 +20,11 @@ class Watching:
         return [(it.path, str(it.decision)) for it in self._told]
 
 
+def overlooked(port_id):
+    """Neutron itself says, once, that the port does not exist."""
+    return Fault(method="GET", path=f"/ports/{port_id}", status=404, message=f"Port {port_id} could not be found.")
+
+
 @pytest.mark.lab
 def test_it_heals_a_lost_server_and_nothing_else(stack, stoker, cloud):
     stack.apply(hot({"g": group(2, server())}))
@@ -37,7 +42,7 @@ def test_it_heals_a_lost_server_and_nothing_else(stack, stoker, cloud):
 def test_a_finding_that_does_not_last_is_not_acted_on(stack, sandbox, cloud):
     stack.apply(hot({"nic": port()}))
     writes = cloud.writes()
-    sandbox.inject(Fault(service="network", method="GET", path="/ports/*", status=404, times=1))
+    sandbox.inject(overlooked(stack.ids()["nic"]))
 
     assert Watching(stack).round() == [("nic", "unconfirmed")]
     assert cloud.writes() == writes
@@ -63,7 +68,11 @@ def test_it_obeys_guards_and_still_heals_the_rest(stack, stoker, sandbox):
     sandbox.fail(ids["db"])
     sandbox.delete(ids["web"])
 
-    assert Watching(stack).round() == [("db", "refused"), ("web", "healing"), ("web", "healed")]
+    assert Watching(stack, max_disruption="data-loss").round() == [
+        ("db", "refused"),
+        ("web", "healing"),
+        ("web", "healed"),
+    ]
     stoker.protect(stack.name, "db", clear=True)
     assert Watching(stack, max_disruption="restart").round() == [("db", "refused")]
     assert moved(ids, stack.ids()) == {"web"}
@@ -117,13 +126,14 @@ def test_working_servers_that_a_heal_would_replace_count_against_the_budget(stac
     stack.apply(hot({"db": server(), "g": group(2, server(user_data=ref("db")))}))
     sandbox.delete(stack.ids()["db"])
 
-    assert Watching(stack).round() == [("db", "refused")]
-    assert [path for path, it in Watching(stack, budget=3).round() if it == "healing"] == ["db", "g/0", "g/1"]
+    assert Watching(stack, max_disruption="data-loss").round() == [("db", "refused")]
+    allowed = Watching(stack, budget=3, max_disruption="data-loss")
+    assert [path for path, it in allowed.round() if it == "healing"] == ["db", "g/0", "g/1"]
 
 
 def test_it_clears_a_finding_that_has_passed(stack, sandbox):
     stack.apply(hot({"nic": port()}))
-    sandbox.inject(Fault(method="GET", path="/ports/*", status=404))
+    sandbox.inject(overlooked(stack.ids()["nic"]))
     assert stack.check() == {"nic": "missing"}
 
     assert (Watching(stack).round(), stack.show().status) == ([], "CREATE_COMPLETE")
@@ -133,9 +143,9 @@ def test_it_finishes_a_heal_whose_old_server_could_not_be_deleted(stack, sandbox
     stack.apply(hot({"web": server()}))
     sandbox.fail(stack.ids()["web"])
     sandbox.inject(Fault(method="DELETE", path="/servers/*", status=400))
-    assert Watching(stack).round() == [("web", "healing"), ("web", "failed")]
+    assert Watching(stack, max_disruption="data-loss").round() == [("web", "healing"), ("web", "failed")]
 
-    assert Watching(stack).round() == [("web", "healing"), ("web", "healed")]
+    assert Watching(stack, max_disruption="data-loss").round() == [("web", "healing"), ("web", "healed")]
     assert [it.id for it in sandbox.objects("server")] == [stack.ids()["web"]]
 
 
@@ -144,7 +154,7 @@ def test_it_does_not_wipe_a_server_that_works(stack, cloud):
     web, image = stack.ids()["web"], cloud.id_of("image", "heat_cirros_image")
     cloud.request("compute", "POST", f"/servers/{web}/action", {"rebuild": {"imageRef": image}})
     cloud.until(lambda: cloud.get("server", web)["status"] == "ACTIVE")
-    watching, writes = Watching(stack), cloud.writes()
+    watching, writes = Watching(stack, max_disruption="data-loss"), cloud.writes()
 
     assert watching.round() == [("web", "refused")]
     assert ("would be wiped" in watching.reasons, cloud.writes()) == (True, writes)

@@ -11,6 +11,7 @@ from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
 from stoker.engine.world import World
+from stoker.model.changes import Disruption
 from stoker.model.ids import new_id
 from stoker.model.limits import Limits
 from stoker.model.records import Input, Root
@@ -81,7 +82,7 @@ class Command(Door):
             def tell(verdict):
                 self._scene.occur("action", f"watch: {verdict.decision}", f"{verdict.path}: {verdict.reason}")
 
-            terms = Watch(interval=1, budget=100, timeout=60 * TIMEOUT_MINUTES)
+            terms = Watch(interval=1, budget=100, timeout=60 * TIMEOUT_MINUTES, max_disruption=Disruption.DATA_LOSS)
             watcher = Watcher(invocation.store, invocation.runner, self._scene.timeline, world_of, terms, tell)
             for _ in range(rounds):
                 if await watcher.round(self.root.id):

@@ -41,11 +41,15 @@ async def mark_and_heal(user):
 
 async def harm_and_heal(user):
     _harm_some(user)
+    for path in [it for it in sorted(user.harmed) if _is_volume_in_error(user, it)]:
+        await user.mark(path)
     await user.reach(user.tree, observe=True)
 
 
 async def harm_and_watch(user):
     _harm_some(user)
+    for path in [it for it in sorted(user.harmed) if _is_volume_in_error(user, it)]:
+        harm(user, path, "an object deleted")
     outcome, may_fail = await user.attempt(user.door.watch(rounds=4))
     require(may_fail or not outcome.failure, outcome.failure)
     if may_fail:
@@ -96,6 +100,10 @@ def _harm_some(user):
         harm(user, path, user.random.choice(list(HARMS)) if user.wishes[path].kind == "server" else None)
     if not user.harmed:
         raise Inapplicable
+
+
+def _is_volume_in_error(user, path):
+    return any(it.id == user.wishes.ids[path] and it.status == "error" for it in user.scene.sandbox.objects("volume"))
 
 
 def harm(user, path, how=None):

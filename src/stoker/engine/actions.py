@@ -11,6 +11,7 @@ from stoker.engine.effects import Effects, Halt
 from stoker.engine.events import Events
 from stoker.engine.graph import without_cycles
 from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.losses import LossGate
 from stoker.engine.outlines import reason_within
 from stoker.engine.standing import standing
 from stoker.engine.walk import Key, Walk
@@ -26,11 +27,13 @@ _HALF_MADE = "its create did not complete"
 class Actions:
     """Acts on everything in the stack of the holder at `path`. A failure stops nothing else."""
 
-    def __init__(self, world: World, ledger: Ledger, events: Events, path: str = "") -> None:
+    def __init__(
+        self, world: World, ledger: Ledger, events: Events, path: str = "", gate: LossGate | None = None
+    ) -> None:
         self._world = world
         self._ledger = ledger
         self._events = events
-        self.effects = Effects(world, ledger, events)
+        self.effects = Effects(world, ledger, events, gate=gate)
         self.copies = {at: copy for at, copy in standing(ledger).items() if is_below(at, path)}
         self.needs_cloud = any(kind_of(copy).service for copy in self.copies.values())
         self._failures: dict[str, Failure] = {}

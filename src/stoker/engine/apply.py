@@ -20,6 +20,7 @@ from stoker.engine.focus import still_following
 from stoker.engine.handover import Handover
 from stoker.engine.hooks import Hooks
 from stoker.engine.ledger import Ledger
+from stoker.engine.losses import LossGate
 from stoker.engine.mailbox import STOPPED
 from stoker.engine.moves import place
 from stoker.engine.names import Names
@@ -31,7 +32,7 @@ from stoker.engine.standing import shown_copy
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Walk
 from stoker.engine.world import World
-from stoker.model.changes import Action, Change
+from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import Failure, InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.paths import lineage
@@ -52,7 +53,7 @@ class Apply:
             else Tree(world, ledger, options, planning=False)
         )
         self._walk = Walk()
-        self.effects = Effects(world, ledger, events, self._tree.secrets)
+        self.effects = Effects(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
         self.hooks = Hooks(ledger, events, served=options.served)
         self._outlines = Outlines(ledger, events, of_whole_tree=options.is_whole)
         self._handover = Handover(self._tree, course, self.effects, self.hooks)
@@ -74,6 +75,8 @@ class Apply:
             return failures
         if forbidden := self._course.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
+        for key in self._course.left:
+            self._ledger.amend(key, left_by_rollback=True)
         record_expectations(self._ledger, self._course, self._tree.world.clock.now())
         await self.attempt("", self._handover.delete_dropped_first)
         if self._course.at_rest:
@@ -149,9 +152,11 @@ class Apply:
         if node.is_new:
             verb = Verb.CREATE
             await (self._adopt(node) if self._adopts(node) else self._create(node, make_way))
+            await self._handover.forget_missing(node)
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
-            await self.effects.update(replace(node.copy, **definition_of(node)), node.decision.changed, make_way)
+            target, wipes = replace(node.copy, **definition_of(node)), node.decision.disruption is Disruption.DATA_LOSS
+            await self.effects.update(target, node.decision.changed, make_way, wipes=wipes)
         else:
             self._keep(node)
         self._make_current(node)

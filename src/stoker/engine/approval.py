@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+from stoker.engine.course import Course
+from stoker.engine.ledger import Ledger
 from stoker.model.changes import Action, Change, Disruption, Order
 from stoker.model.errors import Problem
 from stoker.model.paths import lineage
@@ -30,6 +32,13 @@ def excesses(approval: Approval, changes: Iterable[Change]) -> Iterator[Problem]
             excess := _excess(change, *approval.get(change.path, _NOTHING)[:3])
         ):
             yield Problem(f"{change.path}: stopped: the heal would {excess}", hint="Plan it again.")
+
+
+def other_losses(approved: Iterable[str], ledger: Ledger, course: Course) -> Iterator[Problem]:
+    """An approval is for the objects that its caller was shown, and not for whatever has their paths later."""
+    for key in sorted(course.losses.difference(approved)):
+        message = f"{ledger.copies[key].path}: stopped: the heal would lose the data of an object that it did not show"
+        yield Problem(message, hint="Plan it again.")
 
 
 def _excess(change: Change, action: str, disruption: str, order: str) -> str:

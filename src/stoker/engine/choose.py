@@ -6,15 +6,17 @@ from stoker.engine.decide import NEW, Decision, Recorded, decide
 from stoker.engine.ledger import kind_of, unplaced
 from stoker.engine.names import Names, Resolved
 from stoker.engine.observe import observe_if_in_doubt
+from stoker.engine.sparing import is_harmless, must_stay, without_harm
 from stoker.engine.tree import Node
 from stoker.engine.wanted import Wanted
 from stoker.model.errors import Problem
-from stoker.model.records import Copy, Verb
+from stoker.model.records import Copy, Health, Verb
 from stoker.resources.base import ResourceType
 
 Candidate = tuple[Decision, Recorded, Resolved]
 
 FIXED_EXTERNAL_ID = "external_id cannot be added, removed or changed, nor the type with it"
+_NEW_EXTERNAL_ID = "Let go of the object with `stoker release`, which leaves it in the cloud, then apply or adopt."
 
 
 async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: Names) -> list[Problem]:
@@ -52,7 +54,20 @@ async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: Names) ->
             return candidates[0]
     if fitting := [candidate for candidate in candidates if candidate[0].reuses and not candidate[0].refused]:
         return min(fitting, key=lambda candidate: len(candidate[0].edited))
-    return max(candidates, key=lambda candidate: candidate[1].copy.current, default=None)
+    if candidates and candidates[0][1].seen.health is Health.BROKEN:  # With no other to take its place.
+        candidates[0] = _spared(node, kind, candidates[0])
+    return max(candidates, key=lambda candidate: (candidate[0].reuses, candidate[1].copy.current), default=None)
+
+
+def _spared(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
+    """The candidate without the changes that would replace or wipe a copy that must stay."""
+    tree, (decision, recorded, resolved) = node.stack.tree, candidate
+    is_in_use = recorded.copy.key in tree.options.restoring if tree.options.restoring else recorded.copy.current
+    is_usable = recorded.copy.kind == kind.name and recorded.seen.health is not Health.MISSING
+    if is_harmless(decision) or not (is_in_use and is_usable and must_stay(tree.ledger, tree.options, recorded.copy)):
+        return candidate
+    decision, resolved.wanted = without_harm(kind, resolved.wanted, recorded, decision)
+    return decision, recorded, resolved
 
 
 async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: Names, copy: Copy) -> Candidate:
@@ -71,7 +86,8 @@ async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: Names, c
         kept = {name: value for name, value in copy.properties.items() if name in decision.refused}
         resolved.wanted = replace(resolved.wanted, properties={**resolved.wanted.properties, **kept})
         decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
-    return decision, recorded, resolved
+    candidate = decision, recorded, resolved
+    return candidate if seen.health is Health.BROKEN and not decision.reuses else _spared(node, kind, candidate)
 
 
 def _is_going(node: Node, copy: Copy) -> bool:
@@ -83,7 +99,10 @@ def _is_going(node: Node, copy: Copy) -> bool:
 def _refusal(node: Node, name: str) -> Problem:
     if name == "external_id":
         where = node.definition.position.at(name).location
-        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", where, "Use a new name.")
+        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", where, _NEW_EXTERNAL_ID)
     where = node.definition.position.at("properties", name).location
-    hint = "Put the old value back, or give the resource a new name to make another."
+    hint = (
+        "Put the old value back. Or add a second resource with the new value, and remove this one once nothing "
+        "in it is needed: removing or renaming a resource deletes its object, with any data."
+    )
     return Problem(f"{node.label}: this change to {name} cannot be made to an existing object", where, hint)

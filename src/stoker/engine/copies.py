@@ -36,6 +36,7 @@ def definition_of(node: Node) -> dict[str, Any]:
         "metadata": wanted.metadata,
         "policy": wanted.policy,
         "needs": node.needs,
+        "left_by_rollback": node.decision is not None and node.decision.spares,
         "hooks": node.hooks and tuple(hook for hook in node.hooks if hook.endswith("delete")),
     }
 

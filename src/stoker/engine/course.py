@@ -39,6 +39,16 @@ class Course(Struct):
     """Those of them that go before their successor is made."""
     wiped: set[str] = set()
     """The paths whose copy stays and loses its data. A change's disruption also counts the copies that go."""
+    losses: set[str] = set()
+    """The keys of the copies and snapshots whose loss the plan calls `data-loss`. No other passes the gate."""
+    left: set[str] = set()
+    """The doomed copies that stay on record and in the cloud, because a rollback spares them."""
+    updated: set[str] = set()
+    """The keys of the copies that are updated in place."""
+    taken_along: dict[str, str] = {}
+    """By id: the path whose delete takes along an object that was meant to stay."""
+    losing_more: set[str] = set()
+    """The doomed copies whose delete takes such an object along, or leaves its own behind."""
     yields: set[tuple[str, str]] = set()
     """The key and the claim, where a copy that stays gives a claim up."""
     health: dict[str, Health] = {}
@@ -46,7 +56,7 @@ class Course(Struct):
     policies: dict[str, str] = {}
     """By key: the deletion policy that a replaced copy's resource has now, which is the user's last word on it."""
     external_ids: set[tuple[str, bool]] = set()
-    """The objects that the wanted tree takes as external, and so must not delete."""
+    """The objects that must not be deleted: external ones, and in a rollback any that the stack was only given."""
     children: dict[str, Mapping[str, Any]] = {}
     """By a holder's key: what it noted about its child."""
     forbidden: dict[str, str] = {}

@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.engine.ledger import is_replaced_if_broken
 from stoker.engine.wanted import POLICY, Wanted
 from stoker.model.changes import Action, Disruption, worst
-from stoker.model.records import Copy, Health, Intent, Mark
+from stoker.model.records import Copy, Health, Intent, Mark, Verb
 from stoker.model.values import Unknown, Value, identical, unknowns
 from stoker.resources.base import METADATA, Observation, ResourceType
 from stoker.resources.holder import HolderType
@@ -36,6 +37,8 @@ class Decision(Struct, frozen=True):
     """The reasons that are not edits."""
     certain: bool = True
     disruption: Disruption = Disruption.NONE
+    spares: bool = False
+    """The template asks for a replacement or a wipe, which a rollback has left for a later plan."""
 
     @property
     def changed(self) -> tuple[str, ...]:
@@ -55,7 +58,7 @@ def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted
         return Decision(Action.CREATE, notes=(f"missing: {seen.detail}",))
     if not copy.id and not recorded.intent:
         return NEW
-    loss = recorded.kind.loss if copy.ready and wanted.policy != "Retain" else Disruption.NONE
+    loss = recorded.kind.loss_of(copy) if copy.ready and wanted.policy != "Retain" else Disruption.NONE
     if copy.kind != kind.name:
         return Decision(Action.REPLACE, notes=(f"its type changes from {copy.type}",), disruption=loss)
 
@@ -69,11 +72,18 @@ def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted
 
 def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, unprompted: bool) -> tuple[str, ...]:
     notes: tuple[str, ...] = (recorded.mark.reason,) if recorded.mark else ()
-    if recorded.seen.health is Health.BROKEN:
+    if recorded.seen.health is Health.BROKEN and not recorded.seen.restorable and not is_left_broken(recorded):
         notes += (f"broken: {recorded.seen.detail}",)
     if unprompted and recorded.copy.ready and not wanted.opaque and (why := kind.always_replaced(wanted.properties)):
         notes += (why,)
     return notes
+
+
+def is_left_broken(recorded: Recorded) -> bool:
+    """An error state may pass or be repaired, so an object that holds data is replaced for it only by a mark."""
+    is_being_deleted = recorded.intent is not None and recorded.intent.verb is Verb.DELETE
+    is_broken = recorded.seen.health is Health.BROKEN and not recorded.seen.restorable
+    return is_broken and not is_being_deleted and not is_replaced_if_broken(recorded.copy)
 
 
 def _of_external(kind: ResourceType, wanted: Wanted, copy: Copy) -> Decision:
@@ -127,7 +137,7 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
 def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, unprompted: bool) -> Decision:
     repairs, notes = tuple(recorded.seen.drift), []
     if repairs:
-        notes.append(f"drifted: {recorded.seen.detail}")
+        notes.append(f"{'restored' if recorded.seen.restorable else 'drifted'}: {recorded.seen.detail}")
     if recorded.intent:
         repairs += recorded.intent.changed
         notes.append(recorded.intent.note or "its last update did not complete")

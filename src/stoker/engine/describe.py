@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from stoker.engine.course import Course
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import is_holder
+from stoker.engine.ledger import holds_data, is_holder, kind_of
 from stoker.engine.reasons import Reasons, chain
 from stoker.engine.secrecy import shown_id
 from stoker.engine.tree import Node, Tree
 from stoker.engine.wanted import POLICY, Wanted
 from stoker.model.changes import Action, Change, Difference, Disruption, Order, worst
-from stoker.model.paths import lineage, parent, tree_order
+from stoker.model.paths import join, lineage, parent, tree_order
 from stoker.model.records import Copy, Health
+from stoker.model.requests import Snapshot
 from stoker.model.values import MASK, Value, identical, masked
 from stoker.resources.base import METADATA
 from stoker.resources.holder import HolderType
@@ -33,14 +34,38 @@ class Description:
         self._notes = notes
         self._going: defaultdict[str, list[Copy]] = defaultdict(list)
         for key, copy in tree.ledger.copies.items():
-            if key in course.doomed:
+            if key in course.doomed and key not in course.left:
                 self._going[copy.path].append(copy)
 
     def changes(self) -> dict[str, Change]:
         changes = {path: self._of_node(node) for path, node in self._tree.nodes.items()}
         changes |= {path: self._of_removal(copies) for path, copies in self._going.items() if path not in changes}
+        self._add_snapshots(changes)
         _settle_holders(changes, self._tree.nodes)
         return {path: changes[path] for path in sorted(changes, key=tree_order)}
+
+    def losses(self) -> set[str]:
+        """The keys of the copies and snapshots that those changes call `data-loss`."""
+        nodes, fates = self._tree.nodes.values(), self._fates
+        # Whether an open resource stays is not known, and a spare member goes at the end.
+        spares = {join(path, name) for path in self._course.spares for name in self._tree.stacks[path].spares}
+        unsure = (it.copy for it in nodes if it.open or (spares and not spares.isdisjoint(lineage(it.path))))
+        going = [*(copy for copies in self._going.values() for copy in copies), *filter(None, unsure)]
+        deleted = {copy.key for copy in going if fates.loss(copy) is Disruption.DATA_LOSS}
+        wiped = {key for path in self._course.wiped if (key := self._tree.nodes[path].key)}
+        return deleted | wiped | {snapshot.key for snapshot in self._deleted_snapshots()}
+
+    def _deleted_snapshots(self) -> Iterable[Snapshot]:
+        is_destroy = not self._tree.stacks and not self._course.abandons("")
+        return self._tree.ledger.snapshots.values() if is_destroy else ()
+
+    def _add_snapshots(self, changes: dict[str, Change]) -> None:
+        """They may hold the last data of a resource that is retained, lost or long gone."""
+        entries = (it for snapshot in self._deleted_snapshots() for it in snapshot.resources.items())
+        for path, kind in {path: entry["type"] for path, entry in entries if entry.get("saved")}.items():
+            change = changes.get(path) or Change(path, kind, Action.DELETE)
+            reasons = (*change.reasons, "its snapshots are deleted")
+            changes[path] = replace(change, disruption=Disruption.DATA_LOSS, reasons=reasons)
 
     def _of_node(self, node: Node) -> Change:
         decision, going = node.decision, self._going.get(node.path, [])
@@ -63,6 +88,9 @@ class Description:
             return replace(change, action=Action.DELETE, disruption=self._fates.loss(node.copy), reasons=reasons)
         taken_back = node.copy is not None and node.copy.ready and not node.copy.current
         if decision.action is Action.KEEP and not going:
+            if node.copy and (parent_path := self._taken_along_by(node.copy)):
+                reasons = (f"the cloud deletes it along with {parent_path}",)
+                return replace(change, action=Action.DELETE, disruption=Disruption.DATA_LOSS, reasons=reasons)
             return change
         return self._across_copies(node, change, going, taken_back=taken_back)
 
@@ -91,8 +119,13 @@ class Description:
     def _of_removal(self, copies: list[Copy]) -> Change:
         copy = max(copies, key=lambda copy: (copy.current, copy.serial))
         reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
-        if self._fates.is_retained(copy):
-            reasons.append("its object stays in the cloud")
+        if parent_path := self._taken_along_by(copy):
+            reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
+        elif self._fates.is_retained(copy):
+            secret = not kind_of(copy).service and holds_data(copy)
+            reasons.append(
+                "it is retained, but only the state had its value" if secret else "its object stays in the cloud"
+            )
         above = [node for path in lineage(copy.path) if (node := self._tree.nodes.get(path))]
         is_open = any(node.open or (node.child and node.child.open) for node in above)
         return Change(
@@ -105,6 +138,9 @@ class Description:
             order=self._order(None, copies),
             holder=is_holder(copy),
         )
+
+    def _taken_along_by(self, copy: Copy) -> str | None:
+        return None if kind_of(copy).attachment else self._course.taken_along.get(copy.id or "")
 
     def _why_removed(self, copy: Copy) -> str:
         stacks = self._tree.stacks

@@ -18,10 +18,13 @@ from msgspec.structs import replace
 
 from stoker.cloud import CloudError, Conflict, NotFound, Unanswered, watching_writes
 from stoker.engine.context import CopyContext
+from stoker.engine.course import Course
 from stoker.engine.events import Events
 from stoker.engine.guests import CopyGuests
 from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.losses import LossGate
 from stoker.engine.mailbox import Mailbox
+from stoker.engine.options import Options
 from stoker.engine.secrecy import Secrets, scrub, secrets_of
 from stoker.engine.wanted import POLICY
 from stoker.engine.world import World
@@ -54,7 +57,11 @@ class Overdue(str):
 
 
 class Effects:
-    def __init__(self, world: World, ledger: Ledger, events: Events, secrets: Secrets | None = None) -> None:
+    def __init__(
+        self, world: World, ledger: Ledger, events: Events, secrets: Secrets | None = None, gate: LossGate | None = None
+    ) -> None:
+        """Without a plan's gate, no step may lose anything."""
+        self.gate = gate or LossGate(world, ledger, Course(), Options())
         self._secrets = secrets or Secrets()
         self._world = world
         self._ledger = ledger
@@ -76,14 +83,19 @@ class Effects:
             else:
                 async with self._turn(copy):
                     attributes = await self._make(key)
-            self._complete(key, attributes)
+            self._complete(key, attributes, self._ledger.root.epoch)
 
-    async def update(self, target: Copy, changed: Sequence[str], make_way: Callable[[], Awaitable[None]]) -> None:
+    async def update(
+        self, target: Copy, changed: Sequence[str], make_way: Callable[[], Awaitable[None]], *, wipes: bool
+    ) -> None:
         """Brings the copy with the target's key to the target's definition."""
         key, kind = target.key, kind_of(target)
         written = [name for name in changed if name not in (METADATA, POLICY) or _shows(target, name)]
         with self._step(key, Verb.UPDATE, target):
-            self._begin(key, Verb.UPDATE)
+            copy = self._begin(key, Verb.UPDATE)
+            if wipes:
+                self.gate.check_wipe(copy)
+                target = replace(target, epoch=self._ledger.root.epoch)
             await make_way()
             for claim in sorted(set(self._ledger.copies[key].lent).intersection(kind.holdings(target))):
                 await self.hand_back(key, claim)
@@ -143,23 +155,27 @@ class Effects:
     def release(self, key: str) -> None:
         """Drops the copy's record, and leaves its object."""
         with self._step(key, Verb.DELETE):
-            self._begin(key, Verb.DELETE, "the object is left in the cloud")
+            self.gate.note_release(self._begin(key, Verb.DELETE, "the object is left in the cloud"))
         self._forget(key)
 
     async def clear_away(self, key: str, is_kept: Callable[[str], bool]) -> None:
-        """Drops the record of an object that is gone or never came, with what it left behind. That is no event."""
+        """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""
         with self.explained(self._ledger.copies[key]):
             await self.unmake(key, is_kept)
-        self._ledger.forget(key)
 
     async def unmake(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
-        """Deletes whatever the cloud has of the copy."""
+        """Deletes whatever the cloud has of the copy. Every delete but a twin's comes through here."""
         copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
         if copy.id is None and earlier and earlier.verb is Verb.CREATE:
             copy = self._record_id(key, await self._search(key))
         if not (copy.id or copy.data or earlier):
             return
         kind = kind_of(copy)
+        if await self.gate.is_gone(copy):  # With no intent, which would condemn the object if it turned up.
+            with suppress(NotFound):
+                await self._try(key, kind.delete_remains, is_kept)
+            return
+        await self._try(key, self.gate.check_delete, is_kept)
         with watching_writes() as writes:
             try:
                 await self._intend(Intent(key, Verb.DELETE))
@@ -240,8 +256,8 @@ class Effects:
         self._events.of_copy(copy := self._ledger.amend(key, error=""), verb, Progress.IN_PROGRESS, reason)
         return copy
 
-    def _complete(self, key: str, attributes: Mapping[str, Any]) -> None:
-        copy = self._ledger.amend(key, attributes=attributes, ready=True)
+    def _complete(self, key: str, attributes: Mapping[str, Any], epoch: int = 0) -> None:
+        copy = self._ledger.amend(key, attributes=attributes, ready=True, epoch=epoch)
         self._ledger.clear(Intent, key)
         if not copy.external and (config := kind_of(copy).as_config(copy)):  # Others find it by its id.
             self._ledger.put(config)
@@ -277,6 +293,7 @@ class Effects:
             seeking=_union(copy.seeking, kind.claims(target.properties)),
             uses=_union(copy.uses, target.uses),
             secrets=_union(copy.secrets, target.secrets),
+            epoch=target.epoch,
         )
         with watching_writes() as writes:
             try:
@@ -285,7 +302,7 @@ class Effects:
                     return await self._try(key, write)
             except BaseException:
                 if kind.service and not writes and _notes(self._ledger.copies[key]) == _notes(copy):
-                    self._ledger.amend(key, seeking=copy.seeking, uses=copy.uses)
+                    self._ledger.amend(key, seeking=copy.seeking, uses=copy.uses, epoch=copy.epoch)
                     self._withdraw(key, earlier)
                 raise
 
@@ -346,7 +363,7 @@ class Effects:
             if found != copy.id and not self._ledger.with_id(found):
                 twins.add(found)
                 # Under a key of its own, so that nothing else that carries the token goes with it.
-                twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete")
+                twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete", ready=False)
                 with suppress(NotFound):
                     await kind.delete(CopyContext(self._world, self._ledger, twin))
 

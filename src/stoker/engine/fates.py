@@ -25,6 +25,8 @@ class Fates:
     def is_retained(self, copy: Copy) -> bool:
         """Whether its object outlives its record. One that was never completed is of no use to anybody."""
         course = self._course
+        if copy.key in course.left:
+            return True
         if copy.external or (copy.id, kind_of(copy).attachment) in course.external_ids or course.abandons(copy.path):
             return True
         going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in course.doomed]]
@@ -35,7 +37,11 @@ class Fates:
         return not self.is_wreck(copy) and not self.is_retained(copy)
 
     def loss(self, copy: Copy) -> Disruption:
-        return kind_of(copy).loss if self.is_lost(copy) else Disruption.NONE
+        if copy.key in self._course.losing_more or (
+            copy.id in self._course.taken_along and not kind_of(copy).attachment
+        ):
+            return Disruption.DATA_LOSS
+        return kind_of(copy).loss_of(copy) if self.is_lost(copy) else Disruption.NONE
 
     def rivals(self, node: Node, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
         """The other copies that hold, or may still hold, a claim that the node is about to take."""
@@ -70,6 +76,8 @@ class Fates:
     def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
         """`going` is for a clean-up of only some of the doomed copies."""
         doomed = self._course.doomed if going is None else going
+        if (physical_id, False) in self._course.external_ids:
+            return True
         return self._stays(doomed, physical_id) or any(it.key not in doomed for it in self._ledger.users(physical_id))
 
     def outlives(self, going_first: Set[str], physical_id: str) -> bool:

@@ -15,7 +15,7 @@ from stoker.engine.tree import Node, Tree
 from stoker.engine.wanted import Evaluation, Wanted
 from stoker.model.changes import Action
 from stoker.model.paths import lineage
-from stoker.model.records import Copy
+from stoker.model.records import Copy, Health
 from stoker.model.values import conceal, identical, is_known
 
 
@@ -79,8 +79,11 @@ class Focus:
 
     async def _spare(self, node: Node) -> None:
         self._left_alone.add(node.path)
-        copy = shown_copy(self._tree.ledger, node.stack.recorded_id, node.definition.name)
-        if copy and copy.ready:
+        ledger, place = self._tree.ledger, (node.stack.recorded_id, node.definition.name)
+        copy = shown_copy(ledger, *place)
+        finding = ledger.findings.get(copy.key) if copy else None
+        is_half_remade = finding and finding.finding is Health.MISSING and len(ledger.copies_of(*place)) > 1
+        if copy and copy.ready and not is_half_remade:
             await self._freeze(node, copy)
         else:
             self._unmade.update(lineage(node.path))

@@ -1,11 +1,12 @@
 """What a plan may not do: harm a protected resource, or disrupt more than it was allowed to."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from stoker.engine.course import Course
 from stoker.engine.events import Events
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.ledger import Ledger, holds_data, kind_of
 from stoker.engine.options import Options
 from stoker.engine.standing import standing
 from stoker.model.changes import Action, Change, Disruption
@@ -18,15 +19,17 @@ def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
     root = ledger.root
     if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
         raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
-    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)))
+    # What a killed command has made is no longer its own to roll back.
+    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
     if copy := standing(ledger).get(path):
         events.at_rest(copy, "no longer protected" if clear else "protected")
 
 
 def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
-    if options.rolling_back:  # It only returns to what was there.
+    if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
-    return [*_harm(ledger, course), *_excess(course, options.max_disruption)]
+    undone = _undone_moves(ledger.root, course) if options.stored_template and ledger.root.rearranged else ()
+    return [*islice(undone, 1), *_harm(ledger, course), *_excess(course, options.max_disruption)]
 
 
 def no_way_back(root: Root) -> Problem:
@@ -34,8 +37,25 @@ def no_way_back(root: Root) -> Problem:
     return Problem(message, hint="Apply it once without a rollback.")
 
 
-def protection(root: Root, path: str, guarded: str, deed: str) -> Problem:
-    subject = f"{path} is protected" if path == guarded else f"{path} is in {guarded}, which is protected"
+def outdated_template(root: Root, deed: str) -> Problem:
+    message = f"a resource of {root.name} was moved, adopted or released since its template was stored, {deed}"
+    return Problem(message, hint="Apply the template that goes with that first.")
+
+
+def _undone_moves(root: Root, course: Course) -> Iterator[Problem]:
+    arrived, departed = frozenset(root.arrived), frozenset(root.departed)
+    for path, change in course.changes.items():
+        # The nearest one counts: something may have been moved into a stack that another has left.
+        nearest = next((it for it in (*lineage(path), "") if it in arrived or it in departed), None)
+        if nearest in arrived and (deed := _deed(change)):
+            yield outdated_template(root, f"which would {deed} {path}")
+        elif nearest in departed and change.action is Action.CREATE:
+            yield outdated_template(root, f"which would make {path} again")
+
+
+def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: bool = False) -> Problem:
+    name = f"{path} of the stack {root.name}" if elsewhere else path
+    subject = f"{name} is protected" if path == guarded else f"{name} is in {guarded}, which is protected"
     return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
@@ -59,7 +79,7 @@ def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
 def _lost_ground(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
     """What a copy that is kept cannot be without, as a subnet its network. A type that holds data vets that itself."""
     kind, change = kind_of(copy), course.changes.get(copy.path)
-    if not change or change.action is not Action.KEEP or kind.loss is Disruption.DATA_LOSS:
+    if not change or change.action is not Action.KEEP or holds_data(copy):
         return None
     needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
     going = (it for it in ledger.used_by(copy) if it.key in course.doomed and it.id in needed)

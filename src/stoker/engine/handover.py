@@ -1,6 +1,6 @@
 """Gets old copies out of the way during an apply, and undoes that if their successor fails."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from itertools import chain
 
@@ -14,7 +14,9 @@ from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.fates import Fates
 from stoker.engine.hooks import Hooks
 from stoker.engine.ledger import is_holder, kind_of
+from stoker.engine.losses import can_turn_up
 from stoker.engine.mailbox import STOPPED
+from stoker.engine.observe import observe
 from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure
@@ -41,9 +43,11 @@ class Handover:
         self._cleanup = Cleanup(tree.ledger)
         self._taken: dict[Node, _Taken] = {}
         self._freed: set[str] = set()
+        self._missing: set[str] = set()
+        """The keys of the lost copies that are cleared away, and stay on record until their successor is complete."""
         self._doomed: dict[str, list[Copy]] = {}
         for key, copy in tree.ledger.copies.items():
-            if key in course.doomed:
+            if key in course.doomed and key not in course.left:
                 self._doomed.setdefault(copy.path, []).append(copy)
 
     async def make_way(self, node: Node, *, held: bool) -> None:
@@ -59,6 +63,22 @@ class Handover:
         for rival, claim in list(self._fates.rivals(node, node.wanted.properties)):
             if rival.key in self._ledger.copies:
                 await self._take(node, rival, claim, held=held)
+
+    async def forget_missing(self, node: Node) -> None:
+        """Once its successor is complete, a lost object's id is dropped. If it has turned up, the successor goes."""
+        ledger, new = self._ledger, node.copy
+        assert new
+        for old in ledger.copies_of(new.stack, new.name) if self._missing else ():
+            if old.key not in self._missing:
+                continue
+            seen = await observe(self._tree.world, ledger, old)
+            if seen.is_gone or seen.health is Health.UNKNOWN:
+                ledger.forget(old.key)
+                continue
+            self._tree.chosen.discard(new.key)
+            await self._effects.delete(new.key, lambda it: it != new.id, "the missing object has turned up")
+            message = "stopped: it was missing, and has turned up again"
+            raise Halt(Failure(node.path, message, "Apply or heal again, which takes it back."))
 
     async def delete_dropped_first(self) -> None:
         """A resource that only goes has no step of its own at which `--delete-first` could take effect."""
@@ -88,7 +108,8 @@ class Handover:
                 if copy.ready and key not in self._ledger.copies:
                     on_loss()
 
-        going = [copy for key, copy in self._ledger.copies.items() if key not in self._tree.chosen]
+        staying = self._tree.chosen | self._course.left
+        going = [copy for key, copy in self._ledger.copies.items() if key not in staying]
         self._course.doomed = {copy.key for copy in going}
         return await self._cleanup.delete(going, remove)
 
@@ -182,8 +203,16 @@ class Handover:
                 with self._effects.explained(user):
                     await self._effects.hand_over(user.key, claim)
             gone = copy.id is None or fates.health(copy) is Health.MISSING
-            if gone and node and copy.path == node.path and not fates.is_retained(copy):
+            ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
+            if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
+                return  # It is back too, if the object that it joins turns up.
+            if self._awaits_successor(copy, going.keys()):
+                if key not in self._missing and not fates.is_retained(copy):
+                    await self._effects.clear_away(key, kept)
+                self._missing.add(key)
+            elif gone and node and copy.path == node.path and not fates.is_retained(copy):
                 await self._effects.clear_away(key, kept)
+                ledger.forget(key)
             else:
                 await self._remove(kept, "delete first" if copy.ready else "its create did not complete", key)
 
@@ -194,8 +223,18 @@ class Handover:
         if failures:
             raise Halt(failures[0])
 
+    def _awaits_successor(self, lost: Copy, going: Set[str]) -> bool:
+        if self._fates.health(lost) is not Health.MISSING or lost.key in self._tree.chosen:
+            return False
+        change, node = self._course.changes.get(lost.path), self._tree.nodes.get(lost.path)
+        is_remade = change is not None and change.action is not Action.DELETE and not (node and node.done)
+        has_a_stack = going.isdisjoint(holder.key for holder in self._ledger.holders(lost))
+        return lost.current and is_remade and has_a_stack and can_turn_up(lost)
+
     async def _remove(self, is_kept: Callable[[str], bool], reason: str, key: str) -> None:
         copy = self._ledger.copies[key]
+        if key in self._course.left:
+            return
         if self._fates.is_retained(copy):
             self._effects.release(key)
             return

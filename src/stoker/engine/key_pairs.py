@@ -33,7 +33,7 @@ async def unusable_key_pairs(tree: Tree) -> list[Problem]:
     problems = []
     for name, nodes in users.items():
         pair = pairs.get(name)
-        if not (pair and _is_made(pair)) and (why := await _why_unusable(tree, name, pair)):
+        if not (pair and (_is_made(pair) or _is_restored(pair))) and (why := await _why_unusable(tree, name, pair)):
             hint = "Run this as the user who has the key pair, or add its public key to your own under that name."
             message = f"{listed([it.path for it in nodes])} cannot be made with the key pair '{name}': {why}"
             problems.append(Problem(message, nodes[0].definition.position.location, hint))
@@ -46,6 +46,10 @@ def _is_made(node: Node) -> bool:
         return False
     is_new = node.decision.action in (Action.CREATE, Action.REPLACE) and not (node.copy and node.copy.id)
     return is_new and node.wanted.external_id is None
+
+
+def _is_restored(pair: Node) -> bool:
+    return pair.recorded is not None and pair.recorded.seen.restorable and not pair.frozen
 
 
 def _key_pairs_of(node: Node) -> list[str]:

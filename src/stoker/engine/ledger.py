@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.mailbox import Mailbox
+from stoker.model.changes import Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone
@@ -35,6 +36,16 @@ def unplaced(holder: str) -> str:
 
 def is_holder(copy: Copy) -> bool:
     return isinstance(kind_of(copy), HolderType)
+
+
+def holds_data(copy: Copy) -> bool:
+    """In the cloud, or as a secret that only its record has."""
+    return kind_of(copy).loss_of(copy) is Disruption.DATA_LOSS
+
+
+def is_replaced_if_broken(copy: Copy) -> bool:
+    declared = kind_of(copy).replace_if_broken
+    return not copy.ready or (not holds_data(copy) if declared is None else declared)
 
 
 class Ledger:

@@ -43,7 +43,9 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     protected = list(map(moved, root.protected))
     if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
         protected.append(new)  # It leaves the holder that covered it.
-    ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)), rearranged=True)
+    ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
+    note_departure(ledger, old)
+    note_arrival(ledger, new)
     events.at_rest(top, f"moved from {old}")
 
 
@@ -55,7 +57,7 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
         raise InputError(Problem(f"the create of {unsure.path} went unanswered, so its id is not known", hint=hint))
     for copy in going:
         for user in ledger.users_of(copy):
-            if copy.id in kind_of(user).takes_along(user) and not is_within(user.path, path):
+            if any(part.id == copy.id for part in kind_of(user).takes_along(user)) and not is_within(user.path, path):
                 message = f"the cloud would still delete {copy.path} along with {user.path}"
                 raise InputError(Problem(message, hint=f"Release {user.path} first."))
     _leave(ledger, _at(ledger, path)[0])
@@ -63,8 +65,20 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
         events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the object is left in the cloud")
         events.of_nested(copy, Verb.DELETE, Progress.COMPLETE)
         ledger.forget(copy.key)
-    ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)), rearranged=True)
+    ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)))
+    note_departure(ledger, path)
     return going
+
+
+def note_arrival(ledger: Ledger, path: str) -> None:
+    root = ledger.root
+    ledger.amend_root(arrived=(*root.arrived, path), departed=tuple(it for it in root.departed if it != path))
+
+
+def note_departure(ledger: Ledger, path: str) -> None:
+    root = ledger.root
+    arrived = tuple(it for it in root.arrived if not is_within(it, path))
+    ledger.amend_root(arrived=arrived, departed=(*root.departed, path))
 
 
 def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:

@@ -28,6 +28,8 @@ async def observe_if_in_doubt(world: World, ledger: Ledger, copy: Copy, *, in_us
     key, intent = copy.key, ledger.intents.get(copy.key)
     doubts = not in_use or intent or copy.error or copy.lent or key in ledger.findings or key in ledger.marks
     seen = await observe(world, ledger, copy) if copy.id and doubts else UNSEEN
+    if seen.restorable and copy.ready:  # It still has its data, so a plan must not take it for gone.
+        seen = replace(seen, health=Health.BROKEN)
     if intent and intent.verb is Verb.DELETE and seen.health is not Health.MISSING:
         # The request may yet land, so the object cannot be relied on even if it is still there.
         return Observation(Health.BROKEN if copy.id else Health.MISSING, "its delete had begun")

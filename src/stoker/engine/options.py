@@ -21,6 +21,10 @@ class Options(Struct, frozen=True):
     offline: bool = False
     restoring: Mapping[str, Mapping[str, Any]] | None = None
     """In a rollback, the copies that were current before the update, as its baseline has them."""
+    began: int | None = None
+    """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
+    stored_template: bool = False
+    """The user has given no template, so the plan must not undo a move, an adoption or a release."""
     served: bool = False
     """A server runs it, for clients that expect Heat's ways and can clear a hook."""
     unprivileged: bool = False

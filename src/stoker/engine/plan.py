@@ -1,5 +1,6 @@
 """A plan: the walk over the whole tree with its effects withheld."""
 
+import shlex
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
@@ -9,13 +10,13 @@ from stoker.engine.batches import Batches, with_batches
 from stoker.engine.callbacks import note_callbacks, without_address
 from stoker.engine.converge import Converge
 from stoker.engine.course import Course
-from stoker.engine.decide import KEEP
+from stoker.engine.decide import KEEP, is_left_broken
 from stoker.engine.describe import Description
 from stoker.engine.expecting import expect_signals
 from stoker.engine.guards import breaches
 from stoker.engine.infer import infer, misread_names
 from stoker.engine.key_pairs import unusable_key_pairs
-from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.ledger import Ledger, holds_data, kind_of
 from stoker.engine.lookalikes import suggested_moves
 from stoker.engine.misreads import Misreads
 from stoker.engine.names import Names
@@ -142,8 +143,9 @@ class _Planner:
             if succession.waits:
                 infer(tree, self._edges_so_far(), course, succession.waits)
             Batches(tree, course).plan()
-            changes = Description(tree, course, self._reasons, succession.notes).changes()
-            course.changes = with_batches(changes, course, tree)
+            description = Description(tree, course, self._reasons, succession.notes)
+            course.changes = with_batches(description.changes(), course, tree)
+            course.losses = description.losses()
             moves = list(suggested_moves(tree, course))
             if problems := breaches(tree.ledger, course, tree.options):
                 self.refuse(problems + moves)
@@ -238,9 +240,15 @@ class _Planner:
     def _note_stuck(self, node: Node) -> None:
         if not (node.recorded and node.decision and node.decision.reuses):
             return
+        if is_left_broken(node.recorded):
+            command = shlex.join(["stoker", "heal", self.tree.ledger.root.name, node.path])
+            message = f"{node.path} is broken, and is left as it is: {node.recorded.seen.detail}"
+            hint = f"Have it repaired. To replace it, which deletes it with all that is in it: {command}"
+            self.warn([Problem(message, hint=hint)])
         if stuck := [name for name in node.recorded.seen.stuck if name not in node.decision.edited]:
             message = f"{node.path} has drifted in {', '.join(stuck)}, which cannot be mended in place"
-            self.warn([Problem(message, hint="Put what it has into the template, or mark it to be replaced.")])
+            loss = ", which deletes its data" if holds_data(node.recorded.copy) else ""
+            self.warn([Problem(message, hint=f"Put what it has into the template. Or mark it to be replaced{loss}.")])
 
     def _note_if_open(self, node: Node, is_open: bool) -> None:
         if is_open and not node.stack.open and not self.tree.options.validating:

@@ -9,6 +9,7 @@ from stoker.cloud import CloudError
 from stoker.engine.actions import Actions
 from stoker.engine.context import CopyContext
 from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.losses import LossGate
 from stoker.engine.secrecy import shown_id
 from stoker.engine.standing import standing
 from stoker.engine.world import World
@@ -44,22 +45,29 @@ def recall_members(ledger: Ledger, snapshot: Snapshot) -> None:
             ledger.amend(copy.key, data={**copy.data, "child": entry["child"]})
 
 
+def overwritten_by(ledger: Ledger, snapshot: Snapshot) -> set[str]:
+    """The keys of the copies whose data the user gives up by asking to restore this snapshot."""
+    return {copy.key for path, copy in standing(ledger).items() if snapshot.resources.get(path, {}).get("saved")}
+
+
 async def restore(actions: Actions, snapshot: Snapshot) -> list[Failure]:
     """For a tree that has the snapshot's definition again."""
 
     async def put_back(context: CopyContext) -> None:
         entry = snapshot.resources.get(context.copy.path, {})
         if entry.get("saved") and entry["kind"] == context.copy.kind:
+            actions.effects.gate.check_wipe(context.copy)
             await kind_of(context.copy).restore(context, entry["saved"])
 
     return await actions.perform(Verb.RESTORE, put_back)
 
 
-async def discard(world: World, ledger: Ledger, snapshot: Snapshot) -> list[Failure]:
+async def discard(world: World, ledger: Ledger, snapshot: Snapshot, gate: LossGate) -> list[Failure]:
     failures = []
     for path, entry in snapshot.resources.items():
         try:
             if "token" in entry and (kind := find_type(entry["kind"])):
+                gate.check_discard(snapshot.key)
                 await kind.discard(world.cloud, entry["token"])
         except (CloudError, StepFailed) as error:
             failures.append(Failure(path, f"its snapshot was not deleted: {error}", step=Verb.DELETE))

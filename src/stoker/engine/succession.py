@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 
 from stoker.cloud import CloudError
@@ -11,13 +12,16 @@ from stoker.engine.decide import assume_unchanged
 from stoker.engine.fates import Fates
 from stoker.engine.ledger import kind_of
 from stoker.engine.observe import observe_if_in_doubt
+from stoker.engine.parts import foreign_parts, protected_parts
 from stoker.engine.secrecy import scrub, secrets_of
+from stoker.engine.sparing import must_stay, with_all_they_need
 from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action
-from stoker.model.errors import Problem, suggest
+from stoker.model.errors import Problem, listed, suggest
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
-from stoker.resources.base import StepFailed
+from stoker.model.waiting import all_of
+from stoker.resources.base import Part, StepFailed
 
 
 class Succession:
@@ -40,6 +44,7 @@ class Succession:
         self._note_last_words()
         if self._tree.stacks:
             await asyncio.gather(*(self._observe(copy) for copy in self._doomed if kind_of(copy).service))
+        self._spare()
         self._problems += self._obey_delete_first()
         for node in self._tree.nodes.values():
             if node.decision and node.decision.action is not Action.KEEP:
@@ -48,7 +53,56 @@ class Succession:
             self.notes[copy.path] += [] if key in self._course.first else [note]
         for copy in self._doomed:
             await self._vet(copy)
+        await self._look_for_more_losses()
         return self._problems
+
+    def _spare(self, more: Iterable[Copy] = ()) -> None:
+        """Notes the doomed copies that a rollback leaves, or has left, for a later plan."""
+        ledger, options, course = self._ledger, self._tree.options, self._course
+        there = (copy for copy in self._doomed if self._fates.health(copy) is not Health.MISSING)
+        old = [copy for copy in there if must_stay(ledger, options, copy) and not course.abandons(copy.path)]
+        kept = [it.copy for it in self._tree.nodes.values() if it.copy and it.decision and it.decision.spares]
+        if staying := [*more, *old, *kept]:
+            course.left |= with_all_they_need(ledger, staying, course.doomed)
+        for copy in self._doomed if options.rolling_back else ():
+            given = (part.id for part in kind_of(copy).takes_along(copy) if not ledger.with_id(part.id))
+            course.external_ids |= {(physical_id, False) for physical_id in given}
+
+    async def _look_for_more_losses(self) -> None:
+        """Notes what each delete takes along, or leaves behind."""
+        nodes = self._tree.nodes.values()
+        self._course.updated = {
+            it.key for it in nodes if it.key and it.decision and it.decision.action is Action.UPDATE
+        }
+        there = (copy for copy in self._doomed if copy.id and self._fates.health(copy) is not Health.MISSING)
+        deleted = [copy for copy in there if kind_of(copy).service and not self._fates.is_retained(copy)]
+        found = list(zip(deleted, await all_of([self._ask_about(copy) for copy in deleted]), strict=True))
+        if self._tree.options.rolling_back:
+            self._spare(copy for copy, (parts, _) in found if parts)
+        for copy, (parts, left_behind) in found:
+            if copy.key in self._course.left or not (parts or left_behind):
+                continue
+            self._course.losing_more.add(copy.key)
+            if parts:
+                self._course.taken_along |= {part.id: copy.path for part in parts}
+                self.notes[copy.path].append(f"the cloud deletes {listed(list(map(str, parts)))} along with it")
+                self._problems += protected_parts(self._tree.world, self._ledger, copy, parts)
+            if left_behind:
+                self.notes[copy.path].append(left_behind)
+                self._course.warnings.append(Problem(f"{copy.path}: {left_behind}"))
+
+    async def _ask_about(self, copy: Copy) -> tuple[list[Part], str]:
+        context = self._context(copy)
+        try:
+            parts = await foreign_parts(context, self._ledger, self._course, self._tree.options)
+            return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy)) if copy.ready else ""
+        except (StepFailed, CloudError):  # The gate asks again, and stops the delete if it gets no answer.
+            return [], ""
+
+    def _context(self, copy: Copy) -> CopyContext:
+        first = self._course.first
+        kept = partial(self._fates.outlives, first) if copy.key in first else self._fates.outlives_cleanup
+        return CopyContext(self._tree.world, self._ledger, copy, kept)
 
     def _note_last_words(self) -> None:
         nodes = self._tree.nodes
@@ -71,7 +125,7 @@ class Succession:
         options = self._tree.options
         if not options.delete_first:
             return []
-        going = [copy for copy in self._doomed if options.deletes_first(copy.path)]
+        going = [it for it in self._doomed if options.deletes_first(it.path) and it.key not in self._course.left]
         for copy in going:
             self._delete_first(copy, "--delete-first says so")
         if options.rolling_back:
@@ -122,8 +176,13 @@ class Succession:
         first = self._course.first
         if copy.key in first:
             return
-        if kind_of(copy).service and self._fates.is_retained(copy) and not self._fates.is_wreck(copy):
-            hint = "Set its deletion_policy to Delete, or give the new one things of its own."
+        if copy.key in self._course.left:
+            hint = "Run `stoker plan` to see what an apply would do to it."
+            self._problems.append(
+                Problem(f"a rollback spares {copy.path}, which must be deleted first: {why}", hint=hint)
+            )
+        elif kind_of(copy).service and self._fates.is_retained(copy) and not self._fates.is_wreck(copy):
+            hint = "Give the new one things of its own. Or set deletion_policy: Delete, which loses the old one."
             self._problems.append(Problem(f"{copy.path} is retained, but must be deleted first: {why}", hint=hint))
         for going in self._fates.with_dependants(copy):
             if going.key not in first and not self._fates.is_wreck(going):
@@ -134,8 +193,7 @@ class Succession:
         kind, first = kind_of(copy), self._course.first
         if not kind.service or not self._fates.is_lost(copy):
             return
-        kept = partial(self._fates.outlives, first) if copy.key in first else self._fates.outlives_cleanup
-        context = CopyContext(self._tree.world, self._ledger, copy, kept)
+        context = self._context(copy)
         try:
             await kind.vet_delete(context)
             if copy.key in first:

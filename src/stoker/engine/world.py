@@ -1,6 +1,6 @@
 """What the engine is given, so that it can run in virtual time from a seed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Set
 from random import Random
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from stoker.model.clock import Clock
 from stoker.model.guests import Config
 from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
+from stoker.model.records import Copy, Root
 from stoker.template import Budget
 
 
@@ -24,6 +25,8 @@ class World(Struct, frozen=True, dict=True):
     """Where guests reach whoever takes their signals."""
     deadline: float | None = None
     """Of the operation."""
+    find_protected: Callable[[Set[str]], Sequence[tuple[Root, Copy]]] = lambda _: ()
+    """The copies with these ids, among the stacks of the state that have any protection."""
 
     @lazy
     def budget(self) -> Budget:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stoker.model.callers import Trust
 from stoker.model.discreet import Discreet
+from stoker.model.paths import lineage
 
 
 class Input(Discreet, frozen=True):
@@ -107,8 +108,12 @@ class Root(Discreet, frozen=True, kw_only=True):
     """The paths of the readers that an update from below has begun to move, until it is complete."""
     protected: tuple[str, ...] = ()
     """The paths at and below which nothing may be deleted, replaced or wiped."""
-    rearranged: bool = False
-    """A move, an adoption or a release has made the settled input untrue."""
+    arrived: tuple[str, ...] = ()
+    """The paths that a move or an adoption has filled since the last complete apply."""
+    departed: tuple[str, ...] = ()
+    """Likewise, those that a move or a release has emptied."""
+    began: int = 0
+    """The epoch at which a command began its operation. A run that resumes it after a crash keeps this."""
     healing: bool = False
     """If it is not settled, then only because of a heal."""
 
@@ -116,6 +121,15 @@ class Root(Discreet, frozen=True, kw_only=True):
     def is_settled(self) -> bool:
         """Whether the last walk towards an input got there. A check or the like since then does not matter."""
         return self.input == self.settled_input and (self.progress is Progress.COMPLETE or not self.verb.converges)
+
+    @property
+    def rearranged(self) -> bool:
+        """Whether a move, an adoption or a release has made the settled input untrue."""
+        return bool(self.arrived or self.departed)
+
+    def protection_of(self, path: str) -> str | None:
+        """The protected path that covers this one, if any does."""
+        return next((it for it in lineage(path) if it in self.protected), None) if self.protected else None
 
     @property
     def is_deleted(self) -> bool:
@@ -167,6 +181,10 @@ class Copy(Discreet, frozen=True, kw_only=True):
     id: str | None = None
     ready: bool = False
     """Its create has completed."""
+    epoch: int = 0
+    """The root's epoch when it was made or last wiped, which tells how old its data is. 0 if it was adopted."""
+    left_by_rollback: bool = False
+    """A rollback has spared it, so the stored template would delete, replace or wipe it."""
     current: bool = False
     """It is the copy that the resource's readers see."""
     properties: Mapping[str, Any] = {}

@@ -37,6 +37,8 @@ class Baseline(Discreet, frozen=True):
     """By the key of each copy that was in use: its `path` and its `names`."""
     notes: Mapping[str, Mapping[str, Any]] = {}
     """By a holder's key: its data."""
+    epoch: int = 1
+    """The root's, when a server took up the last update. Its rollback spares what is older."""
 
 
 class Scaling(Struct, frozen=True):
@@ -73,6 +75,8 @@ class Request(Discreet, frozen=True, kw_only=True):
     """By path: an existing object's `id` and `notes`, or a holder's `members`."""
     approval: Mapping[str, Sequence[str]] | None = None
     """With one, the update is a heal, which may do no more than its caller was shown."""
+    approved_losses: tuple[str, ...] | None = None
+    """With an approval: the keys of the only copies whose data it may lose."""
     abandons: bool = False
     observes: bool = False
     cancels: bool = False

@@ -87,12 +87,32 @@ class Observation(Struct, frozen=True):
     """What was found in place of each drifted property. A key such as `status` need not be a property."""
     stuck: Mapping[str, Any] = {}
     """Likewise, where no update could mend it."""
+    restorable: bool = False
+    """It is missing, but an update of its `drift` brings it back with its id and its data."""
+
+    @property
+    def is_gone(self) -> bool:
+        return self.health is Health.MISSING and not self.restorable
 
     def with_stuck(self, stuck: Mapping[str, Any]) -> "Observation":
         if not stuck:
             return self
         detail = "; ".join(filter(None, [self.detail, f"changed for good: {', '.join(stuck)}"]))
         return replace(self, health=Health.DRIFTED, detail=detail, stuck=stuck)
+
+
+class Part(Struct, frozen=True):
+    """An object that the cloud deletes along with another."""
+
+    noun: str
+    id: str
+    within: str = ""
+    """The id of a third object that it belongs to, as a rule does to its own group."""
+    token: str = ""
+    """The key of the copy that made it, if it shows one."""
+
+    def __str__(self) -> str:
+        return f"the {self.noun} {self.id}"
 
 
 class Context(Protocol):
@@ -150,6 +170,8 @@ class ResourceType:
     """The kind of look-up, such as `neutron.network`, that finds it by its `name` property."""
     loss: ClassVar[Disruption] = Disruption.NONE
     """What a workload suffers when a copy is replaced or deleted."""
+    replace_if_broken: ClassVar[bool | None] = None
+    """Whether a heal replaces an object in an error state without a mark. By default, only if it holds no data."""
     metadata_update: ClassVar[Update] = Update.IN_PLACE
     """How a change to the resource's own metadata is made."""
     attachment: ClassVar[bool] = False
@@ -311,10 +333,6 @@ class ResourceType:
         """The group within which copies compete for hosts, so that an old one may fill the last. None if none."""
         return None
 
-    def takes_along(self, copy: Copy) -> Sequence[str]:
-        """The ids of other resources' objects that the cloud deletes with it, unless the tree still wants them."""
-        return ()
-
     async def vet_delete(self, context: Context) -> None:
         """Raises `StepFailed`, in a plan, if deleting this copy would harm something that is kept."""
 
@@ -328,6 +346,24 @@ class ResourceType:
     async def hand_back(self, context: Context, claim: str) -> None:
         """Takes the claim again, even if the hand-over was cut short. Repeatable."""
         raise NotImplementedError
+
+    # What a delete loses
+
+    def loss_of(self, copy: Copy) -> Disruption:
+        """For a type whose `loss` depends on the copy."""
+        return self.loss
+
+    def takes_along(self, copy: Copy) -> Sequence[Part]:
+        """The objects that its properties hand to the cloud to delete with it. `delete` spares any that is kept."""
+        return ()
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        """All that `delete` would take along now, but for what the copy's own properties have made."""
+        return [part for part in self.takes_along(context.copy) if not context.is_kept(part.id)]
+
+    async def left_behind(self, context: Context) -> str:
+        """What `delete` has to leave in the cloud, and why. Empty if it leaves nothing."""
+        return ""
 
     # Effects. A crash may cut any of them short, so all but `create` must be repeatable.
 
@@ -365,6 +401,11 @@ class ResourceType:
 
     async def delete(self, context: Context) -> None:
         """Deletes the object, and waits until it is gone. It may be gone already, and `copy.id` may be None."""
+
+    async def delete_remains(self, context: Context) -> None:
+        """In place of `delete`, for an object that is confirmed to be gone. It must not risk any data."""
+        if self.loss_of(context.copy) is not Disruption.DATA_LOSS:
+            await self.delete(context)
 
     # What the Heat API can ask of a whole stack. Each is repeatable, and returns when it is done.
 

@@ -9,9 +9,10 @@ from stoker.cloud import Collection, Document, NotFound, Params, Request
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.adoption import keep_name, kept_name, own_object, require_fit
-from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Part, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import SHOW, claim
 from stoker.resources.documents import contains, in_recorded_order
+from stoker.resources.parts import shown_parts
 from stoker.resources.schema import Attribute, Update, is_note
 from stoker.resources.states import States
 from stoker.resources.tokens import Carrier, tag_of, without_tokens
@@ -35,6 +36,8 @@ class RestType(ResourceType):
     """The fields whose order has a meaning."""
     unique: ClassVar[tuple[str, ...]] = ()
     """The properties that no two objects may share all of. A copy that has them is deleted before its successor."""
+    parts: ClassVar[Mapping[str, str]] = {}
+    """The fields that name objects which the service deletes along with this one, and what each is called."""
     carrier: ClassVar[Carrier] = Carrier.NAME
     filters: ClassVar[tuple[str, ...]] = ("name",)
     """The fields that the service's list can filter by. Some services refuse any other."""
@@ -235,6 +238,10 @@ class RestType(ResourceType):
             with suppress(NotFound):
                 await context.cloud.delete(of.service, of.url(context.id), version=of.version)
                 await self.states.deleted(context.cloud, of, context.id)
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        live = await context.cloud.look(self.home(context.copy), context.id) if self.parts else None
+        return shown_parts(live or {}, self.parts)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         copy = context.copy

@@ -6,7 +6,7 @@ from typing import Any
 
 from stoker.cloud import Document
 
-_IN_DESCRIPTION = re.compile(r" ?\[stoker:[^\s\[\]]+\]\Z")
+_IN_DESCRIPTION = re.compile(r" ?\[stoker:([^\s\[\]]+)\]\Z")
 _AS_TAG = re.compile(r"stoker-[a-z2-7]{24}")
 
 
@@ -43,7 +43,13 @@ def is_token_tag(tag: object) -> bool:
 
 def has_token(document: Document) -> bool:
     """Whether the description says that a resource of some stack made this object."""
-    return bool(_IN_DESCRIPTION.search(str(document.get("description"))))
+    return bool(key_in(document))
+
+
+def key_in(document: Document) -> str:
+    """The key of the copy whose token is in the description, if one is."""
+    found = _IN_DESCRIPTION.search(str(document.get("description")))
+    return found[1] if found else ""
 
 
 def without_tokens(value: Any, field: str = "") -> Any:

@@ -16,7 +16,7 @@ from stoker.model.errors import Failure
 from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Baseline, Hook, Request, SettledEdit
-from stoker.runner.ending import baseline_of, summary, turn_back
+from stoker.runner.ending import baseline_of, left_by_rollback, summary, turn_back
 from stoker.runner.grants import grant, in_order, kept_input
 from stoker.runner.means import Means
 from stoker.runner.precedence import Precedence, above
@@ -73,8 +73,12 @@ class Agenda:
         restoring = {key: copy for baseline in going_back if baseline for key, copy in baseline.current.items()}
         outstanding = frozenset(request.path for request in self._ledger.requests.values() if request.converges)
         updated = {request.path for request in served if not request.scaling}
+        baselines = going_back or [self._ledger.baselines.get(it.stack) for it in served]
         return Options(
             served=True,
+            began=max(it.epoch if it else self._ledger.root.epoch for it in baselines),
+            # The door has held an update to this. A resize has no plan until now.
+            stored_template=all(it.scaling for it in served),
             healing=served[0].approval is not None,
             focus={request.path: request.time for request in served},
             dropping=frozenset(it.path for it in served if it.verb is Verb.DELETE and it.path),
@@ -91,6 +95,8 @@ class Agenda:
         ledger = self._ledger
         progress = Progress.FAILED if failures else Progress.COMPLETE
         reason = _reason(failures, request.path) if failures else request.reason
+        if request.verb is Verb.ROLLBACK and not failures and (left := left_by_rollback(ledger)):
+            reason = summary([reason, left]) if reason else left
         if request.verb is not Verb.DISCARD and not self._is_gone(request):
             self.events.of_stack(request.stack, request.verb, progress, reason)
             if not failures and request.verb in (Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
@@ -125,6 +131,9 @@ class Agenda:
             turn_back(ledger, baseline)
         elif not baseline and request.verb not in (Verb.ROLLBACK, Verb.DELETE):
             ledger.put(baseline_of(ledger, request.stack, request.path))
+        elif baseline:  # What the update that it supersedes has made is not its own.
+            ledger.put(replace(baseline, epoch=ledger.root.epoch))
+        ledger.amend_root(began=0)
         if request.scaling:
             begin_scaling(ledger, request.stack, request.scaling)
         if request.verb is Verb.RESTORE and (snapshot := ledger.snapshots.get(str(request.snapshot))):

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from stoker.engine import snapshots
 from stoker.engine.ledger import Ledger, is_holder
+from stoker.engine.losses import LossGate
 from stoker.engine.plan import given_parameters
 from stoker.engine.world import World
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, listed
 from stoker.model.paths import is_within
 from stoker.model.records import Tombstone
-from stoker.model.requests import Baseline
+from stoker.model.requests import Baseline, Snapshot
 from stoker.resources.heat.scalable import SCALING_NOTES
 from stoker.template import Bundle
 
@@ -18,13 +19,15 @@ _REASONS_SHOWN = 3
 
 def settle(ledger: Ledger, bundle: Bundle | None) -> None:
     given = given_parameters(bundle) if bundle else ()
-    ledger.amend_root(settled_input=ledger.root.input, given=given, rearranged=False, healing=False)
+    ledger.amend_root(settled_input=ledger.root.input, given=given, arrived=(), departed=(), healing=False)
 
 
-async def clear_out(world: World, ledger: Ledger) -> list[Failure]:
-    """Deletes what a root has besides its resources."""
+async def clear_out(world: World, ledger: Ledger, gate: LossGate, *, abandons: bool = False) -> list[Failure]:
+    """Deletes what a root has besides its resources. An abandon leaves its snapshots in the cloud too."""
     for snapshot in list(ledger.snapshots.values()):
-        if failures := await snapshots.discard(world, ledger, snapshot):
+        if abandons:
+            ledger.clear(Snapshot, snapshot.key)
+        elif failures := await snapshots.discard(world, ledger, snapshot, gate):
             return failures
     ledger.amend_root(input=None)
     for key in list(ledger.tombstones):
@@ -35,7 +38,7 @@ async def clear_out(world: World, ledger: Ledger) -> list[Failure]:
 def baseline_of(ledger: Ledger, stack: str, path: str = "") -> Baseline:
     copies = [copy for copy in ledger.copies.values() if is_within(copy.path, path)]
     current = {copy.key: {"path": copy.path, "names": copy.names} for copy in copies if copy.current}
-    return Baseline(stack, current, {copy.key: copy.data for copy in copies if is_holder(copy)})
+    return Baseline(stack, current, {copy.key: copy.data for copy in copies if is_holder(copy)}, ledger.root.epoch)
 
 
 def turn_back(ledger: Ledger, baseline: Baseline) -> None:
@@ -44,6 +47,13 @@ def turn_back(ledger: Ledger, baseline: Baseline) -> None:
         if key in ledger.copies:
             scaling = {name: note for name, note in ledger.copies[key].data.items() if name in SCALING_NOTES}
             ledger.amend(key, data={**data, **scaling})
+
+
+def left_by_rollback(ledger: Ledger) -> str:
+    """What the user is told of that, if there is any."""
+    paths = sorted({copy.path for copy in ledger.copies.values() if copy.left_by_rollback and not is_holder(copy)})
+    what = f"The rollback leaves {listed(paths)} untouched, for data that is older or protected."
+    return f"{what} The next plan shows what the template would do." if paths else ""
 
 
 def summary(reasons: Sequence[object], most: int = _REASONS_SHOWN) -> str:

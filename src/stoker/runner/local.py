@@ -44,6 +44,8 @@ class LocalRunner:
     ) -> None:
         ledger, planned_on = planned.ledger, planned.root
         world = replace(world, deadline=world.clock.now() + timeout)
+        if ledger.root.epoch != planned_on.epoch:
+            raise InputError(Problem(f"the stack {planned_on.name} has changed since this plan", hint="Plan again."))
         if planned.course.shortfalls:
             raise InputError(*planned.course.shortfalls)
         if rollback and not planned.options.is_whole:
@@ -55,8 +57,10 @@ class LocalRunner:
         if planned.course.needs_cloud:
             await world.cloud.account()  # A wrong login must be refused before anything is touched.
         healing = planned.options.healing and (planned_on.is_settled or planned_on.healing)
-        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="", healing=healing)
         wanted = planned.bundle.input if planned.bundle else None
+        began = planned_on.began if self._resumes(planned_on, wanted) else planned_on.epoch + 1
+        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="")
+        root, planned = replace(root, healing=healing, began=began), planned.begun_at(began)
         async with self._holding(ledger, root, world.cloud, wanted):
             fallback = self._fallback(planned_on) if rollback and planned.verb is not Verb.DELETE else None
             for record in planned.assumed:
@@ -128,6 +132,12 @@ class LocalRunner:
             with suppress(StoreError), self._store.reading(ledger.root) as rows:  # The journal reports that.
                 collect_mail(rows, ledger)
             await bell.wait()
+
+    def _resumes(self, root: Root, wanted: Input | None) -> bool:
+        """Whether a command was killed in the same operation, or in its rollback."""
+        if not root.began or root.progress is not Progress.IN_PROGRESS or wanted is None:
+            return False
+        return root.verb is Verb.ROLLBACK or root.input == self._store.id_of(wanted)
 
     def _fallback(self, root: Root) -> Fallback:
         # If no input was ever reached, what an earlier try has made is not this operation's to delete.

@@ -18,7 +18,8 @@ from stoker.engine.world import World
 from stoker.model.errors import Failure, InputError, OperationFailed
 from stoker.model.records import Input, Progress, Record, Root, Verb
 from stoker.model.requests import Baseline, Edit
-from stoker.runner.ending import baseline_of, clear_out, settle, summary, turn_back
+from stoker.runner.ending import baseline_of, clear_out, left_by_rollback, settle, summary, turn_back
+from stoker.store import Store
 from stoker.store.codec import encode
 from stoker.template import Bundle
 
@@ -38,16 +39,22 @@ class Planned(Struct, frozen=True):
     overwritten: tuple[Edit, ...] = ()
     """The plan did without them. They are dropped only if it is applied."""
 
-    def seen(self) -> str:
-        return digest(self.root, self.ledger, self.overwritten)
+    def begun_at(self, epoch: int) -> "Planned":
+        return replace(self, options=replace(self.options, began=epoch))
+
+    def seen(self, store: Store) -> str:
+        return digest(store, self.root, self.ledger, self.overwritten)
 
 
-def digest(root: Root, ledger: Ledger, edits: Iterable[Edit] = ()) -> str:
-    """Of the records that decide a plan. A check that finds nothing new leaves it as it is."""
+def digest(store: Store, root: Root, ledger: Ledger, edits: Iterable[Edit] = ()) -> str:
+    """Of the records that decide a plan. A check that finds nothing new leaves it as it is.
+
+    A stack that does not exist has none, so there it is of how many stacks have had its name.
+    """
     copies = (replace(copy, live={}) for copy in ledger.copies.values())
     tables = copies, ledger.intents.values(), ledger.marks.values(), ledger.findings.values()
     records = [sorted(it, key=lambda record: record.key) for it in (*tables, [*ledger.edits.values(), *edits])]
-    own = [root.id, root.input, root.settled_input, root.protected] if root.epoch else None
+    own = [root.id, root.input, root.settled_input, root.protected] if root.epoch else store.uses_of(root) or None
     return hashlib.sha256(encode([own, records])).hexdigest()
 
 
@@ -93,9 +100,13 @@ class Operation:
         ledger.amend_root(input=fallback.input_id)
         bundle = Bundle(fallback.input, self._world.limits) if fallback.input else None
         turn_back(ledger, baseline := ledger.baselines[ledger.root.id])
-        options = Options(delete_first=planned.options.delete_first, restoring=baseline.current)
+        options = Options(
+            delete_first=planned.options.delete_first, restoring=baseline.current, began=planned.options.began
+        )
         troubles = await self._roll_back(bundle, options, summary(failures))
         troubles = [replace(trouble, message=f"the rollback failed too: {trouble.message}") for trouble in troubles]
+        if left := left_by_rollback(ledger):
+            failures[0] = replace(failures[0], hint=f"{failures[0].hint} {left}".strip())
         raise OperationFailed(*failures, *troubles, rolled_back=not troubles)
 
     async def _roll_back(self, bundle: Bundle | None, options: Options, reason: str) -> list[Failure]:
@@ -118,7 +129,7 @@ class Operation:
             self._record(verb, Progress.FAILED, INTERRUPTED)
             raise
         if verb is Verb.DELETE and not failures:
-            failures = await clear_out(self._world, self._ledger)
+            failures = await clear_out(self._world, self._ledger, work.effects.gate)
         if failures:
             self._record(verb, Progress.FAILED, summary(failures))
             return failures

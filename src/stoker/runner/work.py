@@ -9,8 +9,11 @@ from stoker.cloud import CloudError
 from stoker.engine import snapshots
 from stoker.engine.actions import Actions
 from stoker.engine.apply import Apply
-from stoker.engine.approval import excesses
+from stoker.engine.approval import excesses, other_losses
+from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger
+from stoker.engine.losses import LossGate
+from stoker.engine.options import Options
 from stoker.engine.plan import survey
 from stoker.engine.quotas import hold_to_quotas
 from stoker.model.errors import Failure, InputError
@@ -74,6 +77,12 @@ class Work:
         course, tree = await survey(self._world, ledger, bundle, options, None)
         if own and own.approval is not None and (beyond := list(excesses(own.approval, course.changes.values()))):
             raise InputError(*beyond)
+        if (
+            own
+            and own.approved_losses is not None
+            and (more := list(other_losses(own.approved_losses, ledger, course)))
+        ):
+            raise InputError(*more)
         await hold_to_quotas(tree, course)
         if course.shortfalls:
             raise InputError(*course.shortfalls)
@@ -88,18 +97,20 @@ class Work:
         self.apply.on_cleaned_up = partial(self._agenda.forgo_rollbacks, self._served)
         failures = await self.apply.run(bundle, undo=not rolls_back, seconds=seconds)
         if own and not failures:
-            failures = await self._finish(own)
+            failures = await self._finish(own, self.apply.effects.gate)
             if not failures:
                 settle(ledger, bundle)
         return failures
 
-    async def _finish(self, request: Request) -> list[Failure]:
+    async def _finish(self, request: Request, gate: LossGate) -> list[Failure]:
         ledger = self._ledger
         if request.verb is Verb.RESTORE:
-            return await snapshots.restore(self._act_on(""), ledger.snapshots[str(request.snapshot)])
+            snapshot = ledger.snapshots[str(request.snapshot)]
+            asked_for = self._gate_for(snapshots.overwritten_by(ledger, snapshot))
+            return await snapshots.restore(self._act_on("", asked_for), snapshot)
         if request.verb is not Verb.DELETE:
             return []
-        failures = await clear_out(self._world, ledger)
+        failures = await clear_out(self._world, ledger, gate, abandons=request.abandons)
         if ledger.root.trust and not failures:
             await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
             await self._means.identity.revoke(ledger.root.trust)
@@ -110,7 +121,7 @@ class Work:
         ledger, key = self._ledger, str(request.snapshot)
         if request.verb is Verb.DISCARD:
             snapshot = ledger.snapshots.get(key)
-            return await snapshots.discard(self._world, ledger, snapshot) if snapshot else []
+            return await snapshots.discard(self._world, ledger, snapshot, self._gate_for({key})) if snapshot else []
         actions = self._act_on(request.path)
         if actions.needs_cloud:
             await self._world.cloud.account()
@@ -119,7 +130,11 @@ class Work:
         walks = {Verb.CHECK: actions.check, Verb.SUSPEND: actions.suspend, Verb.RESUME: actions.resume}
         return await walks[request.verb]()
 
-    def _act_on(self, path: str) -> Actions:
-        self._actions = Actions(self._world, self._ledger, self._agenda.events, path)
+    def _gate_for(self, losses: set[str]) -> LossGate:
+        """For a request that has no plan, and itself names what is lost."""
+        return LossGate(self._world, self._ledger, Course(losses=losses), Options())
+
+    def _act_on(self, path: str, gate: LossGate | None = None) -> Actions:
+        self._actions = Actions(self._world, self._ledger, self._agenda.events, path, gate)
         self._actions.effects.abandoned_because = _NOT_A_FAILURE
         return self._actions

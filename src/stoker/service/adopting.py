@@ -7,7 +7,7 @@ from stoker.engine.copies import new_copy
 from stoker.engine.effects import Effects, Halt
 from stoker.engine.events import Events
 from stoker.engine.ledger import Ledger
-from stoker.engine.moves import home_for, join_stack
+from stoker.engine.moves import home_for, join_stack, note_arrival
 from stoker.engine.plan import foresee
 from stoker.engine.tree import Node
 from stoker.engine.world import World
@@ -39,7 +39,7 @@ async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path
     join_stack(ledger, copy)
     copy = ledger.copies[copy.key]
     note(ledger, events, copy, (await look_at(world, ledger, [copy])).get(copy.key))
-    ledger.amend_root(rearranged=True)
+    note_arrival(ledger, path)
 
 
 def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:

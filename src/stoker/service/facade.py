@@ -17,9 +17,11 @@ from stoker.engine.events import Events, repeats_a_holder
 from stoker.engine.guards import protect
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
+from stoker.engine.parts import find_protected
 from stoker.engine.plan import plan
 from stoker.engine.secrecy import shown_id
 from stoker.engine.world import World
+from stoker.model.changes import Disruption
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
@@ -108,6 +110,7 @@ class Stoker:
         """Plans a create, an update or a resume. A source without a template overlays the stored input."""
         world, ledger, wanted = self._with_input(stack, source or Source())
         options = Options(self._paths(ledger, delete_first), refresh_names, max_disruption=disruption(max_disruption))
+        options = replace(options, stored_template=source is None or source.template is None)
         return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options))
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
@@ -122,7 +125,7 @@ class Stoker:
         saved.check_owner(kept, file, root.name if root else stack, self._transport.name)
         root = root or stacks.root_named(self._store, stack) or self._new_root(stack)
         world, ledger = self._open(replace(root, account=kept.account or root.account))
-        saved.check_records(kept, file, digest(ledger.root, ledger))
+        saved.check_records(kept, file, digest(self._store, ledger.root, ledger))
         options = kept.options(disruption(max_disruption))
         plan = self._run(make_plan(world, ledger, kept.input, self._settled(ledger.root), options))
         saved.check_outcome(kept, file, plan._planned)
@@ -267,7 +270,10 @@ class Stoker:
         public_url: str | None = None,
         on_decision: Callable[[Verdict], None] = lambda _: None,
     ) -> Iterator[bool]:
-        """Each step checks and heals once, `interval` seconds after the last, and gives whether all is well."""
+        """Each step checks and heals once, `interval` seconds after the last, and gives whether all is well.
+
+        It replaces or wipes a server only if `max_disruption` is `data-loss`, and a volume never.
+        """
         if not interval > 0:
             raise InputError(Problem("the interval must be more than 0 seconds"))
         root = stacks.find_root(self._store, stack)
@@ -281,7 +287,8 @@ class Stoker:
                 yield self._run(watcher.round(root.id))
                 self._run(self._clock.sleep(interval))
 
-        terms = Watch(interval=interval, budget=budget, max_disruption=disruption(max_disruption), timeout=timeout)
+        most = disruption(max_disruption or Disruption.RESTART)
+        terms = Watch(interval=interval, budget=budget, max_disruption=most, timeout=timeout)
         watcher = Watcher(self._store, self._runner, self._clock, afresh, terms, on_decision)
         return rounds()
 
@@ -407,7 +414,8 @@ class Stoker:
             self._run(cloud.account())  # Another name may lead to the same project, and this refuses it if not.
         if root.account and isinstance(self._transport, OpenStackTransport):
             self._transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
-        return World(cloud, self._clock, self._random, self._limits, partial(self._store.config, Projects.ALL))
+        find_config, protected = partial(self._store.config, Projects.ALL), partial(find_protected, self._store)
+        return World(cloud, self._clock, self._random, self._limits, find_config, find_protected=protected)
 
     def _settled(self, root: Root) -> Input | None:
         return stored_input(self._store, root, root.settled_input)

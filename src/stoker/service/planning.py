@@ -70,7 +70,8 @@ async def make_plan(
     course, tree = await survey(world, ledger, bundle, options, settled)
     await hold_to_quotas(tree, course)
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
-    warnings = (*_unfinished(root, healing=options.healing), *course.warnings, *course.shortfalls) if wanted else ()
+    unfinished = _unfinished(root, healing=options.healing) if wanted else ()
+    warnings = (*unfinished, *course.warnings, *course.shortfalls)
     planned = Planned(root, ledger, verb, bundle, options, course, tuple(assumed), overwritten)
     return Plan(root.name, root.cloud, verb, tuple(course.changes.values()), warnings, tuple(findings), world, planned)
 

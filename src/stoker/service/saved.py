@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from msgspec import to_builtins
 
 from stoker.engine.options import Options
-from stoker.model.changes import Change, Disruption
+from stoker.model.changes import Action, Change, Disruption
 from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
@@ -21,7 +21,7 @@ from stoker.store import Store
 from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
 
-_MARK, _FORMAT = "stoker_plan", 1
+_MARK, _FORMAT = "stoker_plan", 2
 _REQUESTS_LONG = 4
 """A file's limit, in times that of a request. It holds the input as text, and a diff of it."""
 _PLAN_AGAIN = "Plan again."
@@ -40,6 +40,7 @@ class Saved(Discreet, frozen=True, kw_only=True):
     """The digest of the rest of the file."""
     changes: Mapping[str, list[Any]]
     names: Mapping[str, str]
+    format: int = 1
 
     def options(self, max_disruption: Disruption) -> Options:
         return Options(frozenset(self.delete_first), self.refresh_names, max_disruption=max_disruption)
@@ -65,10 +66,11 @@ def save(store: Store, plan: Plan, file: Path) -> None:
         input=planned.bundle.input,
         delete_first=tuple(sorted(planned.options.delete_first)),
         refresh_names=planned.options.refresh_names,
-        seen=planned.seen(),
+        seen=planned.seen(store),
         shown=_digest(shown),
         changes={change.path: _gist(change) for change in plan.changes},
         names=planned.course.names,
+        format=_FORMAT,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
     try:
@@ -81,7 +83,7 @@ def save(store: Store, plan: Plan, file: Path) -> None:
 
 def load(store: Store, file: Path, limits: Limits) -> Saved:
     shown = _read(file, _REQUESTS_LONG * limits.max_request_bytes)
-    if shown[_MARK] != _FORMAT:
+    if shown[_MARK] not in range(1, _FORMAT + 1):
         _refuse(file, "the plan was saved by a later Stoker, or was altered", "Use that Stoker, or plan again.")
     foreign = "the plan is foreign: it was made with another state, or another key"
     if not store.database.exists():
@@ -116,11 +118,23 @@ def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
         if saved.names.get(name, found) != found:
             _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
     now = {path: _gist(change) for path, change in planned.course.changes.items()}
+    if saved.format == 1:
+        now |= _as_in_format_1(saved, planned)
     for path in {**saved.changes, **now}:
         if now.get(path) != saved.changes.get(path):
             said, does = (it[path][0] if path in it else "nothing" for it in (saved.changes, now))
             how = f"said {said}, and it is {does} now" if said != does else f"has another {does} now"
             _refuse(file, f"the plan is stale: the cloud has changed, and for {path} it {how}", _PLAN_AGAIN)
+
+
+def _as_in_format_1(saved: Saved, planned: Planned) -> dict[str, list[Any]]:
+    """Its plans listed the delete of a secret, such as a random string, but did not call that `data-loss`."""
+    taking_along = set(planned.course.taken_along.values())
+    return {
+        path: [change.action, saved.changes[path][1], *_gist(change)[2:]]
+        for path, change in planned.course.changes.items()
+        if path in saved.changes and path not in taking_along and change.action in (Action.DELETE, Action.REPLACE)
+    }
 
 
 def _gist(change: Change) -> list[Any]:

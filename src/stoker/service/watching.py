@@ -10,7 +10,7 @@ from msgspec import Struct
 from stoker.cloud import CloudError
 from stoker.engine.check import look_at
 from stoker.engine.events import copy_event, stack_event
-from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.ledger import Ledger, is_holder, is_replaced_if_broken, kind_of
 from stoker.engine.options import Options
 from stoker.engine.standing import standing
 from stoker.engine.world import World
@@ -27,6 +27,7 @@ from stoker.store import Batch, Projects, Store
 _CONFIRM_SECONDS = 10
 _LONGEST_BACKOFF = 3600
 _TRIED_SINGLY = 20
+_UNFINISHED = "its heal did not complete"
 _LOST = (Health.MISSING, Health.BROKEN)
 
 
@@ -54,7 +55,7 @@ class Verdict(Struct, frozen=True):
 class Watch(Struct, frozen=True, kw_only=True):
     interval: float
     budget: int | None = None
-    max_disruption: Disruption = Disruption.DATA_LOSS
+    max_disruption: Disruption = Disruption.RESTART
     timeout: float = 3600
 
 
@@ -116,6 +117,7 @@ class Watcher:
             return False
         if not (tried := await self._heal(world, ledger, confirmed, again.keys()) if confirmed else {}):
             return not again
+        ledger = self._runner.load(ledger.root)
         left = await _troubles(world, ledger, standing(ledger))
         for path, action in tried.items():
             if path in left:
@@ -130,6 +132,8 @@ class Watcher:
         tries, not_before = self._tries.get(path, (0, 0))
         if finding.finding is Health.UNKNOWN or (finding.drift and not any(it.mendable for it in finding.drift)):
             self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}, which no heal can mend")
+        elif _needs_a_person(ledger, finding):
+            self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}. It holds data, so the watcher does not replace it")
         elif self._clock.now() >= not_before:
             return True
         elif self._said.get(path, ("",))[0] is not Ruling.REFUSED:
@@ -206,11 +210,19 @@ class Watcher:
         options = Options(healing=True, max_disruption=self._watch.max_disruption, spared=spared - {""})
         wanted, settled = (stored_input(self._store, root, it) for it in (root.input, root.settled_input))
         findings = [it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key])]
+        # A plan adds to the ledger what it assumes, and one that is refused must not bear on the next.
+        ledger = self._runner.load(root)
+        if ledger.root.epoch != root.epoch:
+            raise InputError(Problem("another command has changed the stack meanwhile"))
         plan = await make_plan(
             world, ledger, wanted, settled, options, [it for it in findings if it.key not in ledger.marks]
         )
-        if wiped := sorted(plan._planned.course.wiped.intersection(chosen)):
-            raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint="Run `stoker heal`."))
+        course, hint = plan._planned.course, "`stoker heal` shows what would be lost, and asks."
+        if wiped := sorted(course.wiped.intersection(chosen)):
+            raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
+        losing = (ledger.copies[key] for key in course.losses)
+        if storage := sorted(it.path for it in losing if _is_storage(it) or it.key in course.losing_more):
+            raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
         if (others := _also_lost(plan, chosen)) and (
             why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
         ):
@@ -274,10 +286,21 @@ async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> 
         if mark := ledger.marks.get(key):
             found[copy.path] = Finding(key, copy.path, Health.BROKEN, mark.reason)
         elif not is_holder(copy) and (copy.error or not copy.ready or key in ledger.intents):
-            found.setdefault(copy.path, Finding(key, copy.path, Health.BROKEN, "its heal did not complete"))
+            found.setdefault(copy.path, Finding(key, copy.path, Health.BROKEN, _UNFINISHED))
     if not found and not ledger.root.is_settled:
         found[""] = Finding("", "", Health.BROKEN, "the last heal did not complete")
     return found
+
+
+def _is_storage(copy: Copy) -> bool:
+    """Such as a volume, a zone or a database, which is there to keep data. A server is not."""
+    return bool(kind_of(copy).service) and not is_replaced_if_broken(copy)
+
+
+def _needs_a_person(ledger: Ledger, finding: Finding) -> bool:
+    copy = ledger.copies.get(finding.key)
+    is_in_error = finding.finding is Health.BROKEN and finding.detail != _UNFINISHED and finding.key not in ledger.marks
+    return is_in_error and copy is not None and _is_storage(copy)
 
 
 def _lost(ledger: Ledger, troubles: Iterable[Finding]) -> set[str]:

@@ -1,14 +1,25 @@
 """The steps from an older format to this one. CONTRIBUTING.md says how to add a format."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from stoker.store.migrator import Migrator
 
 Migration: TypeAlias = Callable[["Migrator"], None]
 
-MIGRATIONS: tuple[Migration, ...] = ()
+
+def _to_format_2(migrator: "Migrator") -> None:
+    def with_paths(root: dict[str, Any]) -> dict[str, Any]:
+        # Format 1 did not say which paths were moved, so any may have been.
+        return {**root, "arrived": [""], "departed": [""]} if root.pop("rearranged", False) else root
+
+    migrator.rewrite("roots", with_paths)
+    text = 'VARCHAR COLLATE "C"' if migrator.op.get_bind().dialect.name == "postgresql" else "VARCHAR"
+    migrator.op.execute(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
+
+
+MIGRATIONS: tuple[Migration, ...] = (_to_format_2,)
 """The first leads from format 1 to format 2, and so on."""
 
 

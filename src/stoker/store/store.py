@@ -65,6 +65,12 @@ class Store:
         above = "id IN (SELECT root FROM outlines WHERE key = ?)"
         return next(iter(self._roots(project, "id = ?", stack) or self._roots(project, above, stack)), None)
 
+    def uses_of(self, root: Root) -> int:
+        """How many stacks of this name were made since it was first asked about. A purge does not lower it."""
+        with self.database.writing() as connection:
+            connection.run("INSERT INTO planned_names (name, uses) VALUES (?, 0) ON CONFLICT DO NOTHING", root.name)
+            return int(connection.rows("SELECT uses FROM planned_names WHERE name = ?", root.name)[0][0])
+
     def nested_id(self, project: str, name: str) -> str | None:
         return next((key for (key,) in self._rows(_NESTED_ID, project, name)), None)
 

@@ -31,6 +31,8 @@ _UNKEYED = (
     " (id {counter}, root {name} NOT NULL, stack {name} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL)",
     "CREATE INDEX by_root ON events (root, id)",
     "CREATE INDEX by_stack ON events (stack, id)",
+    # The names for which the plan of a create was saved. Such a plan is spent once `uses` rises.
+    "CREATE TABLE planned_names (name {name} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))",
 )
 _COLUMN_TYPES = {"serial": "BIGINT", "deleted": "FLOAT"}
 _SEARCHED = ("name", "copy", "server", "config")

@@ -102,7 +102,10 @@ class Transaction:
         """Whether the name was free."""
         row = root.id, root.project, 0, *self._root_row(root)
         claim = f"INSERT INTO roots (id, project, revision, name, epoch, body) VALUES {marks(row)}"
-        return bool(self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row))
+        if not self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row):
+            return False
+        self.connection.run("UPDATE planned_names SET uses = uses + 1 WHERE name = ?", root.name)
+        return True
 
     def keep(self, wanted: Input) -> str:
         """Stores an input, and returns its id."""

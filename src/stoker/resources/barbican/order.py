@@ -30,7 +30,8 @@ class Order(base.BarbicanType):
 
     name = "OS::Barbican::Order"
     collection = base.ORDERS
-    loss = Disruption.DATA_LOSS
+    loss = Disruption.DATA_LOSS  # The stack forgets the key.
+    replace_if_broken = True  # Then it has no key.
     properties = {
         "type": Property(Shape.STRING, "What to generate.", required=True, constraints=one_of(*_TAKES)),
         "name": base.NAME,
@@ -109,10 +110,14 @@ class Order(base.BarbicanType):
         secret = ref and base.members(await context.cloud.read(base.CONTAINERS, ref)).get(attribute)
         return await base.payload_of(context.cloud, secret) if secret else None
 
+    async def left_behind(self, context: Context) -> str:
+        refs = [ref for field in _RESULTS if (ref := context.copy.attributes.get(field))]
+        return f"the key that it generated stays in Barbican: {', '.join(refs)}" if refs else ""
+
     async def delete(self, context: Context) -> None:
-        """What it generated goes first, as only the order leads to that."""
+        """Its key stays, as data may be encrypted with it. That of an unfinished order was never used, and goes."""
         cloud = context.cloud
-        order = await cloud.read(self.collection, context.id) if context.copy.id else None
+        order = await cloud.read(self.collection, context.id) if context.copy.id and not context.copy.ready else None
         if self.states.is_moving(order):
             order = await cloud.wait(self.collection, context.id, lambda seen: not self.states.is_moving(seen))
         made = [(kind, order[field]) for field, kind in _RESULTS.items() if order and order.get(field)]

@@ -10,6 +10,7 @@ from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Length
 
 ZONES = Collection("dns", "/zones", "", "zones")
+RECORD_SETS = Collection("dns", "/zones/{zone}/recordsets", "", "recordsets", called="record set")
 
 NAME_LENGTH = (Length(None, 255),)
 TTL = changeable(
@@ -20,6 +21,7 @@ DESCRIPTION = changeable(Shape.STRING, "What it is for.", constraints=(Length(No
 
 class DesignateType(RestType):
     tried = False
+    replace_if_broken = False  # Its ERROR only means that a name server is behind.
     carrier = Carrier.SHORT_DESCRIPTION
     states = States(moving=("PENDING",), failed=("ERROR",), gone=("DELETED",), undeleted=("ERROR",))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stoker.cloud import Cloud, Collection, Document
+from stoker.cloud import Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
@@ -20,7 +20,7 @@ class RecordSet(base.DesignateType):
     """The DNS records of one name and type."""
 
     name = "OS::Designate::RecordSet"
-    collection = Collection("dns", "/zones/{zone}/recordsets", "", "recordsets", called="record set")
+    collection = base.RECORD_SETS
     loss = Disruption.RESTART
     properties = {
         "zone": Property(Shape.STRING, "Its zone.", required=True, refers="designate.zone"),

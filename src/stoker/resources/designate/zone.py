@@ -1,14 +1,15 @@
 """OS::Designate::Zone."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from stoker.cloud import Document
 from stoker.model.changes import Disruption
 from stoker.model.values import Value
-from stoker.resources.base import Context, Peers, Properties, StepFailed
+from stoker.resources.base import Context, Part, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
 from stoker.resources.designate import base
+from stoker.resources.parts import list_parts, part_of
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
 
@@ -64,6 +65,13 @@ class Zone(base.DesignateType):
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [(self.name, name) for name in _lineage(wanted.get("name"))[1:]]
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        """Designate makes the SOA and NS records at a zone's own name."""
+        apex = context.copy.properties["name"].lower()
+        found = await list_parts(context, base.RECORD_SETS.under({"zone": context.id}))
+        own = (it for it in found if it["type"] not in ("SOA", "NS") or it["name"].lower() != apex)
+        return [part_of("record set", it) for it in own if not self.states.is_gone(it) and it.get("action") != "DELETE"]
 
     async def vet_delete_first(self, context: Context) -> None:
         own = context.copy.properties["name"].lower()

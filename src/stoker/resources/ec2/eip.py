@@ -24,6 +24,7 @@ class EIP(base.NeutronType):
     name = "AWS::EC2::EIP"
     collection = FLOATING_IPS
     loss = Disruption.RESTART
+    parts = {"port_forwardings": "port forward"}
     properties = {
         "InstanceId": changeable(
             Shape.STRING, "The instance that it leads to.", refers="nova.server", disruption=Disruption.RESTART

@@ -9,7 +9,7 @@ from stoker.cloud import Cloud
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
-from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType
+from stoker.resources.base import Attributes, Context, Observation, Part, Peers, Properties, ResourceType
 from stoker.resources.schema import Update, is_note
 
 _SETTLED = "(settled)"
@@ -24,7 +24,7 @@ class Translated(ResourceType):
     """The native property that each of its own goes into. One that has none is without effect."""
 
     def __init_subclass__(cls) -> None:
-        for flag in ("service", "lookup", "loss", "attachment", "pinned", "snapshots"):
+        for flag in ("service", "lookup", "loss", "replace_if_broken", "attachment", "pinned", "snapshots"):
             if flag not in vars(cls):
                 setattr(cls, flag, getattr(cls.native, flag))
 
@@ -104,6 +104,12 @@ class Translated(ResourceType):
     def host_pool(self, properties: Properties) -> Value:
         return self.native.host_pool(self.translate(properties))
 
+    def takes_along(self, copy: Copy) -> Sequence[Part]:
+        return self.native.takes_along(self.view(copy))
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        return await self.native.find_parts(self._within(context))
+
     async def vet_delete(self, context: Context) -> None:
         await self.native.vet_delete(self._within(context))
 
@@ -151,6 +157,9 @@ class Translated(ResourceType):
 
     async def delete(self, context: Context) -> None:
         await self.native.delete(self._within(context))
+
+    async def delete_remains(self, context: Context) -> None:
+        await self.native.delete_remains(self._within(context))
 
     async def suspend(self, context: Context) -> None:
         await self.native.suspend(self._within(context))

@@ -4,6 +4,7 @@ import string
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal, is_known
 from stoker.resources.base import Attributes, Context, Properties, ResourceType
@@ -30,6 +31,7 @@ class RandomString(ResourceType):
     """A secret that is drawn once, and kept until a property changes."""
 
     name = "OS::Heat::RandomString"
+    loss = Disruption.DATA_LOSS  # Only the state has its value.
     properties = {
         "length": Property(Shape.INTEGER, "How many characters.", default=32, constraints=(Range(1, 512),)),
         "character_classes": Property(

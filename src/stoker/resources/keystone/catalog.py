@@ -1,11 +1,12 @@
 """OS::Keystone::Region, Service and Endpoint."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from stoker.model.values import Value
-from stoker.resources.base import Context, Properties, StepFailed
+from stoker.resources.base import Context, Part, Properties, StepFailed
 from stoker.resources.declaring import NAME, changeable, claim, one_of
 from stoker.resources.keystone import base
+from stoker.resources.parts import list_parts, part_of
 from stoker.resources.schema import Flaw, Property, Shape
 
 
@@ -58,6 +59,9 @@ class Service(base.KeystoneType):
         "enabled": base.ENABLED,
     }
     filters = ("type",)
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        return [part_of("endpoint", it) for it in await list_parts(context, base.ENDPOINTS, "service_id")]
 
 
 class Endpoint(base.KeystoneType):

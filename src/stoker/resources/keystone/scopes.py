@@ -1,13 +1,17 @@
 """OS::Keystone::Domain, Project and Role."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from stoker.cloud import SECURITY_GROUPS, CloudError, NotFound
 from stoker.model.changes import Disruption
-from stoker.resources.base import Context
+from stoker.resources.base import Context, Part
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.keystone import base
+from stoker.resources.parts import list_parts, part_of
 from stoker.resources.schema import Attribute, Property, Shape
+
+_IN_A_DOMAIN = base.PROJECTS, base.USERS, base.GROUPS, base.ROLES
 
 
 class Domain(base.KeystoneType):
@@ -20,11 +24,16 @@ class Domain(base.KeystoneType):
     properties = {"name": NAME, "description": base.DESCRIPTION, "enabled": base.ENABLED}
     unique = ("name",)
 
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        live = await context.cloud.read(self.collection, context.id)
+        kinds = _IN_A_DOMAIN if live and not live["enabled"] else ()
+        return [part_of(kind.noun, it) for kind in kinds for it in await list_parts(context, kind, "domain_id")]
+
     async def delete(self, context: Context) -> None:
         """Keystone deletes only a disabled domain, since all that is in it goes too. An empty one needs no guard."""
         live = await context.cloud.read(self.collection, context.id) if context.copy.id else None
         if live and live["enabled"]:
-            for kind in (base.PROJECTS, base.USERS, base.GROUPS, base.ROLES):
+            for kind in _IN_A_DOMAIN:
                 if inside := await context.cloud.having(kind, "domain_id", context.id):
                     message = f"the domain still has the {kind.noun} '{inside[0]['name']}'"
                     raise CloudError(f"{message}: disable the domain, to delete it with all that is in it", 403)
@@ -57,13 +66,16 @@ class Project(base.InDomain):
     renamed = {"domain": "domain_id", "parent": "parent_id"}
 
     async def delete(self, context: Context) -> None:
+        await self.delete_remains(context)
+        await super().delete(context)
+
+    async def delete_remains(self, context: Context) -> None:
         # Neutron gives each project a group unasked, and would keep it for ever.
         if context.copy.id and await context.cloud.endpoint("network"):
             for group in await context.cloud.having(SECURITY_GROUPS, "project_id", context.id):
                 if group["name"] == "default":
                     with suppress(NotFound):
                         await context.cloud.delete("network", SECURITY_GROUPS.url(group["id"]))
-        await super().delete(context)
 
 
 class Role(base.KeystoneType):

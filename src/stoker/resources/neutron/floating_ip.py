@@ -27,6 +27,7 @@ class FloatingIP(base.NeutronType):
     extension = "router"
     lookup = "neutron.floatingip"
     loss = Disruption.RESTART
+    parts = {"port_forwardings": "port forward"}
     properties = {
         "floating_network": Property(
             Shape.STRING,

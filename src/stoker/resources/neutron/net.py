@@ -1,15 +1,17 @@
 """OS::Neutron::Net."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from typing import Any, ClassVar
 
-from stoker.cloud import NETWORKS, Document
-from stoker.resources.base import Context, Properties
+from stoker.cloud import NETWORKS, SUBNETS, Document
+from stoker.model.waiting import all_of
+from stoker.resources.base import Context, Part, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
+from stoker.resources.parts import list_parts, part_of
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format
@@ -71,6 +73,16 @@ class Net(base.NeutronType):
         if "dhcp_agent_ids" in changed and (agents or context.copy.properties.get("dhcp_agent_ids")):
             await Agents("dhcp", NETWORKS).place(context.cloud, context.id, agents)
         return await super().arrange(context, live, wanted, changed)
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        """Neutron itself makes the first segment, and the RBAC policies for everyone that `shared` stands for."""
+        sources = (SUBNETS, "network_id"), (SEGMENTS, "network_id"), (base.RBAC_POLICIES, "object_id")
+        subnets, segments, policies = await all_of(list_parts(context, *source) for source in sources)
+        return [
+            *(part_of("subnet", it) for it in subnets),
+            *(part_of("segment", it) for it in segments if it["name"] or it.get("description")),
+            *(part_of("RBAC policy", it) for it in policies if it["target_tenant"] != "*" or context.peer(it["id"])),
+        ]
 
     async def fetch(self, context: Context, attribute: str) -> Any:
         own = without_tokens(await context.cloud.having(SEGMENTS, "network_id", context.id))

@@ -25,6 +25,7 @@ class FloatingIP(base.NeutronType):
     lookup = "neutron.floatingip"
     hidden = True
     loss = Disruption.RESTART
+    parts = {"port_forwardings": "port forward"}
     properties = {
         "pool": Property(Shape.STRING, "The external network; by default the only one.", refers="neutron.network")
     }

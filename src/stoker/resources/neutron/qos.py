@@ -38,6 +38,7 @@ class QoSPolicy(base.NeutronType):
     properties = {"name": NAME, "description": base.DESCRIPTION, "shared": base.SHARED, "tenant_id": base.TENANT_ID}
     attributes = {"rules": Attribute("Its rules.", live=True), "show": SHOW}
     cleared = {"description": ""}
+    parts = {"rules": "QoS rule"}
 
 
 class _Rule(RestType):

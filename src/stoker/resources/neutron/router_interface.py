@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from stoker.cloud import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
-from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Part, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
 from stoker.resources.neutron import bindings
 from stoker.resources.neutron.base import NeutronLink, has_successor
@@ -94,6 +94,10 @@ class RouterInterface(NeutronLink):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        port = context.copy.properties.get("port")
+        return [Part("port", port)] if port and not has_successor(context) and not context.peer(port) else ()
 
     async def vet_delete(self, context: Context) -> None:
         port = context.copy.properties.get("port")

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document, NotFound
 from stoker.model.records import Copy
 from stoker.model.values import is_known
-from stoker.resources.base import Attributes, Context, Properties
+from stoker.model.waiting import all_of
+from stoker.resources.base import Attributes, Context, Part, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.neutron import base
 from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
+from stoker.resources.parts import list_parts, part_of
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.tokens import has_token
 from stoker.template.constraints import AllowedValues
@@ -111,6 +113,20 @@ class SecurityGroup(base.NeutronType):
         made = await add_rules(context.cloud, context.id, absent)
         await _delete(context, _without(doomed, in_the_way))
         return {**live, "security_group_rules": [*kept, *made]}
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        """The rules that others have added to it, and those of other groups that name it as their remote group."""
+        copy, fields = context.copy, ("security_group_id", "remote_group_id")
+        own, remote = await all_of(list_parts(context, SECURITY_GROUP_RULES, field) for field in fields)
+        added = [rule for rule in own if _is_resource(context, rule)]
+        if copy.ready and not copy.error:  # Or it may have rules of a definition that it never reached.
+            unlisted = _unwanted(context, listed_rules(copy.properties["rules"], context.id), own)
+            added += [rule for rule in unlisted if rule["direction"] == "ingress"]
+        others = (rule for rule in remote if rule["security_group_id"] != context.id)
+        return [
+            *(part_of("rule", rule) for rule in added),
+            *(part_of("rule", rule, within="" if has_token(rule) else rule["security_group_id"]) for rule in others),
+        ]
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         attributes = await super().adopt(context, notes)

@@ -8,6 +8,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Context, Properties, StepFailed
 from stoker.resources.cinder.attaching import Link
+from stoker.resources.cinder.volume_schema import TOKEN
 from stoker.resources.nova.calls import wait_briefly
 from stoker.resources.schema import Flaw
 
@@ -163,6 +164,18 @@ async def spare_kept(context: Context, server: Document) -> None:
             await _set_fate(context, volume, dies=False)
         elif context.peer(volume) and await context.cloud.supports("compute", _CAN_SPARE):
             await _set_fate(context, volume, dies=False)  # Its own delete may never come, or may need a backup first.
+        elif volume not in given and not context.peer(volume) and await _was_attached_later(context, volume):
+            await _require_sparing(context, volume)
+            await _set_fate(context, volume, dies=False)
+
+
+async def _was_attached_later(context: Context, volume: str) -> bool:
+    """Whether somebody else has attached it, so that no plan has said that it goes with the server."""
+    disks = mappings(context.copy.properties)
+    if not any(it["destination_type"] == "volume" and it["source_type"] != "volume" for it in disks):
+        return True
+    found = await context.cloud.read(VOLUMES, volume)
+    return found is not None and TOKEN in found["metadata"]
 
 
 async def _require_sparing(context: Context, volume: str) -> None:

@@ -8,7 +8,7 @@ from stoker.model.records import Health
 from stoker.resources.base import Context, Observation
 from stoker.resources.neutron.matching import covers
 from stoker.resources.nova import attributes, images, labels, networks, wiring
-from stoker.resources.nova.calls import GONE, TAGGED_SERVERS, fault, server_name, shown_tags
+from stoker.resources.nova.calls import TAGGED_SERVERS, fault, server_name, shown_tags
 from stoker.resources.nova.power import HALTED
 
 _Drift: TypeAlias = tuple[str, Any, str]
@@ -17,11 +17,12 @@ _Drift: TypeAlias = tuple[str, Any, str]
 
 async def observe(context: Context) -> Observation:
     server = await context.cloud.look(TAGGED_SERVERS, context.id)
-    if not server or server["status"] in GONE:
-        return Observation(
-            Health.MISSING, f"server {context.id} {'was soft-deleted' if server else 'no longer exists'}"
-        )
+    if not server or server["status"] == "DELETED":
+        return Observation(Health.MISSING, f"server {context.id} no longer exists")
     status = server["status"]
+    if status == "SOFT_DELETED":
+        detail = f"server {context.id} was soft-deleted"
+        return Observation(Health.MISSING, detail, drift={"status": status}, restorable=True)
     # All that Nova shows of a server whose cell is down is its id and this status.
     if status == "UNKNOWN":
         return Observation(Health.UNKNOWN, "Nova does not know the server's state", context.copy.attributes)

@@ -1,11 +1,12 @@
 """OS::Nova::KeyPair. A pair belongs to one user, and Nova shows it only to that user and to administrators."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
 from stoker.cloud import KEYPAIRS, Cloud, CloudError, Document, NotFound
+from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.adoption import require_fit
@@ -50,6 +51,9 @@ class KeyPair(ResourceType):
         default = "ssh" if name == "type" else None
         return bool((wanted.get(name) or default) == (copy.properties.get(name) or default))
 
+    def loss_of(self, copy: Copy) -> Disruption:
+        return Disruption.DATA_LOSS if "private_key" in copy.data else Disruption.NONE
+
     def foresee_reference(self, wanted: Properties) -> Value:
         return wanted["name"]
 
@@ -85,14 +89,14 @@ class KeyPair(ResourceType):
                 return name
             raise StepFailed(f"a key pair named '{name}' already exists")
         await context.remember(name_was_free=True, owner=user or await context.cloud.user())
-        body = {"name": name, "public_key": context.copy.data["public_key"], **_naming(user)}
-        if "type" in properties:
-            body["type"] = properties["type"]
-        version = _version(user)
-        if {".", "@"} & set(name) and await context.cloud.supports("compute", "2.92"):
-            version = "2.92"
-        await context.cloud.post("compute", KEYPAIRS.path, {"keypair": body}, version=version)
+        await _import(context, user)
         return name
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        """Only a pair that was deleted by hand is updated: its public key is imported again."""
+        if not await _read_own(context.cloud, context.copy):
+            await _import(context, _owner(context.copy))
+        return await self.finish(context)
 
     def carries_token(self, copy: Copy) -> bool:
         return False
@@ -106,7 +110,7 @@ class KeyPair(ResourceType):
 
     async def finish(self, context: Context) -> Attributes:
         seen = await self.observe(context)
-        if seen.health in (Health.MISSING, Health.UNKNOWN):
+        if seen.health in (Health.MISSING, Health.BROKEN, Health.UNKNOWN):
             raise StepFailed(seen.detail)
         return seen.attributes
 
@@ -116,7 +120,7 @@ class KeyPair(ResourceType):
         except _OutOfReach as error:
             return Observation(Health.UNKNOWN, str(error), context.copy.attributes)
         if not found:
-            return Observation(Health.MISSING, f"key pair '{context.id}' no longer exists")
+            return await _absence(context)
         keys = {"public_key": found["public_key"], "private_key": "", **context.copy.data}
         return Observation(attributes={"show": found} | {name: keys[name] for name in ("public_key", "private_key")})
 
@@ -156,6 +160,27 @@ class KeyPair(ResourceType):
                 raise StepFailed(f"its private key does not belong to this user's key pair '{context.id}'")
             await context.remember(private_key=private)
         return await self.finish(context)
+
+
+async def _import(context: Context, user: str | None) -> None:
+    properties = context.copy.properties
+    body = {"name": properties["name"], "public_key": context.copy.data["public_key"], **_naming(user)}
+    if "type" in properties:
+        body["type"] = properties["type"]
+    version = _version(user)
+    if {".", "@"} & set(properties["name"]) and await context.cloud.supports("compute", "2.92"):
+        version = "2.92"
+    await context.cloud.post("compute", KEYPAIRS.path, {"keypair": body}, version=version)
+
+
+async def _absence(context: Context) -> Observation:
+    """A saved private key still opens the servers that were made with it, so it outlives Nova's record."""
+    copy, detail = context.copy, f"key pair '{context.id}' no longer exists"
+    if not (copy.ready and "private_key" in copy.data):
+        return Observation(Health.MISSING, detail)
+    if await _read(context.cloud, context.id, _owner(copy)):
+        return Observation(Health.BROKEN, f"{detail}, and another key has its name")
+    return Observation(Health.MISSING, detail, drift={"status": "DELETED"}, restorable=True)
 
 
 def _owner(copy: Copy) -> str | None:

@@ -126,13 +126,18 @@ async def finish(context: Context) -> Attributes:
 
 
 async def delete(context: Context) -> None:
+    server = await context.cloud.look(TAGGED_SERVERS, context.id) if context.copy.id else None
+    if server:
+        await _destroy(context, server)
+    await delete_remains(context, disks.attached(server) if server else ())
+
+
+async def delete_remains(context: Context, attached: Sequence[str] = ()) -> None:
+    """Once the server is gone, it waits for its volumes to be free, and deletes the ports that were made for it."""
     copy = context.copy
     if copy.id:
-        volumes = [volume for volume in disks.volumes(copy.properties) if f"volume:{volume}" not in copy.lent]
-        if server := await context.cloud.look(TAGGED_SERVERS, copy.id):
-            volumes += disks.attached(server)
-            await _destroy(context, server)
-        await disks.await_release(context, dict.fromkeys(volumes))
+        given = [volume for volume in disks.volumes(copy.properties) if f"volume:{volume}" not in copy.lent]
+        await disks.await_release(context, dict.fromkeys((*given, *attached)))
     await wiring.dismantle(context)
 
 

@@ -1,8 +1,8 @@
 """Halts a server, and sets it running again."""
 
-from stoker.cloud import Document
+from stoker.cloud import SERVERS, Document
 from stoker.resources.base import Context, StepFailed
-from stoker.resources.nova.calls import act, at_rest
+from stoker.resources.nova.calls import TASK, act, at_rest
 
 HALTED = {
     "SHUTOFF": ("stopped", "os-start"),
@@ -20,6 +20,13 @@ async def start(context: Context, server: Document) -> Document:
     if server["status"] != "ACTIVE":
         raise StepFailed(f"the server did not start: it is {server['status']}")
     return server
+
+
+async def undelete(context: Context) -> None:
+    """Restores the server if it is soft-deleted. Nova keeps its disks, ports and volumes until it reclaims it."""
+    server = await context.cloud.wait(SERVERS, context.id, lambda it: not it or not it.get(TASK))
+    if server and server["status"] == "SOFT_DELETED":
+        await act(context, "restore")
 
 
 async def suspend(context: Context) -> None:

@@ -9,7 +9,7 @@ from stoker.cloud import Cloud
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, is_known
-from stoker.resources.base import Attributes, Callback, Context, Observation, Peers, Properties, ResourceType
+from stoker.resources.base import Attributes, Callback, Context, Observation, Part, Peers, Properties, ResourceType
 from stoker.resources.guests import feed, polling
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.nova import (
@@ -42,6 +42,7 @@ class Server(ResourceType):
     service = "compute"
     lookup = "nova.server"
     loss = Disruption.DATA_LOSS
+    replace_if_broken = True
     snapshots = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
@@ -134,8 +135,9 @@ class Server(ResourceType):
         hints = properties.get("scheduler_hints", {})
         return hints if isinstance(hints, Unknown) else hints.get("group") or None
 
-    def takes_along(self, copy: Copy) -> Sequence[str]:
-        return [volume for volume, disk in disks.volumes(copy.properties).items() if disk["delete_on_termination"]]
+    def takes_along(self, copy: Copy) -> Sequence[Part]:
+        dying = (volume for volume, disk in disks.volumes(copy.properties).items() if disk["delete_on_termination"])
+        return [Part("volume", volume) for volume in dying if f"volume:{volume}" not in copy.lent]
 
     async def vet_delete(self, context: Context) -> None:
         await disks.vet_delete(context)
@@ -178,6 +180,10 @@ class Server(ResourceType):
 
     async def delete(self, context: Context) -> None:
         await lifecycle.delete(context)
+        await feed.remove(context.cloud, context.copy)
+
+    async def delete_remains(self, context: Context) -> None:
+        await lifecycle.delete_remains(context)
         await feed.remove(context.cloud, context.copy)
 
     async def suspend(self, context: Context) -> None:

@@ -22,6 +22,8 @@ async def update(context: Context, wanted: Properties, changed: Set[str]) -> Att
 
 
 async def _change(context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+    if "status" in changed:
+        await power.undelete(context)
     server = await at_rest(context)
     if "flavor" in changed:
         server = await _conclude_resize(context, server, wanted["flavor"])

@@ -18,6 +18,7 @@ class L7Policy(base.PartType):
 
     name = "OS::Octavia::L7Policy"
     collection = LOOKUPS["octavia.l7policy"].collection
+    parts = {"rules": "L7 rule"}
     lookup = "octavia.l7policy"
     parent = "listener"
     properties = {

@@ -22,6 +22,7 @@ class Listener(base.PartType):
     lookup = "octavia.listener"
     parent = "loadbalancer"
     loss = Disruption.RESTART
+    parts = {"l7policies": "L7 policy"}
     properties = {
         "name": NAME,
         "description": base.DESCRIPTION,

@@ -1,6 +1,6 @@
 """OS::Octavia::LoadBalancer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 from stoker.cloud import SUBNETS, Cloud, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
-from stoker.resources.base import Attributes, Context, Peers, Properties
+from stoker.resources.base import Attributes, Context, Part, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, claim
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import BALANCERS, STATES, at_rest, when_active
+from stoker.resources.parts import shown_parts
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import Format
 
@@ -76,6 +77,11 @@ class LoadBalancer(base.BalancedType):
     def holdings(self, copy: Copy) -> Iterable[str]:
         chosen = claim("address", _shown(copy, "vip_network_id"), _shown(copy, "vip_address"))
         return chosen or self.claims(copy.properties)
+
+    async def find_parts(self, context: Context) -> Sequence[Part]:
+        """Only a broken one is deleted with its parts."""
+        live = await context.cloud.read(BALANCERS, context.id)
+        return shown_parts(live, {"listeners": "listener", "pools": "pool"}) if live and STATES.has_failed(live) else ()
 
     async def delete(self, context: Context) -> None:
         if context.copy.id:

@@ -36,6 +36,7 @@ class Pool(base.PartType):
     lookup = "octavia.pool"
     parent = "listener"
     loss = Disruption.RESTART
+    parts = {"members": "member", "healthmonitor_id": "health monitor"}
     properties = {
         "name": NAME,
         "description": base.DESCRIPTION,

@@ -31,6 +31,7 @@ class Container(RestType):
     tried = False
     collection = CONTAINERS
     loss = Disruption.DATA_LOSS
+    replace_if_broken = True
     properties = declaration.PROPERTIES
     attributes = {
         **echoes(name="Its name."),

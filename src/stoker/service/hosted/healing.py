@@ -23,9 +23,11 @@ from stoker.store.codec import encode
 
 
 def fingerprint(plan: Plan) -> str:
-    """A caller gives it back, to say which plan it agrees to."""
+    """A caller gives it back, to say which plan it agrees to, and for which objects."""
     diffs = {change.path: change.diff for change in plan.changes if change.diff}
-    return hashlib.sha256(encode([plan._planned.root.input, _approval(plan), diffs])).hexdigest()
+    approval, root = _approval(plan), plan._planned.root
+    objects = sorted((key, copy.id) for key, copy in plan._planned.ledger.copies.items() if copy.path in approval)
+    return hashlib.sha256(encode([root.id, root.input, approval, diffs, objects])).hexdigest()
 
 
 async def plan(target: Target) -> Plan:
@@ -47,7 +49,8 @@ async def heal(target: Target, agreed: str) -> None:
             for finding in planned.findings:
                 desk.batch.put(finding)
             terms = replace(desk.view.root.terms, rollback=False)  # What it would go back to is broken.
-            desk.submit(Verb.UPDATE, input=desk.view.root.input, terms=terms, approval=_approval(planned))
+            approval, losses = _approval(planned), tuple(sorted(planned._planned.course.losses))
+            desk.submit(Verb.UPDATE, input=desk.view.root.input, terms=terms, approval=approval, approved_losses=losses)
 
 
 async def _plan(target: Target, authority: Trust | str) -> Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stoker.engine.guards import outdated_template
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
@@ -92,6 +93,8 @@ async def restore(target: Target, key: str) -> None:
             raise NotSupported("Restoring incomplete snapshot is not supported.")
         admit(desk.view, desk.outline, Verb.RESTORE)
         refuse_protected(desk.view, desk.outline, "a restore could wipe it")
+        if desk.view.root.rearranged:
+            raise InputError(outdated_template(desk.view.root, "and a restore would undo that"))
         desk.submit(Verb.RESTORE, input=snapshot.input, snapshot=key)
 
 

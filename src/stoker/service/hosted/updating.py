@@ -25,6 +25,7 @@ from stoker.service.hosted.views import Preview, Submission
 from stoker.service.settings import SANDBOX
 from stoker.service.unmasking import has_mask, unmasked
 from stoker.template import Bundle
+from stoker.template.clients import with_kept_values
 
 _TRIES = 20
 """Of an update whose base another request has changed meanwhile."""
@@ -54,7 +55,7 @@ async def update(target: Target, given: Submission) -> None:
             change = _Update(target, given)
         admit(change.view, change.outline, Verb.UPDATE)
         async with target.authorised(brings_input=change.is_new) as authority:
-            if change.is_new or change.view.root.protected:
+            if change.is_new or change.view.root.protected or change.view.root.rearranged:
                 refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
             with target.desk(authority) as desk:
                 admit(desk.view, desk.outline, Verb.UPDATE)
@@ -103,6 +104,7 @@ class _Update:
             unprivileged=is_unprivileged(self._target.caller),
             focus={outline.path: place["time"]},
             observing=self._given.observe,
+            stored_template=self._given.template is None and not self._given.template_url,
             settled=kept_input(means, view.ledger),
         )
         with without_false_lines(edit.input if edit else whole):
@@ -113,7 +115,8 @@ class _Update:
         given, stored = self._given, self._definition.bundle.input
         if given.overlay and not given.changes_input and stored.template:
             return stored
-        return self._target.context.inputs.compose(given, stored if given.overlay else NOTHING, unmask=self._unmask)
+        compose = self._target.context.inputs.compose
+        return self._keeping(compose(given, stored if given.overlay else NOTHING, unmask=self._unmask))
 
     def _edit(self) -> Edit | None:
         given, compose, earlier = self._given, self._target.context.inputs.compose, self.base
@@ -121,9 +124,14 @@ class _Update:
         if given.overlay and not given.changes_input:
             return earlier
         if not given.overlay:
-            return Edit(self.outline.key, self.outline.path, compose(given, unmask=self._unmask), whole=True)
+            whole = self._keeping(compose(given, unmask=self._unmask))
+            return Edit(self.outline.key, self.outline.path, whole, whole=True)
         edit = earlier or Edit(self.outline.key, self.outline.path, NOTHING, whole=False)
-        return replace(edit, input=compose(given, edit.input, self._definition.template, unmask=self._unmask))
+        overlaid = compose(given, edit.input, self._definition.template, unmask=self._unmask)
+        return replace(edit, input=self._keeping(overlaid))
+
+    def _keeping(self, new: Input) -> Input:
+        return with_kept_values(new, self._definition.earlier_inputs(), self._target.context.means.limits)
 
     def _unmask(self, sent: Input) -> Input:
         if not has_mask(sent):

@@ -1,0 +1,34 @@
+"""Finds the objects that a service deletes along with their parent."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from stoker.cloud import CloudError, Collection, Document
+from stoker.resources.base import Context, Part
+from stoker.resources.tokens import key_in
+
+
+def part_of(noun: str, live: Document, *, within: str = "") -> Part:
+    return Part(noun, str(live["id"]), within, key_in(live))
+
+
+def shown_parts(live: Document, nouns: Mapping[str, str]) -> list[Part]:
+    """Those that the parent names in these fields. A field holds one or a list, each as an id or as an object."""
+    parts = []
+    for field, noun in nouns.items():
+        found = live.get(field) or []
+        for each in found if isinstance(found, list) else [found]:
+            parts.append(part_of(noun, each) if isinstance(each, dict) else Part(noun, str(each)))
+    return parts
+
+
+async def list_parts(context: Context, of: Collection, field: str = "") -> list[Document]:
+    """Those with the copy's id in a field, or else all. None if the cloud has no such list for this user."""
+    try:
+        if field:
+            return await context.cloud.having(of, field, context.id)
+        return await context.cloud.list(of.service, of.listing, of.plural, version=of.version)
+    except CloudError as error:
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return []
+        raise
