@@ -2,9 +2,11 @@
 
 import base64
 import gzip
+from itertools import product
 from random import Random
 
 import pytest
+from heatclient.common.template_utils import get_template_contents
 from heatclient.exc import HTTPBadRequest
 
 from stoker import InputError
@@ -96,7 +98,7 @@ SHAPES = {
         "boot.cmd": "rem cmd\r\necho café \r\n",
     },
 }
-ORDERS = [("heatclient", "command", "openstacksdk")]
+ORDERS = [("heatclient", "command", "openstacksdk"), ("command", "openstacksdk", "heatclient")]
 
 
 @pytest.mark.parametrize("order", ORDERS, ids=" then ".join)
@@ -112,9 +114,7 @@ def test_the_same_files_are_no_change(doors, cloud, shape, order):
     assert cloud.writes() == writes
 
 
-@pytest.mark.parametrize(
-    ("first", "then"), [("heatclient", "command"), ("command", "command"), ("heatclient", "heatclient")]
-)
+@pytest.mark.parametrize(("first", "then"), list(product(["command", "heatclient"], repeat=2)))
 @pytest.mark.parametrize(("old", "new"), [("true", "false"), ("true", " true"), ("sh\n", "sh \n"), ("sh\n", "sh\n\n")])
 def test_an_edit_of_the_last_block_is_a_change(doors, first, then, old, new):
     doors.write({"top.yaml": UNIT})
@@ -188,6 +188,30 @@ def test_an_edit_of_a_template_that_is_only_text_is_a_change(doors):
     doors.edit("unit.yaml", "For the guest", "For a guest")
 
     assert doors.bring("command") == {"host"}
+
+
+def test_a_nested_stack_is_unchanged_by_its_own_file_from_a_client(doors):
+    doors.write(SHAPES["a nested template"])
+    doors.bring("command")
+    ids = doors.ids()
+    _, template = get_template_contents(str(doors.folder / "lib/unit.yaml"))
+
+    doors.stack.nested("unit").update(template)
+
+    assert doors.ids() == ids
+
+
+def test_a_client_gets_back_the_files_that_it_sent_and_may_send_them_again(doors):
+    stack = doors.stack
+    doors.write(SHAPES["a group of templates"])
+    doors.bring("command")
+    doors.bring("heatclient")
+    ids, sent = doors.ids(), doors.body("heatclient")
+
+    template, files = stack.heat.stacks.template(stack.address), stack.heat.stacks.files(stack.address)
+    stack.update(template, files).update(parameters={}, files=files)
+
+    assert (template, files, doors.ids()) == (sent["template"], sent["files"], ids)
 
 
 def test_a_renamed_server_keeps_its_block(doors):

@@ -66,6 +66,13 @@ class StackDefinition:
         given = Input("", self._files, parameters=self.bundle.input.parameters)
         return files_of(masked_files(given, self._hidden, self._context.means.limits) if masking else given.files)
 
+    def earlier_inputs(self) -> list[Input]:
+        """Those that this stack's objects may have been made from, the latest first."""
+        root = self._view.root
+        if self._outline.parent:
+            return [Input(self.template.file, self._files)]
+        return [self._context.trees.input(root, it) for it in dict.fromkeys((root.input, root.settled_input)) if it]
+
     def current(self) -> Current:
         """What a mask keeps in an update of this stack."""
         limits, outline = self._context.means.limits, self._outline

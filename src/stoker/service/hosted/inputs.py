@@ -18,6 +18,7 @@ from stoker.service.source import plain_parameter
 from stoker.template import Bundle, Template
 from stoker.template.budget import TooLarge
 from stoker.template.files import Mention, is_remote, mentions
+from stoker.template.notes import is_notes
 from stoker.template.registry import Entry
 from stoker.template.shelf import Shelf
 
@@ -136,7 +137,8 @@ def environment_of(bundle: Bundle, hidden: Set[str]) -> dict[str, Any]:
 
 
 def files_of(files: Mapping[str, str]) -> dict[str, str]:
-    return {key: text for key, text in files.items() if key not in (TEMPLATE, _STORED_ENVIRONMENT)}
+    own = (TEMPLATE, _STORED_ENVIRONMENT)
+    return {key: text for key, text in files.items() if key not in own and not is_notes(key)}
 
 
 @contextmanager
