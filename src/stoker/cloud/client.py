@@ -36,7 +36,7 @@ _COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE
 _REFUSED_BY_A_SERVICE = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.METHOD_NOT_ALLOWED)
 
 
-class _Gate(Struct):
+class _Throttle(Struct):
     """What holds back the calls to one service."""
 
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(IN_FLIGHT))
@@ -57,7 +57,7 @@ class Client:
         """Called just before each write is sent. It raises to stop the write."""
         self._transport = transport
         self._clock = clock
-        self._gates: defaultdict[str, _Gate] = defaultdict(_Gate)
+        self._throttles: defaultdict[str, _Throttle] = defaultdict(_Throttle)
         self._login: Once[Account] = Once(InputError)
         self._endpoints: Once[str | None] = Once()
         self._versions: Once[str | None] = Once()
@@ -228,12 +228,12 @@ class Client:
         await self.account()
         if always := service_of(request.service).headers:
             request = replace(request, headers={**always, **request.headers})
-        gate = self._gates[request.service]
+        throttle = self._throttles[request.service]
         attempt = 0
         while True:
             pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE)
             try:
-                return await self._attempt(request, gate, pause)
+                return await self._attempt(request, throttle, pause)
             except CloudError as error:
                 # A throttled call was not begun, so even a write can go again.
                 throttled = error.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _THROTTLED_RETRIES
@@ -244,29 +244,29 @@ class Client:
                     await self._clock.sleep(pause)
             attempt += 1
 
-    async def _attempt(self, request: Request, gate: _Gate, pause: float) -> Reply:
-        async with gate.slots:
+    async def _attempt(self, request: Request, throttle: _Throttle, pause: float) -> Reply:
+        async with throttle.slots:
             served = 0.0
-            while gate.shut_until > max(served, self._clock.now()):
-                served = gate.shut_until
+            while throttle.shut_until > max(served, self._clock.now()):
+                served = throttle.shut_until
                 await self._clock.sleep(served - self._clock.now())
             if request.is_read:
-                return await self._send(request, gate, pause)
+                return await self._send(request, throttle, pause)
             if self._writes.is_open:
                 if self.before_write:
                     self.before_write()
                 with self._writes.passing(), sending(request.method):
-                    return await self._send(request, gate, pause)
-        # For ever, and so outside the gate, whose slots the reads need.
+                    return await self._send(request, throttle, pause)
+        # For ever, and so outside the throttle, whose slots the reads need.
         return await asyncio.Future()
 
-    async def _send(self, request: Request, gate: _Gate, pause: float) -> Reply:
+    async def _send(self, request: Request, throttle: _Throttle, pause: float) -> Reply:
         reply = await self._transport.send(request)
         if reply.status < HTTPStatus.MULTIPLE_CHOICES:
             return reply
         if reply.status in _COME_BACK_LATER:
             now = self._clock.now()
-            gate.shut_until = max(gate.shut_until, now + (_retry_after(reply, now) or pause))
+            throttle.shut_until = max(throttle.shut_until, now + (_retry_after(reply, now) or pause))
         raise refusal(reply.status, reply.body)
 
 

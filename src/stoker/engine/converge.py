@@ -17,7 +17,7 @@ from stoker.engine.hidden_properties import HiddenProperties
 from stoker.engine.ledger import TEMPLATE_RESOURCE
 from stoker.engine.members import members, troubled
 from stoker.engine.names import Names
-from stoker.engine.rolling import Gate, Rolls
+from stoker.engine.rolling import Barrier, Rolls
 from stoker.engine.size import Size
 from stoker.engine.surroundings import Around, with_notes
 from stoker.engine.tree import Node, Stack, Tree, recorded_parameters
@@ -134,8 +134,8 @@ class Converge:
             self._add(stack.path, stack.path, contents, partial(self._actor.close, stack))
 
     def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
-        for gate, after, step in self._rolls.gates(stack) if self._rolls else ():
-            self._add(gate, stack.path, (opening(stack.path), *after), step)
+        for barrier, after, step in self._rolls.barriers(stack) if self._rolls else ():
+            self._add(barrier, stack.path, (opening(stack.path), *after), step)
         for node in nodes:
             key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
             needs = self._rolls.awaited(node) if self._rolls else node.needs
@@ -296,9 +296,9 @@ class Converge:
 
     def _untangle(self) -> bool:
         """Frees a walk that has stalled, and says whether there was anything to free."""
-        blocked = {key: after for key, after in self._walk.blocked().items() if not isinstance(key, Gate)}
-        gated = {key for key, after in blocked.items() if any(isinstance(other, Gate) for other in after)}
-        blocked = {key: after for key, after in blocked.items() if key not in gated}
+        blocked = {key: after for key, after in self._walk.blocked().items() if not isinstance(key, Barrier)}
+        held_back = {key for key, after in blocked.items() if any(isinstance(other, Barrier) for other in after)}
+        blocked = {key: after for key, after in blocked.items() if key not in held_back}
         by_path = {_path(key): [_path(other) for other in after] for key, after in blocked.items()}
         edges = [(key, other) for key, after in blocked.items() for other in after]
         freed: list[tuple[Key, Key]]
@@ -307,7 +307,9 @@ class Converge:
         else:  # An inferred edge may lead to a resource that turned out not to exist, or round to a later batch.
             freed = [(key, other) for key, other in edges if _path(other) not in self._tree.nodes]
             inferred = self._course.inferred
-            freed += [(key, other) for key, other in edges if other in gated and other in inferred.get(_path(key), ())]
+            freed += [
+                (key, other) for key, other in edges if other in held_back and other in inferred.get(_path(key), ())
+            ]
         for key, other in freed:
             self._walk.release(key, other)
         return bool(freed)

@@ -23,15 +23,15 @@ from stoker.model.records import Copy
 from stoker.model.waiting import first_of
 
 
-class Gate(Struct, frozen=True):
+class Barrier(Struct, frozen=True):
     """The vertex that a batch waits for. Batches count from 1."""
 
     group: str
     batch: int
 
 
-Gating = tuple[Gate, Sequence[str], Callable[[], Awaitable[None]]]
-"""A gate, the paths that it waits for, and its step."""
+BarrierStep = tuple[Barrier, Sequence[str], Callable[[], Awaitable[None]]]
+"""A barrier, the paths that it waits for, and its step."""
 
 
 class Rolls:
@@ -69,7 +69,7 @@ class Rolls:
     def abandon(self) -> None:
         self._abandoned.set()
 
-    def gates(self, stack: Stack) -> Iterator[Gating]:
+    def barriers(self, stack: Stack) -> Iterator[BarrierStep]:
         if (roll := self._batches.of(stack)) is None:
             return
         members = stack.nodes | stack.spares
@@ -78,10 +78,14 @@ class Rolls:
         unchanged = [name for name, turn in turns.items() if not turn]
         for number, names in enumerate([unchanged, *roll.batches[:-1]], 1):
             before = [members[name] for name in names]
-            yield Gate(stack.path, number), [it.path for it in before], partial(self._open, stack, roll, number, before)
+            yield (
+                Barrier(stack.path, number),
+                [it.path for it in before],
+                partial(self._open, stack, roll, number, before),
+            )
 
     def awaited(self, node: Node) -> Iterable[Key]:
-        """Its gate, and what it needs: but for a later batch, which an inferred edge may lead to."""
+        """Its barrier, and what it needs: but for a later batch, which an inferred edge may lead to."""
         if not self._turns:
             return node.needs
         turns = {parent(path): self._turns[path] for path in lineage(node.path) if path in self._turns}
@@ -89,8 +93,8 @@ class Rolls:
         def comes_later(path: str) -> bool:
             return any(self._turns.get(it, 0) > turns[parent(it)] for it in lineage(path) if parent(it) in turns)
 
-        gate = [Gate(node.stack.path, turn)] if (turn := self._turns.get(node.path)) else []
-        return [*gate, *(path for path in node.needs if not comes_later(path))]
+        barrier = [Barrier(node.stack.path, turn)] if (turn := self._turns.get(node.path)) else []
+        return [*barrier, *(path for path in node.needs if not comes_later(path))]
 
     def dismiss_spares(self) -> None:
         """Leaves them to the clean-up."""
