@@ -3,7 +3,7 @@
 from stoker.cloud import CloudError, Collection, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Health
-from stoker.resources.base import Context, Observation, Part, ResourceType, StepFailed
+from stoker.resources.base import Context, Observation, ResourceType, StepFailed
 from stoker.resources.declaring import NAME, SHOW, between, changeable, one_of
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, Widening
@@ -23,7 +23,6 @@ __all__ = [
     "Health",
     "NotFound",
     "Observation",
-    "Part",
     "Property",
     "ResourceType",
     "RestType",

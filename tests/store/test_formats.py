@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import Column, Integer, MetaData, inspect
 
-from stoker import Stoker, StokerError
+from stoker import Source, Stoker, StokerError
 from stoker.model.records import Copy, Mark
 from stoker.store import Batch, Projects, Store
 from stoker.store.migrations import MIGRATIONS
+from stoker.store.migrator import Migrator
+from stoker.store.vault import Vault
 from tests.store.kit import at_once, connected, rows, sql
 from tools import freeze_format
 
@@ -146,3 +148,11 @@ def test_a_stoker_that_is_running_stops_once_a_newer_one_has_migrated(old, state
                 use(root)
 
         assert rows(state) == before
+
+
+def test_a_move_that_format_1_has_not_applied_yet_still_holds_back_the_stored_template(old, state, key):
+    with connected(state) as connection:
+        Migrator(connection, Vault(key)).rewrite("roots", lambda root: {**root, "rearranged": True})
+
+    with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="was moved, adopted or released"):
+        stoker.plan("cluster", Source(parameters={"size": 2}))

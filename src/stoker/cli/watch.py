@@ -53,6 +53,7 @@ def watch(
 ) -> Exit:
     """Check a stack at an interval, and heal it.
 
+    By default it destroys nothing: --max-disruption data-loss lets it replace a server, but never a volume.
     A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses when much looks lost.
     """
     verdicts: list[dict[str, Any]] = []

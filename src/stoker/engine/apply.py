@@ -19,7 +19,7 @@ from stoker.engine.expecting import record_expectations
 from stoker.engine.focus import still_following
 from stoker.engine.handover import Handover
 from stoker.engine.hooks import Hooks
-from stoker.engine.ledger import Ledger
+from stoker.engine.ledger import Ledger, holds_data
 from stoker.engine.losses import LossGate
 from stoker.engine.mailbox import STOPPED
 from stoker.engine.moves import place
@@ -334,7 +334,8 @@ class Apply:
     def _with_hint(self, node: Node, halt: Halt) -> Halt:
         if isinstance(halt.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
             scarce = "free host" if isinstance(halt.cause, NoHost) else "of the quota"
-            hint = f"An old copy may hold the last {scarce}. To delete that first, add --delete-first {old.path}"
+            loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
+            hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
             return Halt(replace(halt.failure, hint=hint))
         return halt
 

@@ -136,7 +136,9 @@ def _advice(excess: dict[str, int], freed: list[_Use]) -> str:
     while len(paths) > _PATHS_SUGGESTED and any(map(parent, paths)):
         paths = list(dict.fromkeys(parent(path) or path for path in paths))
     words = [word for path in paths for word in ("--delete-first", path)]
-    return f"It fits if old copies go before the new ones are made: add {shlex.join(words)}"
+    return (
+        f"Raise the quota. Or give up old copies, with any data, before the new ones are made: add {shlex.join(words)}"
+    )
 
 
 def _enough(lacking: dict[str, int], candidates: list[_Use]) -> Iterator[str]:

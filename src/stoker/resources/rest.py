@@ -162,7 +162,7 @@ class RestType(ResourceType):
         if len(new) > 1:
             raise StepFailed(
                 f"a create went unanswered, and any of these may be its {self.collection.noun}: {', '.join(new)}. "
-                "Delete those that are not in use"
+                "Others may have made some, so delete only one that you know to be empty and unused"
             )
         return new
 

@@ -85,7 +85,7 @@ def refuse_if_rearranged(root: Root) -> None:
 def refuse_to_heal_a_wreck(root: Root) -> None:
     refuse_if_rearranged(root)
     if root.verb is Verb.DELETE:
-        hint = "Finish that with `stoker destroy`, or bring it back with `stoker apply`."
+        hint = "Finish that with `stoker destroy`, or have `stoker apply` make again, empty, what is deleted."
         raise InputError(Problem(f"the stack {root.name} is partly destroyed", hint=hint))
     if root.input is None:
         hint = "Make it with `stoker apply -t FILE`."

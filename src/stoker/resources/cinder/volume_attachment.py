@@ -17,9 +17,11 @@ _SHARED = "multiattach"
 _HANDED_OVER = "handed_over"
 """Noted once the detach is complete. From then on, whatever joins the same two is a successor's."""
 _STUCK = {
-    "server": "Nova will not detach a volume from a server in ERROR: delete that server first (--delete-first)",
+    "server": "Nova will not detach a volume from a server in ERROR: have it repaired, "
+    "or give up its own disks and delete it first (--delete-first)",
     "suspended": "Nova will not detach a volume from a suspended server: resume that server first",
-    "volume": "Nova will not detach a volume that is in error: have an operator reset it, or replace its server",
+    "volume": "Nova will not detach a volume that is in error: have an operator reset it. "
+    "Replacing its server frees it too, but loses that server's own disks",
 }
 
 

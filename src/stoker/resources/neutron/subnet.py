@@ -126,7 +126,7 @@ class Subnet(base.NeutronType):
                 user = owner.path if owner else f"the port {port['id']}"
                 raise StepFailed(
                     f"it must be deleted before a subnet with the same range is made, but {user} has an address in it. "
-                    "Mark or remove that too, or choose another range"
+                    "Choose another range. Or mark or remove that too, which deletes it with any data"
                 )
 
     def fields(self, properties: Properties, physical_name: str) -> Document:

@@ -94,7 +94,9 @@ class ContainerType(ResourceType):
             await calls.purge(cloud, copy.id)
         elif not await calls.delete_if_empty(cloud, copy.id):
             how = ", or set PurgeOnDelete first" if "PurgeOnDelete" in self.properties else ""
-            raise StepFailed(f"the container is not empty: delete its objects{how}")
+            raise StepFailed(
+                f"the container is not empty. To keep its objects, release it. To lose them, delete them{how}"
+            )
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         live = await calls.head(context.cloud, context.id) or {}
