@@ -35,9 +35,11 @@ class Disk:
         self._require_life()
         return getattr(self._scene.store, name)
 
-    def take(self, *arguments):
+    def take(self, root, wanted=None, batch=None):
         self._reach(BEFORE_COMMIT)
-        root = self._scene.store.take(*arguments)
+        root = self._scene.store.take(root, wanted, batch)
+        if batch:
+            self._scene.oracle.note_commit(batch)
         self._scene.take_over(self._process)
         self._reach(AFTER_COMMIT)
         return root
@@ -48,6 +50,7 @@ class Disk:
         self._scene.acts(self._process, f"commits {[(kind.__name__, key[:6]) for kind, key in batch.records]}")
         for event in batch.events:
             self._scene.trace(f"    {event.path or '(a stack)'} {event.status} {event.reason}")
+        self._scene.oracle.note_commit(batch)
         self._reach(AFTER_COMMIT)
 
     def _reach(self, point):

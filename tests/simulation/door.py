@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from stoker.engine.events import Events
+from stoker.engine.guards import protect
 from stoker.engine.ledger import Ledger
 from stoker.service import stacks
+from tests.simulation.invocation import NAME, Invocation
 
-NAME = "simulated"
 PUBLIC_URL = "http://stoker.invalid"
 TIMEOUT_MINUTES = 10
 
@@ -19,9 +21,12 @@ class Planned(NamedTuple):
     action: str
     type: str
     id: str | None
+    disruption: str = ""
+    """A server's preview has none."""
 
 
 class Door:
+    name = ""
     is_server = False
 
     def __init__(self, scene):
@@ -36,6 +41,12 @@ class Door:
     def ids(self):
         """By path, as the user is shown them."""
         return {it.path: it.id for it in stacks.view(Ledger(*self._scene.store.load(self.root))).resources}
+
+    def protect(self, path, *, clear=False):
+        """Only the command can, on a server's state too."""
+        invocation = Invocation(self._scene, self._scene.outside)
+        with invocation.runner.drafting(ledger := invocation.ledger):
+            protect(ledger, Events(ledger, self._scene.timeline), path, clear=clear)
 
     async def apply(self, tree, *, rollback=False, observe=False):
         """Creates, updates or, given no tree, deletes. `observe` makes it a heal. Returns the `Outcome`."""

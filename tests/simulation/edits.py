@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.simulation.parts import HOLDERS
+from tests.simulation.parts import BOOTED, HOLDERS
 
 
 class Edit(NamedTuple):
@@ -47,10 +47,11 @@ def _change_parameter(tree, random, layout, name):
 
 
 EDITS = {
-    "in place": Edit(_retext, ("value", "port", "volume", "server", "network")),
+    "in place": Edit(_retext, ("value", "port", "volume", "server", "network", "retained volume", "retained subnet")),
+    "rebuild": Edit(_retext, ("rebuilt",)),
     "replace": Edit(_retext, ("key", "slow", "awaited")),
     "replace with a hand-over": Edit(_retext, ("plugged", "attached", "addressed")),
-    "replace, deleting first": Edit(_retext, ("booted",)),
+    "replace, deleting first": Edit(_retext, BOOTED),
     "a holder's properties": Edit(_retext, tuple(HOLDERS)),
     "resize a server": Edit(_resize, ("server",)),
     "resize a group": Edit(_resize, ("group", "scaling")),

@@ -24,7 +24,9 @@ def is_create(request):
 
 
 def _is_create_or_delete(request):
-    return is_create(request) or (request.method == "DELETE" and request.path.count("/") == 2)
+    """A key pair is deleted by its name, so no client can keep a late delete from hitting its successor."""
+    is_delete = request.method == "DELETE" and request.path.count("/") == 2
+    return is_create(request) or (is_delete and "keypairs" not in request.path)
 
 
 def _is_build(request):
@@ -42,6 +44,12 @@ class Mishap:
     """The request lands up to this long after its sender has given up on it."""
     is_harmless: bool = False
     """The operation must complete all the same."""
+    is_outage: bool = False
+    """Something in front of the service answers 404 to every request."""
+
+
+def _outage(service):
+    return Mishap(lambda it: it.service == service, times=(1, 2, 3, 5, 10, 30, 10_000), is_outage=True)
 
 
 MISHAPS = {
@@ -55,6 +63,7 @@ MISHAPS = {
     "504 after the work is done": Mishap(is_write, Fault(status=504, lose_reply=True), (1, 2, 20)),
     "an expired token": Mishap(lambda _: True, Fault(status=401), (10_000,)),
     "a create that ends in ERROR": Mishap(_is_build, Fault(ends_in_error=True)),
+    **{f"an outage of {service}": _outage(service) for service in ("compute", "network", "block-storage")},
 }
 FAULTS = [*(f"{CRASH} {point}" for point in POINTS), PAUSE, *MISHAPS]
 
@@ -66,6 +75,7 @@ class Faults:
         self._scene = scene
         self.reached = Counter()
         self.may_fail = False
+        self.have_struck = False
         self._traps = {}
         self._mishaps = {}
 
@@ -81,7 +91,7 @@ class Faults:
                 self.set_trap(point, int(random.expovariate(1 / (6 if "commit" in point else 3))), effect)
             else:
                 name = random.choice(list(MISHAPS))
-                skip = int(random.expovariate(1 / 2))
+                skip = int(random.expovariate(1 / random.choice([1, 4, 15] if MISHAPS[name].is_outage else [2])))
                 self._mishaps[name] = range(skip, skip + random.choice(MISHAPS[name].times))
 
     def reach(self, process, point):
@@ -89,6 +99,7 @@ class Faults:
         self.reached[point] += 1
         if effect and process.is_alive and not process.was_paused:
             self._scene.occur("fault", f"{effect} {point}" if effect == CRASH else effect, process.name)
+            self.have_struck = True
             process.kill() if effect == CRASH else process.pause()
 
     def strike(self, request):
@@ -99,6 +110,7 @@ class Faults:
                 if self.reached[name] - 1 in due:
                     if self.reached[name] - 1 == due.start:
                         self._scene.occur("fault", name, f"{request.method} {request.path}, up to {len(due)} times")
+                    self.have_struck = True
                     self.may_fail |= not mishap.is_harmless
                     return mishap
         return None

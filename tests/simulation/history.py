@@ -5,12 +5,14 @@ from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
+from tests.simulation.broken import Broken
 from tests.simulation.command import Command
-from tests.simulation.scene import Broken, Scene
+from tests.simulation.restraints import restrain_at_random
+from tests.simulation.scene import Scene
 from tests.simulation.server import Server
-from tests.simulation.steps import STEPS, Inapplicable, delete_midway
+from tests.simulation.steps import STEPS, delete_midway
 from tests.simulation.timeline import Stuck
-from tests.simulation.user import User
+from tests.simulation.user import Inapplicable, User
 
 DOORS = {"command": Command, "server": Server}
 
@@ -57,16 +59,22 @@ async def _life(scene):
     left = random.choice([1, 2, 2, 3])
     while left:
         [name] = random.choices(list(steps), [step.weight for step in steps.values()])
+        told = len(scene.history)
         scene.tell(f"step: {name}")
         try:
+            if steps[name].can_be_refused:
+                restrain_at_random(user)
             await steps[name].take(user)
         except Inapplicable:
-            scene.history.pop()
+            del scene.history[told:]
         else:
             scene.occur("step", name)
             left -= 1
+        user.lift_restraint()
     is_midway = door.is_server and random.random() < 0.25
     scene.occur("step", "delete midway" if is_midway else "delete", "the end")
+    if not is_midway:
+        restrain_at_random(user)
     await (delete_midway(user) if is_midway else user.destroy())
 
 

@@ -51,13 +51,26 @@ def _plugged_wishes(part, text, id_of):
     }
 
 
-def _booted(name, part, text):
+def _booted(name, part, text, **properties):
     disk = {"volume_id": ref(f"{name}_disk"), "boot_index": 0, "delete_on_termination": True}
-    return {f"{name}_disk": volume(image="cirros"), name: _server(text, image=None, block_device_mapping_v2=[disk])}
+    return {
+        f"{name}_disk": volume(image="cirros"),
+        name: _server(text, image=None, block_device_mapping_v2=[disk], **properties),
+    }
 
 
 def _booted_wishes(part, text, id_of):
     return {"_disk": Wish("volume"), "": Wish("server", text, {"volumes": [id_of("_disk")]})}
+
+
+def _keyed(name, part, text):
+    """Its server is deleted before its successor is made."""
+    pair = res("OS::Nova::KeyPair", name=f"key{part.serial}", save_private_key=True)
+    return {f"{name}_key": pair, **_booted(name, part, text, key_name=ref(f"{name}_key"))}
+
+
+def _keyed_wishes(part, text, id_of):
+    return {"_key": Wish("keypair", f"key{part.serial}"), **_booted_wishes(part, text, id_of)}
 
 
 def _attached(name, part, text):
@@ -126,6 +139,14 @@ def _one(make, kind="", reading=ref):
     return Kind(lambda name, part, text: {name: make(text)}, lambda part, text, id_of: {"": Wish(kind, text)}, reading)
 
 
+def _retaining(kind, suffix):
+    def resources(name, part, text):
+        made = kind.resources(name, part, text)
+        return {**made, name + suffix: {**made[name + suffix], "deletion_policy": "Retain"}}
+
+    return Kind(resources, kind.wishes)
+
+
 def _holder(*beside):
     return lambda part, text, id_of: {"": Wish("stack"), **dict.fromkeys(beside, Wish())}
 
@@ -140,6 +161,7 @@ LEAVES = {
         lambda name, part, text: {name: server(name=text, flavor=FLAVORS[part.size % 2])},
         lambda part, text, id_of: {"": Wish("server", text, {"flavor": FLAVORS[part.size % 2]})},
     ),
+    "rebuilt": _one(lambda text: _server(text, user_data_update_policy="REBUILD"), "server"),
     "plugged": Kind(_plugged, _plugged_wishes),
     "booted": Kind(_booted, _booted_wishes),
     "attached": Kind(_attached, lambda *given: {**_booted_wishes(*given), "_link": Wish()}),
@@ -149,9 +171,18 @@ LEAVES = {
     "addressed": Kind(_addressed, _addressed_wishes),
     "awaited": Kind(_awaited, lambda part, text, id_of: {"_handle": Wish(), "": Wish("server", text), "_wait": Wish()}),
 }
+RETAINING = {
+    "retained volume": _retaining(LEAVES["volume"], ""),
+    "retained disk": _retaining(LEAVES["booted"], "_disk"),
+    "retained subnet": _retaining(LEAVES["network"], "_subnet"),
+}
+"""A copy goes by the policy that its path has last, so none of these takes the place of another part."""
+TOP_LEAVES = {"keyed": Kind(_keyed, _keyed_wishes)}
+"""Two members of a group could not both have the name of its key pair."""
+BOOTED = ("booted", "retained disk", "keyed")
 HOLDERS = {
     "nested": Kind(lambda name, part, text: {name: _member(part, text)}, _holder(), lambda name: attr(name, "out")),
     "group": Kind(_group, _holder(), _digest_of("out")),
     "scaling": Kind(_scaling, _holder("_up", "_down"), _digest_of("outputs_list", "out")),
 }
-KINDS = LEAVES | HOLDERS
+KINDS = LEAVES | RETAINING | TOP_LEAVES | HOLDERS

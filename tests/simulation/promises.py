@@ -3,7 +3,7 @@
 from collections import Counter
 
 from stoker.model.paths import is_within
-from tests.simulation.scene import require
+from tests.simulation.broken import require
 from tests.simulation.wishes import UNTOLD
 
 TYPES = {
@@ -13,6 +13,7 @@ TYPES = {
     "OS::Neutron::Subnet": "subnet",
     "OS::Neutron::FloatingIP": "floatingip",
     "OS::Cinder::Volume": "volume",
+    "OS::Nova::KeyPair": "keypair",
 }
 FACTS = {
     "flavor": lambda it, ports: it["flavor"].get("id") or {512: "1", 2048: "2"}[it["flavor"]["ram"]],
@@ -28,7 +29,8 @@ _AT_REST = {"server": ("ACTIVE",), "volume": ("available", "in-use")}
 def contents(sandbox):
     """By id: all that was made, but for what the cloud keeps for itself."""
     found = (it for kind in TYPES.values() for it in sandbox.objects(kind) if not it.seeded)
-    return {it.id: it for it in found if not it.document.get("device_owner", "").startswith("network:")}
+    own = (it for it in found if not it.document.get("device_owner", "").startswith("network:"))
+    return {it.name if it.kind == "keypair" else it.id: it for it in own}
 
 
 def cloud_is_as_wished(sandbox, wishes):
@@ -71,13 +73,13 @@ def written(writes):
 def plan_was_true(plan, before, after, writes, lost):
     """`plan` has the action, the type and the id of each resource. `lost` are the paths of objects that had gone."""
     touched, now = written(writes), set(after.ids.values())
-    actions = {physical_id: action for action, type_, physical_id in plan if not type_.endswith("Attachment")}
+    actions = {it.id: it.action for it in plan if not it.type.endswith("Attachment")}
     for path, wish in before.items():
         if wish.kind in TYPES.values() and path not in lost:
             physical_id, action = before.ids[path], actions.get(before.ids[path], "keep")
             require(action != "keep" or physical_id not in touched, f"{path} was to be kept, and was written to")
             require(action not in ("keep", "update") or physical_id in now, f"{path} was to {action}, and has gone")
-    planned = Counter(TYPES.get(type_) for action, type_, _ in plan if action in ("create", "replace"))
+    planned = Counter(TYPES.get(it.type) for it in plan if it.action in ("create", "replace"))
     old = set(before.ids.values())
     made = Counter(it.kind for path, it in after.items() if it.kind in TYPES.values() and after.ids[path] not in old)
     require(made <= planned, f"{dict(made - planned)} more were made than planned")
@@ -104,7 +106,15 @@ def ids_and_data_are_kept(before, after, excused, detours=()):
 
 def marks_were_obeyed(before, after, marked):
     for path in marked:
-        require(after.ids.get(path) != before.ids[path], f"{path} was marked, and is still the same")
+        is_new = after.ids.get(path) != before.ids[path] or before[path].kind == "keypair"  # Whose id is its name.
+        require(is_new, f"{path} was marked, and is still the same")
+
+
+def servers_were_revived(before, after, paths, marked):
+    """One that was only stopped or soft-deleted is brought back, unless it has another cause to be replaced."""
+    for path in paths:
+        if after.get(path) == before[path] and not _is_under(path, marked):
+            require(after.ids[path] == before.ids[path], f"{path} was replaced, though it could be brought back")
 
 
 def _serials(wishes, path):

@@ -3,20 +3,28 @@
 from stoker.model.changes import Action
 from tests.simulation.edits import EDITS
 from tests.simulation.faults import FAULTS
+from tests.simulation.harms import HARMS
 from tests.simulation.history import DOORS
-from tests.simulation.steps import HARMS, STEPS
+from tests.simulation.restraints import RESTRAINTS
+from tests.simulation.steps import STEPS
+from tests.simulation.wire import DENIAL
 
 EXPECTED = {
     "door": DOORS,
     "step": ["create", *STEPS, "delete", "delete midway"],
     "edit": [*EDITS, "mark"],
-    "fault": [*FAULTS, *HARMS],
+    "fault": [*FAULTS, *HARMS, DENIAL],
+    "restraint": RESTRAINTS,
     "action": [
         *(f"planned {action}" for action in Action),
-        *("hand over", "hand back", "a guest's signal", "scale up", "scale down"),
+        *("hand over", "hand back", "a guest's signal", "scale up", "scale down", "a heal in the console"),
         *("cancel with a rollback", "cancel without a rollback"),
     ],
-    "outcome": ["complete", "failed", "rolled back"],
+    "outcome": ["complete", "failed", "rolled back", "refused"],
+    "loss": [
+        *("server deleted", "server wiped", "volume deleted", "private key dropped", "subnet deleted along"),
+        *("keypair left behind", "let go by name", "made by the same operation", "forgotten once it had a successor"),
+    ],
 }
 
 

@@ -6,21 +6,14 @@ from contextlib import contextmanager
 from random import Random
 
 from stoker.sandbox import Sandbox
+from tests.simulation.broken import Broken
 from tests.simulation.faults import Faults
 from tests.simulation.guests import Guests
+from tests.simulation.losses import OWNER, Oracle
 from tests.simulation.timeline import Process, Timeline
 from tests.simulation.wire import Network
 
 _TRUSTED_SECONDS = 1
-
-
-class Broken(Exception):
-    """A promise is."""
-
-
-def require(holds, complaint):
-    if not holds:
-        raise Broken(complaint)
 
 
 class Scene:
@@ -29,7 +22,11 @@ class Scene:
         self.store, self.folder = state.store, state.folder
         self.random = Random(seed)
         self.timeline = Timeline(self.random)
-        self.sandbox = Sandbox(now=self.timeline.now, seed=seed, duration=self.random.choice([0.01, 0.03, 0.1]))
+        duration, self.soft_deletes = self.random.choice([0.01, 0.03, 0.1]), self.random.random() < 0.3
+        self.sandbox = Sandbox(
+            now=self.timeline.now, seed=seed, duration=duration, soft_delete=self.soft_deletes, user=OWNER
+        )
+        self.oracle = Oracle(self)
         self.outside = Process(self.timeline, "outside")
         """Runs the cloud, the guests, the users and a server's door. It meets no fault."""
         self.faults = Faults(self)
@@ -61,6 +58,7 @@ class Scene:
     @contextmanager
     def operation(self):
         """Faults are set on what this gives, and end with it."""
+        self.oracle.begin()
         self.faults = faults = Faults(self)
         yield faults
         self.faults = Faults(self)

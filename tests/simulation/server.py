@@ -3,12 +3,14 @@
 from contextlib import nullcontext
 
 from stoker import InputError
+from stoker.engine.options import Options
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
 from stoker.sandbox import DEFAULT_PROJECT
 from stoker.service.guests.reception import Reception
 from stoker.service.hosted import creating
 from stoker.service.hosted.context import HostContext
+from stoker.service.hosted.healing import fingerprint
 from stoker.service.hosted.inputs import Inputs
 from stoker.service.hosted.settings import HostSettings
 from stoker.service.hosted.stack import HostedStack
@@ -16,8 +18,10 @@ from stoker.service.hosted.target import Target
 from stoker.service.hosted.trees import Trees
 from stoker.service.hosted.views import Submission
 from stoker.service.hosted.webhooks import act_on
-from tests.simulation.door import NAME, PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
-from tests.simulation.scene import require
+from stoker.store import Projects
+from tests.simulation.broken import require
+from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
+from tests.simulation.invocation import NAME, Invocation
 from tests.simulation.trees import TOP
 from tests.simulation.workers import Workers, means_of
 
@@ -25,6 +29,7 @@ _CALLER = Caller(user="user", user_name="user", project=DEFAULT_PROJECT, roles=f
 
 
 class Server(Door):
+    name = "server"
     is_server = True
 
     def __init__(self, scene):
@@ -35,15 +40,18 @@ class Server(Door):
         inputs, trees = Inputs(means.limits, frozenset()), Trees(scene.store)
         self._context = HostContext(means, settings, inputs, trees, workers.wake, nullcontext, reception)
         self._root = None
+        self._last_asked = None
         scene.guests.reception = reception
 
     async def apply(self, tree, *, rollback=False, observe=False):
         self.plan = None
         try:
+            if observe and tree is self._last_asked and self._scene.random.random() < 0.4:
+                return await self._heal_in_the_console()
             if tree and self.root and self._scene.random.random() < 0.5:
                 preview = await self.stack().preview(_submission(tree, observe=observe))
                 self.plan = [Planned(it.action, it.resource.type, it.resource.id) for it in preview.resources]
-            await self.ask(tree, rollback=rollback, observe=observe)
+            await self.ask(tree, await self._changes_planned(tree, observe), rollback=rollback, observe=observe)
         except InputError as error:
             return Outcome(str(error))
         return await self.outcome()
@@ -52,8 +60,12 @@ class Server(Door):
         holder, _, name = path.rpartition("/")
         self.stack(self.ids()[holder] if holder else None).mark(name, unhealthy=True)
 
-    async def ask(self, tree, **terms):
-        """Returns when the request is accepted."""
+    async def ask(self, tree, changes=None, **terms):
+        """Returns when the request is accepted. It may lose only what `changes` announces, if that is given."""
+        self._scene.oracle.allow(changes)
+        if tree:
+            self._scene.oracle.note_template(tree)
+        self._last_asked = tree
         if tree is None:
             await self.stack().delete()
         elif self.root:
@@ -62,8 +74,11 @@ class Server(Door):
             await creating.create(self._context, _CALLER, NAME, _submission(tree, **terms))
             self._root = self.root
 
-    async def outcome(self, stack_id=None):
+    async def idle(self):
         await self._workers.idle()
+
+    async def outcome(self, stack_id=None):
+        await self.idle()
         view = self._context.trees.head(self._root, stack_id or self._root.id)
         status = view.info(view.outline(stack_id or self._root.id)).status
         require(status.progress is not Progress.IN_PROGRESS, f"the stack is left in {status}")
@@ -74,6 +89,23 @@ class Server(Door):
     def stack(self, stack_id=None):
         target = Target(self._context, _CALLER, self._root, stack_id or self._root.id)
         return HostedStack(target, view := target.head(), view.outline(target.stack))
+
+    async def _heal_in_the_console(self):
+        plan = await self.stack().plan_heal()
+        self._scene.oracle.allow(plan.changes)
+        await self.stack().heal(fingerprint(plan))
+        self._scene.occur("action", "a heal in the console", "accepted")
+        return await self.outcome()
+
+    async def _changes_planned(self, tree, observe):
+        """Heat's API shows no disruption, so a careful user runs `stoker plan` on the server's state first."""
+        if not self.root or self._scene.store.requested(Projects.ALL):
+            return None
+        try:
+            invocation = Invocation(self._scene, self._scene.outside)
+            return (await invocation.plan(tree, Options(served=True, observing=observe))).changes
+        except InputError:
+            return None
 
     def _act_on(self, *signal):
         act_on(self._context, *signal)

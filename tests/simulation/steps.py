@@ -5,26 +5,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from stoker import InputError
 from stoker.model.paths import is_within, parent
-from stoker.sandbox import SandboxError
 from stoker.service.hosted.errors import NotSupported
 from stoker.service.hosted.views import Submission
-from tests.simulation import promises
-from tests.simulation.edits import edited
-from tests.simulation.scene import require
+from tests.simulation import harms, loss_steps
+from tests.simulation.broken import require
+from tests.simulation.door import Outcome
+from tests.simulation.losses import DATA_LOSS
+from tests.simulation.parts import BOOTED
+from tests.simulation.user import Inapplicable
 from tests.simulation.wishes import Wishes
-
-HARMS = {"an object deleted": "delete", "an object in ERROR": "fail", "a server stopped": "stop"}
-
-
-class Inapplicable(Exception):
-    """The tree has nothing that the step could act on."""
 
 
 async def update(user):
     if user.random.random() < 0.2:
         await _mark_one(user, user.wishes)
-    await user.reach(edited(user.scene, user.tree), rollback=user.random.random() < 0.3)
+    await user.reach(user.edited(user.tree), rollback=user.random.random() < 0.3)
 
 
 async def change_nothing(user):
@@ -40,26 +37,39 @@ async def mark_and_heal(user):
 
 
 async def harm_and_heal(user):
-    _harm_some(user)
-    for path in [it for it in sorted(user.harmed) if _is_volume_in_error(user, it)]:
-        await user.mark(path)
+    if not await harms.harm_some(user):
+        raise Inapplicable
+    await harms.mark_volumes_in_error(user)
     await user.reach(user.tree, observe=True)
 
 
 async def harm_and_watch(user):
-    _harm_some(user)
-    for path in [it for it in sorted(user.harmed) if _is_volume_in_error(user, it)]:
-        harm(user, path, "an object deleted")
-    outcome, may_fail = await user.attempt(user.door.watch(rounds=4))
-    require(may_fail or not outcome.failure, outcome.failure)
+    if not await harms.harm_some(user):
+        raise Inapplicable
+    if user.random.random() < 0.2:
+        await _mark_one(user, user.wishes)
+    most, is_restrained = user.random.choice([None, DATA_LOSS]), bool(user.restraint.refusal)
+    user.scene.tell(f"the watcher's --max-disruption: {most}")
+    outcome, may_fail = await user.attempt(user.door.watch(rounds=4, max_disruption=most))
+    landed_late = False
     if may_fail:
         landed_late = await user.wait_for_late_requests()
-        outcome = await user.door.watch(rounds=4)
-        require(not outcome.failure, f"{outcome.failure}, though the faults are over")
-        if landed_late:  # Only an operation sweeps, and a healthy stack gives the watcher no cause for one.
-            await user.recover(user.tree, [])
-            return
-    await user.verify(user.tree, is_exact=not may_fail)
+        user.scene.oracle.begin()
+        outcome = await user.door.watch(rounds=4, max_disruption=most)
+    if outcome.failure:
+        had_cause = await harms.mark_volumes_in_error(user) or is_restrained
+        await user.recover(user.tree, [], observe=True)
+        require(had_cause or _is_beyond_the_watcher(user.door.plan, most), f"{outcome.failure}, though it could")
+    elif landed_late:  # Only an operation sweeps, and a healthy stack gives the watcher no cause for one.
+        await user.recover(user.tree, [])
+    else:
+        await user.verify(user.tree, is_exact=not may_fail)
+
+
+def _is_beyond_the_watcher(plan, most):
+    """Whether the heal that the user had to run has lost more than the watcher may."""
+    losses = [it for it in plan if it.disruption == DATA_LOSS and not it.type.endswith((".yaml", "Group"))]
+    return any(most is None or it.type != "OS::Nova::Server" or it.action == "update" for it in losses)
 
 
 async def rename(user):
@@ -71,9 +81,12 @@ async def rename(user):
 
 
 async def release_and_adopt(user):
-    objects = _in_cloud(user)
-    # A volume that goes with its server cannot be released alone.
-    paths = [it for it in objects if not (it.endswith("_disk") and user.wishes.origins[it][-1][1].kind == "booted")]
+    # A volume that goes with its server cannot be released alone, and Nova has no private key to adopt.
+    paths = [
+        path
+        for path in harms.in_cloud(user)
+        if not (path.endswith(("_disk", "_key")) and user.wishes.origins[path][-1][1].kind in BOOTED)
+    ]
     if not paths:
         raise Inapplicable
     path = user.random.choice(paths)
@@ -90,37 +103,8 @@ async def _require_no_change(user):
     require(sorted(user.wishes.ids.values()) == ids, "a change to the state alone changed an id")
 
 
-def _in_cloud(user):
-    return [path for path, wish in user.wishes.items() if wish.kind in promises.TYPES.values()]
-
-
-def _harm_some(user):
-    paths = _in_cloud(user)
-    for path in user.random.sample(paths, min(len(paths), user.random.randint(1, 2))):
-        harm(user, path, user.random.choice(list(HARMS)) if user.wishes[path].kind == "server" else None)
-    if not user.harmed:
-        raise Inapplicable
-
-
-def _is_volume_in_error(user, path):
-    return any(it.id == user.wishes.ids[path] and it.status == "error" for it in user.scene.sandbox.objects("volume"))
-
-
-def harm(user, path, how=None):
-    sandbox, ids = user.scene.sandbox, user.wishes.ids
-    # Only an operator can free an attached volume that is in error.
-    is_loose = user.wishes[path].kind == "volume" and not path.endswith("_disk")
-    how = how or ("an object in ERROR" if is_loose and user.random.random() < 0.5 else "an object deleted")
-    with suppress(SandboxError):  # It is in use.
-        getattr(sandbox, HARMS[how])(ids[path])
-        user.scene.occur("fault", how, path)
-        left = promises.contents(sandbox)
-        gone = (it for it, wish in user.wishes.items() if wish.kind in promises.TYPES.values() and ids[it] not in left)
-        user.harmed |= {path, *gone}
-
-
 async def roll_back(user, tree=None):
-    tree = tree or edited(user.scene, user.tree)
+    tree = tree or user.edited(user.tree)
     tree.is_doomed, before = True, user.wishes
     outcome, _ = await user.attempt(user.door.apply(tree, rollback=True), crashes_only=True)
     require(outcome.rolled_back, f"it was not rolled back: {outcome.failure}")
@@ -129,8 +113,9 @@ async def roll_back(user, tree=None):
 
 
 async def overlap(user):
-    first = edited(user.scene, user.tree)
-    second = edited(user.scene, first) if user.random.random() < 0.7 else user.tree
+    first = user.edited(user.tree)
+    goes_back = user.random.random() < 0.3 and not user.is_colleague  # Who would make a removed key pair anew.
+    second = user.tree if goes_back else user.edited(first)
 
     async def both():
         await _ask_and_linger(user, first)
@@ -141,7 +126,7 @@ async def overlap(user):
 
 
 async def cancel(user):
-    tree, rollback = edited(user.scene, user.tree), user.random.random() < 0.6
+    tree, rollback = user.edited(user.tree), user.random.random() < 0.6
 
     async def cancelled():
         await _ask_and_linger(user, tree, rollback=user.random.random() < 0.5)  # The cancel has the last word.
@@ -168,6 +153,7 @@ async def scale(user):
     part.size += 1 if way == "up" else -1
 
     async def signalled():
+        user.scene.oracle.allow(None)
         user.door.stack().signal(f"{name}_{way}", None)
         user.scene.occur("action", f"scale {way}", name)
         return await user.door.outcome(user.wishes.ids[name])
@@ -189,6 +175,7 @@ async def heal_nested_stacks(user):
         raise Inapplicable
 
     async def healed():
+        user.scene.oracle.allow(None)
         for holder in holders:
             await user.door.stack(user.wishes.ids[holder]).update(Submission(overlay=True))
             await asyncio.sleep(user.random.expovariate(3))
@@ -216,14 +203,14 @@ async def delete_midway(user):
     """The last step of a history, unless that is a plain delete."""
     with user.scene.operation() as faults:
         user.set_faults(faults)
-        await _ask_and_linger(user, edited(user.scene, user.tree))
+        await _ask_and_linger(user, user.edited(user.tree))
     await user.wait_for_late_requests()  # No operation comes after a delete, to sweep up what lands later still.
     await user.destroy()
 
 
 async def _mark_one(user, paths):
     # A subnet cannot make way for its twin while a port stays on it.
-    if fit := [path for path in paths if user.wishes[path].kind not in ("", "subnet")]:
+    if fit := [it for it in user.open_to_change() if it in paths and user.wishes[it].kind not in ("", "subnet")]:
         await user.mark(user.random.choice(fit))
     return bool(fit)
 
@@ -234,7 +221,14 @@ async def _ask_and_linger(user, tree, **terms):
 
 
 async def _see_through(user, operation, tree, detours):
-    outcome, may_fail = await user.attempt(operation)
+    async def accepted_or_not():
+        try:
+            return await operation
+        except InputError as refusal:
+            await user.door.idle()
+            return Outcome(str(refusal))
+
+    outcome, may_fail = await user.attempt(accepted_or_not())
     require(may_fail or not outcome.failure, f"it failed for no reason: {outcome.failure}")
     await (user.recover(tree, detours) if outcome.failure else user.verify(tree, detours=detours))
 
@@ -244,20 +238,26 @@ class Step(NamedTuple):
     weight: float
     door: str = ""
     """The only one that has it."""
+    can_be_refused: bool = False
+    """It can be taken under one of the `RESTRAINTS`."""
 
 
 STEPS = {
-    "update": Step(update, 6),
+    "update": Step(update, 8, can_be_refused=True),
     "change nothing": Step(change_nothing, 1),
-    "mark and heal": Step(mark_and_heal, 2),
-    "harm and heal": Step(harm_and_heal, 3),
+    "mark and heal": Step(mark_and_heal, 3, can_be_refused=True),
+    "harm and heal": Step(harm_and_heal, 4, can_be_refused=True),
     "roll back": Step(roll_back, 2),
+    "roll back a second try": Step(loss_steps.roll_back_a_second_try, 2),
+    "a volume in error": Step(loss_steps.leave_a_volume_in_error, 2),
+    "a volume turns up": Step(loss_steps.find_a_volume_again, 4),
+    "a foreign subnet": Step(loss_steps.remove_a_network_with_a_foreign_subnet, 4),
     "miss a deadline": Step(miss_a_deadline, 0.2),
-    "harm and watch": Step(harm_and_watch, 3, door="command"),
+    "harm and watch": Step(harm_and_watch, 5, door="command", can_be_refused=True),
     "move": Step(rename, 2, door="command"),
     "release and adopt": Step(release_and_adopt, 2, door="command"),
-    "overlapping updates": Step(overlap, 3, door="server"),
+    "overlapping updates": Step(overlap, 3, door="server", can_be_refused=True),
     "cancel": Step(cancel, 3, door="server"),
     "scale": Step(scale, 8, door="server"),
-    "heal nested stacks": Step(heal_nested_stacks, 4, door="server"),
+    "heal nested stacks": Step(heal_nested_stacks, 4, door="server", can_be_refused=True),
 }

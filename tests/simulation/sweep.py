@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from tests.simulation import steps
+from tests.simulation import harms, steps
 from tests.simulation.faults import POINTS
 from tests.simulation.history import DOORS, play
 from tests.simulation.scene import Scene
@@ -10,22 +10,22 @@ from tests.simulation.user import User
 
 
 def _planted(tree):
-    for kind in ("key", "plugged", "attached", "booted", "addressed", "awaited"):
+    for kind in ("key", "plugged", "attached", "booted", "addressed", "awaited", "rebuilt"):
         tree.put(kind, kind, source="given")
     return tree.put("pool", "scaling", {"disk": "volume"}, size=2).put("ports", "group", {"nic": "port"}, size=1)
 
 
 def _changed(tree):
-    """Every server is replaced, one group shrinks, and the other grows."""
+    """Every server is replaced or rebuilt, one group shrinks, and the other grows."""
     tree = tree.copy()
     tree.given, tree.top.parts["pool"].size, tree.top.parts["ports"].size = 1, 1, 2
     return tree
 
 
 async def _heal(user):
-    steps.harm(user, "plugged", "an object in ERROR")
-    steps.harm(user, "attached", "an object deleted")
-    steps.harm(user, "addressed", "a server stopped")
+    harms.harm(user, "plugged", "an object in ERROR")
+    harms.harm(user, "attached", "an object deleted")
+    harms.harm(user, "addressed", "a server stopped")
     await user.mark("awaited")
     await user.mark("ports/0")
     await user.reach(user.tree, observe=True)

@@ -8,12 +8,13 @@ import pytest
 
 from tests.simulation.command import Command
 from tests.simulation.faults import AFTER_COMMIT, AFTER_WRITE
+from tests.simulation.harms import harm
 from tests.simulation.history import play, run_seed
 from tests.simulation.mutants import MUTANTS, PROJECT, SOURCE
 from tests.simulation.pool import scratch_state
 from tests.simulation.report import story
 from tests.simulation.scene import Scene
-from tests.simulation.steps import harm, roll_back
+from tests.simulation.steps import roll_back
 from tests.simulation.sweep import cases, run_case
 from tests.simulation.user import User
 

@@ -41,7 +41,12 @@ class Timeline:
         return task.result()
 
     def drain(self):
-        self._run_while(lambda: True)
+        """Lets every process unwind, which frees its locks for the next run, even if more goes wrong meanwhile."""
+        try:
+            self._run_while(lambda: True)
+        except Exception:
+            self.drain()
+            raise
 
     def _run_while(self, goes_on):
         try:
@@ -51,7 +56,7 @@ class Timeline:
                     self.elapsed = max(self.elapsed, when)
                     call.process.take(call)
                 if self.escaped:
-                    raise self.escaped.pop()
+                    raise self.escaped.pop(0)
         finally:
             asyncio._set_running_loop(None)
 

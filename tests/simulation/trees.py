@@ -4,7 +4,7 @@ import json
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from tests.simulation.parts import HOLDERS, KINDS, LEAVES
+from tests.simulation.parts import HOLDERS, KINDS, LEAVES, RETAINING, TOP_LEAVES
 from tests.support import dummy, hot, outputs, param
 
 TOP = "top.yaml"
@@ -62,7 +62,8 @@ class Tree:
         serial, names = next(self.serials), list(layout.parts)
         earlier = names[: names.index(name)] if name else names
         is_holder = random.random() < (0.3, 0.1, 0)[layout.depth]
-        part = Part(serial, random.choice(list(HOLDERS if is_holder else LEAVES)), size=random.randint(1, 2))
+        leaves = [*LEAVES, "volume", *(() if name else RETAINING), *(2 * [*TOP_LEAVES] if layout is self.top else ())]
+        part = Part(serial, random.choice(list(HOLDERS) if is_holder else leaves), size=random.randint(1, 2))
         part.source = random.choice([None, "given", "given", *earlier, *earlier])
         if is_holder:
             part.inner = self.grow(random, Layout(f"unit{serial}.yaml", layout.depth + 1), random.choice([1, 2]))

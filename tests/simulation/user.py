@@ -1,12 +1,20 @@
 """The user of one stack, who sees each operation through and then holds Stoker to its promises."""
 
 import asyncio
+from contextlib import suppress
 from itertools import count
 
-from tests.simulation import promises
-from tests.simulation.scene import require
+from stoker.sandbox import SandboxError
+from tests.simulation import harms, promises
+from tests.simulation.broken import require
+from tests.simulation.edits import edited
+from tests.simulation.restraints import Colleague, Restraint
 from tests.simulation.trees import Tree
 from tests.simulation.wishes import Wishes
+
+
+class Inapplicable(Exception):
+    """The tree has nothing that a step could act on."""
 
 
 class User:
@@ -15,24 +23,44 @@ class User:
         self.tree = Tree(count(1))
         self.wishes = None
         """As they were last found to hold."""
-        self.marked, self.harmed = set(), set()
+        self.marked, self.harmed = set(), {}
+        self.restraint = Restraint(self)
         self.set_faults = lambda faults, **_: None
         self._seen = 0
 
-    async def attempt(self, operation, *, crashes_only=False):
-        """Awaits the operation's outcome amid faults. Returns it, and whether they could have failed it."""
+    @property
+    def is_colleague(self):
+        return isinstance(self.restraint, Colleague)
+
+    def open_to_change(self):
+        """A colleague leaves the key pairs as they are, or neither user could make all the servers."""
+        return [path for path, wish in self.wishes.items() if not (self.is_colleague and wish.kind == "keypair")]
+
+    def edited(self, tree):
+        """Likewise, a colleague's edit adds no key pair."""
+        while True:
+            new = edited(self.scene, tree)
+            if not self.is_colleague or _key_pairs(new) <= _key_pairs(tree):
+                return new
+
+    async def attempt(self, operation, *, crashes_only=False, is_one_plan=False):
+        """Awaits the outcome amid faults. Returns it, and whether they or the restraint could have failed it."""
+        sent = self.scene.network.sent
         with self.scene.operation() as faults:
             self.set_faults(faults, crashes_only=crashes_only)
             outcome = await operation
         self.scene.tell(f"outcome: {outcome.failure or 'complete'}")
         require("a fault in" not in outcome.failure, outcome.failure)
         kind = "rolled back" if outcome.rolled_back else "failed" if outcome.failure else "complete"
-        self.scene.occur("outcome", kind)
-        return outcome, faults.may_fail
+        is_refused = self.restraint.has_refused(outcome)
+        self.scene.occur("outcome", "refused" if is_refused else kind)
+        if is_refused and is_one_plan and not faults.have_struck:
+            require(self.scene.network.sent == sent, f"it was refused only after it had written: {outcome.failure}")
+        return outcome, faults.may_fail or is_refused
 
     async def reach(self, tree, **terms):
         """One apply. If a fault fails it, the user tries again, or goes back."""
-        outcome, may_fail = await self.attempt(self.door.apply(tree, **terms))
+        outcome, may_fail = await self.attempt(self.door.apply(tree, **terms), is_one_plan=True)
         require(may_fail or not outcome.failure, f"it failed for no reason: {outcome.failure}")
         plan, observe = self.door.plan, terms.get("observe", False)
         for it in plan or ():
@@ -56,24 +84,28 @@ class User:
             self.scene.tell("the user applies it again, after a request that landed late")
             await self._apply_in_peace(tree)
         before, after = self.wishes, Wishes(tree, self.door.ids())
-        writes, excused = network.writes[self._seen :], self.marked | self.harmed
+        writes, excused = network.writes[self._seen :], self.marked | self.harmed.keys()
+        self._delete_what_was_let_go()
         promises.cloud_is_as_wished(self.scene.sandbox, after)
         if before:
             promises.ids_and_data_are_kept(before, after, excused, detours)
             promises.marks_were_obeyed(before, after, self.marked)
+            curable = [path for path, how in self.harmed.items() if how in (harms.STOPPED, harms.SOFT_DELETED)]
+            promises.servers_were_revived(before, after, curable if is_exact else (), self.marked)
         if before and is_exact:
             promises.nothing_else_moved(before, after, writes, excused)
         if before and plan:
             promises.plan_was_true(plan, before, after, writes, self.harmed)
         self.tree, self.wishes, self._seen = tree, after, len(network.writes)
-        self.marked, self.harmed = set(), set()
+        self.marked, self.harmed = set(), {}
 
     async def destroy(self):
-        outcome, may_fail = await self.attempt(self.door.apply(None))
+        outcome, may_fail = await self.attempt(self.door.apply(None), is_one_plan=True)
         require(may_fail or not outcome.failure, f"the delete failed for no reason: {outcome.failure}")
         await self.wait_for_late_requests()
         if outcome.failure:
             await self._apply_in_peace(None)
+        self._delete_what_was_let_go()
         promises.nothing_is_left(promises.contents(self.scene.sandbox))
 
     async def mark(self, path):
@@ -89,6 +121,26 @@ class User:
             await asyncio.sleep(quiet_at - self.scene.timeline.elapsed + 0.001)
         return quiet_at > network.last_create_at
 
+    def lift_restraint(self):
+        self.restraint.lift()
+        self.restraint = Restraint(self)
+
+    def _delete_what_was_let_go(self):
+        oracle = self.scene.oracle
+        oracle.require_all_there()
+        if let_go := oracle.let_go():
+            for holding in (it for it in let_go if it.path):
+                with suppress(SandboxError):  # It is still in use.
+                    self.scene.sandbox.delete(holding.id)
+            oracle.note_deleted_by_hand()
+
     async def _apply_in_peace(self, tree, **terms):
+        self.lift_restraint()
+        self._delete_what_was_let_go()
+        self.scene.oracle.begin()
         outcome = await self.door.apply(tree, **terms)
         require(not outcome.failure, f"it cannot be finished, though the faults are over: {outcome.failure}")
+
+
+def _key_pairs(tree):
+    return {(name, part.serial) for name, part in tree.top.parts.items() if part.kind == "keyed"}

@@ -3,8 +3,8 @@
 import hashlib
 
 from stoker.model.paths import join, parent
+from tests.simulation.broken import require
 from tests.simulation.parts import KINDS, Wish
-from tests.simulation.scene import require
 
 UNTOLD = "?"
 """Stands in a text for a value that only Stoker can know. What follows changes when that value does."""

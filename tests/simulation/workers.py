@@ -7,9 +7,9 @@ from stoker.model.limits import Limits
 from stoker.runner.job import run_job
 from stoker.runner.means import Means
 from stoker.store import Projects, StoreError
+from tests.simulation.broken import require
 from tests.simulation.disk import Disk
 from tests.simulation.door import PUBLIC_URL
-from tests.simulation.scene import require
 from tests.simulation.wire import WiredIdentity
 
 _TAKE_OVER_SECONDS = 3
