@@ -21,6 +21,47 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))",
         "pass",
     ),
+    "the gate before a delete": ("engine/effects.py", "await self._try(key, self.gate.check_delete, is_kept)", "pass"),
+    "the gate's second look at a missing object": ("engine/losses.py", "if not seen.is_gone:", "if False:"),
+    "the record of a missing object until its successor is complete": (
+        "engine/handover.py",
+        "return lost.current and is_remade and has_a_stack and can_turn_up(lost)",
+        "return False",
+    ),
+    "the proof that a service is answering": (
+        "cloud/client.py",
+        "is_named = names_the_object(request, error)",
+        "raise",
+    ),
+    "a rollback's sparing of older data": ("engine/sparing.py", "if options.rolling_back:", "if False:"),
+    "the protections": ("model/records.py", "if self.protected else None", "if False else None"),
+    "the watcher's harmless default": (
+        "service/watching.py",
+        "max_disruption: Disruption = Disruption.RESTART",
+        "max_disruption: Disruption = Disruption.DATA_LOSS",
+    ),
+    "the restore of a soft-deleted server": ("resources/nova/health.py", ", restorable=True", ""),
+    "the sparing of a volume that would go with its server": (
+        "resources/nova/lifecycle.py",
+        "await disks.spare_kept(context, server)",
+        "pass",
+    ),
+    "the search for what a delete takes along": (
+        "engine/parts.py",
+        "await kind_of(context.copy).find_parts(context)",
+        "()",
+    ),
+    "the rule that a saved private key is data": (
+        "resources/nova/key_pair.py",
+        'Disruption.DATA_LOSS if "private_key" in copy.data',
+        "Disruption.DATA_LOSS if False",
+    ),
+    "the owner of a key pair": (
+        "resources/nova/key_pair.py",
+        'return copy.data.get("owner") or copy.properties.get("user") or shown.get("user_id")',
+        "return None",
+    ),
+    "the refusal of another user's key pair": ("engine/plan.py", "self.refuse(await unusable_key_pairs(tree))", "pass"),
 }
 
 
