@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 import yaml
 
 from stoker import InputError, OperationFailed, Stoker
-from stoker.sandbox import Fault
+from stoker.sandbox import DEFAULT_PROJECT, Fault
 from tests.colleague import colleague_in
 from tests.support import Stack, actions, attr, change, hot, moved, outputs, port, ref, res, server
 
@@ -208,6 +209,39 @@ def test_a_colleague_can_rebuild_the_server_which_keeps_its_key(stack, colleague
 
     assert (actions(plan), change(plan, "host").disruption) == ({"host": "update"}, "data-loss")
     assert cloud.get("server", stack.ids()["host"])["key_name"] == "k"
+
+
+@pytest.mark.parametrize("fault", [None, Fault(path="/os-keypairs/*", status=500, times=5)], ids=["", "no answer"])
+def test_a_colleagues_destroy_says_that_it_leaves_the_key_pair_behind(stack, sandbox, cloud, fault):
+    stack.apply(keyed("k"))
+    theirs = AsColleague(stack.stoker, sandbox)
+    with pytest.raises(InputError, match="key: its delete causes data-loss"):
+        theirs.plan_destroy(stack.name, max_disruption="restart")
+    if fault:
+        sandbox.inject(fault)
+
+    theirs.apply(plan := theirs.plan_destroy(stack.name))
+
+    [warning] = plan.warnings
+    assert re.match(r"key: key pair 'k' belongs to another user .*, so it is left behind", warning.message)
+    assert cloud.leftovers() == [("keypair", "k")]
+    cloud.delete("keypair", "k")
+
+
+def test_a_colleague_takes_a_key_pair_over_only_by_a_plan_that_says_data_loss(stack, colleague, sandbox):
+    stack.apply(keyed("k"))
+    before = stack.outputs()
+    with pytest.raises(InputError, match="key: its replace causes data-loss"):
+        colleague.heal("key", max_disruption="restart")
+    assert stack.outputs() == before
+
+    plan = colleague.heal("key", "host")
+
+    assert "left behind" in change(plan, "key").reasons[-1]
+    assert stack.outputs() != before
+    colleague.destroy()
+    assert owners(sandbox) == [DEFAULT_PROJECT]
+    sandbox.delete("k")
 
 
 def test_only_its_owner_finishes_the_create_of_a_key_pair(stack, colleague, sandbox):

@@ -95,7 +95,7 @@ class Succession:
         context = self._context(copy)
         try:
             parts = await foreign_parts(context, self._ledger, self._course, self._tree.options)
-            return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy)) if copy.ready else ""
+            return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy))
         except (StepFailed, CloudError):  # The gate asks again, and stops the delete if it gets no answer.
             return [], ""
 

@@ -125,11 +125,12 @@ class KeyPair(ResourceType):
         return Observation(attributes={"show": found} | {name: keys[name] for name in ("public_key", "private_key")})
 
     async def left_behind(self, context: Context) -> str:
+        if not await _is_anothers(context.cloud, context.copy):
+            return ""
         try:
-            if await _is_anothers(context.cloud, context.copy):
-                await _read_own(context.cloud, context.copy)
-        except _OutOfReach as error:
-            return str(error)
+            await _read_own(context.cloud, context.copy)
+        except (_OutOfReach, CloudError):  # Without an answer, nothing shows that this user is an administrator.
+            return f"{_whose(context.copy)}, so it is left behind for that user to delete"
         return ""
 
     async def delete(self, context: Context) -> None:
@@ -189,6 +190,10 @@ def _owner(copy: Copy) -> str | None:
     return copy.data.get("owner") or copy.properties.get("user") or shown.get("user_id")
 
 
+def _whose(copy: Copy) -> str:
+    return f"key pair '{copy.id or copy.properties['name']}' belongs to another user ({_owner(copy)})"
+
+
 async def _is_anothers(cloud: Cloud, copy: Copy) -> bool:
     return (owner := _owner(copy)) is not None and owner != await cloud.user()
 
@@ -210,7 +215,7 @@ async def _read_own(cloud: Cloud, copy: Copy) -> Document | None:
         found = await _read(cloud, name, owner)
     except CloudError as error:
         if error.status == HTTPStatus.FORBIDDEN and await _is_anothers(cloud, copy):
-            raise _OutOfReach(f"key pair '{name}' belongs to another user ({owner})") from error
+            raise _OutOfReach(_whose(copy)) from error
         raise
     key = copy.data.get("public_key")
     return found if found and (key is None or key.strip() == found["public_key"].strip()) else None
