@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
 from tests.simulation.command import Command
 from tests.simulation.faults import AFTER_COMMIT, AFTER_WRITE
-from tests.simulation.harms import harm
+from tests.simulation.harms import DELETED, harm
 from tests.simulation.history import play, run_seed
 from tests.simulation.mutants import MUTANTS, PROJECT, SOURCE
 from tests.simulation.pool import scratch_state
@@ -75,6 +76,42 @@ def test_a_command_that_is_run_again_rolls_a_group_back_to_its_first_members(reu
 
     assert_held(result)
     assert result.occurred["fault", "a crash after a cloud write"] == 1
+
+
+def test_a_command_that_is_killed_just_before_its_rollback_rolls_back_when_it_is_run_again(reused_state):
+    async def life(scene):
+        user = User(scene, Command(scene))
+        await user.reach(user.tree.put("host", "plugged", source="given"))
+        changed = user.tree.copy()
+        changed.given = 1
+        user.set_faults = lambda faults, **_: faults.set_trap(AFTER_COMMIT, 6)
+        await roll_back(user, changed)
+
+    before_the_kill = []
+    for seed in range(8):  # In most, the failure and the start of the rollback share one commit.
+        scene = Scene(reused_state, seed)
+        assert_held(result := play(scene, "", life(scene), traced=True))
+        before_the_kill += [line for line, then in pairwise(result.trace) if "a crash" in then]
+
+    assert any("UPDATE_FAILED" in line for line in before_the_kill)
+
+
+@pytest.mark.parametrize("requests", range(1, 10))
+def test_a_heal_waits_for_no_signal_from_a_server_that_stays_after_all(reused_state, requests):
+    """The server reads a volume that is missing for the plan, and may be back for the apply."""
+    scene = Scene(reused_state, 0)
+
+    async def life():
+        user = User(scene, Command(scene))
+        await user.reach(user.tree.put("data", "volume").put("host", "awaited", source="data"))
+        user.harmed["data"] = DELETED
+        scene.network.deny(user.wishes.ids["data"], requests)
+        outcome, _ = await user.attempt(user.door.apply(user.tree, observe=True))
+        assert "timed out" not in outcome.failure
+        scene.network.deny(None, 0)
+        await user.recover(user.tree, [], observe=True)
+
+    assert_held(play(scene, "", life()))
 
 
 def test_a_seed_gives_the_same_trace_whatever_the_order_of_sets():

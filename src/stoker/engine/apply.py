@@ -15,7 +15,7 @@ from stoker.engine.copies import definition_of, empty_copy, new_copy
 from stoker.engine.course import Course
 from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.events import Events
-from stoker.engine.expecting import record_expectations
+from stoker.engine.expecting import lower_expectation, record_expectations
 from stoker.engine.focus import still_following
 from stoker.engine.handover import Handover
 from stoker.engine.hooks import Hooks
@@ -75,7 +75,7 @@ class Apply:
             return failures
         if forbidden := self._course.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
-        for key in self._course.left:
+        for key in sorted(self._course.left):
             self._ledger.amend(key, left_by_rollback=True)
         record_expectations(self._ledger, self._course, self._tree.world.clock.now())
         await self.attempt("", self._handover.delete_dropped_first)
@@ -155,6 +155,7 @@ class Apply:
             await self._handover.forget_missing(node)
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
+            lower_expectation(node, self._course)
             target, wipes = replace(node.copy, **definition_of(node)), node.decision.disruption is Disruption.DATA_LOSS
             await self.effects.update(target, node.decision.changed, make_way, wipes=wipes)
         else:

@@ -5,6 +5,7 @@ import math
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger
 from stoker.engine.tree import Node, Tree
+from stoker.model.changes import Action
 from stoker.model.records import Copy, Intent, Verb
 from stoker.resources.base import FRESH_SIGNALS
 
@@ -41,6 +42,27 @@ def _carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Cop
     # A signal does not name its sender, so any that came after one of them was made may be that one's.
     earlier = sum(time < min(made, default=math.inf) for time in times)
     return max(len(times), earlier + math.ceil(each * len(made)))
+
+
+def lower_expectation(node: Node, course: Course) -> None:
+    """Before a wait: a server that was to be made again may have stayed after all, and will not report again."""
+    tree, copy = node.stack.tree, node.copy
+    fresh = copy.data.get(FRESH_SIGNALS) if copy else None
+    if not (copy and fresh and node.kind and (awaited := node.kind.awaited_signals(copy.properties))):
+        return
+    handle, count = awaited
+    reporters = [tree.nodes.get(path) for path in {user.path for user in tree.ledger.users(handle)}]
+    settled = [it.copy for it in reporters if it and it.copy and it.copy.ready and _is_settled(it, course)]
+    if settled and len(settled) == len(reporters):
+        due = _carried_over(tree.ledger, copy, handle, settled, count / len(settled))
+        if due < fresh["count"]:
+            tree.ledger.amend(copy.key, data={**copy.data, FRESH_SIGNALS: {**fresh, "count": due}})
+
+
+def _is_settled(node: Node, course: Course) -> bool:
+    """Whether this apply will make no further copy of it."""
+    planned = course.changes.get(node.path)
+    return node.done or (planned is not None and planned.action in (Action.KEEP, Action.UPDATE))
 
 
 def record_expectations(ledger: Ledger, course: Course, now: float) -> None:

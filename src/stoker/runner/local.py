@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stoker.cloud import Cloud
 from stoker.engine.callbacks import without_address
 from stoker.engine.check import check
+from stoker.engine.effects import INTERRUPTED
 from stoker.engine.events import Events, Listener
 from stoker.engine.guards import no_way_back
 from stoker.engine.ledger import Ledger
@@ -58,7 +59,7 @@ class LocalRunner:
             await world.cloud.account()  # A wrong login must be refused before anything is touched.
         healing = planned.options.healing and (planned_on.is_settled or planned_on.healing)
         wanted = planned.bundle.input if planned.bundle else None
-        began = planned_on.began if self._resumes(planned_on, wanted) else planned_on.epoch + 1
+        began = planned_on.began if self._resumes(planned_on, ledger, wanted) else planned_on.epoch + 1
         root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="")
         root, planned = replace(root, healing=healing, began=began), planned.begun_at(began)
         async with self._holding(ledger, root, world.cloud, wanted):
@@ -133,9 +134,13 @@ class LocalRunner:
                 collect_mail(rows, ledger)
             await bell.wait()
 
-    def _resumes(self, root: Root, wanted: Input | None) -> bool:
+    def _resumes(self, root: Root, ledger: Ledger, wanted: Input | None) -> bool:
         """Whether a command was killed in the same operation, or in its rollback."""
-        if not root.began or root.progress is not Progress.IN_PROGRESS or wanted is None:
+        if not root.began or wanted is None:
+            return False
+        if root.progress is Progress.FAILED and root.reason != INTERRUPTED and root.id in ledger.baselines:
+            return True  # It was killed between its failure and the start of its rollback.
+        if root.progress is not Progress.IN_PROGRESS:
             return False
         return root.verb is Verb.ROLLBACK or root.input == self._store.id_of(wanted)
 
