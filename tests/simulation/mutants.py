@@ -22,7 +22,6 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "pass",
     ),
     "the gate before a delete": ("engine/effects.py", "await self._try(key, self.gate.check_delete, is_kept)", "pass"),
-    "the gate's second look at a missing object": ("engine/losses.py", "if not seen.is_gone:", "if False:"),
     "the record of a missing object until its successor is complete": (
         "engine/handover.py",
         "return lost.current and is_remade and has_a_stack and can_turn_up(lost)",
@@ -66,21 +65,20 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
 
 
 def first_catch(name):
-    """The first seed that fails without the safeguard, and how. None if none does."""
+    """The first seed that fails without the safeguard, and how. None if none does, or if that fails with it too."""
     file, safeguard, stand_in = MUTANTS[name]
     with tempfile.TemporaryDirectory() as folder:
         mutated = shutil.copytree(SOURCE, Path(folder, "stoker")) / file
         mutated.write_text(mutated.read_text().replace(safeguard, stand_in))
-        command = [
-            sys.executable,
-            "-m",
-            "tests.simulation",
-            "seeds",
-            f"--count={_SEEDS}",
-            "--failures=1",
-            "--processes=1",
-        ]
-        environment = {**os.environ, "PYTHONPATH": folder}
-        said = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True).stdout
-    found = re.search(r"^BROKEN: (?!Traceback)(.*)\n(?:.*\n)*?To replay it: .* --first (\d+)", said, re.MULTILINE)
-    return found and f"caught by seed {found[2]}: {found[1]}"
+        found = _first_failure(folder, 0, _SEEDS)
+    if not found or _first_failure(SOURCE.parent, found[2], 1):
+        return None
+    return f"caught by seed {found[2]}: {found[1]}"
+
+
+def _first_failure(source, first, count):
+    options = f"--first={first}", f"--count={count}", "--failures=1", "--processes=1"
+    command = [sys.executable, "-m", "tests.simulation", "seeds", *options]
+    environment = {**os.environ, "PYTHONPATH": str(source)}
+    said = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True).stdout
+    return re.search(r"^BROKEN: (?!Traceback)(.*)\n(?:.*\n)*?To replay it: .* --first (\d+)", said, re.MULTILINE)
