@@ -65,6 +65,12 @@ def test_retries_come_to_an_end(bench, status, kind):
     assert type(caught.value) is kind
 
 
+def test_being_throttled_does_not_use_up_the_retries_of_a_read(bench):
+    bench.sandbox.inject(Fault(status=429, times=4))
+    bench.sandbox.inject(Fault(lose_reply=True, times=2))
+    assert bench.run(bench.cloud.get("compute", "/servers")) == {"servers": []}
+
+
 def test_retry_after_holds_back_the_whole_service_and_no_other(bench):
     async def finished(work):
         await work

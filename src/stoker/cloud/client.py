@@ -229,7 +229,7 @@ class Client:
         if always := service_of(request.service).headers:
             request = replace(request, headers={**always, **request.headers})
         throttle = self._throttles[request.service]
-        attempt = 0
+        attempt = unanswered = 0
         while True:
             pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE)
             try:
@@ -237,7 +237,8 @@ class Client:
             except CloudError as error:
                 # A throttled call was not begun, so even a write can go again.
                 throttled = error.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _THROTTLED_RETRIES
-                lost_read = isinstance(error, Unanswered) and request.is_read and attempt < _READ_RETRIES
+                lost_read = isinstance(error, Unanswered) and request.is_read and unanswered < _READ_RETRIES
+                unanswered += lost_read
                 if not (throttled or lost_read):
                     raise
                 if error.status not in _COME_BACK_LATER:
