@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.simulation.parts import BOOTED, HOLDERS
+from tests.simulation.parts import BOOTED, HOLDERS, RETAINING
 
 
 class Edit(NamedTuple):
@@ -32,7 +32,8 @@ def _remove(tree, random, layout, name):
 
 
 def _retype(tree, random, layout, name):
-    tree.add(random, layout, name)
+    if layout.parts[name].kind not in RETAINING:
+        tree.add(random, layout, name)
 
 
 def _rename(tree, random, layout, name):

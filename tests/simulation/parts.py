@@ -176,7 +176,7 @@ RETAINING = {
     "retained disk": _retaining(LEAVES["booted"], "_disk"),
     "retained subnet": _retaining(LEAVES["network"], "_subnet"),
 }
-"""A copy goes by the policy that its path has last, so none of these takes the place of another part."""
+"""A copy goes by the policy that its path has last, so none of these ever shares a path with another part."""
 TOP_LEAVES = {"keyed": Kind(_keyed, _keyed_wishes)}
 """Two members of a group could not both have the name of its key pair."""
 BOOTED = ("booted", "retained disk", "keyed")

@@ -47,7 +47,7 @@ class Server(Door):
         self.plan = None
         try:
             if observe and tree is self._last_asked and self._scene.random.random() < 0.4:
-                return await self._heal_in_the_console()
+                return await self.heal_in_the_console()
             if tree and self.root and self._scene.random.random() < 0.5:
                 preview = await self.stack().preview(_submission(tree, observe=observe))
                 self.plan = [Planned(it.action, it.resource.type, it.resource.id) for it in preview.resources]
@@ -90,7 +90,7 @@ class Server(Door):
         target = Target(self._context, _CALLER, self._root, stack_id or self._root.id)
         return HostedStack(target, view := target.head(), view.outline(target.stack))
 
-    async def _heal_in_the_console(self):
+    async def heal_in_the_console(self):
         plan = await self.stack().plan_heal()
         self._scene.oracle.allow(plan.changes)
         await self.stack().heal(fingerprint(plan))

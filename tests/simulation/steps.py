@@ -135,12 +135,14 @@ async def cancel(user):
             user.scene.occur("action", f"cancel {'with' if rollback else 'without'} a rollback", "accepted")
         return await user.door.outcome()
 
-    outcome, _ = await user.attempt(cancelled(), crashes_only=True)
+    outcome, may_fail = await user.attempt(cancelled(), crashes_only=True)
     require(rollback or not outcome.rolled_back, "it was rolled back, though the cancel said not to")
     if outcome.rolled_back or not outcome.failure:
         await user.verify(user.tree if outcome.rolled_back else tree, detours=[tree])
     else:
-        require(not rollback and "cancelled" in outcome.failure, f"the cancel went wrong: {outcome.failure}")
+        require(
+            may_fail or (not rollback and "cancelled" in outcome.failure), f"the cancel went wrong: {outcome.failure}"
+        )
         await user.recover(user.random.choice([user.tree, tree]), [tree])
 
 

@@ -15,6 +15,7 @@ from tests.simulation.mutants import MUTANTS, PROJECT, SOURCE
 from tests.simulation.pool import scratch_state
 from tests.simulation.report import story
 from tests.simulation.scene import Scene
+from tests.simulation.server import Server
 from tests.simulation.steps import roll_back
 from tests.simulation.sweep import cases, run_case
 from tests.simulation.user import User
@@ -112,6 +113,27 @@ def test_a_heal_waits_for_no_signal_from_a_server_that_stays_after_all(reused_st
         await user.recover(user.tree, [], observe=True)
 
     assert_held(play(scene, "", life()))
+
+
+@pytest.mark.parametrize("commits", range(4, 12, 2))
+def test_the_consoles_heal_goes_on_after_a_crash_though_its_roll_has_made_a_spare(reused_state, commits):
+    scene = Scene(reused_state, 0)
+
+    async def life():
+        user = User(scene, Server(scene))
+        rolling = {"min_in_service": 1}
+        user.tree.put("data", "volume").put("pool", "group", {"host": "rebuilt"}, source="data", rolling=rolling)
+        await user.reach(user.tree)
+        await user.mark("data")
+        user.set_faults = lambda faults, **_: faults.set_trap(AFTER_COMMIT, commits)
+        outcome, _ = await user.attempt(user.door.heal_in_the_console())
+        assert outcome.failure == ""
+        await user.verify(user.tree)
+
+    result = play(scene, "", life())
+
+    assert_held(result)
+    assert result.occurred["fault", "a crash after a commit"] == 1
 
 
 def test_a_seed_gives_the_same_trace_whatever_the_order_of_sets():

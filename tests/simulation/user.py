@@ -56,7 +56,9 @@ class User:
         self.scene.occur("outcome", "refused" if is_refused else kind)
         if is_refused and is_one_plan and not faults.have_struck:
             require(self.scene.network.sent == sent, f"it was refused only after it had written: {outcome.failure}")
-        return outcome, faults.may_fail or is_refused
+        # Going back cannot make a subnet again while the one that was retained still has its range.
+        is_blocked = any(f"overlaps with subnet {it.id}" in outcome.failure for it in self.scene.oracle.let_go())
+        return outcome, faults.may_fail or is_refused or is_blocked
 
     async def reach(self, tree, **terms):
         """One apply. If a fault fails it, the user tries again, or goes back."""

@@ -5,9 +5,12 @@ from typing import TypeAlias
 
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger
+from stoker.engine.options import Options
+from stoker.engine.sparing import is_own
 from stoker.model.changes import Action, Change, Disruption, Order
 from stoker.model.errors import Problem
 from stoker.model.paths import lineage
+from stoker.model.records import Copy
 
 Approval: TypeAlias = Mapping[str, Sequence[str]]
 """By the path of each change: its action, its disruption, its order, and `open` if it is."""
@@ -23,9 +26,19 @@ def approval_of(changes: Iterable[Change]) -> Approval:
     return {it.path: [it.action, it.disruption, it.order, *[_OPEN] * it.open] for it in notable}
 
 
-def excesses(approval: Approval, changes: Iterable[Change]) -> Iterator[Problem]:
+def older_losses(ledger: Ledger, course: Course, options: Options) -> list[Copy]:
+    """The copies whose data a plan would lose, but for those that an earlier try of the same operation has made."""
+    losing = (ledger.copies[key] for key in sorted(course.losses))
+    return [copy for copy in losing if not is_own(options, copy)]
+
+
+def excesses(approval: Approval, changes: Iterable[Change], losing: Iterable[Copy]) -> Iterator[Problem]:
     """A plan that resumes the work may word the rest otherwise, so only what does more counts."""
+    at_stake = {path for copy in losing for path in lineage(copy.path)}
     for change in changes:
+        goes = change.temporary or change.action is Action.DELETE
+        if goes and approval.get(change.path, _NOTHING)[0] == Action.CREATE and change.path not in at_stake:
+            continue  # A roll's spare member, which the heal has made itself.
         if change.action is Action.KEEP or (change.holder and change.action is Action.UPDATE):
             continue
         if not any(_OPEN in approval.get(path, ()) for path in lineage(change.path)) and (
@@ -34,10 +47,11 @@ def excesses(approval: Approval, changes: Iterable[Change]) -> Iterator[Problem]
             yield Problem(f"{change.path}: stopped: the heal would {excess}", hint="Plan it again.")
 
 
-def other_losses(approved: Iterable[str], ledger: Ledger, course: Course) -> Iterator[Problem]:
+def other_losses(approved: Iterable[str], losing: Iterable[Copy]) -> Iterator[Problem]:
     """An approval is for the objects that its caller was shown, and not for whatever has their paths later."""
-    for key in sorted(course.losses.difference(approved)):
-        message = f"{ledger.copies[key].path}: stopped: the heal would lose the data of an object that it did not show"
+    keys = frozenset(approved)
+    for copy in (it for it in losing if it.key not in keys):
+        message = f"{copy.path}: stopped: the heal would lose the data of an object that it did not show"
         yield Problem(message, hint="Plan it again.")
 
 

@@ -9,7 +9,7 @@ from stoker.cloud import CloudError
 from stoker.engine import snapshots
 from stoker.engine.actions import Actions
 from stoker.engine.apply import Apply
-from stoker.engine.approval import excesses, other_losses
+from stoker.engine.approval import excesses, older_losses, other_losses
 from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger
 from stoker.engine.losses import LossGate
@@ -75,14 +75,12 @@ class Work:
         bundle = Bundle(wanted, self._world.limits) if wanted else None
         options = self._agenda.options(self._served)
         course, tree = await survey(self._world, ledger, bundle, options, None)
-        if own and own.approval is not None and (beyond := list(excesses(own.approval, course.changes.values()))):
-            raise InputError(*beyond)
-        if (
-            own
-            and own.approved_losses is not None
-            and (more := list(other_losses(own.approved_losses, ledger, course)))
-        ):
-            raise InputError(*more)
+        if own and own.approval is not None:
+            losing = older_losses(ledger, course, options)
+            if beyond := list(excesses(own.approval, course.changes.values(), losing)):
+                raise InputError(*beyond)
+            if own.approved_losses is not None and (more := list(other_losses(own.approved_losses, losing))):
+                raise InputError(*more)
         await hold_to_quotas(tree, course)
         if course.shortfalls:
             raise InputError(*course.shortfalls)
