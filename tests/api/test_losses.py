@@ -73,6 +73,8 @@ def test_a_patch_and_a_restore_do_not_undo_a_move(stack, stoker):
             request()
 
     assert stack.update(hot({"new": volume()})).ids() == {"new": data}
+    with pytest.raises(exc.HTTPBadRequest, match="new was moved or adopted since this snapshot"):
+        stack.heat.stacks.restore(stack.address, snapshot)
 
 
 def test_a_delete_does_not_take_along_a_subnet_that_another_stack_protects(stacks, stoker):

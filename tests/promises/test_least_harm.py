@@ -2,8 +2,8 @@
 
 import pytest
 
-from stoker import InputError
-from stoker.sandbox import Sandbox
+from stoker import InputError, OperationFailed
+from stoker.sandbox import Fault, Sandbox
 from tests.safety.test_watch import Watching
 from tests.support import actions, attr, change, hot, moved, outputs, port, ref, res, server, volume
 
@@ -137,3 +137,40 @@ def test_the_advice_for_a_volume_that_would_shrink_names_the_loss(stack):
 
     with pytest.raises(InputError, match="renaming a resource deletes its object, with any data"):
         stack.plan(hot({"data": volume(size=1)}))
+
+
+def test_the_watcher_leaves_a_server_that_would_take_its_own_volume_along(stack, sandbox):
+    disks = [{"image": "cirros", "volume_size": 1, "delete_on_termination": True}]
+    stack.apply(hot({"host": server(image=None, block_device_mapping_v2=disks)}))
+    sandbox.fail(stack.ids()["host"])
+
+    assert Watching(stack, max_disruption="data-loss").round() == [("host", "refused")]
+
+
+def test_a_volume_whose_create_was_cut_short_is_data_unless_it_failed(stack, stoker, sandbox, clock):
+    sandbox.inject(Fault(method="GET", path="/volumes/*", status=403))
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"data": volume()}))
+    clock.skip(60)
+    stoker.protect(stack.name, "data")
+
+    for plan in (lambda: stack.plan(hot({"data": volume(name="b")})), lambda: stoker.plan_destroy(stack.name)):
+        with pytest.raises(InputError, match="data is protected"):
+            plan()
+
+    stoker.protect(stack.name, "data", clear=True)
+    sandbox.fail(stack.ids()["data"])
+    assert change(stack.heal(max_disruption="none"), "data").action == "replace"
+
+
+def test_a_volume_that_cannot_be_backed_up_is_kept_until_its_policy_changes(stack, sandbox):
+    stack.apply(hot({"data": {**volume(), "deletion_policy": "Snapshot"}}))
+    data = stack.ids()["data"]
+    sandbox.fail(data)
+
+    with pytest.raises(OperationFailed, match="cannot back it up"):
+        stack.heal("data")
+    assert data in [it.id for it in sandbox.objects("volume")]
+
+    stack.apply(hot({"data": volume()}))
+    assert data not in [it.id for it in sandbox.objects("volume")]

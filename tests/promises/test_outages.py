@@ -121,3 +121,15 @@ def test_a_lost_volume_that_turns_up_during_its_heal_is_neither_deleted_nor_forg
         stack.heal()
 
     assert [it.id for it in sandbox.objects("volume")] == [stack.ids()["data"]] == [data]
+
+
+def test_a_404_about_something_else_does_not_count_as_the_delete(stack, sandbox):
+    stack.apply(hot({"data": {**volume(), "deletion_policy": "Snapshot"}}))
+    ids = stack.ids()
+    sandbox.inject(outage("block-storage", path="/backups*"))
+
+    with pytest.raises(OperationFailed):
+        stack.destroy()
+
+    assert stack.ids() == ids
+    sandbox.clear_faults()

@@ -3,6 +3,7 @@
 import pytest
 
 from stoker import OperationFailed
+from stoker.sandbox import Fault
 from tests.support import actions, attr, change, dummy, group, hot, port, ref, res, server, volume
 
 FIRST = {"first": dummy()}
@@ -122,3 +123,72 @@ def test_its_own_server_does_not_take_along_a_volume_that_it_was_given(stack, cl
 
     assert stack.ids() == {}
     cloud.delete("volume", given)
+
+
+def trove(*databases):
+    users = [{"name": "app", "password": "xx", "databases": [databases[0]]}]
+    return res(
+        "OS::Trove::Instance", flavor="m1.small", size=1, databases=[{"name": it} for it in databases], users=users
+    )
+
+
+def test_to_wipe_part_of_older_data_does_not_make_the_rest_its_own(stack):
+    stack.apply(hot(FIRST))
+    fail(stack, {**FIRST, "db": trove("keep", "scratch")})
+    db = stack.ids()["db"]
+
+    assert fail(stack, {**FIRST, "db": trove("keep")}, rollback=True).rolled_back
+
+    assert stack.ids()["db"] == db
+
+
+def test_it_drops_the_database_that_it_added_and_not_an_earlier_updates(stack):
+    stack.apply(hot({"db": trove("first")}))
+    fail(stack, {"db": trove("first", "earlier")})
+
+    assert fail(stack, {"db": trove("first", "earlier", "own")}, rollback=True).rolled_back
+
+    assert actions(stack.plan(hot({"db": trove("first", "earlier")}))) == {}
+
+
+def test_to_finish_an_earlier_create_does_not_make_the_volume_its_own(stack, sandbox):
+    stack.apply(hot(FIRST))
+    sandbox.inject(Fault(method="GET", path="/volumes/*", status=403))
+    fail(stack, {**FIRST, "data": volume()})
+    data = stack.ids()["data"]
+
+    assert fail(stack, {**FIRST, "data": volume()}, rollback=True).rolled_back
+
+    assert stack.ids()["data"] == data
+
+
+def test_there_is_none_once_the_delete_of_old_data_may_have_landed(stack, sandbox):
+    stack.apply(hot({**FIRST, "data": volume()}))
+    data = stack.ids()["data"]
+    sandbox.inject(Fault(method="DELETE", path="/volumes/*", status=500, times=None))
+
+    with pytest.raises(OperationFailed) as caught:
+        stack.apply(hot(FIRST), rollback=True)
+
+    assert (caught.value.rolled_back, [it.id for it in sandbox.objects("volume")]) == (False, [data])
+    sandbox.clear_faults()
+
+
+def test_a_volume_that_it_spared_outlasts_a_heal_even_in_error(stack, sandbox):
+    stack.apply(hot(FIRST))
+    fail(stack, {**FIRST, "data": volume()})
+    fail(stack, {**FIRST, "data": volume()}, rollback=True)
+    sandbox.fail(stack.ids()["data"])
+
+    plan = stack.heal()
+
+    assert (actions(plan), "a rollback has spared data" in str(plan.warnings)) == ({}, True)
+
+
+def test_a_member_that_it_spared_can_still_be_scaled_away(stack, stoker):
+    stack.apply(hot({"g": group(2, server())}))
+    rebuilt = {"g": group(2, server(image="heat_cirros_image"))}
+    fail(stack, rebuilt)
+    fail(stack, rebuilt, rollback=True)
+
+    assert actions(stoker.plan_scale(stack.name, "g", 1)) == {"g/1": "delete"}

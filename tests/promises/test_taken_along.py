@@ -131,3 +131,39 @@ def test_an_orders_key_stays_and_the_plan_says_where(stack, stoker, sandbox):
     [left] = sandbox.objects("secret")
     assert key.endswith(left.id)
     sandbox.delete(left.id)
+
+
+def test_a_protected_part_is_guarded_while_it_is_updated_too(stack, stoker):
+    def subnet(network, name):
+        return res("OS::Neutron::Subnet", network=network, cidr="10.9.0.0/24", name=name)
+
+    stack.apply(hot({"net": res("OS::Neutron::Net"), "subnet": subnet(ref("net"), "a")}))
+    stoker.protect(stack.name, "subnet")
+
+    with pytest.raises(InputError, match="subnet is protected"):
+        stack.plan(hot({"subnet": subnet(stack.ids()["net"], "b")}))
+
+    stoker.protect(stack.name, "subnet", clear=True)
+
+
+@pytest.mark.admin
+def test_a_link_that_another_stack_protects_stops_the_delete(stack, other, stoker):
+    stack.apply(hot({"user": res("OS::Keystone::User"), "project": res("OS::Keystone::Project")}))
+    roles = [{"role": "member", "project": stack.ids()["project"]}]
+    other.apply(hot({"link": res("OS::Keystone::UserRoleAssignment", user=stack.ids()["user"], roles=roles)}))
+    stoker.protect(other.name, "link")
+
+    with pytest.raises(InputError, match="deleting user would take it along"):
+        stack.destroy()
+
+    stoker.protect(other.name, "link", clear=True)
+
+
+def test_a_saved_plan_is_stale_once_its_delete_would_take_more_along(stack, other, stoker, tmp_path):
+    whole, part = PARTS["record set"]
+    stack.apply(hot({"whole": whole}))
+    stoker.save_plan(stack.plan(hot({})), tmp_path / "plan")
+    other.apply(hot({"part": part(stack.ids()["whole"])}))
+
+    with pytest.raises(InputError, match="stale: deleting whole would take"):
+        stoker.load_plan(stack.name, tmp_path / "plan")

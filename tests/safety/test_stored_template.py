@@ -49,3 +49,16 @@ def test_a_move_that_was_moved_back_is_no_obstacle(stack, stoker):
     stoker.move(stack.name, "new", "old")
 
     assert actions(stack.apply()) == {}
+
+
+def test_a_release_names_both_copies_of_an_unfinished_replacement(stack, stoker, sandbox, cloud):
+    stack.apply(hot({"data": volume()}))
+    stack.mark("data")
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"data": volume(), "bad": {**dummy(fail=True), "depends_on": "data"}}))
+
+    released = stoker.release(stack.name, "data")
+
+    assert sorted(released.values()) == sorted(it.id for it in sandbox.objects("volume"))
+    for volume_id in released.values():
+        cloud.delete("volume", volume_id)

@@ -150,6 +150,11 @@ def test_a_stoker_that_is_running_stops_once_a_newer_one_has_migrated(old, state
         assert rows(state) == before
 
 
+def test_the_protections_of_format_1_hold_for_other_stacks_too(old, state, key):
+    with closing(Store(state, key)) as store:
+        assert [root.name for root in store.protecting()] == ["cluster"]
+
+
 def test_a_move_that_format_1_has_not_applied_yet_still_holds_back_the_stored_template(old, state, key):
     with connected(state) as connection:
         Migrator(connection, Vault(key)).rewrite("roots", lambda root: {**root, "rearranged": True})

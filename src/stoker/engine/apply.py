@@ -28,6 +28,7 @@ from stoker.engine.options import Options
 from stoker.engine.outlines import Outlines, first_failures
 from stoker.engine.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.rolling import Rolls
+from stoker.engine.sparing import note_update
 from stoker.engine.standing import shown_copy
 from stoker.engine.tree import Node, Stack, Tree
 from stoker.engine.walk import Walk
@@ -36,7 +37,7 @@ from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import Failure, InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Finding, Health, Progress, Verb
+from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
 from stoker.model.values import is_secret, reveal
 from stoker.resources.base import NoHost
 from stoker.template import Bundle
@@ -47,6 +48,7 @@ class Apply:
         self._ledger = ledger
         self._course = course
         self._events = events
+        self._options = options
         self._tree = (
             course.at_rest.for_apply(world, course.inferred)
             if course.at_rest
@@ -76,7 +78,7 @@ class Apply:
         if forbidden := self._course.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
         for key in sorted(self._course.left):
-            self._ledger.amend(key, left_by_rollback=True)
+            self._ledger.amend(key, spared=Spared.DELETE)
         record_expectations(self._ledger, self._course, self._tree.world.clock.now())
         await self.attempt("", self._handover.delete_dropped_first)
         if self._course.at_rest:
@@ -156,7 +158,9 @@ class Apply:
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
             lower_expectation(node, self._course)
-            target, wipes = replace(node.copy, **definition_of(node)), node.decision.disruption is Disruption.DATA_LOSS
+            noted = note_update(self._ledger, self._options, node.copy, node.decision)
+            target = replace(node.copy, **definition_of(node), last_update=noted)
+            wipes = node.decision.disruption is Disruption.DATA_LOSS
             await self.effects.update(target, node.decision.changed, make_way, wipes=wipes)
         else:
             self._keep(node)

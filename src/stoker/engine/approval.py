@@ -47,12 +47,11 @@ def excesses(approval: Approval, changes: Iterable[Change], losing: Iterable[Cop
             yield Problem(f"{change.path}: stopped: the heal would {excess}", hint="Plan it again.")
 
 
-def other_losses(approved: Iterable[str], losing: Iterable[Copy]) -> Iterator[Problem]:
+def other_losses(approved: Iterable[str], losing: Iterable[Copy], taken_along: Mapping[str, str]) -> Iterator[Problem]:
     """An approval is for the objects that its caller was shown, and not for whatever has their paths later."""
-    keys = frozenset(approved)
-    for copy in (it for it in losing if it.key not in keys):
-        message = f"{copy.path}: stopped: the heal would lose the data of an object that it did not show"
-        yield Problem(message, hint="Plan it again.")
+    paths = {copy.key: copy.path for copy in losing} | dict(taken_along)
+    for path in sorted({paths[it] for it in paths.keys() - set(approved)}):
+        yield Problem(f"{path}: stopped: the heal would lose an object that it did not show", hint="Plan it again.")
 
 
 def _excess(change: Change, action: str, disruption: str, order: str) -> str:

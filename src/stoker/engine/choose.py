@@ -6,7 +6,7 @@ from stoker.engine.decide import NEW, Decision, Recorded, decide
 from stoker.engine.ledger import kind_of, unplaced
 from stoker.engine.names import Names, Resolved
 from stoker.engine.observe import observe_if_in_doubt
-from stoker.engine.sparing import is_harmless, must_stay, without_harm
+from stoker.engine.sparing import former_values, is_harmless, must_stay, without_harm
 from stoker.engine.tree import Node
 from stoker.engine.wanted import Wanted
 from stoker.model.errors import Problem
@@ -64,9 +64,11 @@ def _spared(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
     tree, (decision, recorded, resolved) = node.stack.tree, candidate
     is_in_use = recorded.copy.key in tree.options.restoring if tree.options.restoring else recorded.copy.current
     is_usable = recorded.copy.kind == kind.name and recorded.seen.health is not Health.MISSING
+    is_usable = is_usable and recorded.copy.ready and not _is_going(node, recorded.copy)
     if is_harmless(decision) or not (is_in_use and is_usable and must_stay(tree.ledger, tree.options, recorded.copy)):
         return candidate
-    decision, resolved.wanted = without_harm(kind, resolved.wanted, recorded, decision)
+    former = former_values(tree.options, recorded.copy)
+    decision, resolved.wanted = without_harm(kind, resolved.wanted, recorded, decision, former)
     return decision, recorded, resolved
 
 

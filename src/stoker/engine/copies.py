@@ -4,7 +4,7 @@ from random import Random
 from typing import Any
 
 from stoker.engine.tree import Node
-from stoker.model.records import Copy
+from stoker.model.records import Copy, Spared
 from stoker.resources.heat.none import None_
 
 _LONGEST_NAME = 255
@@ -36,7 +36,7 @@ def definition_of(node: Node) -> dict[str, Any]:
         "metadata": wanted.metadata,
         "policy": wanted.policy,
         "needs": node.needs,
-        "left_by_rollback": node.decision is not None and node.decision.spares,
+        "spared": Spared.CHANGE if node.decision and node.decision.spares else Spared.NO,
         "hooks": node.hooks and tuple(hook for hook in node.hooks if hook.endswith("delete")),
     }
 
@@ -57,5 +57,5 @@ def _made(node: Node, **fields: Any) -> Copy:
     key, now = new_key(tree.world.random), tree.world.clock.now()
     own = {"stack": node.stack.recorded_id, "physical_name": physical_name(stack_name, node.definition.name, key)}
     given: dict[str, Any] = {**own, **fields}
-    serial = tree.ledger.next_serial()
-    return Copy(key=key, path=node.path, serial=serial, created=now, updated=now, **given)
+    serial, epoch = tree.ledger.next_serial(), tree.ledger.root.epoch
+    return Copy(key=key, path=node.path, serial=serial, epoch=epoch, created=now, updated=now, **given)

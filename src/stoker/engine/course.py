@@ -43,12 +43,12 @@ class Course(Struct):
     """The keys of the copies and snapshots whose loss the plan calls `data-loss`. No other passes the gate."""
     left: set[str] = set()
     """The doomed copies that stay on record and in the cloud, because a rollback spares them."""
-    updated: set[str] = set()
-    """The keys of the copies that are updated in place."""
+    updated: dict[str, tuple[str, ...]] = {}
+    """By the key of each copy that is updated in place: the ids that it will refer to."""
     taken_along: dict[str, str] = {}
     """By id: the path whose delete takes along an object that was meant to stay."""
-    losing_more: set[str] = set()
-    """The doomed copies whose delete takes such an object along, or leaves its own behind."""
+    with_side_loss: set[str] = set()
+    """The doomed copies whose delete takes such an object along, or forgets one that stays in the cloud."""
     yields: set[tuple[str, str]] = set()
     """The key and the claim, where a copy that stays gives a claim up."""
     health: dict[str, Health] = {}
@@ -77,6 +77,10 @@ class Course(Struct):
     """What each definition without a function comes to, in whichever stack."""
     at_rest: "Tree | None" = None
     """The plan's own tree, if no resource has a step to take. The apply would only open the same again."""
+
+    def lets_go(self, key: str, physical_id: str) -> bool:
+        """Whether the copy's update ends its reference to this object."""
+        return key in self.updated and physical_id not in self.updated[key]
 
     def abandons(self, path: str) -> bool:
         return bool(self.abandoning) and any(is_within(path, stack) for stack in self.abandoning)

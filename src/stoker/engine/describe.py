@@ -121,6 +121,8 @@ class Description:
         reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
         if parent_path := self._taken_along_by(copy):
             reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
+        elif self._fates.is_retained(copy) and (needed := self._fates.lost_parent(copy)):
+            reasons.append(f"it is retained, but cannot exist without {needed.path}, which is deleted")
         elif self._fates.is_retained(copy):
             secret = not kind_of(copy).service and holds_data(copy)
             reasons.append(

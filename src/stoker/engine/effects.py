@@ -83,7 +83,7 @@ class Effects:
             else:
                 async with self._turn(copy):
                     attributes = await self._make(key)
-            self._complete(key, attributes, self._ledger.root.epoch)
+            self._complete(key, attributes)
 
     async def update(
         self, target: Copy, changed: Sequence[str], make_way: Callable[[], Awaitable[None]], *, wipes: bool
@@ -95,7 +95,6 @@ class Effects:
             copy = self._begin(key, Verb.UPDATE)
             if wipes:
                 self.gate.check_wipe(copy)
-                target = replace(target, epoch=self._ledger.root.epoch)
             await make_way()
             for claim in sorted(set(self._ledger.copies[key].lent).intersection(kind.holdings(target))):
                 await self.hand_back(key, claim)
@@ -180,8 +179,11 @@ class Effects:
             try:
                 await self._intend(Intent(key, Verb.DELETE))
                 async with self._turn(copy):
-                    with suppress(NotFound):
+                    try:
                         await self._try(key, kind.delete, is_kept)
+                    except NotFound:
+                        if await self.gate.is_still_there(copy):  # The 404 was about something else.
+                            raise
             except BaseException:
                 # A backup or the like may come before the delete itself; an attachment's delete may be any write.
                 if "DELETE" not in writes and not (writes and kind.attachment):
@@ -256,8 +258,8 @@ class Effects:
         self._events.of_copy(copy := self._ledger.amend(key, error=""), verb, Progress.IN_PROGRESS, reason)
         return copy
 
-    def _complete(self, key: str, attributes: Mapping[str, Any], epoch: int = 0) -> None:
-        copy = self._ledger.amend(key, attributes=attributes, ready=True, epoch=epoch)
+    def _complete(self, key: str, attributes: Mapping[str, Any]) -> None:
+        copy = self._ledger.amend(key, attributes=attributes, ready=True)
         self._ledger.clear(Intent, key)
         if not copy.external and (config := kind_of(copy).as_config(copy)):  # Others find it by its id.
             self._ledger.put(config)
@@ -293,7 +295,7 @@ class Effects:
             seeking=_union(copy.seeking, kind.claims(target.properties)),
             uses=_union(copy.uses, target.uses),
             secrets=_union(copy.secrets, target.secrets),
-            epoch=target.epoch,
+            last_update=target.last_update,
         )
         with watching_writes() as writes:
             try:
@@ -302,7 +304,7 @@ class Effects:
                     return await self._try(key, write)
             except BaseException:
                 if kind.service and not writes and _notes(self._ledger.copies[key]) == _notes(copy):
-                    self._ledger.amend(key, seeking=copy.seeking, uses=copy.uses, epoch=copy.epoch)
+                    self._ledger.amend(key, seeking=copy.seeking, uses=copy.uses, last_update=copy.last_update)
                     self._withdraw(key, earlier)
                 raise
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Set
 
 from stoker.engine.course import Course
-from stoker.engine.ledger import Ledger, is_holder, kind_of
+from stoker.engine.ledger import Ledger, holds_data, is_holder, kind_of, parents_of
 from stoker.engine.tree import Node
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
@@ -37,11 +37,22 @@ class Fates:
         return not self.is_wreck(copy) and not self.is_retained(copy)
 
     def loss(self, copy: Copy) -> Disruption:
-        if copy.key in self._course.losing_more or (
+        if copy.key in self._course.with_side_loss or (
             copy.id in self._course.taken_along and not kind_of(copy).attachment
         ):
             return Disruption.DATA_LOSS
-        return kind_of(copy).loss_of(copy) if self.is_lost(copy) else Disruption.NONE
+        return kind_of(copy).loss_of(copy) if self.is_lost(copy) or self._may_hold_data(copy) else Disruption.NONE
+
+    def lost_parent(self, copy: Copy) -> Copy | None:
+        """What the plan deletes, and the copy cannot be without."""
+        needed = {it for it in parents_of(copy) if not self._course.lets_go(copy.key, it)}
+        going = (it for it in self._ledger.used_by(copy) if it.key in self._course.doomed and it.id in needed)
+        return next(filter(self.is_lost, going), None)
+
+    def _may_hold_data(self, copy: Copy) -> bool:
+        """Its create was cut short, but did not fail in the cloud, so the object may have been put to use."""
+        is_sound = not copy.ready and copy.id and self.health(copy) not in (Health.MISSING, Health.BROKEN)
+        return bool(is_sound and kind_of(copy).service and holds_data(copy) and not self.is_retained(copy))
 
     def rivals(self, node: Node, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
         """The other copies that hold, or may still hold, a claim that the node is about to take."""

@@ -6,7 +6,7 @@ from itertools import islice
 from stoker.engine.course import Course
 from stoker.engine.events import Events
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import Ledger, holds_data, kind_of
+from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
 from stoker.engine.standing import standing
 from stoker.model.changes import Action, Change, Disruption
@@ -62,7 +62,7 @@ def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: boo
 def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
     if not (protected := frozenset(ledger.root.protected)):
         return
-    made = {copy.path for copy in ledger.copies.values() if copy.ready}
+    made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in course.losses}
     told: set[str] = set()
     for path, change in course.changes.items():
         guarded = next((it for it in lineage(path) if it in protected), None)
@@ -72,18 +72,13 @@ def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
             told.add(path)
     for copy in ledger.copies.values():
         guarded = next((it for it in lineage(copy.path) if it in protected), None)
-        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_ground(ledger, course, copy)):
+        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, course, copy)):
             yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
 
 
-def _lost_ground(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
-    """What a copy that is kept cannot be without, as a subnet its network. A type that holds data vets that itself."""
-    kind, change = kind_of(copy), course.changes.get(copy.path)
-    if not change or change.action is not Action.KEEP or holds_data(copy):
-        return None
-    needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
-    going = (it for it in ledger.used_by(copy) if it.key in course.doomed and it.id in needed)
-    return next(filter(Fates(ledger, course).is_lost, going), None)
+def _lost_parent(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
+    stays = copy.key not in course.doomed and copy.path in course.changes
+    return Fates(ledger, course).lost_parent(copy) if stays else None
 
 
 def _deed(change: Change) -> str:

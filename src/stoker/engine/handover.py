@@ -13,7 +13,7 @@ from stoker.engine.course import Course
 from stoker.engine.effects import PLAN_AGAIN, Effects, Halt
 from stoker.engine.fates import Fates
 from stoker.engine.hooks import Hooks
-from stoker.engine.ledger import is_holder, kind_of
+from stoker.engine.ledger import holds_data, is_holder, kind_of
 from stoker.engine.losses import can_turn_up
 from stoker.engine.mailbox import STOPPED
 from stoker.engine.observe import observe
@@ -21,7 +21,7 @@ from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Health, Intent
+from stoker.model.records import Copy, Health, Intent, Verb
 from stoker.model.values import Value, identical
 
 
@@ -96,7 +96,7 @@ class Handover:
         await self._delete_first(None, dropped)
 
     async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:
-        """Deletes every copy that no resource has chosen. `on_loss` follows each that was complete."""
+        """Deletes every copy that no resource has chosen. `on_loss` follows each whose loss may be final."""
 
         async def remove(key: str) -> None:
             copy = self._ledger.copies[key]
@@ -105,7 +105,9 @@ class Handover:
             try:
                 await self._remove(self._fates.outlives_cleanup, "", key)
             finally:
-                if copy.ready and key not in self._ledger.copies:
+                intent = self._ledger.intents.get(key)
+                may_be_gone = intent is not None and intent.verb is Verb.DELETE and holds_data(copy)
+                if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_loss()
 
         staying = self._tree.chosen | self._course.left
@@ -243,6 +245,7 @@ class Handover:
                 await self._hooks.before_delete(holder)
         await self._hooks.before_delete(copy)
         self._bequeath_claims(copy)
+        self._ledger.amend(key, policy=self._course.policies.get(key, copy.policy))
         await self._effects.delete(key, is_kept, reason)
         await self._hooks.after_delete(copy)
 
@@ -290,6 +293,8 @@ class Handover:
             serial=self._ledger.next_serial(),
             id=None,
             ready=False,
+            epoch=self._ledger.root.epoch,
+            last_update=None,
             properties=_with_ids(old.properties, new_ids),
             uses=tuple(new_ids.get(used, used) for used in old.uses),
             attributes={},

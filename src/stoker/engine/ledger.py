@@ -12,6 +12,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.values import parts
 from stoker.resources.base import ResourceType
 from stoker.resources.holder import HolderType, TemplateResource
 from stoker.resources.registry import find_type
@@ -46,6 +47,15 @@ def holds_data(copy: Copy) -> bool:
 def is_replaced_if_broken(copy: Copy) -> bool:
     declared = kind_of(copy).replace_if_broken
     return not copy.ready or (not holds_data(copy) if declared is None else declared)
+
+
+def parents_of(copy: Copy) -> list[str]:
+    """The ids of the objects that it cannot be without, as a route its router. What holds data outlives those."""
+    kind = kind_of(copy)
+    if not kind.service or holds_data(copy):
+        return []
+    needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
+    return [it for it in parts(needed) if isinstance(it, str) and it in copy.uses]
 
 
 class Ledger:

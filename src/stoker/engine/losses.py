@@ -7,8 +7,9 @@ from stoker.engine.course import Course
 from stoker.engine.ledger import Ledger, holds_data, kind_of
 from stoker.engine.observe import observe
 from stoker.engine.options import Options
-from stoker.engine.parts import foreign_parts, protected_parts
-from stoker.engine.sparing import is_own, must_stay
+from stoker.engine.parts import foreign_parts
+from stoker.engine.protections import Protections
+from stoker.engine.sparing import former_values, is_own, may_not_go, must_stay
 from stoker.engine.world import World
 from stoker.model.changes import Disruption
 from stoker.model.errors import listed
@@ -37,6 +38,7 @@ class LossGate:
         self._ledger = ledger
         self._course = course
         self._options = options
+        self._protections = Protections(world, ledger)
         self._let_go: set[str] = set()
         """The ids of the objects whose records this apply has dropped, and whose parents may take them along."""
 
@@ -51,9 +53,13 @@ class LossGate:
             raise LossRefused("it was missing, and has turned up again")
         return True
 
+    async def is_still_there(self, copy: Copy) -> bool:
+        """Whether forgetting the copy now could orphan its object."""
+        return _has_own_id(copy) and not (await observe(self._world, self._ledger, copy)).is_gone
+
     async def check_delete(self, context: CopyContext) -> None:
         copy, kind = context.copy, kind_of(context.copy)
-        if must_stay(self._ledger, self._options, copy) and self._course.health.get(copy.key) is not Health.MISSING:
+        if may_not_go(self._ledger, self._options, copy) and self._course.health.get(copy.key) is not Health.MISSING:
             raise LossRefused("it is older than this operation, so it is not deleted")
         if copy.ready and holds_data(copy) and not is_own(self._options, copy):
             self._require_announced(copy, "delete its data")
@@ -61,19 +67,20 @@ class LossGate:
             return
         # Asked again, since another stack or user may have added to the object after the plan.
         parts = await foreign_parts(context, self._ledger, self._course, self._options)
-        if parts := [part for part in parts if part.id not in self._let_go]:
-            if problems := protected_parts(self._world, self._ledger, copy, parts):
-                raise StepFailed(str(problems[0]))
+        parts = [part for part in parts if part.id not in self._let_go]
+        if problems := self._protections.refusals(copy, parts):
+            raise StepFailed(str(problems[0]))
+        if parts:
             if new := [str(part) for part in parts if part.id not in self._course.taken_along]:
                 raise LossRefused(f"the apply would delete {listed(new)} along with it, which the plan did not say")
             self._require_announced(copy, "delete other objects along with it")
         if copy.ready and not is_own(self._options, copy) and (left := await kind.left_behind(context)):
             self._require_announced(copy, f"forget it ({left})")
-        self._let_go.add(copy.id)  # A part of a broken load balancer goes only with that.
+        self._let_go.add(copy.id)  # It may stay until its parent goes, as a broken load balancer's member does.
 
     def check_wipe(self, copy: Copy) -> None:
         """For an update or a restore that keeps the object, and overwrites its data."""
-        if must_stay(self._ledger, self._options, copy):
+        if must_stay(self._ledger, self._options, copy) and not former_values(self._options, copy):
             raise LossRefused("its data is older than this operation, so it is not wiped")
         if not is_own(self._options, copy):
             self._require_announced(copy, "wipe it")
@@ -98,9 +105,14 @@ class LossGate:
 
 
 def can_turn_up(copy: Copy) -> bool:
-    """Whether its object could be told from a successor's, if it came back. A link or a reused name could not."""
+    """Whether its record is worth keeping while its object is missing."""
+    return copy.ready and _has_own_id(copy)
+
+
+def _has_own_id(copy: Copy) -> bool:
+    """Whether its object can be told from a successor's. A link or a reused name cannot."""
     kind = kind_of(copy)
-    if not (copy.ready and copy.id and kind.service) or kind.attachment or copy.external:
+    if not (copy.id and kind.service) or kind.attachment or copy.external:
         return False
     is_given = copy.id in copy.uses or copy.id in copy.properties.values()
     return holds_data(copy) or (bool(_UUID.fullmatch(copy.id)) and not is_given)

@@ -73,6 +73,8 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
 def note_arrival(ledger: Ledger, path: str) -> None:
     root = ledger.root
     ledger.amend_root(arrived=(*root.arrived, path), departed=tuple(it for it in root.departed if it != path))
+    for snapshot in list(ledger.snapshots.values()):
+        ledger.put(replace(snapshot, arrived=(*snapshot.arrived, path)))
 
 
 def note_departure(ledger: Ledger, path: str) -> None:

@@ -13,7 +13,8 @@ from stoker.engine.losses import LossGate
 from stoker.engine.secrecy import shown_id
 from stoker.engine.standing import standing
 from stoker.engine.world import World
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Problem
+from stoker.model.paths import lineage
 from stoker.model.records import Copy, Progress, Verb
 from stoker.model.requests import Snapshot
 from stoker.resources.base import StepFailed
@@ -43,6 +44,16 @@ def recall_members(ledger: Ledger, snapshot: Snapshot) -> None:
         entry = snapshot.resources.get(path, {})
         if "child" in entry and entry["kind"] == copy.kind:
             ledger.amend(copy.key, data={**copy.data, "child": entry["child"]})
+
+
+def undone_move(ledger: Ledger, snapshot: Snapshot) -> Problem | None:
+    """A restore would delete or overwrite what was moved or adopted since, of which the snapshot may have no copy."""
+    arrived = frozenset(snapshot.arrived)
+    for path, copy in standing(ledger).items() if arrived else ():
+        if not arrived.isdisjoint(lineage(path)) and snapshot.resources.get(path, {}).get("id") != shown_id(copy):
+            message = f"{path} was moved or adopted since this snapshot, and a restore would delete or overwrite it"
+            return Problem(message, hint="Move it back, or release it, and apply that first.")
+    return None
 
 
 def overwritten_by(ledger: Ledger, snapshot: Snapshot) -> set[str]:

@@ -10,11 +10,12 @@ from stoker.engine.context import CopyContext
 from stoker.engine.course import Course
 from stoker.engine.decide import assume_unchanged
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import kind_of
+from stoker.engine.ledger import is_holder, kind_of
 from stoker.engine.observe import observe_if_in_doubt
-from stoker.engine.parts import foreign_parts, protected_parts
+from stoker.engine.parts import foreign_parts
+from stoker.engine.protections import Protections
 from stoker.engine.secrecy import scrub, secrets_of
-from stoker.engine.sparing import must_stay, with_all_they_need
+from stoker.engine.sparing import may_not_go, with_all_they_need
 from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed, suggest
@@ -53,14 +54,15 @@ class Succession:
             self.notes[copy.path] += [] if key in self._course.first else [note]
         for copy in self._doomed:
             await self._vet(copy)
-        await self._look_for_more_losses()
+        await self._note_side_losses()
+        self._warn_of_spared()
         return self._problems
 
     def _spare(self, more: Iterable[Copy] = ()) -> None:
         """Notes the doomed copies that a rollback leaves, or has left, for a later plan."""
         ledger, options, course = self._ledger, self._tree.options, self._course
         there = (copy for copy in self._doomed if self._fates.health(copy) is not Health.MISSING)
-        old = [copy for copy in there if must_stay(ledger, options, copy) and not course.abandons(copy.path)]
+        old = [copy for copy in there if may_not_go(ledger, options, copy) and not course.abandons(copy.path)]
         kept = [it.copy for it in self._tree.nodes.values() if it.copy and it.decision and it.decision.spares]
         if staying := [*more, *old, *kept]:
             course.left |= with_all_they_need(ledger, staying, course.doomed)
@@ -68,28 +70,34 @@ class Succession:
             given = (part.id for part in kind_of(copy).takes_along(copy) if not ledger.with_id(part.id))
             course.external_ids |= {(physical_id, False) for physical_id in given}
 
-    async def _look_for_more_losses(self) -> None:
+    async def _note_side_losses(self) -> None:
         """Notes what each delete takes along, or leaves behind."""
         nodes = self._tree.nodes.values()
-        self._course.updated = {
-            it.key for it in nodes if it.key and it.decision and it.decision.action is Action.UPDATE
-        }
+        updated = (it for it in nodes if it.decision and it.decision.action is Action.UPDATE)
+        self._course.updated = {it.key: it.wanted.uses for it in updated if it.key and it.wanted}
         there = (copy for copy in self._doomed if copy.id and self._fates.health(copy) is not Health.MISSING)
         deleted = [copy for copy in there if kind_of(copy).service and not self._fates.is_retained(copy)]
         found = list(zip(deleted, await all_of([self._ask_about(copy) for copy in deleted]), strict=True))
+        protections = Protections(self._tree.world, self._ledger)
         if self._tree.options.rolling_back:
-            self._spare(copy for copy, (parts, _) in found if parts)
+            self._spare(copy for copy, (parts, _) in found if parts or protections.refusals(copy, parts))
         for copy, (parts, left_behind) in found:
-            if copy.key in self._course.left or not (parts or left_behind):
+            if copy.key in self._course.left:
                 continue
-            self._course.losing_more.add(copy.key)
+            self._problems += protections.refusals(copy, parts)
+            if parts or left_behind:
+                self._course.with_side_loss.add(copy.key)
             if parts:
                 self._course.taken_along |= {part.id: copy.path for part in parts}
                 self.notes[copy.path].append(f"the cloud deletes {listed(list(map(str, parts)))} along with it")
-                self._problems += protected_parts(self._tree.world, self._ledger, copy, parts)
             if left_behind:
                 self.notes[copy.path].append(left_behind)
                 self._course.warnings.append(Problem(f"{copy.path}: {left_behind}"))
+
+    def _warn_of_spared(self) -> None:
+        if paths := sorted({it.path for it in self._doomed if it.key in self._course.left and not is_holder(it)}):
+            hint = "An apply would delete that, unless the template has it again."
+            self._course.warnings.append(Problem(f"a rollback has spared {listed(paths)}, which stays", hint=hint))
 
     async def _ask_about(self, copy: Copy) -> tuple[list[Part], str]:
         context = self._context(copy)
@@ -193,6 +201,8 @@ class Succession:
         kind, first = kind_of(copy), self._course.first
         if not kind.service or not self._fates.is_lost(copy):
             return
+        if self._course.policies.get(copy.key, copy.policy) == "Snapshot" and self._fates.health(copy) is Health.BROKEN:
+            self.notes[copy.path].append("it is broken, so its deletion_policy cannot save it first")
         context = self._context(copy)
         try:
             await kind.vet_delete(context)

@@ -1,6 +1,6 @@
 """What the engine is given, so that it can run in virtual time from a seed."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable
 from random import Random
 
 from msgspec import Struct
@@ -25,8 +25,8 @@ class World(Struct, frozen=True, dict=True):
     """Where guests reach whoever takes their signals."""
     deadline: float | None = None
     """Of the operation."""
-    find_protected: Callable[[Set[str]], Sequence[tuple[Root, Copy]]] = lambda _: ()
-    """The copies with these ids, among the stacks of the state that have any protection."""
+    protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy]]] = lambda _: ()
+    """The protected objects of the state's other stacks."""
 
     @lazy
     def budget(self) -> Budget:

@@ -163,6 +163,24 @@ class Outline(Discreet, frozen=True, kw_only=True):
     deleted: float | None = None
 
 
+class LastUpdate(Discreet, frozen=True):
+    """What the last operation that updated a copy has changed, which is all that its rollback may change back."""
+
+    epoch: int
+    former: Mapping[str, Any]
+    """The value that each property had before. None if it was not set."""
+    wiped: bool = False
+
+
+class Spared(StrEnum):
+    """What the stored template would do to a copy, and a rollback did not."""
+
+    NO = "no"
+    DELETE = "delete"
+    CHANGE = "change"
+    """A replacement or a wipe."""
+
+
 class Copy(Discreet, frozen=True, kw_only=True):
     """One physical object of a resource, with the properties and edges that it was made with."""
 
@@ -182,9 +200,10 @@ class Copy(Discreet, frozen=True, kw_only=True):
     ready: bool = False
     """Its create has completed."""
     epoch: int = 0
-    """The root's epoch when it was made or last wiped, which tells how old its data is. 0 if it was adopted."""
-    left_by_rollback: bool = False
-    """A rollback has spared it, so the stored template would delete, replace or wipe it."""
+    """The root's, when it was asked for. That tells which operation made it."""
+    last_update: LastUpdate | None = None
+    """Only for one that holds data."""
+    spared: Spared = Spared.NO
     current: bool = False
     """It is the copy that the resource's readers see."""
     properties: Mapping[str, Any] = {}

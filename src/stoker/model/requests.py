@@ -76,7 +76,7 @@ class Request(Discreet, frozen=True, kw_only=True):
     approval: Mapping[str, Sequence[str]] | None = None
     """With one, the update is a heal, which may do no more than its caller was shown."""
     approved_losses: tuple[str, ...] | None = None
-    """With an approval: the keys of the only copies whose data it may lose."""
+    """With an approval: the keys of the only copies that it may lose, and the ids of the parts that go with them."""
     abandons: bool = False
     observes: bool = False
     cancels: bool = False
@@ -120,5 +120,7 @@ class Snapshot(Discreet, frozen=True, kw_only=True):
     progress: Progress = Progress.IN_PROGRESS
     reason: str = ""
     edits: tuple[Edit, ...] = ()
+    arrived: tuple[str, ...] = ()
+    """The paths that a move or an adoption has filled since it was taken."""
     resources: Mapping[str, Mapping[str, Any]] = {}
     """By path: its `type`, `kind` and `id`; a leaf's `token` and what was `saved`; a holder's notes on its `child`."""

@@ -357,6 +357,10 @@ class ResourceType:
         """The objects that its properties hand to the cloud to delete with it. `delete` spares any that is kept."""
         return ()
 
+    def deletes_volumes(self, copy: Copy) -> bool:
+        """Whether volumes that the cloud has made for it go with it."""
+        return False
+
     async def find_parts(self, context: Context) -> Sequence[Part]:
         """All that `delete` would take along now, but for what the copy's own properties have made."""
         return [part for part in self.takes_along(context.copy) if not context.is_kept(part.id)]

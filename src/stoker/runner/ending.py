@@ -9,7 +9,7 @@ from stoker.engine.plan import given_parameters
 from stoker.engine.world import World
 from stoker.model.errors import Failure, listed
 from stoker.model.paths import is_within
-from stoker.model.records import Tombstone
+from stoker.model.records import Spared, Tombstone
 from stoker.model.requests import Baseline, Snapshot
 from stoker.resources.heat.scalable import SCALING_NOTES
 from stoker.template import Bundle
@@ -51,7 +51,9 @@ def turn_back(ledger: Ledger, baseline: Baseline) -> None:
 
 def left_by_rollback(ledger: Ledger) -> str:
     """What the user is told of that, if there is any."""
-    paths = sorted({copy.path for copy in ledger.copies.values() if copy.left_by_rollback and not is_holder(copy)})
+    paths = sorted(
+        {copy.path for copy in ledger.copies.values() if copy.spared is not Spared.NO and not is_holder(copy)}
+    )
     what = f"The rollback leaves {listed(paths)} untouched, for data that is older or protected."
     return f"{what} The next plan shows what the template would do." if paths else ""
 

@@ -7,7 +7,7 @@ from random import Random
 from msgspec import Struct
 
 from stoker.cloud import Cloud, Identity, Transport
-from stoker.engine.parts import find_protected
+from stoker.engine.protections import protected_elsewhere
 from stoker.engine.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
@@ -30,7 +30,7 @@ class Means(Struct, frozen=True):
     def world(self, root: Root, authority: Trust | str) -> World:
         cloud = Cloud(self.wrap_transport(self.identity.transport(authority)), self.clock, account=root.account)
         find_config = partial(self.store.config, root.project)
-        protected = partial(find_protected, self.store)
+        protected = partial(protected_elsewhere, self.store)
         return World(
-            cloud, self.clock, self.random, self.limits, find_config, self.public_url, find_protected=protected
+            cloud, self.clock, self.random, self.limits, find_config, self.public_url, protected_elsewhere=protected
         )

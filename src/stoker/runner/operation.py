@@ -94,7 +94,7 @@ class Operation:
         if fallback is None:
             raise OperationFailed(*failures)
         if work.cleaned_up:
-            hint = "Only the clean-up failed, and old copies are gone already, so there is no rollback."
+            hint = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
             raise OperationFailed(*(replace(failure, hint=hint) for failure in failures))
 
         ledger.amend_root(input=fallback.input_id)

@@ -79,7 +79,8 @@ class Work:
             losing = older_losses(ledger, course, options)
             if beyond := list(excesses(own.approval, course.changes.values(), losing)):
                 raise InputError(*beyond)
-            if own.approved_losses is not None and (more := list(other_losses(own.approved_losses, losing))):
+            approved = own.approved_losses
+            if approved is not None and (more := list(other_losses(approved, losing, course.taken_along))):
                 raise InputError(*more)
         await hold_to_quotas(tree, course)
         if course.shortfalls:

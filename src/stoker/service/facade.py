@@ -17,9 +17,8 @@ from stoker.engine.events import Events, repeats_a_holder
 from stoker.engine.guards import protect
 from stoker.engine.ledger import Ledger
 from stoker.engine.options import Options
-from stoker.engine.parts import find_protected
 from stoker.engine.plan import plan
-from stoker.engine.secrecy import shown_id
+from stoker.engine.protections import protected_elsewhere
 from stoker.engine.world import World
 from stoker.model.changes import Disruption
 from stoker.model.clock import Clock, SystemClock
@@ -297,7 +296,7 @@ class Stoker:
         ledger = self._ledger(stack)
         path = stacks.find_copies(ledger, [path])[0].path
         with self._runner.drafting(ledger):
-            return {it.path: shown_id(it) for it in moves.release(ledger, Events(ledger, self._clock), path)}
+            return stacks.ids_by_path(moves.release(ledger, Events(ledger, self._clock), path))
 
     def stacks(self) -> list[StackSummary]:
         return [stacks.summarise(self._store, root) for root in self._store.roots(Projects.ALL)]
@@ -414,8 +413,8 @@ class Stoker:
             self._run(cloud.account())  # Another name may lead to the same project, and this refuses it if not.
         if root.account and isinstance(self._transport, OpenStackTransport):
             self._transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
-        find_config, protected = partial(self._store.config, Projects.ALL), partial(find_protected, self._store)
-        return World(cloud, self._clock, self._random, self._limits, find_config, find_protected=protected)
+        find_config, protected = partial(self._store.config, Projects.ALL), partial(protected_elsewhere, self._store)
+        return World(cloud, self._clock, self._random, self._limits, find_config, protected_elsewhere=protected)
 
     def _settled(self, root: Root) -> Input | None:
         return stored_input(self._store, root, root.settled_input)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from msgspec import to_builtins
 
 from stoker.engine.options import Options
-from stoker.model.changes import Action, Change, Disruption
+from stoker.model.changes import Change, Disruption
 from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
@@ -24,6 +24,7 @@ from stoker.store.vault import WrongKey
 _MARK, _FORMAT = "stoker_plan", 2
 _REQUESTS_LONG = 4
 """A file's limit, in times that of a request. It holds the input as text, and a diff of it."""
+_SECRETS = ("OS::Heat::RandomString", "OS::Nova::KeyPair")
 _PLAN_AGAIN = "Plan again."
 
 
@@ -40,6 +41,8 @@ class Saved(Discreet, frozen=True, kw_only=True):
     """The digest of the rest of the file."""
     changes: Mapping[str, list[Any]]
     names: Mapping[str, str]
+    taken_along: tuple[str, ...] = ()
+    """The ids of the objects that it said would go with their parents."""
     format: int = 1
 
     def options(self, max_disruption: Disruption) -> Options:
@@ -70,6 +73,7 @@ def save(store: Store, plan: Plan, file: Path) -> None:
         shown=_digest(shown),
         changes={change.path: _gist(change) for change in plan.changes},
         names=planned.course.names,
+        taken_along=tuple(planned.course.taken_along),
         format=_FORMAT,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
@@ -117,6 +121,9 @@ def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
     for name, found in planned.course.names.items():
         if saved.names.get(name, found) != found:
             _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
+    for part, path in planned.course.taken_along.items():
+        if part not in saved.taken_along:
+            _refuse(file, f"the plan is stale: deleting {path} would take {part} along", _PLAN_AGAIN)
     now = {path: _gist(change) for path, change in planned.course.changes.items()}
     if saved.format == 1:
         now |= _as_in_format_1(saved, planned)
@@ -128,12 +135,13 @@ def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
 
 
 def _as_in_format_1(saved: Saved, planned: Planned) -> dict[str, list[Any]]:
-    """Its plans listed the delete of a secret, such as a random string, but did not call that `data-loss`."""
-    taking_along = set(planned.course.taken_along.values())
+    """Its plans did not call the delete of a random string or a key pair `data-loss`, nor that of their holders."""
+    losing = [planned.ledger.copies[key] for key in planned.course.losses]
+    secrets = {it.path for it in losing if it.kind in _SECRETS} - {it.path for it in losing if it.kind not in _SECRETS}
     return {
         path: [change.action, saved.changes[path][1], *_gist(change)[2:]]
         for path, change in planned.course.changes.items()
-        if path in saved.changes and path not in taking_along and change.action in (Action.DELETE, Action.REPLACE)
+        if path in saved.changes and (change.holder or path in secrets)
     }
 
 

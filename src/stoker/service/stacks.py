@@ -1,6 +1,7 @@
 """Finds stacks and paths in the store, and shows them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from stoker.engine.ledger import Ledger, is_holder
@@ -58,6 +59,19 @@ def find_copies(ledger: Ledger, paths_or_ids: Iterable[str]) -> list[Copy]:
         paths[path] = shown[path]
     others = (copy for copy in ledger.copies.values() if copy.path in paths and copy is not paths[copy.path])
     return [*paths.values(), *(copy for copy in others if copy.current or copy.key in ledger.marks)]
+
+
+def ids_by_path(copies: Iterable[Copy]) -> dict[str, str | None]:
+    """A failed update may have left several objects at one path. The one in use has the plain path."""
+    ids: dict[str, str | None] = {}
+    others: Counter[str] = Counter()
+    for copy in sorted(copies, key=lambda it: not it.current):
+        if copy.path not in ids:
+            ids[copy.path] = shown_id(copy)
+        elif copy.id:
+            others[copy.path] += 1
+            ids[f"{copy.path} (other copy {others[copy.path]})"] = shown_id(copy)
+    return ids
 
 
 def summarise(store: Store, root: Root) -> StackSummary:

@@ -18,7 +18,7 @@ from stoker.model.changes import Action, Disruption
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, OperationFailed, Problem, listed
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Finding, Health, Progress, Root, Verb
+from stoker.model.records import Copy, Finding, Health, Progress, Root, Spared, Verb
 from stoker.runner.ending import summary
 from stoker.runner.local import LocalRunner
 from stoker.service.planning import Plan, make_plan, stored_input
@@ -132,6 +132,10 @@ class Watcher:
         tries, not_before = self._tries.get(path, (0, 0))
         if finding.finding is Health.UNKNOWN or (finding.drift and not any(it.mendable for it in finding.drift)):
             self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}, which no heal can mend")
+        elif (copy := ledger.copies.get(finding.key)) and copy.spared is Spared.DELETE and copy.key not in ledger.marks:
+            self._say(
+                ledger, path, Ruling.LEFT, f"{_told(finding)}. A rollback has spared it, and the template lacks it"
+            )
         elif _needs_a_person(ledger, finding):
             self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}. It holds data, so the watcher does not replace it")
         elif self._clock.now() >= not_before:
@@ -221,7 +225,7 @@ class Watcher:
         if wiped := sorted(course.wiped.intersection(chosen)):
             raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
         losing = (ledger.copies[key] for key in course.losses)
-        if storage := sorted(it.path for it in losing if _is_storage(it) or it.key in course.losing_more):
+        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in course.with_side_loss):
             raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
         if (others := _also_lost(plan, chosen)) and (
             why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
@@ -295,6 +299,10 @@ async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> 
 def _is_storage(copy: Copy) -> bool:
     """Such as a volume, a zone or a database, which is there to keep data. A server is not."""
     return bool(kind_of(copy).service) and not is_replaced_if_broken(copy)
+
+
+def _has_storage(copy: Copy) -> bool:
+    return _is_storage(copy) or kind_of(copy).deletes_volumes(copy)
 
 
 def _needs_a_person(ledger: Ledger, finding: Finding) -> bool:

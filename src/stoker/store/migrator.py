@@ -6,7 +6,7 @@ from typing import Any
 
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from sqlalchemy import Connection, MetaData, Table, bindparam, select, tuple_
+from sqlalchemy import Connection, MetaData, Table, bindparam, select, text, tuple_
 
 from stoker.store.codec import encode
 from stoker.store.vault import Vault
@@ -21,6 +21,9 @@ class Migrator:
         self.op = Operations(MigrationContext.configure(connection))
         self._connection = connection
         self._vault = vault
+
+    def run(self, statement: str, **values: object) -> None:
+        self._connection.execute(text(statement), values)
 
     def rewrite(self, name: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         """Changes every sealed record of a table, as JSON. A field that has its default is absent."""

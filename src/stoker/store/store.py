@@ -60,6 +60,10 @@ class Store:
         """Those with a request outstanding."""
         return self._roots(project, "id IN (SELECT root FROM requests)")
 
+    def protecting(self) -> list[Root]:
+        """Those of any project that have a protection."""
+        return self._roots(Projects.ALL, "protects = 1")
+
     def root_of(self, project: str | Projects, stack: str) -> Root | None:
         """The root of the stack with this id, deleted or not."""
         above = "id IN (SELECT root FROM outlines WHERE key = ?)"

@@ -26,7 +26,8 @@ _UNKEYED = (
     "CREATE TABLE about (format INTEGER NOT NULL, key_check {blob} NOT NULL, PRIMARY KEY (format))",
     # A deleted root has no name, which frees that. Its revision rises with every commit to it or its records.
     "CREATE TABLE roots (id {name} NOT NULL, project {name} NOT NULL, name {name}, epoch BIGINT NOT NULL,"
-    " revision BIGINT NOT NULL, body {blob} NOT NULL, PRIMARY KEY (id), UNIQUE (project, name))",
+    " revision BIGINT NOT NULL, body {blob} NOT NULL, protects INTEGER, PRIMARY KEY (id), UNIQUE (project, name))",
+    "CREATE INDEX by_protection ON roots (protects)",
     "CREATE TABLE events"
     " (id {counter}, root {name} NOT NULL, stack {name} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL)",
     "CREATE INDEX by_root ON events (root, id)",

@@ -101,7 +101,7 @@ class Transaction:
     def insert(self, root: Root) -> bool:
         """Whether the name was free."""
         row = root.id, root.project, 0, *self._root_row(root)
-        claim = f"INSERT INTO roots (id, project, revision, name, epoch, body) VALUES {marks(row)}"
+        claim = f"INSERT INTO roots (id, project, revision, name, epoch, protects, body) VALUES {marks(row)}"
         if not self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row):
             return False
         self.connection.run("UPDATE planned_names SET uses = uses + 1 WHERE name = ?", root.name)
@@ -130,7 +130,7 @@ class Transaction:
         return StoreError(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")
 
     def _revise(self, root: Root | None, epoch: int | None) -> None:
-        changes, row = (", name = ?, epoch = ?, body = ?", self._root_row(root)) if root else ("", ())
+        changes, row = (", name = ?, epoch = ?, protects = ?, body = ?", self._root_row(root)) if root else ("", ())
         where = {"id": self._root.id, "project": self._root.project, **({} if epoch is None else {"epoch": epoch})}
         statement = f"UPDATE roots SET revision = revision + 1{changes} WHERE true{matching(where)}"
         if not self.connection.run(statement, *row, *where.values()).rowcount:
@@ -175,7 +175,7 @@ class Transaction:
         return self.connection.rows(query, self._root.id, self._root.project, *values)
 
     def _root_row(self, root: Root) -> tuple[Any, ...]:
-        return None if root.is_deleted else root.name, root.epoch, *self._seal([root])
+        return None if root.is_deleted else root.name, root.epoch, int(bool(root.protected)), *self._seal([root])
 
     def _seal(self, records: Iterable[object]) -> list[bytes]:
         return self._vault.seal_each([encode(record) for record in records])

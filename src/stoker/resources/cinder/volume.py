@@ -21,7 +21,7 @@ _REPLACING = [name for name, declared in PROPERTIES.items() if declared.update i
 _OPTIONAL = ("name", "description", "availability_zone", "scheduler_hints")
 _LABELS = frozenset({"name", "description", "metadata"})
 _CINDERS_OWN_METADATA = ("readonly", "attached_mode")
-_BEYOND_REPAIR = ("error", "error_deleting", "deleting")
+_BROKEN = ("error", "error_deleting", "deleting")
 _EXTEND_IN_USE = "3.42"
 _OWNER = "os-vol-tenant-attr:tenant_id"
 
@@ -110,7 +110,7 @@ class Volume(ResourceType):
         if volume is None:
             return Observation(Health.MISSING, "the volume is gone")
         status, attributes = volume["status"], attributes_of(volume)
-        if status in _BEYOND_REPAIR:
+        if status in _BROKEN:
             return Observation(Health.BROKEN, f"the volume has the status {status}", attributes)
         if status not in {*USABLE, *PASSING, "reserved"}:
             # Such as error_extending. The data is most likely whole, so it must not be healed by a replacement.
@@ -141,7 +141,13 @@ class Volume(ResourceType):
         volume = await _released(context) if context.copy.id else None
         if volume is None:
             return
-        if context.copy.policy == "Snapshot" and context.copy.ready and volume["status"] not in _BEYOND_REPAIR:
+        is_backed_up = volume["status"] == "error_deleting" and context.copy.data.get("backup")
+        if context.copy.policy == "Snapshot" and context.copy.ready and not is_backed_up:
+            if volume["status"] in _BROKEN:
+                raise StepFailed(
+                    f"the volume is kept, since Cinder cannot back it up in the status {volume['status']}. "
+                    "Have an operator reset it. Or, to lose its data with no backup, set its deletion_policy to Delete"
+                )
             await backups.back_up(context)
             await at_rest(context, context.id)
         try:

@@ -107,6 +107,9 @@ class Translated(ResourceType):
     def takes_along(self, copy: Copy) -> Sequence[Part]:
         return self.native.takes_along(self.view(copy))
 
+    def deletes_volumes(self, copy: Copy) -> bool:
+        return self.native.deletes_volumes(self.view(copy))
+
     async def find_parts(self, context: Context) -> Sequence[Part]:
         return await self.native.find_parts(self._within(context))
 

@@ -42,6 +42,11 @@ def volumes(properties: Properties) -> dict[Value, Document]:
     return {disk["uuid"]: disk for disk in mappings(properties) if disk["source_type"] == "volume"}
 
 
+def made_by_nova(properties: Properties) -> list[Document]:
+    """The mappings of the volumes that Nova makes for the server."""
+    return [it for it in mappings(properties) if it["destination_type"] == "volume" and it["source_type"] != "volume"]
+
+
 async def settle(cloud: Cloud, wanted: Properties, copy: Copy | None) -> Properties:
     seen = copy.properties if copy else {}
     shared = []
@@ -171,8 +176,7 @@ async def spare_kept(context: Context, server: Document) -> None:
 
 async def _was_attached_later(context: Context, volume: str) -> bool:
     """Whether somebody else has attached it, so that no plan has said that it goes with the server."""
-    disks = mappings(context.copy.properties)
-    if not any(it["destination_type"] == "volume" and it["source_type"] != "volume" for it in disks):
+    if not made_by_nova(context.copy.properties):
         return True
     found = await context.cloud.read(VOLUMES, volume)
     return found is not None and TOKEN in found["metadata"]

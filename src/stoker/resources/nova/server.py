@@ -139,6 +139,9 @@ class Server(ResourceType):
         dying = (volume for volume, disk in disks.volumes(copy.properties).items() if disk["delete_on_termination"])
         return [Part("volume", volume) for volume in dying if f"volume:{volume}" not in copy.lent]
 
+    def deletes_volumes(self, copy: Copy) -> bool:
+        return any(disk["delete_on_termination"] for disk in disks.made_by_nova(copy.properties))
+
     async def vet_delete(self, context: Context) -> None:
         await disks.vet_delete(context)
 

@@ -27,7 +27,7 @@ def fingerprint(plan: Plan) -> str:
     diffs = {change.path: change.diff for change in plan.changes if change.diff}
     approval, root = _approval(plan), plan._planned.root
     objects = sorted((key, copy.id) for key, copy in plan._planned.ledger.copies.items() if copy.path in approval)
-    return hashlib.sha256(encode([root.id, root.input, approval, diffs, objects])).hexdigest()
+    return hashlib.sha256(encode([root.id, root.input, approval, diffs, objects, _losses(plan)])).hexdigest()
 
 
 async def plan(target: Target) -> Plan:
@@ -49,7 +49,7 @@ async def heal(target: Target, agreed: str) -> None:
             for finding in planned.findings:
                 desk.batch.put(finding)
             terms = replace(desk.view.root.terms, rollback=False)  # What it would go back to is broken.
-            approval, losses = _approval(planned), tuple(sorted(planned._planned.course.losses))
+            approval, losses = _approval(planned), _losses(planned)
             desk.submit(Verb.UPDATE, input=desk.view.root.input, terms=terms, approval=approval, approved_losses=losses)
 
 
@@ -64,6 +64,10 @@ async def _plan(target: Target, authority: Trust | str) -> Plan:
     options = Options(served=True, healing=True, settled=kept_input(means, ledger))
     wanted, settled = (stored_input(means.store, root, it) for it in (root.input, root.settled_input))
     return await make_plan(world, ledger, wanted, settled, options, findings, findings)
+
+
+def _losses(plan: Plan) -> tuple[str, ...]:
+    return tuple(sorted({*plan._planned.course.losses, *plan._planned.course.taken_along}))
 
 
 def _approval(plan: Plan) -> Approval:

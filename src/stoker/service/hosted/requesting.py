@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.engine.guards import outdated_template
+from stoker.engine.snapshots import undone_move
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
@@ -95,6 +96,8 @@ async def restore(target: Target, key: str) -> None:
         refuse_protected(desk.view, desk.outline, "a restore could wipe it")
         if desk.view.root.rearranged:
             raise InputError(outdated_template(desk.view.root, "and a restore would undo that"))
+        if snapshot.arrived and (problem := undone_move(target.whole().ledger, snapshot)):
+            raise InputError(problem)
         desk.submit(Verb.RESTORE, input=snapshot.input, snapshot=key)
 
 

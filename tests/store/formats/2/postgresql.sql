@@ -1,5 +1,6 @@
 CREATE TABLE about (format INTEGER NOT NULL, key_check BYTEA NOT NULL, PRIMARY KEY (format));
-CREATE TABLE roots (id VARCHAR COLLATE "C" NOT NULL, project VARCHAR COLLATE "C" NOT NULL, name VARCHAR COLLATE "C", epoch BIGINT NOT NULL, revision BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (id), UNIQUE (project, name));
+CREATE TABLE roots (id VARCHAR COLLATE "C" NOT NULL, project VARCHAR COLLATE "C" NOT NULL, name VARCHAR COLLATE "C", epoch BIGINT NOT NULL, revision BIGINT NOT NULL, body BYTEA NOT NULL, protects INTEGER, PRIMARY KEY (id), UNIQUE (project, name));
+CREATE INDEX by_protection ON roots (protects);
 CREATE TABLE events (id BIGSERIAL NOT NULL PRIMARY KEY, root VARCHAR COLLATE "C" NOT NULL, stack VARCHAR COLLATE "C" NOT NULL, time FLOAT NOT NULL, body BYTEA NOT NULL);
 CREATE INDEX by_root ON events (root, id);
 CREATE INDEX by_stack ON events (stack, id);
