@@ -288,3 +288,19 @@ def test_what_only_joins_two_objects_must_join_them_already(stacks):
 
     assert "not attached" in refusal(stacks(), by_hand(plug, ids["disk"]))
     assert "leads to this port" in refusal(stacks(), by_hand(link, "15"))
+
+
+def test_a_rule_that_ignores_its_remote_group_is_adopted_and_kept_but_no_other_is_added(stacks, http):
+    def template(*rules):
+        peers = res("OS::Neutron::SecurityGroup")
+        return hot({"peers": peers, "firewall": res("OS::Neutron::SecurityGroup", rules=list(rules))})
+
+    ignoring = {"protocol": "tcp", "remote_group_id": ref("peers")}
+    data = abandon(stacks().create(template({"protocol": "tcp"})))
+    stack = adopt(stacks(), data | {"template": template(ignoring)})
+
+    stack.update(template(ignoring, {"protocol": "icmp"}))
+    refused = http.put(stack.path, json={"template": template(ignoring, {**ignoring, "protocol": "udp"})})
+
+    assert (refused.status_code, "rules.1.remote_group_id' is ignored" in refused.text) == (400, True)
+    assert "rules.0" not in refused.text

@@ -49,7 +49,7 @@ ALWAYS_REFUSED = {
     "in a group": (group(1, rule(remote_group=GIVEN)), ["", None]),
     "prefix in a group": (group(1, rule(remote_ip_prefix=GIVEN)), [None]),
     "remote_group_id": (listed(remote_group_id=GIVEN), ["", None]),
-    "remote_mode": (listed(remote_mode=GIVEN, remote_group_id="default"), [None]),
+    "remote_mode": (listed(remote_mode=GIVEN), [None]),
     "whole rule": (res("OS::Neutron::SecurityGroup", rules=[GIVEN]), [None, {}]),
     **{key: (ec2(**{key: GIVEN}), ["", None]) for key in ("CidrIp", "IpProtocol", "FromPort", "ToPort")},
     **{key: (ec2(**{key: GIVEN}), ["", None]) for key in ("SourceSecurityGroupId", "SourceSecurityGroupName")},
@@ -149,7 +149,84 @@ def test_an_empty_value_that_opens_nothing_by_accident_is_taken(stack, case):
 def test_a_template_may_itself_take_every_rule_away(stack):
     stack.apply(hot({"it": res("OS::Neutron::SecurityGroup", rules=EGRESS)}))
 
-    assert stack.apply(hot({"it": res("OS::Neutron::SecurityGroup", rules=[])})).changed
+    [warning] = stack.apply(hot({"it": res("OS::Neutron::SecurityGroup", rules=[])})).warnings
+
+    assert "will let all traffic leave" in warning.message
+
+
+def repeated(items, **rule):
+    return {"repeat": {"for_each": {"CIDR": items}, "template": {**rule, "remote_ip_prefix": "CIDR"}}}
+
+
+def firewall(rules):
+    return res("OS::Neutron::SecurityGroup", rules=rules)
+
+
+FIREWALL = {"firewall.yaml": hot({"it": firewall(param("rules"))}, parameters={"rules": {"type": "json"}})}
+PLACES = {
+    "own": firewall,
+    "in a group": lambda rules: group(1, firewall(rules)),
+    "passed down": lambda rules: res("firewall.yaml", rules=rules),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(("part", "strict"), [(repeated(GIVEN, direction="egress"), ["10.0.0.0/8"]), (GIVEN, EGRESS)])
+def test_an_empty_list_cannot_take_the_egress_rules_from_among_others(stack, place, part, strict):
+    stack.apply(template(PLACES[place]({"list_concat": [[SSH], part]})), FIREWALL, **given(strict))
+
+    with pytest.raises(InputError, match=r"yaml:\d+: .* would let all traffic leave"):
+        stack.plan(**given([]))
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("rest", [[SSH], repeated(GIVEN), GIVEN], ids=["written", "repeated", "parameter"])
+def test_an_edit_that_removes_the_egress_rules_is_taken_with_a_warning(stack, place, rest):
+    stack.apply(template(PLACES[place]({"list_concat": [[SSH], rest, EGRESS]})), FIREWALL, **given([]))
+
+    [warning] = stack.apply(template(PLACES[place]({"list_concat": [[SSH], rest]})), **given([])).warnings
+
+    assert "will let all traffic leave" in warning.message
+    assert not stack.plan().warnings
+
+
+def with_switch(resource, **declared):
+    return hot({"it": resource}, parameters={"on": {"type": "boolean", **declared}})
+
+
+SWITCHES = {
+    "port.yaml": with_switch(port(port_security_enabled=param("on")), default=True),
+    "ports.yaml": with_switch(group(1, port(port_security_enabled=param("on"))), default=True),
+    "middle.yaml": with_switch(res("port.yaml", on=param("on"))),
+    "off.yaml": with_switch(port(port_security_enabled=param("on")), default=False),
+    "down.yaml": with_switch(port(admin_state_up=param("on")), default=True),
+    "volume.yaml": with_switch(volume(read_only=param("on")), default=True),
+}
+
+
+@pytest.mark.parametrize("file", ["port.yaml", "ports.yaml", "middle.yaml", "volume.yaml"])
+def test_a_null_for_a_nested_templates_boolean_cannot_switch_a_protection_off(stack, file):
+    stack.apply(template(res(file, on=GIVEN)), SWITCHES, **given(True))
+
+    with pytest.raises(InputError, match=r"yaml:\d+: .* is false because its template was passed an empty value"):
+        stack.plan(**given(None))
+    assert not stack.apply(**given(False)).warnings
+
+
+@pytest.mark.parametrize("file", ["off.yaml", "down.yaml"])
+def test_such_a_null_is_false_where_that_opens_nothing_or_is_the_default(stack, file):
+    assert not stack.apply(template(res(file, on=None)), SWITCHES, **given(None)).warnings
+
+
+def test_a_remote_group_that_would_be_ignored_is_refused(stack):
+    with pytest.raises(InputError, match=r"top.yaml:\d+: .*remote_group_id' is ignored, which would open") as refused:
+        stack.plan(template(listed(remote_group_id=ref("group"))), **given(None))
+
+    assert "remote_mode: remote_group_id" in refused.value.problems[0].hint
+    with pytest.raises(InputError, match="is ignored"):
+        stack.plan(template(listed(remote_group_id="default", remote_mode=GIVEN)), **given(None))
+    for beside in ({"remote_mode": "remote_group_id"}, {"remote_ip_prefix": "10.0.0.0/8"}):
+        assert not stack.plan(template(listed(remote_group_id=ref("group"), **beside)), **given(None)).warnings
 
 
 def test_a_value_that_turns_out_empty_in_the_apply_leaves_the_rule_as_it_was(stack, cloud):
@@ -196,3 +273,14 @@ def test_a_listener_that_ends_tls_needs_a_certificate_that_is_not_empty(stack):
 
     with pytest.raises(InputError, match="needs 'default_tls_container_ref'"):
         stack.plan(template(resource), **given(""))
+
+
+def test_a_nested_stack_that_is_that_open_already_can_be_replaced_by_a_heal(stack):
+    stack.apply(hot({"it": res("port.yaml", on=False)}), SWITCHES)
+    stack.apply(hot({"it": res("port.yaml", on=None)}))
+    before = stack.ids()
+
+    [warning] = stack.heal("it").warnings
+
+    assert "the effect is to switch port security off" in warning.message
+    assert stack.ids()["it/it"] != before["it/it"]

@@ -9,7 +9,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, reveal
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.coercion import INVALID, coerce
-from stoker.resources.empty_values import EmptyValue, empty_values
+from stoker.resources.empty_values import Gap, gaps
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Flaw, Update
 from stoker.template import Definition, Scope
@@ -32,8 +32,8 @@ class Wanted(Struct, frozen=True):
     """The properties come from one function, and not even their keys are known."""
     names: Mapping[str, str] = {}
     uses: tuple[str, ...] = ()
-    empty_values: tuple[EmptyValue, ...] = ()
-    """Those that would widen access. Whether they do depends on the copy that is chosen."""
+    gaps: tuple[Gap, ...] = ()
+    """The values that may widen access. Whether they do depends on the copy that is chosen."""
 
     def coerced_update_policy(self, kind: HolderType) -> Value:
         policy = self.update_policy
@@ -75,10 +75,8 @@ class Evaluation:
         if metadata and is_secret(metadata):
             secrets.append(METADATA)
         policies = self._deletion_policy(), self._update_policy()
-        empty = () if opaque else tuple(empty_values(self._kind.properties, reveal(given), properties))
-        return Wanted(
-            marked, properties, tuple(secrets), reveal(metadata), *policies, opaque=opaque, empty_values=empty
-        )
+        found = () if opaque else tuple(gaps(self._kind.properties, reveal(given), properties))
+        return Wanted(marked, properties, tuple(secrets), reveal(metadata), *policies, opaque=opaque, gaps=found)
 
     def _coerce(self, given: dict[str, Value]) -> dict[str, Value]:
         if self._kind.free_form:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -50,6 +51,22 @@ class Written(Struct, frozen=True):
         """What gives the value under these keys, past any `if` and any parameter of one of these types."""
         return _sources([(self, keys)], types)
 
+    def choices(self, keys: Keys) -> Iterator[tuple["Written", Keys]]:
+        """What stands under these keys, past any `if`. Another call comes with the keys that lead into its value."""
+        if (call := self.call()) is None and keys:
+            yield from self.at(keys[0]).choices(keys[1:]) if _has(self.data, keys[0]) else ()
+        elif call and call[1] in (versions.IF, versions.IF_OR_NOTHING):
+            yield from (it for branch in _branches(call[2]) for it in branch.choices(keys))
+        else:
+            yield self, keys
+
+    def parameter(self) -> str | None:
+        """The name, if it is a call that reads a declared parameter."""
+        if self.stack and (call := self.call()) and call[1] in (versions.GET_PARAM, versions.REF):
+            name = call[2].data[0] if isinstance(call[2].data, list) and call[2].data else call[2].data
+            return name if isinstance(name, str) and name in self.stack.template.parameters else None
+        return None
+
 
 def written_properties(node: Node) -> tuple[Written, Keys]:
     """The properties of a definition, and the keys that lead to the node's own. A member's are in its group's."""
@@ -66,20 +83,29 @@ def given_values(stack: Stack, name: str, types: Container[str]) -> Iterator[Wri
     return _sources(list(_given(stack, name)), types)
 
 
+def passed_down(stack: Stack, name: str) -> tuple[Written, Keys] | None:
+    """Where its holder gives a parameter its value, if it does, and no update of the stack itself overrides that."""
+    holder, edit = stack.holder, stack.tree.ledger.edits.get(stack.recorded_id or "")
+    if edit and (edit.whole or name in edit.input.parameters):
+        return None
+    if holder and holder.wanted and isinstance(holder.kind, HolderType):
+        passed = select(holder.wanted.properties, holder.kind.parameters)
+        if isinstance(passed, dict) and name in passed:
+            written, keys = written_properties(holder)
+            return written, (*keys, *holder.kind.parameters, name)
+    return None
+
+
 def _sources(pending: list[tuple[Written, Keys]], types: Container[str]) -> Iterator[Written]:
     for _ in range(_MOST_STEPS):
         if not pending:
             return
         written, keys = pending.pop()
-        if (call := written.call()) is None and keys:
-            if _has(written.data, keys[0]):
-                pending.append((written.at(keys[0]), keys[1:]))
-        elif call and call[1] in (versions.IF, versions.IF_OR_NOTHING):
-            pending += ((branch, keys) for branch in _branches(call[2]))
-        elif call and call[1] in (versions.GET_PARAM, versions.REF):
-            pending += ((it, (*path, *keys)) for it, path in _read_parameter(call[2], types))
-        elif not keys:
-            yield written
+        for choice, rest in islice(written.choices(keys), _MOST_STEPS):
+            if (call := choice.call()) and call[1] in (versions.GET_PARAM, versions.REF):
+                pending += ((it, (*path, *rest)) for it, path in _read_parameter(call[2], types))
+            elif not rest:
+                yield choice
 
 
 def _has(data: Any, key: Any) -> bool:
@@ -114,12 +140,9 @@ def _read_parameter(arguments: Written, types: Container[str]) -> Iterator[tuple
 def _given(stack: Stack, name: str) -> Iterator[tuple[Written, Keys]]:
     """In the order in which values count. A null gives way to the next."""
     parameter, holder, environment = stack.template.parameters[name], stack.holder, stack.bundle.environment
-    if holder and holder.wanted and isinstance(holder.kind, HolderType):
-        passed = select(holder.wanted.properties, holder.kind.parameters)
-        if isinstance(passed, dict) and name in passed:
-            written, keys = written_properties(holder)
-            yield replace(written, hidden=parameter.hidden), (*keys, *holder.kind.parameters, name)
-            return
+    if above := passed_down(stack, name):
+        yield replace(above[0], hidden=parameter.hidden), above[1]
+        return
     if holder is None and stack.bundle.input.parameters.get(name) is not None:
         return
     default = (

@@ -1,6 +1,7 @@
-"""Finds the empty values that would widen access, and declares the kinds of them that several types share."""
+"""Finds the empty or ignored values that would widen access, and declares the kinds that several types share."""
 
 from collections.abc import Iterator, Mapping
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -11,29 +12,43 @@ from stoker.resources.schema import Property, Widening
 At = tuple[str | int, ...]
 
 
-class EmptyValue(Struct, frozen=True):
+class Cause(StrEnum):
+    """Each completes "property 'x' ..."."""
+
+    EMPTY = "is empty"
+    IGNORED = "is ignored"
+    FALSE = "is false because its template was passed an empty value"
+    """Every false value is found. The engine can tell where one came from."""
+
+
+class Gap(Struct, frozen=True):
+    """A value that seems to restrict access, and does not."""
+
     at: At
     widening: Widening
+    cause: Cause
 
 
-def empty_values(
+def gaps(
     declared: Mapping[str, Property], given: Mapping[str, Value], coerced: Mapping[str, Value], at: At = ()
-) -> Iterator[EmptyValue]:
+) -> Iterator[Gap]:
     """`given` has the properties as the template gives them. Neither they nor the coerced ones have secret marks."""
     for name, value in given.items():
         if name in declared:
             yield from _within(declared[name], value, coerced.get(name), coerced, (*at, name))
 
 
-def _within(
-    declared: Property, given: Value, coerced: Value, siblings: Mapping[str, Value], at: At
-) -> Iterator[EmptyValue]:
+def _within(declared: Property, given: Value, coerced: Value, siblings: Mapping[str, Value], at: At) -> Iterator[Gap]:
     widening = declared.if_empty
     # An empty value whose coerced form is not known is invalid, and has been reported as that.
     if widening and _is_empty(given) and is_known(coerced) and not widening.unless(siblings):
-        yield EmptyValue(at, widening)
+        yield Gap(at, widening, Cause.EMPTY)
+    elif widening and widening.as_false and coerced is False and not _is_empty(given):
+        yield Gap(at, widening, Cause.FALSE)
+    if declared.if_ignored and not _is_empty(given) and not declared.if_ignored.unless(siblings):
+        yield Gap(at, declared.if_ignored, Cause.IGNORED)
     if declared.fields and isinstance(given, dict) and isinstance(coerced, dict):
-        yield from empty_values(declared.fields, given, coerced, at)
+        yield from gaps(declared.fields, given, coerced, at)
     elif declared.item and declared.item.fields and isinstance(given, list) and isinstance(coerced, list):
         for index, (item, coerced_item) in enumerate(zip(given, coerced, strict=True)):
             yield from _within(declared.item, item, coerced_item, siblings, (*at, index))
@@ -46,7 +61,7 @@ def _is_empty(value: Value) -> bool:
 _SAY_WHICH = "Give true or false, or leave the property out."
 
 NO_PORT_SECURITY = Widening(
-    "switch port security off", _SAY_WHICH, unless=lambda beside: "port_security_enabled" not in beside
+    "switch port security off", _SAY_WHICH, unless=lambda beside: "port_security_enabled" not in beside, as_false=True
 )
 PUBLIC = Widening("open it to every project", _SAY_WHICH)
 SWITCHED_ON = Widening("switch it on again", _SAY_WHICH, restricted=lambda old: old is False)
@@ -54,7 +69,7 @@ SWITCHED_ON = Widening("switch it on again", _SAY_WHICH, restricted=lambda old: 
 
 def switched_off(effect: str) -> Widening:
     """For a protection that is off unless it is asked for."""
-    return Widening(effect, _SAY_WHICH, restricted=lambda old: old is True)
+    return Widening(effect, _SAY_WHICH, restricted=lambda old: old is True, as_false=True)
 
 
 def default_group(*alternatives: str) -> Widening:

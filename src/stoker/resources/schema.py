@@ -41,6 +41,13 @@ class Widening(Struct, frozen=True):
 
     An empty value is then refused only if a function gives it, and it lifts that restriction.
     """
+    item_restricts: Callable[[Any], bool] | None = None
+    """For a list that is as good as empty without certain items: whether an item is one, or may turn out to be.
+
+    The item is coerced, or as a template has it.
+    """
+    as_false: bool = False
+    """False has this effect too, and a null that is passed to a nested template's boolean parameter becomes false."""
 
 
 class _Shaped(Struct, frozen=True):
@@ -63,6 +70,8 @@ class Property(_Shaped, frozen=True, kw_only=True):
     empty_counts: bool = False
     """Null or empty asks for "none", where leaving it out lets the cloud choose."""
     if_empty: Widening | None = None
+    if_ignored: Widening | None = None
+    """For a field of a list's items that counts only beside certain others, which its `unless` looks for."""
     fields: Mapping[str, "Property"] | None = None
     """The keys that a map may have."""
     item: "Property | None" = None

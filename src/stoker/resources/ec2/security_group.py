@@ -55,7 +55,7 @@ class SecurityGroup(Translated):
             Shape.LIST,
             "The traffic to let out; else all may leave.",
             item=_RULE,
-            if_empty=replace(rules.ALL_EGRESS, restricted=bool),
+            if_empty=replace(rules.ALL_EGRESS, restricted=bool, item_restricts=bool),
         ),
         "VpcId": Property(Shape.STRING, "Taken, as in Heat, and without effect."),
     }

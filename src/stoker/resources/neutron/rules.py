@@ -46,7 +46,9 @@ class _Protocol(Constraint, frozen=True):
 
 ANY_ADDRESS = Widening("open the rule to every address", "Name the other end, or give 0.0.0.0/0 as its addresses.")
 EMPTY_RULE = Widening("allow all traffic", "Remove that item, or say which traffic it allows.")
-ALL_EGRESS = Widening("let all traffic leave", "Give the rules, or leave the property out.")
+ALL_EGRESS = Widening(
+    "let all traffic leave", "Give the egress rules. To let all traffic leave, give a rule for 0.0.0.0/0."
+)
 
 RULE = {
     "direction": Property(

@@ -25,6 +25,10 @@ def _has_an_end(rule: Properties) -> bool:
     return bool(rule.get("remote_ip_prefix") or rule["remote_mode"] != "remote_ip_prefix")
 
 
+def _may_be_egress(rule: Any) -> bool:
+    return not isinstance(rule, dict) or rule.get("direction", "ingress") != "ingress"
+
+
 def _limits_egress(rules: Sequence[Document] | None) -> bool:
     return any(rule["direction"] == "egress" for rule in rules or ())
 
@@ -43,6 +47,11 @@ _LISTED_RULE = {
         "The group at the other end; by default this one.",
         refers="neutron.security_group",
         if_empty=replace(ANY_ADDRESS, unless=_has_an_end),
+        if_ignored=replace(
+            ANY_ADDRESS,
+            hint="Add 'remote_mode: remote_group_id' to the rule, so that it admits only that group.",
+            unless=_has_an_end,
+        ),
     ),
 }
 _OPEN_EGRESS = [{"direction": "egress", "ethertype": version} for version in ("IPv4", "IPv6")]
@@ -63,7 +72,7 @@ class SecurityGroup(base.NeutronType):
             "The traffic to allow. All may leave, unless there is an egress rule.",
             default=[],
             item=Property(Shape.MAP, fields=_LISTED_RULE, if_empty=EMPTY_RULE),
-            if_empty=replace(ALL_EGRESS, restricted=_limits_egress),
+            if_empty=replace(ALL_EGRESS, restricted=_limits_egress, item_restricts=_may_be_egress),
         ),
         "stateful": changeable(Shape.BOOLEAN, "Whether replies are let through."),
     }
