@@ -60,6 +60,16 @@ def test_the_mask_is_refused_where_there_is_nothing_to_keep(stacks, http, way):
     assert http.post("/validate", json={"template": ONE, **fields}).ok
 
 
+def test_the_mask_in_a_groups_definition_is_refused(stack, http):
+    stack.create(hot({"units": group(1, res("unit.yaml", word=WORD))}), UNIT)
+    body = {"template": hot({"units": group(1, res("unit.yaml", word=MASK))}), "files": {"unit.yaml": json.dumps(ONE)}}
+
+    replies = [http.put(stack.path, json=body), http.post("/stacks", json={"stack_name": "new", **body})]
+
+    assert [(it.status_code, "'word' is ******" in it.text) for it in replies] == [(400, True)] * 2
+    assert stack.nested("units/0").outputs() == {"word": WORD}
+
+
 def test_an_adopt_refuses_the_mask_unless_the_request_gives_the_value(stack, http):
     template = hot({}, parameters={"word": HIDDEN}, outputs=outputs(word=param("word")))
     data = json.dumps({"template": template, "environment": {"parameters": {"word": MASK}}, "resources": {}})

@@ -42,3 +42,6 @@ def test_the_command_refuses_the_mask_in_a_create_and_keeps_the_secret_in_an_upd
     assert "e.yaml:2" in refused
     assert not stoker.json("plan", "s", "-t", "t.yaml", "-e", "e.yaml")["changed"]
     assert not stoker.json("plan", "s", "--parameter", "word=******")["changed"]
+    (stoker.folder / "word.txt").write_text("******\n")
+    assert not stoker.json("plan", "s", "--parameter-file", "word=word.txt")["changed"]
+    stoker("plan", "new", "-t", "t.yaml", "--parameter-file", "word=word.txt", status=2)

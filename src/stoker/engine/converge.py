@@ -15,6 +15,7 @@ from stoker.engine.focus import Focus
 from stoker.engine.graph import cycles
 from stoker.engine.hidden_properties import HiddenProperties
 from stoker.engine.ledger import TEMPLATE_RESOURCE
+from stoker.engine.masks import Masks
 from stoker.engine.members import members, troubled
 from stoker.engine.names import Names
 from stoker.engine.rolling import Barrier, Rolls
@@ -79,6 +80,7 @@ class Converge:
         self._rolls = rolls
         self._focus = Focus(tree, names)
         self._hidden = HiddenProperties()
+        self._masks = Masks(tree)
         self._size = Size(tree.world.limits)
         self._troubled = troubled(tree.ledger)
         self._deadlines = Deadlines(tree.world.clock)
@@ -109,6 +111,7 @@ class Converge:
     ) -> None:
         parameters = self._bind(bundle, holder, child, where) if child.template.parameters or child.parameters else {}
         stack = Stack(self._tree, bundle, holder, replace(child, parameters=parameters))
+        self._report(*self._masks.in_stack(stack))
         self._tree.stacks[stack.path] = stack
         is_idle = holder is not None and holder.frozen and not self._focus.leads_through(holder.path)
         if not is_idle:
@@ -214,9 +217,7 @@ class Converge:
         try:
             if await self._focus.admits(node):
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
-                problems, warnings = widenings(node)
-                self._actor.warn(warnings)
-                self._actor.refuse(problems)
+                self._report(*widenings(node))
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:
@@ -224,6 +225,10 @@ class Converge:
         finally:
             if node.path not in self._walk.edges:  # A holder that could not be opened.
                 self._walk.add(node.path, [opening(node.path)])
+
+    def _report(self, problems: list[Problem], warnings: list[Problem]) -> None:
+        self._actor.warn(warnings)
+        self._actor.refuse(problems)
 
     async def _want(self, node: Node) -> Wanted:
         assert node.kind and node.implementation

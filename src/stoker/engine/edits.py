@@ -10,10 +10,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from stoker.engine.masks import contains_mask, is_mask
 from stoker.engine.secrecy import nothing_to_keep
 from stoker.model.errors import InputError, Location
 from stoker.model.requests import Edit
-from stoker.model.values import MASK, Value, is_known, is_secret, parts, reveal
+from stoker.model.values import MASK, Value, is_known, is_secret, reveal
 from stoker.resources.holder import Child
 from stoker.template import Bundle, Definition, Registry, Template, bind, select
 from stoker.template.coercion import LIST
@@ -51,14 +52,14 @@ def _kept_parameters(given: Mapping[str, Value], template: Template, child: Chil
         for name in names:
             declared, old = template.parameters[name], passed_down.get(name)
             value = _parsed(given[name], declared.type)
-            if _has_mask(value) and (declared.hidden or is_secret(old) or not is_known(old)):
+            if contains_mask(value) and (declared.hidden or is_secret(old) or not is_known(old)):
                 parameters[name] = _kept(value, old, f"the parameter '{name}'", None)
     return parameters
 
 
 def _parsed(value: Value, type_name: str) -> Value:
     """A stack shows every parameter as text, where the mask may stand for one item of a list or a map."""
-    if isinstance(value, str) and value != MASK and type_name in (LIST, "json"):
+    if isinstance(value, str) and not is_mask(value) and type_name in (LIST, "json"):
         with suppress(ValueError, RecursionError):
             return value.split(",") if type_name == LIST else json.loads(value)
     return value
@@ -78,16 +79,12 @@ def _kept_member(given: Definition, passed_down: Definition | None) -> Definitio
 
 def _kept(given: Value, old: Value, subject: str, where: Location | None) -> Value:
     """The given value, with the same part of the old one in place of each mask."""
-    if not _has_mask(given):
+    if not contains_mask(given):
         return given
-    if given == MASK:
+    if is_mask(given):
         if old is None:
             raise InputError(nothing_to_keep(subject, where))
         return old
     if isinstance(given, dict):
         return MapOf({key: _kept(item, select(old, [key]), subject, where) for key, item in given.items()})
     return ListOf(_kept(item, select(old, [index]), subject, where) for index, item in enumerate(given))
-
-
-def _has_mask(value: Value) -> bool:
-    return any(part == MASK for part in parts(value))

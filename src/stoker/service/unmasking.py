@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.engine.masks import is_mask
 from stoker.engine.secrecy import nothing_to_keep
 from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Location, Problem
@@ -51,7 +52,7 @@ def current_values(stored: Input | None, limits: Limits) -> Current:
 def has_mask(given: Input) -> bool:
     """A quick test, which is also true of a mask that is only part of some text."""
     texts = (given.files.get(key, "") for key in given.environments)
-    return MASK in given.parameters.values() or any(MASK in text for text in texts)
+    return any(map(is_mask, given.parameters.values())) or any(MASK in text for text in texts)
 
 
 def unmasked(given: Input, current: Current, limits: Limits, *, unset_ok: bool = False) -> Input:
@@ -94,9 +95,10 @@ def _settings(given: Input, environments: Mapping[str, EnvironmentFile]) -> dict
     for key, environment in environments.items():
         for section in SECTIONS:
             for name, value in _without_nulls(environment.sections[section]).items():
-                settings[section, name].append(_Setting(key, value == MASK, environment.top.at(section, name).location))
+                where = environment.top.at(section, name).location
+                settings[section, name].append(_Setting(key, is_mask(value), where))
     for name, value in _without_nulls(given.parameters).items():
-        settings["parameters", name].append(_Setting(None, value == MASK))
+        settings["parameters", name].append(_Setting(None, is_mask(value)))
     return settings
 
 
