@@ -59,8 +59,17 @@ class _File:
         self._shelf = shelf
 
     def is_like(self, other: "_File") -> bool:
-        """Whether both came the same way, so that any difference between them is an edit."""
-        return self.text == other.text or (self.is_from_client, self.is_json) == (other.is_from_client, other.is_json)
+        """Whether clients have done the same to both, so that any difference between them is an edit."""
+        if self.text == other.text:
+            return True
+        if (self.is_from_client, self.is_json) != (other.is_from_client, other.is_json):
+            return False
+        return not self.is_stripped or self.last == other.last
+
+    @property
+    def is_stripped(self) -> bool:
+        """Whether a client may have taken the white space off its last value."""
+        return self.is_from_client and self.is_json
 
     @lazy
     def is_json(self) -> bool:
@@ -173,18 +182,24 @@ def _value_in_use(new: _File, trail: Trail, old: _File, old_trail: Trail) -> str
     if not isinstance(written, str) or not isinstance(was, str):
         return None
     in_use = old.kept.get(old_trail, was)
-    if old.is_json and not new.is_json and in_use != was == in_use.rstrip():
+    is_whole = not new.is_json or (trail != new.last and written != was)
+    if old.is_json and is_whole and in_use != was == in_use.rstrip():
         return None  # The stack has the block as it was written, so the two can be compared exactly.
-    is_last = trail == new.last or old_trail == old.last
-    return in_use if _is_same_text(new, written, old, was, trail, is_last) else None
+    return in_use if _is_same_text(new, trail, old, old_trail) else None
 
 
-def _is_same_text(new: _File, written: str, old: _File, was: str, trail: Trail, is_last: bool) -> bool:
+def _is_same_text(new: _File, trail: Trail, old: _File, old_trail: Trail) -> bool:
+    written: str = new.at(trail)
+    was: str = old.at(old_trail)
     if written == was:
         return True
     if trail[-1] in _NAMING_KEYS:
         return _is_url_of(written, was) or _is_url_of(was, written)
-    if not is_last or new.is_json == old.is_json:
+    is_last, was_last = trail == new.last, old_trail == old.last
+    if new.is_stripped and old.is_stripped:  # The block has come to the end of the file, or has left it.
+        stripped, whole = (written, was) if is_last else (was, written)
+        return is_last != was_last and whole.endswith("\n") and stripped == whole.rstrip()
+    if not (is_last or was_last) or new.is_json == old.is_json:
         return False
     stripped, whole, yaml_file = (written, was, old) if new.is_json else (was, written, new)
     return stripped == whole.rstrip() and whole in yaml_file.blocks
@@ -214,7 +229,7 @@ def _is_same_data(new: _File, old: _File, trail: Trail) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(_is_same_data(new, old, (*trail, key)) for key in range(len(one)))
     if isinstance(one, str) and isinstance(other, str):
-        return _is_same_text(new, one, old, other, trail, trail in (new.last, old.last))
+        return _is_same_text(new, trail, old, trail)
     return identical(one, other)
 
 
