@@ -163,6 +163,29 @@ def test_the_block_is_kept_through_other_edits_and_when_it_is_no_longer_last(doo
     assert (doors.bring("command"), doors.bring("command")) == ({"word"}, set())
 
 
+@pytest.mark.parametrize("door", ["heatclient", "openstacksdk"])
+@pytest.mark.parametrize(("shape", "file"), [("a literal block", "top.yaml"), ("a nested template", "lib/unit.yaml")])
+@pytest.mark.parametrize("tails", [("", "outputs: {a: {value: 1}}\n"), ("outputs: {a: {value: 1}}\n", "")])
+def test_a_block_that_leaves_or_reaches_the_end_is_no_change_for_one_client(doors, door, shape, file, tails):
+    doors.write(SHAPES[shape] | {file: UNIT + tails[0]})
+    doors.bring(door)
+
+    for tail in (tails[1], tails[1], *tails):
+        doors.write({file: UNIT + tail})
+        assert (doors.foreseen(door), doors.bring(door)) == (set(), set())
+    assert doors.foreseen("command") == set()
+
+
+@pytest.mark.parametrize(("old", "new"), [("true", "false"), ("true", "true "), ("|", "|-")])
+def test_a_client_can_edit_a_block_that_has_left_the_end(doors, old, new):
+    doors.write({"top.yaml": UNIT + "outputs: {}\n"})
+    doors.bring("heatclient")
+    doors.edit("top.yaml", "outputs: {}", "outputs: {a: {value: 1}}")
+    doors.edit("top.yaml", old, new)
+
+    assert doors.bring("heatclient") == {"host"}
+
+
 def test_the_files_may_come_from_another_folder(doors, tmp_path):
     doors.write(SHAPES["a group of templates"])
     doors.bring("heatclient")
@@ -246,9 +269,14 @@ def test_a_faulty_template_is_still_refused_with_its_line(doors):
 
 @pytest.mark.parametrize("door", ["heatclient", "openstacksdk"])
 @pytest.mark.parametrize(
-    "content", ["#!/bin/sh\n# café\n".encode("latin-1"), "true".encode("utf-16"), gzip.compress(b"a", mtime=0)]
+    "content",
+    [
+        *("#!/bin/sh\n# café\n".encode(it) for it in ("latin-1", "utf-16-le")),
+        "true".encode("utf-16"),
+        gzip.compress(b"a", mtime=0),
+    ],
 )
-def test_a_script_that_a_client_has_put_in_base64_is_refused(doors, door, content):
+def test_a_script_from_a_client_that_is_not_utf8_is_refused(doors, door, content):
     doors.write({"top.yaml": HEAD + HOST + "      user_data: {get_file: boot.sh}\n", "boot.sh": content})
 
     with pytest.raises(HTTPBadRequest, match=r"boot\.sh, which is not UTF-8"):

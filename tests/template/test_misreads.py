@@ -59,6 +59,7 @@ def test_text_that_comes_out_as_it_was_typed_has_no_warning(stack, typed):
 
 
 JSON = "parameters:\n  it: {type: json, default: {v: 0644}}\n"
+WITH_DEFAULT = STRING.replace("string", "string, default: a")
 PLACES = {
     "a default": (STRING.replace("string", "string, default: 0644"), 3),
     "a list's default": (STRING.replace("string}", "comma_delimited_list, default: [a,\n 0644]}"), 4),
@@ -68,7 +69,7 @@ PLACES = {
     "a key": (HEAD + HOST + "      metadata:\n        0644: mode\n", 10),
     "a merged map": (HEAD + HOST + "      metadata:\n        <<: {mode: 0644}\n", 10),
     "map_merge": (HEAD + HOST + "      metadata: {map_merge: [{a: b}, {mode: 0644}]}\n", 9),
-    "an alias": (one("OS::Heat::RandomString", "{length: &n 0644,\n      salt: *n}").replace("0644", "044"), 6),
+    "an alias": (one("OS::Heat::RandomString", "{length: &n 0x10,\n      salt: *n}"), 6),
     "an if": (one("OS::Neutron::Net", "{name: {if: [true, 0644, 0755]}}"), 5),
     "str_replace": (one("OS::Heat::Value", f"{{value: {replacing('{V: 0644}')}}}"), 5),
     "an output": (HEAD + f"outputs:\n  it:\n    value: {replacing('{V: 0644}')}\n", 4),
@@ -85,18 +86,33 @@ PLACES = {
         one("OS::Heat::ResourceChain", "{resources: [OS::Neutron::Net], resource_properties: {name: 0644}}"),
         5,
     ),
+    "cloud_config": (one("OS::Heat::CloudConfig", "{cloud_config: {users: [{passwd: 0644}]}}"), 5),
+    "a structured config": (one("OS::Heat::StructuredConfig", "{config: {pin: 0644}}"), 5),
+    "a json parameter in a free-form map": (one("OS::Heat::CloudConfig", "{cloud_config: {get_param: it}}") + JSON, 7),
+    "a resource's metadata": (HEAD + HOST + "    metadata: {pin: 0644}\n", 9),
+    "a size": (one("OS::Heat::RandomString", "{length: 0644}"), 5),
+    "a number parameter": (STRING.replace("string", "number, default: 0644"), 3),
+    "a condition": (WITH_DEFAULT + "conditions:\n  c: {not: {equals: [{get_param: it}, 0644]}}\n", 7),
+    "a condition in an if": (WITH_DEFAULT + "  o: {value: {if: [{equals: [0644, {get_param: it}]}, a, b]}}\n", 6),
     "CloudFormation": ("AWSTemplateFormatVersion: 2010-09-09\nParameters:\n  It: {Type: String, Default: 0644}\n", 3),
 }
 
 
 @pytest.mark.parametrize("place", PLACES)
-def test_it_is_pointed_out_once_wherever_it_reaches_a_string(stack, place):
+def test_it_is_pointed_out_once_wherever_it_may_be_meant_otherwise(stack, place):
     template, line = PLACES[place]
 
     [found] = warnings(stack.plan(template, {"unit.yaml": STRING}))
 
     assert found[:2] == ("top.yaml", line)
-    assert ("044" if place == "an alias" else "0644") in found[2]
+    assert ("0x10" if place == "an alias" else "0644") in found[2]
+
+
+@pytest.mark.parametrize("typed", ["012345", "1.30", "52:54:00:12:34:56"])
+def test_so_is_any_number_in_a_free_form_map_that_comes_out_otherwise(stack, typed):
+    [(_, _, message)] = warnings(stack.plan(one("OS::Heat::CloudConfig", f"\n      cloud_config:\n        a: {typed}")))
+
+    assert f"cloud_config has {typed} without quotes" in message
 
 
 def test_so_is_a_number_in_a_json_file(stack):
@@ -115,6 +131,11 @@ def test_so_is_a_number_in_a_json_file(stack):
         one("OS::Heat::CloudConfig", "{cloud_config: {ssh_pwauth: yes, write_files: [{permissions: 0644}]}}"),
         one("OS::Heat::SoftwareConfig", "{inputs: [{name: a, type: Boolean, default: yes}]}"),
         HEAD + HOST + "      metadata: {managed: true, size: 3}\n      config_drive: yes\n",
+        one("OS::Heat::CloudConfig", "{cloud_config: {a: 1.3, b: 30, c: 0, umask: 0022}}"),
+        one("OS::Heat::Value", "{type: number, value: 1.30}"),
+        one("OS::Heat::SoftwareConfig", "{inputs: [{name: a, type: Number, default: 1.30}]}"),
+        one("OS::Cinder::Volume", "{size: 01}"),
+        STRING.replace("string", "number, default: 1") + "conditions: {c: {equals: [{get_param: it}, 1.30]}}\n",
         one("OS::Heat::Value", "{value: [&nothing , *nothing, &word text]}"),
     ],
 )
@@ -140,6 +161,11 @@ def test_a_value_that_another_overrides_has_no_warning(stack):
         (one("unit.yaml", "{it: TYPED }"), None),
         (one("unit.yaml", f"{{it: {replacing('{V: TYPED }')}}}"), None),
         (HEAD + HOST + "      admin_pass: TYPED\n", None),
+        (
+            one("OS::Heat::CloudConfig", "{cloud_config: {get_param: it}}")
+            + "parameters: {it: {type: json, hidden: true}}",
+            "parameters:\n  it: {password: TYPED }",
+        ),
     ],
 )
 def test_a_hidden_value_is_pointed_out_and_not_shown(stack, template, environment, typed):
@@ -221,9 +247,11 @@ def with_file(stack, template, content):
     return stack.stoker.plan(stack.name, source)
 
 
-@pytest.mark.parametrize("content", [LATIN, "#!/bin/sh\n".encode("utf-16")], ids=["Latin-1", "UTF-16"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("place", SCRIPTS)
-def test_a_script_that_is_not_utf8_is_refused(stack, place, content):
+def test_a_script_that_is_not_utf8_is_refused(stack, place, encoding):
+    content = LATIN if encoding == "latin-1" else "#!/bin/sh\n".encode(encoding)
+
     with pytest.raises(InputError, match=r"yaml:\d+: .* comes from \S*boot.sh, which is not UTF-8"):
         with_file(stack, SCRIPTS[place], content)
 
@@ -239,6 +267,36 @@ def test_elsewhere_such_a_file_is_passed_on_with_a_warning(stack, template):
     [(_, _, message)] = warnings(with_file(stack, template, LATIN))
 
     assert message == "get_file: the file is not UTF-8 text, so it is passed on in base64"
+
+
+def joining(*items):
+    return HEAD + HOST + f'      user_data: {{list_join: ["\\n", ["#!/bin/sh", {", ".join(items)}]]}}\n{NET}'
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ("echo a | base64 -d", FILE),
+        ("echo a | base64 -d", LATE, FILE),
+        ("base64 -d <<E", "YQ==", "E", '"# It\'s done"', FILE),
+        (FILE, "echo a | base64 -d"),
+    ],
+)
+def test_a_script_that_decodes_something_else_cannot_run_such_a_file(stack, items):
+    with pytest.raises(InputError, match=r"boot\.sh, which is not UTF-8"):
+        with_file(stack, joining(*items), LATIN)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ("base64 -d >a <<'E'", FILE, "E"),
+        ("A='", FILE, '"\'"', "echo $A | base64 -d"),
+        ("tail -n +3 $0 | base64 -d; exit", FILE),
+    ],
+)
+def test_a_script_may_decode_such_a_file(stack, items):
+    assert actions(with_file(stack, joining(*items), LATIN))["host"] == "create"
 
 
 def test_a_file_that_holds_base64_of_its_own_is_text(stack):

@@ -12,7 +12,7 @@ from stoker.model.limits import Limits
 from stoker.model.records import Input
 from stoker.template.clients import is_from_client
 from stoker.template.environment import EnvironmentFile
-from stoker.template.files import Incomplete, file_key, is_template_name, seems_encoded
+from stoker.template.files import Incomplete, file_key, is_template_name, is_unmarked_utf16, seems_encoded
 from stoker.template.merging import merge_environments
 from stoker.template.notes import Notes, notes_on
 from stoker.template.parser import parse_template
@@ -109,6 +109,11 @@ class Bundle:
         """The keys of those that are in base64. A client does not say which it has encoded."""
         files, must_guess = self.input.files, is_from_client(self.input)
         return frozenset(key for key in files if self.notes(key).binary or (must_guess and seems_encoded(files[key])))
+
+    @lazy
+    def unmarked_utf16_files(self) -> frozenset[str]:
+        """The keys of those that pass for UTF-8, and so are not in base64."""
+        return frozenset(key for key, text in self.input.files.items() if is_unmarked_utf16(text))
 
     @property
     def spoilt_calls(self) -> list[Problem]:

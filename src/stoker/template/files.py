@@ -17,6 +17,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(?://localhost(?=/)|//)?", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{76}\n)*+(?:(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?\n)?")
 _GZIP_AND_UTF16 = (b"\x1f\x8b\x08", b"\xff\xfe", b"\xfe\xff")
+_WIDE = re.compile(r"(?:[^\0]\0){4}|(?:\0[^\0]){4}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _TAKING_TEMPLATES = ("AWS::CloudFormation::Stack", "OS::Heat::Stack")
 
@@ -69,10 +70,17 @@ def file_key(name: str, base: str) -> str:
         return base.rpartition("/")[0] + "/" + name
 
 
+def is_unmarked_utf16(text: str) -> bool:
+    """Without a byte-order mark, UTF-16 of plain ASCII is valid UTF-8, in which every other character is a null."""
+    return bool(_WIDE.match(text))
+
+
 def script_flaw(text: str) -> str | None:
     """What an editor has done to a file, which hides from a guest how to run it."""
     if text.startswith("\ufeff"):
         return "starts with a byte-order mark"
+    if is_unmarked_utf16(text):
+        return "is UTF-16 with no byte-order mark"
     return "is a script with Windows line ends" if re.match(r"#![^\r\n]*\r", text) else None
 
 
@@ -86,6 +94,8 @@ def seems_encoded(text: str) -> bool:
     content = base64.decodebytes(text.encode())
     if content.decode(errors="ignore").encode() == content:
         return False
+    if is_unmarked_utf16(content.decode("latin-1")):
+        return True
     has_lines = content.startswith(b"#") or (b" " in content and b"\n" in content)
     return content.startswith(_GZIP_AND_UTF16) or (has_lines and not _CONTROL.search(content))
 
