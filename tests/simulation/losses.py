@@ -169,19 +169,26 @@ class Oracle:
                     self.amend(is_rollback=True)
                 elif self.consent.is_watcher:  # Each of its heals is an operation.
                     self.amend(run=next(self._serials))
+            elif event.status == "CREATE_COMPLETE" and event.type in TYPES:  # Its record may go in the same commit.
+                self._hold(TYPES[event.type], event.id, event.path, event.id)
         if copies := {key: copy for (kind, key), copy in batch.records.items() if kind is Copy}:
             self._copies = {key: copy for key, copy in {**self._copies, **copies}.items() if copy}
             self._follow_records()
+
+    def _hold(self, kind, key, path, physical_id):
+        if key and key not in self._gone:
+            holding = self._holdings.setdefault(key, Holding(kind, key, path, self._made[physical_id]))
+            holding.path, holding.is_let_go = path, False
 
     def _follow_records(self):
         known = set()
         for copy in self._copies.values():
             if (kind := TYPES.get(copy.type)) and copy.id:
-                for what, key in ((kind, copy.id), (_PRIVATE_KEY, copy.attributes.get("private_key"))):
-                    known.add(key)
-                    if key and copy.ready and (what == _PRIVATE_KEY or key not in self._gone):
-                        holding = self._holdings.setdefault(key, Holding(what, key, "", self._made[copy.id]))
-                        holding.path, holding.is_let_go = copy.path, False
+                private_key = copy.attributes.get("private_key")
+                known |= {copy.id, private_key}
+                if copy.ready:
+                    self._hold(kind, copy.id, copy.path, copy.id)
+                    self._hold(_PRIVATE_KEY, private_key, copy.path, copy.id)
         for holding in [it for it in self._holdings.values() if it.id not in known and not it.is_let_go]:
             if holding.kind == _PRIVATE_KEY:
                 self._judge(self._holdings.pop(holding.id), "dropped", self.consent)
