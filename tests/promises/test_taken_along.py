@@ -3,6 +3,7 @@
 import pytest
 
 from stoker import InputError, OperationFailed
+from stoker.sandbox import Fault
 from tests.support import Stack, attr, change, hot, outputs, ref, res, server, volume
 
 PARTS = {
@@ -43,6 +44,18 @@ def test_a_part_that_the_plan_deletes_itself_is_no_news(stack, whole, part):
     stack.apply(hot({"whole": whole, "part": part(ref("whole"))}))
 
     assert "along" not in told(stack.plan(hot({})), "whole")[1]
+
+
+def test_a_released_part_is_not_taken_for_a_twin_though_its_create_went_unanswered(stack, stoker, sandbox):
+    whole, part = PARTS["subnet"]
+    sandbox.inject(Fault(method="POST", path="/subnets", lose_reply=True))
+    stack.apply(hot({"whole": whole, "part": part(ref("whole"))}))
+    stoker.release(stack.name, "part")
+
+    disruption, reasons = told(stoker.plan_destroy(stack.name), "whole")
+
+    assert disruption == "data-loss"
+    assert "along with it" in reasons
 
 
 @each_part

@@ -47,6 +47,8 @@ class Holding:
     """Where the stack last had it. Empty for one that was made by hand."""
     made: Consent
     """That of the request which made it, or last wiped it."""
+    completed_in: int = 0
+    """The operation in which its create completed."""
     is_let_go: bool = False
     """The stack no longer knows it, and rightly so."""
 
@@ -177,7 +179,8 @@ class Oracle:
 
     def _hold(self, kind, key, path, physical_id):
         if key and key not in self._gone:
-            holding = self._holdings.setdefault(key, Holding(kind, key, path, self._made[physical_id]))
+            new = Holding(kind, key, path, self._made[physical_id], self.consent.operation)
+            holding = self._holdings.setdefault(key, new)
             holding.path, holding.is_let_go = path, False
 
     def _follow_records(self):
@@ -232,8 +235,8 @@ class Oracle:
 def _is_own(holding, consent):
     """What a killed run has made counts only in the rollback, or where the new plan shows it as a roll's spare."""
     made, change = holding.made, (consent.plan or {}).get(holding.path)
-    is_spare = bool(change and change.temporary)
-    return made.run == consent.run or (made.operation == consent.operation and (consent.is_rollback or is_spare))
+    is_spare = bool(change and change.temporary) and holding.completed_in == consent.operation
+    return made.run == consent.run or is_spare or (made.operation == consent.operation and consent.is_rollback)
 
 
 def _protection(holding, consent):

@@ -41,6 +41,8 @@ class LossGate:
         self._protections = Protections(world, ledger)
         self._let_go: set[str] = set()
         """The ids of the objects whose records this apply has dropped, and whose parents may take them along."""
+        self._unfinished = {key for key, copy in ledger.copies.items() if not copy.ready}
+        """This apply may finish the create of a roll's spare member, and then delete it."""
 
     async def is_gone(self, copy: Copy) -> bool:
         """Whether the object was found missing, and still is. It stops the step if the object is there after all."""
@@ -61,7 +63,7 @@ class LossGate:
         copy, kind = context.copy, kind_of(context.copy)
         if may_not_go(self._ledger, self._options, copy) and self._course.health.get(copy.key) is not Health.MISSING:
             raise LossRefused("it is older than this operation, so it is not deleted")
-        if copy.ready and holds_data(copy) and not is_own(self._options, copy):
+        if copy.ready and holds_data(copy) and not self._is_new(copy):
             self._require_announced(copy, "delete its data")
         if not copy.id or not kind.service:
             return
@@ -91,8 +93,12 @@ class LossGate:
 
     def note_release(self, copy: Copy) -> None:
         """A retained part that this operation has made does not keep its parent from being deleted."""
-        if copy.id and is_own(self._options, copy):
+        if copy.id and self._is_new(copy):
             self._let_go.add(copy.id)
+
+    def _is_new(self, copy: Copy) -> bool:
+        """Whether nobody can have used the object before this operation."""
+        return is_own(self._options, copy) or copy.key in self._unfinished
 
     def _require_announced(self, copy: Copy, deed: str) -> None:
         if copy.key not in self._course.losses:

@@ -16,7 +16,9 @@ async def foreign_parts(context: CopyContext, ledger: Ledger, course: Course, op
     def was_to_stay(part: Part) -> bool:
         copy = ledger.with_id(part.id) or ledger.with_id(part.within)
         if copy is None:
-            return part.token not in ledger.copies and part.token not in ledger.tombstones
+            tombstone = ledger.tombstones.get(part.token)  # It outlasts the record of a part that was let go of.
+            is_twin = part.token in ledger.copies or (tombstone is not None and tombstone.copy.id != part.id)
+            return not is_twin
         if copy.key not in course.doomed:
             return not course.lets_go(copy.key, context.id)
         return fates.is_retained(copy) and not (options.rolling_back and is_own(options, copy))
