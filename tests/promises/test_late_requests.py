@@ -2,9 +2,9 @@
 
 import pytest
 
-from stoker import OperationFailed
+from stoker import OperationFailed, Stoker
 from stoker.sandbox import Fault, Sandbox
-from tests.support import actions, hot, port, ref, res, server, volume
+from tests.support import Stack, actions, hot, port, ref, res, server, volume
 
 
 @pytest.fixture(params=[0, 20], ids=["instant", "slow"])
@@ -109,3 +109,18 @@ class TestAWriteThatLandsWhileItIsTriedAgain:
         stack.apply(hot({"it": volume(size=2)}))
 
         assert cloud.get("volume", stack.ids()["it"])["size"] == 2
+
+
+def test_a_twin_that_is_only_soft_deleted_is_not_lost_from_sight(clock, tmp_path):
+    sandbox = Sandbox(now=clock.now, soft_delete=True)
+    sandbox.inject(Fault(method="POST", path="/servers", lands_after=3))
+    sandbox.inject(Fault(method="POST", path="/servers/*/action", status=403, times=None))
+    with Stoker(sandbox, tmp_path / "soft.db", clock=clock) as stoker:
+        stack = Stack(stoker, tmp_path)
+        with pytest.raises(OperationFailed):
+            stack.apply(hot({"it": server()}))
+        sandbox.clear_faults()
+
+        stack.apply()
+
+        assert [it.id for it in sandbox.objects("server")] == [stack.ids()["it"]]

@@ -192,3 +192,24 @@ def test_a_member_that_it_spared_can_still_be_scaled_away(stack, stoker):
     fail(stack, rebuilt, rollback=True)
 
     assert actions(stoker.plan_scale(stack.name, "g", 1)) == {"g/1": "delete"}
+
+
+def test_it_undoes_the_rest_where_one_change_would_take_a_replacement(stack, cloud):
+    stack.apply(hot({"host": server(name="a", user_data="a")}))
+    host = stack.ids()["host"]
+
+    error = fail(stack, {"host": server(name="b", user_data="b", user_data_update_policy="REBUILD")}, rollback=True)
+
+    assert (error.rolled_back, stack.ids()["host"], cloud.get("server", host)["name"]) == (True, host, "a")
+    assert "The rollback leaves host" in error.failures[0].hint
+
+
+def test_it_makes_again_a_server_whose_delete_had_begun_though_an_older_one_reads_it(stack, sandbox):
+    pair = {"db": server(user_data="a"), "web": server(user_data=ref("db"))}
+    stack.apply(hot(pair))
+    web = stack.ids()["web"]
+    sandbox.inject(Fault(method="DELETE", path="/servers/*", status=500, times=7))
+
+    error = fail(stack, {**pair, "db": server(user_data="b")}, rollback=True, delete_first=["db"])
+
+    assert (error.rolled_back, stack.ids()["web"], len(sandbox.objects("server"))) == (True, web, 2)

@@ -100,3 +100,10 @@ def test_a_protected_subnet_does_not_go_with_its_network(stack, protect):
     protect("subnet")
 
     assert "deleting net would take it along" in refusal(stack.plan, hot({"subnet": subnet(stack.ids()["net"])}))
+
+
+def test_a_volume_that_gives_its_name_to_a_group_counts_against_the_limit(stack):
+    stack.apply(hot({"data": volume()}))
+
+    with pytest.raises(InputError, match="data: its replace causes data-loss"):
+        stack.plan(hot({"data": group(1, volume())}), max_disruption="restart")

@@ -118,7 +118,7 @@ class Command(Door):
         except InputError as error:
             return Outcome(str(error))
         except OperationFailed as error:
-            return Outcome(str(error), error.rolled_back)
+            return Outcome(f"{error} {error.failures[0].hint}".strip(), error.rolled_back)
         return Outcome()
 
     def _note(self, plan, ledger):

@@ -108,7 +108,7 @@ async def roll_back(user, tree=None):
     tree.is_doomed, before = True, user.wishes
     outcome, _ = await user.attempt(user.door.apply(tree, rollback=True), crashes_only=True)
     require(outcome.rolled_back, f"it was not rolled back: {outcome.failure}")
-    await user.verify(user.tree)
+    await user.verify_rollback(outcome, tree)
     require(user.wishes.keys() == before.keys(), f"other members are left: {sorted(user.wishes.keys() ^ before)}")
 
 
@@ -137,8 +137,10 @@ async def cancel(user):
 
     outcome, may_fail = await user.attempt(cancelled(), crashes_only=True)
     require(rollback or not outcome.rolled_back, "it was rolled back, though the cancel said not to")
-    if outcome.rolled_back or not outcome.failure:
-        await user.verify(user.tree if outcome.rolled_back else tree, detours=[tree])
+    if outcome.rolled_back:
+        await user.verify_rollback(outcome, tree, detours=[tree])
+    elif not outcome.failure:
+        await user.verify(tree, detours=[tree])
     else:
         require(
             may_fail or (not rollback and "cancelled" in outcome.failure), f"the cancel went wrong: {outcome.failure}"

@@ -101,6 +101,17 @@ class User:
         self.tree, self.wishes, self._seen = tree, after, len(network.writes)
         self.marked, self.harmed = set(), {}
 
+    async def verify_rollback(self, outcome, tree, detours=()):
+        """It may stop short only where its update had destroyed a server's disk, as going back would cost another."""
+        if "The rollback leaves" not in outcome.failure:
+            await self.verify(self.tree, detours=detours)
+            return
+        writes = self.scene.network.writes[self._seen :]
+        destroying = [it for it in writes if it.method == "DELETE" or "rebuild" in (it.body or ())]
+        was_destroyed = not promises.written(destroying).isdisjoint(self.wishes.ids.values())
+        require(was_destroyed, f"it stopped short for no reason: {outcome.failure}")
+        await self.recover(self.tree, [tree])
+
     async def destroy(self):
         outcome, may_fail = await self.attempt(self.door.apply(None), is_one_plan=True)
         require(may_fail or not outcome.failure, f"the delete failed for no reason: {outcome.failure}")

@@ -355,19 +355,31 @@ class Effects:
         copy = self._ledger.copies[key]
         kind = kind_of(copy)
         if kind.service and kind.carries_token(copy):
-            self._ledger.put(Tombstone(key, copy, self._world.clock.now()))
+            earlier = self._ledger.tombstones.get(key)
+            self._ledger.put(Tombstone(key, copy, self._world.clock.now(), earlier.twins if earlier else ()))
             await self._ledger.journal.commit()
         return next(iter(await self._try(key, kind.find)), None)
 
     async def _delete_twins(self, copy: Copy, twins: set[str]) -> None:
         kind = kind_of(copy)
-        for found in await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None))):
+        listed = await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None)))
+        for found in _union(self._twins_of(copy), listed):
             if found != copy.id and not self._ledger.with_id(found):
                 twins.add(found)
+                self._note_twins(copy, _union(self._twins_of(copy), [found]))
+                await self._ledger.journal.commit()
                 # Under a key of its own, so that nothing else that carries the token goes with it.
                 twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete", ready=False)
                 with suppress(NotFound):
                     await kind.delete(CopyContext(self._world, self._ledger, twin))
+                self._note_twins(copy, tuple(it for it in self._twins_of(copy) if it != found))
+
+    def _twins_of(self, copy: Copy) -> tuple[str, ...]:
+        return tombstone.twins if (tombstone := self._ledger.tombstones.get(copy.key)) else ()
+
+    def _note_twins(self, copy: Copy, twins: tuple[str, ...]) -> None:
+        if tombstone := self._ledger.tombstones.get(copy.key):
+            self._ledger.put(replace(tombstone, twins=twins))
 
     def _record_id(self, key: str, physical_id: str | None) -> Copy:
         copy = self._ledger.amend(key, id=physical_id)

@@ -6,7 +6,7 @@ from itertools import islice
 from stoker.engine.course import Course
 from stoker.engine.events import Events
 from stoker.engine.fates import Fates
-from stoker.engine.ledger import Ledger
+from stoker.engine.ledger import Ledger, is_holder
 from stoker.engine.options import Options
 from stoker.engine.standing import standing
 from stoker.model.changes import Action, Change, Disruption
@@ -29,7 +29,7 @@ def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
     if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
     undone = _undone_moves(ledger.root, course) if options.stored_template and ledger.root.rearranged else ()
-    return [*islice(undone, 1), *_harm(ledger, course), *_excess(course, options.max_disruption)]
+    return [*islice(undone, 1), *_harm(ledger, course), *_excess(ledger, course, options.max_disruption)]
 
 
 def no_way_back(root: Root) -> Problem:
@@ -64,9 +64,11 @@ def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
         return
     made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in course.losses}
     told: set[str] = set()
+    former_leaves = _leaves_that_go(ledger, course)
     for path, change in course.changes.items():
         guarded = next((it for it in lineage(path) if it in protected), None)
-        if guarded and path in made and (deed := _deed(change)) and not course.abandons(path):
+        deed = _deed(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
+        if guarded and path in made and deed and not course.abandons(path):
             if told.isdisjoint(lineage(parent(path))):
                 yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
             told.add(path)
@@ -87,11 +89,18 @@ def _deed(change: Change) -> str:
     return "wipe" if change.disruption is Disruption.DATA_LOSS and not change.holder else ""
 
 
-def _excess(course: Course, most: Disruption) -> Iterator[Problem]:
+def _excess(ledger: Ledger, course: Course, most: Disruption) -> Iterator[Problem]:
+    former_leaves = _leaves_that_go(ledger, course) if most is not Disruption.DATA_LOSS else set()
     for path, change in course.changes.items():
-        if change.disruption.rank > most.rank and not change.holder:
+        # What a holder holds has its own changes, but not a leaf that had its path before.
+        if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
             message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
             yield Problem(f"{message}, but --max-disruption is {most}")
+
+
+def _leaves_that_go(ledger: Ledger, course: Course) -> set[str]:
+    fates, doomed = Fates(ledger, course), (ledger.copies[key] for key in course.doomed)
+    return {copy.path for copy in doomed if not is_holder(copy) and fates.loss(copy) is not Disruption.NONE}
 
 
 def _why(change: Change) -> str:

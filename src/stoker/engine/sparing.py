@@ -64,9 +64,14 @@ def may_not_go(ledger: Ledger, options: Options, copy: Copy) -> bool:
 
 def _is_given_up(ledger: Ledger, options: Options, copy: Copy) -> bool:
     """A server or the like whose delete or wipe was announced, and has stopped half way. A volume never is."""
-    intent, own = ledger.intents.get(copy.key), _own_update(options, copy)
-    is_half_done = (intent is not None and intent.verb is Verb.DELETE) or (own is not None and own.wiped and copy.error)
-    return bool(is_half_done) and is_replaced_if_broken(copy)
+    own = _own_update(options, copy)
+    has_failed_to_wipe = own is not None and own.wiped and bool(copy.error)
+    return (has_failed_to_wipe or _is_being_deleted(ledger, copy)) and is_replaced_if_broken(copy)
+
+
+def _is_being_deleted(ledger: Ledger, copy: Copy) -> bool:
+    intent = ledger.intents.get(copy.key)
+    return intent is not None and intent.verb is Verb.DELETE
 
 
 def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]) -> set[str]:
@@ -85,7 +90,7 @@ def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]
     found = {copy.key for copy in pending}
     while pending:
         for copy in needed_by(pending.pop()):
-            if copy.key in doomed and copy.key not in found:
+            if copy.key in doomed and copy.key not in found and not _is_being_deleted(ledger, copy):
                 found.add(copy.key)
                 pending.append(copy)
     return found & doomed
@@ -118,11 +123,15 @@ def without_harm(
         ),
     )
     harmful = {*decision.replacing, *decision.refused, *filter(wipes, decision.edited)}
-    rest = _keeping(wanted, copy, {name: former.get(name, copy.properties.get(name)) for name in harmful})
-    decision = decide(kind, rest, untouched, unprompted=False)
-    if not decision.reuses or decision.refused or not all(map(may_be_written, decision.edited)):
-        rest = _keeping(wanted, copy, {**dict.fromkeys([*wanted.properties, METADATA]), **copy.properties})
-        decision = decide(kind, rest, untouched, unprompted=False)  # One change hangs on another, so none is made.
+    as_they_are = {name: copy.properties.get(name) for name in harmful}
+    as_they_were = as_they_are | {name: value for name, value in former.items() if name in harmful}
+    all_as_it_is = {**dict.fromkeys([*wanted.properties, METADATA]), **copy.properties}
+    # Going back may take a replacement where going forward did not, and one change may hang on another.
+    for kept in (as_they_were, as_they_are, all_as_it_is):
+        rest = _keeping(wanted, copy, kept)
+        decision = decide(kind, rest, untouched, unprompted=False)
+        if decision.reuses and not decision.refused and all(map(may_be_written, decision.edited)):
+            break
     is_all_undone = identical(rest.properties, wanted.properties) and identical(rest.metadata, wanted.metadata)
     return (
         (decision, wanted)

@@ -263,6 +263,8 @@ class Tombstone(Struct, frozen=True):
     key: str
     copy: Copy
     since: float
+    twins: tuple[str, ...] = ()
+    """The ids of the twins whose delete has begun. Nova lists no soft-deleted server, so a search would miss it."""
 
 
 class Mark(Struct, frozen=True):

@@ -54,7 +54,7 @@ def left_by_rollback(ledger: Ledger) -> str:
     paths = sorted(
         {copy.path for copy in ledger.copies.values() if copy.spared is not Spared.NO and not is_holder(copy)}
     )
-    what = f"The rollback leaves {listed(paths)} untouched, for data that is older or protected."
+    what = f"The rollback leaves {listed(paths)}, as going back would lose data that is older or protected."
     return f"{what} The next plan shows what the template would do." if paths else ""
 
 
