@@ -174,3 +174,14 @@ def test_a_volume_that_cannot_be_backed_up_is_kept_until_its_policy_changes(stac
 
     stack.apply(hot({"data": volume()}))
     assert data not in [it.id for it in sandbox.objects("volume")]
+
+
+def test_the_watcher_does_not_replace_a_marked_stack_around_a_volume_that_it_leaves(stack, sandbox):
+    stack.apply(hot({"unit": res("unit.yaml")}), {"unit.yaml": hot({"data": volume(), "nic": port()})})
+    ids = stack.ids()
+    sandbox.fail(ids["unit/data"])
+    stack.mark("unit")
+
+    assert dict(Watching(stack, max_disruption="data-loss").round()) == {"unit/data": "left", "unit": "refused"}
+
+    assert stack.ids() == ids

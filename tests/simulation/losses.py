@@ -235,7 +235,9 @@ class Oracle:
 def _is_own(holding, consent):
     """What a killed run has made counts only in the rollback, or where the new plan shows it as a roll's spare."""
     made, change = holding.made, (consent.plan or {}).get(holding.path)
-    is_spare = bool(change and change.temporary) and holding.completed_in == consent.operation
+    # Overlapping requests have no plan to show a spare in, so there only what holds no data passes for one.
+    may_be_spare = bool(change and change.temporary) if consent.plan else holding.kind not in _DATA
+    is_spare = may_be_spare and holding.completed_in == consent.operation
     return made.run == consent.run or is_spare or (made.operation == consent.operation and consent.is_rollback)
 
 

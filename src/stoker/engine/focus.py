@@ -25,6 +25,12 @@ def still_following(tree: Tree) -> tuple[str, ...]:
     return tuple(path for path in tree.ledger.root.followers if path not in moved and not tree.options.covers(path))
 
 
+def _is_in_a_new_stack(node: Node) -> bool:
+    """Then its old copy goes with the old stack, so there is nothing to spare."""
+    holder = node.stack.holder
+    return holder is not None and (holder.is_new or _is_in_a_new_stack(holder))
+
+
 class Focus:
     def __init__(self, tree: Tree, names: Names) -> None:
         self._tree = tree
@@ -50,7 +56,8 @@ class Focus:
         """Whether the resource is converged as in any update. If not, it is frozen as it is recorded."""
         if node.path in self._options.dropping:
             return False
-        if node.path in self._options.spared or (self._unmade and not self._unmade.isdisjoint(node.needs)):
+        is_spared = node.path in self._options.spared and not _is_in_a_new_stack(node)
+        if is_spared or (self._unmade and not self._unmade.isdisjoint(node.needs)):
             await self._spare(node)
             return False
         if healthy := self._bystander(node):

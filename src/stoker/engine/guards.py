@@ -12,7 +12,7 @@ from stoker.engine.standing import standing
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, lineage, parent
-from stoker.model.records import Copy, Root
+from stoker.model.records import Copy, Progress, Root
 
 
 def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
@@ -29,7 +29,7 @@ def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
     if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
     undone = _undone_moves(ledger.root, course) if options.stored_template and ledger.root.rearranged else ()
-    return [*islice(undone, 1), *_harm(ledger, course), *_excess(ledger, course, options.max_disruption)]
+    return [*islice(undone, 1), *_harm(ledger, course, options), *_excess(ledger, course, options.max_disruption)]
 
 
 def no_way_back(root: Root) -> Problem:
@@ -59,16 +59,19 @@ def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: boo
     return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
-def _harm(ledger: Ledger, course: Course) -> Iterator[Problem]:
+def _harm(ledger: Ledger, course: Course, options: Options) -> Iterator[Problem]:
     if not (protected := frozenset(ledger.root.protected)):
         return
     made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in course.losses}
     told: set[str] = set()
-    former_leaves = _leaves_that_go(ledger, course)
+    former_leaves, older = _leaves_that_go(ledger, course), _older_paths(ledger, options)
     for path, change in course.changes.items():
         guarded = next((it for it in lineage(path) if it in protected), None)
         deed = _deed(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
-        if guarded and path in made and deed and not course.abandons(path):
+        is_at_stake = path in made
+        if change.temporary:  # A spare member is deleted at the end, with whatever it has taken up.
+            deed, is_at_stake = "delete", is_at_stake and path in older
+        if guarded and is_at_stake and deed and not course.abandons(path):
             if told.isdisjoint(lineage(parent(path))):
                 yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
             told.add(path)
@@ -96,6 +99,13 @@ def _excess(ledger: Ledger, course: Course, most: Disruption) -> Iterator[Proble
         if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
             message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
             yield Problem(f"{message}, but --max-disruption is {most}")
+
+
+def _older_paths(ledger: Ledger, options: Options) -> set[str]:
+    """Those with an object that is not from an earlier try of the same operation."""
+    root = ledger.root
+    began = options.began or (root.began if root.progress is Progress.IN_PROGRESS else 0)
+    return {copy.path for copy in ledger.copies.values() if copy.id and not 0 < began <= copy.epoch}
 
 
 def _leaves_that_go(ledger: Ledger, course: Course) -> set[str]:
