@@ -4,7 +4,7 @@ import pytest
 
 from stoker import InputError, OperationFailed
 from stoker.sandbox import Fault
-from tests.support import Stack, attr, change, hot, outputs, ref, res, server, volume
+from tests.support import Stack, attr, change, dummy, hot, outputs, ref, res, server, volume
 
 PARTS = {
     "subnet": (res("OS::Neutron::Net"), lambda it: res("OS::Neutron::Subnet", network=it, cidr="10.9.0.0/24")),
@@ -180,3 +180,16 @@ def test_a_saved_plan_is_stale_once_its_delete_would_take_more_along(stack, othe
 
     with pytest.raises(InputError, match="stale: deleting whole would take"):
         stoker.load_plan(stack.name, tmp_path / "plan")
+
+
+def test_a_rollback_deletes_its_own_retained_part_with_its_parent(stack, stoker):
+    whole, part = PARTS["subnet"]
+    retained = {**part(ref("whole")), "deletion_policy": "Retain"}
+
+    with pytest.raises(OperationFailed) as caught:
+        stack.apply(
+            hot({"whole": whole, "part": retained, "bad": {**dummy(fail=True), "depends_on": "part"}}), rollback=True
+        )
+
+    assert (caught.value.rolled_back, stack.ids()) == (True, {})
+    assert not any("left in the cloud" in it.reason for it in stoker.events(stack.name))

@@ -15,7 +15,7 @@ from stoker.engine.observe import observe_if_in_doubt
 from stoker.engine.parts import foreign_parts
 from stoker.engine.protections import Protections
 from stoker.engine.secrecy import scrub, secrets_of
-from stoker.engine.sparing import may_not_go, with_all_they_need
+from stoker.engine.sparing import is_own, may_not_go, with_all_they_need
 from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed, suggest
@@ -69,6 +69,9 @@ class Succession:
         for copy in self._doomed if options.rolling_back else ():
             given = (part.id for part in kind_of(copy).takes_along(copy) if not ledger.with_id(part.id))
             course.external_ids |= {(physical_id, False) for physical_id in given}
+            # It goes with its parent anyway. Once released, it would pass for a stranger's after a crash.
+            if copy.policy == "Retain" and is_own(options, copy) and self._fates.lost_parent(copy):
+                course.policies[copy.key] = "Delete"
 
     async def _note_side_losses(self) -> None:
         """Notes what each delete takes along, or leaves behind."""
