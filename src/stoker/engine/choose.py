@@ -10,7 +10,7 @@ from stoker.engine.sparing import former_values, is_harmless, must_stay, without
 from stoker.engine.tree import Node
 from stoker.engine.wanted import Wanted
 from stoker.model.errors import Problem
-from stoker.model.records import Copy, Health, Verb
+from stoker.model.records import Copy, Health
 from stoker.resources.base import ResourceType
 
 Candidate = tuple[Decision, Recorded, Resolved]
@@ -94,8 +94,7 @@ async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: Names, c
 
 def _is_going(node: Node, copy: Copy) -> bool:
     ledger = node.stack.tree.ledger
-    intent = ledger.intents.get(copy.key)
-    return copy.key not in ledger.copies or (intent is not None and intent.verb is Verb.DELETE)
+    return copy.key not in ledger.copies or ledger.is_being_deleted(copy)
 
 
 def _refusal(node: Node, name: str) -> Problem:

@@ -88,7 +88,7 @@ class Description:
             return replace(change, action=Action.DELETE, disruption=self._fates.loss(node.copy), reasons=reasons)
         taken_back = node.copy is not None and node.copy.ready and not node.copy.current
         if decision.action is Action.KEEP and not going:
-            if node.copy and (parent_path := self._taken_along_by(node.copy)):
+            if node.copy and (parent_path := self._fates.taken_along_by(node.copy)):
                 reasons = (f"the cloud deletes it along with {parent_path}",)
                 return replace(change, action=Action.DELETE, disruption=Disruption.DATA_LOSS, reasons=reasons)
             return change
@@ -119,7 +119,7 @@ class Description:
     def _of_removal(self, copies: list[Copy]) -> Change:
         copy = max(copies, key=lambda copy: (copy.current, copy.serial))
         reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
-        if parent_path := self._taken_along_by(copy):
+        if parent_path := self._fates.taken_along_by(copy):
             reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
         elif self._fates.is_retained(copy) and (needed := self._fates.lost_parent(copy)):
             reasons.append(f"it is retained, but cannot exist without {needed.path}, which is deleted")
@@ -140,9 +140,6 @@ class Description:
             order=self._order(None, copies),
             holder=is_holder(copy),
         )
-
-    def _taken_along_by(self, copy: Copy) -> str | None:
-        return None if kind_of(copy).attachment else self._course.taken_along.get(copy.id or "")
 
     def _why_removed(self, copy: Copy) -> str:
         stacks = self._tree.stacks

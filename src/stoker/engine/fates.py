@@ -37,11 +37,13 @@ class Fates:
         return not self.is_wreck(copy) and not self.is_retained(copy)
 
     def loss(self, copy: Copy) -> Disruption:
-        if copy.key in self._course.with_side_loss or (
-            copy.id in self._course.taken_along and not kind_of(copy).attachment
-        ):
+        if copy.key in self._course.with_side_loss or self.taken_along_by(copy) is not None:
             return Disruption.DATA_LOSS
         return kind_of(copy).loss_of(copy) if self.is_lost(copy) or self._may_hold_data(copy) else Disruption.NONE
+
+    def taken_along_by(self, copy: Copy) -> str | None:
+        """The path whose delete takes the copy's object along, unless that is a mere attachment."""
+        return None if kind_of(copy).attachment else self._course.taken_along.get(copy.id or "")
 
     def lost_parent(self, copy: Copy) -> Copy | None:
         """What the plan deletes, and the copy cannot be without."""

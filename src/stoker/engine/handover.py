@@ -21,7 +21,7 @@ from stoker.engine.tree import Node, Tree
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Health, Intent, Verb
+from stoker.model.records import Copy, Health, Intent
 from stoker.model.values import Value, identical
 
 
@@ -105,8 +105,7 @@ class Handover:
             try:
                 await self._remove(self._fates.outlives_cleanup, "", key)
             finally:
-                intent = self._ledger.intents.get(key)
-                may_be_gone = intent is not None and intent.verb is Verb.DELETE and holds_data(copy)
+                may_be_gone = self._ledger.is_being_deleted(copy) and holds_data(copy)
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_loss()
 

@@ -10,7 +10,7 @@ from stoker.engine.mailbox import Mailbox
 from stoker.model.changes import Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Credential, Deployment, Signal
-from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone
+from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
 from stoker.model.values import parts
 from stoker.resources.base import ResourceType
@@ -145,6 +145,10 @@ class Ledger:
     def waiters(self, path: str) -> list[Copy]:
         """The cloud objects that were made after the resource at this path."""
         return list(self._waiters.get(path, {}).values())
+
+    def is_being_deleted(self, copy: Copy) -> bool:
+        intent = self.intents.get(copy.key)
+        return intent is not None and intent.verb is Verb.DELETE
 
     def used_by(self, copy: Copy) -> list[Copy]:
         return [used for physical_id in copy.uses for used in self.all_with_id(physical_id) if used.key != copy.key]

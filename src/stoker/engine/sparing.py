@@ -10,7 +10,7 @@ from stoker.engine.options import Options
 from stoker.engine.wanted import Wanted
 from stoker.model.changes import Disruption
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Health, LastUpdate, Spared, Verb
+from stoker.model.records import Copy, Health, LastUpdate, Spared
 from stoker.model.values import Value, identical
 from stoker.resources.base import METADATA, ResourceType
 
@@ -66,12 +66,7 @@ def _is_given_up(ledger: Ledger, options: Options, copy: Copy) -> bool:
     """A server or the like whose delete or wipe was announced, and has stopped half way. A volume never is."""
     own = _own_update(options, copy)
     has_failed_to_wipe = own is not None and own.wiped and bool(copy.error)
-    return (has_failed_to_wipe or _is_being_deleted(ledger, copy)) and is_replaced_if_broken(copy)
-
-
-def _is_being_deleted(ledger: Ledger, copy: Copy) -> bool:
-    intent = ledger.intents.get(copy.key)
-    return intent is not None and intent.verb is Verb.DELETE
+    return (has_failed_to_wipe or ledger.is_being_deleted(copy)) and is_replaced_if_broken(copy)
 
 
 def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]) -> set[str]:
@@ -90,7 +85,7 @@ def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]
     found = {copy.key for copy in pending}
     while pending:
         for copy in needed_by(pending.pop()):
-            if copy.key in doomed and copy.key not in found and not _is_being_deleted(ledger, copy):
+            if copy.key in doomed and copy.key not in found and not ledger.is_being_deleted(copy):
                 found.add(copy.key)
                 pending.append(copy)
     return found & doomed
