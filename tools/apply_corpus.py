@@ -14,11 +14,11 @@ from functools import partial
 from pathlib import Path
 
 from stoker import InputError, Plan, Source, Stoker, StokerError
-from stoker.engine.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger, kind_of
 from stoker.model.records import Progress
 from stoker.resources.guests.handle import Handle
 from stoker.sandbox import Sandbox
-from stoker.service.guests.reception import Reception
+from stoker.service.guests.access import GuestService
 from stoker.store import Projects
 from tools.check_corpus import Row, rows
 from tools.corpus_objects import furnish, leave_one_network
@@ -43,13 +43,13 @@ def first_plan(stoker: Stoker, source: Source) -> Plan:
                 raise
 
 
-def answer_guests(reception: Reception, answered: set[str]) -> None:
-    for root in reception.store.roots(Projects.ALL):
-        ledger = Ledger(*reception.store.load(root))
+def answer_guests(guest_service: GuestService, answered: set[str]) -> None:
+    for root in guest_service.store.roots(Projects.ALL):
+        ledger = Ledger(*guest_service.store.load(root))
         for deployment in ledger.deployments.values():
             if deployment.progress is Progress.IN_PROGRESS and (copy := ledger.copies.get(deployment.copy)):
                 outputs = ledger.configs[deployment.config].outputs
-                reception.deliver(root, copy, {it["name"]: "done" for it in outputs if not it.get("error_output")})
+                guest_service.deliver(root, copy, {it["name"]: "done" for it in outputs if not it.get("error_output")})
         for copy in ledger.copies.values():
             awaited = kind_of(copy).awaited_signals(copy.properties)
             if awaited and copy.key not in answered and (handle := ledger.with_id(awaited[0])):
@@ -58,16 +58,16 @@ def answer_guests(reception: Reception, answered: set[str]) -> None:
                 assert isinstance(kind, Handle)
                 for number in range(awaited[1]):
                     body = dict(zip(kind.keys, (f"{copy.key}{number}", "SUCCESS", "done", "done"), strict=True))
-                    reception.deliver(root, handle, body)
+                    guest_service.deliver(root, handle, body)
 
 
 @contextmanager
 def guests_answering(stoker: Stoker) -> Iterator[None]:
-    reception, over, answered = stoker._reception, threading.Event(), set()
+    guest_service, over, answered = stoker._guest_service, threading.Event(), set()
 
     def answer() -> None:
         while not over.wait(0.05):
-            answer_guests(reception, answered)
+            answer_guests(guest_service, answered)
 
     thread = threading.Thread(target=answer)
     thread.start()

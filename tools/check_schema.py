@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator
 from jsonschema.exceptions import best_match
 
 from stoker import Stoker
-from stoker.service.schema import hot_schema
+from stoker.reference.json_schema import hot_schema
 from tools.check_corpus import rejection, rows
 
 

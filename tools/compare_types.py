@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from stoker.resources.absent import RETIRED, UNSUPPORTED
 from stoker.resources.registry import find_type
 from stoker.resources.schema import Property, Shape, Update
+from stoker.resources.unsupported import RETIRED, UNSUPPORTED
 from stoker.template import AllowedValues
 
 DUMP = """

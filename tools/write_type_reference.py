@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stoker.resources.absent import RETIRED, UNSUPPORTED
+from stoker.reference.types import PropertyView, TypeView, describe_types
 from stoker.resources.registry import built_in_names
-from stoker.service.catalog import describe_types
-from stoker.service.views import PropertyView, TypeView
+from stoker.resources.unsupported import RETIRED, UNSUPPORTED
 
 FOLDER = Path(__file__).parents[1] / "docs" / "types"
 _GENERATED = "<!-- Written by tools/write_type_reference.py. Change the declarations, not this file. -->"

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stoker.inputs.files import Source
     from stoker.model.changes import Action, Change, Disruption
     from stoker.model.errors import InputError, OperationFailed, StokerError
-    from stoker.service.facade import Stoker
-    from stoker.service.planning import Plan
-    from stoker.service.source import Source
-    from stoker.service.views import StackView
+    from stoker.service.command.stoker import Stoker
+    from stoker.service.common.planning import Plan
+    from stoker.service.common.views import StackView
 
 __all__ = [
     "Action",
@@ -24,7 +24,14 @@ __all__ = [
     "StokerError",
 ]
 
-_MODULES = ("model.errors", "model.changes", "service.views", "service.source", "service.planning", "service.facade")
+_MODULES = (
+    "model.errors",
+    "model.changes",
+    "service.common.views",
+    "inputs.files",
+    "service.common.planning",
+    "service.command.stoker",
+)
 
 
 def __getattr__(name: str) -> Any:

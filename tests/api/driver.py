@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from stoker.api.metrics import Metrics
 from stoker.api.server import for_host, guests_url, listen
 from stoker.sandbox import DEFAULT_PROJECT
-from stoker.service.hosted.host import Host
-from stoker.service.hosted.settings import HostSettings
+from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.server import StackServer
 
-SETTINGS = HostSettings(allow_abandon=True, hidden_tags=frozenset({"hidden"}))
+SETTINGS = ServerSettings(allow_abandon=True, hidden_tags=frozenset({"hidden"}))
 
 _LONGEST_SECONDS = 300
 
@@ -49,7 +49,9 @@ class Served:
         listener = listen("127.0.0.1", self._port, loopback_only=True)
         self._port = listener.getsockname()[1]
         settings, metrics = replace(settings, public_url=guests_url(listener, public_url)), Metrics()
-        self.host = Host(self._cloud, self._state, settings, clock=self._clock, on_outcome=metrics.count_operation)
+        self.host = StackServer(
+            self._cloud, self._state, settings, clock=self._clock, on_outcome=metrics.count_operation
+        )
         self.host.start()
         self._server = for_host(self.host, metrics, listener, public_url)
         self._thread = threading.Thread(target=self._server.run, daemon=True)

@@ -9,7 +9,7 @@ import pytest
 import requests
 from heatclient import exc
 
-from stoker.service.hosted.settings import HostSettings
+from stoker.service.server.core.settings import ServerSettings
 from tests.api.driver import eventually
 from tests.engine.test_instance_groups import DATA, STAND_IN, ZONES, config, scalable
 from tests.support import attr, dummy, hot, moved, outputs, ref, res
@@ -61,7 +61,7 @@ def test_a_template_url_is_fetched_only_from_a_listed_host(served, stack, tmp_pa
         try:
             with pytest.raises(exc.HTTPBadRequest, match="may not fetch"):
                 stack.begin_create(top)
-            served.restart(HostSettings(fetch_hosts=frozenset({authority})))
+            served.restart(ServerSettings(fetch_hosts=frozenset({authority})))
             assert stack.create(top).ids().keys() == {"s", "s/it"}
         finally:
             site.shutdown()

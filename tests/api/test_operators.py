@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from stoker.service.hosted.settings import HostSettings
+from stoker.service.server.core.settings import ServerSettings
 from tests.api.driver import eventually
 from tests.support import dummy, hot
 
@@ -60,7 +60,7 @@ def test_slow_plans_hold_up_neither_a_show_nor_the_health_route(served, http, en
         threads.submit(site.serve_forever, 0.01)
         authority = f"127.0.0.1:{site.server_port}"
         try:
-            served.restart(HostSettings(fetch_hosts=frozenset({authority})))
+            served.restart(ServerSettings(fetch_hosts=frozenset({authority})))
             body = {"template_url": f"http://{authority}/top.yaml"}
             slow = [threads.submit(requests.post, f"{endpoint}/validate", json=body) for _ in range(60)]
             eventually(asked.is_set)

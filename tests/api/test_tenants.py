@@ -10,7 +10,7 @@ import pytest
 from heatclient import client, exc
 from keystoneauth1 import session, token_endpoint
 
-from stoker.api.door import HostDoor
+from stoker.api.thread_pools import HostDoor
 from stoker.api.v1.routes import heat_routes
 from stoker.sandbox import DEFAULT_PROJECT
 from tests.api.conftest import Http

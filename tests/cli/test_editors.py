@@ -11,7 +11,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from stoker.service.schema import hot_schema
+from stoker.reference.json_schema import hot_schema
 from tests.support import dummy, group, hot, param, port, res, server
 from tools.check_schema import complaints
 

@@ -44,7 +44,7 @@ def test_a_server_on_sqlite_imports_nothing_of_the_clusters(tmp_path):
     script = """
 import sys
 import stoker.cli.app, stoker.api.server
-from stoker.service.hosted.host import Host, HostSettings
+from stoker.service.server.server import Host, HostSettings
 Host("sandbox", sys.argv[1], HostSettings()).start()
 print(*sys.modules)
 """

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from stoker.resources.absent import RETIRED, UNSUPPORTED
 from stoker.resources.registry import find_type, type_names
+from stoker.resources.unsupported import RETIRED, UNSUPPORTED
 from tests.conformance.suite import Conformance
 
 for file in Path(__file__).parent.glob("test_*.py"):

@@ -3,7 +3,7 @@
 import pytest
 
 from stoker import InputError, Stoker
-from stoker.resources.absent import RETIRED
+from stoker.resources.unsupported import RETIRED
 from stoker.sandbox import Sandbox
 from tests.support import Stack, actions, attr, hot, outputs, param, port, res
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from stoker.inputs.expression_pool import ExpressionPool
 from stoker.model.errors import InputError, Location
 from stoker.model.limits import Limits
 from stoker.model.values import Secret, Unknown
-from stoker.service.confinement import Confinement
 from tests.template.kit import bound, bundle_of, evaluate, hot
 
 LIMIT = "past the limit max_expression_milliseconds (500)"
@@ -23,7 +23,7 @@ ENDLESS = f"'{ITS_UNDOING}'.matches('{ENDLESS_PATTERN}')"
 
 @pytest.fixture
 def confinement():
-    with closing(Confinement(Limits())) as confinement:
+    with closing(ExpressionPool(Limits())) as confinement:
         yield confinement
 
 
@@ -119,13 +119,13 @@ def test_a_thousand_endless_queries_cost_one_time_out(confinement):
 
 def test_queries_that_each_end_in_time_are_held_to_a_total():
     slow = yaql("range(200).select($ * 2).sum()")
-    with closing(Confinement(Limits(max_total_expression_seconds=1))) as confinement, confinement.confined():
+    with closing(ExpressionPool(Limits(max_total_expression_seconds=1))) as confinement, confinement.confined():
         [problem] = problems_of("\n    - ".join(["", *[slow] * 5000]))
     assert "max_total_expression_seconds (1)" in problem.message
 
 
 def test_a_query_cannot_take_the_machines_memory():
-    with closing(Confinement(Limits(max_expression_milliseconds=60_000))) as confinement, confinement.confined():
+    with closing(ExpressionPool(Limits(max_expression_milliseconds=60_000))) as confinement, confinement.confined():
         [problem] = problems_of(yaql("shiftBitsLeft(1, 8000000000) > 0"))
     assert "max_expression_bytes" in problem.message
 
@@ -157,7 +157,7 @@ def test_a_worker_outlives_ctrl_c_but_not_its_server(last):
     code = """
 import signal, sys
 from stoker.model.limits import Limits
-from stoker.service.confinement import Confinement
+from stoker.inputs.expression_pool import Confinement
 from tests.template.kit import evaluate
 signal.signal(signal.SIGINT, lambda *_: None)
 with Confinement(Limits()).confined():

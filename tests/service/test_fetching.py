@@ -4,9 +4,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from stoker.inputs.urls import fetch_listed
 from stoker.model.errors import InputError
 from stoker.model.limits import Limits
-from stoker.service.fetching import fetch_listed
 
 PAGES = {"/text": "héllo".encode(), "/a%20b": b"spaced", "/binary": b"\xff", "/long": b"a" * 101}
 

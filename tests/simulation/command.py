@@ -5,15 +5,15 @@ import asyncio
 from msgspec.structs import replace
 
 from stoker import InputError, OperationFailed
-from stoker.engine import moves
-from stoker.engine.events import Events
-from stoker.engine.options import Options
+from stoker.engine.state import moves
+from stoker.engine.state.events import Events
+from stoker.engine.state.options import Options
 from stoker.model.changes import Disruption
 from stoker.model.limits import Limits
-from stoker.service import stacks
-from stoker.service.adopting import adopt
-from stoker.service.guests.reception import Reception
-from stoker.service.watching import Watch, Watcher
+from stoker.service.command.adopt import adopt
+from stoker.service.command.watch import Watch, Watcher
+from stoker.service.common import find_stack
+from stoker.service.guests.access import GuestService
 from stoker.template import Bundle
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.invocation import Invocation, input_of
@@ -28,7 +28,7 @@ class Command(Door):
         self.max_disruption = DATA_LOSS
         self.after_plan = None
         """Called between a plan and its apply."""
-        scene.guests.reception = Reception(scene.store, scene.timeline, Limits(), lambda root: None)
+        scene.guests.guest_service = GuestService(scene.store, scene.timeline, Limits(), lambda root: None)
 
     async def apply(self, tree, *, rollback=False, observe=False):
         self.plan = None
@@ -38,7 +38,7 @@ class Command(Door):
 
     async def mark(self, path):
         invocation = Invocation(self._scene, self._scene.outside)
-        copies = stacks.find_copies(ledger := invocation.ledger, [path])
+        copies = find_stack.find_copies(ledger := invocation.ledger, [path])
         await invocation.runner.mark(ledger, self._scene.timeline, copies, clear=False)
 
     async def move(self, old, new):
@@ -125,5 +125,5 @@ class Command(Door):
         """Each run's plan announces its losses. For the other promises, the one that counts is the first."""
         self._scene.oracle.allow(plan.changes, self.max_disruption)
         if self.plan is None:
-            ids = {it.path: it.id for it in stacks.view(ledger).resources}
+            ids = {it.path: it.id for it in find_stack.view(ledger).resources}
             self.plan = [Planned(it.action, it.type, ids.get(it.path), it.disruption) for it in plan.changes]

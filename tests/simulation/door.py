@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from stoker.engine.events import Events
-from stoker.engine.guards import protect
-from stoker.engine.ledger import Ledger
-from stoker.service import stacks
+from stoker.engine.plan.guards import protect
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
+from stoker.service.common import find_stack
 from tests.simulation.invocation import NAME, Invocation
 
 PUBLIC_URL = "http://stoker.invalid"
@@ -36,11 +36,11 @@ class Door:
 
     @property
     def root(self):
-        return stacks.root_named(self._scene.store, NAME)
+        return find_stack.root_named(self._scene.store, NAME)
 
     def ids(self):
         """By path, as the user is shown them."""
-        return {it.path: it.id for it in stacks.view(Ledger(*self._scene.store.load(self.root))).resources}
+        return {it.path: it.id for it in find_stack.view(Ledger(*self._scene.store.load(self.root))).resources}
 
     def protect(self, path, *, clear=False):
         """Only the command can, on a server's state too."""

@@ -3,15 +3,15 @@
 import base64
 from contextlib import suppress
 
-from stoker.model.access import ACCESS_KEY
-from stoker.service.hosted.errors import Unauthenticated
+from stoker.model.guest_urls import ACCESS_KEY
+from stoker.model.refusals import Unauthenticated
 
 
 class Guests:
     def __init__(self, scene):
         self._scene = scene
         self.are_mute = False
-        self.reception = None
+        self.guest_service = None
         """That of the door."""
 
     def watch(self, request, response):
@@ -25,5 +25,5 @@ class Guests:
         found = self._scene.sandbox.request("compute", "GET", f"/servers/{server}")
         if found.status == 200 and found.body["server"]["status"] != "ERROR":
             with suppress(Unauthenticated):  # Its handle has gone.
-                self.reception.signal(self.reception.by_token(token), None)
+                self.guest_service.signal(self.guest_service.by_token(token), None)
                 self._scene.occur("action", "a guest's signal")

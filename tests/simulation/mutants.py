@@ -13,17 +13,21 @@ SOURCE = PROJECT / "src" / "stoker"
 _SEEDS = 500
 
 MUTANTS = {  # The file, the safeguard, and what takes its place.
-    "the token look-up": ("engine/effects.py", "await self._try(key, kind.find)", "()"),
+    "the token look-up": ("engine/apply/cloud_writes.py", "await self._try(key, kind.find)", "()"),
     "the epoch check of a commit": ("store/store.py", "rows.write(batch, epoch=holder.epoch)", "rows.write(batch)"),
     "the epoch check before a cloud write": ("store/journal.py", "now > self._lease_end", "False"),
     "the hand-back": (
-        "engine/effects.py",
+        "engine/apply/cloud_writes.py",
         "await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))",
         "pass",
     ),
-    "the gate before a delete": ("engine/effects.py", "await self._try(key, self.gate.check_delete, is_kept)", "pass"),
+    "the gate before a delete": (
+        "engine/apply/cloud_writes.py",
+        "await self._try(key, self.gate.check_delete, is_kept)",
+        "pass",
+    ),
     "the record of a missing object until its successor is complete": (
-        "engine/handover.py",
+        "engine/apply/replacement.py",
         "return lost.current and is_remade and has_a_stack and can_turn_up(lost)",
         "return False",
     ),
@@ -32,10 +36,14 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "is_named = names_the_object(request, error)",
         "raise",
     ),
-    "a rollback's sparing of older data": ("engine/sparing.py", "if options.rolling_back:", "if False:"),
+    "a rollback's sparing of older data": (
+        "engine/converge/rollback_rules.py",
+        "if options.rolling_back:",
+        "if False:",
+    ),
     "the protections": ("model/records.py", "if self.protected else None", "if False else None"),
     "the watcher's harmless default": (
-        "service/watching.py",
+        "service/command/watch.py",
         "max_disruption: Disruption = Disruption.RESTART",
         "max_disruption: Disruption = Disruption.DATA_LOSS",
     ),
@@ -46,7 +54,7 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "pass",
     ),
     "the search for what a delete takes along": (
-        "engine/parts.py",
+        "engine/plan/deleted_parts.py",
         "await kind_of(context.copy).find_parts(context)",
         "()",
     ),
@@ -60,7 +68,11 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         'return copy.data.get("owner") or copy.properties.get("user") or shown.get("user_id")',
         "return None",
     ),
-    "the refusal of another user's key pair": ("engine/plan.py", "self.refuse(await unusable_key_pairs(tree))", "pass"),
+    "the refusal of another user's key pair": (
+        "engine/plan/planner.py",
+        "self.refuse(await unusable_key_pairs(tree))",
+        "pass",
+    ),
 }
 
 

@@ -3,27 +3,27 @@
 from contextlib import nullcontext
 
 from stoker import InputError
-from stoker.engine.options import Options
+from stoker.engine.state.options import Options
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
 from stoker.sandbox import DEFAULT_PROJECT
-from stoker.service.guests.reception import Reception
-from stoker.service.hosted import creating
-from stoker.service.hosted.context import HostContext
-from stoker.service.hosted.healing import fingerprint
-from stoker.service.hosted.inputs import Inputs
-from stoker.service.hosted.settings import HostSettings
-from stoker.service.hosted.stack import HostedStack
-from stoker.service.hosted.target import Target
-from stoker.service.hosted.trees import Trees
-from stoker.service.hosted.views import Submission
-from stoker.service.hosted.webhooks import act_on
+from stoker.service.guests.access import GuestService
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.shapes import Submission
+from stoker.service.server.core.submission import Inputs
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.core.tree_cache import Trees
+from stoker.service.server.stack import ServedStack
+from stoker.service.server.write import create
+from stoker.service.server.write.heal import fingerprint
+from stoker.service.server.write.webhooks import act_on
 from stoker.store import Projects
 from tests.simulation.broken import require
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.invocation import NAME, Invocation
 from tests.simulation.trees import TOP
-from tests.simulation.workers import Workers, means_of
+from tests.simulation.workers import Workers, dependencies_of
 
 _CALLER = Caller(user="user", user_name="user", project=DEFAULT_PROJECT, roles=frozenset({"member"}), token="token")
 
@@ -35,13 +35,13 @@ class Server(Door):
     def __init__(self, scene):
         super().__init__(scene)
         self._workers = workers = Workers(scene)
-        means, settings = means_of(scene, scene.outside), HostSettings(public_url=PUBLIC_URL)
-        reception = Reception(scene.store, means.clock, means.limits, workers.wake, self._act_on)
-        inputs, trees = Inputs(means.limits, frozenset()), Trees(scene.store)
-        self._context = HostContext(means, settings, inputs, trees, workers.wake, nullcontext, reception)
+        deps, settings = dependencies_of(scene, scene.outside), ServerSettings(public_url=PUBLIC_URL)
+        guest_service = GuestService(scene.store, deps.clock, deps.limits, workers.wake, self._act_on)
+        inputs, trees = Inputs(deps.limits, frozenset()), Trees(scene.store)
+        self._context = ServerContext(deps, settings, inputs, trees, workers.wake, nullcontext, guest_service)
         self._root = None
         self._last_asked = None
-        scene.guests.reception = reception
+        scene.guests.guest_service = guest_service
 
     async def apply(self, tree, *, rollback=False, observe=False):
         self.plan = None
@@ -71,7 +71,7 @@ class Server(Door):
         elif self.root:
             await self.stack().update(_submission(tree, **terms))
         else:
-            await creating.create(self._context, _CALLER, NAME, _submission(tree, **terms))
+            await create.create(self._context, _CALLER, NAME, _submission(tree, **terms))
             self._root = self.root
 
     async def idle(self):
@@ -87,8 +87,8 @@ class Server(Door):
         return Outcome(failure, is_complete and is_rollback)
 
     def stack(self, stack_id=None):
-        target = Target(self._context, _CALLER, self._root, stack_id or self._root.id)
-        return HostedStack(target, view := target.head(), view.outline(target.stack))
+        target = NamedStack(self._context, _CALLER, self._root, stack_id or self._root.id)
+        return ServedStack(target, view := target.head(), view.outline(target.stack))
 
     async def heal_in_the_console(self):
         plan = await self.stack().plan_heal()

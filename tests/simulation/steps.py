@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from stoker import InputError
 from stoker.model.paths import is_within, parent
-from stoker.service.hosted.errors import NotSupported
-from stoker.service.hosted.views import Submission
+from stoker.model.refusals import NotSupported
+from stoker.service.server.core.shapes import Submission
 from tests.simulation import harms, loss_steps
 from tests.simulation.broken import require
 from tests.simulation.door import Outcome

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from stoker.model.limits import Limits
+from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
-from stoker.runner.means import Means
 from stoker.store import Projects, StoreError
 from tests.simulation.broken import require
 from tests.simulation.disk import Disk
@@ -15,9 +15,9 @@ from tests.simulation.wire import WiredIdentity
 _TAKE_OVER_SECONDS = 3
 
 
-def means_of(scene, process):
+def dependencies_of(scene, process):
     store = scene.store if process is scene.outside else Disk(scene, process)
-    return Means(store, WiredIdentity(scene, process), scene.timeline, scene.own_random(), Limits(), PUBLIC_URL)
+    return Dependencies(store, WiredIdentity(scene, process), scene.timeline, scene.own_random(), Limits(), PUBLIC_URL)
 
 
 class _Worker:
@@ -29,7 +29,7 @@ class _Worker:
         self.process = scene.spawn("worker")
         self.job = None
         self.is_given_up = False
-        self._means = means_of(scene, self.process)
+        self._deps = dependencies_of(scene, self.process)
         self._timeline = scene.timeline
         self._sound = asyncio.Event()
 
@@ -50,7 +50,7 @@ class _Worker:
 
     async def _serve(self, root):
         try:
-            await run_job(self._means, root, self)
+            await run_job(self._deps, root, self)
         except Exception as error:
             if self.process.is_alive and not (self.is_given_up and isinstance(error, StoreError)):
                 self._timeline.escaped.append(error)

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
+from stoker.inputs.files import Source, gather
 from stoker.model.errors import InputError
 from stoker.model.limits import Limits
-from stoker.service.source import Source, gather
 from stoker.template import Bundle
 from tests.template.kit import LIMITS, hot
 

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stoker.api.metrics import Metrics
 from stoker.api.replies import HttpError, bad_request, not_found, refusal
 from stoker.model.errors import InputError
-from stoker.service.hosted.errors import Unavailable
+from stoker.model.refusals import Unavailable
 from stoker.store import CommitUnanswered, StoreError
 
 REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from stoker.api.door import own_url
 from stoker.api.replies import forbidden
+from stoker.api.thread_pools import own_url
 
 
 def is_loopback(name: str) -> bool:

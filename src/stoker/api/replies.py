@@ -9,7 +9,7 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.model.errors import Cause, InputError
-from stoker.service.hosted.errors import Busy, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
+from stoker.model.refusals import Busy, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
 
 _MOST_PROBLEMS = 100
 _LONGEST_QUOTATION = 80

@@ -7,14 +7,14 @@ from ipaddress import ip_address
 import uvicorn
 
 from stoker.api.app import App, no_route
-from stoker.api.door import Door, HostDoor
 from stoker.api.guests.routes import guest_routes
-from stoker.api.hosting import HostRoutes
 from stoker.api.loopback import is_loopback
 from stoker.api.metrics import Metrics
+from stoker.api.server_routes import HostRoutes
+from stoker.api.thread_pools import Door, HostDoor
 from stoker.model.errors import InputError, Problem
-from stoker.service.guests.reception import Reception
-from stoker.service.hosted.host import Host
+from stoker.service.guests.access import GuestService
+from stoker.service.server.server import StackServer
 
 _GRACE_SECONDS = 20
 _IDLE_SECONDS = 75
@@ -46,15 +46,15 @@ def guests_url(listener: socket.socket, public_url: str | None) -> str | None:
     return public_url or (None if ip_address(listener.getsockname()[0]).is_unspecified else url_of(listener))
 
 
-def for_host(host: Host, metrics: Metrics, listener: socket.socket, public_url: str | None) -> "Server":
+def for_host(host: StackServer, metrics: Metrics, listener: socket.socket, public_url: str | None) -> "Server":
     """The host has been started."""
     door = HostDoor(host, public_url)
-    return Server(door, App(guest_routes(door, host.reception, HostRoutes(door, metrics)), metrics), listener)
+    return Server(door, App(guest_routes(door, host.guest_service, HostRoutes(door, metrics)), metrics), listener)
 
 
-def for_guests(reception: Reception, listener: socket.socket, public_url: str) -> "Server":
+def for_guests(guest_service: GuestService, listener: socket.socket, public_url: str) -> "Server":
     door = Door(public_url)
-    return Server(door, App(guest_routes(door, reception, no_route), Metrics()), listener)
+    return Server(door, App(guest_routes(door, guest_service, no_route), Metrics()), listener)
 
 
 class Server:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stoker import Plan
     from stoker.model.changes import Change
     from stoker.model.records import Event, Finding
-    from stoker.service.views import StackSummary, StackView
+    from stoker.service.common.views import StackSummary, StackView
 
 
 def pick(record: object, *names: str) -> dict[str, Any]:

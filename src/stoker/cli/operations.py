@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stoker.cli import documents, options, reports
-from stoker.cli.conduct import conduct
 from stoker.cli.guests import mention_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import FILE, NAME, option
 from stoker.cli.plan_text import plan_lines
+from stoker.cli.run_plan import conduct
 from stoker.report.wording import finding_lines
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import click
 from msgspec import to_builtins
 
 from stoker.cli import options
-from stoker.cli.conduct import confirm
 from stoker.cli.invocation import Invocation
+from stoker.cli.run_plan import confirm
 from stoker.report.text import Line
 
 if TYPE_CHECKING:

@@ -37,21 +37,21 @@ def serve(
     from stoker.api import server
     from stoker.api.metrics import Metrics
     from stoker.cli.logs import log_to
-    from stoker.service.hosted.host import Host
-    from stoker.service.hosted.settings import HostSettings
-    from stoker.service.settings import SANDBOX, required_cloud
+    from stoker.service.common.settings import SANDBOX, required_cloud
+    from stoker.service.server.core.settings import ServerSettings
+    from stoker.service.server.server import StackServer
 
     public_url = public_url and public_url.rstrip("/")
     # The port comes first, so that a server which cannot have it resumes nothing.
     with server.listen(*host_and_port(listen), loopback_only=required_cloud(run.cloud) == SANDBOX) as listener:
-        settings = HostSettings(
+        settings = ServerSettings(
             public_url=server.guests_url(listener, public_url),
             allow_abandon=allow_abandon,
             hidden_tags=frozenset(hidden_tag),
             fetch_hosts=frozenset(map(str.lower, fetch_host)),
         )
         metrics = Metrics()
-        host = Host(
+        host = StackServer(
             run.cloud,
             run.state,
             settings,

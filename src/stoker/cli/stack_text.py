@@ -11,7 +11,8 @@ from stoker.model.paths import parent
 from stoker.report.text import Line, as_json, one_line
 
 if TYPE_CHECKING:
-    from stoker.service.views import PropertyView, StackView, TypeView
+    from stoker.reference.types import PropertyView, TypeView
+    from stoker.service.common.views import StackView
 
 
 def stack_lines(stack: StackView) -> Iterator[Line]:

@@ -63,6 +63,6 @@ def _is_other(file: str) -> bool:
 @click.pass_obj
 def schema(run: Invocation) -> None:
     """Print a JSON Schema for HOT, for editors."""
-    from stoker.service.schema import hot_schema
+    from stoker.reference.json_schema import hot_schema
 
     run.out.document(hot_schema())

@@ -19,7 +19,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.report.text import Line, one_line
 
 if TYPE_CHECKING:
-    from stoker.service.watching import Verdict
+    from stoker.service.command.watch import Verdict
 
 _COLOURS = {"healed": "green", "failed": "red", "paused": "red", "refused": "red"}
 

@@ -14,11 +14,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stoker.cloud.absence import is_in_own_words, names_the_object, probe_paths
+from stoker.cloud.batched_reads import Shared
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, NotFound, NotReached, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
-from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import WriteDoor, sending
 from stoker.model.clock import Clock

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
+from stoker.cloud.batched_reads import Shared
 from stoker.cloud.bulk import list_each, list_having
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import FLAVORS, SERVERS, VOLUMES, Collection
@@ -12,7 +13,6 @@ from stoker.cloud.errors import CloudError, Unanswered
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.once import Once
 from stoker.cloud.polling import Passage, Poller, Until
-from stoker.cloud.sharing import Shared
 from stoker.cloud.transport import Reply, Request
 from stoker.model.lazy import lazy
 

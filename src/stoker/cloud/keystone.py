@@ -15,12 +15,12 @@ from keystoneauth1.identity.access import AccessInfoPlugin
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session as Http
 
-from stoker.cloud.borrowed import BorrowedSession
+from stoker.cloud.caller_session import BorrowedSession
 from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, Unanswered
 from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
 from stoker.model.callers import Caller, Login, Trust
-from stoker.model.discreet import Discreet
+from stoker.model.redacted import Redacted
 
 _TRUSTS_KEPT = 1000
 _ID = re.compile("[0-9a-f]{32}")
@@ -36,7 +36,7 @@ for _library in LIBRARIES:
 logging.getLogger("openstack.config").setLevel(logging.ERROR)
 
 
-class Verified(Discreet, frozen=True):
+class Verified(Redacted, frozen=True):
     """A token that Keystone has accepted."""
 
     caller: Caller

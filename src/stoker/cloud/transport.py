@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
-from stoker.model.discreet import Discreet
+from stoker.model.redacted import Redacted
 
 Account: TypeAlias = tuple[str, str]
 """A project id and a region."""
@@ -14,7 +14,7 @@ IN_FLIGHT = 16
 """The most calls that one service is given at a time."""
 
 
-class Request(Discreet, frozen=True):
+class Request(Redacted, frozen=True):
     service: str
     method: str
     path: str
@@ -32,7 +32,7 @@ class Request(Discreet, frozen=True):
         return self.method in ("GET", "HEAD") and not self.writes
 
 
-class Reply(Discreet, frozen=True):
+class Reply(Redacted, frozen=True):
     status: int
     body: Any = None
     headers: Mapping[str, str] = {}

@@ -1,9 +1,9 @@
 """Who asks a server for something, and the authority with which it then acts."""
 
-from stoker.model.discreet import Discreet
+from stoker.model.redacted import Redacted
 
 
-class Caller(Discreet, frozen=True, kw_only=True):
+class Caller(Redacted, frozen=True, kw_only=True):
     """What a valid token says."""
 
     user: str
@@ -17,7 +17,7 @@ class Caller(Discreet, frozen=True, kw_only=True):
     token: str
 
 
-class Login(Discreet, frozen=True, kw_only=True):
+class Login(Redacted, frozen=True, kw_only=True):
     """What a person signs in with: a user's password, or the secret of an application credential."""
 
     secret: str = ""
@@ -29,7 +29,7 @@ class Login(Discreet, frozen=True, kw_only=True):
     domain: str = "Default"
 
 
-class Trust(Discreet, frozen=True):
+class Trust(Redacted, frozen=True):
     """Lets the server act as a user in one project."""
 
     id: str

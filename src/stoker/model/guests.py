@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker.model.discreet import Discreet
 from stoker.model.records import Progress
+from stoker.model.redacted import Redacted
 
 CANCELLED = "Deployment cancelled."
 """The reason of a deployment whose step failed before the guest answered."""
 
 
-class Credential(Discreet, frozen=True):
+class Credential(Redacted, frozen=True):
     """Good for one copy. Its key is the guest's user id and access key, and is no secret."""
 
     key: str
@@ -18,7 +18,7 @@ class Credential(Discreet, frozen=True):
     secret: str
 
 
-class Signal(Discreet, frozen=True, kw_only=True):
+class Signal(Redacted, frozen=True, kw_only=True):
     """One report to a wait condition's handle. A later one with the same id takes its place."""
 
     key: str
@@ -34,7 +34,7 @@ class Signal(Discreet, frozen=True, kw_only=True):
     data: Any
 
 
-class Config(Discreet, frozen=True, kw_only=True):
+class Config(Redacted, frozen=True, kw_only=True):
     """A software config. It never changes."""
 
     key: str
@@ -49,7 +49,7 @@ class Config(Discreet, frozen=True, kw_only=True):
     created: float
 
 
-class Deployment(Discreet, frozen=True, kw_only=True):
+class Deployment(Redacted, frozen=True, kw_only=True):
     """An order to a server to run a config, and what came of it."""
 
     key: str

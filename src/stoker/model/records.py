@@ -7,11 +7,11 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from stoker.model.callers import Trust
-from stoker.model.discreet import Discreet
 from stoker.model.paths import lineage
+from stoker.model.redacted import Redacted
 
 
-class Input(Discreet, frozen=True):
+class Input(Redacted, frozen=True):
     """Everything that a root is made from. `template` and `environments` are keys of `files`."""
 
     template: str
@@ -71,7 +71,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     rollback: bool = False
 
 
-class Root(Discreet, frozen=True, kw_only=True):
+class Root(Redacted, frozen=True, kw_only=True):
     id: str
     project: str
     """Whose stack this is within the store."""
@@ -136,7 +136,7 @@ class Root(Discreet, frozen=True, kw_only=True):
         return self.verb is Verb.DELETE and self.progress is Progress.COMPLETE
 
 
-class Outline(Discreet, frozen=True, kw_only=True):
+class Outline(Redacted, frozen=True, kw_only=True):
     """What the stack with this id declares, and how its last operation went."""
 
     key: str
@@ -163,7 +163,7 @@ class Outline(Discreet, frozen=True, kw_only=True):
     deleted: float | None = None
 
 
-class LastUpdate(Discreet, frozen=True):
+class LastUpdate(Redacted, frozen=True):
     """What the last operation that updated a copy has changed, which is all that its rollback may change back."""
 
     epoch: int
@@ -181,7 +181,7 @@ class Spared(StrEnum):
     """A replacement or a wipe."""
 
 
-class Copy(Discreet, frozen=True, kw_only=True):
+class Copy(Redacted, frozen=True, kw_only=True):
     """One physical object of a resource, with the properties and edges that it was made with."""
 
     key: str

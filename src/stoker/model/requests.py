@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from stoker.model.callers import Trust
-from stoker.model.discreet import Discreet
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
+from stoker.model.redacted import Redacted
 
 
 class Edit(Struct, frozen=True):
@@ -29,7 +29,7 @@ class SettledEdit(Struct, frozen=True):
     edit: Edit
 
 
-class Baseline(Discreet, frozen=True):
+class Baseline(Redacted, frozen=True):
     """What the stack with this id had when an update of it began, and what a rollback goes back to."""
 
     key: str
@@ -51,7 +51,7 @@ class Scaling(Struct, frozen=True):
     reason: str
 
 
-class Request(Discreet, frozen=True, kw_only=True):
+class Request(Redacted, frozen=True, kw_only=True):
     """An operation that a server has accepted, and has not yet concluded."""
 
     key: str
@@ -111,7 +111,7 @@ def hook_key(stack: str, resource: str, hook: str) -> str:
     return f"{stack}/{resource}/{hook}"
 
 
-class Snapshot(Discreet, frozen=True, kw_only=True):
+class Snapshot(Redacted, frozen=True, kw_only=True):
     key: str
     name: str | None
     input: str

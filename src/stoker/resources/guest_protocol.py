@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from stoker.model.access import Access
+from stoker.model.guest_urls import Access
 from stoker.model.guests import Config, Deployment, Signal
 from stoker.model.records import Copy, Root
 

@@ -7,8 +7,8 @@ from functools import cache
 from importlib import import_module
 
 from stoker.model.errors import InputError, Problem
-from stoker.resources.absent import RETIRED
 from stoker.resources.base import ResourceType
+from stoker.resources.unsupported import RETIRED
 
 ENTRY_POINTS = "stoker.resources"
 _LONGEST_NAME = 100

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from stoker.engine import snapshots
-from stoker.engine.ledger import Ledger, is_holder
-from stoker.engine.losses import LossGate
-from stoker.engine.plan import given_parameters
-from stoker.engine.world import World
+from stoker.engine.actions import snapshots
+from stoker.engine.apply.loss_gate import LossGate
+from stoker.engine.plan.planner import given_parameters
+from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.world import World
 from stoker.model.errors import Failure, listed
 from stoker.model.paths import is_within
 from stoker.model.records import Spared, Tombstone

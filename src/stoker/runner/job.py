@@ -9,17 +9,17 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine.effects import SUPERSEDED
-from stoker.engine.ledger import Ledger
+from stoker.engine.apply.cloud_writes import SUPERSEDED
+from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import Failure
 from stoker.model.paths import is_within
 from stoker.model.records import Root
 from stoker.model.requests import Hook, Request
-from stoker.runner.agenda import Agenda
-from stoker.runner.bell import Bell, collect_mail
+from stoker.runner.dependencies import Dependencies
 from stoker.runner.ending import summary
-from stoker.runner.means import Means
-from stoker.runner.precedence import Precedence
+from stoker.runner.request_order import RequestOrder
+from stoker.runner.requests import PendingRequests
+from stoker.runner.wakeup import Wakeup, load_signals
 from stoker.runner.work import Work, deadline_of, minutes_of
 from stoker.store import Journal, StoreError
 
@@ -28,40 +28,42 @@ _PATIENCE_SECONDS = 2
 _log = logging.getLogger("stoker")
 
 
-async def run_job(means: Means, root: Root, bell: Bell) -> None:
+async def run_job(deps: Dependencies, root: Root, wakeup: Wakeup) -> None:
     """The caller holds the root."""
-    precedence, epoch = Precedence(means.clock), None
-    while not bell.closing and means.store.load(root, Request)[1]:
-        ledger = Ledger(*means.store.load(root))
+    order, epoch = RequestOrder(deps.clock), None
+    while not wakeup.closing and deps.store.load(root, Request)[1]:
+        ledger = Ledger(*deps.store.load(root))
         # At the epoch of its own last round: a runner that has lost the root must not take it back.
-        ledger.root = means.store.take(replace(ledger.root, epoch=epoch or ledger.root.epoch))
+        ledger.root = deps.store.take(replace(ledger.root, epoch=epoch or ledger.root.epoch))
         epoch = ledger.root.epoch
-        ledger.journal = Journal(means.store, ledger.root)
-        agenda = Agenda(means, ledger, precedence)
+        ledger.journal = Journal(deps.store, ledger.root)
+        pending = PendingRequests(deps, ledger, order)
         try:
-            if served := agenda.next():
-                await _Round(means, ledger, agenda, served, bell).run()
+            if served := pending.next():
+                await _Round(deps, ledger, pending, served, wakeup).run()
         finally:
             await ledger.journal.close()
-        for trust in agenda.spent_trusts:
+        for trust in pending.spent_trusts:
             with suppress(CloudError):  # Its user can still delete it.
-                await means.identity.revoke(trust)
+                await deps.identity.revoke(trust)
 
 
 class _Round:
     """One plan and one walk. A new request ends it, and the next round resumes whatever is still wanted."""
 
-    def __init__(self, means: Means, ledger: Ledger, agenda: Agenda, served: Sequence[Request], bell: Bell) -> None:
-        self._means = means
+    def __init__(
+        self, deps: Dependencies, ledger: Ledger, pending: PendingRequests, served: Sequence[Request], wakeup: Wakeup
+    ) -> None:
+        self._deps = deps
         self._ledger = ledger
-        self._agenda = agenda
+        self._pending = pending
         self._served = served
-        self._bell = bell
+        self._wakeup = wakeup
         self._held_up_since = math.inf
-        self._work = Work(means, ledger, agenda, served)
+        self._work = Work(deps, ledger, pending, served)
 
     async def run(self) -> None:
-        clock, deadline = self._means.clock, min(map(deadline_of, self._served))
+        clock, deadline = self._deps.clock, min(map(deadline_of, self._served))
         working = asyncio.create_task(self._guarded())
         timer = asyncio.create_task(clock.sleep(max(0, deadline - clock.now())))
         listening = asyncio.create_task(self._listen())
@@ -93,37 +95,37 @@ class _Round:
     async def _listen(self) -> str:
         """Returns when the round must end, with what the steps that are cut short are to record."""
         while True:
-            await self._bell.wait()
-            if self._bell.closing:
+            await self._wakeup.wait()
+            if self._wakeup.closing:
                 return ""
-            with self._means.store.reading(self._ledger.root) as rows:
+            with self._deps.store.reading(self._ledger.root) as rows:
                 news = [request for request in rows.records(Request) if not request.taken]
-                news = [request for request in news if not self._agenda.puts_off(request)]
+                news = [request for request in news if not self._pending.puts_off(request)]
                 hooks = rows.records(Hook)
-                collect_mail(rows, self._ledger)
+                load_signals(rows, self._ledger)
             if self._work.apply:
                 self._work.apply.hooks.hear(hooks)
             for request in sorted(news, key=lambda request: request.serial):
-                if request.converges and not self._agenda.has_taken(request) and not self._only_stops(request):
+                if request.converges and not self._pending.has_taken(request) and not self._only_stops(request):
                     return SUPERSEDED if all(map(request.supersedes, self._served)) else ""
-            if self._agenda.precedence.is_lead_over(self._ledger, self._served) or self._is_holding_up():
+            if self._pending.order.is_lead_over(self._ledger, self._served) or self._is_holding_up():
                 return ""
 
     def _is_holding_up(self) -> bool:
         """Whether a request that could end has waited a while for another, which may wait for a guest or a hook."""
-        apply, now = self._work.apply, self._means.clock.now()
+        apply, now = self._work.apply, self._deps.clock.now()
         if len(self._served) == 1 or not (apply and apply.closed.intersection(it.path for it in self._served)):
             return False
         self._held_up_since = min(self._held_up_since, now)
         is_late = now - self._held_up_since >= _PATIENCE_SECONDS
-        return is_late and self._agenda.precedence.hurry(self._outstanding(), apply.closed)
+        return is_late and self._pending.order.hurry(self._outstanding(), apply.closed)
 
     def _only_stops(self, request: Request) -> bool:
         """A cancel is concluded at once. As in Heat, the steps that are running then finish."""
         if not (request.cancels and self._work.apply and all(map(request.supersedes, self._served))):
             return False
         self._work.apply.stop()
-        self._agenda.take_up(request)
+        self._pending.take_up(request)
         return True
 
     def _outstanding(self) -> list[Request]:
@@ -135,11 +137,11 @@ class _Round:
         """A request that was only held up by another's failure is served again in the next round."""
         requests = self._outstanding()
         shared = [it for it in failures if not any(self._is_own(it, request) for request in requests)]
-        self._agenda.end_stacks(failures)
+        self._pending.end_stacks(failures)
         for request in requests:
             own = [it for it in failures if self._is_own(it, request)] or shared
             if own or not failures:
-                self._agenda.conclude(request, own)
+                self._pending.conclude(request, own)
 
     def _is_own(self, failure: Failure, request: Request) -> bool:
         apply = self._work.apply
@@ -151,9 +153,9 @@ class _Round:
         failures = [Failure(path, "timed out") for path in waiting or [""]]
         if self._work.apply:
             self._work.apply.announce_failure(failures)
-        self._agenda.end_stacks(failures)
+        self._pending.end_stacks(failures)
         for request in self._outstanding():
             if deadline_of(request) <= deadline:
                 late = [path for path in waiting if is_within(path, request.path)]
                 cause = f", waiting for {summary(late)}" if late else ""
-                self._agenda.conclude(request, [Failure("", f"Timed out after {minutes_of(request)} min{cause}")])
+                self._pending.conclude(request, [Failure("", f"Timed out after {minutes_of(request)} min{cause}")])

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.apply import Apply
-from stoker.engine.course import Course
-from stoker.engine.effects import INTERRUPTED
-from stoker.engine.events import Events
-from stoker.engine.ledger import Ledger
-from stoker.engine.options import Options
-from stoker.engine.plan import plan
-from stoker.engine.world import World
+from stoker.engine.apply.applier import Applier
+from stoker.engine.apply.cloud_writes import INTERRUPTED
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.plan.planner import plan
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options
+from stoker.engine.state.world import World
 from stoker.model.errors import Failure, InputError, OperationFailed
 from stoker.model.records import Input, Progress, Record, Root, Verb
 from stoker.model.requests import Baseline, Edit
@@ -87,7 +87,7 @@ class Operation:
 
     async def _reach_or_go_back(self, fallback: Fallback | None) -> None:
         planned, ledger = self._planned, self._ledger
-        work = Apply(self._world, ledger, planned.course, planned.options, self._events)
+        work = Applier(self._world, ledger, planned.course, planned.options, self._events)
         failures = await self._reach(planned.verb, planned.bundle, work, undo=fallback is None)
         if not failures:
             return
@@ -116,11 +116,11 @@ class Operation:
             failures = [Failure("", str(problem)) for problem in error.problems]
             self._record(Verb.ROLLBACK, Progress.FAILED, summary(failures))
             return failures
-        work = Apply(self._world, self._ledger, course, options, self._events)
+        work = Applier(self._world, self._ledger, course, options, self._events)
         return await self._reach(Verb.ROLLBACK, bundle, work, reason=reason)
 
     async def _reach(
-        self, verb: Verb, bundle: Bundle | None, work: Apply, *, undo: bool = True, reason: str = ""
+        self, verb: Verb, bundle: Bundle | None, work: Applier, *, undo: bool = True, reason: str = ""
     ) -> list[Failure]:
         self._record(verb, Progress.IN_PROGRESS, reason)
         try:
@@ -137,7 +137,7 @@ class Operation:
         self._record(verb, Progress.COMPLETE, reason)
         return []
 
-    async def _in_time(self, work: Apply, run: Awaitable[list[Failure]]) -> list[Failure]:
+    async def _in_time(self, work: Applier, run: Awaitable[list[Failure]]) -> list[Failure]:
         """The deadline runs on the injected clock, which `asyncio.timeout` would not."""
         running, timer = asyncio.ensure_future(run), asyncio.ensure_future(self._world.clock.sleep(self._timeout))
         message = f"timed out after {self._timeout:g} seconds"

@@ -6,23 +6,23 @@ from functools import partial
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine import snapshots
-from stoker.engine.actions import Actions
-from stoker.engine.apply import Apply
-from stoker.engine.approval import excesses, older_losses, other_losses
-from stoker.engine.course import Course
-from stoker.engine.ledger import Ledger
-from stoker.engine.losses import LossGate
-from stoker.engine.options import Options
-from stoker.engine.plan import survey
-from stoker.engine.quotas import hold_to_quotas
+from stoker.engine.actions import snapshots
+from stoker.engine.actions.stack_actions import Actions
+from stoker.engine.apply.applier import Applier
+from stoker.engine.apply.loss_gate import LossGate
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.plan.planner import survey
+from stoker.engine.plan.quotas import hold_to_quotas
+from stoker.engine.plan.within_plan import excesses, older_losses, other_losses
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options
 from stoker.model.errors import Failure, InputError
 from stoker.model.records import Verb
 from stoker.model.requests import Request
-from stoker.runner.agenda import Agenda
+from stoker.runner.dependencies import Dependencies
 from stoker.runner.ending import clear_out, settle
-from stoker.runner.means import Means
-from stoker.runner.precedence import above
+from stoker.runner.request_order import above
+from stoker.runner.requests import PendingRequests
 from stoker.template import Bundle
 
 _DEFAULT_MINUTES = 60
@@ -39,16 +39,16 @@ def deadline_of(request: Request) -> float:
 
 
 class Work:
-    def __init__(self, means: Means, ledger: Ledger, agenda: Agenda, served: Sequence[Request]) -> None:
-        self._means = means
+    def __init__(self, deps: Dependencies, ledger: Ledger, pending: PendingRequests, served: Sequence[Request]) -> None:
+        self._deps = deps
         self._ledger = ledger
-        self._agenda = agenda
+        self._pending = pending
         self._served = served
         deadline = min(map(deadline_of, served))
-        self._world = replace(means.world(ledger.root, served[-1].token or ledger.root.trust or ""), deadline=deadline)
+        self._world = replace(deps.world(ledger.root, served[-1].token or ledger.root.trust or ""), deadline=deadline)
         self._world.cloud.before_write = ledger.journal.check
         self._actions: Actions | None = None
-        self.apply: Apply | None = None
+        self.apply: Applier | None = None
         """From the end of the plan on."""
 
     async def run(self) -> list[Failure]:
@@ -71,9 +71,9 @@ class Work:
         ledger, root = self._ledger, self._ledger.root
         own = next((request for request in self._served if not request.path), None)
         is_delete = own is not None and own.verb is Verb.DELETE
-        wanted = None if is_delete or not root.input else self._means.store.input(root, root.input)
+        wanted = None if is_delete or not root.input else self._deps.store.input(root, root.input)
         bundle = Bundle(wanted, self._world.limits) if wanted else None
-        options = self._agenda.options(self._served)
+        options = self._pending.options(self._served)
         course, tree = await survey(self._world, ledger, bundle, options, None)
         if own and own.approval is not None:
             losing = older_losses(ledger, course, options)
@@ -87,13 +87,13 @@ class Work:
             raise InputError(*course.shortfalls)
         if course.needs_cloud:
             await self._world.cloud.account()
-        self.apply = Apply(self._world, ledger, course, options, self._agenda.events)
+        self.apply = Applier(self._world, ledger, course, options, self._pending.events)
         self.apply.effects.abandoned_because = _NOT_A_FAILURE
         # A rollback gives claims back itself. One of a stack above takes the others' work back too.
         going_back = {it.path for it in self._served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
         rolls_back = all(not going_back.isdisjoint((it.path, *above(it))) for it in self._served)
         seconds = max(map(deadline_of, self._served)) - self._world.clock.now()
-        self.apply.on_cleaned_up = partial(self._agenda.forgo_rollbacks, self._served)
+        self.apply.on_cleaned_up = partial(self._pending.forgo_rollbacks, self._served)
         failures = await self.apply.run(bundle, undo=not rolls_back, seconds=seconds)
         if own and not failures:
             failures = await self._finish(own, self.apply.effects.gate)
@@ -112,7 +112,7 @@ class Work:
         failures = await clear_out(self._world, ledger, gate, abandons=request.abandons)
         if ledger.root.trust and not failures:
             await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
-            await self._means.identity.revoke(ledger.root.trust)
+            await self._deps.identity.revoke(ledger.root.trust)
             ledger.amend_root(trust=None)
         return failures
 
@@ -134,6 +134,6 @@ class Work:
         return LossGate(self._world, self._ledger, Course(losses=losses), Options())
 
     def _act_on(self, path: str, gate: LossGate | None = None) -> Actions:
-        self._actions = Actions(self._world, self._ledger, self._agenda.events, path, gate)
+        self._actions = Actions(self._world, self._ledger, self._pending.events, path, gate)
         self._actions.effects.abandoned_because = _NOT_A_FAILURE
         return self._actions

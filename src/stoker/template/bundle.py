@@ -15,10 +15,10 @@ from stoker.template.environment import EnvironmentFile
 from stoker.template.files import Incomplete, file_key, is_template_name, is_unmarked_utf16, seems_encoded
 from stoker.template.merging import merge_environments
 from stoker.template.notes import Notes, notes_on
+from stoker.template.parse_cache import ParseCache
 from stoker.template.parser import parse_template
 from stoker.template.position import Report
 from stoker.template.registry import Entry, Registry
-from stoker.template.shelf import Shelf
 from stoker.template.template import Parameter, Template
 
 
@@ -36,7 +36,7 @@ class Bundle:
         """`template` stands in if the input names none."""
         self.input = input
         self.limits = limits
-        self._shelf = Shelf(limits)
+        self._shelf = ParseCache(limits)
         self._lacking = input.unreadable if isinstance(input, Incomplete) else {}
         self.problems = [problem for problems in self._lacking.values() for problem in problems]
         self.warnings: list[Problem] = []
@@ -210,7 +210,7 @@ class Bundle:
         return {parameter.name: parameter.type for parameter in self._nested_parameters()}
 
     def _nested_parameters(self) -> Iterator[Parameter]:
-        shelf = Shelf(self.limits)
+        shelf = ParseCache(self.limits)
         for key in filter(is_template_name, self.input.files):
             # A file that is no template matters only if a resource uses it.
             with suppress(InputError):

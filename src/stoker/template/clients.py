@@ -22,8 +22,8 @@ from stoker.model.values import identical
 from stoker.template.document import block_scalars, is_json
 from stoker.template.files import Mention, is_url, mentions
 from stoker.template.notes import NO_NOTES, KeptValue, Trail, is_notes, notes_on, set_notes
+from stoker.template.parse_cache import ParseCache
 from stoker.template.position import Position
-from stoker.template.shelf import Shelf
 
 _VERSION_KEYS = ("heat_template_version", "TemplateFormatVersion")
 _NAMING_KEYS = ("type", "get_file")
@@ -49,7 +49,7 @@ def with_kept_values(new: Input, earlier: Iterable[Input], limits: Limits) -> In
 
 
 class _File:
-    def __init__(self, key: str, input: Input, shelf: Shelf) -> None:
+    def __init__(self, key: str, input: Input, shelf: ParseCache) -> None:
         self.key = key
         self.text = input.files[key]
         self.notes = notes_on(key, input.files)
@@ -114,7 +114,7 @@ class _Templates:
 
     def __init__(self, input: Input, limits: Limits) -> None:
         self._input = input
-        shelf = Shelf(limits)
+        shelf = ParseCache(limits)
         self.files = {
             key: _File(key, input, shelf)
             for key, text in input.files.items()

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from stoker.model.caching import cached_by_size
-from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
+from stoker.model.redacted import Redacted
 from stoker.template.budget import Cost
 from stoker.template.document import document
 from stoker.template.files import Mention, file_key
@@ -24,7 +24,7 @@ Edit: TypeAlias = tuple[tuple[str, ...], str, Entry | None]
 """The resource names that lead to a section of the registry, a type's name, and its entry or None to remove it."""
 
 
-class EnvironmentFile(Discreet, frozen=True, eq=False):
+class EnvironmentFile(Redacted, frozen=True, eq=False):
     top: Position
     report: Report
     size: int

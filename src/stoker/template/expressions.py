@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from stoker.model.discreet import Discreet
 from stoker.model.errors import Location, Problem
+from stoker.model.redacted import Redacted
 from stoker.model.values import Unknown, Value
 from stoker.template.budget import Budget
 
@@ -48,7 +48,7 @@ class Function(Struct, frozen=True, eq=False):
     """None if it needs the stack, and so is carried out by the evaluation."""
 
 
-class Call(Discreet, frozen=True, eq=False):
+class Call(Redacted, frozen=True, eq=False):
     name: str
     function: Function
     arguments: Expression

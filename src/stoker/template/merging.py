@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from stoker.model.discreet import Discreet
 from stoker.model.errors import Location
 from stoker.model.limits import Limits
+from stoker.model.redacted import Redacted
 from stoker.model.values import Value
 from stoker.template.coercion import LIST, coerce
 from stoker.template.environment import STRATEGIES, Edit, EnvironmentFile
@@ -17,7 +17,7 @@ from stoker.template.registry import Registry, Section
 from stoker.template.template import Template
 
 
-class Environment(Discreet, frozen=True):
+class Environment(Redacted, frozen=True):
     parameters: dict[str, Value]
     parameter_defaults: dict[str, Value]
     registry: Registry

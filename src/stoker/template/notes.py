@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from stoker.model.discreet import Discreet
+from stoker.model.redacted import Redacted
 
 _SUFFIX = " <notes>"
 
@@ -14,7 +14,7 @@ Trail = tuple[str | int, ...]
 """The keys that lead to a value from the top of its file."""
 
 
-class KeptValue(Discreet, frozen=True):
+class KeptValue(Redacted, frozen=True):
     """A template has `written` here, and the stack goes on with `value`, which is the same through another client."""
 
     trail: Trail
@@ -22,7 +22,7 @@ class KeptValue(Discreet, frozen=True):
     value: str
 
 
-class Notes(Discreet, frozen=True, omit_defaults=True):
+class Notes(Redacted, frozen=True, omit_defaults=True):
     binary: bool = False
     """The file is not UTF-8, so the input holds it in base64."""
     values: tuple[KeptValue, ...] = ()

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.model.discreet import Discreet
 from stoker.model.errors import Location, Problem, suggest
+from stoker.model.redacted import Redacted
 
 Lines: TypeAlias = dict[int, dict[str, int] | list[int]]
 """The line of each entry of a map or a list, by the container's `id`."""
@@ -22,7 +22,7 @@ class Unquoted(int):
     typed = ""
 
 
-class Position(Discreet, frozen=True, eq=False):
+class Position(Redacted, frozen=True, eq=False):
     file: str
     line: int | None = None
     data: Any = None

@@ -7,10 +7,10 @@ from typing import TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from stoker.model.discreet import Discreet
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
+from stoker.model.redacted import Redacted
 from stoker.model.values import Value
 from stoker.template.budget import Cost
 from stoker.template.constraints import Constraint
@@ -46,7 +46,7 @@ class Parameter(Struct, frozen=True, kw_only=True):
     """For a value that is given as text."""
 
 
-class Definition(Discreet, frozen=True, eq=False, dict=True):
+class Definition(Redacted, frozen=True, eq=False, dict=True):
     name: str
     type: str
     """Empty if the definition is faulty."""
@@ -82,7 +82,7 @@ class Definition(Discreet, frozen=True, eq=False, dict=True):
         return frozenset(names) if all(isinstance(name, str) for name in names) else None
 
 
-class Output(Discreet, frozen=True):
+class Output(Redacted, frozen=True):
     name: str
     value: Expression
     position: Position

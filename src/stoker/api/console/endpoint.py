@@ -11,12 +11,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.bodies import parse_body, read_body
-from stoker.api.door import HostDoor, Lane, own_url
 from stoker.api.replies import bad_request, forbidden, json_reply
+from stoker.api.thread_pools import HostDoor, Lane, own_url
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
 from stoker.model.lazy import lazy
-from stoker.service.hosted.stack import HostedStack
+from stoker.service.server.stack import ServedStack
 
 COOKIE = "stoker_session"
 
@@ -46,7 +46,7 @@ class Visit:
         self._request.state.who = f"user={caller.user} project={caller.project}"
         return caller
 
-    async def stack(self) -> HostedStack:
+    async def stack(self) -> ServedStack:
         return self.host.open_root(await self.caller(), self._request.path_params["stack"])
 
 

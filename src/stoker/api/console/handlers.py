@@ -13,8 +13,8 @@ from stoker.model.paths import last
 from stoker.model.records import Verb
 from stoker.report.page import fragment
 from stoker.report.review import review
-from stoker.service.hosted.access import Role, has_role
-from stoker.service.hosted.healing import fingerprint
+from stoker.service.server.core.policy import Role, has_role
+from stoker.service.server.write.heal import fingerprint
 
 _MARKED = "marked in the console"
 

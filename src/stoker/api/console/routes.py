@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from stoker.api.console import handlers
 from stoker.api.console.endpoint import Endpoint, Handler
-from stoker.api.door import HostDoor, Lane
+from stoker.api.thread_pools import HostDoor, Lane
 from stoker.report.page import stylesheet
 
 _STACK = "/stacks/{stack}"

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from stoker.api.guests.endpoint import Visit
 from stoker.api.guests.signatures import claim_of
 from stoker.api.replies import json_reply, quoted
-from stoker.service.guests.reception import Guest, Reception
-from stoker.service.hosted.errors import NotSupported
+from stoker.model.refusals import NotSupported
+from stoker.service.guests.access import Guest, GuestService
 
 _ACTION = "DescribeStackResource"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -32,14 +32,14 @@ async def act(visit: Visit) -> Response:
     if (action := parameters.get("Action", "")) != _ACTION:
         raise NotSupported(f"the CloudFormation action {quoted(action)} is not supported: only {_ACTION} is")
     claim = await visit.run(claim_of, request, parameters, body, visit.door.public_url)
-    guest = await visit.admit(visit.reception.by_proof, *claim)
+    guest = await visit.admit(visit.guest_service.by_proof, *claim)
     stack = parameters.get("StackName", "").rpartition("/")[2]  # An ARN ends in the stack's id.
     guest.require(stack=stack, resource=parameters.get("LogicalResourceId", ""))
-    return await visit.run(_describe, visit.reception, guest, as_json=parameters.get("ContentType") == "JSON")
+    return await visit.run(_describe, visit.guest_service, guest, as_json=parameters.get("ContentType") == "JSON")
 
 
-def _describe(reception: Reception, guest: Guest, *, as_json: bool) -> Response:
-    metadata = reception.metadata(guest)
+def _describe(guest_service: GuestService, guest: Guest, *, as_json: bool) -> Response:
+    metadata = guest_service.metadata(guest)
     detail = {
         "StackName": guest.stack.name,
         "LogicalResourceId": guest.copy.name,

@@ -9,8 +9,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.bodies import parse_body, read_body
-from stoker.api.door import Door, Lane
-from stoker.service.guests.reception import Guest, Reception
+from stoker.api.thread_pools import Door, Lane
+from stoker.service.guests.access import Guest, GuestService
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Visit(Struct, frozen=True):
     """One request of a guest, as a handler sees it. Handlers run on the server's event loop."""
 
     door: Door
-    reception: Reception
+    guest_service: GuestService
     request: Request
 
     async def run(self, work: Callable[..., T], *arguments: Any, **options: Any) -> T:
@@ -31,10 +31,10 @@ class Visit(Struct, frozen=True):
         return guest
 
     async def body(self) -> bytearray:
-        return await read_body(self.request, self.reception.limits, "max_signal_bytes")
+        return await read_body(self.request, self.guest_service.limits, "max_signal_bytes")
 
     async def document(self) -> Any:
-        return await self.run(parse_body, await self.body(), self.reception.limits)
+        return await self.run(parse_body, await self.body(), self.guest_service.limits)
 
     @property
     def base(self) -> str:
@@ -46,9 +46,9 @@ Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
 
 class Endpoint(Struct, frozen=True):
     door: Door
-    reception: Reception
+    guest_service: GuestService
     handler: Handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self.handler(Visit(self.door, self.reception, Request(scope, receive)))
+        response = await self.handler(Visit(self.door, self.guest_service, Request(scope, receive)))
         await response(scope, receive, send)

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from stoker.api.guests.endpoint import Visit
 from stoker.api.replies import bad_request, json_reply
 from stoker.api.v1.words import moment
-from stoker.service.guests.reception import Guest
+from stoker.service.guests.access import Guest
 
 _DOMAIN = {"id": "default", "name": "Default"}
 _TOKEN_SECONDS = 24 * 60 * 60
@@ -27,7 +27,7 @@ async def this_version(visit: Visit) -> Response:
 async def log_in(visit: Visit) -> Response:
     match document := await visit.document():
         case {"auth": {"identity": {"password": {"user": {"id": str(user), "password": str(password)}}}}}:
-            guest = await visit.admit(visit.reception.by_password, user, password)
+            guest = await visit.admit(visit.guest_service.by_password, user, password)
         case _:
             raise bad_request("only a login with a user id and a password is supported")
     match document["auth"].get("scope"):

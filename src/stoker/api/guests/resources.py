@@ -7,26 +7,26 @@ from starlette.responses import Response
 
 from stoker.api.guests.endpoint import Visit
 from stoker.api.replies import json_reply, redirect
-from stoker.service.guests.reception import Guest
-from stoker.service.hosted.errors import Denied
+from stoker.model.refusals import Denied
+from stoker.service.guests.access import Guest
 
 
 async def signal_by_url(visit: Visit) -> Response:
     path, query = visit.request.scope["path"].removeprefix("/v1/"), visit.request.query_params
-    guest = await visit.admit(visit.reception.by_signed_url, path, query)
-    await visit.run(visit.reception.signal, guest, await visit.document(), config=query.get("Config"))
+    guest = await visit.admit(visit.guest_service.by_signed_url, path, query)
+    await visit.run(visit.guest_service.signal, guest, await visit.document(), config=query.get("Config"))
     return json_reply(None)
 
 
 async def signal(visit: Visit) -> Response:
     guest = await _at_its_own(visit)
-    await visit.run(visit.reception.signal, guest, await visit.document())
+    await visit.run(visit.guest_service.signal, guest, await visit.document())
     return json_reply(None)
 
 
 async def metadata(visit: Visit) -> Response:
     guest = await _at_its_own(visit)
-    return await visit.run(lambda: json_reply({"metadata": visit.reception.metadata(guest)}))
+    return await visit.run(lambda: json_reply({"metadata": visit.guest_service.metadata(guest)}))
 
 
 async def look_up(visit: Visit) -> Response:
@@ -41,7 +41,7 @@ async def refuse(visit: Visit) -> NoReturn:
 
 
 async def _by_token(visit: Visit) -> Guest:
-    return await visit.admit(visit.reception.by_token, visit.request.headers["x-auth-token"])
+    return await visit.admit(visit.guest_service.by_token, visit.request.headers["x-auth-token"])
 
 
 async def _at_its_own(visit: Visit) -> Guest:

@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from stoker.api.door import Door
 from stoker.api.guests import cfn, identity, resources
 from stoker.api.guests.endpoint import Endpoint, Handler
-from stoker.service.guests.reception import Reception, is_guest_token
+from stoker.api.thread_pools import Door
+from stoker.service.guests.access import GuestService, is_guest_token
 
 Table: TypeAlias = Mapping[str, tuple[Handler, list[str]]]
 
@@ -34,9 +34,9 @@ _BY_TOKEN: Table = {
 }
 
 
-def guest_routes(door: Door, reception: Reception, others: ASGIApp) -> ASGIApp:
+def guest_routes(door: Door, guest_service: GuestService, others: ASGIApp) -> ASGIApp:
     """`others` gets every request that is not a guest's, and so never sees a guest's token."""
-    endpoint = partial(Endpoint, door, reception)
+    endpoint = partial(Endpoint, door, guest_service)
 
     def routes(table: Table) -> list[Route]:
         return [Route(path, endpoint(handler), methods=methods) for path, (handler, methods) in table.items()]

@@ -10,10 +10,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from stoker.api.door import HostDoor
 from stoker.api.replies import json_reply
+from stoker.api.thread_pools import HostDoor
 from stoker.api.v1.call import Call
-from stoker.service.hosted.access import Role, require
+from stoker.service.server.core.policy import Role, require
 
 
 async def versions(door: HostDoor, request: Request) -> Response:

@@ -7,13 +7,13 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 
 from stoker.api.bodies import parse_body
-from stoker.api.door import HostDoor
 from stoker.api.replies import bad_request
+from stoker.api.thread_pools import HostDoor
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
 from stoker.model.lazy import lazy
-from stoker.service.hosted.stack import HostedStack
-from stoker.service.hosted.views import Address
+from stoker.service.server.core.shapes import Address
+from stoker.service.server.stack import ServedStack
 from stoker.template.position import kind_of
 
 NO_ID = "None"
@@ -52,7 +52,7 @@ class Call:
         return Values(self.document)
 
     @lazy
-    def stack(self) -> HostedStack:
+    def stack(self) -> ServedStack:
         """The one that the path names."""
         return self.host.open(self.caller, self.path["id"], name=self.path["name"])
 

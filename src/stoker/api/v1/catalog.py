@@ -8,10 +8,10 @@ from stoker.api.replies import bad_request
 from stoker.api.v1.call import Call
 from stoker.api.v1.rules import as_hot, given
 from stoker.api.v1.type_templates import cfn_template, hot_template
+from stoker.reference.types import declaration, summarise
 from stoker.resources.base import ResourceType
 from stoker.resources.schema import Property, Update
-from stoker.service.catalog import declaration, summarise
-from stoker.service.hosted.access import Role, require
+from stoker.service.server.core.policy import Role, require
 
 _SUPPORTED = "SUPPORTED"
 _SUPPORT = (_SUPPORTED, "DEPRECATED", "UNSUPPORTED", "HIDDEN", "UNKNOWN")

@@ -10,11 +10,11 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.bodies import read_body
-from stoker.api.door import HostDoor, Lane
 from stoker.api.replies import HttpError, forbidden, json_reply, not_found
+from stoker.api.thread_pools import HostDoor, Lane
 from stoker.api.v1.call import Call
 from stoker.model.callers import Caller
-from stoker.service.hosted.access import is_admin
+from stoker.service.server.core.policy import is_admin
 
 Handler: TypeAlias = Callable[[Call], Awaitable[Any]]
 """Returns a `Response`, or else the document of a 200. It runs on a worker thread, and may block."""

@@ -9,8 +9,8 @@ from stoker.api.replies import not_found, quoted, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sorting
 from stoker.api.v1.words import moment, resource_reason, stack_reason
-from stoker.service.hosted.errors import Missing
-from stoker.service.hosted.views import EventInfo
+from stoker.model.refusals import Missing
+from stoker.service.server.core.shapes import EventInfo
 
 _FILTERS: dict[str, Filter[EventInfo]] = {
     "resource_name": lambda it, values: it.name in values,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias, TypeVar
 
 from stoker.api.v1.values import Query
-from stoker.engine.standing import Status
+from stoker.engine.state.status import Status
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from stoker.api.replies import retyped
 from stoker.api.v1.call import Call
-from stoker.service.hosted.access import Role, require
-from stoker.service.language import describe_functions, describe_versions
+from stoker.reference.functions import describe_functions, describe_versions
+from stoker.service.server.core.policy import Role, require
 
 
 async def versions(call: Call) -> Any:

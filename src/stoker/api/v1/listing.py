@@ -8,9 +8,9 @@ from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sortin
 from stoker.api.v1.stack_documents import summary
 from stoker.api.v1.values import Query
 from stoker.api.v1.words import stack_reason
-from stoker.service.hosted.access import Role, is_admin, require
-from stoker.service.hosted.errors import Missing
-from stoker.service.hosted.views import StackInfo
+from stoker.model.refusals import Missing
+from stoker.service.server.core.policy import Role, is_admin, require
+from stoker.service.server.core.shapes import StackInfo
 
 _FILTERS: dict[str, Filter[StackInfo]] = {
     "id": lambda it, values: it.address.id in values,

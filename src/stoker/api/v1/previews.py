@@ -7,7 +7,7 @@ from stoker.api.v1.call import NO_ID, Call
 from stoker.api.v1.stack_documents import in_full
 from stoker.model.changes import Action
 from stoker.model.records import Verb
-from stoker.service.hosted.views import Address, ResourceInfo
+from stoker.service.server.core.shapes import Address, ResourceInfo
 
 _SECTIONS = {
     Action.KEEP: "unchanged",

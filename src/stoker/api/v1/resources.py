@@ -7,8 +7,8 @@ from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among
 from stoker.api.v1.words import moment, resource_reason
 from stoker.model.errors import InputError
-from stoker.service.hosted.errors import NotSupported
-from stoker.service.hosted.views import ResourceInfo
+from stoker.model.refusals import NotSupported
+from stoker.service.server.core.shapes import ResourceInfo
 
 _NOT_FOUND = "ResourceNotFound"
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from starlette.routing import Route
 
-from stoker.api.door import HostDoor
+from stoker.api.thread_pools import HostDoor
 from stoker.api.v1 import (
     about,
     catalog,

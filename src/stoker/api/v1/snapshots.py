@@ -9,7 +9,7 @@ from stoker.api.replies import notice, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.words import moment, stack_reason
 from stoker.model.records import Verb
-from stoker.service.hosted.views import SnapshotInfo
+from stoker.service.server.core.shapes import SnapshotInfo
 
 _NOT_FOUND = "NotFound"
 

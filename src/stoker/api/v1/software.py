@@ -15,10 +15,10 @@ from stoker.api.v1.values import Values
 from stoker.api.v1.words import moment
 from stoker.model.guests import Config, Deployment
 from stoker.model.records import Progress
+from stoker.model.refusals import Denied, NotSupported
 from stoker.resources.heat.config import config_document
-from stoker.service.hosted.access import Role, is_admin, require
-from stoker.service.hosted.errors import Denied, NotSupported
-from stoker.service.hosted.software import Software
+from stoker.service.server.core.policy import Role, is_admin, require
+from stoker.service.server.write.software import Software
 
 _SUMMARY = ("id", "name", "group", "creation_time")
 _LONGEST_NAME = 255

@@ -6,7 +6,7 @@ from typing import Any
 from stoker.api.v1.call import NO_ID, Call
 from stoker.api.v1.words import NO_DESCRIPTION, moment, stack_reason
 from stoker.model.values import MASK
-from stoker.service.hosted.views import OutputInfo, StackDetail, StackInfo
+from stoker.service.server.core.shapes import OutputInfo, StackDetail, StackInfo
 
 
 def summary(call: Call, info: StackInfo) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from stoker.api.v1 import submissions
 from stoker.api.v1.call import Call
 from stoker.api.v1.stack_documents import in_full, output_summary, output_value
 from stoker.model.records import Verb
-from stoker.service.hosted.views import OutputInfo
+from stoker.service.server.core.shapes import OutputInfo
 
 _VERBS = {"check": Verb.CHECK, "suspend": Verb.SUSPEND, "resume": Verb.RESUME}
 _ROLLS_BACK = {"cancel_update": True, "cancel_without_rollback": False}

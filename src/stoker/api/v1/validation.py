@@ -8,7 +8,7 @@ from stoker.api.v1.call import Call
 from stoker.api.v1.rules import CFN_TYPES, as_cfn, given
 from stoker.api.v1.words import NO_DESCRIPTION
 from stoker.model.values import reveal
-from stoker.service.hosted.views import Validated
+from stoker.service.server.core.shapes import Validated
 from stoker.template import Parameter
 from stoker.template.files import is_template_name
 

@@ -3,7 +3,7 @@
 import time
 from functools import lru_cache
 
-from stoker.engine.standing import Status
+from stoker.engine.state.status import Status
 from stoker.model.records import Progress, Verb
 
 NO_DESCRIPTION = "No description"

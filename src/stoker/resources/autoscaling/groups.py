@@ -11,7 +11,7 @@ from stoker.resources.autoscaling.launch_configuration import MODEL, Modelled
 from stoker.resources.autoscaling.launches import CONFIGURATION
 from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, between, changeable, exactly_one
-from stoker.resources.heat.roster import regrouped, roster, scaled, without
+from stoker.resources.heat.member_names import regrouped, roster, scaled, without
 from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Property, Shape

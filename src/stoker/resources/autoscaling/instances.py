@@ -11,7 +11,7 @@ from stoker.resources.base import METADATA, Properties
 from stoker.resources.declaring import between, entries, is_set
 from stoker.resources.ec2.lists import PAIR
 from stoker.resources.heat.group import Group
-from stoker.resources.heat.roster import sample, spare_name
+from stoker.resources.heat.member_names import sample, spare_name
 from stoker.resources.holder import BadAttribute, Child, ChildStack, Opening, Pace, Rolling
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template import Definition, select

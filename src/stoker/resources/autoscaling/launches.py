@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker.model.discreet import Discreet
 from stoker.model.errors import InputError
+from stoker.model.redacted import Redacted
 from stoker.model.values import Value, conceal, is_known, is_secret, reveal
 from stoker.resources.autoscaling.launch_configuration import LaunchConfiguration, copied, for_instance
 from stoker.resources.base import METADATA, Properties
@@ -14,7 +14,7 @@ from stoker.resources.holder import Opening
 CONFIGURATION = "LaunchConfigurationName"
 
 
-class Launch(Discreet, frozen=True):
+class Launch(Redacted, frozen=True):
     source: Value
     """The id of a launch configuration or a server. Any change to a configuration gives it a new one."""
     given: Mapping[str, Value]

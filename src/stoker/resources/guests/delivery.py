@@ -13,12 +13,12 @@ from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
 from stoker.model.waiting import first_of
 from stoker.resources.base import Context, Properties, StepFailed
-from stoker.resources.guests import feed, inbox
+from stoker.resources.guests import swift_metadata, swift_uploads
+from stoker.resources.guests.config_notes import may_run, waits
 from stoker.resources.guests.deployed_server import DeployedServer
 from stoker.resources.guests.derivation import answers_of, derive
 from stoker.resources.guests.outcome import failure_of, with_upload
 from stoker.resources.guests.polling import DEAF, is_deaf
-from stoker.resources.guests.terms import may_run, waits
 from stoker.resources.nova.calls import GONE
 from stoker.resources.nova.power import HALTED
 from stoker.resources.swift import calls
@@ -45,7 +45,7 @@ async def run(context: Context, properties: Properties, action: Verb, body: Body
     if may_give_up and (_is_cut_off(context, server) or _is_down(await context.cloud.read(SERVERS, server))):
         return None
     await _order(context, properties, action, body)
-    if not await feed.publish(context.cloud, lambda: context.guests.polled(server)):
+    if not await swift_metadata.publish(context.cloud, lambda: context.guests.polled(server)):
         if action is Verb.DELETE:
             return None
         raise StepFailed("another server has taken over the Swift object that its server polls")
@@ -61,7 +61,7 @@ async def withdraw(context: Context) -> None:
     properties, guests = context.copy.properties, context.guests
     if guests.deployment() and guests.polled(properties["server"]):
         await guests.withdraw()
-        await feed.publish(context.cloud, lambda: guests.polled(properties["server"]), make=False)
+        await swift_metadata.publish(context.cloud, lambda: guests.polled(properties["server"]), make=False)
     if container := context.copy.data.get("container"):
         await calls.purge(context.cloud, container)
 
@@ -108,7 +108,7 @@ async def _answer(context: Context) -> Deployment | None:
     if (offered := guests.deployment()) and offered.progress is Progress.IN_PROGRESS:
         server = context.peer(offered.server)
         guests.announce(f"1 signal from {server.path if server else 'its server'}")
-        if inbox.borrowed(context.copy.properties):
+        if swift_uploads.borrowed(context.copy.properties):
             await _upload(context, offered.config)
     while _awaited(context):
         await guests.wait(context.copy)
@@ -123,8 +123,8 @@ def _awaited(context: Context) -> Deployment | None:
 async def _upload(context: Context, config: str) -> None:
     """Until the guest has answered in Swift, or somebody has through the API."""
     cloud, guests, container = context.cloud, context.guests, answers_of(context)
-    box, derived = inbox.Inbox(cloud, context.clock, context.limits, container, config), guests.config(config)
-    for pause in inbox.pauses():
+    box, derived = swift_uploads.Inbox(cloud, context.clock, context.limits, container, config), guests.config(config)
+    for pause in swift_uploads.pauses():
         try:
             uploads = await box.uploads()
         except NotFound:

@@ -7,7 +7,7 @@ from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties
 from stoker.resources.declaring import changeable
-from stoker.resources.guests import feed, polling
+from stoker.resources.guests import polling, swift_metadata
 from stoker.resources.guests.polling import Agent
 from stoker.resources.heat.identified import Identified
 from stoker.resources.schema import Attribute, Flaw, Shape
@@ -64,7 +64,7 @@ class DeployedServer(Identified):
         return _attributes(context.copy, wanted)
 
     async def delete(self, context: Context) -> None:
-        await feed.remove(context.cloud, context.copy)
+        await swift_metadata.remove(context.cloud, context.copy)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         if not polling.by_swift(context.copy.properties):

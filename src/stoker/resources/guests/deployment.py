@@ -9,7 +9,7 @@ from stoker.model.guests import Config
 from stoker.model.records import Copy, Verb
 from stoker.model.values import Value, identical, is_known, parts
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
-from stoker.resources.guests import delivery, inbox, polling, terms
+from stoker.resources.guests import config_notes, delivery, polling, swift_uploads
 from stoker.resources.guests.derivation import OWN_PREFIX, answers_of, input_named, substituted
 from stoker.resources.guests.handle import SIGNALS, UNSUPPORTED_SIGNALS
 from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
@@ -59,7 +59,7 @@ class SoftwareDeployment(Identified):
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use CFN_SIGNAL or HEAT_SIGNAL.")
 
     def borrows(self, properties: Properties) -> str | None:
-        return inbox.borrowed(properties)
+        return swift_uploads.borrowed(properties)
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [temp_urls.KEY_IS_SET] if self.borrows(wanted) else ()
@@ -67,39 +67,41 @@ class SoftwareDeployment(Identified):
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         if copy and _is_unchanged(wanted, copy):
             return copy.properties  # Whoever owns the config may have deleted it since.
-        config = terms.config_of(wanted, peers)
+        config = config_notes.config_of(wanted, peers)
         if config is not None:
             self.vet_inputs(wanted, config)
-        return {**wanted, **terms.notes_on(config)}
+        return {**wanted, **config_notes.notes_on(config)}
 
     def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
         if copy and _is_unchanged(wanted, copy):
             return
-        terms.require_agent(wanted["server"], peers)
+        config_notes.require_agent(wanted["server"], peers)
         if polling.is_deaf(peers.record(wanted["server"])):
-            settled = {**wanted, **terms.notes_on(terms.config_of(wanted, peers))}
-            if terms.waits(settled, Verb.UPDATE if copy and copy.ready else Verb.CREATE):
+            settled = {**wanted, **config_notes.notes_on(config_notes.config_of(wanted, peers))}
+            if config_notes.waits(settled, Verb.UPDATE if copy and copy.ready else Verb.CREATE):
                 raise StepFailed(polling.DEAF)
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return is_note(name) or identical(wanted.get(name) or None, copy.properties.get(name) or None)
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
-        if name in terms.replacing(wanted, copy.properties):
+        if name in config_notes.replacing(wanted, copy.properties):
             return Update.REPLACE, Disruption.NONE
         return super().rule(name, wanted, copy)
 
     def attribute(self, name: str, properties: Properties) -> Attribute | None:
-        return self.attributes.get(name, _OUTPUT if terms.may_output(properties, name) else None)
+        return self.attributes.get(name, _OUTPUT if config_notes.may_output(properties, name) else None)
 
     def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
         return properties["server"], *handles_in([properties.get("config"), properties.get("input_values")], peers)
 
     def callback(self, properties: Properties, verb: str) -> Callback:
-        return Callback.NEEDED if terms.waits(properties, verb) and not self.borrows(properties) else Callback.NONE
+        return (
+            Callback.NEEDED if config_notes.waits(properties, verb) and not self.borrows(properties) else Callback.NONE
+        )
 
     def waits_through(self, properties: Properties, verb: str) -> Value:
-        return properties["server"] if terms.waits(properties, verb) else None
+        return properties["server"] if config_notes.waits(properties, verb) else None
 
     def carries_token(self, copy: Copy) -> bool:
         return False

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stoker.model.guests import Config
 from stoker.resources.base import Context, Properties
-from stoker.resources.guests import inbox
+from stoker.resources.guests import swift_uploads
 from stoker.resources.heat.config import GROUP
 from stoker.resources.swift import calls, temp_urls
 
@@ -58,7 +58,7 @@ def substituted(part: Any, key: str, values: Mapping[str, Any]) -> Any:
 async def _how_to_answer(context: Context, transport: str, key: str) -> Mapping[str, str]:
     if transport == "NO_SIGNAL":
         return {}
-    if transport == inbox.TRANSPORT:
+    if transport == swift_uploads.TRANSPORT:
         url = await temp_urls.signed(context, "PUT", answers_of(context), key)
         await context.remember(container=answers_of(context))
         await calls.send(context.cloud, "PUT", answers_of(context))

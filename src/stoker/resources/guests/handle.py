@@ -6,20 +6,20 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from stoker.cloud import Cloud
-from stoker.model.access import Access, new_credential
 from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.guest_urls import Access, new_credential
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal
 from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, ResourceType
-from stoker.resources.guests import inbox
+from stoker.resources.guests import swift_uploads
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.swift import calls, temp_urls
 from stoker.template.constraints import AllowedValues
 
 _STATUSES = ("SUCCESS", "FAILURE")
 UNSUPPORTED_SIGNALS = ("ZAQAR_SIGNAL",)
-SIGNALS = ("CFN_SIGNAL", inbox.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)
+SIGNALS = ("CFN_SIGNAL", swift_uploads.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)
 _LONGEST_ID = 255
 
 
@@ -114,13 +114,13 @@ class WaitConditionHandle(Handle):
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use TOKEN_SIGNAL or CFN_SIGNAL.")
 
     def borrows(self, properties: Properties) -> str | None:
-        return inbox.borrowed(properties)
+        return swift_uploads.borrowed(properties)
 
     def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
         return {"id": number, "status": "SUCCESS", "reason": f"Signal {number} received", "data": None, **body}
 
     async def finish(self, context: Context) -> Attributes:
-        if (transport := context.copy.properties["signal_transport"]) == inbox.TRANSPORT:
+        if (transport := context.copy.properties["signal_transport"]) == swift_uploads.TRANSPORT:
             return dict.fromkeys(self.attributes) | {
                 "signal": json.dumps({"alarm_url": await self.upload_url(context)})
             }

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.model.access import without_credentials
 from stoker.model.errors import InputError, Problem
+from stoker.model.guest_urls import without_credentials
 from stoker.model.guests import Deployment
 from stoker.model.limits import Limits
 from stoker.model.records import Progress
 from stoker.model.values import MASK, parts
-from stoker.resources.guests.inbox import Upload
+from stoker.resources.guests.swift_uploads import Upload
 
 STDOUT, STDERR, STATUS_CODE = STANDARD_OUTPUTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 

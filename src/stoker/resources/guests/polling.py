@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from stoker.model.access import Access
+from stoker.model.guest_urls import Access
 from stoker.model.guests import Credential
 from stoker.model.records import Copy
 from stoker.resources.base import METADATA, Context, Properties
 from stoker.resources.declaring import changeable, claim
-from stoker.resources.guests import feed
+from stoker.resources.guests import swift_metadata
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.swift import calls, temp_urls
 from stoker.template.constraints import AllowedValues, Length
@@ -68,20 +68,20 @@ def claims(properties: Properties) -> list[str]:
 
 async def choose_object(context: Context, properties: Properties) -> None:
     if by_swift(properties):
-        await feed.choose(context, properties[SWIFT_DATA])
+        await swift_metadata.choose(context, properties[SWIFT_DATA])
 
 
 async def publish(context: Context, properties: Properties, *first: str) -> None:
     """Gives Swift the metadata that these properties come to, if the guest polls there or ever did."""
-    if feed.places_of(context.copy):
-        await feed.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
-        await feed.publish_own(context)
+    if swift_metadata.places_of(context.copy):
+        await swift_metadata.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
+        await swift_metadata.publish_own(context)
 
 
 async def take_over(context: Context, notes: Mapping[str, Any], *first: str) -> None:
     if by_swift(properties := context.copy.properties):
-        await feed.take_over(context, properties[SWIFT_DATA], notes)
-        await feed.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
+        await swift_metadata.take_over(context, properties[SWIFT_DATA], notes)
+        await swift_metadata.note_metadata(context, Agent.of(context.copy, properties, *first).metadata)
 
 
 async def admit(context: Context) -> None:
@@ -104,7 +104,7 @@ def access_of(copy: Copy) -> Access | None:
 def is_deaf(server: Copy | None) -> bool:
     """Whether Stoker made it with no public URL, so that its agent has nowhere to poll."""
     is_made = server is not None and server.ready and not server.external
-    return bool(server and is_made and not (access_of(server) or feed.places_of(server)))
+    return bool(server and is_made and not (access_of(server) or swift_metadata.places_of(server)))
 
 
 class Agent(Struct, frozen=True):
@@ -122,7 +122,7 @@ class Agent(Struct, frozen=True):
 
     @classmethod
     def of(cls, copy: Copy, properties: Properties, *first: str) -> "Agent":
-        url = next((place.url for place in reversed(feed.places_of(copy))), None)
+        url = next((place.url for place in reversed(swift_metadata.places_of(copy))), None)
         return cls(copy.metadata, properties[TRANSPORT], access_of(copy), first, "switched" in copy.data, url)
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stoker.model.access import ACCESS_KEY
+from stoker.model.guest_urls import ACCESS_KEY
 from stoker.model.values import Value, parts
 from stoker.resources.base import Peers
 from stoker.resources.heat.config import ID

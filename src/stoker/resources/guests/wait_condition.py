@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, ClassVar
 
-from stoker.model.access import without_credentials
+from stoker.model.guest_urls import without_credentials
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
@@ -19,7 +19,7 @@ from stoker.resources.base import (
     StepFailed,
 )
 from stoker.resources.guests.handle import Handle
-from stoker.resources.guests.hearing import Hearing
+from stoker.resources.guests.handle_signals import HandleSignals
 from stoker.resources.guests.reporting import handles_named_in
 from stoker.resources.registry import find_type
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -83,7 +83,7 @@ class Condition(ResourceType):
         _, timeout, in_all = (properties[key] for key in self.keys)
         kind, handle = self._handle(context, properties)
         guests, deadline = context.guests, context.copy.data[DEADLINE]
-        hearing, announced = Hearing(context, kind, handle), math.inf
+        hearing, announced = HandleSignals(context, kind, handle), math.inf
         while True:
             signals = [signal for signal in await hearing.signals() if not signal.failed or signal.time >= since]
             if failures := [without_credentials(signal.reason) for signal in signals if signal.failed]:

@@ -10,7 +10,7 @@ from stoker.model.records import Copy
 from stoker.model.values import MASK, Secret, Value, is_secret, reveal
 from stoker.resources.base import Properties
 from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, pace
-from stoker.resources.heat.roster import scaled
+from stoker.resources.heat.member_names import scaled
 from stoker.resources.holder import Child, ChildStack, Opening, Rolling
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template import Definition, select

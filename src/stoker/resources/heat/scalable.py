@@ -10,7 +10,7 @@ from stoker.model.values import reveal
 from stoker.resources.base import Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.heat.group import Group
-from stoker.resources.heat.roster import regrouped, roster, without
+from stoker.resources.heat.member_names import regrouped, roster, without
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Shape
 

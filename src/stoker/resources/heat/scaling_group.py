@@ -6,7 +6,7 @@ from stoker.model.errors import suggest
 from stoker.model.values import Value
 from stoker.resources.declaring import changeable
 from stoker.resources.heat.group import MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, pace
-from stoker.resources.heat.roster import sample, spare_name
+from stoker.resources.heat.member_names import sample, spare_name
 from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
 from stoker.resources.holder import (
     BadAttribute,

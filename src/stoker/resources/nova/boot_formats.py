@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from stoker.model.access import Access
+from stoker.model.guest_urls import Access
 from stoker.resources.base import StepFailed
 from stoker.resources.mime import Part, multipart, parts_of, text_part
 from stoker.resources.nova import boot_parts

@@ -10,7 +10,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, is_known
 from stoker.resources.base import Attributes, Callback, Context, Observation, Part, Peers, Properties, ResourceType
-from stoker.resources.guests import feed, polling
+from stoker.resources.guests import polling, swift_metadata
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.nova import (
     adoption,
@@ -167,7 +167,9 @@ class Server(ResourceType):
 
     async def observe(self, context: Context) -> Observation:
         seen = await health.observe(context)
-        if seen.health in (Health.HEALTHY, Health.DRIFTED) and await feed.is_lost(context.cloud, context.copy):
+        if seen.health in (Health.HEALTHY, Health.DRIFTED) and await swift_metadata.is_lost(
+            context.cloud, context.copy
+        ):
             detail = "; ".join(filter(None, [seen.detail, "the Swift object that it polls is gone"]))
             return replace(seen, health=Health.DRIFTED, detail=detail, drift={**seen.drift, "object": None})
         return seen
@@ -183,11 +185,11 @@ class Server(ResourceType):
 
     async def delete(self, context: Context) -> None:
         await lifecycle.delete(context)
-        await feed.remove(context.cloud, context.copy)
+        await swift_metadata.remove(context.cloud, context.copy)
 
     async def delete_remains(self, context: Context) -> None:
         await lifecycle.delete_remains(context)
-        await feed.remove(context.cloud, context.copy)
+        await swift_metadata.remove(context.cloud, context.copy)
 
     async def suspend(self, context: Context) -> None:
         await power.suspend(context)

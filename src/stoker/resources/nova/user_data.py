@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.model.access import Access, new_credential
+from stoker.model.guest_urls import Access, new_credential
 from stoker.model.records import Copy
 from stoker.model.values import Value, identical, is_known, known_part
 from stoker.resources.base import Context, Peers, Properties, StepFailed

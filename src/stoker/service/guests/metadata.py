@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.engine.jobs import jobs_for
-from stoker.engine.ledger import kind_of
+from stoker.engine.state.deployment_index import jobs_for
+from stoker.engine.state.ledger import kind_of
 from stoker.model.guests import Signal
 from stoker.model.records import Copy, Root
 from stoker.resources.guests.handle import Handle

@@ -4,16 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.engine.events import copy_event
-from stoker.engine.ledger import kind_of
-from stoker.model.access import without_credentials
+from stoker.engine.state.events import copy_event
+from stoker.engine.state.ledger import kind_of
 from stoker.model.errors import InputError
+from stoker.model.guest_urls import without_credentials
 from stoker.model.guests import Config, Deployment, Signal
 from stoker.model.limits import Limits
 from stoker.model.records import Copy, Progress, Verb
+from stoker.model.refusals import NotSupported
 from stoker.resources.guests.handle import Handle
 from stoker.resources.guests.outcome import with_outcome
-from stoker.service.hosted.errors import NotSupported
 from stoker.store import Batch, Transaction
 
 

@@ -1,0 +1,141 @@
+"""What apply, heal, scale and destroy have in common: show the plan, ask, carry it out, and say how it ended."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stoker.cli import documents
+from stoker.cli.guests import receiving_guests
+from stoker.cli.invocation import Exit, Invocation
+from stoker.cli.options import from_variable
+from stoker.cli.plan_text import plan_lines
+from stoker.cli.problems import report
+from stoker.cli.progress import Tracker
+from stoker.cli.stack_text import output_section
+from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
+from stoker.report.text import Line, printable
+
+if TYPE_CHECKING:
+    from stoker import Plan
+    from stoker.service.common.views import StackView
+
+_DEFAULT_MINUTES = 60
+_CARRIED_OVER = (
+    "delete_first",
+    "refresh_names",
+    "max_disruption",
+    "rollback",
+    "public_url",
+    "listen",
+    "timeout",
+    "yes",
+)
+"""The options that a run passes on to the one that resumes it. The input is stored, and may hold secrets."""
+
+
+def conduct(
+    run: Invocation,
+    plan: Plan,
+    *,
+    yes: bool,
+    timeout: float | None,
+    public_url: str | None,
+    listen: str | None,
+    rollback: bool = False,
+) -> Exit:
+    command = click.get_current_context().info_name
+    run.commentary.lines(plan_lines(plan, None if command == "apply" else command))
+    if shortfalls := plan._planned.course.shortfalls:  # There is no use in asking.
+        raise InputError(*shortfalls)
+    with receiving_guests(run, plan, public_url, listen):
+        question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
+        confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)
+        run.commentary.say("")
+        return _carry_out(
+            run, plan, rollback=rollback, timeout=60 * (timeout or _DEFAULT_MINUTES), public_url=public_url
+        )
+
+
+def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:
+    run.service._log_in_for(plan)  # The progress display would draw over a prompt for the password.
+    tracker = Tracker(plan.stack, plan.changes, run.commentary)
+    try:
+        with tracker.showing():
+            stack = run.service.apply(plan, on_event=tracker.on_event, **how)
+    except (Exception, KeyboardInterrupt) as error:
+        if not tracker.begun and not isinstance(error, OperationFailed):
+            raise
+        _report_stop(run, plan, error)
+        return Exit.FAILED
+    run.answer(_document(plan, stack) if run.json else None, _closing_lines(plan, stack))
+    return Exit.DONE
+
+
+def confirm(run: Invocation, question: str | None, *, yes: bool) -> None:
+    """With nothing to do there is no question, but a script still needs --yes."""
+    ctx = click.get_current_context()
+    if not (sys.stdin and sys.stdin.isatty()):
+        if not yes:
+            raise InputError(Problem("there is no terminal to ask on, so nothing was touched", hint="Add --yes."))
+        return
+    # A variable that was left in a shell does not answer for the person who sits at it.
+    if (yes and not from_variable(ctx, "yes")) or question is None:
+        return
+    run.err.write(printable(f"{question} [y/N] "))
+    if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+        raise InputError(Problem("the plan was not confirmed, so nothing was touched"))
+
+
+def _document(plan: Plan, stack: StackView | None) -> dict[str, Any]:
+    gone = {"name": plan.stack, "status": "DELETE_COMPLETE", "outputs": {}, "resources": []}
+    return (documents.stack(stack) if stack else gone) | documents.changes(plan)
+
+
+def _closing_lines(plan: Plan, stack: StackView | None) -> Iterator[Line]:
+    yield Line("")
+    if stack is None:
+        yield Line(f"Stack {plan.stack} is destroyed.", "green")
+    else:
+        yield Line(f"Stack {stack.name} is {stack.status}.", "green")
+        yield from output_section(stack)
+
+
+def _report_stop(run: Invocation, plan: Plan, error: BaseException) -> None:
+    rolled_back = isinstance(error, OperationFailed) and error.rolled_back
+    command = None if rolled_back else run.command(*_resuming_words(plan.stack))
+    advice: Sequence[str]
+    if rolled_back:
+        advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]
+    elif isinstance(error, KeyboardInterrupt):
+        advice = ["What was done is saved. To go on:", f"  {command}"]
+    else:
+        advice = ["What was done is saved. Mend the cause, then go on with:", f"  {command}"]
+    document = {"name": plan.stack}
+    if run.json:
+        # The state itself may be what failed.
+        with suppress(StokerError):
+            document = documents.stack(run.service.show(plan.stack))
+        document |= documents.changes(plan)
+    run.commentary.say("")
+    report(run, error, map(Line, advice), **document, rolled_back=rolled_back, next=command)
+
+
+def _resuming_words(stack: str) -> Iterator[str]:
+    ctx = click.get_current_context()
+    yield from (str(ctx.info_name), stack, *(str(ctx.params[it]) for it in ("path", "size") if it in ctx.params))
+    for name in _CARRIED_OVER:
+        flag, value = f"--{name.replace('_', '-')}", ctx.params.get(name)
+        if value is True:
+            yield flag
+        elif isinstance(value, float):
+            yield from (flag, f"{value:g}")
+        elif isinstance(value, str):
+            yield from (flag, value)
+        elif value:
+            for each in value:
+                yield from (flag, each)

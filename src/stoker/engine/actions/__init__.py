@@ -1,0 +1,1 @@
+"""Check, suspend, resume and snapshots, which leave the template as it is."""

@@ -1,0 +1,395 @@
+"""An apply: the same walk with real values, held to its plan, and then the clean-up."""
+
+import math
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from stoker.cloud import CloudError, OverQuota
+from stoker.engine.apply.batch_gates import BatchGates
+from stoker.engine.apply.cloud_writes import PLAN_AGAIN, CloudWrites, Halt
+from stoker.engine.apply.create_retry import CreateRetry
+from stoker.engine.apply.hooks import Hooks
+from stoker.engine.apply.loss_gate import LossGate
+from stoker.engine.apply.nested_status import NestedStatus, first_failures
+from stoker.engine.apply.new_copy import definition_of, empty_copy, new_copy
+from stoker.engine.apply.replacement import Replacement
+from stoker.engine.converge.choose_copy import FIXED_EXTERNAL_ID
+from stoker.engine.converge.name_lookup import NameLookup
+from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
+from stoker.engine.converge.partial_update import still_following
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.rollback_rules import note_update
+from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.converge.walk import Converge
+from stoker.engine.graph.scheduler import Walk
+from stoker.engine.plan.heal_signals import lower_expectation, record_expectations
+from stoker.engine.plan.within_plan import REACH
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger, holds_data
+from stoker.engine.state.moves import place
+from stoker.engine.state.options import Options
+from stoker.engine.state.signal_waiters import STOPPED
+from stoker.engine.state.status import shown_copy
+from stoker.engine.state.world import World
+from stoker.model.changes import Action, Change, Disruption
+from stoker.model.errors import Failure, InputError, Problem
+from stoker.model.ids import new_id
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
+from stoker.model.values import is_secret, reveal
+from stoker.resources.base import NoHost
+from stoker.template import Bundle
+
+
+class Applier:
+    def __init__(self, world: World, ledger: Ledger, course: Course, options: Options, events: Events) -> None:
+        self._ledger = ledger
+        self._course = course
+        self._events = events
+        self._options = options
+        self._tree = (
+            course.at_rest.for_apply(world, course.inferred)
+            if course.at_rest
+            else Tree(world, ledger, options, planning=False)
+        )
+        self._walk = Walk()
+        self.effects = CloudWrites(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
+        self.hooks = Hooks(ledger, events, served=options.served)
+        self._outlines = NestedStatus(ledger, events, of_whole_tree=options.is_whole)
+        self._handover = Replacement(self._tree, course, self.effects, self.hooks)
+        self._rolls = BatchGates(self._tree, course, self._handover, self._announce_batch)
+        self._open = {path for path, change in course.changes.items() if change.open}
+        self._announced: dict[str, Verb] = {}
+        self._failures: list[Failure] = []
+        self.closed: set[str] = set()
+        """The stacks in focus whose own resources are all done."""
+        self.cleaned_up = False
+        """The new tree was reached and old copies are gone, so there is nothing to go back to."""
+        self.on_cleaned_up: Callable[[], None] = lambda: None
+        """What it records is committed with the first such loss."""
+
+    async def run(self, bundle: Bundle | None, *, undo: bool = True, seconds: float = math.inf) -> list[Failure]:
+        """`undo` gives an old copy back what its failed successor took; a rollback does that itself."""
+        self._rolls.begin(keep_old_copies=not undo)
+        if not self._tree.options.rolling_back and (failures := self._rolls.too_slow(seconds)):
+            return failures
+        if forbidden := self._course.forbidden:
+            return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
+        for key in sorted(self._course.left):
+            self._ledger.amend(key, spared=Spared.DELETE)
+        record_expectations(self._ledger, self._course, self._tree.world.clock.now())
+        await self.attempt("", self._handover.delete_dropped_first)
+        if self._course.at_rest:
+            for stack in reversed(self._tree.stacks.values()):
+                self._walk.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
+            await self._walk.run()
+        elif bundle and not self._walk.stopped:
+            names = NameLookup(self._tree, self._course)
+            await Converge(self._tree, self._course, self._walk, names, self, self._rolls).run(bundle)
+        if self._walk.stopped:
+            self.announce_failure(self._causes())
+            self._failures += await self._handover.undo(self._failures) if undo else ()
+        else:
+            await self.attempt("", self._clean_up)
+        await self.attempt("", self.effects.sweep)
+        if not self._causes():
+            await self.attempt("", self._record_root)
+        self._outlines.conclude(self._causes(), self._tree.options)
+        return self._causes()
+
+    def stop(self) -> None:
+        """Starts no more steps, and gives up the pauses. Running steps finish."""
+        self._walk.stop()
+        self.hooks.abandon()
+        self.effects.signal_waiters.abandon()
+        self._rolls.abandon()
+
+    def abandon(self, because: str) -> None:
+        """Says why the work is about to be cancelled; with no reason, it will be taken up again."""
+        self.effects.abandoned_because = because
+
+    def leaders(self, path: str) -> set[str]:
+        """The stacks in focus for whose sake a resource outside them has moved."""
+        return {leader for above in lineage(path) for leader in self._tree.leaders.get(above, ())}
+
+    def announce_failure(self, failures: Sequence[Failure]) -> None:
+        """Of the holders that are still open."""
+        causes = first_failures(failures)
+        while self._announced:
+            path, verb = self._announced.popitem()
+            if copy := self._tree.nodes[path].copy:
+                self._events.of_copy(copy, verb, Progress.FAILED, str(causes.get(path, "stopped")))
+
+    # The actor
+
+    async def attempt(self, path: str, step: Callable[[], Awaitable[object]]) -> bool:
+        try:
+            await step()
+        except Halt as halt:
+            self._failures.append(halt.failure)
+        except InputError as error:
+            problems = self._tree.secrets.discreet(error.problems)
+            self._blame(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
+        except CloudError as error:
+            self._blame(path, [Failure(path, str(error))])
+        else:
+            return True
+        self.stop()
+        return False
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        if problems := list(problems):
+            raise InputError(*problems)
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        """The plan has."""
+
+    async def act(self, node: Node) -> None:
+        assert node.decision
+        held = self._hold_to_plan(node)
+        await self._begin(node)
+        make_way, verb = partial(self._handover.make_way, node, held=held), None
+        if node.is_new:
+            verb = Verb.CREATE
+            await (self._adopt(node) if self._adopts(node) else self._create(node, make_way))
+            await self._handover.forget_missing(node)
+        elif node.decision.action is Action.UPDATE and node.copy:
+            verb = Verb.UPDATE
+            lower_expectation(node, self._course)
+            noted = note_update(self._ledger, self._options, node.copy, node.decision)
+            target = replace(node.copy, **definition_of(node), last_update=noted)
+            wipes = node.decision.disruption is Disruption.DATA_LOSS
+            await self.effects.update(target, node.decision.changed, make_way, wipes=wipes)
+        else:
+            self._keep(node)
+        self._make_current(node)
+        await self.hooks.after(node, verb)
+
+    async def open(self, stack: Stack) -> None:
+        node = stack.holder
+        if node is None or node.frozen:
+            self._outlines.open(stack)
+            if node and node.copy and stack.path in self._tree.options.focus:  # A group may have been resized.
+                self._ledger.amend(node.copy.key, data={**node.copy.data, "child": stack.data})
+            return
+        held = self._hold_to_plan(node)
+        await self._begin(node)
+        if node.key is None:
+            self._add_copy(node, **self._identity(node))
+        first = Verb.ADOPT if self._adopts(node) else Verb.CREATE
+        self._outlines.open(stack, first)
+        assert node.copy and node.decision
+        place(self._ledger, node.path, str(node.copy.id))
+        # The clean-up follows the edges that the holder's old contents were made with.
+        needs = (*node.needs, *(it for it in node.copy.needs if self._handover.old_copies(it) and it not in node.needs))
+        data = {**node.copy.data, "child": stack.data}
+        copy = self._ledger.amend(node.copy.key, **definition_of(node) | {"needs": needs}, data=data, error="")
+        if node.is_new:
+            await self._handover.make_way(node, held=held)
+        if node.is_new or (node.decision.action is Action.UPDATE and not (held and _keeps(self._planned(node)))):
+            self._announced[node.path] = Verb.UPDATE if node.decision.reuses else first
+            self._events.of_copy(copy, self._announced[node.path], Progress.IN_PROGRESS)
+            self._outlines.stir(stack)
+
+    def fill(self, stack: Stack) -> None:
+        if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.focus:
+            self._outlines.fill(stack)
+
+    async def close(self, stack: Stack) -> None:
+        node = stack.holder
+        if node is None or node.copy is None:
+            return
+        outputs = await outputs_of(stack)
+        data = {**node.copy.data, "parameters": reveal(stack.parameters)}
+        ready = node.copy.ready or not node.frozen
+        self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
+        self._outlines.close(stack, outputs.errors)
+        if node.frozen:
+            self.closed.add(node.path)
+            return
+        if verb := self._announced.pop(node.path, None):
+            copy = self._ledger.amend(node.copy.key, verb=verb, updated=self._tree.world.clock.now())
+            self._events.of_copy(copy, verb, Progress.COMPLETE)
+        self._make_current(node)
+        await self.hooks.after(node, verb)
+
+    # Steps
+
+    async def _keep_all(self, stack: Stack) -> None:
+        """None of its steps has an effect, so their order does not matter."""
+        await self.open(stack)
+        self.fill(stack)
+        for node in stack.nodes.values():
+            if not node.child:
+                await self.act(node)
+        await self.close(stack)
+
+    async def _begin(self, node: Node) -> None:
+        assert node.decision
+        if (action := node.forbidden) and node.recorded:
+            raise Halt(self._restriction(node.recorded.copy, action))
+        self._outlines.retry(node)
+        await self.hooks.before(node)
+        if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
+            self._outlines.stir(node.stack)
+
+    def _blame(self, path: str, failures: Sequence[Failure]) -> None:
+        """Puts a failure that came before any effect on its resource, where callers look for it."""
+        self._failures += failures
+        node = self._tree.nodes.get(path)
+        if node is None or node.frozen or path in self._announced:  # An open holder fails with its stack.
+            return
+        if (copy := node.copy or shown_copy(self._ledger, node.stack.recorded_id, node.definition.name)) is None:
+            if self._ledger.awaited_holders():  # What was moved into it could no longer be found.
+                return
+            self._ledger.put(copy := empty_copy(node))
+        self.effects.fail(copy.key, failures[0].message)
+
+    def _announce_batch(self, group: Node, reason: str) -> None:
+        assert group.copy and group.child
+        if group.frozen:
+            self._events.at_rest(group.copy, reason)
+            return
+        verb = self._announced.setdefault(group.path, Verb.UPDATE)
+        self._events.of_copy(group.copy, verb, Progress.IN_PROGRESS, reason)
+        self._outlines.stir(group.child)
+
+    def _planned(self, node: Node) -> Change | None:
+        return self._course.changes.get(node.path)
+
+    def _restriction(self, copy: Copy, action: str) -> Failure:
+        reason, fault = f"{action} is restricted for resource.", "ResourceActionRestricted"  # Clients match on these.
+        if action == "external_id":
+            reason, fault = FIXED_EXTERNAL_ID, "NotSupported"
+        self._events.of_copy(copy, Verb.UPDATE, Progress.FAILED, reason)
+        return Failure(copy.path, reason, step=Verb.UPDATE, fault=fault)
+
+    def _causes(self) -> list[Failure]:
+        """The failures, without the steps that only gave way to them."""
+        causes = [failure for failure in self._failures if failure.message != STOPPED]
+        return causes or ([Failure("", STOPPED)] if self._walk.stopped else [])
+
+    def _adopts(self, node: Node) -> bool:
+        assert node.kind and node.wanted
+        options = self._tree.options
+        return (
+            options.adopting is not None and (node.kind.adoptable or options.importing) and not node.wanted.external_id
+        )
+
+    async def _adopt(self, node: Node) -> None:
+        options = self._tree.options
+        existing, key = (options.adopting or {}).get(node.path, {}), node.key or self._add_copy(node)
+        await self.effects.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
+
+    def _identity(self, holder: Node) -> dict[str, str]:
+        options = self._tree.options
+        if options.importing and "name" in (existing := (options.adopting or {}).get(holder.path, {})):
+            return {"id": existing["id"], "physical_name": existing["name"]}
+        return {"id": new_id(self._tree.world.random)}
+
+    def _binds(self, path: str) -> bool:
+        return not self._tree.options.rolling_back and (not self._open or self._open.isdisjoint(lineage(path)))
+
+    def _hold_to_plan(self, node: Node) -> bool:
+        """Stops a step that would do more than was planned. Returns whether the plan binds this path."""
+        if not self._binds(node.path):
+            return False
+        decision, planned = node.decision, self._planned(node)
+        assert decision
+        if planned and planned.holder and decision.reuses:
+            return True
+        if not planned or REACH[decision.action] > REACH[planned.action]:
+            excess = f"{decision.action} it, where the plan said {planned.action if planned else 'nothing'}"
+        elif decision.disruption.rank > planned.disruption.rank:
+            excess = f"cause {decision.disruption}, where the plan said {planned.disruption}"
+        else:
+            return True
+        why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
+        raise Halt(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
+
+    def _add_copy(self, node: Node, **fields: object) -> str:
+        copy = new_copy(node, **fields)
+        self._ledger.put(copy)
+        self._tree.chosen.add(copy.key)
+        node.key = copy.key
+        return copy.key
+
+    async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
+        assert node.wanted
+        external_id = node.wanted.external_id
+        chances = CreateRetry(node, self.effects, self._handover, self._tree.world.clock)
+        if node.key:
+            self._ledger.amend(node.key, **definition_of(node))
+        while True:
+            key = node.key or self._add_copy(node, id=external_id, external=external_id is not None)
+            try:
+                await self.effects.create(key, make_way)
+            except Halt as halt:
+                # A stop may also come while the way is cleared, or during the pause.
+                if self._walk.stopped or not await chances.should_retry(halt.cause) or self._walk.stopped:
+                    raise self._with_hint(node, halt) from None
+                self._tree.chosen.discard(key)
+                node.key = None
+            else:
+                self._ledger.clear(Finding, key)
+                return
+
+    def _with_hint(self, node: Node, halt: Halt) -> Halt:
+        if isinstance(halt.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
+            scarce = "free host" if isinstance(halt.cause, NoHost) else "of the quota"
+            loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
+            hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
+            return Halt(replace(halt.failure, hint=hint))
+        return halt
+
+    def _keep(self, node: Node) -> None:
+        """Notes what changed in spelling alone, and that an earlier failure no longer matters."""
+        assert node.recorded and node.copy
+        copy = node.copy
+        self._ledger.amend(copy.key, **definition_of(node))
+        if copy.error:
+            self._ledger.amend(copy.key, error="", verb=Verb.UPDATE)
+        if node.recorded.seen.health is Health.HEALTHY:
+            self._ledger.clear(Finding, copy.key)
+
+    def _make_current(self, node: Node) -> None:
+        for copy in self._ledger.copies_of(node.stack.recorded_id, node.definition.name):
+            if copy.current != (copy.key == node.key):
+                self._ledger.amend(copy.key, current=copy.key == node.key)
+        node.done = True
+
+    async def _clean_up(self) -> None:
+        self._rolls.dismiss_spares()
+        copies = self._ledger.copies
+        going = [copy for key, copy in copies.items() if copy.ready and key not in self._tree.chosen]
+        for copy in going:
+            if copy.key not in self._course.doomed and self._binds(copy.path):
+                message = "stopped: the apply would delete it, which the plan did not"
+                raise Halt(Failure(copy.path, message, PLAN_AGAIN))
+        if going:  # What has landed late may hold on to one of them.
+            await self.effects.sweep()
+        self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)
+
+    def _note_loss(self) -> None:
+        if not self.cleaned_up:
+            self.cleaned_up = True
+            self.on_cleaned_up()
+
+    async def _record_root(self) -> None:
+        stack = self._tree.stacks.get("")
+        changed = not all(map(_keeps, self._course.changes.values()))
+        outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
+        if self._tree.options.is_whole:
+            self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
+        self._ledger.amend_root(
+            outputs=reveal(outputs.values),
+            secret_outputs=tuple(name for name, value in outputs.values.items() if is_secret(value)),
+            output_errors=outputs.errors,
+            followers=still_following(self._tree),
+        )
+
+
+def _keeps(change: Change | None) -> bool:
+    return change is not None and change.action is Action.KEEP

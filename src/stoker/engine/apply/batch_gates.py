@@ -1,0 +1,158 @@
+"""Holds each batch of a group's members back, during an apply, until the batch before it is done."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from stoker.engine.apply.cloud_writes import Halt
+from stoker.engine.apply.replacement import Replacement
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.graph.scheduler import Key
+from stoker.engine.plan.batches import Batches, is_made, moving
+from stoker.engine.state.ledger import is_holder
+from stoker.engine.state.signal_waiters import STOPPED
+from stoker.engine.state.status import shown_copies
+from stoker.model.changes import Action, Roll
+from stoker.model.errors import Failure
+from stoker.model.lazy import lazy
+from stoker.model.paths import join, lineage, parent
+from stoker.model.records import Copy
+from stoker.model.waiting import first_of
+
+
+class Barrier(Struct, frozen=True):
+    """The vertex that a batch waits for. Batches count from 1."""
+
+    group: str
+    batch: int
+
+
+BarrierStep = tuple[Barrier, Sequence[str], Callable[[], Awaitable[None]]]
+"""A barrier, the paths that it waits for, and its step."""
+
+
+class BatchGates:
+    def __init__(
+        self, tree: Tree, course: Course, handover: Replacement, announce: Callable[[Node, str], None]
+    ) -> None:
+        self._tree = tree
+        self._ledger = tree.ledger
+        self._clock = tree.world.clock
+        self._course = course
+        self._handover = handover
+        self._announce = announce
+        self._batches = Batches(tree, course)
+        self._turns: dict[str, int] = {}
+        """By a member's path: its batch, or 0 if it is in none."""
+        self._abandoned = asyncio.Event()
+        self._began = self._clock.now()
+        self._keeps_old_copies = True
+
+    def begin(self, *, keep_old_copies: bool) -> None:
+        """Notes who waits for a turn, before anything can fail."""
+        self._keeps_old_copies = keep_old_copies
+        rolls = {path: roll for path, roll in self._course.rolls.items() if roll}
+        copies = shown_copies(self._ledger) if rolls else {}
+        for path in (join(group, name) for group, roll in rolls.items() for batch in roll.batches for name in batch):
+            if path in copies and (outline := self._ledger.outline_of(copies[path])) and not outline.waits:
+                self._ledger.amend_stack(outline.key, waits=True)
+
+    def too_slow(self, seconds: float) -> list[Failure]:
+        hint = "Give a longer time-out, a shorter pause_time or a larger max_batch_size."
+        return [
+            Failure(path, f"its pauses add up to {pauses:g} seconds, which the time-out does not allow", hint)
+            for path, roll in self._course.rolls.items()
+            if roll and (pauses := roll.pause * (len(roll.batches) - 1)) >= seconds
+        ]
+
+    def abandon(self) -> None:
+        self._abandoned.set()
+
+    def barriers(self, stack: Stack) -> Iterator[BarrierStep]:
+        if (roll := self._batches.of(stack)) is None:
+            return
+        members = stack.nodes | stack.spares
+        turns = dict.fromkeys(members, 0) | {name: n for n, batch in enumerate(roll.batches, 1) for name in batch}
+        self._turns |= {members[name].path: turn for name, turn in turns.items()}
+        unchanged = [name for name, turn in turns.items() if not turn]
+        for number, names in enumerate([unchanged, *roll.batches[:-1]], 1):
+            before = [members[name] for name in names]
+            yield (
+                Barrier(stack.path, number),
+                [it.path for it in before],
+                partial(self._open, stack, roll, number, before),
+            )
+
+    def awaited(self, node: Node) -> Iterable[Key]:
+        """Its barrier, and what it needs: but for a later batch, which an inferred edge may lead to."""
+        if not self._turns:
+            return node.needs
+        turns = {parent(path): self._turns[path] for path in lineage(node.path) if path in self._turns}
+
+        def comes_later(path: str) -> bool:
+            return any(self._turns.get(it, 0) > turns[parent(it)] for it in lineage(path) if parent(it) in turns)
+
+        barrier = [Barrier(node.stack.path, turn)] if (turn := self._turns.get(node.path)) else []
+        return [*barrier, *(path for path in node.needs if not comes_later(path))]
+
+    def dismiss_spares(self) -> None:
+        """Leaves them to the clean-up."""
+        for stack in self._tree.stacks.values():
+            keys = {copy.key for spare in stack.spares.values() for copy in self._copies(spare)}
+            self._tree.chosen -= keys
+            self._course.doomed |= keys
+
+    async def _open(self, stack: Stack, roll: Roll, number: int, before: Sequence[Node]) -> None:
+        assert stack.holder
+        old = [self._old_copies(member) for member in before]
+        if number > 1:
+            self._note_done(stack, before)
+        if not self._keeps_old_copies and not is_made(stack) and self._read.isdisjoint(lineage(stack.path)):
+            await self._handover.retire(old)
+        batch = f"batch {number} of {len(roll.batches)}"
+        has_changed = any(old) or any(any(moving(member)) for member in before)
+        seconds = self._rest_of_pause(stack.holder, roll) if number == 1 else roll.pause * has_changed
+        if seconds > 0:
+            self._announce(stack.holder, f"pausing for {seconds:g} s before {batch}")
+            await first_of(self._clock.sleep(seconds), self._abandoned.wait())
+        if self._abandoned.is_set():
+            raise Halt(Failure(stack.path, STOPPED))
+        self._announce(stack.holder, batch)
+
+    def _rest_of_pause(self, group: Node, roll: Roll) -> float:
+        """A crash or a newer request may have cut one short: a member has had its turn since the group completed."""
+        assert group.copy and group.child
+        if self._tree.options.rolling_back or self._batches.is_failed(group.child, roll.batches[0][0]):
+            return 0
+        waiting = {join(group.path, name) for batch in roll.batches for name in batch}
+        last = max(copy.updated for copy in self._copies(group) if waiting.isdisjoint(lineage(copy.path)))
+        return round(last + roll.pause - self._clock.now(), 1) if last > group.copy.updated else 0
+
+    def _note_done(self, group: Stack, members: Sequence[Node]) -> None:
+        """The unchanged holders within them now show as updated. As in Heat, so do the new members of a renewal."""
+        if group.rolling and group.rolling.renews:
+            self._ledger.amend_stack(str(group.recorded_id), visited=self._clock.now())
+        for member in members:
+            if member.child and member.decision and member.decision.reuses:
+                self._ledger.amend_stack(str(member.child.recorded_id), visited=self._began)
+
+    @lazy
+    def _read(self) -> set[str]:
+        """The paths whose old values a resource may go on using: it is yet to be updated, or deleted."""
+        changes = self._course.changes
+        changing = (path for path, change in changes.items() if change.action is not Action.KEEP)
+        recorded = shown_copies(self._ledger)
+        return {need for path in changing if path in recorded for need in recorded[path].needs}
+
+    def _old_copies(self, member: Node) -> list[Copy]:
+        doomed, chosen = self._course.doomed, self._tree.chosen
+        return [copy for copy in self._copies(member) if copy.key in doomed and copy.key not in chosen]
+
+    def _copies(self, member: Node) -> Iterator[Copy]:
+        pending = self._ledger.copies_of(member.stack.recorded_id, member.definition.name)
+        while pending:
+            yield (copy := pending.pop())
+            pending += self._ledger.contents(copy) if is_holder(copy) else ()

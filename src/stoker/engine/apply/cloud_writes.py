@@ -1,0 +1,459 @@
+"""Every write to the cloud: its intent first, then the call with its retries, then its record and its event."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from functools import partial
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from stoker.cloud import CloudError, Conflict, NotFound, Unanswered, watching_writes
+from stoker.engine.apply.guest_access import CopyGuests
+from stoker.engine.apply.loss_gate import LossGate
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.wanted import POLICY
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.masking import Secrets, scrub, secrets_of
+from stoker.engine.state.options import Options
+from stoker.engine.state.signal_waiters import SignalWaiters
+from stoker.engine.state.type_context import CopyContext
+from stoker.engine.state.world import World
+from stoker.model.errors import Failure, StokerError
+from stoker.model.guests import CANCELLED
+from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
+from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
+
+T = TypeVar("T")
+
+_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+"""Seconds between the tries of a write that met a conflict or got no answer."""
+_TOMBSTONE_SECONDS = 3600
+
+INTERRUPTED = "interrupted"
+SUPERSEDED = "superseded by a newer request"
+PLAN_AGAIN = "Apply again to see the new plan."
+
+
+class Halt(Exception):
+    """A step has failed, and the failure is on record."""
+
+    def __init__(self, failure: Failure, cause: BaseException | None = None) -> None:
+        self.failure = failure
+        self.cause = cause
+
+
+class Overdue(str):
+    """The message that a step is cancelled with when its own stack has run out of time."""
+
+
+class CloudWrites:
+    def __init__(
+        self, world: World, ledger: Ledger, events: Events, secrets: Secrets | None = None, gate: LossGate | None = None
+    ) -> None:
+        """Without a plan's gate, no step may lose anything."""
+        self.gate = gate or LossGate(world, ledger, Course(), Options())
+        self._secrets = secrets or Secrets()
+        self._world = world
+        self._ledger = ledger
+        self._events = events
+        self.abandoned_because = INTERRUPTED
+        """What a step that is cancelled records. Nothing, if it is to be taken up again."""
+        self.signal_waiters = ledger.signal_waiters = SignalWaiters(world.clock)
+        self._verbs: dict[str, Verb] = {}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def create(self, key: str, make_way: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Makes the recorded copy's object, or goes on from where an earlier try stopped."""
+        with self._step(key, Verb.CREATE):
+            if make_way:
+                await make_way()
+            copy = self._begin(key, Verb.CREATE)
+            if copy.external:
+                attributes = await self._attributes_of_external(copy)
+            else:
+                async with self._turn(copy):
+                    attributes = await self._make(key)
+            self._complete(key, attributes)
+
+    async def update(
+        self, target: Copy, changed: Sequence[str], make_way: Callable[[], Awaitable[None]], *, wipes: bool
+    ) -> None:
+        """Brings the copy with the target's key to the target's definition."""
+        key, kind = target.key, kind_of(target)
+        written = [name for name in changed if name not in (METADATA, POLICY) or _shows(target, name)]
+        with self._step(key, Verb.UPDATE, target):
+            copy = self._begin(key, Verb.UPDATE)
+            if wipes:
+                self.gate.check_wipe(copy)
+            await make_way()
+            for claim in sorted(set(self._ledger.copies[key].lent).intersection(kind.holdings(target))):
+                await self.hand_back(key, claim)
+            attributes: Mapping[str, Any] = {}
+            if written:
+                attributes = await self._write_update(target, written)
+            copy = self._ledger.copies[key]
+            # Only what the plan could see coming may change, or this copy's readers would do more than planned.
+            declared = {name: kind.attribute(name, target.properties) for name in {**copy.attributes, **attributes}}
+            altered = {name for name, it in declared.items() if it and it.depends_on(written)}
+            kept = {name: value for name, value in copy.attributes.items() if name not in altered}
+            attributes = kept | {name: value for name, value in attributes.items() if name in altered}
+            self._ledger.put(replace(target, attributes=attributes, data=copy.data, live={}, seeking=(), lent=()))
+            self._ledger.clear(Intent, key)
+            self._ledger.clear(Finding, key)
+
+    async def adopt(
+        self, key: str, physical_id: str | None, notes: Mapping[str, Any], *, as_it_is: bool = False
+    ) -> None:
+        """If it fails, the copy has no object, so that no delete takes what was never ours.
+
+        With `as_it_is` the notes are its attributes, and an address that was given out stays what it is.
+        """
+        with self._step(key, Verb.ADOPT):
+            copy = self._begin(key, Verb.ADOPT)
+            if not physical_id:
+                raise StepFailed(
+                    "Heat's stack does not have it" if as_it_is else "the adopt data has no resource_id for it"
+                )
+            try:
+                self._ledger.amend(key, id=physical_id)
+                if as_it_is and (kind := kind_of(copy)).is_an_address(copy.properties):
+                    attributes: Mapping[str, Any] = {name: notes.get(name) for name in kind.attributes}
+                else:
+                    attributes = await self._try(key, lambda context: kind_of(copy).adopt(context, notes))
+            except BaseException:
+                self._ledger.amend(key, id=None, data={})
+                raise
+            self._complete(key, attributes)
+
+    async def perform(self, key: str, verb: Verb, call: Callable[[CopyContext], Awaitable[None]]) -> None:
+        """A step that leaves the copy's definition as it is."""
+        with self._step(key, verb):
+            copy = self._begin(key, verb)
+            # A volume leaves its servers to be restored, and only what joins the two knows both.
+            users = self._ledger.users_of(copy) if verb is Verb.RESTORE and kind_of(copy).snapshots else ()
+            async with self._turn(copy, *users):
+                await self._try(key, call)
+
+    async def delete(self, key: str, is_kept: Callable[[str], bool], reason: str = "") -> None:
+        """Deletes the copy's object, and then its record."""
+        with self._step(key, Verb.DELETE):
+            self._begin(key, Verb.DELETE, reason)
+            await self.unmake(key, is_kept)
+        self._forget(key)
+
+    def release(self, key: str) -> None:
+        """Drops the copy's record, and leaves its object."""
+        with self._step(key, Verb.DELETE):
+            self.gate.note_release(self._begin(key, Verb.DELETE, "the object is left in the cloud"))
+        self._forget(key)
+
+    async def clear_away(self, key: str, is_kept: Callable[[str], bool]) -> None:
+        """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""
+        with self.explained(self._ledger.copies[key]):
+            await self.unmake(key, is_kept)
+
+    async def unmake(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
+        """Deletes whatever the cloud has of the copy. Every delete but a twin's comes through here."""
+        copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
+        if copy.id is None and earlier and earlier.verb is Verb.CREATE:
+            copy = self._record_id(key, await self._search(key))
+        if not (copy.id or copy.data or earlier):
+            return
+        kind = kind_of(copy)
+        if await self.gate.is_gone(copy):  # With no intent, which would condemn the object if it turned up.
+            with suppress(NotFound):
+                await self._try(key, kind.delete_remains, is_kept)
+            return
+        await self._try(key, self.gate.check_delete, is_kept)
+        with watching_writes() as writes:
+            try:
+                await self._intend(Intent(key, Verb.DELETE))
+                async with self._turn(copy):
+                    try:
+                        await self._try(key, kind.delete, is_kept)
+                    except NotFound:
+                        if await self.gate.is_still_there(copy):  # The 404 was about something else.
+                            raise
+            except BaseException:
+                # A backup or the like may come before the delete itself; an attachment's delete may be any write.
+                if "DELETE" not in writes and not (writes and kind.attachment):
+                    self._withdraw(key, earlier)
+                raise
+
+    async def hand_over(self, key: str, claim: str) -> None:
+        copy = self._ledger.copies[key]
+        self._ledger.amend(key, lent=_union(copy.lent, [claim]))
+        await self._ledger.journal.commit()
+        async with self._turn(copy):
+            # While this waited for its turn, the copy's own update or delete may have let go of the claim.
+            if key in self._ledger.copies and claim in self._ledger.copies[key].lent:
+                with suppress(NotFound):
+                    await self._try(key, lambda context: kind_of(copy).hand_over(context, claim))
+
+    async def hand_back(self, key: str, claim: str) -> None:
+        copy = self._ledger.copies[key]
+        await self._ledger.journal.commit()
+        async with self._turn(copy):
+            await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))
+        self._ledger.amend(key, lent=tuple(other for other in self._ledger.copies[key].lent if other != claim))
+
+    def fail(self, key: str, reason: str) -> None:
+        """Records the failure of a step that could not begin."""
+        self._end(key, Verb.UPDATE if self._ledger.copies[key].ready else Verb.CREATE, reason)
+
+    async def sweep(self, path: str | None = None) -> bool:
+        """Deletes the twins at one path, or at any. Returns whether there were some."""
+        twins: set[str] = set()
+        for tombstone in [it for it in self._ledger.tombstones.values() if path in (None, it.copy.path)]:
+            with self.explained(tombstone.copy):
+                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
+            if self._world.clock.now() > tombstone.since + _TOMBSTONE_SECONDS:
+                self._ledger.clear(Tombstone, tombstone.key)
+        return bool(twins)
+
+    @contextmanager
+    def explained(self, copy: Copy, target: Copy | None = None) -> Iterator[None]:
+        """Turns whatever goes wrong in a type into the copy's path and a plain message."""
+        try:
+            yield
+        except (Halt, StokerError):
+            raise
+        except Exception as error:
+            expected = isinstance(error, CloudError | StepFailed)
+            message = str(error) if expected else f"a fault in the type {copy.kind}: {error!r}"
+            secrets = secrets_of(copy) + (secrets_of(target) if target else [])
+            if kind_of(copy).awaited_signals(copy.properties):  # Its guests may quote anything that they were given.
+                secrets += self._secrets.words()
+            raise Halt(Failure(copy.path, scrub(message, secrets), fault=_fault(error, copy)), error) from error
+
+    @contextmanager
+    def _step(self, key: str, verb: Verb, target: Copy | None = None) -> Iterator[None]:
+        """Records how a step ends."""
+        copy = self._ledger.copies[key]
+        try:
+            with self.explained(copy, target):
+                yield
+        except Halt as halt:
+            failure = halt.failure = replace(halt.failure, step=halt.failure.step or verb)
+            self._end(key, verb, failure.message if failure.path == copy.path else str(failure))
+            raise
+        except asyncio.CancelledError as cancelled:
+            if why := next((str(it) for it in cancelled.args if isinstance(it, Overdue)), self.abandoned_because):
+                self._end(key, verb, why)
+            raise
+        self._end(key, verb)
+
+    def _begin(self, key: str, verb: Verb, reason: str = "") -> Copy:
+        self._verbs[key] = verb
+        self._events.of_copy(copy := self._ledger.amend(key, error=""), verb, Progress.IN_PROGRESS, reason)
+        return copy
+
+    def _complete(self, key: str, attributes: Mapping[str, Any]) -> None:
+        copy = self._ledger.amend(key, attributes=attributes, ready=True)
+        self._ledger.clear(Intent, key)
+        if not copy.external and (config := kind_of(copy).as_config(copy)):  # Others find it by its id.
+            self._ledger.put(config)
+
+    def _forget(self, key: str) -> None:
+        self._events.of_nested(self._ledger.copies[key], Verb.DELETE, Progress.COMPLETE)
+        self._ledger.forget(key)
+
+    def _end(self, key: str, verb: Verb, error: str = "") -> None:
+        copy = self._ledger.amend(key, verb=verb, error=error, updated=self._world.clock.now())
+        if copy.data.get(spent := DEADLINE if error else UNDER_WAY):
+            copy = self._ledger.amend(key, data={**copy.data, spent: None})
+        if error and error != SUPERSEDED:  # A newer request may want the same answer.
+            self._cancel_deployment(copy)
+        self._events.of_copy(copy, verb, Progress.FAILED if error else Progress.COMPLETE, error)
+
+    def _cancel_deployment(self, copy: Copy) -> None:
+        awaited = self._ledger.deployments.get(copy.id or "")
+        if awaited and awaited.copy == copy.key and awaited.progress is Progress.IN_PROGRESS:
+            self._ledger.put(replace(awaited, progress=Progress.FAILED, reason=CANCELLED, updated=copy.updated))
+
+    async def _write_update(self, target: Copy, written: Sequence[str]) -> Mapping[str, Any]:
+        key, kind = target.key, kind_of(target)
+        copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
+
+        async def write(context: CopyContext) -> Mapping[str, Any]:
+            context.copy = replace(context.copy, metadata=target.metadata)
+            return await kind.update(context, target.properties, set(written))
+
+        # From here until it completes, the object may have anything of either definition.
+        self._ledger.amend(
+            key,
+            seeking=_union(copy.seeking, kind.claims(target.properties)),
+            uses=_union(copy.uses, target.uses),
+            secrets=_union(copy.secrets, target.secrets),
+            last_update=target.last_update,
+        )
+        with watching_writes() as writes:
+            try:
+                await self._intend(Intent(key, Verb.UPDATE, tuple(written)))
+                async with self._turn(copy):
+                    return await self._try(key, write)
+            except BaseException:
+                if kind.service and not writes and _notes(self._ledger.copies[key]) == _notes(copy):
+                    self._ledger.amend(key, seeking=copy.seeking, uses=copy.uses, last_update=copy.last_update)
+                    self._withdraw(key, earlier)
+                raise
+
+    def _withdraw(self, key: str, earlier: Intent | None) -> None:
+        """Takes back an intent of which nothing came: the object is as it was."""
+        if earlier:
+            self._ledger.put(earlier)
+        else:
+            self._ledger.clear(Intent, key)
+
+    async def _make(self, key: str) -> Mapping[str, Any]:
+        copy = self._ledger.copies[key]
+        kind = kind_of(copy)
+        if copy.id is None:
+            unanswered = key in self._ledger.intents
+            if not unanswered:
+                self._ledger.amend(key, data=await kind.prepare(self._context(key)))
+                await self._intend(Intent(key, Verb.CREATE))
+            self._record_id(key, await self._request(key, unanswered))
+        attributes = await self._try(key, kind.finish)
+        twins: set[str] = set()
+        if tombstone := self._ledger.tombstones.get(key):
+            with suppress(CloudError, StepFailed):  # The last sweep tries again, and says what is left.
+                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
+        # A twin may have harmed the object, by its making or by its going.
+        return await self._try(key, kind.finish) if twins else attributes
+
+    async def _request(self, key: str, unanswered: bool) -> str:
+        """Asks for the object. After a request that may have landed, it looks for the token before it asks again."""
+        pauses = iter(_PAUSES)
+        while True:
+            if unanswered and (found := await self._search(key)):
+                return found
+            try:
+                return await kind_of(self._ledger.copies[key]).create(self._context(key))
+            except (CloudError, StepFailed) as error:
+                unanswered |= isinstance(error, Unanswered)
+                if not isinstance(error, Unanswered | Conflict) or (pause := next(pauses, None)) is None:
+                    # The cause of a refusal may be the earlier request, which has landed since the search.
+                    if unanswered and not isinstance(error, Unanswered) and (found := await self._search(key)):
+                        return found
+                    if not unanswered and isinstance(error, CloudError):
+                        self._ledger.clear(Intent, key)
+                    raise
+            await self._world.clock.sleep(pause)
+
+    async def _search(self, key: str) -> str | None:
+        copy = self._ledger.copies[key]
+        kind = kind_of(copy)
+        if kind.service and kind.carries_token(copy):
+            earlier = self._ledger.tombstones.get(key)
+            self._ledger.put(Tombstone(key, copy, self._world.clock.now(), earlier.twins if earlier else ()))
+            await self._ledger.journal.commit()
+        return next(iter(await self._try(key, kind.find)), None)
+
+    async def _delete_twins(self, copy: Copy, twins: set[str]) -> None:
+        kind = kind_of(copy)
+        listed = await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None)))
+        for found in _union(self._twins_of(copy), listed):
+            if found != copy.id and not self._ledger.with_id(found):
+                twins.add(found)
+                self._note_twins(copy, _union(self._twins_of(copy), [found]))
+                await self._ledger.journal.commit()
+                # Under a key of its own, so that nothing else that carries the token goes with it.
+                twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete", ready=False)
+                with suppress(NotFound):
+                    await kind.delete(CopyContext(self._world, self._ledger, twin))
+                self._note_twins(copy, tuple(it for it in self._twins_of(copy) if it != found))
+
+    def _twins_of(self, copy: Copy) -> tuple[str, ...]:
+        return tombstone.twins if (tombstone := self._ledger.tombstones.get(copy.key)) else ()
+
+    def _note_twins(self, copy: Copy, twins: tuple[str, ...]) -> None:
+        if tombstone := self._ledger.tombstones.get(copy.key):
+            self._ledger.put(replace(tombstone, twins=twins))
+
+    def _record_id(self, key: str, physical_id: str | None) -> Copy:
+        copy = self._ledger.amend(key, id=physical_id)
+        if tombstone := self._ledger.tombstones.get(key):
+            self._ledger.put(replace(tombstone, copy=copy))
+        return copy
+
+    async def _attributes_of_external(self, copy: Copy) -> Mapping[str, Any]:
+        seen = await kind_of(copy).observe(self._context(copy.key))
+        if seen.health is Health.MISSING:
+            raise StepFailed(seen.detail)
+        return seen.attributes
+
+    async def _intend(self, intent: Intent) -> None:
+        self._ledger.put(intent)
+        # A type that lives in the store has no effect that could outrun its record.
+        if kind_of(self._ledger.copies[intent.key]).service:
+            await self._ledger.journal.commit()
+
+    async def _try(
+        self, key: str, call: Callable[[CopyContext], Awaitable[T]], is_kept: Callable[[str], bool] | None = None
+    ) -> T:
+        return await self._retry(lambda: call(self._context(key, is_kept)))
+
+    async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
+        """The cause of a refusal may be an unanswered request that has just landed, which the next try will see."""
+        may_land = False
+        for pause in _PAUSES:
+            try:
+                return await call()
+            except (Unanswered, Conflict) as error:
+                may_land |= isinstance(error, Unanswered)
+            except CloudError:
+                if not may_land:
+                    raise
+                may_land = False
+            await self._world.clock.sleep(pause)
+        return await call()
+
+    def _context(self, key: str, is_kept: Callable[[str], bool] | None = None) -> CopyContext:
+        world, ledger, copy = self._world, self._ledger, self._ledger.copies[key]
+        guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.signal_waiters)
+        return CopyContext(world, ledger, copy, is_kept, guests)
+
+    def _turn(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
+        names = {name for copy in copies for name in kind_of(copy).turns(copy.properties, copy.id)}
+        return self._holding(names) if names else nullcontext()
+
+    @asynccontextmanager
+    async def _holding(self, names: Iterable[str]) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for name in sorted(names):  # One order, so no deadlock.
+                await held.enter_async_context(self._turns[name])
+            yield
+
+
+def _shows(copy: Copy, part: str) -> bool:
+    """Whether an attribute names this part of the definition among what decides it."""
+    kind = kind_of(copy)
+    declared = (kind.attribute(name, copy.properties) for name in kind.attributes)
+    return any(it and part in (it.depends or ()) for it in declared)
+
+
+def _fault(error: Exception, copy: Copy) -> str:
+    if isinstance(error, CloudError):
+        return type(error).__name__
+    if isinstance(error, StepFailed):
+        return error.in_heat or ("ResourceInError" if kind_of(copy).service else "")
+    return ""
+
+
+def _union(one: Iterable[str], other: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*one, *other)))
+
+
+def _notes(copy: Copy) -> dict[str, Any]:
+    return {name: note for name, note in copy.data.items() if note is not None}

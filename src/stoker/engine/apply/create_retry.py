@@ -1,0 +1,43 @@
+"""Whether a create that has failed is worth another try."""
+
+from stoker.engine.apply.cloud_writes import CloudWrites, Halt
+from stoker.engine.apply.replacement import Replacement
+from stoker.engine.converge.tree import Node
+from stoker.model.clock import Clock
+from stoker.resources.base import NoHost, Outraced
+
+_PAUSES = (2, 4, 8, 16, 32, 60)
+"""Nova's scheduler may count a host as taken until its next refresh, which by default is every two minutes."""
+_TRIES_AFTER_TWINS = 2
+
+
+class CreateRetry:
+    """Those of one resource in one apply."""
+
+    def __init__(self, node: Node, effects: CloudWrites, handover: Replacement, clock: Clock) -> None:
+        self._node = node
+        self._effects = effects
+        self._handover = handover
+        self._clock = clock
+        self._pauses = iter(_PAUSES)
+        self._sweeps = 0
+
+    async def should_retry(self, cause: BaseException | None) -> bool:
+        """Removes what was in the way, or waits for it to pass. Returns whether there was anything to do."""
+        if await self._clear_twins():
+            return True
+        if isinstance(cause, NoHost) and await self._handover.free_host(self._node):
+            return True
+        is_freed = isinstance(cause, NoHost) and self._handover.has_freed_host(self._node)
+        if pause := next(self._pauses, None) if is_freed or isinstance(cause, Outraced) else None:
+            await self._clock.sleep(pause)
+        return pause is not None
+
+    async def _clear_twins(self) -> bool:
+        """A twin may have taken what the create needed."""
+        try:
+            swept = self._sweeps < _TRIES_AFTER_TWINS and await self._effects.sweep(self._node.path)
+        except Halt:  # The create's own failure says more, and the last sweep tries again.
+            return False
+        self._sweeps += swept
+        return swept

@@ -1,0 +1,75 @@
+"""Pauses around a resource's steps, until a caller clears them."""
+
+import asyncio
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from stoker.engine.apply.cloud_writes import Halt
+from stoker.engine.converge.tree import Node
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.signal_waiters import STOPPED
+from stoker.model.errors import Failure
+from stoker.model.records import Copy, Verb
+from stoker.model.requests import Hook, hook_key
+
+
+class Hooks:
+    """A cleared hook is on record until its request is concluded, so a resumed operation does not ask twice."""
+
+    def __init__(self, ledger: Ledger, events: Events, *, served: bool) -> None:
+        self._served = served
+        self._ledger = ledger
+        self._events = events
+        self._news = asyncio.Event()
+        self._abandoned = False
+
+    async def before(self, node: Node) -> None:
+        copy = node.recorded.copy if node.recorded and node.recorded.copy.ready else None
+        if copy and "pre-update" in node.hooks and node.stack.tree.options.found_there(copy):
+            await self._pause("pre-update", copy)
+        if node.is_new and "pre-create" in node.hooks:
+            await self._pause("pre-create", copy or node)
+
+    async def after(self, node: Node, verb: Verb | None) -> None:
+        """With no step to follow, it only takes up a pause that was cut short."""
+        for hook in ("post-create", "post-update"):
+            if hook in node.hooks and (copy := node.copy):
+                due = verb is not None and hook == f"post-{verb.lower()}"
+                if due or hook_key(copy.stack, copy.name, hook) in self._ledger.hooks:
+                    await self._pause(hook, copy)
+
+    async def before_delete(self, copy: Copy) -> None:
+        if "pre-delete" in copy.hooks and copy.ready and self._served:
+            await self._pause("pre-delete", copy)
+
+    async def after_delete(self, copy: Copy) -> None:
+        if "post-delete" in copy.hooks and copy.ready and self._served:
+            await self._pause("post-delete", replace(copy, verb=Verb.DELETE, error=""))
+
+    def hear(self, hooks: Iterable[Hook]) -> None:
+        """Takes in what the store has now."""
+        for hook in hooks:
+            if hook.cleared and hook.key in self._ledger.hooks:
+                self._ledger.remember(hook)
+        self._wake()
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _pause(self, hook: str, subject: Copy | Node) -> None:
+        stack = subject.stack if isinstance(subject, Copy) else str(subject.stack.recorded_id)
+        key = hook_key(stack, subject.path.rpartition("/")[2], hook)
+        if key not in self._ledger.hooks and not self._abandoned:
+            reason = f"{hook.partition('-')[2].upper()} paused until Hook {hook} is cleared"  # Clients match on it.
+            self._ledger.put(Hook(key, self._events.at_rest(subject, reason)))
+        while not self._abandoned and not self._ledger.hooks[key].cleared:
+            await self._news.wait()
+        if self._abandoned:
+            raise Halt(Failure(subject.path, STOPPED))

@@ -1,0 +1,43 @@
+"""Holds the resources of a nested stack to the time that its holder allows."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from msgspec import Struct
+
+from stoker.engine.apply.cloud_writes import Halt, Overdue
+from stoker.model.clock import Clock
+from stoker.model.errors import Failure
+from stoker.model.paths import lineage, parent
+
+
+class _Deadline(Struct, frozen=True, order=True):
+    time: float
+    reason: str
+
+
+class NestedTimeouts:
+    """Like the operation's own time-out, each begins again when the operation is resumed."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._by_holder: dict[str, _Deadline] = {}
+
+    def start(self, holder: str, minutes: int) -> None:
+        reason = f"the stack {holder} timed out after {minutes * 60} seconds"
+        self._by_holder[holder] = _Deadline(self._clock.now() + minutes * 60, reason)
+
+    async def hold(self, path: str, step: Callable[[], Awaitable[None]]) -> None:
+        above = map(self._by_holder.get, lineage(parent(path))) if self._by_holder else ()
+        if (deadline := min(filter(None, above), default=None)) is None:
+            return await step()
+        running = asyncio.ensure_future(step())
+        timer = asyncio.ensure_future(self._clock.sleep(max(0, deadline.time - self._clock.now())))
+        try:
+            await asyncio.wait([running, timer], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            if running.cancel(None if timer.cancel() else Overdue(deadline.reason)):
+                await asyncio.wait([running])
+        if running.cancelled():
+            raise Halt(Failure(path, deadline.reason))
+        return running.result()

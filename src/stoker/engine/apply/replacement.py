@@ -1,0 +1,334 @@
+"""Gets old copies out of the way during an apply, and undoes that if their successor fails."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import partial
+from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.engine.apply.cloud_writes import PLAN_AGAIN, CloudWrites, Halt
+from stoker.engine.apply.delete_order import DeleteOrder
+from stoker.engine.apply.hooks import Hooks
+from stoker.engine.apply.loss_gate import can_turn_up
+from stoker.engine.apply.new_copy import new_key
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.ledger import holds_data, is_holder, kind_of
+from stoker.engine.state.observe import observe
+from stoker.engine.state.signal_waiters import STOPPED
+from stoker.model.changes import Action, Order
+from stoker.model.errors import Failure
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Health, Intent
+from stoker.model.values import Value, identical
+
+
+class _Taken(Struct):
+    """What was done for one successor's sake."""
+
+    claims: list[tuple[str, str]] = []
+    deleted: list[Copy] = []
+
+
+class Replacement:
+    def __init__(self, tree: Tree, course: Course, effects: CloudWrites, hooks: Hooks) -> None:
+        self._tree = tree
+        self._course = course
+        self._effects = effects
+        self._hooks = hooks
+        self._ledger = tree.ledger
+        self._fates = OldCopies(tree.ledger, course)
+        self._cleanup = DeleteOrder(tree.ledger)
+        self._taken: dict[Node, _Taken] = {}
+        self._freed: set[str] = set()
+        self._missing: set[str] = set()
+        """The keys of the lost copies that are cleared away, and stay on record until their successor is complete."""
+        self._doomed: dict[str, list[Copy]] = {}
+        for key, copy in tree.ledger.copies.items():
+            if key in course.doomed and key not in course.left:
+                self._doomed.setdefault(copy.path, []).append(copy)
+
+    async def make_way(self, node: Node, *, held: bool) -> None:
+        """`held` forbids a delete that the plan did not announce."""
+        assert node.wanted
+        if node.recorded:
+            self._course.health[node.recorded.copy.key] = node.recorded.seen.health
+        own = self._ledger.copies_of(node.stack.recorded_id, node.definition.name)
+        going = [copy for copy in own if copy.key != node.key and self._fates.is_unusable(copy)]
+        if node.is_new:
+            going += [copy for copy in self.old_copies(node.path) if copy.key in self._course.first]
+        await self._delete_first(node, going)
+        for rival, claim in list(self._fates.claim_holders(node, node.wanted.properties)):
+            if rival.key in self._ledger.copies:
+                await self._take(node, rival, claim, held=held)
+
+    async def forget_missing(self, node: Node) -> None:
+        """Once its successor is complete, a lost object's id is dropped. If it has turned up, the successor goes."""
+        ledger, new = self._ledger, node.copy
+        assert new
+        for old in ledger.copies_of(new.stack, new.name) if self._missing else ():
+            if old.key not in self._missing:
+                continue
+            seen = await observe(self._tree.world, ledger, old)
+            if seen.is_gone or seen.health is Health.UNKNOWN:
+                ledger.forget(old.key)
+                continue
+            self._tree.chosen.discard(new.key)
+            await self._effects.delete(new.key, lambda it: it != new.id, "the missing object has turned up")
+            message = "stopped: it was missing, and has turned up again"
+            raise Halt(Failure(node.path, message, "Apply or heal again, which takes it back."))
+
+    async def delete_dropped_first(self) -> None:
+        """A resource that only goes has no step of its own at which `--delete-first` could take effect."""
+        course, ledger = self._course, self._ledger
+        dropped = [
+            copy
+            for path, copies in self._doomed.items()
+            if self._tree.options.deletes_first(path) and course.changes[path].action is Action.DELETE
+            for copy in copies
+            if course.changes[path].certain and course.doomed.isdisjoint(it.key for it in ledger.holders(copy))
+        ]
+        # Once a member is gone, its group could no longer tell that this was the one to go.
+        for holder in {holder.key: holder for copy in dropped for holder in ledger.holders(copy)}.values():
+            ledger.amend(holder.key, data={**holder.data, "child": course.children[holder.key]})
+        await self._delete_first(None, dropped)
+
+    async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:
+        """Deletes every copy that no resource has chosen. `on_loss` follows each whose loss may be final."""
+
+        async def remove(key: str) -> None:
+            copy = self._ledger.copies[key]
+            if is_stopped():
+                raise Halt(Failure(copy.path, STOPPED))
+            try:
+                await self._remove(self._fates.outlives_cleanup, "", key)
+            finally:
+                may_be_gone = self._ledger.is_being_deleted(copy) and holds_data(copy)
+                if copy.ready and (may_be_gone or key not in self._ledger.copies):
+                    on_loss()
+
+        staying = self._tree.chosen | self._course.left
+        going = [copy for key, copy in self._ledger.copies.items() if key not in staying]
+        self._course.doomed = {copy.key for copy in going}
+        return await self._cleanup.delete(going, remove)
+
+    async def retire(self, members: Sequence[Sequence[Copy]]) -> None:
+        """Deletes the old copies of each member ahead of the clean-up, unless anything else holds on to one."""
+        going = {copy.key: copy for old in members if not self._are_held(old) for copy in old}
+        kept = partial(self._fates.outlives_cleanup, going=going.keys())
+        if failures := await self._cleanup.delete(list(going.values()), partial(self._remove, kept, "")):
+            raise Halt(failures[0])
+        self._note_freed(going.values())
+
+    def old_copies(self, path: str) -> list[Copy]:
+        """The doomed copies at this path that are still there."""
+        return [copy for copy in self._doomed.get(path, ()) if copy.key in self._ledger.copies]
+
+    def old_namesakes(self, node: Node) -> Iterator[Copy]:
+        """The old copies of the node's type, its own first: what may hold the last of a quota."""
+        copies = (copy for path in chain([node.path], self._doomed) for copy in self.old_copies(path))
+        return (copy for copy in copies if node.kind and copy.kind == node.kind.name and self._fates.is_lost(copy))
+
+    async def free_host(self, node: Node) -> bool:
+        """Deletes, for good, an old copy that the plan gave up to a server that finds no host."""
+        assert node.kind and node.wanted
+        pool = node.kind.host_pool(node.wanted.properties)
+        # If its own is gone already, a sibling has taken that host, and the sibling's old copy is to spare.
+        for copy in self.old_namesakes(node):
+            given_up = self._course.changes[copy.path].order is Order.DELETE_FIRST_IF_FULL
+            if given_up and node.kind.host_pool(copy.properties) == pool:
+                await self._delete_first(None, [copy])
+                return True
+        return False
+
+    def has_freed_host(self, node: Node) -> bool:
+        """Whether a server that competed with the node's for a host has gone."""
+        assert node.kind and node.wanted
+        pool = node.kind.host_pool(node.wanted.properties)
+        return pool is not None and str(pool) in self._freed
+
+    async def undo(self, failures: Sequence[Failure]) -> list[Failure]:
+        """Gives back what was taken for each new copy that failed. Returns what went wrong with that."""
+        failed = {path for failure in failures for path in lineage(failure.path)}
+        troubles = []
+        for node, taken in sorted(self._taken.items(), key=lambda item: -len(item[0].path)):
+            if node.path in failed and node.is_new and (copy := node.copy):
+                try:
+                    await self._give_back(copy, taken)
+                except Halt as halt:
+                    troubles.append(replace(halt.failure, message=f"not restored: {halt.failure.message}"))
+        return troubles
+
+    def _are_held(self, copies: Sequence[Copy]) -> bool:
+        keys = {copy.key for copy in copies}
+        holding = (it for copy in copies for it in (*self._ledger.users_of(copy), *self._fates.with_dependants(copy)))
+        return any(it.key not in keys for it in holding)
+
+    def _note_freed(self, copies: Iterable[Copy]) -> None:
+        self._freed |= {str(kind_of(copy).host_pool(copy.properties)) for copy in copies if copy.ready}
+
+    def _of(self, node: Node) -> _Taken:
+        return self._taken.setdefault(node, _Taken())
+
+    async def _take(self, node: Node, rival: Copy, claim: str, *, held: bool) -> None:
+        course = self._course
+        going = rival.key not in self._tree.chosen and (rival.key in course.doomed or rival.path == node.path)
+        if not going and (rival.key, claim) not in course.yields:
+            return  # Both want it; the cloud says whether they can.
+        if self._fates.can_hand_over(rival, claim) and not (going and rival.key in course.first):
+            with self._effects.explained(rival):
+                await self._effects.hand_over(rival.key, claim)
+            if claim not in rival.lent:  # Otherwise it had passed to a later copy before.
+                self._of(node).claims.append((rival.key, claim))
+        elif going:
+            if held and rival.key not in course.first and not self._fates.is_unusable(rival):
+                message = f"stopped: {rival.path} would have to be deleted first, which the plan did not say"
+                raise Halt(Failure(node.path, message, PLAN_AGAIN))
+            ends = self._ledger.used_by(rival) if kind_of(rival).attachment else []
+            await self._delete_first(node, [rival, *(end for end in ends if end.key in course.first)])
+
+    async def _delete_first(self, node: Node | None, copies: Sequence[Copy]) -> None:
+        if not copies:
+            return
+        ledger, fates = self._ledger, self._fates
+        found = (it for copy in copies for it in fates.with_dependants(copy))
+        going = {it.key: it for it in found if it.key in ledger.copies and it.key not in self._tree.chosen}
+        lost = [copy for copy in going.values() if fates.is_lost(copy)]
+        kept = partial(fates.outlives, going.keys())
+
+        async def remove(key: str) -> None:
+            copy = ledger.copies[key]
+            for user, claim in list(fates.claims_on(copy)):
+                with self._effects.explained(user):
+                    await self._effects.hand_over(user.key, claim)
+            gone = copy.id is None or fates.health(copy) is Health.MISSING
+            ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
+            if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
+                return  # It is back too, if the object that it joins turns up.
+            if self._awaits_successor(copy, going.keys()):
+                if key not in self._missing and not fates.is_retained(copy):
+                    await self._effects.clear_away(key, kept)
+                self._missing.add(key)
+            elif gone and node and copy.path == node.path and not fates.is_retained(copy):
+                await self._effects.clear_away(key, kept)
+                ledger.forget(key)
+            else:
+                await self._remove(kept, "delete first" if copy.ready else "its create did not complete", key)
+
+        failures = await self._cleanup.delete(list(going.values()), remove)
+        self._note_freed(going.values())
+        if node:
+            self._of(node).deleted += [copy for copy in lost if copy.key not in ledger.copies]
+        if failures:
+            raise Halt(failures[0])
+
+    def _awaits_successor(self, lost: Copy, going: Set[str]) -> bool:
+        if self._fates.health(lost) is not Health.MISSING or lost.key in self._tree.chosen:
+            return False
+        change, node = self._course.changes.get(lost.path), self._tree.nodes.get(lost.path)
+        is_remade = change is not None and change.action is not Action.DELETE and not (node and node.done)
+        has_a_stack = going.isdisjoint(holder.key for holder in self._ledger.holders(lost))
+        return lost.current and is_remade and has_a_stack and can_turn_up(lost)
+
+    async def _remove(self, is_kept: Callable[[str], bool], reason: str, key: str) -> None:
+        copy = self._ledger.copies[key]
+        if key in self._course.left:
+            return
+        if self._fates.is_retained(copy):
+            self._effects.release(key)
+            return
+        for holder in reversed(list(self._ledger.holders(copy))):  # Its pause comes before its contents go.
+            if holder.key in self._course.doomed:
+                await self._hooks.before_delete(holder)
+        await self._hooks.before_delete(copy)
+        self._keep_claims_on_broken(copy)
+        self._ledger.amend(key, policy=self._course.policies.get(key, copy.policy))
+        await self._effects.delete(key, is_kept, reason)
+        await self._hooks.after_delete(copy)
+
+    def _keep_claims_on_broken(self, copy: Copy) -> None:
+        """A broken object cannot let go of an attachment, and so holds its claims until it is deleted itself."""
+        kind = kind_of(copy)
+        for end in self._ledger.used_by(copy) if kind.attachment and not copy.lent else ():
+            if end.key in self._course.doomed and self._fates.health(end) is Health.BROKEN:
+                self._ledger.amend(end.key, seeking=tuple(sorted({*end.seeking, *kind.holdings(copy)})))
+
+    async def _give_back(self, failed: Copy, taken: _Taken) -> None:
+        copies = self._ledger.copies
+        claims = [(key, claim) for key, claim in taken.claims if key in copies and claim in copies[key].lent]
+        # The same definition would only fail again.
+        same = any(it.path == failed.path and identical(it.properties, failed.properties) for it in taken.deleted)
+        deleted = [] if same else taken.deleted
+        if claims or deleted:
+            await self._scrap(failed)
+        for key, claim in claims:
+            with self._effects.explained(copies[key]):
+                await self._effects.hand_back(key, claim)
+        new_ids: dict[str, str] = {}
+        for copy in _in_making_order(deleted):
+            await self._recreate(copy, new_ids)
+
+    async def _scrap(self, failed: Copy) -> None:
+        """Deletes the failed copy's object. A leaf's record stays, to show what went wrong."""
+        if is_holder(failed):
+            self._tree.chosen -= {it.key for it in self._fates.with_dependants(failed)}
+            await self._delete_first(None, [failed])
+            return
+        with self._effects.explained(failed):
+            await self._effects.unmake(failed.key)
+        self._ledger.amend(failed.key, id=None, data={})
+        self._ledger.clear(Intent, failed.key)
+
+    async def _recreate(self, old: Copy, new_ids: dict[str, str]) -> None:
+        kind = kind_of(old)
+        if not kind.service:
+            self._ledger.put(old)
+            return
+        copy = replace(
+            old,
+            key=new_key(self._tree.world.random),
+            serial=self._ledger.next_serial(),
+            id=None,
+            ready=False,
+            epoch=self._ledger.root.epoch,
+            last_update=None,
+            properties=_with_ids(old.properties, new_ids),
+            uses=tuple(new_ids.get(used, used) for used in old.uses),
+            attributes={},
+            live={},
+            data={},
+            seeking=(),
+            lent=(),
+        )
+        self._ledger.put(copy)
+        await self._effects.create(copy.key)
+        new_ids[str(old.id)] = str(self._ledger.copies[copy.key].id)
+
+
+def _in_making_order(copies: Sequence[Copy]) -> list[Copy]:
+    """Each after the objects that it uses, and otherwise as they were first made."""
+    by_id = {copy.id: copy for copy in copies}
+    ordered: dict[str, Copy] = {}
+    visited: set[str] = set()
+
+    def add(copy: Copy) -> None:
+        if copy.key not in visited:
+            visited.add(copy.key)
+            for used in copy.uses:
+                if used in by_id:
+                    add(by_id[used])
+            ordered[copy.key] = copy
+
+    for copy in sorted(copies, key=lambda copy: copy.serial):
+        add(copy)
+    return list(ordered.values())
+
+
+def _with_ids(value: Value, new_ids: Mapping[str, str]) -> Value:
+    if isinstance(value, dict):
+        return {key: _with_ids(item, new_ids) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_ids(item, new_ids) for item in value]
+    return new_ids.get(value, value) if isinstance(value, str) else value

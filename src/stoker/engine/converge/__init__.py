@@ -1,0 +1,1 @@
+"""The walk that a plan and an apply share: evaluate, resolve names, choose a copy, decide."""

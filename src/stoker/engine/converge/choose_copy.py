@@ -1,0 +1,109 @@
+"""Picks the copy that serves a resource, if one does, and decides what it needs."""
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.decide import NEW, Decision, Recorded, decide
+from stoker.engine.converge.name_lookup import NameLookup, Resolved
+from stoker.engine.converge.rollback_rules import former_values, is_harmless, must_stay, without_harm
+from stoker.engine.converge.tree import Node
+from stoker.engine.converge.wanted import Wanted
+from stoker.engine.state.ledger import kind_of, unplaced
+from stoker.engine.state.observe import observe_if_in_doubt
+from stoker.model.errors import Problem
+from stoker.model.records import Copy, Health
+from stoker.resources.base import ResourceType
+
+Candidate = tuple[Decision, Recorded, Resolved]
+
+FIXED_EXTERNAL_ID = "external_id cannot be added, removed or changed, nor the type with it"
+_NEW_EXTERNAL_ID = "Let go of the object with `stoker release`, which leaves it in the cloud, then apply or adopt."
+
+
+async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> list[Problem]:
+    """Fills in the node's decision, and returns what stands in its way."""
+    best = await _best(node, kind, wanted, names)
+    while best and best[0].reuses and _is_going(node, best[1].copy):  # Another step needed its claim meanwhile.
+        best = await _best(node, kind, wanted, names)
+    if best and best[0].reuses:
+        decision, node.recorded, resolved = best
+        node.key = node.recorded.copy.key
+        node.stack.tree.chosen.add(node.key)
+    else:
+        decision, node.recorded = best[:2] if best else (NEW, None)
+        resolved = await names.resolve(node, kind, wanted, None)
+    node.wanted, node.lookups, node.decision = resolved.wanted, resolved.lookups, decision
+    # A server's callers expect that update to be accepted, and to fail.
+    deferred = ("external_id",) if node.stack.tree.options.served and node.stack.tree.planning else ()
+    return resolved.problems + [_refusal(node, name) for name in decision.refused if name not in deferred]
+
+
+async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> Candidate | None:
+    """The copy in use, if it can serve; then an older one that fits; else the copy in use, to be replaced."""
+    tree = node.stack.tree
+    name = node.definition.name
+    copies = tree.ledger.copies_of(node.stack.recorded_id, name) or tree.ledger.copies_of(
+        unplaced(node.stack.path), name
+    )
+    if len(copies) > 1:
+        before = tree.options.restoring or ()
+        copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))
+    candidates = []
+    for copy in copies:
+        candidates.append(await _judge(node, kind, wanted, names, copy))
+        if candidates[0][0].reuses:
+            return candidates[0]
+    if fitting := [candidate for candidate in candidates if candidate[0].reuses and not candidate[0].refused]:
+        return min(fitting, key=lambda candidate: len(candidate[0].edited))
+    if candidates and candidates[0][1].seen.health is Health.BROKEN:  # With no other to take its place.
+        candidates[0] = _spared(node, kind, candidates[0])
+    return max(candidates, key=lambda candidate: (candidate[0].reuses, candidate[1].copy.current), default=None)
+
+
+def _spared(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
+    """The candidate without the changes that would replace or wipe a copy that must stay."""
+    tree, (decision, recorded, resolved) = node.stack.tree, candidate
+    is_in_use = recorded.copy.key in tree.options.restoring if tree.options.restoring else recorded.copy.current
+    is_usable = recorded.copy.kind == kind.name and recorded.seen.health is not Health.MISSING
+    is_usable = is_usable and recorded.copy.ready and not _is_going(node, recorded.copy)
+    if is_harmless(decision) or not (is_in_use and is_usable and must_stay(tree.ledger, tree.options, recorded.copy)):
+        return candidate
+    former = former_values(tree.options, recorded.copy)
+    decision, resolved.wanted = without_harm(kind, resolved.wanted, recorded, decision, former)
+    return decision, recorded, resolved
+
+
+async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup, copy: Copy) -> Candidate:
+    tree = node.stack.tree
+    ledger, options = tree.ledger, tree.options
+    trusted = copy.current and node.stack.in_use and not options.observing
+    seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
+    # A rollback returns to what was there, marked or not.
+    mark = None if options.restoring and copy.key in options.restoring else ledger.marks.get(copy.key)
+    recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen)
+    resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
+    is_asked_for = options.covers(copy.path) and options.found_there(copy)
+    unprompted = is_asked_for and not (options.healing or options.rolling_back)
+    decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+    if decision.refused and options.rolling_back:  # A volume that has grown must not stop the rest from going back.
+        kept = {name: value for name, value in copy.properties.items() if name in decision.refused}
+        resolved.wanted = replace(resolved.wanted, properties={**resolved.wanted.properties, **kept})
+        decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+    candidate = decision, recorded, resolved
+    return candidate if seen.health is Health.BROKEN and not decision.reuses else _spared(node, kind, candidate)
+
+
+def _is_going(node: Node, copy: Copy) -> bool:
+    ledger = node.stack.tree.ledger
+    return copy.key not in ledger.copies or ledger.is_being_deleted(copy)
+
+
+def _refusal(node: Node, name: str) -> Problem:
+    if name == "external_id":
+        where = node.definition.position.at(name).location
+        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", where, _NEW_EXTERNAL_ID)
+    where = node.definition.position.at("properties", name).location
+    hint = (
+        "Put the old value back. Or add a second resource with the new value, and remove this one once nothing "
+        "in it is needed: removing or renaming a resource deletes its object, with any data."
+    )
+    return Problem(f"{node.label}: this change to {name} cannot be made to an existing object", where, hint)

@@ -1,0 +1,173 @@
+"""The one decision: what is wanted, what is recorded and what was observed, to an action. Pure."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.engine.converge.wanted import POLICY, Wanted
+from stoker.engine.state.ledger import is_replaced_if_broken
+from stoker.model.changes import Action, Disruption, worst
+from stoker.model.records import Copy, Health, Intent, Mark, Verb
+from stoker.model.values import Unknown, Value, identical, unknowns
+from stoker.resources.base import METADATA, Observation, ResourceType
+from stoker.resources.holder import HolderType
+from stoker.resources.schema import Update
+
+
+class Recorded(Struct, frozen=True):
+    copy: Copy
+    kind: ResourceType
+    intent: Intent | None
+    mark: Mark | None
+    seen: Observation
+
+
+class Decision(Struct, frozen=True):
+    action: Action
+    reuses: bool = False
+    """The recorded copy serves: it is kept, updated, or its create is resumed."""
+    edited: tuple[str, ...] = ()
+    """What differs between the wanted and the recorded definition."""
+    replacing: tuple[str, ...] = ()
+    """Those edits that cannot be made in place."""
+    refused: tuple[str, ...] = ()
+    """Those edits that cannot be made at all."""
+    repairs: tuple[str, ...] = ()
+    """What must be written again though it was not edited."""
+    notes: tuple[str, ...] = ()
+    """The reasons that are not edits."""
+    certain: bool = True
+    disruption: Disruption = Disruption.NONE
+    spares: bool = False
+    """The template asks for a replacement or a wipe, which a rollback has left for a later plan."""
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.edited + self.repairs))
+
+
+NEW = Decision(Action.CREATE)
+KEEP = Decision(Action.KEEP, reuses=True)
+
+
+def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted: bool = True) -> Decision:
+    """`unprompted` lets a type ask for replacement when nothing changed, which a heal or a rollback does not."""
+    copy, seen = recorded.copy, recorded.seen
+    if copy.external or wanted.external_id is not None:
+        return _of_external(kind, wanted, copy)
+    if seen.health is Health.MISSING:
+        return Decision(Action.CREATE, notes=(f"missing: {seen.detail}",))
+    if not copy.id and not recorded.intent:
+        return NEW
+    loss = recorded.kind.loss_of(copy) if copy.ready and wanted.policy != "Retain" else Disruption.NONE
+    if copy.kind != kind.name:
+        return Decision(Action.REPLACE, notes=(f"its type changes from {copy.type}",), disruption=loss)
+
+    edit = _of_opaque(kind, loss) if wanted.opaque else _of_edits(kind, wanted, copy, loss)
+    if notes := _grounds_to_replace(kind, wanted, recorded, unprompted):
+        return Decision(Action.REPLACE, edited=edit.edited, replacing=edit.replacing, notes=notes, disruption=loss)
+    if not copy.ready:
+        return _of_unfinished(kind, edit, copy)
+    return edit if edit.action is Action.REPLACE else _with_repairs(kind, wanted, recorded, edit, unprompted)
+
+
+def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, unprompted: bool) -> tuple[str, ...]:
+    notes: tuple[str, ...] = (recorded.mark.reason,) if recorded.mark else ()
+    if recorded.seen.health is Health.BROKEN and not recorded.seen.restorable and not is_left_broken(recorded):
+        notes += (f"broken: {recorded.seen.detail}",)
+    if unprompted and recorded.copy.ready and not wanted.opaque and (why := kind.always_replaced(wanted.properties)):
+        notes += (why,)
+    return notes
+
+
+def is_left_broken(recorded: Recorded) -> bool:
+    """An error state may pass or be repaired, so an object that holds data is replaced for it only by a mark."""
+    is_being_deleted = recorded.intent is not None and recorded.intent.verb is Verb.DELETE
+    is_broken = recorded.seen.health is Health.BROKEN and not recorded.seen.restorable
+    return is_broken and not is_being_deleted and not is_replaced_if_broken(recorded.copy)
+
+
+def _of_external(kind: ResourceType, wanted: Wanted, copy: Copy) -> Decision:
+    if not copy.ready:
+        return NEW
+    same_object = wanted.external_id == copy.id or isinstance(wanted.external_id, Unknown)
+    return KEEP if copy.external and same_object and copy.kind == kind.name else replace(KEEP, refused=("external_id",))
+
+
+def _of_unfinished(kind: ResourceType, edit: Decision, copy: Copy) -> Decision:
+    notes = ("its create did not complete",)
+    if isinstance(kind, HolderType) and edit.reuses:
+        return replace(edit, action=Action.UPDATE, notes=notes)
+    if edit.action is Action.KEEP:
+        return Decision(Action.CREATE, reuses=True, notes=notes)
+    action = Action.REPLACE if copy.id else Action.CREATE
+    return Decision(action, edited=edit.edited, replacing=edit.replacing, notes=notes, certain=edit.certain)
+
+
+def _of_opaque(kind: ResourceType, loss: Disruption) -> Decision:
+    notes = ("its properties are not known yet",)
+    if isinstance(kind, HolderType):
+        return Decision(Action.UPDATE, reuses=True, notes=notes, certain=False)
+    return Decision(Action.REPLACE, notes=notes, certain=False, disruption=loss)
+
+
+def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) -> Decision:
+    new, old = wanted.properties, copy.properties
+    if identical(new, old) and identical(wanted.metadata, copy.metadata) and wanted.policy == copy.policy:
+        return KEEP
+    differing = [name for name in {**new, **old} if not identical(new.get(name), old.get(name))]
+    rules = {name: kind.rule(name, new, copy) for name in differing if not kind.same(name, new, copy)}
+    sure = {name for name in rules if _surely_differs(new.get(name), old.get(name))}
+    for name, value, was in ((METADATA, wanted.metadata, copy.metadata), (POLICY, wanted.policy, copy.policy)):
+        if not identical(value, was):
+            rules[name] = kind.metadata_update if name == METADATA else Update.IN_PLACE, Disruption.NONE
+            sure |= {name} if _surely_differs(value, was) else set()
+    if not rules:
+        return KEEP
+
+    edited = tuple(rules)
+    refused = tuple(name for name in edited if rules[name][0] is Update.REFUSE and name in sure)
+    if replacing := tuple(name for name in edited if rules[name][0] is Update.REPLACE):
+        certain = not sure.isdisjoint(replacing)
+        return Decision(Action.REPLACE, False, edited, replacing, refused, certain=certain, disruption=loss)
+    disruption = worst(*(disruption for _, disruption in rules.values()))
+    certain = any(rules[name][1] is disruption for name in sure)
+    return Decision(Action.UPDATE, True, edited, (), refused, certain=certain, disruption=disruption)
+
+
+def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, unprompted: bool) -> Decision:
+    repairs, notes = tuple(recorded.seen.drift), []
+    if repairs:
+        notes.append(f"{'restored' if recorded.seen.restorable else 'drifted'}: {recorded.seen.detail}")
+    if recorded.intent:
+        repairs += recorded.intent.changed
+        notes.append(recorded.intent.note or "its last update did not complete")
+    if unprompted and (always := kind.always_written(wanted.properties)):
+        repairs += always
+        notes.append("it asks to be updated every time")
+    if recorded.copy.lent:
+        notes.append("it takes back what it had handed over")
+    if not notes:
+        return edit
+    declared = [name for name in repairs if name in kind.properties]
+    disruption = worst(edit.disruption, *(kind.rule(name, wanted.properties, recorded.copy)[1] for name in declared))
+    # How far an unfinished update got shows only when it is taken up again.
+    certain = disruption is Disruption.NONE or (edit.certain and not recorded.intent)
+    return replace(
+        edit, action=Action.UPDATE, repairs=repairs, notes=tuple(notes), certain=certain, disruption=disruption
+    )
+
+
+def _surely_differs(new: Value, old: Value) -> bool:
+    pending = unknowns(new)
+    return not pending or any(part.differs for part in pending) or not identical(assume_unchanged(new, old), old)
+
+
+def assume_unchanged(new: Value, old: Value) -> Value:
+    """The new value, if every unknown in it that can turns out to be what it was."""
+    if isinstance(new, Unknown):
+        return new if new.differs else old
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: assume_unchanged(item, old[key]) if key in old else item for key, item in new.items()}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(assume_unchanged, new, old))
+    return new

@@ -1,0 +1,153 @@
+"""Turns the names in properties and parameters into ids."""
+
+import asyncio
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.cloud import LOOKUPS, CloudError, UnknownName
+from stoker.engine.converge.plan_data import Course, Lookup
+from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.converge.type_availability import obstacle, unborrowable
+from stoker.engine.converge.wanted import Wanted
+from stoker.engine.state.ledger import kind_of
+from stoker.engine.state.masking import scrub
+from stoker.model.errors import Location, Problem, suggest
+from stoker.model.records import Copy
+from stoker.model.values import Value, identical, is_known, is_secret, reveal
+from stoker.resources.base import ResourceType, StepFailed
+from stoker.resources.coercion import INVALID, map_references
+from stoker.template import Parameter
+
+_SERVICES = {kind.partition(".")[0] for kind in LOOKUPS}
+
+
+class Resolved(Struct):
+    wanted: Wanted
+    lookups: dict[Lookup, Value] = {}
+    problems: list[Problem] = []
+
+
+class NameLookup:
+    def __init__(self, tree: Tree, course: Course) -> None:
+        self._tree = tree
+        self._course = course
+        self._restored = {it["path"]: it["names"] for it in (tree.options.restoring or {}).values()}
+        self.missed: set[Lookup] = set()
+
+    async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
+        """The wanted properties as they would be for this copy, or for a new one."""
+        may_borrow = not (self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None)
+        if may_borrow and (
+            problem := await unborrowable(node, kind, wanted.properties, copy.properties if copy else None)
+        ):
+            return Resolved(wanted, problems=[problem])
+        if kind.service is None or self._tree.options.offline:
+            return Resolved(wanted)
+        if copy is None and not node.open and (problem := await obstacle(node, kind)):
+            return Resolved(wanted, problems=[problem])
+        if wanted.external_id is not None or wanted.opaque:
+            return Resolved(wanted)
+        places: dict[Lookup, tuple[str | int, ...]] = {}
+
+        def note(lookup: str, name: Value, at: tuple[str | int, ...]) -> Value:
+            if isinstance(name, str):
+                places.setdefault((lookup, name), at)
+            return name
+
+        declared = kind.referring(wanted.properties)
+        map_references(declared, wanted.properties, note)
+        resolved = Resolved(wanted, {lookup: self._recall(node, lookup, copy) for lookup in places})
+        if new := [lookup for lookup, known in resolved.lookups.items() if known is None]:
+            await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
+        ids = resolved.lookups
+        properties = map_references(declared, wanted.properties, lambda k, name, _: ids.get((k, name), name))
+        used = *ids.values(), *kind.uses(properties, wanted.metadata, self._tree.peers)
+        resolved.wanted = replace(
+            wanted,
+            properties=await self._settle(node, kind, resolved, properties, copy),
+            names={f"{k}:{name}": found for (k, name), found in ids.items()},
+            uses=tuple(dict.fromkeys(found for found in used if isinstance(found, str))),
+        )
+        return resolved
+
+    async def check_parameters(self, stack: Stack) -> tuple[list[Problem], list[Problem]]:
+        """Holds new values to their cloud constraints. Returns the problems, and what is unsupported."""
+        problems, unsupported, asks = [], [], []
+        for parameter in stack.template.parameters.values():
+            for kind in parameter.lookups:
+                if kind in LOOKUPS:
+                    names = self._names_to_check(stack, parameter, kind)
+                    asks += [self._ask_for_parameter(stack, parameter, (kind, name)) for name in names]
+                    continue
+                message = f"parameter {parameter.name}: the custom constraint '{kind}' is"
+                if "." in kind and kind.partition(".")[0] not in _SERVICES:
+                    unsupported.append(Problem(f"{message} not supported", parameter.position.location))
+                else:
+                    problems.append(Problem(f"{message} unknown", parameter.position.location, suggest(kind, LOOKUPS)))
+        answers = await asyncio.gather(*asks) if asks else []
+        return problems + [problem for problem in answers if problem], unsupported
+
+    def _recall(self, node: Node, lookup: Lookup, copy: Copy | None) -> Value:
+        """The id that the name has without asking the cloud, or None."""
+        kind, name = lookup
+        provider = self._tree.nodes.get(self._course.links.get((node.path, lookup), ""))
+        if provider and provider.decision:
+            return reveal(provider.reference())
+        if pinned := self._restored.get(node.path, {}).get(f"{kind}:{name}"):
+            return pinned
+        if copy and not self._tree.options.refresh_names and (pinned := copy.names.get(f"{kind}:{name}")):
+            return pinned
+        return name if self._is_own_id(kind, name) else None
+
+    def _is_own_id(self, kind: str, name: str) -> bool:
+        """A key pair's id is its name, which a network or an image may have too."""
+        copy = self._tree.ledger.with_id(name)
+        return copy is not None and kind_of(copy).lookup == kind
+
+    def _names_to_check(self, stack: Stack, parameter: Parameter, kind: str) -> list[str]:
+        value = reveal(stack.parameters[parameter.name])
+        unchanged = stack.recorded_id and identical(value, stack.previous_parameters.get(parameter.name))
+        if self._tree.options.offline or stack.open or unchanged:
+            return []
+        names = [str(item) for item in (value if isinstance(value, list) else [value]) if item and is_known(item)]
+        # A nested stack may be given the name of something that its tree is about to make.
+        offered = self._course.offered if stack.holder else ()
+        return [name for name in names if (kind, name) not in offered and not self._is_own_id(kind, name)]
+
+    async def _ask_for_property(self, node: Node, into: Resolved, lookup: Lookup, at: tuple[str | int, ...]) -> None:
+        try:
+            into.lookups[lookup] = await self._tree.world.cloud.resolve(*lookup)
+        except CloudError as error:
+            into.lookups[lookup] = INVALID
+            if not node.open:
+                subject = f"{node.label}: {'.'.join(map(str, at))}"
+                where = node.definition.position.at("properties", *at).location
+                into.problems.append(self._miss(lookup, error, subject, where, secret=at[0] in into.wanted.secrets))
+
+    async def _ask_for_parameter(self, stack: Stack, parameter: Parameter, lookup: Lookup) -> Problem | None:
+        try:
+            await self._tree.world.cloud.resolve(*lookup)
+        except CloudError as error:
+            secret = is_secret(stack.parameters[parameter.name])
+            return self._miss(lookup, error, f"parameter {parameter.name}", parameter.position.location, secret=secret)
+        return None
+
+    def _miss(self, lookup: Lookup, error: CloudError, subject: str, where: Location, *, secret: bool) -> Problem:
+        self.missed.add(lookup)
+        if secret:  # The nearest names would give it away too.
+            return Problem(f"{subject}: {scrub(str(error), [lookup[1]])}", where)
+        return Problem(f"{subject}: {error}", where, error.hint if isinstance(error, UnknownName) else "")
+
+    async def _settle(
+        self, node: Node, kind: ResourceType, into: Resolved, properties: dict[str, Value], copy: Copy | None
+    ) -> Mapping[str, Value]:
+        try:
+            if not self._tree.options.importing:  # Heat has made it already.
+                kind.vet(properties, into.wanted.metadata, copy, self._tree.peers)
+            return dict(await kind.settle(self._tree.world.cloud, properties, copy, self._tree.peers))
+        except (CloudError, StepFailed) as error:
+            message = scrub(str(error), [properties.get(name) for name in into.wanted.secrets])
+            into.problems.append(Problem(f"{node.label}: {message}", node.definition.position.location))
+            return properties

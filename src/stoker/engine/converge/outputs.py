@@ -1,0 +1,55 @@
+"""Evaluates a stack's outputs."""
+
+import asyncio
+from functools import partial
+
+from msgspec import Struct
+
+from stoker.cloud import NotFound
+from stoker.engine.converge.tree import Stack, Tree
+from stoker.engine.state.ledger import kind_of
+from stoker.engine.state.observe import observe
+from stoker.model.errors import InputError
+from stoker.model.records import Copy
+from stoker.model.values import Value, known_part
+
+
+class Outputs(Struct):
+    values: dict[str, Value] = {}
+    errors: dict[str, str] = {}
+    """As in Heat, an output that cannot be worked out is null, and leaves its stack whole."""
+
+
+async def outputs_of(stack: Stack) -> Outputs:
+    outputs = Outputs(dict.fromkeys(stack.template.outputs))
+    for name in stack.template.outputs:
+        try:
+            value = await stack.tree.fetching(partial(stack.output, name))
+            outputs.values[name] = known_part(value) if stack.tree.options.is_partial else value
+        except InputError as error:
+            served, problems = stack.tree.options.served, stack.tree.secrets.discreet(error.problems)
+            outputs.errors[name] = "; ".join(it.in_heat if served and it.in_heat else str(it) for it in problems)
+        except NotFound:
+            outputs.errors[name] = "it reads an object that no longer exists"
+    return outputs
+
+
+async def live_outputs(tree: Tree, *, changed: bool) -> Outputs:
+    """The root's outputs, with the attributes that other resources change as they are now."""
+    outputs, read = await _evaluate(tree)
+    if stale := [copy for copy in read if changed or not copy.live]:
+        await asyncio.gather(*(_refresh(tree, copy) for copy in stale))
+        outputs, _ = await _evaluate(tree)
+    return outputs
+
+
+async def _evaluate(tree: Tree) -> tuple[Outputs, list[Copy]]:
+    read = tree.read_live()
+    outputs = await outputs_of(tree.stacks[""])
+    return outputs, [node.copy for node in read.values() if node.copy]
+
+
+async def _refresh(tree: Tree, copy: Copy) -> None:
+    seen, declared = await observe(tree.world, tree.ledger, copy), kind_of(copy).attributes
+    if live := {name: value for name, value in seen.attributes.items() if name in declared and declared[name].live}:
+        tree.ledger.amend(copy.key, live=live)

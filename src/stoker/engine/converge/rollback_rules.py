@@ -1,0 +1,148 @@
+"""A rollback undoes only its own operation. It leaves older data, and what is protected, for a later plan to show."""
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.decide import Decision, Recorded, decide
+from stoker.engine.converge.wanted import Wanted
+from stoker.engine.state.ledger import Ledger, holds_data, is_replaced_if_broken
+from stoker.engine.state.options import Options
+from stoker.model.changes import Disruption
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Health, LastUpdate, Spared
+from stoker.model.values import Value, identical
+from stoker.resources.base import METADATA, ResourceType
+
+
+def is_own(options: Options, copy: Copy) -> bool:
+    """Whether the running operation has made the copy."""
+    return options.began is not None and copy.epoch >= options.began
+
+
+def note_update(ledger: Ledger, options: Options, copy: Copy, decision: Decision) -> LastUpdate | None:
+    """What a rollback of this operation will need to know of an update that is about to be made."""
+    if options.rolling_back or not holds_data(copy):
+        return copy.last_update
+    own, intent = _own_update(options, copy), ledger.intents.get(copy.key)
+    # An earlier operation may have written these already, so their recorded values are not what the object had.
+    unsure = intent.changed if intent else ()
+    former = {name: copy.properties.get(name) for name in decision.changed if name not in unsure}
+    wiped = decision.disruption is Disruption.DATA_LOSS or bool(own and own.wiped)
+    return LastUpdate(ledger.root.epoch, {**former, **(own.former if own else {})}, wiped)
+
+
+def former_values(options: Options, copy: Copy) -> Mapping[str, Value]:
+    """In a rollback: the properties that its operation has changed, as they were before."""
+    own = _own_update(options, copy) if options.rolling_back else None
+    return own.former if own else {}
+
+
+def _own_update(options: Options, copy: Copy) -> LastUpdate | None:
+    last = copy.last_update
+    return last if last and options.began is not None and last.epoch >= options.began else None
+
+
+def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:
+    """Whether this operation may neither replace nor wipe the copy, whatever its template says."""
+    if options.rolling_back:
+        is_precious = (copy.ready and holds_data(copy)) or (copy.id and ledger.root.protection_of(copy.path))
+        return bool(is_precious) and not is_own(options, copy) and not _is_given_up(ledger, options, copy)
+    # A heal or a resize goes by the stored template, but is not the update that a rollback has left this for.
+    if copy.spared is Spared.NO or not (options.healing or options.resizing):
+        return False
+    finding = ledger.findings.get(copy.key)
+    needs_healing = finding and finding.finding is Health.BROKEN and is_replaced_if_broken(copy)
+    is_marked = any(it.key in ledger.marks for it in (copy, *ledger.holders(copy)))
+    return not is_marked and not (needs_healing and copy.spared is Spared.CHANGE)
+
+
+def may_not_go(ledger: Ledger, options: Options, copy: Copy) -> bool:
+    """Likewise for a delete. A resize may drop a member that the template has, whatever a rollback did to it."""
+    return must_stay(ledger, options, copy) and (options.rolling_back or copy.spared is Spared.DELETE)
+
+
+def _is_given_up(ledger: Ledger, options: Options, copy: Copy) -> bool:
+    """A server or the like whose delete or wipe was announced, and has stopped half way. A volume never is."""
+    own = _own_update(options, copy)
+    has_failed_to_wipe = own is not None and own.wiped and bool(copy.error)
+    return (has_failed_to_wipe or ledger.is_being_deleted(copy)) and is_replaced_if_broken(copy)
+
+
+def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]) -> set[str]:
+    """The keys of the doomed copies among these, and of those that they are in, use or depend on."""
+    within: dict[str, list[Copy]] = {}
+    for copy in (ledger.copies[key] for key in doomed):
+        for path in lineage(copy.path):
+            within.setdefault(path, []).append(copy)
+
+    def needed_by(copy: Copy) -> Iterator[Copy]:
+        yield from (*ledger.holders(copy), *ledger.used_by(copy))
+        # An object that came later cannot be what it was made with.
+        yield from (it for path in copy.needs for it in within.get(path, ()) if it.ready and it.serial < copy.serial)
+
+    pending = list(staying)
+    found = {copy.key for copy in pending}
+    while pending:
+        for copy in needed_by(pending.pop()):
+            if copy.key in doomed and copy.key not in found and not ledger.is_being_deleted(copy):
+                found.add(copy.key)
+                pending.append(copy)
+    return found & doomed
+
+
+def is_harmless(decision: Decision) -> bool:
+    return decision.reuses and decision.disruption is not Disruption.DATA_LOSS
+
+
+def without_harm(
+    kind: ResourceType, wanted: Wanted, recorded: Recorded, decision: Decision, former: Mapping[str, Value]
+) -> tuple[Decision, Wanted]:
+    """Decides again. Each property that would replace or wipe the copy goes back only to its `former` value."""
+    copy, seen, intent = recorded.copy, recorded.seen, recorded.intent
+
+    def wipes(name: str) -> bool:
+        return name in kind.properties and kind.rule(name, wanted.properties, copy)[1] is Disruption.DATA_LOSS
+
+    def may_be_written(name: str) -> bool:
+        return name in former or not wipes(name)
+
+    untouched = replace(
+        recorded,
+        mark=None,
+        intent=intent and replace(intent, changed=tuple(filter(may_be_written, intent.changed))),
+        seen=replace(
+            seen,
+            health=Health.UNKNOWN if seen.health is Health.BROKEN else seen.health,
+            drift={name: found for name, found in seen.drift.items() if may_be_written(name)},
+        ),
+    )
+    harmful = {*decision.replacing, *decision.refused, *filter(wipes, decision.edited)}
+    as_they_are = {name: copy.properties.get(name) for name in harmful}
+    as_they_were = as_they_are | {name: value for name, value in former.items() if name in harmful}
+    all_as_it_is = {**dict.fromkeys([*wanted.properties, METADATA]), **copy.properties}
+    # Going back may take a replacement where going forward did not, and one change may hang on another.
+    for kept in (as_they_were, as_they_are, all_as_it_is):
+        rest = _keeping(wanted, copy, kept)
+        decision = decide(kind, rest, untouched, unprompted=False)
+        if decision.reuses and not decision.refused and all(map(may_be_written, decision.edited)):
+            break
+    is_all_undone = identical(rest.properties, wanted.properties) and identical(rest.metadata, wanted.metadata)
+    return (
+        (decision, wanted)
+        if is_all_undone and seen.health is not Health.BROKEN
+        else (replace(decision, spares=True), rest)
+    )
+
+
+def _keeping(wanted: Wanted, copy: Copy, kept: Mapping[str, Value]) -> Wanted:
+    properties = {name: value for name, value in wanted.properties.items() if name not in kept}
+    return replace(
+        wanted,
+        properties=properties | {name: value for name, value in kept.items() if value is not None},
+        metadata=copy.metadata if METADATA in kept else wanted.metadata,
+        secrets=tuple(dict.fromkeys((*wanted.secrets, *copy.secrets))),
+        names={**copy.names, **wanted.names},
+        uses=tuple(dict.fromkeys((*wanted.uses, *copy.uses))),
+        opaque=False,
+    )

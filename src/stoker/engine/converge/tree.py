@@ -1,0 +1,424 @@
+"""The wanted tree as a walk has opened it so far, and the values that its resources give their readers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from msgspec import Struct, field
+
+from stoker.engine.converge.decide import Decision, Recorded
+from stoker.engine.converge.plan_data import Lookup
+from stoker.engine.converge.wanted import Wanted
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.masking import Secrets, shown_id, tells
+from stoker.engine.state.options import Options
+from stoker.engine.state.type_context import CopyContext
+from stoker.engine.state.world import World
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Location, Problem, suggest
+from stoker.model.lazy import lazy
+from stoker.model.records import Copy
+from stoker.model.values import Unknown, Value, conceal
+from stoker.resources.base import METADATA, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
+from stoker.resources.schema import Attribute
+from stoker.template import AVAILABILITY_ZONES, Budget, Bundle, Definition, Implementation, Scope, select
+from stoker.template.cloudformation import region
+
+T = TypeVar("T")
+
+
+class _Unfetched(Exception):
+    """Ends an evaluation at once. A condition may read a pseudo parameter, and would remember an unknown."""
+
+
+class BadReference(InputError):
+    """Wrong whatever the values turn out to be, so it is an error even in an output."""
+
+
+class Tree(Struct, eq=False, dict=True):
+    world: World
+    ledger: Ledger
+    options: Options
+    planning: bool
+    nodes: dict[str, "Node"] = {}
+    stacks: dict[str, "Stack"] = {}
+    """By their holder's path."""
+    chosen: set[str] = set()
+    """The keys of the copies that stay."""
+    leaders: dict[str, set[str]] = {}
+    """By the path of each reader that follows an update from below: the stacks in focus that it reads."""
+    secrets: Secrets = field(default_factory=Secrets)
+    unfetched: dict[Hashable, Callable[[], Awaitable[object]]] = {}
+    """What the evaluation in hand has found that it needs from the cloud."""
+    zones: list[str] | None = None
+    live_reads: dict[str, "Node"] | None = None
+    """While the root's outputs are evaluated: the nodes whose live attributes they read."""
+
+    @lazy
+    def budget(self) -> Budget:
+        """What the values of all its stacks come to."""
+        return Budget(self.world.limits)
+
+    @property
+    def peers(self) -> Peers:
+        return _Peers(self)
+
+    async def fetching(self, evaluate: Callable[[], T]) -> T:
+        """Evaluates, and does so again if that turns out to need values from the cloud, which are fetched together."""
+        while True:
+            try:
+                value = evaluate()
+            except (InputError, _Unfetched):
+                if not self.unfetched:
+                    raise
+            if not self.unfetched:
+                return value
+            fetches, self.unfetched = self.unfetched, {}
+            for outcome in await asyncio.gather(*(fetch() for fetch in fetches.values()), return_exceptions=True):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+
+    def for_apply(self, world: World, inferred: Mapping[str, Iterable[str]]) -> "Tree":
+        """A plan's tree. What it could not know is evaluated again."""
+        self.world, self.planning, self.live_reads = world, False, None
+        for stack in self.stacks.values():
+            stack.forget_values()
+        for path, others in inferred.items():
+            if node := self.nodes.get(path):
+                node.needs = (*node.declared_needs, *others)
+        return self
+
+    def read_live(self) -> dict[str, "Node"]:
+        """From now on attributes are read as the root's outputs see them. Returns where the readings are noted."""
+        for stack in self.stacks.values():
+            stack.forget_values()
+        self.live_reads = {}
+        return self.live_reads
+
+    def project(self) -> Value:
+        return Unknown("", "OS::project_id") if self.options.offline else self.account()[0]
+
+    def account(self) -> Sequence[str]:
+        """The project's id, and the region."""
+        if account := self.world.cloud.known_account:
+            return account
+        self.unfetched["account"] = self.world.cloud.account
+        raise _Unfetched
+
+    def availability_zones(self) -> Value:
+        if self.zones is None and not self.options.offline:
+            self.unfetched["zones"] = self._fetch_zones
+            raise _Unfetched
+        return Unknown("", "Fn::GetAZs") if self.zones is None else self.zones
+
+    async def _fetch_zones(self) -> None:
+        reply = await self.world.cloud.get("compute", "/os-availability-zone")
+        self.zones = [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]
+
+
+class _Peers(Struct, frozen=True):
+    tree: Tree
+
+    def __call__(self, value: Value) -> tuple[str, Properties] | None:
+        tree = self.tree
+        copy = self.record(value)
+        node = tree.nodes.get(copy.path if copy else value.path if isinstance(value, Unknown) else "")
+        if node and node.kind and node.wanted and (copy is None or copy.key in tree.chosen):
+            return node.kind.name, node.wanted.properties
+        return (copy.kind, copy.properties) if copy else None
+
+    def record(self, value: Value) -> Copy | None:
+        return self.tree.ledger.with_id(value) if isinstance(value, str) else None
+
+    def config(self, value: Value) -> Properties | None:
+        copy = self.record(value)
+        if not (copy and copy.external) and (peer := self(value)):
+            return peer[1]
+        if found := self.tree.world.find_config(value) if isinstance(value, str) else None:
+            return {"group": found.group, "config": found.body, "inputs": found.inputs, "outputs": found.outputs}
+        return None
+
+
+class Node(Struct, eq=False):
+    """One resource in a walk."""
+
+    stack: "Stack"
+    definition: Definition
+    path: str
+    open: bool
+    """Whether it exists at all is not known yet."""
+    declared_needs: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    """With the inferred ones."""
+    hooks: tuple[str, ...] = ()
+    restricted: tuple[str, ...] = ()
+    kind: ResourceType | None = None
+    implementation: Implementation | None = None
+    wanted: Wanted | None = None
+    decision: Decision | None = None
+    recorded: Recorded | None = None
+    """The copy that the decision was about."""
+    key: str | None = None
+    """Of the copy that serves it."""
+    done: bool = False
+    """Its step has had its effect, so its copy tells the truth."""
+    frozen: bool = False
+    """It lies outside the operation's focus, and is taken as it is recorded."""
+    child: "Stack | None" = None
+    lookups: Mapping[Lookup, Value] = {}
+    """What each name in its properties resolved to."""
+
+    @property
+    def copy(self) -> Copy | None:
+        return self.stack.tree.ledger.copies.get(self.key or "")
+
+    @property
+    def group(self) -> "tuple[Node, HolderType] | None":
+        """For a member: its group, and the group's type."""
+        holder = self.stack.holder
+        if holder and isinstance(holder.kind, HolderType) and holder.kind.member:
+            return holder, holder.kind
+        return None
+
+    @property
+    def label(self) -> str:
+        """Its name in the file that defines it, so that one fault in many members is reported once."""
+        return group[0].label if (group := self.group) else self.definition.name
+
+    @property
+    def is_new(self) -> bool:
+        """Whether its readers are about to see an object that they have not seen before."""
+        return not self.done and not ((copy := self.copy) and copy.ready)
+
+    @property
+    def forbidden(self) -> str | None:
+        """The restricted action that its decision comes to. To make a lost object again is to replace it."""
+        if self.restricted and self.decision and self.recorded and self.recorded.copy.ready:
+            action = Action.REPLACE if self.decision.action is Action.CREATE else self.decision.action
+            return str(action) if action in self.restricted else None
+        return None
+
+    def reference(self) -> Value:
+        kind, wanted = self.kind, self.wanted
+        if self.open or not (kind and wanted and self.decision):
+            return Unknown(self.path)
+        if isinstance(kind, HolderType):
+            return kind.child_reference(self.child) if self.child else Unknown(self.path)
+        if not self.is_new and (copy := self.copy):
+            return kind.reference(copy) if shown_id(copy) == copy.id else conceal(kind.reference(copy))
+        if wanted.external_id is not None:
+            return conceal(wanted.external_id) if wanted.secrets else wanted.external_id
+        foreseen = kind.foresee_reference(wanted.properties)
+        if foreseen is None:
+            return Unknown(self.path, differs=self.decision.certain)
+        return conceal(foreseen) if tells(foreseen, wanted.properties, wanted.secrets) else foreseen
+
+    def attribute(self, path: Sequence[Value]) -> Value:
+        kind = self.kind
+        if kind is None or (isinstance(kind, HolderType) and not self.child):
+            return Unknown(self.path, str(path[0]) if path else "attributes")
+        if isinstance(kind, HolderType) and self.child:
+            return self.child.attribute_of_holder(kind, path)
+        if kind.free_form:  # Heat's validation lets such a null stand for any value.
+            return Unknown(self.path, str(path[0])) if path and self.stack.tree.options.validating else None
+        if not path:
+            return {name: self.attribute([name]) for name in kind.attributes if name != "show"}
+        if (declared := self.declared(path[0])) is None:
+            raise BadAttribute(f"has no attribute '{path[0]}'", suggest(path[0], kind.attributes))
+        value = self._value(kind, path[0], declared)
+        secrets = self.stack.tree.secrets
+        if declared.secret:
+            secrets.learn(conceal(value))
+        # An object may show the name of another, as a port shows its network's.
+        secret = declared.secret or declared.depends_on(self._secrets())
+        value = select(conceal(value) if secret else value, path[1:])
+        return conceal(value) if kind.service and secrets.are_in(value) else value
+
+    def declared(self, attribute: str) -> Attribute | None:
+        return self.kind.attribute(attribute, self.wanted.properties if self.wanted else {}) if self.kind else None
+
+    def alters(self, declared: Attribute) -> bool:
+        """Whether this step gives the attribute a new value."""
+        return self.is_new or (self.decision is not None and declared.depends_on(self.decision.changed))
+
+    def _secrets(self) -> tuple[str, ...]:
+        return (self.wanted.secrets if self.wanted else ()) + (copy.secrets if (copy := self.copy) else ())
+
+    def _value(self, kind: ResourceType, name: str, declared: Attribute) -> Value:
+        if self.open or not (self.wanted and self.decision):
+            return Unknown(self.path, name)
+        copy, tree = self.copy, self.stack.tree
+        if copy is None or (not self.done and self.alters(declared)):
+            foreseen = kind.foresee(self.wanted.properties) if self.wanted.external_id is None else {}
+            differs = self.is_new and self.decision.certain and declared.fresh
+            return foreseen.get(name, Unknown(self.path, name, differs))
+        if declared.on_demand and name not in copy.attributes:
+            if not tree.planning:
+                tree.unfetched[self.path, name] = partial(self._fetch, kind, copy, name)
+            return Unknown(self.path, name)
+        if declared.live and tree.live_reads is not None:
+            tree.live_reads[self.path] = self
+            return copy.live.get(name, copy.attributes.get(name))
+        return copy.attributes.get(name)
+
+    async def _fetch(self, kind: ResourceType, copy: Copy, name: str) -> None:
+        ledger = self.stack.tree.ledger
+        try:
+            value = await kind.fetch(CopyContext(self.stack.tree.world, ledger, copy), name)
+        except StepFailed as error:
+            raise InputError(Problem(f"{self.path}.{name}: {error}")) from None
+        ledger.amend(copy.key, attributes={name: value, **ledger.copies[copy.key].attributes})
+
+
+class Stack:
+    """One opened stack. Its template's functions read it, and so does its holder."""
+
+    def __init__(self, tree: Tree, bundle: Bundle, holder: Node | None, child: Child) -> None:
+        self.tree = tree
+        self.bundle = bundle
+        self.holder = holder
+        self.path = holder.path if holder else ""
+        self.template = child.template
+        self.data = child.data
+        self.open = child.open or bool(holder and holder.open)
+        copy = holder.copy if holder else None
+        self.in_use: bool = not holder or (holder.stack.in_use and not (copy and copy.ready and not copy.current))
+        """If not, it is an earlier stack that is being taken back."""
+        self.nodes: dict[str, Node] = {}
+        self.rolling: Rolling | None = None
+        self.spares: dict[str, Node] = {}
+        """A group's temporary members, which nothing reads."""
+        self.parameters = _Parameters(self, child.parameters)
+        tree.secrets.learn(dict(child.parameters))
+        self.previous_parameters: Mapping[str, Any] = recorded_parameters(tree.ledger, holder)
+        self._values: dict[tuple[str, ...], Value] = {}
+        facade = _facade(holder.wanted) if holder and holder.wanted else None
+        self.scope = Scope(self.template, bundle, self.parameters, self, facade, tree.budget)
+
+    @property
+    def recorded_id(self) -> str | None:
+        """None in a plan, for a stack that is yet to be made."""
+        if self.holder is None:
+            return self.tree.ledger.root.id if self.tree.ledger.root.epoch else None
+        return copy.id if (copy := self.holder.copy) else None
+
+    @property
+    def has_own_template(self) -> bool:
+        """Whether a caller has given it one in place of its holder's."""
+        edit = self.tree.ledger.edits.get(self.recorded_id or "")
+        return bool(edit and edit.input.template)
+
+    @lazy
+    def is_mixed(self) -> bool:
+        """Whether its resources are of several types."""
+        return len({it.type for it in self.template.resources.values()}) > 1
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.nodes)
+
+    def id(self) -> Value:
+        return self.recorded_id or self._unknown("")
+
+    def name(self) -> Value:
+        if self.holder is None:
+            return self.tree.ledger.root.name or Unknown("", "OS::stack_name")
+        return copy.physical_name if (copy := self.holder.copy) else self._unknown("OS::stack_name")
+
+    def arn(self) -> Value:
+        if not self.recorded_id:
+            return self._unknown("")
+        return f"arn:openstack:heat::{self.tree.project()}:stacks/{self.name()}/{self.recorded_id}"
+
+    def reference(self, name: str) -> Value:
+        return self._node(name).reference()
+
+    def read(self, name: str, path: Sequence[Value]) -> Value:
+        return self._node(name).attribute([str(path[0]), *path[1:]] if path else path)
+
+    def attribute(self, name: str, path: Sequence[Value], location: Location) -> Value:
+        try:
+            return self.read(name, path)
+        except BadAttribute as bad:
+            # Heat does not vet what an output asks of a holder or a deployment. Templates rely on that for groups and
+            # deployments, and clients for all.
+            kind = self.nodes[name].kind
+            is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.options.served)
+            fault = InputError if is_let_through or (kind and kind.deploys) else BadReference
+            function = self.template.language.spelt("get_attr")
+            raise fault(Problem(f"{function}: {name} {bad.message}", location, bad.hint)) from None
+        except InputError as error:
+            way = f"Error in {name} output {''.join(path[:1])}: "
+            raise type(error)(*(it.within(way) for it in error.problems)) from None
+
+    def output(self, name: str) -> Value:
+        def evaluate() -> Value:
+            output = self.template.outputs[name]
+            holds = self.scope.holds(output.condition)
+            value = None if holds is False else self.scope.evaluate(output.value)
+            return Unknown(self.path, name) if isinstance(holds, Unknown) else value
+
+        return self._remembered(("output", name), evaluate)
+
+    def attribute_of_holder(self, kind: HolderType, path: Sequence[Value]) -> Value:
+        try:
+            value = self._remembered(("attribute", *map(repr, path)), partial(kind.child_attribute, self, path))
+        except NoSuchMember:
+            if not self.open:
+                raise
+        return Unknown(self.path, str(path[0]) if path else "attributes") if self.open else value
+
+    def forget_values(self) -> None:
+        self._values.clear()
+
+    def _remembered(self, key: tuple[str, ...], evaluate: Callable[[], Value]) -> Value:
+        """A value may cost a pass over every member, and many resources may read it."""
+        if key in self._values:
+            return self._values[key]
+        value = evaluate()
+        if not self.tree.unfetched:
+            self._values[key] = value
+        return value
+
+    def _unknown(self, attribute: str) -> Unknown:
+        decision = self.holder.decision if self.holder else None
+        return Unknown(self.path, attribute, differs=not self.open and (decision is None or decision.certain))
+
+    def _node(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise NoSuchMember(f"has no member '{name}'", suggest(name, self.nodes))
+        return self.nodes[name]
+
+
+class _Parameters(dict[str, Value]):
+    """Works out a pseudo parameter only when it is read: the project's id may cost a login."""
+
+    def __init__(self, stack: Stack, values: Mapping[str, Value]) -> None:
+        super().__init__(values)
+        self._pseudo = {
+            "OS::stack_id": stack.id,
+            "OS::stack_name": stack.name,
+            "OS::project_id": stack.tree.project,
+            "AWS::StackId": stack.arn,
+            "AWS::StackName": stack.name,
+            "AWS::Region": lambda: region(stack.bundle.environment.parameter_defaults),
+            AVAILABILITY_ZONES: stack.tree.availability_zones,
+        }
+
+    def __missing__(self, name: str) -> Value:
+        return self._pseudo[name]()
+
+
+def recorded_parameters(ledger: Ledger, holder: Node | None) -> Mapping[str, Any]:
+    """The parameters with which a stack last completed."""
+    if holder is None:
+        return ledger.root.parameters
+    parameters: Mapping[str, Any] = copy.data.get("parameters", {}) if (copy := holder.copy) else {}
+    return parameters
+
+
+def _facade(wanted: Wanted) -> dict[str, Value]:
+    metadata = conceal(wanted.metadata) if METADATA in wanted.secrets else wanted.metadata
+    return {"metadata": metadata, "deletion_policy": wanted.policy, "update_policy": wanted.update_policy or {}}

@@ -1,0 +1,124 @@
+"""Holds a tree to its limits while it opens, as early as its size can be told."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from stoker.engine.converge.tree import Stack
+from stoker.model.errors import InputError, Problem
+from stoker.model.limits import Limits
+from stoker.resources.heat.resource_group import ResourceGroup
+from stoker.resources.registry import is_type
+from stoker.template import Bundle, Implementation, Overspent, Registry, Template
+
+
+class TreeLimits:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._least = 0
+        """The resources that are open, and those that their templates are sure to add."""
+        self._foreseen: dict[str, int] = {}
+        """How many of them are below each holder that is yet to open."""
+        self._in_templates: dict[Hashable, int] = {}
+        self._recursive = 0
+
+    def passed_limit(self, stack: Stack) -> Problem | None:
+        """Counts a stack that has just been opened."""
+        try:
+            self._count(stack)
+            _pay(stack)
+        except Overspent as error:
+            where = stack.holder.definition.position.location if stack.holder else stack.template.position.location
+            return self._limits.exceeded(error.limit, "the tree of stacks", where)
+        return None
+
+    def _count(self, stack: Stack) -> None:
+        depth = stack.path.count("/") + 1 if stack.holder else 0
+        if depth > self._limits.max_stack_depth:
+            raise Overspent("max_stack_depth")
+        self._count_recursion(stack)
+        size = len(stack.nodes)
+        for node in stack.nodes.values():
+            if node.implementation and not node.open:
+                definition = node.definition
+                below = self._below(stack.bundle, stack.template, node.implementation, definition.properties, depth)
+                self._foreseen[node.path] = below
+                size += below
+        self._least += size - self._foreseen.pop(stack.path, 0)
+        if max(self._least, _alike(stack) * size) > self._limits.max_resources:
+            raise Overspent("max_resources")
+
+    def _count_recursion(self, stack: Stack) -> None:
+        alike = [above for above in _above(stack) if above.template is stack.template]
+        if sum(above.parameters == stack.parameters for above in alike) >= 2:  # There would be no end.
+            raise Overspent("max_stack_depth")
+        self._recursive += bool(alike)
+        if self._recursive > self._limits.max_recursive_stacks:
+            raise Overspent("max_recursive_stacks")
+
+    def _below(self, bundle: Bundle, owner: Template, found: Implementation, properties: Any, depth: int) -> int:
+        """How many resources are sure to be nested in one that stands in `owner`, whatever the parameters."""
+        if not found.template and found.name != ResourceGroup.name:
+            return 0
+        if depth >= self._limits.max_stack_depth:
+            raise Overspent("max_stack_depth")
+        if found.template:
+            return self._in_template(bundle, found.template, found.registry, depth + 1)
+        match {"count": 1, **properties} if isinstance(properties, dict) else None:
+            case {"count": int(count), "resource_def": {"type": str(name)} as member} if count > 0:
+                return count * self._whole(
+                    bundle, owner, found.registry, "0", name, member.get("properties"), depth + 1
+                )
+        return 0
+
+    def _in_template(self, bundle: Bundle, template: Template, registry: Registry, depth: int) -> int:
+        key = template, registry.spent, registry.own if registry.own.sections else None
+        if key not in self._in_templates:
+            self._in_templates[key] = sum(
+                self._whole(bundle, template, registry, it.name, it.type, it.properties, depth)
+                for it in template.resources.values()
+                if it.condition is None
+            )
+        return self._in_templates[key]
+
+    def _whole(
+        self, bundle: Bundle, owner: Template, registry: Registry, name: str, type_: str, properties: Any, depth: int
+    ) -> int:
+        try:
+            found = bundle.resolve(type_, name, owner, registry, is_type)
+        except InputError:  # The walk says why, when it gets there.
+            return 1
+        return 1 + self._below(bundle, owner, found, properties, depth)
+
+
+def _pay(stack: Stack) -> None:
+    """For what is written out. A file is parsed once, but each stack that uses it stores its own values."""
+    budget, nodes = stack.tree.budget, stack.nodes.values()
+    given = stack.holder.wanted.properties if stack.holder and stack.holder.wanted else {}
+    # The holder has paid for a text that it hands down.
+    own = {name: it for name, it in stack.parameters.items() if not isinstance(it, str) or it != given.get(name)}
+    budget.spend_on(own, depth=-1)
+    if not stack.holder:
+        budget.spend(*stack.template.weight)
+    elif member := next((node.definition for node in nodes if node.group), None):
+        budget.spend_on([member.properties, member.metadata], times=len(nodes), depth=-1)
+    for node in nodes:
+        if node.implementation and node.implementation.template:
+            budget.spend(*node.implementation.template.weight)
+
+
+def _alike(stack: Stack) -> int:
+    """How many stacks are sure to be like this one, as the groups above it have members that are all alike."""
+    count = 1
+    while holder := stack.holder:
+        stack = holder.stack
+        others = (node for node in stack.nodes.values() if node is not holder) if holder.group else iter(())
+        other = next(others, None)
+        if other and other.definition.properties == holder.definition.properties and not stack.is_mixed:
+            count *= len(stack.nodes)
+    return count
+
+
+def _above(stack: Stack) -> Iterator[Stack]:
+    while stack.holder:
+        stack = stack.holder.stack
+        yield stack

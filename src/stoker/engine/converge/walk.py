@@ -1,0 +1,354 @@
+"""The one walk towards a wanted tree. A plan and an apply differ only in the actor that they give it."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from stoker.engine.apply.batch_gates import Barrier, BatchGates
+from stoker.engine.apply.nested_timeouts import NestedTimeouts
+from stoker.engine.converge.access_widening import widenings
+from stoker.engine.converge.choose_copy import choose
+from stoker.engine.converge.hidden_properties import HiddenProperties
+from stoker.engine.converge.name_lookup import NameLookup
+from stoker.engine.converge.nested_edits import edited
+from stoker.engine.converge.open_child import Around, with_notes
+from stoker.engine.converge.partial_update import PartialUpdate
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.stray_masks import StrayMasks
+from stoker.engine.converge.tree import Node, Stack, Tree, recorded_parameters
+from stoker.engine.converge.tree_limits import TreeLimits
+from stoker.engine.converge.type_availability import unknown_type
+from stoker.engine.converge.wanted import Evaluation, Wanted
+from stoker.engine.graph.cycles import cycles
+from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.state.awaiting_batch import as_settled
+from stoker.engine.state.group_members import members, unhealthy_keys
+from stoker.engine.state.ledger import TEMPLATE_RESOURCE
+from stoker.model.errors import InputError, Location, Problem
+from stoker.model.lazy import lazy
+from stoker.model.paths import join
+from stoker.model.values import Unknown, Value, identical, is_known, reveal
+from stoker.resources.base import ResourceType
+from stoker.resources.holder import Child, HolderType, Opening, Rolling
+from stoker.resources.registry import find_type, is_type
+from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind, facade_misfits
+
+Locate = Callable[[str], Location | None]
+"""Where a parameter is given its value."""
+
+_IMMUTABLE_IN_HEAT = "The following parameters are immutable and may not be updated: {}"
+
+
+class Actor(Protocol):
+    async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
+        """Takes the step, and says whether what waits for it may start."""
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        """A plan notes them and goes on; an apply raises."""
+
+    def warn(self, problems: Iterable[Problem]) -> None: ...
+
+    async def act(self, node: Node) -> None:
+        """Carries out the decision on a leaf."""
+
+    async def open(self, stack: Stack) -> None:
+        """Carries out the decision on the stack's holder, before its resources are visited."""
+
+    def fill(self, stack: Stack) -> None:
+        """The stack's resources are known now."""
+
+    async def close(self, stack: Stack) -> None: ...
+
+
+def opening(path: str) -> Key:
+    """A holder is two vertices: this one opens its stack, and its path is done when the stack is."""
+    return path, "open"
+
+
+class Converge:
+    def __init__(
+        self, tree: Tree, course: Course, walk: Walk, names: NameLookup, actor: Actor, rolls: BatchGates | None = None
+    ) -> None:
+        """A plan has no `rolls`: it takes all members at once, and finds the batches afterwards."""
+        self._tree = tree
+        self._course = course
+        self._walk = walk
+        self._names = names
+        self._actor = actor
+        self._rolls = rolls
+        self._focus = PartialUpdate(tree, names)
+        self._hidden = HiddenProperties()
+        self._masks = StrayMasks(tree)
+        self._size = TreeLimits(tree.world.limits)
+        self._troubled = unhealthy_keys(tree.ledger)
+        self._deadlines = NestedTimeouts(tree.world.clock)
+
+    async def run(self, bundle: Bundle) -> None:
+        self._add(opening(""), "", (), partial(self._open_root, bundle))
+        await self._walk.run()
+        while not self._walk.stopped and self._untangle():
+            await self._walk.run()
+        self._focus.keep_the_rest()
+
+    def _add(self, key: Key, path: str, after: Iterable[Key], step: Callable[[], Awaitable[None]]) -> None:
+        self._walk.add(key, after, partial(self._actor.attempt, path, step))
+
+    async def _open_root(self, bundle: Bundle) -> None:
+        environment = bundle.environment
+        child = Child(bundle.template, environment.parameters)
+        await self._open(bundle, None, child, environment.registry, environment.locate)
+
+    async def _open(
+        self,
+        bundle: Bundle,
+        holder: Node | None,
+        child: Child,
+        registry: Registry,
+        where: Locate,
+        rolling: Rolling | None = None,
+    ) -> None:
+        parameters = self._bind(bundle, holder, child, where) if child.template.parameters or child.parameters else {}
+        stack = Stack(self._tree, bundle, holder, replace(child, parameters=parameters))
+        self._report(*self._masks.in_stack(stack))
+        self._tree.stacks[stack.path] = stack
+        is_idle = holder is not None and holder.frozen and not self._focus.leads_through(holder.path)
+        if not is_idle:
+            await self._actor.open(stack)
+        stack.nodes = await self._tree.fetching(partial(self._nodes, stack, stack.template.resources, registry))
+        if rolling and not stack.has_own_template:
+            stack.rolling = rolling
+            spares = map(rolling.spare, self._course.spares.get(stack.path, ())) if rolling.spare else ()
+            stack.spares = self._nodes(stack, {it.name: it for it in spares}, registry)
+        nodes = [*stack.nodes.values(), *stack.spares.values()]
+        if holder:
+            holder.child = stack
+        self._tree.nodes.update((node.path, node) for node in nodes)
+        if problem := self._size.passed_limit(stack):
+            self._walk.stop()
+            raise InputError(problem)
+        self._add_visits(stack, nodes)
+        contents = opening(stack.path), *(node.path for node in nodes)
+        if is_idle:
+            self._walk.add(stack.path, contents)
+        else:
+            self._actor.fill(stack)
+            self._add(stack.path, stack.path, contents, partial(self._actor.close, stack))
+
+    def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
+        for barrier, after, step in self._rolls.barriers(stack) if self._rolls else ():
+            self._add(barrier, stack.path, (opening(stack.path), *after), step)
+        for node in nodes:
+            key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
+            needs = self._rolls.awaited(node) if self._rolls else node.needs
+            self._add(key, node.path, (opening(stack.path), *needs), partial(self._visit, node))
+
+    def _bind(self, bundle: Bundle, holder: Node | None, child: Child, where: Locate) -> Mapping[str, Value]:
+        options, declared, given = self._tree.options, child.template.parameters, child.parameters
+        if holder and holder.wanted and holder.wanted.opaque:
+            given = dict.fromkeys(declared, Unknown(""))
+        elif holder and holder.stack.holder and options.served and options.validating:
+            # Heat's validate lets an unknown property pass below the top template, and its create does not.
+            given = {name: value for name, value in given.items() if name in declared}
+        values, report = bind(
+            child.template,
+            given,
+            bundle.environment.parameter_defaults,
+            nested=holder is not None,
+            unset_ok=options.offline,
+            where=where,
+        )
+        previous = recorded_parameters(self._tree.ledger, holder)
+        self._actor.warn(report.warnings)
+        self._actor.refuse(report.problems + _changed_immutables(child.template, values, previous, options.served))
+        return values
+
+    def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:
+        nodes = {}
+        for name, definition in definitions.items():
+            holds = self._holds(stack, definition)
+            if holds is not False:
+                nodes[name] = Node(stack, definition, join(stack.path, name), open=stack.open or holds is not True)
+        for node in nodes.values():
+            try:
+                named = stack.scope.dependencies(node.definition)
+                node.declared_needs = tuple(sorted([nodes[name].path for name in named if name in nodes]))
+                node.needs = (*node.declared_needs, *self._course.inferred.get(node.path, ()))
+            except InputError as error:
+                self._actor.refuse(error.problems)
+            try:
+                self._implement(node, registry)
+            except InputError as error:
+                self._actor.refuse(error.problems)
+        return nodes
+
+    def _holds(self, stack: Stack, definition: Definition) -> bool | Unknown:
+        try:
+            return stack.scope.holds(definition.condition)
+        except InputError as error:
+            self._actor.refuse(error.problems)
+            return Unknown("")
+
+    def _implement(self, node: Node, registry: Registry) -> None:
+        definition, stack = node.definition, node.stack
+        if not definition.type:  # The parser has said why.
+            return
+        if registry.own.sections:
+            node.hooks = registry.setting(definition.name, "hooks")
+            node.restricted = registry.setting(definition.name, "restricted_actions")
+        try:
+            node.implementation = stack.bundle.resolve(
+                definition.type, definition.name, stack.template, registry, is_type
+            )
+        except InputError as error:
+            where = definition.position.at("type").location
+            raise InputError(*(replace(it, location=it.location or where) for it in error.problems)) from None
+        name = node.implementation.name
+        node.kind = TEMPLATE_RESOURCE if name is None else find_type(name)
+        if node.kind is None:
+            raise InputError(unknown_type(node, str(name)))
+        if self._tree.options.served and (provider := node.implementation.template):
+            self._actor.refuse(facade_misfits(stack.bundle, registry, definition.type, provider))
+
+    async def _visit(self, node: Node) -> None:
+        if node.kind is None:
+            return
+        try:
+            if await self._focus.admits(node):
+                self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
+                self._report(*widenings(node))
+            if node.wanted and isinstance(node.kind, HolderType):
+                await self._open_child(node, node.kind, node.wanted)
+            elif node.wanted and not node.frozen:
+                await self._deadlines.hold(node.path, partial(self._actor.act, node))
+        finally:
+            if node.path not in self._walk.edges:  # A holder that could not be opened.
+                self._walk.add(node.path, [opening(node.path)])
+
+    def _report(self, problems: list[Problem], warnings: list[Problem]) -> None:
+        self._actor.warn(warnings)
+        self._actor.refuse(problems)
+
+    async def _want(self, node: Node) -> Wanted:
+        assert node.kind and node.implementation
+        if (wanted := self._course.constants.get((node.definition, node.kind))) is None:
+            wanted = await self._evaluate(node, node.kind)
+        if wanted.secrets:
+            self._tree.secrets.learn(wanted.marked)
+        node.open |= wanted.opaque
+        if template := node.implementation.template:  # What the child hides, its holder hides too.
+            hidden = (name for name, parameter in template.parameters.items() if parameter.hidden)
+            return replace(wanted, secrets=tuple(dict.fromkeys((*wanted.secrets, *hidden))))
+        return wanted
+
+    async def _evaluate(self, node: Node, kind: ResourceType) -> Wanted:
+        found = await self._tree.fetching(partial(Evaluation, node.definition, kind, node.stack.scope, node.label))
+        if found.warnings or found.unsupported or found.problems:
+            self._actor.warn(found.warnings)
+            (self._actor.warn if self._tree.options.validating else self._actor.refuse)(found.unsupported)
+            self._actor.refuse([it.within(f"{_way_in_heat(node)}: : ") for it in found.problems])
+        elif node.definition.is_constant:
+            self._course.constants[node.definition, kind] = found.wanted
+        return found.wanted
+
+    async def _open_child(self, node: Node, kind: HolderType, wanted: Wanted) -> None:
+        assert node.implementation
+        ledger, limits, position = self._tree.ledger, self._tree.world.limits, node.definition.position
+        if kind.member and not wanted.marked:  # Already refused, or not known yet.
+            return
+        bundle, implementation = self._files_before_turn(node) or (node.stack.bundle, node.implementation)
+        node.wanted = wanted = self._hidden.marked(node, kind, wanted, bundle, implementation.registry)
+        given = Opening(
+            node.definition,
+            implementation.template or node.stack.template,
+            with_notes(wanted),
+            data=self._child_data(node, kind, wanted),
+            members=partial(members, ledger, node.copy or node.path, self._troubled),
+            seed=join(ledger.root.name, node.path),
+            limits=limits,
+            around=Around(self._tree, bundle),
+            update_policy=wanted.coerced_update_policy(kind),
+            relieved=self._course.relieved.get(node.path, ()),
+        )
+        child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
+        if child.minutes > 0 and not (self._tree.planning or self._tree.options.rolling_back):
+            self._deadlines.start(node.path, child.minutes)
+        self._actor.warn(child.warnings)
+        rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.focus else None
+        if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
+            bundle, child, registry = edited(edit, bundle, child, registry, of_group=bool(kind.member))
+        passed = position.at("properties", *kind.parameters)
+        await self._open(bundle, node, child, registry, lambda key: passed.at(key).location, rolling)
+
+    def _files_before_turn(self, node: Node) -> tuple[Bundle, Implementation] | None:
+        ledger, copy = self._tree.ledger, node.copy
+        outline = ledger.outline_of(copy) if copy and node.frozen else None
+        if copy and outline and outline.waits and self._settled and (found := as_settled(ledger, self._settled, copy)):
+            return self._settled, found
+        return None
+
+    @lazy
+    def _settled(self) -> Bundle | None:
+        settled = self._tree.options.settled
+        return Bundle(settled, self._tree.world.limits) if settled else None
+
+    def _child_data(self, node: Node, kind: HolderType, wanted: Wanted) -> Mapping[str, Value]:
+        if node.copy:
+            return dict(node.copy.data.get("child", {}))
+        adopted = (self._tree.options.adopting or {}).get(node.path)
+        return kind.adopt_members(wanted.properties, adopted.get("members", ())) if adopted else {}
+
+    def _untangle(self) -> bool:
+        """Frees a walk that has stalled, and says whether there was anything to free."""
+        blocked = {key: after for key, after in self._walk.blocked().items() if not isinstance(key, Barrier)}
+        held_back = {key for key, after in blocked.items() if any(isinstance(other, Barrier) for other in after)}
+        blocked = {key: after for key, after in blocked.items() if key not in held_back}
+        by_path = {_path(key): [_path(other) for other in after] for key, after in blocked.items()}
+        edges = [(key, other) for key, after in blocked.items() for other in after]
+        freed: list[tuple[Key, Key]]
+        if stuck := {path for cycle in cycles(by_path) for path in self._refuse_cycle(cycle)}:
+            freed = [(key, other) for key, other in edges if _path(key) in stuck and other in stuck]
+        else:  # An inferred edge may lead to a resource that turned out not to exist, or round to a later batch.
+            freed = [(key, other) for key, other in edges if _path(other) not in self._tree.nodes]
+            inferred = self._course.inferred
+            freed += [
+                (key, other) for key, other in edges if other in held_back and other in inferred.get(_path(key), ())
+            ]
+        for key, other in freed:
+            self._walk.release(key, other)
+        return bool(freed)
+
+    def _refuse_cycle(self, cycle: list[str]) -> list[str]:
+        nodes = [self._tree.nodes[path] for path in cycle]
+        names = [node.definition.name for node in nodes]
+        shown = " -> ".join([*names[:10], *["..."] * (len(names) > 10), names[0]])
+        hint = f"Remove one of the references, or a {nodes[0].definition.position.spelt('depends_on')}."
+        self._actor.refuse(
+            [Problem(f"circular dependency (a cycle): {shown}", nodes[0].definition.position.location, hint)]
+        )
+        return cycle
+
+
+def _path(key: Key) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
+
+
+def _way_in_heat(node: Node) -> str:
+    step, holder = f"resources.{node.definition.name}", node.stack.holder
+    if holder is None:
+        return step
+    file = "nested_stack" if node.group else node.stack.template.file
+    return f"{_way_in_heat(holder)}<{file}>.{step}"
+
+
+def _changed_immutables(
+    template: Template, values: Mapping[str, Value], previous: Mapping[str, Value], served: bool
+) -> list[Problem]:
+    message = _IMMUTABLE_IN_HEAT if served else "parameter {} is immutable"
+    return [
+        Problem(message.format(name), parameter.position.location, "Give it the value that it has now.")
+        for name, parameter in template.parameters.items()
+        if parameter.immutable and name in previous and is_known(values[name])
+        if not identical(reveal(values[name]), previous[name])
+    ]

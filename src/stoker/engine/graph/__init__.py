@@ -1,0 +1,1 @@
+"""Runs the steps of a graph. It knows nothing of stacks."""

@@ -1,0 +1,1 @@
+"""Works out what an apply would do. Nothing here writes to the cloud or the state."""

@@ -1,0 +1,174 @@
+"""Puts the members of a group that change into batches, and says how many spare members keep it in service."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.group_members import unhealthy_keys
+from stoker.engine.state.ledger import Ledger
+from stoker.model.changes import Action, Change, Disruption, Roll, worst
+from stoker.model.errors import Problem
+from stoker.model.lazy import lazy
+from stoker.model.paths import join, lineage
+from stoker.model.values import Unknown
+from stoker.resources.holder import HolderType, Pace
+
+
+class Batches:
+    def __init__(self, tree: Tree, course: Course) -> None:
+        self._tree = tree
+        self._course = course
+        self._ledger = tree.ledger
+
+    def want_spares(self) -> bool:
+        """Notes them in the course. It takes another walk to plan what they are made of."""
+        for stack, pace in self._groups():
+            if isinstance(pace, Pace) and pace.minimum and not stack.open and (spares := self._spares(stack, pace)):
+                if oldest := self._to_relieve(stack, len(spares)):
+                    self._course.relieved[stack.path] = oldest
+                else:
+                    self._course.spares[stack.path] = spares
+        return bool(self._course.spares or self._course.relieved)
+
+    def plan(self) -> None:
+        for stack, pace in self._groups():
+            if isinstance(pace, Pace) and not stack.open:
+                self._course.rolls[stack.path] = self._roll(stack, pace, *self._sorted(stack))
+            elif stack.holder and not stack.holder.is_new and (isinstance(pace, Unknown) or pace.minimum):
+                message = f"{stack.path}: the apply settles its batches, and adds no spare members for min_in_service"
+                self._course.warnings.append(Problem(message, stack.holder.definition.position.location))
+
+    def of(self, stack: Stack) -> Roll | None:
+        """In an apply. Where the plan could not tell, any member that there is may change."""
+        pace = _pace(stack)
+        if not isinstance(pace, Pace):
+            return None
+        if stack.path in self._course.rolls:
+            return self._course.rolls[stack.path]
+        assert stack.rolling
+        there = [name for name in stack.rolling.order if name in self._ledger.resources(stack.recorded_id)]
+        new = [name for name in stack.nodes if name not in self._ledger.resources(stack.recorded_id)]
+        failed = [name for name in there if self.is_failed(stack, name)]
+        sound = [name for name in there if not self.is_failed(stack, name)]
+        return self._roll(stack, pace, failed, new if is_made(stack) else [], sound)
+
+    def is_failed(self, stack: Stack, name: str) -> bool:
+        return not self._failed.isdisjoint(self._ledger.resources(stack.recorded_id).get(name, ()))
+
+    @lazy
+    def _failed(self) -> set[str]:
+        """With what a crash has left half done."""
+        ledger = self._ledger
+        begun = [ledger.copies[key] for key in ledger.intents if key in ledger.copies]
+        return unhealthy_keys(ledger) | {it.key for copy in begun for it in (copy, *ledger.holders(copy))}
+
+    def _groups(self) -> Iterator[tuple[Stack, Pace | Unknown]]:
+        return ((stack, pace) for stack in self._tree.stacks.values() if (pace := _pace(stack)) is not None)
+
+    def _sorted(self, stack: Stack) -> tuple[list[str], list[str], list[str]]:
+        """The members that are mended, those that are new, and the sound ones that change."""
+        assert stack.rolling
+        there = self._ledger.resources(stack.recorded_id)
+        mended: list[str] = []
+        sound: list[str] = []
+        for name in filter(there.__contains__, stack.rolling.order):
+            node = stack.nodes[name]
+            is_redefined = stack.rolling.renews and node.decision is not None and node.decision.edited
+            if steps := list(moving(node)) or ([node] if is_redefined else []):
+                is_mended = self.is_failed(stack, name) or all(map(_only_repairs, steps))
+                (mended if is_mended else sound).append(name)
+        return mended, [name for name in stack.nodes if name not in there], sound
+
+    def _roll(self, stack: Stack, pace: Pace, mended: list[str], new: list[str], sound: list[str]) -> Roll | None:
+        if not sound and not is_made(stack):
+            return None
+        batches = [*_cut(mended, len(mended) or 1), *_cut([*new, *stack.spares], pace.size), *_cut(sound, pace.size)]
+        return Roll(tuple(batches), pace.pause, min(pace.minimum, len(stack.nodes))) if len(batches) > 1 else None
+
+    def _spares(self, stack: Stack, pace: Pace) -> tuple[int, ...]:
+        """Members that are to go serve until the clean-up, as do the spares of a roll that did not end."""
+        assert stack.rolling
+        spare, there = stack.rolling.spare, self._ledger.resources(stack.recorded_id)
+        serving = stack.nodes.keys() | {name for name in there if not self.is_failed(stack, name)}
+        largest = min(pace.size, len(self._sorted(stack)[2]))
+        lacking = min(pace.minimum, len(stack.nodes)) - (len(serving) - largest)
+        if spare is None or lacking <= 0:
+            return ()
+        # A failed member that goes must be planned as a delete. A spare that is half made is taken up again.
+        taken = serving | {name for name, copies in there.items() if any(it.ready for it in copies.values())}
+        return tuple(islice((number for number in count() if spare(number).name not in taken), lacking))
+
+    def _to_relieve(self, stack: Stack, number: int) -> tuple[str, ...]:
+        """Only a member that is sure to change goes for good, and none in a rollback."""
+        assert stack.rolling
+        if not stack.rolling.renews or self._tree.options.rolling_back:
+            return ()
+        oldest = tuple(self._sorted(stack)[2][:number])
+        return oldest if all((it := stack.nodes[name].decision) and it.certain for name in oldest) else ()
+
+
+def is_made(stack: Stack) -> bool:
+    """Whether this is the group's first creation."""
+    return stack.holder is not None and stack.holder.is_new
+
+
+def moving(node: Node) -> Iterator[Node]:
+    """The resources at or below a member that change, and the holders there that lose one."""
+    if node.decision is None:
+        return
+    passes_on = isinstance(node.kind, HolderType) and node.decision.reuses
+    is_taken_back = node.recorded is not None and not node.recorded.copy.current
+    if is_taken_back or not (passes_on or node.decision.action is Action.KEEP):
+        yield node
+    if child := node.child:
+        if _loses_any(child.tree.ledger, child):
+            yield node
+        for inner in child.nodes.values():
+            yield from moving(inner)
+
+
+def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict[str, Change]:
+    """The plan, with each roll on its group, and with what is only temporary."""
+    spares = {join(path, name): path for path in course.spares for name in tree.stacks[path].spares}
+    relieved = {join(path, name): path for path, names in course.relieved.items() for name in names}
+    fates = OldCopies(tree.ledger, course)
+    for path, change in changes.items():
+        if group := next((relieved[it] for it in lineage(path) if it in relieved), None) if relieved else None:
+            changes[path] = replace(change, reasons=(f"a new member takes its place <- the rolling update of {group}",))
+        if group := next((spares[it] for it in lineage(path) if it in spares), None) if spares else None:
+            loss = worst(change.disruption, _loss_with_spare(tree.nodes.get(path), fates))
+            reasons = (f"min_in_service of {group}",)
+            change = changes[path] = replace(change, temporary=True, disruption=loss, reasons=reasons)
+        if roll := course.rolls.get(path):
+            if change.action is Action.KEEP and not tree.nodes[path].frozen:
+                change = replace(change, action=Action.UPDATE, reasons=("its members change",))
+            changes[path] = replace(change, roll=roll)
+    return changes
+
+
+def _loss_with_spare(node: Node | None, fates: OldCopies) -> Disruption:
+    """What was there before the roll goes with the spare that takes it up."""
+    return fates.loss(copy) if node and (copy := node.copy) else Disruption.NONE
+
+
+def _pace(stack: Stack) -> Pace | Unknown | None:
+    if stack.rolling is None or not stack.in_use:
+        return None
+    return stack.rolling.create if is_made(stack) else stack.rolling.update
+
+
+def _cut(names: Sequence[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(names[start : start + size]) for start in range(0, len(names), size)]
+
+
+def _only_repairs(node: Node) -> bool:
+    return node.decision is not None and bool(node.decision.repairs) and not node.decision.edited
+
+
+def _loses_any(ledger: Ledger, stack: Stack) -> bool:
+    outline = ledger.outlines.get(stack.recorded_id or "")
+    return outline is not None and not outline.resources.keys() <= stack.nodes.keys()

@@ -1,0 +1,230 @@
+"""Words a plan: one `Change` for each path, whether it is wanted, recorded or both."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.wanted import POLICY, Wanted
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.plan.reasons import Reasons, chain
+from stoker.engine.state.ledger import holds_data, is_holder, kind_of
+from stoker.engine.state.masking import shown_id
+from stoker.model.changes import Action, Change, Difference, Disruption, Order, worst
+from stoker.model.paths import join, lineage, parent, tree_order
+from stoker.model.records import Copy, Health
+from stoker.model.requests import Snapshot
+from stoker.model.values import MASK, Value, identical, masked
+from stoker.resources.base import METADATA
+from stoker.resources.holder import HolderType
+from stoker.resources.schema import is_note
+
+AS_DECLARED = "as declared"
+_DELEGATED = "(shown on each member)"
+
+
+class Description:
+    def __init__(self, tree: Tree, course: Course, reasons: Reasons, notes: Mapping[str, list[str]]) -> None:
+        self._tree = tree
+        self._course = course
+        self._fates = OldCopies(tree.ledger, course)
+        self._reasons = reasons
+        self._notes = notes
+        self._going: defaultdict[str, list[Copy]] = defaultdict(list)
+        for key, copy in tree.ledger.copies.items():
+            if key in course.doomed and key not in course.left:
+                self._going[copy.path].append(copy)
+
+    def changes(self) -> dict[str, Change]:
+        changes = {path: self._of_node(node) for path, node in self._tree.nodes.items()}
+        changes |= {path: self._of_removal(copies) for path, copies in self._going.items() if path not in changes}
+        self._add_snapshots(changes)
+        _settle_holders(changes, self._tree.nodes)
+        return {path: changes[path] for path in sorted(changes, key=tree_order)}
+
+    def losses(self) -> set[str]:
+        """The keys of the copies and snapshots that those changes call `data-loss`."""
+        nodes, fates = self._tree.nodes.values(), self._fates
+        # Whether an open resource stays is not known, and a spare member goes at the end.
+        spares = {join(path, name) for path in self._course.spares for name in self._tree.stacks[path].spares}
+        unsure = (it.copy for it in nodes if it.open or (spares and not spares.isdisjoint(lineage(it.path))))
+        going = [*(copy for copies in self._going.values() for copy in copies), *filter(None, unsure)]
+        deleted = {copy.key for copy in going if fates.loss(copy) is Disruption.DATA_LOSS}
+        wiped = {key for path in self._course.wiped if (key := self._tree.nodes[path].key)}
+        return deleted | wiped | {snapshot.key for snapshot in self._deleted_snapshots()}
+
+    def _deleted_snapshots(self) -> Iterable[Snapshot]:
+        is_destroy = not self._tree.stacks and not self._course.abandons("")
+        return self._tree.ledger.snapshots.values() if is_destroy else ()
+
+    def _add_snapshots(self, changes: dict[str, Change]) -> None:
+        """They may hold the last data of a resource that is retained, lost or long gone."""
+        entries = (it for snapshot in self._deleted_snapshots() for it in snapshot.resources.items())
+        for path, kind in {path: entry["type"] for path, entry in entries if entry.get("saved")}.items():
+            change = changes.get(path) or Change(path, kind, Action.DELETE)
+            reasons = (*change.reasons, "its snapshots are deleted")
+            changes[path] = replace(change, disruption=Disruption.DATA_LOSS, reasons=reasons)
+
+    def _of_node(self, node: Node) -> Change:
+        decision, going = node.decision, self._going.get(node.path, [])
+        assert decision, "a plan with problems is not described"
+        is_open = node.open or bool(node.child and node.child.open)
+        if decision.action is Action.UPDATE and decision.disruption is Disruption.DATA_LOSS:
+            self._course.wiped.add(node.path)
+        change = Change(
+            node.path,
+            node.definition.type,
+            decision.action,
+            certain=decision.certain and not is_open,
+            disruption=decision.disruption,
+            reasons=self._reasons.of(node),
+            holder=isinstance(node.kind, HolderType),
+            open=is_open,
+        )
+        if node.open and node.copy and node.copy.ready and not (node.wanted and node.wanted.opaque):
+            reasons = ("whether it stays is not known yet", *change.reasons)
+            return replace(change, action=Action.DELETE, disruption=self._fates.loss(node.copy), reasons=reasons)
+        taken_back = node.copy is not None and node.copy.ready and not node.copy.current
+        if decision.action is Action.KEEP and not going:
+            if node.copy and (parent_path := self._fates.taken_along_by(node.copy)):
+                reasons = (f"the cloud deletes it along with {parent_path}",)
+                return replace(change, action=Action.DELETE, disruption=Disruption.DATA_LOSS, reasons=reasons)
+            return change
+        return self._across_copies(node, change, going, taken_back=taken_back)
+
+    def _across_copies(self, node: Node, change: Change, going: list[Copy], *, taken_back: bool) -> Change:
+        """A decision is about one copy. The plan speaks of the path, where other copies may come and go too."""
+        old = node.recorded.copy if node.recorded else None
+        edited: Iterable[str] = node.decision.edited if node.decision else ()
+        others = [copy for copy in going if copy.id and (old is None or copy.key != old.key)]
+        if old is None and (old := next((copy for copy in others if copy.current), None)):
+            change = replace(change, action=Action.REPLACE)  # It is in a stack that is replaced.
+            edited = {**old.properties, **node.wanted.properties} if node.wanted else ()
+        elif taken_back:
+            change = replace(change, action=Action.REPLACE, reasons=("an earlier copy is taken back", *change.reasons))
+        elif others:
+            leftovers = tuple(f"the leftover copy {shown_id(copy)} is deleted" for copy in others)
+            action = Action.UPDATE if change.action is Action.KEEP else change.action
+            change = replace(change, action=action, reasons=change.reasons + leftovers)
+        return replace(
+            change,
+            diff=_diff(node, old if change.action is not Action.CREATE else None, edited),
+            disruption=worst(change.disruption, *map(self._fates.loss, going)),
+            reasons=change.reasons + tuple(self._notes.get(node.path, ())),
+            order=self._order(node, going),
+        )
+
+    def _of_removal(self, copies: list[Copy]) -> Change:
+        copy = max(copies, key=lambda copy: (copy.current, copy.serial))
+        reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
+        if parent_path := self._fates.taken_along_by(copy):
+            reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
+        elif self._fates.is_retained(copy) and (needed := self._fates.lost_parent(copy)):
+            reasons.append(f"it is retained, but cannot exist without {needed.path}, which is deleted")
+        elif self._fates.is_retained(copy):
+            secret = not kind_of(copy).service and holds_data(copy)
+            reasons.append(
+                "it is retained, but only the state had its value" if secret else "its object stays in the cloud"
+            )
+        above = [node for path in lineage(copy.path) if (node := self._tree.nodes.get(path))]
+        is_open = any(node.open or (node.child and node.child.open) for node in above)
+        return Change(
+            copy.path,
+            copy.type,
+            Action.DELETE,
+            certain=not is_open,
+            disruption=worst(*map(self._fates.loss, copies)),
+            reasons=tuple(reasons),
+            order=self._order(None, copies),
+            holder=is_holder(copy),
+        )
+
+    def _why_removed(self, copy: Copy) -> str:
+        stacks = self._tree.stacks
+        if not stacks:
+            return "the stack is destroyed"
+        top = next(path for path in lineage(copy.path) if parent(path) in stacks)
+        stack, above = stacks[parent(top)], (f"its stack {top} goes",) * (top != copy.path)
+        if top in self._tree.nodes:
+            return chain(*above, *(self._reasons.cause(top) or ("what it holds is not known yet",)))
+        if not stack.recorded_id:
+            return chain(f"its stack {stack.path} is replaced", *self._reasons.cause(stack.path))
+        cause = self._reasons.of_membership(stack, top.rpartition("/")[2])
+        return chain(*above, *(cause or ("no longer in the template",)))
+
+    def _order(self, node: Node | None, going: list[Copy]) -> Order:
+        lost, ledger = [copy for copy in going if self._fates.is_lost(copy)], self._tree.ledger
+        if any(copy.key in self._course.first for copy in lost):
+            return Order.DELETE_FIRST
+        if node and node.kind and node.wanted and lost and node.kind.host_pool(node.wanted.properties):
+            for copy in lost:
+                marked = any(it.key in ledger.marks for it in (copy, *ledger.holders(copy)))
+                if marked or self._fates.health(copy) is Health.BROKEN:
+                    return Order.DELETE_FIRST_IF_FULL
+        return Order.NEW_FIRST
+
+
+def _settle_holders(changes: dict[str, Change], nodes: Mapping[str, Node]) -> None:
+    """A holder that goes is as disruptive as its contents. One whose edits change nothing below it is kept."""
+    below: dict[str, Disruption] = {}
+    for path, change in changes.items():
+        if change.action is not Action.KEEP and not (change.holder and change.action is Action.UPDATE):
+            for holder in lineage(parent(path)):
+                below[holder] = worst(below.get(holder, Disruption.NONE), change.disruption)
+    for path, change in changes.items():
+        if not change.holder:
+            continue
+        if change.action in (Action.REPLACE, Action.DELETE) or change.open:
+            changes[path] = replace(change, disruption=worst(change.disruption, below.get(path, Disruption.NONE)))
+        elif change.action is Action.UPDATE and path not in below and not change.open and _only_passes_on(nodes[path]):
+            changes[path] = Change(path, change.type, Action.KEEP, holder=True)
+
+
+def _only_passes_on(node: Node) -> bool:
+    assert isinstance(node.kind, HolderType) and node.decision
+    edited, member = node.decision.edited, node.kind.member
+    passed_on = {member} if member else set(edited) - {METADATA, POLICY}
+    return bool(edited) and not node.decision.notes and passed_on.issuperset(edited)
+
+
+def _diff(node: Node, old: Copy | None, edited: Iterable[str]) -> tuple[Difference, ...]:
+    assert node.kind and node.wanted and node.decision
+    wanted, decision = node.wanted, node.decision
+    new = _definition(wanted)
+    if old is None or old.kind != node.kind.name:
+        defaults = {name: declared.default for name, declared in node.kind.properties.items()}
+        defaults |= {METADATA: {}, POLICY: "Delete"}
+        edited, old = [name for name in new if not identical(new[name], defaults.get(name))], None
+    was = _definition(old) if old else {}
+    found = node.recorded.seen.drift if node.recorded and old else {}
+    names = [name for name in edited if not identical(was.get(name), new.get(name))]
+    pairs = {name: (found[name], new.get(name, AS_DECLARED)) for name in found}
+    pairs |= {name: (was.get(name), new.get(name)) for name in names}
+    secrets = wanted.secrets + (old.secrets if old else ())
+    delegated = (node.kind.member or node.kind.text) if isinstance(node.kind, HolderType) else None
+
+    def shown(name: str, before: Value, after: Value) -> Difference:
+        if name in secrets or name == delegated:
+            stand_in = _DELEGATED if name == delegated else MASK
+            before, after = (None if value is None else stand_in for value in (before, after))
+        elif (named := (by_name(before, old.names if old else {}), by_name(after, wanted.names)))[0] != named[1]:
+            before, after = named
+        return Difference(name, masked(before), masked(after), replaces=name in decision.replacing)
+
+    return tuple(shown(name, *pair) for name, pair in pairs.items())
+
+
+def _definition(of: Wanted | Copy) -> dict[str, Value]:
+    properties = {name: value for name, value in of.properties.items() if not is_note(name)}
+    return {**properties, METADATA: of.metadata, POLICY: of.policy}
+
+
+def by_name(value: Value, names: Mapping[str, Value]) -> Value:
+    """Shows an id by the name that the template gave it."""
+    if isinstance(value, dict):
+        return {key: by_name(item, names) for key, item in value.items()}
+    if isinstance(value, list):
+        return [by_name(item, names) for item in value]
+    return next((lookup.partition(":")[2] for lookup, found in names.items() if found == value), value)

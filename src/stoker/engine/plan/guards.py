@@ -1,0 +1,118 @@
+"""What a plan may not do: harm a protected resource, or disrupt more than it was allowed to."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.options import Options
+from stoker.engine.state.status import shown_copies
+from stoker.model.changes import Action, Change, Disruption
+from stoker.model.errors import InputError, Problem
+from stoker.model.paths import is_within, lineage, parent
+from stoker.model.records import Copy, Progress, Root
+
+
+def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
+    root = ledger.root
+    if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
+        raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
+    # What a killed command has made is no longer its own to roll back.
+    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
+    if copy := shown_copies(ledger).get(path):
+        events.at_rest(copy, "no longer protected" if clear else "protected")
+
+
+def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
+    if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
+        return [no_way_back(ledger.root)] if ledger.root.rearranged else []
+    undone = _undone_moves(ledger.root, course) if options.stored_template and ledger.root.rearranged else ()
+    return [*islice(undone, 1), *_harm(ledger, course, options), *_excess(ledger, course, options.max_disruption)]
+
+
+def no_way_back(root: Root) -> Problem:
+    message = f"a rollback could delete what was moved or adopted since {root.name} was last applied"
+    return Problem(message, hint="Apply it once without a rollback.")
+
+
+def outdated_template(root: Root, deed: str) -> Problem:
+    message = f"a resource of {root.name} was moved, adopted or released since its template was stored, {deed}"
+    return Problem(message, hint="Apply the template that goes with that first.")
+
+
+def _undone_moves(root: Root, course: Course) -> Iterator[Problem]:
+    arrived, departed = frozenset(root.arrived), frozenset(root.departed)
+    for path, change in course.changes.items():
+        # The nearest one counts: something may have been moved into a stack that another has left.
+        nearest = next((it for it in (*lineage(path), "") if it in arrived or it in departed), None)
+        if nearest in arrived and (deed := _deed(change)):
+            yield outdated_template(root, f"which would {deed} {path}")
+        elif nearest in departed and change.action is Action.CREATE:
+            yield outdated_template(root, f"which would make {path} again")
+
+
+def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: bool = False) -> Problem:
+    name = f"{path} of the stack {root.name}" if elsewhere else path
+    subject = f"{name} is protected" if path == guarded else f"{name} is in {guarded}, which is protected"
+    return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
+
+
+def _harm(ledger: Ledger, course: Course, options: Options) -> Iterator[Problem]:
+    if not (protected := frozenset(ledger.root.protected)):
+        return
+    made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in course.losses}
+    told: set[str] = set()
+    former_leaves, older = _leaves_that_go(ledger, course), _older_paths(ledger, options)
+    for path, change in course.changes.items():
+        guarded = next((it for it in lineage(path) if it in protected), None)
+        deed = _deed(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
+        is_at_stake = path in made
+        if change.temporary:  # A spare member is deleted at the end, with whatever it has taken up.
+            deed, is_at_stake = "delete", is_at_stake and path in older
+        if guarded and is_at_stake and deed and not course.abandons(path):
+            if told.isdisjoint(lineage(parent(path))):
+                yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
+            told.add(path)
+    for copy in ledger.copies.values():
+        guarded = next((it for it in lineage(copy.path) if it in protected), None)
+        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, course, copy)):
+            yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
+
+
+def _lost_parent(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
+    stays = copy.key not in course.doomed and copy.path in course.changes
+    return OldCopies(ledger, course).lost_parent(copy) if stays else None
+
+
+def _deed(change: Change) -> str:
+    if change.action in (Action.REPLACE, Action.DELETE):
+        return str(change.action)
+    return "wipe" if change.disruption is Disruption.DATA_LOSS and not change.holder else ""
+
+
+def _excess(ledger: Ledger, course: Course, most: Disruption) -> Iterator[Problem]:
+    former_leaves = _leaves_that_go(ledger, course) if most is not Disruption.DATA_LOSS else set()
+    for path, change in course.changes.items():
+        # What a holder holds has its own changes, but not a leaf that had its path before.
+        if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
+            message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
+            yield Problem(f"{message}, but --max-disruption is {most}")
+
+
+def _older_paths(ledger: Ledger, options: Options) -> set[str]:
+    """Those with an object that is not from an earlier try of the same operation."""
+    root = ledger.root
+    began = options.began or (root.began if root.progress is Progress.IN_PROGRESS else 0)
+    return {copy.path for copy in ledger.copies.values() if copy.id and not 0 < began <= copy.epoch}
+
+
+def _leaves_that_go(ledger: Ledger, course: Course) -> set[str]:
+    fates, doomed = OldCopies(ledger, course), (ledger.copies[key] for key in course.doomed)
+    return {copy.path for copy in doomed if not is_holder(copy) and fates.loss(copy) is not Disruption.NONE}
+
+
+def _why(change: Change) -> str:
+    remarks = [*change.reasons[:1], *["in the worst case"] * (not change.certain)]
+    return f" ({'; '.join(remarks)})" if remarks else ""

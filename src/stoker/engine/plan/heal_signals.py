@@ -1,0 +1,74 @@
+"""A heal is not over until a server that it has made again reports, as the first one did."""
+
+import math
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.state.ledger import Ledger
+from stoker.model.changes import Action
+from stoker.model.records import Copy, Intent, Verb
+from stoker.resources.base import FRESH_SIGNALS
+
+
+def expect_signals(tree: Tree, course: Course) -> bool:
+    """Gives each such wait condition the intent of an update, in memory. Returns whether there is one."""
+    ledger = tree.ledger
+    for node in tree.nodes.values():
+        if node.kind and (copy := node.copy) and copy.ready and (awaited := node.kind.awaited_signals(copy.properties)):
+            handle, count = awaited
+            paths = {user.path for user in ledger.users(handle) if user.ready and user.path in tree.nodes}
+            # One whose create is only resumed may have reported already.
+            if new := sorted(path for path in paths if tree.nodes[path].is_new and not _is_begun(tree.nodes[path])):
+                each = count / len(paths)
+                others = [it for path in paths.difference(new) if (it := tree.nodes[path].copy)]
+                share = math.ceil(each * len(new))
+                course.expected[copy.key] = share + _carried_over(ledger, copy, handle, others, each)
+                note = f"it waits for {share} fresh signal{'s' * (share > 1)} <- {new[0]} is made again"
+                earlier = ledger.intents.get(copy.key, Intent(copy.key, Verb.UPDATE))
+                ledger.remember(Intent(copy.key, Verb.UPDATE, (*earlier.changed, FRESH_SIGNALS), note))
+    return bool(course.expected)
+
+
+def _is_begun(node: Node) -> bool:
+    return bool(node.decision and node.decision.reuses)
+
+
+def _carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Copy], each: float) -> int:
+    """Of an unfinished heal's signals: those that have come, and those that the other reporters still owe."""
+    if not ((fresh := condition.data.get(FRESH_SIGNALS)) and (held := ledger.with_id(handle))):
+        return 0
+    times = [it.time for it in ledger.signals_of(held) if it.time >= fresh["since"] and not it.failed]
+    made = [other.created for other in others if other.created >= fresh["since"]]
+    # A signal does not name its sender, so any that came after one of them was made may be that one's.
+    earlier = sum(time < min(made, default=math.inf) for time in times)
+    return max(len(times), earlier + math.ceil(each * len(made)))
+
+
+def lower_expectation(node: Node, course: Course) -> None:
+    """Before a wait: a server that was to be made again may have stayed after all, and will not report again."""
+    tree, copy = node.stack.tree, node.copy
+    fresh = copy.data.get(FRESH_SIGNALS) if copy else None
+    if not (copy and fresh and node.kind and (awaited := node.kind.awaited_signals(copy.properties))):
+        return
+    handle, count = awaited
+    reporters = [tree.nodes.get(path) for path in {user.path for user in tree.ledger.users(handle)}]
+    settled = [it.copy for it in reporters if it and it.copy and it.copy.ready and _is_settled(it, course)]
+    if settled and len(settled) == len(reporters):
+        due = _carried_over(tree.ledger, copy, handle, settled, count / len(settled))
+        if due < fresh["count"]:
+            tree.ledger.amend(copy.key, data={**copy.data, FRESH_SIGNALS: {**fresh, "count": due}})
+
+
+def _is_settled(node: Node, course: Course) -> bool:
+    """Whether this apply will make no further copy of it."""
+    planned = course.changes.get(node.path)
+    return node.done or (planned is not None and planned.action in (Action.KEEP, Action.UPDATE))
+
+
+def record_expectations(ledger: Ledger, course: Course, now: float) -> None:
+    """Before the first step, so that a heal that is cut short still waits when it is resumed."""
+    for key, count in course.expected.items():
+        ledger.put(ledger.intents[key])
+        data = ledger.copies[key].data
+        fresh = data.get(FRESH_SIGNALS) or {"since": now}
+        ledger.amend(key, data={**data, FRESH_SIGNALS: {**fresh, "count": count}})

@@ -1,0 +1,82 @@
+"""The dependencies that templates leave out, worked out from a plan's values across the whole tree."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+
+from stoker.engine.converge.plan_data import Course, Lookup
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.graph.cycles import without_cycles
+from stoker.engine.graph.scheduler import Key
+from stoker.model.changes import Action
+from stoker.model.paths import lineage
+from stoker.model.values import reveal
+
+
+def infer(tree: Tree, edges: Mapping[Key, list[Key]], course: Course, more: Iterable[tuple[str, str]] = ()) -> None:
+    """Adds to the course each inferred edge that closes no cycle."""
+    nodes = [
+        node
+        for node in tree.nodes.values()
+        if node.kind and node.wanted and (node.kind.service or node.kind.borrows(node.wanted.properties))
+    ]
+    links = dict(_links(tree, nodes, course))
+    named = [(path, provider) for (path, _), provider in links.items()]
+    kept = without_cycles(edges, [*named, *more, *_awaited(tree, nodes)])
+    for path, other in kept:
+        if other not in tree.nodes[str(path)].needs:
+            course.inferred.setdefault(str(path), {})[str(other)] = None
+    waiting = set(kept)
+    course.links |= {link: provider for link, provider in links.items() if (link[0], provider) in waiting}
+
+
+def misread_names(tree: Tree, course: Course) -> bool:
+    """Whether the walk resolved a name before it could know that the tree makes or replaces that object."""
+    return any(
+        tree.nodes[path].lookups[lookup] != reveal(tree.nodes[provider].reference())
+        for (path, lookup), provider in course.links.items()
+    )
+
+
+def _awaited(tree: Tree, nodes: list[Node]) -> Iterator[tuple[str, str]]:
+    providers: defaultdict[Hashable, list[str]] = defaultdict(list)
+    declared = [(node.path, node.kind, node.wanted.properties) for node in nodes if node.kind and node.wanted]
+    for path, kind, properties in declared:
+        for fact in kind.provides(properties, tree.peers):
+            providers[fact].append(path)
+    for path, kind, properties in declared if providers else ():
+        for fact in kind.awaits(properties, tree.peers):
+            yield from ((path, provider) for provider in providers.get(fact, ()) if provider != path)
+
+
+def _links(tree: Tree, nodes: list[Node], course: Course) -> Iterator[tuple[tuple[str, Lookup], str]]:
+    """Finds the names that mean a resource of the tree: the only one so named, in the nearest stack that has any."""
+    offers: defaultdict[tuple[str, Lookup], list[Node]] = defaultdict(list)
+    for node in nodes:
+        for lookup in _offers(node):
+            course.offered.add(lookup)
+            for stack in (*lineage(node.stack.path), ""):
+                offers[stack, lookup].append(node)
+    for node in nodes if offers else ():
+        for lookup in node.lookups.keys() & course.offered:
+            found = next(filter(None, (offers.get((stack, lookup)) for stack in (*lineage(node.stack.path), ""))))
+            if len(found) == 1 and found[0] is not node and _follows(tree, node, lookup, found[0]):
+                yield (node.path, lookup), found[0].path
+
+
+def _offers(node: Node) -> set[Lookup]:
+    """Its name, and the id that its properties give it."""
+    kind, wanted = node.kind, node.wanted
+    if not (kind and kind.lookup and wanted) or kind.attachment or wanted.opaque or wanted.external_id is not None:
+        return set()
+    names = wanted.properties.get("name"), kind.foresee_reference(wanted.properties)
+    return {(kind.lookup, name) for name in names if isinstance(name, str)}
+
+
+def _follows(tree: Tree, node: Node, lookup: Lookup, provider: Node) -> bool:
+    """An unchanged name keeps its id, unless that id is the provider's."""
+    copy = node.copy
+    if copy is None or tree.options.refresh_names or (node.decision and node.decision.action is Action.CREATE):
+        return True
+    pinned = copy.names.get(":".join(lookup))
+    theirs = tree.ledger.with_id(pinned) if pinned else None
+    return pinned is None or provider.path in copy.needs or (theirs is not None and theirs.path == provider.path)

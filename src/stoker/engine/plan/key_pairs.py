@@ -1,0 +1,83 @@
+"""Refuses a plan that would make something with a key pair which this user does not have.
+
+The id of a key pair is its name, and each user has names of their own. So the record of a pair, or of a name that was
+once resolved, does not show that Nova will find it for the user who applies the plan. By the time that Nova says so,
+the old server may be deleted.
+"""
+
+from collections import defaultdict
+
+from stoker.cloud import KEYPAIRS, CloudError
+from stoker.engine.converge.decide import assume_unchanged
+from stoker.engine.converge.tree import Node, Tree
+from stoker.model.changes import Action
+from stoker.model.errors import Problem, listed
+from stoker.model.values import Value
+from stoker.resources.coercion import map_references
+
+_LOOKUP = "nova.keypair"
+
+
+async def unusable_key_pairs(tree: Tree) -> list[Problem]:
+    if tree.options.adopting is not None:  # Nothing is made.
+        return []
+    users: defaultdict[str, list[Node]] = defaultdict(list)
+    pairs: dict[str, Node] = {}
+    for node in tree.nodes.values():
+        if node.kind and node.kind.lookup == _LOOKUP and node.wanted:
+            if isinstance(name := node.wanted.external_id or node.wanted.properties.get("name"), str):
+                pairs[name] = node
+        elif _is_made(node) and (node.recorded or not node.open):
+            for name in _key_pairs_of(node):
+                users[name].append(node)
+    problems = []
+    for name, nodes in users.items():
+        pair = pairs.get(name)
+        if not (pair and (_is_made(pair) or _is_restored(pair))) and (why := await _why_unusable(tree, name, pair)):
+            hint = "Run this as the user who has the key pair, or add its public key to your own under that name."
+            message = f"{listed([it.path for it in nodes])} cannot be made with the key pair '{name}': {why}"
+            problems.append(Problem(message, nodes[0].definition.position.location, hint))
+    return problems
+
+
+def _is_made(node: Node) -> bool:
+    """Whether the apply will ask the cloud for a new object."""
+    if not (node.kind and node.kind.service and node.wanted and node.decision):
+        return False
+    is_new = node.decision.action in (Action.CREATE, Action.REPLACE) and not (node.copy and node.copy.id)
+    return is_new and node.wanted.external_id is None
+
+
+def _is_restored(pair: Node) -> bool:
+    return pair.recorded is not None and pair.recorded.seen.restorable and not pair.frozen
+
+
+def _key_pairs_of(node: Node) -> list[str]:
+    """A name that is not known yet may turn out to be the one that the old copy has."""
+    assert node.kind and node.wanted
+    properties, names = node.wanted.properties, []
+    if node.recorded:
+        old = node.recorded.copy.properties
+        properties = old if node.wanted.opaque else assume_unchanged(properties, old)
+
+    def note(lookup: str, name: Value, _: object) -> Value:
+        if lookup == _LOOKUP and name and isinstance(name, str):
+            names.append(name)
+        return name
+
+    map_references(node.kind.referring(properties), properties, note)
+    return names
+
+
+async def _why_unusable(tree: Tree, name: str, pair: Node | None) -> str:
+    """`pair` is the tree's own resource of that name, whose public key is the one that the template means."""
+    try:
+        found = await tree.world.cloud.read(KEYPAIRS, name)
+    except CloudError as error:
+        return f"Nova did not show it: {error}"
+    if not found:
+        return "this user has none of that name, and Nova lets nobody use another user's"
+    meant = pair.copy.attributes.get("public_key") if pair and pair.copy else None
+    if pair and meant and meant.strip() != found["public_key"].strip():
+        return f"this user's key pair of that name has another key than {pair.path}"
+    return ""

@@ -1,0 +1,58 @@
+"""Notices that a plan deletes a resource and creates the same one elsewhere, which a move would spare."""
+
+import shlex
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.state.ledger import is_holder
+from stoker.model.changes import Action
+from stoker.model.errors import Problem
+from stoker.model.paths import lineage, parent
+from stoker.model.records import Copy
+from stoker.model.values import Unknown, Value, identical
+
+_CANDIDATES = 50
+"""For each new resource, which keeps the search linear."""
+
+
+def suggested_moves(tree: Tree, course: Course) -> Iterator[Problem]:
+    going: defaultdict[Hashable, deque[Copy]] = defaultdict(deque)
+    for copy in tree.ledger.copies.values():
+        if copy.key in course.doomed and copy.current and copy.path not in tree.nodes and not copy.external:
+            going[_sort(copy.type if is_holder(copy) else copy.kind, copy.properties)].append(copy)
+    moved: set[str] = set()
+    for path, change in course.changes.items() if going else ():
+        node = tree.nodes.get(path)
+        if not (node and node.kind and node.wanted) or node.recorded or change.action is not Action.CREATE:
+            continue
+        if change.temporary or not moved.isdisjoint(lineage(path)):
+            continue
+        alike = going[_sort(change.type if change.holder else node.kind.name, node.wanted.properties)]
+        free = (it for it in islice(alike, _CANDIDATES) if moved.isdisjoint(lineage(it.path)))
+        if old := next((it for it in free if _is_alike(node, it)), None):
+            alike.remove(old)
+            moved |= {path, old.path}
+            command = shlex.join(["stoker", "move", tree.ledger.root.name, old.path, path])
+            yield Problem(f"{old.path} is deleted, and its twin {path} is created", hint=f"To keep it: {command}")
+
+
+def _sort(kind: str, properties: Mapping[str, Value]) -> Hashable:
+    return kind, frozenset(properties)
+
+
+def _is_alike(node: Node, copy: Copy) -> bool:
+    assert node.wanted
+    is_fellow_member = node.group is not None and parent(copy.path) == node.stack.path  # It was told to leave.
+    return not is_fellow_member and _may_be(dict(node.wanted.properties), dict(copy.properties))
+
+
+def _may_be(new: Value, old: Value) -> bool:
+    """What is unknown may come from another resource that has moved."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return new.keys() == old.keys() and all(_may_be(item, old[key]) for key, item in new.items())
+    if isinstance(new, list) and isinstance(old, list):
+        return len(new) == len(old) and all(map(_may_be, new, old))
+    return isinstance(new, Unknown) or identical(new, old)

@@ -1,0 +1,109 @@
+"""What becomes of the copies that a walk leaves behind. A plan and its apply both go by these rules."""
+
+from collections.abc import Iterator, Mapping, Set
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Node
+from stoker.engine.state.ledger import Ledger, holds_data, is_holder, kind_of, parents_of
+from stoker.model.changes import Disruption
+from stoker.model.records import Copy, Health
+from stoker.model.values import Value
+
+
+class OldCopies:
+    def __init__(self, ledger: Ledger, course: Course) -> None:
+        self._ledger = ledger
+        self._course = course
+
+    def health(self, copy: Copy) -> Health:
+        return self._course.health.get(copy.key, Health.HEALTHY)
+
+    def is_unusable(self, copy: Copy) -> bool:
+        """It serves nothing, so nothing is lost if it goes at once."""
+        return self.health(copy) is Health.MISSING or not (copy.ready or is_holder(copy))
+
+    def is_retained(self, copy: Copy) -> bool:
+        """Whether its object outlives its record. One that was never completed is of no use to anybody."""
+        course = self._course
+        if copy.key in course.left:
+            return True
+        if copy.external or (copy.id, kind_of(copy).attachment) in course.external_ids or course.abandons(copy.path):
+            return True
+        going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in course.doomed]]
+        return copy.ready and "Retain" in [course.policies.get(it.key, it.policy) for it in going]
+
+    def is_lost(self, copy: Copy) -> bool:
+        """Whether deleting it takes away something that works."""
+        return not self.is_unusable(copy) and not self.is_retained(copy)
+
+    def loss(self, copy: Copy) -> Disruption:
+        if copy.key in self._course.with_side_loss or self.taken_along_by(copy) is not None:
+            return Disruption.DATA_LOSS
+        return kind_of(copy).loss_of(copy) if self.is_lost(copy) or self._may_hold_data(copy) else Disruption.NONE
+
+    def taken_along_by(self, copy: Copy) -> str | None:
+        """The path whose delete takes the copy's object along, unless that is a mere attachment."""
+        return None if kind_of(copy).attachment else self._course.taken_along.get(copy.id or "")
+
+    def lost_parent(self, copy: Copy) -> Copy | None:
+        """What the plan deletes, and the copy cannot be without."""
+        needed = {it for it in parents_of(copy) if not self._course.lets_go(copy.key, it)}
+        going = (it for it in self._ledger.used_by(copy) if it.key in self._course.doomed and it.id in needed)
+        return next(filter(self.is_lost, going), None)
+
+    def _may_hold_data(self, copy: Copy) -> bool:
+        """Its create was cut short, but did not fail in the cloud, so the object may have been put to use."""
+        is_sound = not copy.ready and copy.id and self.health(copy) not in (Health.MISSING, Health.BROKEN)
+        return bool(is_sound and kind_of(copy).service and holds_data(copy) and not self.is_retained(copy))
+
+    def claim_holders(self, node: Node, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
+        """The other copies that hold, or may still hold, a claim that the node is about to take."""
+        if node.kind is None:
+            return
+        own = node.copy
+        held = set(node.kind.holdings(own)).difference(own.lent) if own and own.ready else set()
+        for claim in dict.fromkeys(node.kind.claims(properties)):
+            if claim not in held:
+                yield from ((copy, claim) for copy in self._ledger.claimants(claim) if copy.key != node.key)
+
+    def can_hand_over(self, copy: Copy, claim: str) -> bool:
+        return not self.is_unusable(copy) and kind_of(copy).can_hand_over(copy, claim, self.health(copy))
+
+    def claims_on(self, copy: Copy) -> Iterator[tuple[Copy, str]]:
+        """Who holds the copy's object itself as a claim, as a server does a port, and can let go of it."""
+        for user in () if self.is_unusable(copy) else self._ledger.users_of(copy):
+            claims = (claim for claim in kind_of(user).holdings(user) if claim.partition(":")[2] == copy.id)
+            yield from ((user, claim) for claim in claims if self.can_hand_over(user, claim))
+
+    def with_dependants(self, copy: Copy) -> list[Copy]:
+        """The copy, its contents, and the doomed copies that the cloud would not let it go without."""
+        found, pending = {copy.key: copy}, [copy]
+        while pending:
+            copy = pending.pop()
+            for other in self._ledger.contents(copy) if is_holder(copy) else self._doomed_users(copy):
+                if other.key not in found:
+                    found[other.key] = other
+                    pending.append(other)
+        return list(found.values())
+
+    def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
+        """`going` is for a clean-up of only some of the doomed copies."""
+        doomed = self._course.doomed if going is None else going
+        if (physical_id, False) in self._course.external_ids:
+            return True
+        return self._stays(doomed, physical_id) or any(it.key not in doomed for it in self._ledger.users(physical_id))
+
+    def outlives(self, going_first: Set[str], physical_id: str) -> bool:
+        """Anything but what goes first may yet be wanted by a successor, or be taken back."""
+        return self._stays(going_first, physical_id) or not self._ledger.with_id(physical_id)
+
+    def _stays(self, going: Set[str], physical_id: str) -> bool:
+        return any(copy.key not in going or self.is_retained(copy) for copy in self._ledger.all_with_id(physical_id))
+
+    def _doomed_users(self, copy: Copy) -> list[Copy]:
+        # Nothing holds on to an object that is gone, or that is known only by name, as a key pair is.
+        binding = self.health(copy) is not Health.MISSING and copy.id != copy.properties.get("name")
+        users = [user for user in self._ledger.users_of(copy) if binding or kind_of(user).attachment]
+        if binding and kind_of(copy).pinned:
+            users += self._ledger.waiters(copy.path)
+        return [user for user in users if user.key in self._course.doomed]

@@ -1,0 +1,59 @@
+"""Refuses a delete that would take along something that is protected, in this stack or another of the state."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from stoker.engine.plan.guards import protection
+from stoker.engine.state.ledger import Ledger, kind_of, parents_of
+from stoker.engine.state.world import World
+from stoker.model.errors import Problem
+from stoker.model.records import Copy, Root
+from stoker.resources.base import Part
+from stoker.store import Store
+
+_FRESH_SECONDS = 5
+"""How long one reading of the other stacks serves. A long apply must notice a protection that is set meanwhile."""
+
+
+class Protections:
+    def __init__(self, world: World, ledger: Ledger) -> None:
+        self._world = world
+        self._ledger = ledger
+        self._read_at = -math.inf
+        self._by_id: defaultdict[str, list[tuple[Root, Copy]]] = defaultdict(list)
+        self._by_parent: defaultdict[str, list[tuple[Root, Copy]]] = defaultdict(list)
+
+    def refusals(self, parent: Copy, parts: Sequence[Part]) -> list[Problem]:
+        """`parts` are those that the cloud lists. A link, such as a route or a role, is known only from its record."""
+        self._refresh()
+        root, ids = self._ledger.root, [it for part in parts for it in (part.id, part.within) if it]
+        here = [(root, copy) for it in ids for copy in self._ledger.all_with_id(it) if root.protection_of(copy.path)]
+        elsewhere = [found for it in ids for found in self._by_id.get(it, ())]
+        # A name may be another project's too, and a link only borrows its id.
+        if parent.id != parent.properties.get("name") and not kind_of(parent).attachment:
+            elsewhere += self._by_parent.get(str(parent.id), ())
+        return [self._refusal(parent, *found) for found in (*here, *elsewhere)]
+
+    def _refusal(self, parent: Copy, root: Root, copy: Copy) -> Problem:
+        own, deed = self._ledger.root, f"deleting {parent.path} would take it along"
+        if root.project != own.project:  # Its names are not this user's to see.
+            return Problem(f"another project's stack protects {copy.id}, and {deed}")
+        return protection(root, copy.path, root.protection_of(copy.path) or "", deed, elsewhere=root.id != own.id)
+
+    def _refresh(self) -> None:
+        if self._world.clock.now() < self._read_at + _FRESH_SECONDS:
+            return
+        self._by_id.clear()
+        self._by_parent.clear()
+        for root, copy in self._world.protected_elsewhere(self._ledger.root):
+            self._by_id[str(copy.id)].append((root, copy))
+            for parent in parents_of(copy):
+                self._by_parent[parent].append((root, copy))
+        self._read_at = self._world.clock.now()
+
+
+def protected_elsewhere(store: Store, own: Root) -> Iterable[tuple[Root, Copy]]:
+    """The protected objects of the other stacks."""
+    for root, copies in (store.load(it, Copy) for it in store.protecting() if it.id != own.id):
+        yield from ((root, it) for it in copies if isinstance(it, Copy) and it.id and root.protection_of(it.path))

@@ -1,0 +1,57 @@
+"""The steps of a plan that give out Stoker's address, and what becomes of them where it has none."""
+
+from collections.abc import Iterator
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Tree
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.ledger import kind_of
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Problem, listed
+from stoker.model.paths import tree_order
+from stoker.model.records import Verb
+from stoker.resources.base import Callback, Properties, ResourceType
+from stoker.resources.registry import find_type
+
+
+def note_callbacks(tree: Tree, course: Course) -> None:
+    for path, callback in _callbacks(tree, course):
+        if callback is not Callback.NONE and course.callbacks.get(path) is not Callback.NEEDED:
+            course.callbacks[path] = callback
+
+
+def without_address(course: Course) -> list[Problem]:
+    """The warnings. Raises `InputError` if a step would wait for ever."""
+    hint = "Give --public-url, with an address at which they reach this machine."
+    if needed := [path for path, callback in course.callbacks.items() if callback is Callback.NEEDED]:
+        raise InputError(Problem(f"guests must call back for {_listed(needed)}, and have no address", hint=hint))
+    paths = list(course.callbacks)
+    return [Problem(f"nothing will be able to call back for {_listed(paths)}", hint=hint)] if paths else []
+
+
+def _callbacks(tree: Tree, course: Course) -> Iterator[tuple[str, Callback]]:
+    for path, node in tree.nodes.items():
+        kind, wanted, decision = node.kind, node.wanted, node.decision
+        if not (kind and wanted and decision) or decision.action is Action.KEEP:
+            continue
+        if wanted.external_id is None and not wanted.opaque:
+            if node.is_new:
+                yield path, _of(tree, kind, wanted.properties, Verb.CREATE)
+            elif node.copy and kind.asks_again(wanted.properties, node.copy, set(decision.changed)):
+                yield path, _of(tree, kind, wanted.properties, Verb.UPDATE)
+    fates = OldCopies(tree.ledger, course)
+    for copy in (tree.ledger.copies[key] for key in course.doomed):
+        callback = _of(tree, kind_of(copy), copy.properties, Verb.DELETE) if copy.id else Callback.NONE
+        if callback is not Callback.NONE and not fates.is_retained(copy):
+            yield copy.path, callback
+
+
+def _of(tree: Tree, kind: ResourceType, properties: Properties, verb: Verb) -> Callback:
+    peer = tree.peers(through) if (through := kind.waits_through(properties, verb)) else None
+    if peer and (other := find_type(peer[0])) and other.callback(peer[1], Verb.CREATE) is not Callback.NONE:
+        return Callback.NEEDED
+    return kind.callback(properties, verb)
+
+
+def _listed(paths: list[str]) -> str:
+    return listed(sorted(paths, key=tree_order))

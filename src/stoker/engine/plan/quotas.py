@@ -1,0 +1,151 @@
+"""Holds a plan's peak need to the project's quotas. It counts only what is sure, to refuse nothing that fits."""
+
+import asyncio
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from itertools import accumulate
+
+from msgspec import Struct
+
+from stoker.cloud import Cloud, CloudError
+from stoker.cloud.quotas import SERVICE_OF, Room, read_room
+from stoker.cloud.services import service_of
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Tree
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.ledger import kind_of
+from stoker.model.changes import Action
+from stoker.model.errors import Problem
+from stoker.model.paths import join, lineage, parent
+from stoker.model.records import Health
+from stoker.resources.base import Properties
+
+_PATHS_SUGGESTED = 8
+_Count = Callable[[Cloud, Properties], Awaitable[Mapping[str, int]]]
+
+
+class _Use(Struct, frozen=True):
+    path: str
+    amounts: Counter[str]
+    kept_to_the_end: bool = False
+    """It is an old copy's, and is free only after the clean-up or its batch."""
+
+
+async def hold_to_quotas(tree: Tree, course: Course) -> None:
+    """Notes the shortfalls in the course, and warns of a quota that cannot be read."""
+    if tree.options.rolling_back or tree.options.adopting is not None or not (taken := await _taken(tree)):
+        return
+    freed = await _freed(tree, course)
+    peaks = {name: _peak(course, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
+    changing = (node.kind for node in tree.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
+    being_set = {kind.service for kind in changing if kind and kind.sets_quota}
+    services = sorted({SERVICE_OF[name] for name, peak in peaks.items() if peak > 0} - being_set)
+    rooms: dict[str, Room] = {}
+    for found in await asyncio.gather(*(_read(tree, course, service) for service in services)):
+        rooms |= found
+    excess = {
+        name: peak - rooms[name].free for name, peak in peaks.items() if name in rooms and peak > rooms[name].free
+    }
+    can_reorder = tree.options.is_whole and not tree.options.served
+    hint = _advice(excess, freed if can_reorder else [])
+    for name in excess:
+        room, title = rooms[name], service_of(SERVICE_OF[name]).title
+        numbers = f"it needs {peaks[name]:,} more at its peak, and {room.used:,} of {room.limit:,} are in use"
+        course.shortfalls.append(Problem(f"the apply exceeds {title}'s quota of {name}: {numbers}", hint=hint))
+
+
+async def _read(tree: Tree, course: Course, service: str) -> dict[str, Room]:
+    try:
+        return await read_room(tree.world.cloud, service)
+    except CloudError as error:
+        course.warnings.append(
+            Problem(f"{service_of(service).title}'s quota cannot be read, and is not checked: {error}")
+        )
+        return {}
+
+
+async def _amounts(tree: Tree, count: _Count, properties: Properties) -> Counter[str]:
+    try:
+        return Counter(await count(tree.world.cloud, properties))
+    except CloudError:
+        return Counter()
+
+
+async def _taken(tree: Tree) -> list[_Use]:
+    """By new copies, and by updates."""
+    taken, intents = [], tree.ledger.intents
+    for node in tree.nodes.values():
+        kind, wanted, decision, copy = node.kind, node.wanted, node.decision, node.copy
+        if not (kind and kind.service and wanted and decision) or decision.action is Action.KEEP:
+            continue
+        is_sure = not (node.open or wanted.opaque) and (decision.certain or decision.action is Action.CREATE)
+        if not is_sure or wanted.external_id is not None:
+            continue
+        if copy is None or not (copy.id or copy.key in intents):
+            taken.append(_Use(node.path, await _amounts(tree, kind.usage, wanted.properties)))
+        elif decision.edited and copy.key not in intents:
+            growth = await _amounts(tree, kind.usage, wanted.properties)
+            growth.subtract(await _amounts(tree, kind.usage, copy.properties))
+            taken.append(_Use(node.path, growth))
+    return taken
+
+
+async def _freed(tree: Tree, course: Course) -> list[_Use]:
+    freed, fates = [], OldCopies(tree.ledger, course)
+    for copy in (it for key, it in tree.ledger.copies.items() if key in course.doomed):
+        if (kind := kind_of(copy)).service and not fates.is_retained(copy):
+            amounts = await _amounts(tree, kind.frees, copy.properties)
+            if fates.health(copy) is Health.MISSING:  # It may have left objects of other services behind.
+                amounts = Counter({name: it for name, it in amounts.items() if SERVICE_OF[name] != kind.service})
+            freed.append(_Use(copy.path, amounts, copy.key not in course.first and not fates.is_unusable(copy)))
+    return freed
+
+
+def _peak(course: Course, name: str, taken: list[_Use], freed: list[_Use]) -> int:
+    """Old copies stay beside new ones, but in a roll only until their batch is done."""
+    batch_of = {
+        join(group, member): number
+        for group, roll in course.rolls.items()
+        for number, batch in enumerate(roll.batches if roll else ())
+        for member in batch
+    }
+    level = 0
+    rises: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    falls: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for use, sign in (*((it, 1) for it in taken), *((it, -1) for it in freed)):
+        member = next((it for it in lineage(use.path) if course.rolls.get(parent(it))), None)
+        if member in batch_of:
+            steps = falls if use.kept_to_the_end else rises
+            steps[parent(str(member))][batch_of[str(member)]] += sign * use.amounts[name]
+        elif member or not use.kept_to_the_end:
+            level += sign * use.amounts[name]
+    humps = [0]
+    for group in sorted(rises.keys() | falls.keys()):
+        batches = range(max([*rises[group], *falls[group]]) + 1)
+        levels = list(accumulate(steps[group][it] for it in batches for steps in (rises, falls)))
+        level += levels[-1]
+        humps.append(max(levels) - levels[-1])
+    return level + max(humps)
+
+
+def _advice(excess: dict[str, int], freed: list[_Use]) -> str:
+    paths = list(dict.fromkeys(_enough(dict(excess), [use for use in freed if use.kept_to_the_end])))
+    if "" in paths:
+        return "Free some, or ask for a larger quota."
+    while len(paths) > _PATHS_SUGGESTED and any(map(parent, paths)):
+        paths = list(dict.fromkeys(parent(path) or path for path in paths))
+    words = [word for path in paths for word in ("--delete-first", path)]
+    return (
+        f"Raise the quota. Or give up old copies, with any data, before the new ones are made: add {shlex.join(words)}"
+    )
+
+
+def _enough(lacking: dict[str, int], candidates: list[_Use]) -> Iterator[str]:
+    """The paths that would free what is lacking. If all are too few, the last is empty."""
+    for use in candidates:
+        if any(amount > 0 and use.amounts[name] for name, amount in lacking.items()):
+            lacking = {name: amount - use.amounts[name] for name, amount in lacking.items()}
+            yield use.path
+    if any(amount > 0 for amount in lacking.values()):
+        yield ""

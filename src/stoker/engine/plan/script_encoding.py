@@ -1,0 +1,144 @@
+"""Refuses a guest's script that comes from a file which is not UTF-8, and so could not be run."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.value_sources import Keys, Written, written_properties
+from stoker.engine.state.ledger import kind_of
+from stoker.model.errors import Problem
+from stoker.model.lazy import lazy
+from stoker.model.values import Value
+from stoker.resources.base import ResourceType
+from stoker.resources.heat.config import Config
+from stoker.resources.holder import HolderType
+from stoker.template import versions
+from stoker.template.coercion import TYPES
+from stoker.template.files import seems_encoded
+
+_USER_DATA = ("user_data", "UserData")
+_JOINING = ("list_join", "list_concat", "Fn::Join", "Fn::Replace", "Fn::Base64")
+_DECODING = re.compile(r"base64|\bb64|decode", re.IGNORECASE)
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)[-~]?\s*[\\'\"]?([^\s'\";|&<>]+)")
+_SHELL = re.compile(r"#!\S*(/|env +)(ba|da|k|z|a)?sh\b")
+_CLOSED_QUOTES = re.compile(r"""(?:[^'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")*+""", re.DOTALL)
+_OWN_FILE = re.compile(r"\$\{?(0|BASH_SOURCE)")
+_LINE = 77
+"""Of base64, with its end. One is enough to know a file by."""
+_MOST_PIECES = 10_000
+
+
+class ScriptEncoding:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def problems(self, node: Node) -> list[Problem]:
+        """A stack that runs such a script already is only warned, so that it can still be healed and changed."""
+        options, bundle = self._tree.options, node.stack.bundle
+        if not (bundle.binary_files or bundle.unmarked_utf16_files):
+            return []
+        if not (node.kind and node.wanted) or isinstance(node.kind, HolderType):
+            return []
+        if options.healing or options.rolling_back or options.resizing or options.adopting is not None:
+            return []
+        return [
+            self._problem(node, keys, file)
+            for keys, script in _scripts(node.kind, node.wanted.properties)
+            for file in _encoded_files(node, keys, script)
+            if not self._is_in_use(script, node.stack.bundle.content(file))
+        ]
+
+    def _is_in_use(self, script: Value, content: str) -> bool:
+        return any(it == script or content[:_LINE] in it for it in self._recorded)
+
+    @lazy
+    def _recorded(self) -> set[str]:
+        copies = self._tree.ledger.copies.values()
+        return {it for copy in copies for _, it in _scripts(kind_of(copy), copy.properties) if isinstance(it, str)}
+
+    def _problem(self, node: Node, keys: Keys, file: str) -> Problem:
+        form = "base64" if file in node.stack.bundle.binary_files else "UTF-16"
+        message = f"{node.label}: {keys[0]} comes from {file}, which is not UTF-8, so a guest would get it in {form}"
+        return Problem(message, node.definition.position.at("properties", *keys).location, "Save the file as UTF-8.")
+
+
+def _scripts(kind: ResourceType, properties: Mapping[str, Any]) -> Iterator[tuple[Keys, Value]]:
+    if not isinstance(kind, Config):
+        yield from (((name,), properties[name]) for name in _USER_DATA if name in properties and not kind.free_form)
+        return
+    if "config" in properties and not isinstance(properties["config"], dict):
+        yield ("config",), properties["config"]
+    for name in ("configs", "parts"):
+        for index, part in enumerate(properties[name] if isinstance(properties.get(name), list) else ()):
+            if isinstance(part, dict) and "config" in part:
+                yield (name, index, "config"), part["config"]
+
+
+def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:
+    """A script may well carry a binary file in base64, if it decodes it. It cannot be one."""
+    written, above = written_properties(node)
+    keys = (*above, *keys)
+    pieces = list(islice(_pieces(written, keys), _MOST_PIECES))
+    texts = [script] if isinstance(script, str) else pieces
+    bundle = node.stack.bundle
+    for file in bundle.binary_files | bundle.unmarked_utf16_files:
+        content = bundle.content(file)
+        line = content[:_LINE]
+        if any(it.startswith(line) for it in (*pieces[:1], *texts[:1])):
+            yield file
+        elif any(line in it for it in texts):
+            may_be_decoded = file in bundle.binary_files and any(map(_DECODING.search, texts))
+            if not may_be_decoded or (
+                seems_encoded(content) and _is_run_as_commands(line, _joined(written, keys, script))
+            ):
+                yield file
+
+
+def _joined(written: Written, keys: Keys, script: Value) -> str:
+    """The script. If a `list_join` gives it, that is known enough even while some of its items are not."""
+    if isinstance(script, str):
+        return script
+    for it in written.sources(keys, TYPES):
+        if (call := it.call()) and call[0] in ("list_join", "Fn::Join") and isinstance(call[2].at(0).data, str):
+            items = (item for _, items in islice(call[2].entries(), 1, None) for _, item in items.entries())
+            return str(call[2].at(0).data.join(next(_pieces(item), "") or "x" for item in items))
+    return ""
+
+
+def _is_run_as_commands(line: str, script: str) -> bool:
+    """Whether a shell would come to this line outside any quotes or here-document, where nothing can decode it."""
+    before, found, _ = script.partition(f"\n{line}")
+    if not found or not _SHELL.match(script) or _OWN_FILE.search(script) or before.endswith(("\\", "(")):
+        return False
+    end, commands = None, []
+    for text in map(str.strip, before.splitlines()):
+        if end is not None:
+            end = None if text == end else end
+        elif not text.startswith("#"):
+            commands.append(text)
+            end = opened[1] if (opened := _HERE_DOCUMENT.search(text)) else None
+    return end is None and bool(_CLOSED_QUOTES.fullmatch("\n".join(commands)))
+
+
+def _pieces(written: Written, keys: Keys = ()) -> Iterator[str]:
+    """The texts that a value is put together from, which are known even if the value is not. Its start comes first."""
+    for it in written.sources(keys, TYPES):
+        call = it.call()
+        if call is None:
+            yield from [it.data] if isinstance(it.data, str) else ()
+            for _, part in it.entries():
+                yield from _pieces(part)
+        elif call[1] is versions.GET_FILE:
+            assert it.stack
+            for name in islice(_pieces(call[2]), 1):
+                file = it.stack.bundle.find(name, it.position.file)
+                yield it.stack.bundle.content(file) if file else ""
+        elif call[0].startswith("str_replace"):
+            yield from _pieces(call[2], ("template",))
+            yield from _pieces(call[2], ("params",))
+        elif call[0].startswith(_JOINING):
+            yield from _pieces(call[2])
+        else:
+            yield ""

@@ -1,0 +1,1 @@
+"""A tree's records in memory, and what is derived from them."""

@@ -1,0 +1,64 @@
+"""Stores events, and passes them to whoever is watching."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.tree import Node
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.masking import shown_id
+from stoker.model.clock import Clock
+from stoker.model.records import Copy, Event, Progress, Verb
+
+Listener: TypeAlias = Callable[[Event], None]
+
+STACK_TYPE = "OS::Heat::Stack"
+
+
+def stack_event(time: float, stack: str, verb: Verb, progress: Progress, reason: str = "") -> Event:
+    return Event(time, stack, "", STACK_TYPE, stack, verb, progress, reason)
+
+
+def copy_event(time: float, copy: Copy, verb: Verb, progress: Progress, reason: str = "") -> Event:
+    return Event(time, copy.stack, copy.path, copy.type, shown_id(copy), verb, progress, reason)
+
+
+def repeats_a_holder(event: Event, root: str) -> bool:
+    """A nested stack's own events are for those who know it by its id."""
+    return not event.path and event.stack != root
+
+
+class Events:
+    def __init__(self, ledger: Ledger, clock: Clock, listener: Listener | None = None) -> None:
+        self._ledger = ledger
+        self._clock = clock
+        self._listener = listener
+
+    def of_copy(self, copy: Copy, verb: Verb, progress: Progress, reason: str = "") -> None:
+        self._emit(copy_event(self._clock.now(), copy, verb, progress, reason))
+
+    def of_stack(self, stack: str, verb: Verb, progress: Progress, reason: str = "") -> None:
+        """This is also the stack's status from now on."""
+        now = self._clock.now()
+        self._ledger.amend_stack(stack, verb=verb, progress=progress, reason=reason, updated=now)
+        self._emit(stack_event(now, stack, verb, progress, reason))
+
+    def of_nested(self, holder: Copy, verb: Verb, progress: Progress, reason: str = "") -> None:
+        if outline := self._ledger.outline_of(holder):
+            self.of_stack(outline.key, verb, progress, reason)
+
+    def at_rest(self, subject: Copy | Node, reason: str) -> Event:
+        """A remark on a resource whose status stays as it is."""
+        if isinstance(subject, Copy):
+            event = copy_event(0, subject, subject.verb, Progress.FAILED if subject.error else Progress.COMPLETE)
+        else:
+            place = str(subject.stack.recorded_id), subject.path, subject.definition.type
+            event = Event(0, *place, None, Verb.INIT, Progress.COMPLETE)
+        self._emit(event := replace(event, time=self._clock.now(), reason=reason))
+        return event
+
+    def _emit(self, event: Event) -> None:
+        self._ledger.log(event)
+        if self._listener and not repeats_a_holder(event, self._ledger.root.id):
+            self._listener(event)

@@ -1,0 +1,45 @@
+"""What a group is told about the members that it has."""
+
+from collections.abc import Set
+
+from stoker.engine.state.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.model.paths import is_below, lineage, relative
+from stoker.model.records import Copy, Health, Verb
+from stoker.model.values import reveal
+from stoker.resources.holder import OWN_REFERENCE, Member
+
+_AWAITED = Member(references=frozenset(), serial=0, marked=False, failed=False, protected=False, made=False)
+
+
+def unhealthy_keys(ledger: Ledger) -> set[str]:
+    """The keys of the copies that are failed, lost or marked, or that hold one that is."""
+    keys = {key for key, found in ledger.findings.items() if found.finding in (Health.MISSING, Health.BROKEN)}
+    keys |= {key for key, intent in ledger.intents.items() if intent.verb is Verb.DELETE}
+    keys |= {key for key, copy in ledger.copies.items() if copy.error or not copy.ready}
+    keys = (keys | ledger.marks.keys()) & ledger.copies.keys()
+    return keys | {holder.key for key in keys for holder in ledger.holders(ledger.copies[key])}
+
+
+def members(ledger: Ledger, group: Copy | str, failed: Set[str]) -> dict[str, Member]:
+    """A group that is yet to be made is given by its path."""
+    protected = {path for it in ledger.root.protected for path in lineage(it)}
+    path = group if isinstance(group, str) else group.path
+    # One that is yet to be made may have been given contents by a move.
+    awaited = (relative(it, path).partition("/")[0] for it in ledger.awaited_holders() if is_below(it, path))
+    return dict.fromkeys(awaited, _AWAITED) | {
+        name: Member(
+            references=frozenset(reference for copy in copies.values() for reference in references(copy)),
+            serial=min(copy.serial for copy in copies.values()),
+            marked=not ledger.marks.keys().isdisjoint(copies),
+            failed=not failed.isdisjoint(copies),
+            protected=any(copy.path in protected for copy in copies.values()),
+            made=any(copy.ready for copy in copies.values()),
+        )
+        for name, copies in ledger.resources(unplaced(group) if isinstance(group, str) else group.id).items()
+    }
+
+
+def references(copy: Copy) -> list[str]:
+    """The ids that a template, or a caller, may know it by."""
+    own = copy.attributes.get(OWN_REFERENCE) if is_holder(copy) else copy.ready and kind_of(copy).reference(copy)
+    return [reference for reference in (copy.id, reveal(own)) if isinstance(reference, str)]

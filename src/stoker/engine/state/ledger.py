@@ -1,0 +1,281 @@
+"""The records of one tree, in memory. A plan only reads them; an apply writes through to the journal."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.engine.state.signal_waiters import SignalWaiters
+from stoker.model.changes import Disruption
+from stoker.model.errors import InputError, Problem
+from stoker.model.guests import Config, Credential, Deployment, Signal
+from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
+from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.values import parts
+from stoker.resources.base import ResourceType
+from stoker.resources.holder import HolderType, TemplateResource
+from stoker.resources.registry import find_type
+from stoker.store import Journal
+
+TEMPLATE_RESOURCE = TemplateResource()
+_UNPLACED = "unplaced:"
+_NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
+
+
+def kind_of(copy: Copy) -> ResourceType:
+    kind = TEMPLATE_RESOURCE if copy.kind == TEMPLATE_RESOURCE.name else find_type(copy.kind)
+    if kind is None:
+        raise InputError(Problem(f"{copy.path}: the type {copy.kind} is not installed", hint="Install its plug-in."))
+    return kind
+
+
+def unplaced(holder: str) -> str:
+    """Stands for the id of a stack that is yet to be made at this path, in the copies that were moved into it."""
+    return _UNPLACED + holder
+
+
+def is_holder(copy: Copy) -> bool:
+    return isinstance(kind_of(copy), HolderType)
+
+
+def holds_data(copy: Copy) -> bool:
+    """In the cloud, or as a secret that only its record has."""
+    return kind_of(copy).loss_of(copy) is Disruption.DATA_LOSS
+
+
+def is_replaced_if_broken(copy: Copy) -> bool:
+    declared = kind_of(copy).replace_if_broken
+    return not copy.ready or (not holds_data(copy) if declared is None else declared)
+
+
+def parents_of(copy: Copy) -> list[str]:
+    """The ids of the objects that it cannot be without, as a route its router. What holds data outlives those."""
+    kind = kind_of(copy)
+    if not kind.service or holds_data(copy):
+        return []
+    needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
+    return [it for it in parts(needed) if isinstance(it, str) and it in copy.uses]
+
+
+class Ledger:
+    journal: Journal
+    """Set by the runner that holds the root."""
+    signal_waiters: SignalWaiters | None = None
+    """That of the steps which are running."""
+
+    def __init__(self, root: Root, records: Iterable[Record] = ()) -> None:
+        self.root = root
+        self.copies: dict[str, Copy] = {}
+        self.intents: dict[str, Intent] = {}
+        self.marks: dict[str, Mark] = {}
+        self.findings: dict[str, Finding] = {}
+        self.tombstones: dict[str, Tombstone] = {}
+        self.clearances: dict[str, Clearance] = {}
+        self.outlines: dict[str, Outline] = {}
+        self.edits: dict[str, Edit] = {}
+        self.settled_edits: dict[str, SettledEdit] = {}
+        self.baselines: dict[str, Baseline] = {}
+        self.hooks: dict[str, Hook] = {}
+        self.requests: dict[str, Request] = {}
+        self.snapshots: dict[str, Snapshot] = {}
+        self.configs: dict[str, Config] = {}
+        self.deployments: dict[str, Deployment] = {}
+        self.heard = 0
+        """The serial of the last thing that a guest has sent."""
+        self._credentials: dict[str, Credential] = {}
+        self._signals: defaultdict[str, dict[str, Signal]] = defaultdict(dict)
+        self._tables: dict[type, dict[str, Any]] = {
+            Intent: self.intents,
+            Mark: self.marks,
+            Finding: self.findings,
+            Tombstone: self.tombstones,
+            Clearance: self.clearances,
+            Outline: self.outlines,
+            Edit: self.edits,
+            SettledEdit: self.settled_edits,
+            Baseline: self.baselines,
+            Hook: self.hooks,
+            Request: self.requests,
+            Snapshot: self.snapshots,
+            Config: self.configs,
+            Deployment: self.deployments,
+        }
+        self._stacks: defaultdict[str, dict[str, dict[str, Copy]]] = defaultdict(dict)
+        self._ids: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._holders: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
+        self._indexed_in: dict[str, list[dict[str, Copy]]] = {}
+        self._awaited: dict[str, None] = {}
+        self._serial = 0
+        for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
+            self.remember(record)
+
+    def resources(self, stack: str | None) -> Mapping[str, Mapping[str, Copy]]:
+        """A stack's copies, by name and then by key."""
+        return self._stacks.get(stack or "", {})
+
+    def copies_of(self, stack: str | None, name: str) -> list[Copy]:
+        return list(self.resources(stack).get(name, {}).values())
+
+    def awaited_holders(self) -> list[str]:
+        """The paths of the stacks that unplaced copies wait for."""
+        return [stack.removeprefix(_UNPLACED) for stack in self._awaited if self._stacks[stack]]
+
+    def all_with_id(self, physical_id: str) -> list[Copy]:
+        """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
+        copies = list(self._ids.get(physical_id, {}).values())
+        return [copy for copy in copies if not kind_of(copy).attachment] or copies
+
+    def with_id(self, physical_id: str) -> Copy | None:
+        return max(self.all_with_id(physical_id), key=lambda copy: copy.serial, default=None)
+
+    def claimants(self, claim: str) -> list[Copy]:
+        return list(self._claims.get(claim, {}).values())
+
+    def users(self, physical_id: str) -> list[Copy]:
+        """The copies whose properties refer to this object."""
+        return list(self._users.get(physical_id, {}).values())
+
+    def users_of(self, copy: Copy) -> list[Copy]:
+        return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
+
+    def waiters(self, path: str) -> list[Copy]:
+        """The cloud objects that were made after the resource at this path."""
+        return list(self._waiters.get(path, {}).values())
+
+    def is_being_deleted(self, copy: Copy) -> bool:
+        intent = self.intents.get(copy.key)
+        return intent is not None and intent.verb is Verb.DELETE
+
+    def used_by(self, copy: Copy) -> list[Copy]:
+        return [used for physical_id in copy.uses for used in self.all_with_id(physical_id) if used.key != copy.key]
+
+    def contents(self, holder: Copy) -> list[Copy]:
+        return [copy for copies in self.resources(holder.id).values() for copy in copies.values()]
+
+    def holders(self, copy: Copy) -> Iterator[Copy]:
+        """The holders above the copy, nearest first."""
+        while holders := self._holders.get(copy.stack):
+            yield (copy := next(iter(holders.values())))
+
+    def outline_of(self, holder: Copy) -> Outline | None:
+        outline = self.outlines.get(holder.id or "")
+        return outline if outline and (outline.parent, outline.path) == (holder.stack, holder.path) else None
+
+    def stack(self, stack: str) -> Root | Outline:
+        """The record that has the stack's status."""
+        return self.root if stack == self.root.id else self.outlines[stack]
+
+    def credential_of(self, copy: Copy) -> Credential | None:
+        return self._credentials.get(copy.key)
+
+    def signals_of(self, handle: Copy) -> list[Signal]:
+        """Oldest first."""
+        return list(self._signals.get(handle.key, {}).values())
+
+    def next_serial(self) -> int:
+        self._serial += 1
+        return self._serial
+
+    def remember(self, record: Record) -> None:
+        """Takes a record in without storing it."""
+        if isinstance(record, Copy):
+            self._remember_copy(record)
+            return
+        if isinstance(record, (Signal, Deployment)):
+            self.heard = max(self.heard, record.serial)
+        if isinstance(record, Credential):
+            self._credentials[record.copy] = record
+        elif isinstance(record, Signal):
+            self._signals[record.copy][record.key] = record
+        else:
+            self._tables[type(record)][record.key] = record
+
+    def _remember_copy(self, record: Copy, indexes: list[dict[str, Copy]] | None = None) -> None:
+        key = record.key
+        if indexes is None:
+            self._unindex(key)
+            indexes = self._indexed_in[key] = self._indexes(record)
+        self.copies[key] = record
+        if record.serial > self._serial:
+            self._serial = record.serial
+        if record.stack.startswith(_UNPLACED):
+            self._awaited[record.stack] = None
+        self._stacks[record.stack].setdefault(record.name, {})[key] = record
+        for index in indexes:
+            index[key] = record
+
+    def put(self, record: Record) -> None:
+        self.remember(record)
+        self.journal.put(record)
+
+    def amend(self, key: str, **changes: Any) -> Copy:
+        copy = self.copies[key]
+        if (amended := replace(copy, **changes)) == copy:
+            return copy
+        self._remember_copy(amended, self._indexed_in[key] if _NEVER_INDEXED.issuperset(changes) else None)
+        self.journal.put(amended)
+        return amended
+
+    def clear(self, kind: type, key: str) -> None:
+        """Drops the record of this kind and key, if there is one. A copy goes by `forget`."""
+        if record := self._tables[kind].pop(key, None):
+            self.journal.drop(record)
+
+    def relocate(self, copy: Copy, stack: str, path: str) -> None:
+        outline = self.outline_of(copy)
+        self._unlist(self.copies[copy.key])
+        self.put(replace(self.copies[copy.key], stack=stack, path=path))
+        if outline:
+            self.put(replace(outline, parent=stack, path=path))
+        if finding := self.findings.get(copy.key):
+            self.put(replace(finding, path=path))
+
+    def forget(self, key: str) -> None:
+        self._unlist(copy := self.copies.pop(key))
+        self.journal.drop(copy)
+        kind: type
+        for kind in (Intent, Mark, Finding, Clearance):
+            self.clear(kind, key)
+        if outline := self.outline_of(copy):  # Its id still finds a deleted stack, and its events.
+            self.journal.put(replace(self.outlines.pop(outline.key), resources={}, deleted=copy.updated))
+            for kind in (Edit, SettledEdit, Baseline):
+                self.clear(kind, outline.key)
+
+    def amend_root(self, **changes: Any) -> None:
+        self.root = replace(self.root, **changes)
+        self.journal.put_root(self.root)
+
+    def amend_stack(self, stack: str, **changes: Any) -> None:
+        if stack == self.root.id:
+            self.amend_root(**changes)
+        else:
+            self.put(replace(self.outlines[stack], **changes))
+
+    def log(self, event: Event) -> None:
+        self.journal.add(event)
+
+    def _unlist(self, copy: Copy) -> None:
+        resources, name = self._stacks[copy.stack], copy.name
+        resources[name].pop(copy.key, None)
+        if not resources[name]:
+            del resources[name]
+        self._unindex(copy.key)
+
+    def _unindex(self, key: str) -> None:
+        for index in self._indexed_in.pop(key, ()):
+            index.pop(key, None)
+
+    def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
+        kind = kind_of(copy)
+        indexes = [self._ids[copy.id]] if copy.id else []
+        if copy.id and isinstance(kind, HolderType):
+            indexes.append(self._holders[copy.id])
+        if kind.service and not copy.external:
+            indexes += [self._claims[claim] for claim in (*kind.holdings(copy), *copy.seeking)]
+            indexes += [self._waiters[path] for path in copy.needs]
+            indexes += [self._users[used] for used in copy.uses]
+        return indexes

@@ -1,0 +1,97 @@
+"""Keeps secrets out of what the engine shows."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from stoker.engine.state.ledger import kind_of
+from stoker.model.errors import Problem
+from stoker.model.records import Copy
+from stoker.model.values import MASK, Secret, Value, parts, parts_of_kind
+
+_WORD_LENGTH = 4
+_ID_LENGTH = 16
+_QUOTED = re.compile(r"\B'(.*?)'\B", re.DOTALL)
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
+
+
+def shown_id(copy: Copy) -> str | None:
+    """The physical id, unless it gives a secret away, as a key pair's name does."""
+    return MASK if copy.secrets and (copy.external or tells(copy.id, copy.properties, copy.secrets)) else copy.id
+
+
+def tells(physical_id: Value, properties: Mapping[str, Value], secrets: Iterable[str]) -> bool:
+    """Whether an id is a secret property, or is made of one."""
+    texts = (value for value in map(properties.get, secrets) if isinstance(value, str) and isinstance(physical_id, str))
+    return any(text == physical_id or (len(text) >= _ID_LENGTH and text in physical_id) for text in texts)
+
+
+def secrets_of(copy: Copy) -> list[Value]:
+    declared = kind_of(copy).attributes
+    attributes = [value for name, value in copy.attributes.items() if name in declared and declared[name].secret]
+    # In a map of settings, the plain words are not what is secret.
+    attributes = [_long_texts(value) if isinstance(value, dict) else value for value in attributes]
+    return [*(copy.id if copy.external else copy.properties.get(name) for name in copy.secrets), *attributes]
+
+
+def scrub(message: str, secrets: list[Value]) -> str:
+    """A cloud's message, which may quote the request, as one line without the secrets."""
+    spellings = {form for text in _texts(secrets) for form in (text, repr(text)[1:-1], json.dumps(text)[1:-1])}
+    spellings |= {" ".join(text.split()) for text in spellings if text.strip()}
+    for text in sorted(spellings, key=lambda text: (-len(text), text)):
+        if len(text) >= _WORD_LENGTH:
+            message = message.replace(text, MASK)
+        else:
+            message = re.sub(rf"(?<![\w-]){re.escape(text)}(?![\w-])", MASK, message)
+    if spellings:
+        message = _BASE64.sub(MASK, message)  # User data travels encoded.
+    return " ".join(message.split())
+
+
+class Secrets:
+    """The secret texts that a walk has met, for the places that marks do not reach."""
+
+    def __init__(self) -> None:
+        self._texts: set[str] = set()
+
+    def learn(self, marked: Value) -> None:
+        for secret in parts_of_kind(Secret, marked):
+            if not (isinstance(secret.value, str) and secret.value in self._texts):
+                self._texts |= _texts([secret.value])
+
+    def words(self) -> list[str]:
+        """Those that are long enough to be told from anything else."""
+        return [text for text in self._texts if len(text) >= _WORD_LENGTH]
+
+    def are_in(self, value: Value) -> bool:
+        """Whether a value from the cloud has one as a key or an item. A very short one could be anything."""
+        if not self._texts or isinstance(value, Secret):
+            return False
+        found = (text for part in parts(value) for text in (part if isinstance(part, dict) else [part]))
+        return any(isinstance(text, str) and len(text) >= _WORD_LENGTH and text in self._texts for text in found)
+
+    def discreet(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Masks the names that problems quote, where a template has computed one from a secret.
+
+        A hint goes if it would tell one, as a list of the cloud's names may.
+        """
+        words = self.words()
+        problems = (replace(it, hint="") if any(word in it.hint for word in words) else it for it in problems)
+        masked = ((problem, _QUOTED.sub(self._mask, problem.message)) for problem in problems)
+        return [problem if text == problem.message else Problem(text, problem.location) for problem, text in masked]
+
+    def _mask(self, quoted: re.Match[str]) -> str:
+        name = quoted[1]
+        tells = name in self._texts or any(len(text) >= _WORD_LENGTH and text in name for text in self._texts)
+        return f"'{MASK}'" if tells else quoted[0]
+
+
+def _long_texts(value: Value) -> list[str]:
+    return [text for text in _texts([value]) if len(text) >= _ID_LENGTH]
+
+
+def _texts(secrets: list[Value]) -> set[str]:
+    scalars = (part for part in parts(secrets) if isinstance(part, (str, int, float)) and not isinstance(part, bool))
+    return {str(part) for part in scalars} - {""}

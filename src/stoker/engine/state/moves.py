@@ -1,0 +1,159 @@
+"""Changes which resource an object belongs to, in the records alone."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.engine.state.status import shown_copies
+from stoker.model.errors import InputError, Problem
+from stoker.model.paths import is_within, last, lineage, parent
+from stoker.model.records import Copy, Progress, Verb
+from stoker.resources.holder import HolderType
+from stoker.store import Projects, Store
+
+
+def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
+    """If the new path's holder does not exist, the copies are unplaced until an apply makes it."""
+
+    def moved(path: str) -> str:
+        return new + path.removeprefix(old) if is_within(path, old) else path
+
+    if new == old:
+        raise InputError(Problem(f"{old} is there already"))
+    staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
+    tops, home = _at(ledger, old), home_for(ledger, new, staying)
+    _leave(ledger, tops[0])
+    for top in tops:
+        if ledger.credential_of(top) and (outline := ledger.outlines.get(top.stack)):
+            ledger.amend(top.key, formerly=(*top.formerly, f"{outline.name}/{top.stack}/{top.name}"))
+    for copy in list(ledger.copies.values()):
+        needs = tuple(map(moved, copy.needs))
+        if is_within(copy.path, old):
+            stack = home if copy.path == old else copy.stack
+            stack = unplaced(parent(moved(copy.path))) if stack == unplaced(parent(copy.path)) else stack
+            ledger.relocate(copy, stack, moved(copy.path))
+        ledger.amend(copy.key, needs=needs)
+    for edit in [it for it in ledger.edits.values() if is_within(it.path, old)]:
+        ledger.put(replace(edit, path=moved(edit.path)))
+    for settled in [it for it in ledger.settled_edits.values() if is_within(it.edit.path, old)]:
+        ledger.put(replace(settled, edit=replace(settled.edit, path=moved(settled.edit.path))))
+    join_stack(ledger, top := ledger.copies[tops[-1].key])
+    root = ledger.root
+    protected = list(map(moved, root.protected))
+    if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
+        protected.append(new)  # It leaves the holder that covered it.
+    ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
+    note_departure(ledger, old)
+    note_arrival(ledger, new)
+    events.at_rest(top, f"moved from {old}")
+
+
+def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
+    """Forgets the resource and its contents, and returns them."""
+    going = [copy for copy in ledger.copies.values() if is_within(copy.path, path)]
+    if unsure := next((copy for copy in going if copy.key in ledger.intents and not copy.id), None):
+        hint = "Apply the stack again, which finds out."
+        raise InputError(Problem(f"the create of {unsure.path} went unanswered, so its id is not known", hint=hint))
+    for copy in going:
+        for user in ledger.users_of(copy):
+            if any(part.id == copy.id for part in kind_of(user).takes_along(user)) and not is_within(user.path, path):
+                message = f"the cloud would still delete {copy.path} along with {user.path}"
+                raise InputError(Problem(message, hint=f"Release {user.path} first."))
+    _leave(ledger, _at(ledger, path)[0])
+    for copy in reversed(going):
+        events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the object is left in the cloud")
+        events.of_nested(copy, Verb.DELETE, Progress.COMPLETE)
+        ledger.forget(copy.key)
+    ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)))
+    note_departure(ledger, path)
+    return going
+
+
+def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
+    """Either of two owners could delete the object under the other."""
+    wanted = {(copy.kind, copy.id) for copy in taken if copy.id and not copy.external}
+    for root, copy in store.search(Projects.ALL, Copy):
+        if (copy.kind, copy.id) in wanted and root.cloud == ledger.root.cloud and not copy.external:
+            hint = f"Let go of it there first: stoker release {root.name} {copy.path}"
+            raise InputError(Problem(f"{copy.id} is {copy.path} of the stack {root.name} already", hint=hint))
+
+
+def note_arrival(ledger: Ledger, path: str) -> None:
+    root = ledger.root
+    ledger.amend_root(arrived=(*root.arrived, path), departed=tuple(it for it in root.departed if it != path))
+    for snapshot in list(ledger.snapshots.values()):
+        ledger.put(replace(snapshot, arrived=(*snapshot.arrived, path)))
+
+
+def note_departure(ledger: Ledger, path: str) -> None:
+    root = ledger.root
+    arrived = tuple(it for it in root.arrived if not is_within(it, path))
+    ledger.amend_root(arrived=arrived, departed=(*root.departed, path))
+
+
+def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
+    """The stack in which a copy that comes to this path is recorded."""
+    if not all(path.split("/")):
+        raise InputError(Problem(f"'{path}' is not a path", hint="Join the resources' names with single slashes."))
+    if taken := next((copy for copy in others if is_within(copy.path, path)), None):
+        hint = "Move that away or release it first."
+        raise InputError(Problem(f"{ledger.root.name} has a resource {taken.path} already", hint=hint))
+    above = set(lineage(parent(path)))
+    if leaf := next((copy for copy in others if copy.path in above and not is_holder(copy)), None):
+        raise InputError(Problem(f"{leaf.path} is no nested stack or group, so nothing can be in it"))
+    holders = _in_one_stack([copy for copy in others if copy.path == parent(path)])
+    if len(holders) > 1:
+        raise _half_replaced(parent(path))
+    return ledger.root.id if not above else str(holders[0].id) if holders else unplaced(parent(path))
+
+
+def join_stack(ledger: Ledger, copy: Copy) -> None:
+    """Tells the copy's stack, and its group, that it is there."""
+    if outline := ledger.outlines.get(copy.stack):
+        ledger.put(replace(outline, resources={copy.name: [copy.type], **outline.resources}))
+    _regroup(ledger, copy, present=True)
+    if copy.stack == unplaced(parent(copy.path)):  # The stack that it waits for may be a new member of a group.
+        shown = shown_copies(ledger)
+        member = next((it for it in lineage(copy.path) if parent(it) in shown), None)
+        if member and member != copy.path:
+            _regroup(ledger, replace(copy, path=member, stack=str(shown[parent(member)].id)), present=True)
+
+
+def place(ledger: Ledger, path: str, stack: str) -> None:
+    """Gives a stack that is opened the copies which were waiting for it."""
+    for copies in list(ledger.resources(unplaced(path)).values()):
+        for copy in list(copies.values()):
+            ledger.relocate(copy, stack, copy.path)
+
+
+def _leave(ledger: Ledger, copy: Copy) -> None:
+    if outline := ledger.outlines.get(copy.stack):
+        rest = {
+            name: [kind, *(it for it in needs if it != copy.name)]
+            for name, (kind, *needs) in outline.resources.items()
+            if name != copy.name
+        }
+        ledger.put(replace(outline, resources=rest))
+    _regroup(ledger, copy, present=False)
+
+
+def _regroup(ledger: Ledger, copy: Copy, *, present: bool) -> None:
+    if (holder := next(ledger.holders(copy), None)) and isinstance(kind := kind_of(holder), HolderType):
+        child = kind.regrouped(holder.data.get("child", {}), last(copy.path), present=present)
+        ledger.amend(holder.key, data={**holder.data, "child": child})
+
+
+def _at(ledger: Ledger, path: str) -> list[Copy]:
+    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path])
+
+
+def _in_one_stack(copies: list[Copy]) -> list[Copy]:
+    if len({copy.stack for copy in copies}) > 1:
+        raise _half_replaced(parent(copies[0].path))
+    return copies
+
+
+def _half_replaced(path: str) -> InputError:
+    return InputError(Problem(f"the replacement of {path} is unfinished", hint="Apply the stack first."))

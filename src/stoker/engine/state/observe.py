@@ -1,0 +1,36 @@
+"""Looks at the cloud, for the few copies that give a reason to."""
+
+from msgspec.structs import replace
+
+from stoker.cloud import CloudError, NotFound
+from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.masking import scrub, secrets_of
+from stoker.engine.state.type_context import CopyContext
+from stoker.engine.state.world import World
+from stoker.model.records import Copy, Health, Verb
+from stoker.resources.base import Observation, StepFailed
+
+UNSEEN = Observation()
+
+
+async def observe(world: World, ledger: Ledger, copy: Copy) -> Observation:
+    try:
+        seen = await kind_of(copy).observe(CopyContext(world, ledger, copy))
+    except NotFound as error:
+        seen = Observation(Health.MISSING, str(error))
+    except (CloudError, StepFailed) as error:
+        seen = Observation(Health.UNKNOWN, str(error))
+    return replace(seen, detail=scrub(seen.detail, secrets_of(copy))) if seen.detail else seen
+
+
+async def observe_if_in_doubt(world: World, ledger: Ledger, copy: Copy, *, in_use: bool = True) -> Observation:
+    """A copy that is in use, and that nothing speaks against, is taken to be healthy without a call."""
+    key, intent = copy.key, ledger.intents.get(copy.key)
+    doubts = not in_use or intent or copy.error or copy.lent or key in ledger.findings or key in ledger.marks
+    seen = await observe(world, ledger, copy) if copy.id and doubts else UNSEEN
+    if seen.restorable and copy.ready:  # It still has its data, so a plan must not take it for gone.
+        seen = replace(seen, health=Health.BROKEN)
+    if intent and intent.verb is Verb.DELETE and seen.health is not Health.MISSING:
+        # The request may yet land, so the object cannot be relied on even if it is still there.
+        return Observation(Health.BROKEN if copy.id else Health.MISSING, "its delete had begun")
+    return seen

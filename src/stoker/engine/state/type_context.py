@@ -1,0 +1,58 @@
+"""What a resource type is given while it works on one copy."""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.cloud import Cloud
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.world import World
+from stoker.model.clock import Clock
+from stoker.model.limits import Limits
+from stoker.model.records import Copy
+from stoker.resources.guest_protocol import Guests
+from stoker.template import Budget
+
+
+class CopyContext:
+    def __init__(
+        self,
+        world: World,
+        ledger: Ledger,
+        copy: Copy,
+        is_kept: Callable[[str], bool] | None = None,
+        guests: Guests | None = None,
+    ) -> None:
+        self.cloud: Cloud = world.cloud
+        self.clock: Clock = world.clock
+        self.random: Random = world.random
+        self.limits: Limits = world.limits
+        self.budget: Budget = world.budget
+        self.copy = copy
+        self._ledger = ledger
+        self._is_kept = is_kept
+        self._guests = guests
+
+    @property
+    def guests(self) -> Guests:
+        assert self._guests, "only a step deals with guests"
+        return self._guests
+
+    @property
+    def id(self) -> str:
+        assert self.copy.id, f"{self.copy.path} has no physical id yet"
+        return self.copy.id
+
+    async def remember(self, **notes: Any) -> None:
+        self.copy = replace(self.copy, data={**self.copy.data, **notes})
+        if self.copy.key in self._ledger.copies:  # A stray twin that is being swept has no record.
+            self._ledger.amend(self.copy.key, data=self.copy.data)
+            await self._ledger.journal.commit()
+
+    def peer(self, physical_id: str) -> Copy | None:
+        return self._ledger.with_id(physical_id)
+
+    def is_kept(self, physical_id: str) -> bool:
+        return self._is_kept(physical_id) if self._is_kept else physical_id != self.copy.id

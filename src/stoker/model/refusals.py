@@ -1,0 +1,36 @@
+"""Why a request is turned down, beyond bad input."""
+
+from stoker.model.errors import InputError, Problem
+
+
+class Refusal(InputError):
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(Problem(message, hint=hint))
+
+
+class Unauthenticated(Refusal):
+    """The token is missing or bad."""
+
+
+class Denied(Refusal):
+    """The caller lacks a role."""
+
+
+class Missing(Refusal):
+    """No such thing, or none that the caller may know of."""
+
+
+class NameTaken(Refusal):
+    pass
+
+
+class Busy(Refusal):
+    """Another operation is in the way."""
+
+
+class NotSupported(Refusal):
+    """Not on this server, or not in the stack's present state."""
+
+
+class Unavailable(Refusal):
+    """Keystone does not answer."""

@@ -1,0 +1,1 @@
+"""Describes the resource types and the template language, for users and editors."""

@@ -1,0 +1,59 @@
+"""The signals that a handle has had, whether Stoker took them or Swift did."""
+
+from msgspec.structs import replace
+
+from stoker.cloud import NotFound
+from stoker.model.errors import InputError
+from stoker.model.guests import Signal
+from stoker.model.records import Copy
+from stoker.resources.base import Context
+from stoker.resources.guests.handle import Handle, container_of, open_container
+from stoker.resources.guests.swift_uploads import Inbox, Upload, pauses
+
+_SPENT = "spent_until"
+
+
+class HandleSignals:
+    def __init__(self, context: Context, kind: Handle, handle: Copy) -> None:
+        self._context, self._kind, self._handle = context, kind, handle
+        place = container_of(handle), str(handle.id)
+        by_swift = kind.borrows(handle.properties)
+        self._inbox = Inbox(context.cloud, context.clock, context.limits, *place) if by_swift else None
+        self._uploads: list[Upload] = []
+        self._pauses = pauses()
+
+    async def signals(self) -> list[Signal]:
+        """Oldest first, without the failures that are spent."""
+        if self._inbox:
+            try:
+                self._uploads = await self._inbox.uploads()
+            except NotFound:
+                await open_container(self._context.cloud, self._handle)
+        by_id = {signal.id: signal for signal in self._context.guests.signals(self._handle)}
+        for upload in self._uploads:
+            signal = self._read(upload, by_id)
+            by_id.pop(signal.id, None)
+            if not (signal.failed and upload.stamp <= self._handle.data.get(_SPENT, 0)):
+                by_id[signal.id] = replace(signal, time=upload.time)
+        return list(by_id.values())
+
+    def spend_failures(self) -> None:
+        notes = {_SPENT: self._uploads[-1].stamp} if self._uploads else {}
+        self._context.guests.spend_failures(self._handle, **notes)
+
+    async def wait(self, deadline: float) -> None:
+        """Until there may be more."""
+        until = min(deadline, self._context.clock.now() + next(self._pauses)) if self._inbox else deadline
+        await self._context.guests.wait(self._handle, until)
+
+    def _read(self, upload: Upload, earlier: dict[str, Signal]) -> Signal:
+        """Swift has accepted it, so the only way to refuse one is to fail the wait."""
+        number = len(earlier) + 1
+        while str(number) in earlier:
+            number += 1
+        try:
+            return self._kind.read_signal(self._handle, upload.parsed(self._context.limits), number)
+        except InputError as error:
+            return self._kind.read_signal(
+                self._handle, {"status": "FAILURE", "reason": error.problems[0].message}, number
+            )

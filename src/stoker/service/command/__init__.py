@@ -1,0 +1,1 @@
+"""The use cases of a command, which are also the Python API."""

@@ -1,0 +1,55 @@
+"""Takes one existing object into a stack."""
+
+from msgspec.structs import replace
+
+from stoker.engine.actions.check import look_at, note
+from stoker.engine.apply.cloud_writes import CloudWrites, Halt
+from stoker.engine.apply.new_copy import new_copy
+from stoker.engine.converge.tree import Node
+from stoker.engine.plan.planner import foresee
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_owned
+from stoker.engine.state.world import World
+from stoker.model.errors import InputError, Problem, listed, suggest
+from stoker.model.records import Outline, Progress, Verb
+from stoker.model.values import unknowns
+from stoker.store import Store
+from stoker.template import Bundle
+
+
+async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path: str, physical_id: str) -> None:
+    """What differs from the template, and can change in place, becomes a finding that the next apply mends."""
+    home = home_for(ledger, path, list(ledger.copies.values()))
+    tree = await foresee(world, ledger, bundle)
+    if path not in tree.nodes:
+        raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
+    _vet(node := tree.nodes[path])
+    copy = new_copy(node, stack=home, current=True)
+    refuse_owned(store, ledger, [replace(copy, id=physical_id)])
+    events = Events(ledger, world.clock)
+    if ledger.root.id not in ledger.outlines:
+        ledger.put(Outline(key=ledger.root.id, name=ledger.root.name))
+        events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE)
+    ledger.put(copy)
+    try:
+        await CloudWrites(world, ledger, events, tree.secrets).adopt(copy.key, physical_id, {})
+    except Halt as halt:
+        raise InputError(Problem(str(halt.failure), hint="Check the id, and the template.")) from None
+    join_stack(ledger, copy)
+    copy = ledger.copies[copy.key]
+    note(ledger, events, copy, (await look_at(world, ledger, [copy])).get(copy.key))
+    note_arrival(ledger, path)
+
+
+def _vet(node: Node) -> None:
+    assert node.kind and node.wanted
+    where = node.definition.position.location
+    if not node.kind.service or not node.kind.adoptable or node.wanted.external_id is not None:
+        hint = "Adopt the cloud's objects one by one. The next apply makes the rest."
+        raise InputError(Problem(f"{node.path} has no object of its own to adopt", where, hint))
+    pending = unknowns([dict(node.wanted.properties), node.wanted.metadata])
+    if pending or node.open or node.wanted.opaque:
+        sources = listed(sorted({it.path for it in pending if it.path})) or "a value"
+        message = f"{node.path} reads {sources}, which does not exist yet"
+        raise InputError(Problem(message, where, "Adopt that first, or apply a template that has it."))

@@ -1,0 +1,182 @@
+"""Saved plans: JSON to review, with the whole input sealed inside it by the state's key."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from msgspec import to_builtins
+
+from stoker.engine.state.options import Options
+from stoker.model.changes import Change, Disruption
+from stoker.model.errors import InputError, Location, Problem
+from stoker.model.limits import Limits
+from stoker.model.records import Input
+from stoker.model.redacted import Redacted
+from stoker.runner.operation import Planned
+from stoker.service.common.planning import Plan
+from stoker.store import Store
+from stoker.store.codec import decode, encode
+from stoker.store.vault import WrongKey
+
+_MARK, _FORMAT = "stoker_plan", 2
+_REQUESTS_LONG = 4
+"""A file's limit, in times that of a request. It holds the input as text, and a diff of it."""
+_SECRETS = ("OS::Heat::RandomString", "OS::Nova::KeyPair")
+_PLAN_AGAIN = "Plan again."
+
+
+class Saved(Redacted, frozen=True, kw_only=True):
+    stack: str
+    cloud: str
+    account: tuple[str, str] | None = None
+    input: Input
+    delete_first: tuple[str, ...] = ()
+    refresh_names: bool = False
+    seen: str
+    """The digest of the records that it was planned on."""
+    shown: str
+    """The digest of the rest of the file."""
+    changes: Mapping[str, list[Any]]
+    names: Mapping[str, str]
+    taken_along: tuple[str, ...] = ()
+    """The ids of the objects that it said would go with their parents."""
+    format: int = 1
+
+    def options(self, max_disruption: Disruption) -> Options:
+        return Options(frozenset(self.delete_first), self.refresh_names, max_disruption=max_disruption)
+
+
+def save(store: Store, plan: Plan, file: Path) -> None:
+    planned = plan._planned
+    if planned.bundle is None or planned.options.healing or not planned.options.is_whole:
+        raise InputError(Problem("only the plan of an apply can be saved"))
+    store.prepare()
+    shown = {
+        _MARK: _FORMAT,
+        "stack": plan.stack,
+        "cloud": plan.cloud,
+        "state": _name_of(store),
+        "changes": [to_builtins(change) for change in plan.changes],
+        "warnings": list(map(str, plan.warnings)),
+    }
+    saved = Saved(
+        stack=plan.stack,
+        cloud=plan.cloud,
+        account=plan._world.cloud.known_account,
+        input=planned.bundle.input,
+        delete_first=tuple(sorted(planned.options.delete_first)),
+        refresh_names=planned.options.refresh_names,
+        seen=planned.seen(store),
+        shown=_digest(shown),
+        changes={change.path: _gist(change) for change in plan.changes},
+        names=planned.course.names,
+        taken_along=tuple(planned.course.taken_along),
+        format=_FORMAT,
+    )
+    sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
+    try:
+        if file.is_file() and file.stat().st_size and not _is_a_plan(file):
+            _refuse(file, "this file exists, and is not a saved plan", "Name another, or remove it.")
+        file.write_text(json.dumps({**shown, "sealed": sealed}, indent=1) + "\n")
+    except OSError as error:
+        _refuse(file, f"cannot write the plan: {error.strerror}", "Name a file in a folder that can be written to.")
+
+
+def load(store: Store, file: Path, limits: Limits) -> Saved:
+    shown = _read(file, _REQUESTS_LONG * limits.max_request_bytes)
+    if shown[_MARK] not in range(1, _FORMAT + 1):
+        _refuse(file, "the plan was saved by a later Stoker, or was altered", "Use that Stoker, or plan again.")
+    foreign = "the plan is foreign: it was made with another state, or another key"
+    if not store.database.exists():
+        _refuse(file, foreign, "Give the --state that it was made with.")
+    try:
+        saved = decode(
+            Saved, store.database.vault.unseal(base64.b64decode(str(shown.pop("sealed", "")), validate=True))
+        )
+    except (WrongKey, ValueError):
+        if shown.get("state") != _name_of(store):
+            _refuse(file, foreign, "Give the --state that it was made with.")
+        saved = None
+    if saved is None or saved.shown != _digest(shown):
+        _refuse(file, "the plan was altered after it was saved", _PLAN_AGAIN)
+    return saved
+
+
+def check_owner(saved: Saved, file: Path, stack: str, cloud: str) -> None:
+    for what, its, given in (("stack", saved.stack, stack), ("cloud", saved.cloud, cloud)):
+        if its != given:
+            _refuse(file, f"the plan is foreign: it is for the {what} '{its}', not '{given}'", _PLAN_AGAIN)
+
+
+def check_records(saved: Saved, file: Path, seen: str) -> None:
+    if seen != saved.seen:
+        _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)
+
+
+def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
+    """The same input and records may still come to another plan, since names and findings are the cloud's."""
+    for name, found in planned.course.names.items():
+        if saved.names.get(name, found) != found:
+            _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
+    for part, path in planned.course.taken_along.items():
+        if part not in saved.taken_along:
+            _refuse(file, f"the plan is stale: deleting {path} would take {part} along", _PLAN_AGAIN)
+    now = {path: _gist(change) for path, change in planned.course.changes.items()}
+    if saved.format == 1:
+        now |= _as_in_format_1(saved, planned)
+    for path in {**saved.changes, **now}:
+        if now.get(path) != saved.changes.get(path):
+            said, does = (it[path][0] if path in it else "nothing" for it in (saved.changes, now))
+            how = f"said {said}, and it is {does} now" if said != does else f"has another {does} now"
+            _refuse(file, f"the plan is stale: the cloud has changed, and for {path} it {how}", _PLAN_AGAIN)
+
+
+def _as_in_format_1(saved: Saved, planned: Planned) -> dict[str, list[Any]]:
+    """Its plans did not call the delete of a random string or a key pair `data-loss`, nor that of their holders."""
+    losing = [planned.ledger.copies[key] for key in planned.course.losses]
+    secrets = {it.path for it in losing if it.kind in _SECRETS} - {it.path for it in losing if it.kind not in _SECRETS}
+    return {
+        path: [change.action, saved.changes[path][1], *_gist(change)[2:]]
+        for path, change in planned.course.changes.items()
+        if path in saved.changes and (change.holder or path in secrets)
+    }
+
+
+def _gist(change: Change) -> list[Any]:
+    return [change.action, change.disruption, change.order, [it.property for it in change.diff]]
+
+
+def _read(file: Path, most: int) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            if len(data := stream.read(most + 1)) > most:
+                _refuse(file, f"a saved plan may have at most {most:,} bytes", "Raise STOKER_MAX_REQUEST_BYTES.")
+        shown = json.loads(data)
+    except OSError as error:
+        _refuse(file, f"cannot read the plan: {error.strerror}", "Check the path.")
+    except (ValueError, RecursionError):
+        shown = None
+    if not isinstance(shown, dict) or _MARK not in shown:
+        _refuse(file, "this is not a saved plan, or it was altered or cut short", "Make one with `stoker plan --out`.")
+    return shown
+
+
+def _is_a_plan(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return f'"{_MARK}"'.encode() in stream.read(32)
+
+
+def _name_of(store: Store) -> str:
+    return store.database.vault.name(b"saved plans")[:16]
+
+
+def _digest(shown: Mapping[str, Any]) -> str:
+    """Of the meaning, so that a pipeline may indent the file or change its line ends."""
+    return hashlib.sha256(json.dumps(json.loads(json.dumps(shown)), sort_keys=True).encode()).hexdigest()
+
+
+def _refuse(file: Path, message: str, hint: str) -> NoReturn:
+    raise InputError(Problem(message, Location(str(file)), hint)) from None

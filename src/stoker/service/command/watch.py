@@ -1,0 +1,325 @@
+"""The watcher: looks at a stack, and heals what is confirmed, allowed and not too much."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from stoker.cloud import CloudError
+from stoker.engine.actions.check import look_at
+from stoker.engine.state.events import copy_event, stack_event
+from stoker.engine.state.ledger import Ledger, is_holder, is_replaced_if_broken, kind_of
+from stoker.engine.state.options import Options
+from stoker.engine.state.status import shown_copies
+from stoker.engine.state.world import World
+from stoker.model.changes import Action, Disruption
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, OperationFailed, Problem, listed
+from stoker.model.paths import lineage
+from stoker.model.records import Copy, Finding, Health, Progress, Root, Spared, Verb
+from stoker.runner.command import LocalRunner
+from stoker.runner.ending import summary
+from stoker.service.common.planning import Plan, make_plan, stored_input
+from stoker.store import Batch, Projects, Store
+
+_CONFIRM_SECONDS = 10
+_LONGEST_BACKOFF = 3600
+_TRIED_SINGLY = 20
+_UNFINISHED = "its heal did not complete"
+_LOST = (Health.MISSING, Health.BROKEN)
+
+
+class Ruling(StrEnum):
+    SKIPPED = "skipped"
+    UNCONFIRMED = "unconfirmed"
+    LEFT = "left"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    REFUSED = "refused"
+    HEALING = "healing"
+    HEALED = "healed"
+    FAILED = "failed"
+
+
+class Verdict(Struct, frozen=True):
+    """One decision of the watcher. The path is empty for the whole stack."""
+
+    time: float
+    path: str
+    decision: Ruling
+    reason: str
+
+
+class Watch(Struct, frozen=True, kw_only=True):
+    interval: float
+    budget: int | None = None
+    max_disruption: Disruption = Disruption.RESTART
+    timeout: float = 3600
+
+
+class Watcher:
+    """It takes the root only to heal, so a round that finds nothing is in nobody's way."""
+
+    def __init__(
+        self,
+        store: Store,
+        runner: LocalRunner,
+        clock: Clock,
+        world_of: Callable[[Root], World],
+        watch: Watch,
+        listener: Callable[[Verdict], None],
+    ) -> None:
+        self._store = store
+        self._runner = runner
+        self._clock = clock
+        self._world_of = world_of
+        self._watch = watch
+        self._listener = listener
+        self._said: dict[str, tuple[Ruling, str]] = {}
+        self._tries: dict[str, tuple[int, float]] = {}
+        """By path: how often in a row it was acted on, and when it may be again."""
+
+    async def round(self, stack: str) -> bool:
+        """Returns whether the stack is healthy now. Raises `InputError` once it is gone."""
+        root = self._store.root_of(Projects.ALL, stack)
+        if root is None or root.is_deleted:
+            raise InputError(Problem("the stack is destroyed, so there is nothing to watch"))
+        ledger = Ledger(root)
+        try:
+            ledger = self._runner.load(root)
+            return await self._tend(ledger)
+        except (InputError, CloudError) as error:  # It is busy, or the cloud is away.
+            self._say(ledger, "", Ruling.SKIPPED, str(error))
+            return False
+
+    async def _tend(self, ledger: Ledger) -> bool:
+        if why := _why_not(ledger):
+            raise InputError(Problem(why))
+        world = self._world_of(ledger.root)
+        await world.cloud.account()
+        troubles = await _troubles(world, ledger, shown_copies(ledger))
+        self._forget_all_but(troubles)
+        self._drop_findings(ledger, [it for it in ledger.findings.values() if it.path not in troubles])
+        if not (due := [path for path, finding in troubles.items() if self._is_due(ledger, path, finding)]):
+            return not troubles
+        await self._clock.sleep(min(self._watch.interval, _CONFIRM_SECONDS))
+        if (later := self._runner.load(ledger.root)).root.epoch != ledger.root.epoch:
+            raise InputError(Problem("another command has changed the stack meanwhile"))
+        ledger, world = later, self._world_of(later.root)
+        again = await _troubles(world, ledger, shown_copies(ledger))
+        confirmed = {it: again[it] for it in due if it in again and again[it].finding is troubles[it].finding}
+        for path in (it for it in due if it not in confirmed):
+            self._say(ledger, path, Ruling.UNCONFIRMED, f"a second look did not find it {troubles[path].finding}")
+        if confirmed and (why := self._over_budget(ledger, _lost(ledger, again.values()), "look lost at once")):
+            self._say(ledger, "", Ruling.PAUSED, why)
+            return False
+        if not (tried := await self._heal(world, ledger, confirmed, again.keys()) if confirmed else {}):
+            return not again
+        ledger = self._runner.load(ledger.root)
+        left = await _troubles(world, ledger, shown_copies(ledger))
+        for path, action in tried.items():
+            if path in left:
+                self._say(ledger, path, Ruling.FAILED, f"it is still {_told(left[path])}")
+            else:
+                self._say(
+                    ledger, path, Ruling.HEALED, f"by its {action}" if action is not Action.KEEP else "all is done"
+                )
+        return not left
+
+    def _is_due(self, ledger: Ledger, path: str, finding: Finding) -> bool:
+        tries, not_before = self._tries.get(path, (0, 0))
+        if finding.finding is Health.UNKNOWN or (finding.drift and not any(it.mendable for it in finding.drift)):
+            self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}, which no heal can mend")
+        elif (copy := ledger.copies.get(finding.key)) and copy.spared is Spared.DELETE and copy.key not in ledger.marks:
+            self._say(
+                ledger, path, Ruling.LEFT, f"{_told(finding)}. A rollback has spared it, and the template lacks it"
+            )
+        elif _needs_a_person(ledger, finding):
+            self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}. It holds data, so the watcher does not replace it")
+        elif self._clock.now() >= not_before:
+            return True
+        elif self._said.get(path, ("",))[0] is not Ruling.REFUSED:
+            self._say(ledger, path, Ruling.WAITING, f"backing off for {self._pause(tries):g} s after try {tries}")
+        return False
+
+    def _over_budget(self, ledger: Ledger, paths: Collection[str], plight: str) -> str:
+        """An attachment goes with what it joins, and does not count."""
+        counted = [it for it in shown_copies(ledger).values() if kind_of(it).service and not kind_of(it).attachment]
+        lost = [copy for copy in counted if copy.path in paths]
+        if (budget := self._watch.budget) is None:
+            of_kind = Counter(copy.kind for copy in counted)
+            over = {kind for kind, n in Counter(it.kind for it in lost).items() if n > max(2, of_kind[kind] // 4)}
+            lost, allowed = [copy for copy in lost if copy.kind in over], "a quarter of their type"
+        else:
+            lost, allowed = lost if len(lost) > budget else [], str(budget)
+        if not lost:
+            return ""
+        what = f"{len(lost)} resources {plight} ({listed([it.path for it in lost])}), and the budget is {allowed}"
+        return f"{what}. If the cloud is sound, run `stoker heal`, or raise --budget"
+
+    async def _heal(
+        self, world: World, ledger: Ledger, chosen: dict[str, Finding], troubled: Collection[str]
+    ) -> dict[str, Action]:
+        """If the heal completes: what it has done to each path that it was allowed to take on."""
+        for path in chosen:
+            tries = self._tries.get(path, (0, 0))[0] + 1
+            self._tries[path] = tries, self._clock.now() + self._pause(tries)
+        try:
+            plan = await self._plan(world, ledger, chosen, troubled)
+        except InputError as error:
+            chosen = await self._allowed(world, ledger, chosen, troubled, error)
+            if not chosen:
+                return {}
+            plan = await self._plan(world, ledger, chosen, troubled)
+        for path, finding in chosen.items():
+            self._say(ledger, path, Ruling.HEALING, _told(finding))
+        for path in _also_lost(plan, chosen):
+            self._say(ledger, path, Ruling.HEALING, "it reads what is healed, and loses its data")
+        try:
+            await self._runner.apply(world, plan._planned, rollback=False, timeout=self._watch.timeout, listener=None)
+        except OperationFailed as error:
+            blamed = {it.path: it.message for it in error.failures}
+            for path in chosen if not blamed.keys().isdisjoint(chosen) else ():
+                if path not in blamed:  # It only gave way.
+                    del self._tries[path]
+            for path, message in blamed.items():
+                tries = self._tries.get(path, (1, 0))[0]
+                self._tries[path] = tries, self._clock.now() + self._pause(tries)
+                self._say(ledger, path, Ruling.FAILED, message)
+            return {}
+        done = {it.path: it.action for it in plan.changes}
+        return {path: done.get(path, Action.KEEP) for path in chosen}
+
+    async def _allowed(
+        self, world: World, ledger: Ledger, chosen: dict[str, Finding], troubled: Collection[str], error: InputError
+    ) -> dict[str, Finding]:
+        """One resource that a guard keeps from being healed must not keep the others."""
+        refusals = dict.fromkeys(chosen, error)
+        for path, finding in chosen.items() if 1 < len(chosen) <= _TRIED_SINGLY else ():
+            try:
+                await self._plan(world, ledger, {path: finding}, troubled)
+                del refusals[path]
+            except InputError as own:
+                refusals[path] = own
+        for path, refusal in refusals.items():
+            self._say(ledger, path, Ruling.REFUSED, summary(refusal.problems))
+        return {path: finding for path, finding in chosen.items() if path not in refusals}
+
+    async def _plan(
+        self, world: World, ledger: Ledger, chosen: Mapping[str, Finding], troubled: Collection[str]
+    ) -> Plan:
+        root, spared = ledger.root, frozenset(troubled).difference(chosen)
+        options = Options(healing=True, max_disruption=self._watch.max_disruption, spared=spared - {""})
+        wanted, settled = (stored_input(self._store, root, it) for it in (root.input, root.settled_input))
+        findings = [it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key])]
+        # A plan adds to the ledger what it assumes, and one that is refused must not bear on the next.
+        ledger = self._runner.load(root)
+        if ledger.root.epoch != root.epoch:
+            raise InputError(Problem("another command has changed the stack meanwhile"))
+        plan = await make_plan(
+            world, ledger, wanted, settled, options, [it for it in findings if it.key not in ledger.marks]
+        )
+        course, hint = plan._planned.course, "`stoker heal` shows what would be lost, and asks."
+        if wiped := sorted(course.wiped.intersection(chosen)):
+            raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
+        losing = (ledger.copies[key] for key in course.losses)
+        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in course.with_side_loss):
+            raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
+        if (others := _also_lost(plan, chosen)) and (
+            why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
+        ):
+            raise InputError(Problem(why))
+        if plan._planned.course.shortfalls:
+            raise InputError(*plan._planned.course.shortfalls)
+        if world.public_url is None:
+            plan.without_public_url()
+        return plan
+
+    def _drop_findings(self, ledger: Ledger, past: list[Finding]) -> None:
+        """Those of an earlier check, which would keep the stack's status failed."""
+        if past:
+            with self._store.writing(ledger.root) as rows:
+                rows.write(Batch(records={(Finding, it.key): None for it in past}))
+
+    def _pause(self, tries: int) -> float:
+        return min(math.ldexp(self._watch.interval, min(tries, 30)), _LONGEST_BACKOFF)
+
+    def _forget_all_but(self, troubles: Collection[str]) -> None:
+        """One that stays healthy for as long again as it had to wait starts afresh."""
+        now = self._clock.now()
+        self._said = {path: said for path, said in self._said.items() if path in troubles or (troubles and not path)}
+        self._tries = {
+            path: (tries, until)
+            for path, (tries, until) in self._tries.items()
+            if path in troubles or now < until + self._pause(tries)
+        }
+
+    def _say(self, ledger: Ledger, path: str, ruling: Ruling, reason: str) -> None:
+        """A decision that stands from round to round is told once."""
+        if self._said.get(path) == (ruling, reason):
+            return
+        self._said[path] = ruling, reason
+        now, copy = self._clock.now(), shown_copies(ledger).get(path)
+        progress = Progress.COMPLETE if ruling in (Ruling.HEALED, Ruling.UNCONFIRMED) else Progress.FAILED
+        told = Verb.CHECK, progress, f"watch: {ruling}: {reason}"
+        with self._store.writing(ledger.root) as rows:
+            rows.write(
+                Batch(events=[copy_event(now, copy, *told) if copy else stack_event(now, ledger.root.id, *told)])
+            )
+        self._listener(Verdict(now, path, ruling, reason))
+
+
+def _why_not(ledger: Ledger) -> str:
+    root = ledger.root
+    if ledger.requests:
+        return "the server is working on the stack"
+    if root.verb in (Verb.SUSPEND, Verb.DELETE) or root.input is None:
+        return "the stack is suspended" if root.verb is Verb.SUSPEND else "the stack is partly destroyed"
+    if root.rearranged:
+        return "the stack has not been applied since a resource was moved, adopted or released"
+    return "" if root.is_settled or root.healing else "the stack's last update failed or is unfinished"
+
+
+async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> dict[str, Finding]:
+    """By path: what the cloud shows, what is marked, and what an earlier heal left undone."""
+    leaves = [copy for copy in shown.values() if copy.ready]
+    found = {it.path: it for it in (await look_at(world, ledger, leaves)).values()}
+    for key, copy in ledger.copies.items():
+        if mark := ledger.marks.get(key):
+            found[copy.path] = Finding(key, copy.path, Health.BROKEN, mark.reason)
+        elif not is_holder(copy) and (copy.error or not copy.ready or key in ledger.intents):
+            found.setdefault(copy.path, Finding(key, copy.path, Health.BROKEN, _UNFINISHED))
+    if not found and not ledger.root.is_settled:
+        found[""] = Finding("", "", Health.BROKEN, "the last heal did not complete")
+    return found
+
+
+def _is_storage(copy: Copy) -> bool:
+    """Such as a volume, a zone or a database, which is there to keep data. A server is not."""
+    return bool(kind_of(copy).service) and not is_replaced_if_broken(copy)
+
+
+def _has_storage(copy: Copy) -> bool:
+    return _is_storage(copy) or kind_of(copy).deletes_volumes(copy)
+
+
+def _needs_a_person(ledger: Ledger, finding: Finding) -> bool:
+    copy = ledger.copies.get(finding.key)
+    is_in_error = finding.finding is Health.BROKEN and finding.detail != _UNFINISHED and finding.key not in ledger.marks
+    return is_in_error and copy is not None and _is_storage(copy)
+
+
+def _lost(ledger: Ledger, troubles: Iterable[Finding]) -> set[str]:
+    return {it.path for it in troubles if it.finding in _LOST and it.key not in ledger.marks}
+
+
+def _also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
+    """What works, and would be replaced or wiped only because it reads what is healed."""
+    losing = (it for it in plan.changes if it.disruption is Disruption.DATA_LOSS and not it.holder)
+    return [it.path for it in losing if not any(above in chosen for above in lineage(it.path))]
+
+
+def _told(finding: Finding) -> str:
+    return f"{finding.finding}: {finding.detail}"

@@ -1,0 +1,1 @@
+"""What the use cases of a command and of a server share."""

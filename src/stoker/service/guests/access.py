@@ -1,0 +1,120 @@
+"""Lets a guest in by its credential, to its one resource."""
+
+import hmac
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from stoker.engine.state.ledger import kind_of
+from stoker.engine.state.masking import shown_id
+from stoker.model.clock import Clock
+from stoker.model.guest_urls import ACCESS_KEY, signature_of, token_of
+from stoker.model.guests import Credential
+from stoker.model.limits import Limits
+from stoker.model.records import Copy, Outline, Root, Verb
+from stoker.model.refusals import Denied, NotSupported, Unauthenticated
+from stoker.resources.base import Callback
+from stoker.service.guests.metadata import metadata_of
+from stoker.service.guests.signals import store_signal
+from stoker.service.server.core.shapes import Address
+from stoker.store import Projects, Store
+
+_UNKNOWN = "the credential is wrong, or its resource is gone"
+
+
+class Guest(Struct, frozen=True):
+    """One whose credential has been checked."""
+
+    root: Root
+    copy: Copy
+    credential: Credential
+    stack: Address
+
+    @property
+    def token(self) -> str:
+        return token_of(self.credential)
+
+    @property
+    def region(self) -> str:
+        return self.root.account[1] if self.root.account else ""
+
+    @property
+    def physical_id(self) -> str | None:
+        return shown_id(self.copy)
+
+    def require(
+        self,
+        *,
+        project: str | None = None,
+        stack: str | None = None,
+        stack_id: str | None = None,
+        resource: str | None = None,
+    ) -> None:
+        """Whatever a request names must be the guest's own. `stack` is a name or an id."""
+        places = [(self.stack.name, self.stack.id, self.copy.name), *(it.rsplit("/", 2) for it in self.copy.formerly)]
+        if project not in (None, self.stack.project) or not any(
+            stack in (None, its_stack, its_id) and stack_id in (None, its_id) and resource in (None, name)
+            for its_stack, its_id, name in places
+        ):
+            raise Denied("this credential is for another resource")
+
+
+def is_guest_token(token: str | None) -> bool:
+    return bool(token and ACCESS_KEY.match(token))
+
+
+class GuestService(Struct, frozen=True):
+    """Any thread may call it, and every method blocks."""
+
+    store: Store
+    clock: Clock
+    limits: Limits
+    wake: Callable[[Root], None]
+    act: Callable[[Root, Copy, Any], None] | None = None
+    """Acts on a call to a webhook, which only a server can."""
+
+    def by_token(self, token: str) -> Guest:
+        return self.by_proof(token.partition("-")[0], token, lambda credential: [token_of(credential)])
+
+    def by_password(self, user: str, password: str) -> Guest:
+        return self.by_proof(user, password, lambda credential: [credential.secret])
+
+    def by_signed_url(self, path: str, query: Mapping[str, str]) -> Guest:
+        """`path` follows `/v1/`, unquoted."""
+        signed = {name: value for name, value in query.items() if name != "Signature"}
+        key, signature = query.get("AWSAccessKeyId", ""), query.get("Signature", "")
+        return self.by_proof(key, signature, lambda credential: [signature_of(credential, path, signed)])
+
+    def by_proof(self, key: str, proof: str, expected: Callable[[Credential], Iterable[str]]) -> Guest:
+        """Any of the proofs that are expected of the key's credential will do."""
+        for root, credential in (
+            self.store.search(Projects.ALL, Credential, key=key) if ACCESS_KEY.fullmatch(key) else ()
+        ):
+            if any(hmac.compare_digest(proof.encode(errors="replace"), it.encode()) for it in expected(credential)):
+                with self.store.reading(root) as rows:
+                    if copy := rows.record(Copy, credential.copy):
+                        outline = rows.record(Outline, copy.stack)
+                        project = root.account[0] if root.account else root.project
+                        return Guest(root, copy, credential, Address(project, (outline or root).name, copy.stack))
+        raise Unauthenticated(_UNKNOWN)
+
+    def metadata(self, guest: Guest) -> Mapping[str, Any]:
+        return metadata_of(self.store, guest.root, guest.copy)
+
+    def signal(self, guest: Guest, body: Any, *, config: str | None = None) -> None:
+        """`config` is the `Config` of a signed URL's query."""
+        self.deliver(guest.root, guest.copy, body, config)
+
+    def deliver(self, root: Root, copy: Copy, body: Any, config: str | None = None) -> None:
+        """It is on disk when this returns."""
+        if kind_of(copy).callback(copy.properties, Verb.CREATE) is Callback.WEBHOOK:
+            if self.act is None:
+                raise NotSupported("only a server acts on a webhook", "Run `stoker serve` at this address.")
+            self.act(root, copy, body)
+            return
+        with self.store.writing(root) as rows:
+            if rows.record(Copy, copy.key) is None:
+                raise Unauthenticated(_UNKNOWN)
+            store_signal(rows, copy, body, self.clock.now(), self.limits, config)
+        self.wake(root)

@@ -1,1 +1,0 @@
-"""Removes an imported stack from Heat, and leaves its objects as they are."""

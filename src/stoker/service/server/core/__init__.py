@@ -1,0 +1,1 @@
+"""Roles, cached trees, and the transaction that stores a request."""

@@ -1,0 +1,60 @@
+"""A browser's session: a Keystone token, sealed with the state's key. So any server of a cluster knows it."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from stoker.cloud import CloudError, Identity, LoginFailed
+from stoker.model.callers import Caller, Login
+from stoker.model.refusals import Unauthenticated, Unavailable
+from stoker.service.server.core.policy import Role, require
+from stoker.store import Store
+from stoker.store.vault import WrongKey
+
+_PURPOSE = b"session:"
+"""Other things are sealed with the same key."""
+
+
+class Sessions:
+    def __init__(self, identity: Identity, store: Store) -> None:
+        self._identity = identity
+        self._store = store
+
+    async def begin(self, login: Login) -> str:
+        with answered_by_keystone():
+            token = await self._identity.sign_in(login)
+            require(await self._identity.verify(token), Role.READER)
+        return base64.urlsafe_b64encode(self._store.database.vault.seal(_PURPOSE + token.encode())).decode()
+
+    async def caller(self, session: str | None) -> Caller:
+        """Even an admin is held to one project here."""
+        with answered_by_keystone():
+            return replace(await self._identity.verify(self._token(session)), in_admin_project=False)
+
+    async def end(self, session: str | None) -> bool:
+        """Returns whether its token is revoked."""
+        try:
+            if token := self._token(session):
+                await self._identity.sign_out(token)
+        except CloudError:
+            return False
+        return True
+
+    def _token(self, session: str | None) -> str | None:
+        try:
+            plain = self._store.database.vault.unseal(base64.urlsafe_b64decode(session or ""))
+        except (WrongKey, ValueError):
+            return None
+        return plain.removeprefix(_PURPOSE).decode() if plain.startswith(_PURPOSE) else None
+
+
+@contextmanager
+def answered_by_keystone() -> Iterator[None]:
+    try:
+        yield
+    except LoginFailed as error:
+        raise Unauthenticated(str(error)) from error
+    except CloudError as error:
+        raise Unavailable(f"Keystone cannot check the token: {error}") from error

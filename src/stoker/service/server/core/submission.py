@@ -1,0 +1,171 @@
+"""Turns what a client sends into an input. A server reads no file of its own for a caller."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.inputs.files import plain_parameter
+from stoker.inputs.urls import fetch_listed
+from stoker.model.errors import InputError, Location, Problem
+from stoker.model.limits import Limits
+from stoker.model.records import Input
+from stoker.model.values import MASK
+from stoker.service.server.core.shapes import Submission
+from stoker.template import Bundle, Template
+from stoker.template.budget import TooLarge
+from stoker.template.files import Mention, is_remote, mentions
+from stoker.template.notes import is_notes
+from stoker.template.parse_cache import ParseCache
+from stoker.template.registry import Entry
+
+TEMPLATE = "<template>"
+ENVIRONMENT = "<environment>"
+_STORED_ENVIRONMENT = "<stored environment>"
+"""The keys of what a client sends beside its files."""
+
+NOTHING = Input("", {})
+
+
+class Inputs:
+    def __init__(self, limits: Limits, fetch_hosts: frozenset[str]) -> None:
+        self._limits = limits
+        self._hosts = fetch_hosts
+
+    def compose(
+        self,
+        given: Submission,
+        stored: Input = NOTHING,
+        standing_in: Template | None = None,
+        *,
+        unmask: Callable[[Input], Input] = lambda sent: sent,
+    ) -> Input:
+        """What is given, over what is stored. `standing_in` is the template where neither has one.
+
+        `unmask` replaces the masks in what is given, before its environments are merged.
+        """
+        sent = self._sent(given, stored)
+        if not sent.template and standing_in is None:
+            raise InputError(Problem("no template is given", hint="Send 'template' or 'template_url'."))
+        with without_false_lines(sent):
+            sent = unmask(sent)
+            bundle = Bundle(sent, self._limits, standing_in)
+        if bundle.problems or bundle.unsupported:  # A plan reports them, together with the rest.
+            return replace(sent, parameters={**self._kept(given, stored, bundle), **sent.parameters})
+        return self._flattened(given, stored, bundle)
+
+    def _sent(self, given: Submission, stored: Input) -> Input:
+        files = {**stored.files, **given.files}
+        for key, text in given.files.items():
+            if len(text.encode()) > self._limits.max_file_bytes:
+                raise InputError(self._limits.exceeded("max_file_bytes", "the file", Location(key)))
+        template = stored.template
+        if given.template is not None:
+            template, files[TEMPLATE] = TEMPLATE, _text(given.template)
+        elif given.template_url:
+            template, files[TEMPLATE] = TEMPLATE, fetch_listed(given.template_url, self._hosts, self._limits)
+        environments = tuple(given.environment_files)
+        if given.environment and not environments:
+            environments, files[ENVIRONMENT] = (ENVIRONMENT,), _text(given.environment)
+        parameters = {name: plain_parameter(name, value, self._limits) for name, value in given.parameters.items()}
+        return self._with_remote_templates(Input(template, files, environments, parameters))
+
+    def _with_remote_templates(self, sent: Input) -> Input:
+        """As Heat does, it fetches a type that is a URL and that the client has not sent."""
+        files, seen, shelf = dict(sent.files), set(), ParseCache(self._limits)
+        pending = deque(self._mentions(shelf, sent.template, files))
+        for key in sent.environments:
+            with suppress(InputError, KeyError):
+                pending += shelf.environment(key, files[key]).mentions()
+        while pending:
+            mention = pending.popleft()
+            key = mention.name if mention.name in files else mention.key
+            if mention.is_template and key not in seen:
+                seen.add(key)
+                if key not in files and is_remote(key):
+                    files[key] = self._fetch(key, files)
+                pending += self._mentions(shelf, key, files)
+        return replace(sent, files=files)
+
+    def _mentions(self, shelf: ParseCache, key: str, files: Mapping[str, str]) -> list[Mention]:
+        try:
+            return list(mentions(shelf.template(key, files[key]).position))
+        except TooLarge:
+            raise
+        except (InputError, KeyError):  # A plan says so, if the file is used.
+            return []
+
+    def _fetch(self, url: str, files: Mapping[str, str]) -> str:
+        if sum(map(len, files.values())) > self._limits.max_request_bytes:
+            raise InputError(self._limits.exceeded("max_request_bytes", "the size of all files together"))
+        return fetch_listed(url, self._hosts, self._limits)
+
+    def _flattened(self, given: Submission, stored: Input, new: Bundle) -> Input:
+        """With one merged environment, so that a long run of overlays does not pile up."""
+        sent, merged = new.input, new
+        defaults = new.environment.parameter_defaults
+        if stored.environments:
+            files = {**sent.files, **{key: stored.files[key] for key in stored.environments}}
+            files |= {key: sent.files[key] for key in sent.environments}
+            merged = Bundle(Input("", files, (*stored.environments, *sent.environments)), self._limits, new.template)
+            defaults = self._bundle(stored, new).environment.parameter_defaults | defaults
+        files = {key: text for key, text in sent.files.items() if key != ENVIRONMENT}
+        files[_STORED_ENVIRONMENT] = _text({"parameter_defaults": defaults, "resource_registry": _registry(merged)})
+        parameters = self._kept(given, stored, new) | {
+            name: value for name, value in new.environment.parameters.items() if value is not None
+        }
+        return Input(sent.template, files, (_STORED_ENVIRONMENT,), parameters)
+
+    def _kept(self, given: Submission, stored: Input, new: Bundle) -> dict[str, Any]:
+        """The stored parameters that are still declared, and not cleared."""
+        kept = new.template.parameters.keys() - set(given.clear_parameters)
+        return {name: value for name, value in self._bundle(stored, new).environment.parameters.items() if name in kept}
+
+    def _bundle(self, stored: Input, new: Bundle) -> Bundle:
+        return Bundle(stored, self._limits, new.template)
+
+
+def environment_of(bundle: Bundle, hidden: Set[str]) -> dict[str, Any]:
+    """The merged environment, in the shape that Heat gives, with the mask for the values of the hidden names."""
+    environment = bundle.environment
+    values = {"parameters": environment.parameters, "parameter_defaults": environment.parameter_defaults}
+    shown = {key: {name: MASK if name in hidden else it for name, it in of.items()} for key, of in values.items()}
+    return {**shown, "resource_registry": _registry(bundle), "encrypted_param_names": [], "event_sinks": []}
+
+
+def files_of(files: Mapping[str, str]) -> dict[str, str]:
+    own = (TEMPLATE, _STORED_ENVIRONMENT)
+    return {key: text for key, text in files.items() if key not in own and not is_notes(key)}
+
+
+@contextmanager
+def without_false_lines(given: Input) -> Iterator[None]:
+    """Most clients parse a file and send it as one line of JSON, which says nothing of the user's own lines."""
+
+    def corrected(problem: Problem) -> Problem:
+        if problem.location and "\n" not in given.files.get(problem.location.file, "\n"):
+            return replace(problem, location=Location(problem.location.file))
+        return problem
+
+    try:
+        yield
+    except InputError as error:
+        error.problems = tuple(map(corrected, error.problems))
+        error.args = ("\n".join(map(str, error.problems)),)
+        raise
+
+
+def _registry(bundle: Bundle) -> dict[str, Any]:
+    def target(entry: Entry) -> str:
+        return (entry.mention and bundle.find(entry.target, entry.base)) or entry.target
+
+    top = bundle.environment.registry.shared
+    resources = {name: section.document(target) for name, section in top.sections.items()}
+    return {**{name: target(entry) for name, entry in top.entries.items()}, "resources": resources}
+
+
+def _text(document: str | Mapping[str, Any]) -> str:
+    return document if isinstance(document, str) else json.dumps(document, ensure_ascii=False, separators=(",", ":"))

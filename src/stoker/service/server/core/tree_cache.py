@@ -1,0 +1,163 @@
+"""A root's records as a server's callers see them: with what the outstanding requests want."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from threading import Lock
+
+from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.masking import shown_id
+from stoker.engine.state.status import shown_copy
+from stoker.model.caching import cached_by_size
+from stoker.model.lazy import lazy
+from stoker.model.records import Copy, Input, Outline, Root, Verb
+from stoker.model.requests import Edit, Request
+from stoker.runner.wanted_state import foresee
+from stoker.service.server.core.shapes import Address, ResourceInfo, StackInfo
+from stoker.service.server.core.statuses import UNSTARTED, Statuses
+from stoker.store import Store, Transaction
+
+_TREES_KEPT = 16
+
+
+class TreeView:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = foresee(ledger)
+        self.root = ledger.root
+
+    @lazy
+    def statuses(self) -> Statuses:
+        return Statuses(self.ledger)
+
+    def outline(self, stack: str) -> Outline | None:
+        if stack == self.root.id and stack not in self.ledger.outlines:
+            return Outline(key=stack, name=self.root.name)
+        return self.ledger.outlines.get(stack)
+
+    def address(self, outline: Outline) -> Address:
+        return Address(self.root.project, outline.name, outline.key)
+
+    def info(self, outline: Outline) -> StackInfo:
+        root, (status, since) = self.root, self.statuses.of_stack(outline)
+        return StackInfo(
+            address=self.address(outline),
+            parent=outline.parent,
+            status=status,
+            owner=root.owner,
+            tags=() if outline.parent else root.terms.tags,
+            timeout_minutes=root.terms.timeout_minutes,
+            rollback=root.terms.rollback and not outline.parent,
+            created=outline.created if outline.parent else root.created,
+            updated=None if status.verb in (Verb.CREATE, Verb.ADOPT) else since,
+            deleted=outline.deleted if outline.parent else root.updated if root.is_deleted else None,
+        )
+
+    def holder(self, outline: Outline) -> Copy | None:
+        copies = self.ledger.copies_of(outline.parent, outline.path.rpartition("/")[2])
+        return next((copy for copy in copies if copy.id == outline.key), None)
+
+    def descend(self, stack: str, depth: int) -> Iterator[tuple[ResourceInfo, Copy | None]]:
+        """A stack's resources, each holder just before those of its own stack."""
+        outline = self.outline(stack)
+        for info, copy in self.resources(outline) if outline else ():
+            yield info, copy
+            if depth and info.nested:
+                yield from self.descend(info.nested.id, depth - 1)
+
+    def resources(self, outline: Outline, only: str | None = None) -> Iterator[tuple[ResourceInfo, Copy | None]]:
+        """What the stack declares, made or not, and then whatever it still has besides."""
+        is_emptied = self.root.input is None or self.root.verb is Verb.DELETE or self.statuses.is_going(outline.key)
+        required_by = dependants(outline.resources)
+        for name in {**outline.resources, **self.ledger.resources(outline.key)} if only is None else [only]:
+            copy = shown_copy(self.ledger, outline.key, name)
+            if copy or (name in outline.resources and not is_emptied):
+                yield self._resource(outline, name, copy, tuple(required_by[name])), copy
+
+    def _resource(self, outline: Outline, name: str, copy: Copy | None, required_by: tuple[str, ...]) -> ResourceInfo:
+        made = outline.created or self.root.created
+        status, updated = self.statuses.of_resource(copy) if copy else (UNSTARTED, made)
+        nested = self.ledger.outline_of(copy) if copy else None
+        return ResourceInfo(
+            stack=self.address(outline),
+            name=name,
+            type=copy.type if copy else outline.resources[name][0],
+            id=shown_id(copy) if copy else None,
+            status=status,
+            created=copy.created if copy else made,
+            updated=updated,
+            required_by=required_by,
+            parent_resource=outline.path.rpartition("/")[2] or None,
+            nested=self.address(nested) if nested else None,
+            holder=copy is not None and is_holder(copy),
+            metadata=copy.metadata if copy else {},
+        )
+
+    def edits_above(self, outline: Outline) -> list[Edit]:
+        """Those that the stack inherits, with its own last."""
+        edits, at = [], self.outline(outline.key)
+        while at and at.parent:
+            edits += [edit] if (edit := self.ledger.edits.get(at.key)) else []
+            at = self.outline(at.parent)
+        return edits[::-1]
+
+
+def dependants(resources: Mapping[str, list[str]]) -> defaultdict[str, list[str]]:
+    found = defaultdict(list)
+    for name, (_, *needs) in resources.items():
+        for needed in dict.fromkeys(needs):
+            found[needed].append(name)
+    return found
+
+
+def head(rows: Transaction, stack: str) -> TreeView:
+    """Enough for one stack's status and input, at a cost that does not grow with the tree."""
+    ledger = Ledger(rows.root()[0], rows.records(Request))
+    at: str | None = stack
+    while at and at != ledger.root.id and (outline := rows.record(Outline, at)):
+        ledger.remember(outline)
+        if edit := rows.record(Edit, at):
+            ledger.remember(edit)
+        at = outline.parent
+    return TreeView(ledger)
+
+
+class _Kept:
+    """One root's tree, as of this revision."""
+
+    def __init__(self, project: str, root: str) -> None:
+        self.turn = Lock()
+        self.revision = 0
+        self.view: TreeView | None = None
+
+
+class Trees:
+    """Clients poll, so what was last read is kept until the root's next commit. None of it is ever changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._kept = lru_cache(_TREES_KEPT)(_Kept)
+        self._input = cached_by_size(self._read_input)
+
+    def head(self, root: Root, stack: str) -> TreeView:
+        with self._store.reading(root) as rows:
+            return head(rows, stack)
+
+    def whole(self, root: Root) -> TreeView:
+        with self._store.reading(root) as rows:
+            revision = rows.root()[1]
+        kept = self._kept(root.project, root.id)
+        with kept.turn:
+            if kept.view is None or kept.revision != revision:
+                kept.view = None  # Or there would be two in memory.
+                kept.view, kept.revision = TreeView(Ledger(*self._store.load(root))), revision
+            return kept.view
+
+    def input(self, root: Root, input_id: str) -> Input:
+        return self._input(root.project, root.id, input_id)
+
+    def _read_input(self, project: str, root: str, input_id: str) -> Input:
+        return self._store.input(_known_by(project, root), input_id)
+
+
+def _known_by(project: str, root: str) -> Root:
+    return Root(id=root, project=project, name=root, cloud="")

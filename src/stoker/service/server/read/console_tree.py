@@ -1,0 +1,188 @@
+"""A whole tree by its paths, and what has happened in it since, as the console shows them."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from stoker.engine.plan.changes import by_name
+from stoker.engine.state.ledger import kind_of
+from stoker.engine.state.status import Status
+from stoker.model.paths import join, lineage, parent
+from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root, Verb
+from stoker.model.redacted import Redacted
+from stoker.model.refusals import Missing
+from stoker.model.values import MASK
+from stoker.resources.base import METADATA
+from stoker.service.server.core.shapes import ResourceInfo
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.core.tree_cache import TreeView, head
+from stoker.service.server.read.preview import shown_properties
+from stoker.store import Store
+
+_MOST_NEWS = 5000
+_EVENTS_SHOWN = 50
+_EVENTS_SEARCHED = 20_000
+
+
+class Summary(Struct, frozen=True):
+    id: str
+    name: str
+    status: str
+    reason: str
+    updated: float
+    resources: int
+    marks: int
+    findings: int
+    lost: int
+    """Those of them that are missing or broken."""
+    unfinished: str
+    """The operation that has not reached its end, such as `update`. A check since then hides that from the status."""
+
+
+class Row(NamedTuple):
+    """A tuple, since there may be 100,000."""
+
+    path: str
+    type: str
+    id: str | None
+    status: str
+    reason: str
+    holder: bool
+    needs: tuple[str, ...] = ()
+
+
+class Overview(Struct, frozen=True):
+    stack: Summary
+    rows: list[Row]
+    """The whole tree, each holder just before its contents; or in news, a row for each event."""
+    after: int
+    """The number of the last event that it takes in."""
+    is_stale: bool = False
+    """Of news: there is too much of it, and the whole is quicker to read."""
+
+
+class Inspection(Redacted, frozen=True):
+    row: Row
+    stack: str
+    """The id of the stack that it is in."""
+    properties: Mapping[str, Any]
+    finding: Finding | None
+    mark: str | None
+    protected: bool
+    events: list[Event]
+    """The latest, newest first."""
+
+
+def summarise(store: Store, root: Root) -> Summary:
+    with store.reading(root) as rows:
+        view = head(rows, root.id)
+        counts, findings = [rows.tally(kind)[0] for kind in (Copy, Mark)], rows.records(Finding)
+    lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in findings)
+    status, since = view.statuses.of_stack(Outline(key=root.id, name=root.name))
+    tallies = counts[0], counts[1], len(findings), lost
+    return Summary(root.id, root.name, str(status), status.reason, since, *tallies, _unfinished(view.root))
+
+
+def whole(target: NamedStack) -> Overview:
+    """The tree is read last, so the news that follows misses nothing."""
+    store = target.context.deps.store
+    summary, after = summarise(store, target.root), _last_event(store, target.root)
+    view = target.whole()
+    marked = _above_marks(view)
+    rows = {path: _row(view, path, info, copy, marked) for path, info, copy in _resources(view)}
+    for event in _waits(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
+        if row := rows.get(event.path):
+            rows[event.path] = row._replace(reason=event.reason)
+    return Overview(summary, list(rows.values()), after)
+
+
+def news(target: NamedStack, after: int) -> Overview:
+    store = target.context.deps.store
+    summary = summarise(store, target.root)
+    events = list(islice(store.events(target.root, past=after), _MOST_NEWS))
+    if len(events) == _MOST_NEWS:
+        return Overview(summary, [], after, is_stale=True)
+    rows = [Row(it.path, it.type, it.id, it.status, it.reason, holder=False) for _, it in events if it.path]
+    return Overview(summary, rows, events[-1][0] if events else after)
+
+
+def inspect(target: NamedStack, path: str) -> Inspection:
+    view = target.whole()
+    info, copy = _find(view, path)
+    ledger, store = view.ledger, target.context.deps.store
+    keys = [it.key for it in ledger.copies_of(info.stack.id, info.name)]
+    events = islice(store.events(view.root, info.stack.id, backwards=True), _EVENTS_SEARCHED)
+    return Inspection(
+        row=_row(view, path, info, copy, _above_marks(view)),
+        stack=info.stack.id,
+        properties=_properties(copy) if copy else {},
+        finding=next(filter(None, map(ledger.findings.get, keys)), None),
+        mark=next((ledger.marks[key].reason for key in keys if key in ledger.marks), None),
+        protected=path in view.root.protected,
+        events=list(islice((event for _, event in events if event.path == path), _EVENTS_SHOWN)),
+    )
+
+
+def _unfinished(root: Root) -> str:
+    if root.rearranged:  # An adoption changes the input without any operation.
+        return ""
+    if root.input == root.settled_input:
+        return "heal" if root.healing else ""
+    return "delete" if root.input is None else "update" if root.settled_input else "create"
+
+
+def _above_marks(view: TreeView) -> dict[str, Status]:
+    """What each holder of a marked resource shows here. Heat's clients see a mark on its own resource alone."""
+    found: dict[str, Status] = {}
+    for key, mark in view.ledger.marks.items():
+        if (copy := view.ledger.copies.get(key)) and copy.current:
+            for above in lineage(parent(copy.path)):
+                found.setdefault(above, Status(Verb.CHECK, Progress.FAILED, f"{copy.path}: {mark.reason}"))
+    return found
+
+
+def _last_event(store: Store, root: Root) -> int:
+    with store.reading(root) as rows:
+        return next((number for number, _ in rows.events(None, None, 1, backwards=True)), 0)
+
+
+def _waits(store: Store, view: TreeView) -> Iterator[Event]:
+    """What a step is waiting for is in its last event, and in no record."""
+    recent = islice(store.events(view.root, backwards=True), _MOST_NEWS)
+    last = {event.path: event for _, event in reversed(list(recent))}
+    yield from (event for event in last.values() if event.progress is Progress.IN_PROGRESS and event.reason)
+    yield from (hook.event for hook in view.ledger.hooks.values() if not hook.cleared)
+
+
+def _resources(view: TreeView) -> Iterator[tuple[str, ResourceInfo, Copy | None]]:
+    paths = {outline.key: outline.path for outline in view.ledger.outlines.values()}
+    for info, copy in view.descend(view.root.id, len(paths)):
+        yield join(paths.get(info.stack.id, ""), info.name), info, copy
+
+
+def _find(view: TreeView, path: str) -> tuple[ResourceInfo, Copy | None]:
+    outline = view.outline(view.root.id)
+    for name in path.split("/"):
+        if not (found := next(view.resources(outline, only=name), None) if outline else None):
+            raise Missing(f"{view.root.name} has no resource '{path}'")
+        outline = view.outline(nested.id) if (nested := found[0].nested) else None
+    assert found
+    return found
+
+
+def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None, marked: Mapping[str, Status]) -> Row:
+    if copy:
+        needs = copy.needs
+    else:
+        _, *siblings = view.ledger.outlines[info.stack.id].resources[info.name]
+        needs = tuple(join(parent(path), name) for name in siblings)
+    status = marked.get(path, info.status) if info.status.progress is Progress.COMPLETE else info.status
+    return Row(path, info.type, info.id, str(status), status.reason, info.holder, needs)
+
+
+def _properties(copy: Copy) -> dict[str, Any]:
+    shown = shown_properties(kind_of(copy), copy.properties, copy.secrets)
+    metadata = {METADATA: MASK if METADATA in copy.secrets else copy.metadata} if copy.metadata else {}
+    return {name: by_name(value, copy.names) for name, value in shown.items() if value is not None} | metadata

@@ -1,0 +1,246 @@
+"""A server's stacks: every project's, in one state and one cloud."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from random import Random, SystemRandom
+from typing import TYPE_CHECKING
+
+from stoker.cloud import AskPassword, Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
+from stoker.cloud.errors import login_refused
+from stoker.engine.converge.type_availability import is_served
+from stoker.engine.state.ledger import Ledger
+from stoker.inputs.expression_pool import ExpressionPool
+from stoker.model.callers import Caller
+from stoker.model.clock import Clock, SystemClock
+from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.model.requests import Request
+from stoker.resources.base import ResourceType
+from stoker.resources.registry import usable_types
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.root_lock import LockFiles
+from stoker.runner.server.job_thread import Surround
+from stoker.runner.server.single_process import Dispatcher
+from stoker.service.common import settings
+from stoker.service.guests.access import GuestService
+from stoker.service.server.core.admission import missing_stack
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.policy import Role, is_unprivileged, require, visible_to
+from stoker.service.server.core.sessions import Sessions, answered_by_keystone
+from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.shapes import Address, Preview, StackInfo, Submission, Validated
+from stoker.service.server.core.submission import Inputs
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.core.tree_cache import Trees, TreeView
+from stoker.service.server.read.console_tree import Summary, summarise
+from stoker.service.server.stack import ServedStack
+from stoker.service.server.write import create
+from stoker.service.server.write.software import Software
+from stoker.service.server.write.swift_deployments import relay_at_start
+from stoker.service.server.write.webhooks import act_on
+from stoker.store import LOCAL, Projects, Store, StoreError
+
+if TYPE_CHECKING:
+    from stoker.runner.server.cluster import ClusterDispatcher
+    from stoker.sandbox import Sandbox
+
+_AWAY_SECONDS = 15
+
+_log = logging.getLogger("stoker")
+
+
+class StackServer:
+    """Any thread may call it. Every method blocks, the async ones too, so none belongs on a door's own event loop."""
+
+    def __init__(
+        self,
+        cloud: "str | Sandbox | None",
+        state: str | Path | None,
+        host_settings: ServerSettings,
+        *,
+        region: str | None = None,
+        ask_password: AskPassword | None = None,
+        clock: Clock | None = None,
+        random: Random | None = None,
+        on_outcome: Callable[[Verb, Progress, float], None] | None = None,
+    ) -> None:
+        cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
+        self.limits = settings.configured_limits()
+        self.is_sandbox = not isinstance(cloud, str) or cloud == settings.SANDBOX
+        if self.is_sandbox:
+            settings.check_sandbox_region(region)
+        self._resources = resources = ExitStack()
+        self._store = resources.enter_context(closing(Store(files.database, files.key)))
+        self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
+        confined = resources.enter_context(closing(ExpressionPool(self.limits))).confined
+        deps = Dependencies(
+            self._store,
+            self._identity,
+            clock,
+            random or SystemRandom(),
+            self.limits,
+            host_settings.public_url,
+            on_outcome,
+        )
+        self._dispatcher = _dispatcher(deps, files.locks, confined, is_sandbox=self.is_sandbox)
+        inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)
+        wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
+        self.guest_service = GuestService(
+            self._store, clock, self.limits, wake, lambda *call: act_on(self._context, *call)
+        )
+        self.sessions = Sessions(self._identity, self._store)
+        self._context = ServerContext(deps, host_settings, inputs, trees, wake, confined, self.guest_service, enqueue)
+
+    @property
+    def running(self) -> int:
+        """How many roots are being worked on."""
+        return self._dispatcher.running
+
+    def start(self) -> None:
+        """Tries the login and the state, and goes on with every request that was accepted before."""
+        try:
+            asyncio.run(self._identity.log_in())
+        except CloudError as error:
+            raise login_refused(self._identity.name, error) from error
+        self._start_dispatcher()
+        relay_at_start(self._context.deps)
+        if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
+            for root in filter(self._is_served, self._store.requested(Projects.ALL)):
+                self._dispatcher.wake(root)
+
+    def stop(self) -> None:
+        """Lets the writes in flight land. What is unfinished goes on in another process, or at the next start."""
+        self._dispatcher.stop()
+        self._resources.close()
+
+    def check_health(self) -> None:
+        self._store.root_of("", "")
+
+    async def authenticate(self, token: str | None) -> Caller:
+        with answered_by_keystone():
+            return await self._identity.verify(token)
+
+    def stacks(
+        self, caller: Caller, *, nested: bool = False, deleted: bool = False, hidden: bool = False
+    ) -> list[StackInfo]:
+        """Newest first."""
+        require(caller, Role.READER)
+        projects, found = visible_to(caller), list[StackInfo]()
+        requested = {root.id for root in self._store.requested(projects)}
+        for root in filter(self._is_served, self._store.roots(projects, deleted=deleted)):
+            infos = list(self._infos(root, nested=nested, deleted=deleted, is_requested=root.id in requested))
+            if hidden or self._context.settings.hidden_tags.isdisjoint(infos[0].terms.tags):
+                found += infos
+        return sorted(found, key=lambda info: -info.created)
+
+    def summaries(self, caller: Caller) -> list[Summary]:
+        """Of the roots of the caller's own project."""
+        require(caller, Role.READER)
+        roots = filter(self._is_served, self._store.roots(caller.project))
+        hidden = self._context.settings.hidden_tags
+        return [summarise(self._store, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
+
+    def open_root(self, caller: Caller, stack: str) -> ServedStack:
+        """By its id."""
+        require(caller, Role.READER)
+        if (root := self._store.root_of(caller.project, stack)) is None or root.id != stack:
+            raise missing_stack(stack)
+        return self.open(caller, stack, name=root.name)
+
+    def open(self, caller: Caller, name_or_id: str, *, name: str | None = None) -> ServedStack:
+        """An id also finds a deleted stack. Given `name`, only an id finds one, and it must have that name."""
+        require(caller, Role.READER)
+        store, stack = self._store, name_or_id
+        root = store.root_of(visible_to(caller), stack)
+        if root is None and name is None:
+            if named := store.named(caller.project, name_or_id):
+                root, stack = named[0], named[0].id
+            elif nested := store.nested_id(caller.project, name_or_id):
+                root, stack = store.root_of(caller.project, nested), nested
+        if root and self._is_served(root):
+            target = NamedStack(self._context, caller, root, stack)
+            view = target.head()
+            if (outline := view.outline(stack)) and name in (None, outline.name):
+                return ServedStack(target, view, outline)
+        raise missing_stack(name or name_or_id)
+
+    async def create(self, caller: Caller, name: str, submission: Submission) -> Address:
+        require(caller, Role.MEMBER)
+        return await create.create(self._context, caller, name, submission)
+
+    async def preview(self, caller: Caller, name: str, submission: Submission) -> Preview:
+        require(caller, Role.READER)
+        return await create.preview(self._context, caller, name, submission)
+
+    async def validate(self, caller: Caller, submission: Submission) -> Validated:
+        require(caller, Role.MEMBER)
+        return await create.validate(self._context, caller, submission)
+
+    async def types(self, caller: Caller) -> dict[str, ResourceType]:
+        """Those that this caller can make in this cloud."""
+        require(caller, Role.READER)
+        cloud = Cloud(self._identity.transport(caller.token), self._context.deps.clock)
+        allowed = {name: it for name, it in usable_types().items() if not (it.admin and is_unprivileged(caller))}
+        with self._context.evaluating():
+            return {name: kind for name, kind in allowed.items() if await is_served(cloud, kind)}
+
+    def software(self, caller: Caller) -> Software:
+        return Software(self._context, caller)
+
+    def _start_dispatcher(self) -> None:
+        """PostgreSQL may be starting too."""
+        deadline = time.monotonic() + _AWAY_SECONDS
+        while True:
+            try:
+                self._store.prepare()
+                return self._dispatcher.start()
+            except StoreError as error:
+                if time.monotonic() > deadline or not self._store.database.backend.is_away():
+                    raise
+                _log.warning("waiting for PostgreSQL: %s", error)
+                time.sleep(1)
+
+    def _is_served(self, root: Root) -> bool:
+        """The state may also hold stacks that a command has made in another cloud."""
+        return self.is_sandbox == (root.cloud == settings.SANDBOX) and root.project != LOCAL
+
+    def _infos(self, root: Root, *, nested: bool, deleted: bool, is_requested: bool) -> Iterator[StackInfo]:
+        """The root's first."""
+        ledger = Ledger(root)
+        if nested or is_requested:
+            with self._store.reading(root) as rows:
+                outlines = rows.records(Outline, deleted=deleted) if nested else []
+                ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
+        view = TreeView(ledger)
+        yield view.info(Outline(key=root.id, name=root.name))
+        yield from (view.info(outline) for outline in ledger.outlines.values() if outline.parent)
+
+
+def _dispatcher(
+    deps: Dependencies, locks: Path | None, surround: Surround, *, is_sandbox: bool
+) -> "Dispatcher | ClusterDispatcher":
+    if locks:
+        return Dispatcher(deps, LockFiles(locks), surround)
+    from stoker.runner.server.cluster import ClusterDispatcher
+
+    return ClusterDispatcher(deps, surround, is_sandbox=is_sandbox)
+
+
+def _identity(
+    cloud: "str | Sandbox",
+    files: settings.StateFiles,
+    clock: Clock,
+    region: str | None,
+    ask_password: AskPassword | None,
+) -> Identity:
+    from stoker.sandbox import Sandbox
+
+    if isinstance(cloud, Sandbox):
+        return SandboxIdentity(cloud, clock)
+    if cloud == settings.SANDBOX:
+        return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now, admin=True), clock)
+    return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock, region, ask_password)

@@ -1,0 +1,1 @@
+"""The use cases that store a request or a record."""

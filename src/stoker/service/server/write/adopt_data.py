@@ -1,0 +1,52 @@
+"""Reads what an abandon or an export gave, from Stoker or from Heat."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.model.errors import InputError, Problem
+from stoker.model.limits import Limits
+from stoker.model.paths import join
+from stoker.service.server.core.shapes import Submission
+from stoker.template.document import document
+from stoker.template.position import Report
+
+
+def read_adoption(given: Submission, limits: Limits) -> tuple[Submission, dict[str, Any]]:
+    """The input that the data holds, which the rest of the request overlays, and its objects by path."""
+    data: Any = given.adopt
+    if isinstance(data, str):
+        whole_request = replace(limits, max_file_bytes=limits.max_request_bytes)
+        with document("<adopt data>", data, whole_request, Report()) as (top, _):
+            data = top.data
+    _expect(isinstance(data, dict) and isinstance(data.get("template"), dict), "'template' must be a map")
+    files, environment = (_map(data, key, "") for key in ("files", "environment"))
+    _expect(all(isinstance(text, str) for text in files.values()), "each of 'files' must be text")
+    environment = {name: section for name, section in environment.items() if section}
+    held = Submission(template=data["template"], files={**files, **given.files}, environment=environment)
+    return held, dict(_objects(data, ""))
+
+
+def _objects(stack: Mapping[str, Any], holder: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    resources = _map(stack, "resources", holder)
+    for name in resources:
+        path, entry = join(holder, name), _map(resources, name, holder)
+        physical_id = entry.get("resource_id")
+        _expect(isinstance(physical_id, str | None), f"the resource_id of {path} must be text")
+        members = list(_map(entry, "resources", path))
+        yield path, {"id": physical_id, "notes": _map(entry, "resource_data", path), "members": members}
+        yield from _objects(entry, path)
+
+
+def _map(within: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:
+    found = within.get(key) or {}
+    _expect(isinstance(found, dict), f"'{key}'{f' of {path}' if path else ''} must be a map")
+    return found
+
+
+def _expect(holds: bool, rule: str) -> None:
+    if not holds:
+        raise InputError(
+            Problem(f"the adopt data is not valid: {rule}", hint="Send what an abandon or an export gave.")
+        )

@@ -1,0 +1,84 @@
+"""What a caller tells one resource, whether or not a job holds its root: a mark, or that a hook is cleared."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.engine.state.events import copy_event
+from stoker.engine.state.group_members import references
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Clearance, Copy, Finding, Mark, Progress, Verb
+from stoker.model.refusals import Missing
+from stoker.model.requests import Hook, hook_key
+from stoker.service.server.core.admission import alive, busy
+from stoker.service.server.core.policy import Authority
+from stoker.service.server.core.shapes import ResourceInfo
+from stoker.service.server.core.submit import NamedStack
+from stoker.template.environment import HOOKS
+
+_NO_CLOUD = Authority("")
+_STOCK_REASON = "state changed by resource_mark_unhealthy api"
+
+
+def find_resource(target: NamedStack, name: str, *, or_id: bool = False) -> tuple[ResourceInfo, Copy | None]:
+    view = target.whole()
+    outline = alive(view, target.stack)
+    found = list(view.resources(outline, only=name))
+    if or_id and not found:
+        known_as = {name, name.rpartition("/")[2]}  # An ARN ends in the stack's id.
+        found = [it for it in view.resources(outline) if it[1] and not known_as.isdisjoint(references(it[1]))]
+    if len(found) > 1:
+        raise InputError(Problem(f"several resources of {outline.name} have the id {name}", hint="Give a name."))
+    if not found:
+        raise Missing(f"The Resource ({name}) could not be found in Stack {outline.name}.")
+    return found[0]
+
+
+def mark(target: NamedStack, name_or_id: str, *, unhealthy: bool, reason: str) -> None:
+    info, shown = find_resource(target, name_or_id, or_id=True)
+    if shown is None:
+        raise _not_made(info.name)
+    if info.status.progress is Progress.IN_PROGRESS:
+        raise busy(info.stack.name, info.status.verb)
+    ledger, now, reason = target.whole().ledger, target.context.deps.clock.now(), reason or _STOCK_REASON
+    # If what is shown is half made, the mark is also for the copy in use.
+    copies = [it for it in ledger.copies_of(shown.stack, shown.name) if it.key == shown.key or it.current]
+    troubled = [copy for copy in copies if copy.key in ledger.marks or copy.key in ledger.findings]
+    with target.transaction(_NO_CLOUD) as transaction:
+        for copy in copies if unhealthy else troubled:
+            if unhealthy:
+                transaction.batch.put(Mark(copy.key, reason))
+            else:
+                transaction.batch.drop(Mark, copy.key)
+                transaction.batch.drop(Finding, copy.key)
+                transaction.batch.put(Clearance(copy.key, reason, now))
+        if transaction.batch:
+            progress = Progress.FAILED if unhealthy else Progress.COMPLETE
+            transaction.batch.events.append(copy_event(now, shown, Verb.CHECK, progress, reason))
+
+
+def signalled_copy(target: NamedStack, name: str) -> Copy:
+    """The one whose step is waiting, if there is one: that may be a new copy, or one that is being deleted."""
+    _, shown = find_resource(target, name)
+    if shown is None:
+        raise _not_made(name)
+    ledger = target.whole().ledger
+    waiting = (copy for copy in reversed(ledger.copies_of(shown.stack, name)) if copy.key in ledger.intents)
+    return next(waiting, shown)
+
+
+def clear_hook(target: NamedStack, name: str, hook: Any) -> None:
+    with target.transaction(_NO_CLOUD) as transaction:
+        paused = transaction.rows.record(Hook, hook_key(target.stack, name, hook)) if hook in HOOKS else None
+        if paused and not paused.cleared:
+            now = target.context.deps.clock.now()
+            transaction.batch.put(replace(paused, cleared=True))
+            transaction.batch.events.append(replace(paused.event, time=now, reason=f"Hook {hook} is cleared"))
+            return
+    find_resource(target, name)
+    hint = "" if hook in HOOKS else f"Choose from: {', '.join(HOOKS)}."
+    raise InputError(Problem(f"the resource {name} is not paused at a hook '{hook}'", hint=hint))
+
+
+def _not_made(name: str) -> Missing:
+    return Missing(f"The Resource ({name}) is not available: it has not been made.")

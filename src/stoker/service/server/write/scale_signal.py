@@ -1,0 +1,83 @@
+"""A signal to a scaling policy: an update of its group's stack, unless the group is not to be moved now."""
+
+import logging
+
+from stoker.engine.state.events import copy_event
+from stoker.engine.state.group_members import members, unhealthy_keys
+from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.model.paths import join, lineage
+from stoker.model.records import Copy, Progress, Root, Terms, Verb
+from stoker.model.refusals import Busy, Missing, NotSupported
+from stoker.model.requests import Scaling
+from stoker.resources.guests.scaling_policy import ScalingPolicy
+from stoker.resources.heat.scalable import Scalable
+from stoker.service.common.settings import SANDBOX
+from stoker.service.server.core.admission import admit
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.policy import Authority
+from stoker.service.server.core.submit import request_transaction
+from stoker.service.server.core.tree_cache import TreeView
+
+_BY_THE_STACKS_TRUST = Authority("")
+_log = logging.getLogger("stoker")
+
+
+def scale(context: ServerContext, root: Root, policy: Copy) -> None:
+    """As in Heat, a signal that comes while the group is busy or cooling down is no error."""
+    if root.trust is None and root.cloud != SANDBOX:
+        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot scale it", "Update it first.")
+    if policy.verb is Verb.SUSPEND:
+        _refuse_while_suspended(context, root, policy)
+    kind = kind_of(policy)
+    assert isinstance(kind, ScalingPolicy)
+    settings = kind.settings(policy.properties)
+    group_id = settings.group
+    if group_id not in context.trees.whole(root).ledger.outlines:
+        raise Missing(f"the policy {policy.name} names no scaling group of this stack")
+    with request_transaction(context, root, group_id, _BY_THE_STACKS_TRUST) as transaction:
+        view, now = context.trees.whole(root), context.deps.clock.now()
+        holder = view.holder(transaction.outline)
+        if holder is None or not isinstance(group := kind_of(holder), Scalable):
+            raise Missing(f"the policy {policy.name} names no scaling group of this stack")
+        size = _size(view.ledger, holder, group)
+        new_size = group.bounded(holder.properties, settings.adjusted(size))
+        if why := _why_not(view, holder, group, now) or ("it would keep its size" if new_size == size else ""):
+            _log.info("stack %s: a signal to %s is dropped: %s", root.name, policy.path, why)
+            return
+        cooldown = holder.properties.get(group.cooldown, 0) if settings.cooldown is None else settings.cooldown
+        reason = f"{settings.kind} : {settings.amount:g}"
+        terms = Terms(timeout_minutes=view.root.terms.timeout_minutes)
+        transaction.submit(Verb.UPDATE, terms=terms, scaling=Scaling(policy.key, new_size, max(0, cooldown), reason))
+
+
+def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) -> None:
+    """Clients match on both sentences."""
+    with request_transaction(context, root, policy.stack, _BY_THE_STACKS_TRUST) as transaction:
+        now, reason = context.deps.clock.now(), "Cannot signal resource during SUSPEND"
+        transaction.batch.events.append(copy_event(now, policy, Verb.SUSPEND, Progress.COMPLETE, reason))
+    raise NotSupported("Signal resource during SUSPEND is not supported", "Resume the stack first.")
+
+
+def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
+    """The members that are healthy, or are being healed. Spares are not members."""
+    updated = {path for request in ledger.requests.values() if request.converges for path in lineage(request.path)}
+    found = members(ledger, holder, unhealthy_keys(ledger))
+    there = found.keys() & group.member_names(holder)
+    return sum(not found[name].failed or join(holder.path, name) in updated for name in there)
+
+
+def _why_not(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:
+    outline = view.ledger.outlines[str(holder.id)]
+    status = view.statuses.of_stack(outline)[0]
+    if status.progress is Progress.IN_PROGRESS or not holder.ready:
+        return "the group is busy"
+    # It would go on with an update that has failed here.
+    if status.progress is Progress.FAILED and status.verb.converges and not view.root.is_settled:
+        return "the group's last update failed"
+    if now < group.cooldown_end(holder):
+        return "the group is cooling down"
+    try:
+        admit(view, outline, Verb.UPDATE)
+    except (Busy, NotSupported) as refusal:
+        return refusal.problems[0].message
+    return ""

@@ -1,0 +1,145 @@
+"""An update of a root or of a nested stack, and its preview. Both plan it first, so that bad input stores nothing."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.tree import Tree
+from stoker.engine.plan.planner import survey
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options
+from stoker.inputs.unmasking import has_mask, unmasked
+from stoker.model.callers import Trust
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Input, Outline, Root, Terms, Verb
+from stoker.model.requests import Edit, Request
+from stoker.resources.base import Callback
+from stoker.runner.wanted_state import grant, kept_input
+from stoker.service.common.settings import SANDBOX
+from stoker.service.server.core.admission import admit, alive, busy
+from stoker.service.server.core.policy import Authority, is_unprivileged, to_plan
+from stoker.service.server.core.shapes import Preview, Submission
+from stoker.service.server.core.submission import NOTHING, without_false_lines
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.core.tree_cache import TreeView
+from stoker.service.server.read.preview import PreviewRows, detail_of
+from stoker.template import Bundle
+from stoker.template.clients import with_kept_values
+
+_TRIES = 20
+"""Of an update whose base another request has changed meanwhile."""
+
+
+def terms_of(given: Submission, earlier: Terms) -> Terms:
+    """As in Heat, a whole new input starts without tags, but keeps the time-out and the rollback flag."""
+    tags = earlier.tags if given.overlay else ()
+    return Terms(
+        tags=tags if given.tags is None else tuple(given.tags),
+        timeout_minutes=given.timeout_minutes or earlier.timeout_minutes,
+        rollback=earlier.rollback if given.rollback is None else given.rollback,
+    )
+
+
+def refuse_webhooks(course: Course, root: Root, authority: Authority) -> None:
+    """With no trust, nothing could act on a call that comes after the caller's token has expired."""
+    paths = [path for path, callback in course.callbacks.items() if callback is Callback.WEBHOOK]
+    if paths and authority.token and root.cloud != SANDBOX:
+        message = f"{paths[0]}: a webhook needs a trust, which this kind of login cannot give"
+        raise InputError(Problem(message, hint="Log in with a password, and not with an application credential."))
+
+
+async def update(target: NamedStack, given: Submission) -> None:
+    for _ in range(_TRIES):
+        with target.context.evaluating():
+            change = _Update(target, given)
+        admit(change.view, change.outline, Verb.UPDATE)
+        async with target.authorised(brings_input=change.is_new) as authority:
+            if change.is_new or change.view.root.protected or change.view.root.rearranged:
+                refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
+            with target.transaction(authority) as transaction:
+                admit(transaction.view, transaction.outline, Verb.UPDATE)
+                if not change.reads_base or _base(transaction.view, transaction.outline) == change.base:
+                    wanted = change.wanted
+                    fields = {"input": transaction.rows.keep(wanted)} if isinstance(wanted, Input) else {"edit": wanted}
+                    terms = terms_of(given, transaction.view.info(transaction.outline).terms)
+                    transaction.submit(Verb.UPDATE, terms=terms, observes=given.observe, **fields)
+                    return
+    raise busy(change.outline.name, Verb.UPDATE)
+
+
+async def preview(target: NamedStack, given: Submission) -> Preview:
+    with target.context.evaluating():
+        change = _Update(target, given)
+        authority = await to_plan(target.context.deps.identity, target.caller, change.view.root)
+        course, tree, view = await change.plan(authority)
+    path = change.outline.path
+    detail = detail_of(change.view.info(change.outline), tree.stacks[path].bundle, tree.stacks[path].template, {})
+    return Preview(detail, tuple(PreviewRows(view, tree, course).resources(path)))
+
+
+class _Update:
+    def __init__(self, target: NamedStack, given: Submission) -> None:
+        self._target = target
+        self._given = given
+        self.view = target.head()
+        self.outline = alive(self.view, target.stack)
+        self.base = _base(self.view, self.outline)
+        self._definition = target.definition(self.view, self.outline)
+        self.reads_base = given.overlay
+        """Whether it takes anything from the input that the stack has now."""
+        self.wanted = self._edit() if self.outline.parent else self._input()
+        self.is_new = self.wanted != (self.base if self.outline.parent else self._definition.bundle.input)
+
+    async def plan(self, authority: Trust | str) -> tuple[Course, Tree, TreeView]:
+        deps, outline, wanted = self._target.context.deps, self.outline, self.wanted
+        view = TreeView(Ledger(*deps.store.load(self.view.root)))
+        alive(view, outline.key)
+        place: dict[str, Any] = {"key": "", "stack": outline.key, "path": outline.path, "time": deps.clock.now()}
+        edit = wanted if isinstance(wanted, Edit) else None
+        grant(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
+        whole = wanted if isinstance(wanted, Input) else self._definition.bundle.input
+        options = Options(
+            served=True,
+            unprivileged=is_unprivileged(self._target.caller),
+            focus={outline.path: place["time"]},
+            observing=self._given.observe,
+            stored_template=self._given.template is None and not self._given.template_url,
+            settled=kept_input(deps, view.ledger),
+        )
+        with without_false_lines(edit.input if edit else whole):
+            world = deps.world(view.root, authority)
+            return (*await survey(world, view.ledger, Bundle(whole, deps.limits), options, None), view)
+
+    def _input(self) -> Input:
+        given, stored = self._given, self._definition.bundle.input
+        if given.overlay and not given.changes_input and stored.template:
+            return stored
+        compose = self._target.context.inputs.compose
+        return self._keeping(compose(given, stored if given.overlay else NOTHING, unmask=self._unmask))
+
+    def _edit(self) -> Edit | None:
+        given, compose, earlier = self._given, self._target.context.inputs.compose, self.base
+        assert not isinstance(earlier, str)
+        if given.overlay and not given.changes_input:
+            return earlier
+        if not given.overlay:
+            whole = self._keeping(compose(given, unmask=self._unmask))
+            return Edit(self.outline.key, self.outline.path, whole, whole=True)
+        edit = earlier or Edit(self.outline.key, self.outline.path, NOTHING, whole=False)
+        overlaid = compose(given, edit.input, self._definition.template, unmask=self._unmask)
+        return replace(edit, input=self._keeping(overlaid))
+
+    def _keeping(self, new: Input) -> Input:
+        return with_kept_values(new, self._definition.earlier_inputs(), self._target.context.deps.limits)
+
+    def _unmask(self, sent: Input) -> Input:
+        if not has_mask(sent):
+            return sent
+        self.reads_base = True
+        return unmasked(sent, self._definition.current(), self._target.context.deps.limits)
+
+
+def _base(view: TreeView, outline: Outline) -> Edit | str | None:
+    """What an overlay is laid on."""
+    return view.ledger.edits.get(outline.key) if outline.parent else view.root.input

@@ -1,0 +1,44 @@
+"""A signal that the server acts on at once, by its stack's trust."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from stoker.cloud import CloudError, LoginFailed, Unanswered
+from stoker.engine.state.events import copy_event
+from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.masking import scrub, secrets_of
+from stoker.engine.state.type_context import CopyContext
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Copy, Progress, Root, Verb
+from stoker.model.refusals import NotSupported, Unavailable
+from stoker.resources.base import StepFailed
+from stoker.resources.guests.scaling_policy import ScalingPolicy
+from stoker.service.common.settings import SANDBOX
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.write.scale_signal import scale
+from stoker.store import Batch
+
+
+def act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
+    kind, deps = kind_of(copy), context.deps
+    if isinstance(kind, ScalingPolicy):
+        scale(context, root, copy)
+        return
+    if root.trust is None and root.cloud != SANDBOX:
+        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot act for it", "Update it first.")
+    if not copy.ready or copy.verb is Verb.SUSPEND:
+        raise NotSupported(f"the resource {copy.name} takes no signal while it is unfinished or suspended")
+    work = kind.signal(CopyContext(deps.world(root, root.trust or ""), Ledger(root), copy), body)
+    try:
+        with ThreadPoolExecutor(1) as apart:  # The caller's thread may have an event loop of its own.
+            said = apart.submit(asyncio.run, work).result()
+    except (CloudError, StepFailed) as error:
+        message = f"{copy.name}: {scrub(str(error), secrets_of(copy))}"
+        if isinstance(error, Unanswered | LoginFailed):
+            raise Unavailable(message) from error
+        raise InputError(Problem(message)) from error
+    batch = Batch()
+    batch.events.append(copy_event(deps.clock.now(), copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {said}"))
+    with deps.store.writing(root) as rows:
+        rows.write(batch)
