@@ -2,7 +2,7 @@
 
 Usage: compare_with_heat.py CLOUD. The server logs in as `CLOUD-alt`, and an admin as `CLOUD-admin`. Heat must allow
 abandon and adopt. It compares statuses, error types, the kind of each field, and the values that clients branch on, and
-fails on a difference that docs/heat-compatibility.md does not list.
+fails on a difference that docs/reference/heat-compatibility.md does not list.
 """
 
 import json
@@ -22,7 +22,7 @@ from typing import Any
 import openstack
 import requests
 
-LISTED = Path(__file__).parents[1] / "docs/heat-compatibility.md"
+LISTED = Path(__file__).parents[1] / "docs/reference/heat-compatibility.md"
 EXACT = {"rel", "type", "Type", "NoEcho", "action", "status", "stack_status", "resource_action", "resource_status"}
 EXACT |= {"resource_type", "output_key", "output_value", "disable_rollback", "timeout_mins", "count", "tags", "code"}
 PROSE = {"explanation", "message"}

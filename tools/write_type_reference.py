@@ -1,4 +1,4 @@
-"""Writes `docs/types` from the types' declarations. A test fails if it is out of date."""
+"""Writes `docs/reference/types` from the types' declarations. A test fails if it is out of date."""
 
 import json
 from collections import defaultdict
@@ -9,7 +9,7 @@ from stoker.reference.types import PropertyView, TypeView, describe_types
 from stoker.resources.registry import built_in_names
 from stoker.resources.unsupported import RETIRED, UNSUPPORTED
 
-FOLDER = Path(__file__).parents[1] / "docs" / "types"
+FOLDER = Path(__file__).parents[1] / "docs" / "reference" / "types"
 _GENERATED = "<!-- Written by tools/write_type_reference.py. Change the declarations, not this file. -->"
 
 

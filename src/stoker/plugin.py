@@ -1,4 +1,4 @@
-"""All that a third party's resource type may import from Stoker. `docs/resource-types.md` has an example."""
+"""All that a third party's resource type may import from Stoker. `docs/reference/resource-types.md` has an example."""
 
 from stoker.cloud import CloudError, Collection, NotFound
 from stoker.model.changes import Disruption

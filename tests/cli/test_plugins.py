@@ -30,7 +30,9 @@ def test_the_manuals_plug_in_is_installed_and_its_type_is_whole(stoker, tmp_path
     assert "Example::AddressGroup is not installed" in stoker("destroy", "s", "--yes", status=2).stderr
     stoker("destroy", "s", "--yes", env=installed)
     assert "address_group" not in stoker("sandbox", "list").stdout
-    assert (ROOT / "examples/plugin/address_groups.py").read_text() in (ROOT / "docs/resource-types.md").read_text()
+    page = (ROOT / "docs/reference/resource-types.md").read_text()
+
+    assert (ROOT / "examples/plugin/address_groups.py").read_text() in page
 
 
 @pytest.mark.parametrize(

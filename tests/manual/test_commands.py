@@ -37,7 +37,7 @@ def serves_the_console(exports, folder, variables):
             server.send_signal(signal.SIGINT)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial/first-stack.md"])
 def test_the_commands_of_a_page_do_what_it_says(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -65,8 +65,14 @@ def test_every_link_between_the_pages_leads_somewhere():
         titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name}: {file}"
             assert not anchor or anchor in anchors(target), f"{page.name}: {file}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    listed = set(re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "docs/README.md").read_text(), re.MULTILINE))
+
+    assert {f"{page.parent.name}/{page.name}" for page in ROOT.glob("docs/*/*.md")} <= listed

@@ -1,4 +1,4 @@
-"""The backup and restore that docs/operations.md describes."""
+"""The backup and restore that docs/how-to/operations.md describes."""
 
 import sqlite3
 import subprocess

@@ -31,7 +31,9 @@ def obstacles(stack: LiveStack, known_ids: Collection[str]) -> Iterator[Problem]
             yield Problem(f"{path} is {status} in Heat", hint="Wait for that to end.")
         elif physical_id and physical_id not in known_ids and status not in _NO_OBJECT:
             message = f"Heat has made {path} since the import, and no stack would own it"
-            hint = f"Take it with `stoker adopt`, or start the import afresh as docs/from-heat.md says. {LEAVE_IT}"
+            hint = (
+                f"Take it with `stoker adopt`, or start the import afresh as docs/how-to/from-heat.md says. {LEAVE_IT}"
+            )
             yield Problem(message, hint=hint)
         if hooks := sorted(setting(stack, name, "hooks") & {"pre-delete", "post-delete"}):
             hint = f"Take the hook out of the stack's environment in Heat. {UPDATE_MAY_REPLACE}"
