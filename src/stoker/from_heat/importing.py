@@ -18,7 +18,7 @@ from stoker.from_heat.reader import UPDATE_MAY_REPLACE, HeatStack
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.records import Input, Progress, Verb
 from stoker.model.values import MASK
-from stoker.resources.base import Callback
+from stoker.resources.roles import Callback
 from stoker.runner.ending import settle
 from stoker.store import Store
 from stoker.template import Bundle

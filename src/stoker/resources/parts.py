@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from stoker.cloud import CloudError, Collection, Document
-from stoker.resources.base import Context, Part
+from stoker.resources.base import Context
+from stoker.resources.roles import Part
 from stoker.resources.tokens import key_in
 
 

@@ -9,10 +9,11 @@ from stoker.cloud import Collection, Document, NotFound, Params, Request
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.adoption import keep_name, kept_name, own_object, require_fit
-from stoker.resources.base import Attributes, Context, Observation, Part, Properties, ResourceType, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import SHOW, claim
 from stoker.resources.documents import contains, in_recorded_order
 from stoker.resources.parts import shown_parts
+from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Update, is_note
 from stoker.resources.states import States
 from stoker.resources.tokens import Carrier, tag_of, without_tokens
@@ -142,7 +143,7 @@ class RestType(ResourceType):
     def carries_token(self, copy: Copy) -> bool:
         return "alike" not in copy.data
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         # Of twins that were made at once, neither could tell its own after a crash.
         has_token = self.carrier is not Carrier.NAME or ("name" in self.properties and "name" not in properties)
         return () if physical_id or has_token else [json.dumps([self.name, dict(properties)], sort_keys=True)]

@@ -425,7 +425,7 @@ class CloudWrites:
         return CopyContext(world, ledger, copy, is_kept, guests)
 
     def _turn(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
-        names = {name for copy in copies for name in kind_of(copy).turns(copy.properties, copy.id)}
+        names = {name for copy in copies for name in kind_of(copy).locks(copy.properties, copy.id)}
         return self._holding(names) if names else nullcontext()
 
     @asynccontextmanager

@@ -10,7 +10,8 @@ from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
 from stoker.model.paths import is_within
 from stoker.model.records import Health
-from stoker.resources.base import Callback, ResourceType
+from stoker.resources.base import ResourceType
+from stoker.resources.roles import Callback
 from stoker.template import Definition
 
 if TYPE_CHECKING:

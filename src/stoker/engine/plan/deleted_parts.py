@@ -6,7 +6,7 @@ from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.ledger import Ledger, kind_of
 from stoker.engine.state.options import Options
 from stoker.engine.state.type_context import CopyContext
-from stoker.resources.base import Part
+from stoker.resources.roles import Part
 
 
 async def foreign_parts(context: CopyContext, ledger: Ledger, course: Course, options: Options) -> list[Part]:

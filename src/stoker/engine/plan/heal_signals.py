@@ -7,7 +7,7 @@ from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.state.ledger import Ledger
 from stoker.model.changes import Action
 from stoker.model.records import Copy, Intent, Verb
-from stoker.resources.base import FRESH_SIGNALS
+from stoker.resources.roles import FRESH_SIGNALS
 
 
 def expect_signals(tree: Tree, course: Course) -> bool:

@@ -9,7 +9,7 @@ from stoker.engine.state.ledger import Ledger, kind_of, parents_of
 from stoker.engine.state.world import World
 from stoker.model.errors import Problem
 from stoker.model.records import Copy, Root
-from stoker.resources.base import Part
+from stoker.resources.roles import Part
 from stoker.store import Store
 
 _FRESH_SECONDS = 5

@@ -10,8 +10,9 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import tree_order
 from stoker.model.records import Verb
-from stoker.resources.base import Callback, Properties, ResourceType
+from stoker.resources.base import Properties, ResourceType
 from stoker.resources.registry import find_type
+from stoker.resources.roles import Callback
 
 
 def note_callbacks(tree: Tree, course: Course) -> None:

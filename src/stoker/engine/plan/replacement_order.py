@@ -22,7 +22,8 @@ from stoker.model.errors import Problem, listed, suggest
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
 from stoker.model.waiting import all_of
-from stoker.resources.base import Part, StepFailed
+from stoker.resources.base import StepFailed
+from stoker.resources.roles import Part
 
 
 class ReplacementOrder:

@@ -45,7 +45,7 @@ class BarbicanType(RestType):
             return bool(asked.strip() == (live or "").strip())
         return bool(live) if field == "expiration" else super().holds(field, asked, live)
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         # Namesakes may differ only in their payloads, which no list shows.
         return [f"barbican {properties['name'].strip()}"] if "name" in properties and not physical_id else ()
 

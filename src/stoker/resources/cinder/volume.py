@@ -78,7 +78,7 @@ class Volume(ResourceType):
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [(TYPE_IS_COMPLETE, wanted["volume_type"])] if "volume_type" in wanted else ()
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [physical_id] if physical_id else []
 
     async def create(self, context: Context) -> str:

@@ -59,7 +59,7 @@ class VolumeAttachment(ResourceType):
     def foresee(self, wanted: Properties) -> Attributes:
         return {"show": None}
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [properties[end] for end in ("instance_uuid", "volume_id") if end in properties]
 
     def claims(self, properties: Properties) -> Iterable[str]:

@@ -6,10 +6,11 @@ from typing import Any
 from stoker.cloud import Document
 from stoker.model.changes import Disruption
 from stoker.model.values import Value
-from stoker.resources.base import Context, Part, Peers, Properties, StepFailed
+from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
 from stoker.resources.designate import base
 from stoker.resources.parts import list_parts, part_of
+from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
 

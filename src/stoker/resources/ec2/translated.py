@@ -9,7 +9,8 @@ from stoker.cloud import Cloud
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
-from stoker.resources.base import Attributes, Context, Observation, Part, Peers, Properties, ResourceType
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType
+from stoker.resources.roles import Part
 from stoker.resources.schema import Update, is_note
 
 _SETTLED = "(settled)"
@@ -87,8 +88,8 @@ class Translated(ResourceType):
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return self.native.awaits(self.translate(wanted), peers)
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
-        return self.native.turns(self.translate(properties), physical_id)
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return self.native.locks(self.translate(properties), physical_id)
 
     # Claims
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from stoker.model.records import Copy
 from stoker.model.values import is_known
-from stoker.resources.base import Attributes, Callback, Context, Peers, Properties
+from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import changeable
 from stoker.resources.guests import polling, swift_metadata
 from stoker.resources.guests.polling import Agent
 from stoker.resources.heat.identified import Identified
+from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Shape
 from stoker.resources.swift.calls import SERVICE
 

@@ -8,13 +8,14 @@ from stoker.model.changes import Disruption
 from stoker.model.guests import Config
 from stoker.model.records import Copy, Verb
 from stoker.model.values import Value, identical, is_known, parts
-from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
 from stoker.resources.guests import config_notes, delivery, polling, swift_uploads
 from stoker.resources.guests.derivation import OWN_PREFIX, answers_of, input_named, substituted
 from stoker.resources.guests.handle import SIGNALS, UNSUPPORTED_SIGNALS
 from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.heat.identified import Identified
+from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, is_note
 from stoker.resources.swift import temp_urls
 from stoker.template.constraints import AllowedValues

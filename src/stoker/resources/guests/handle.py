@@ -11,8 +11,9 @@ from stoker.model.guest_urls import Access, new_credential
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal
-from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, ResourceType
+from stoker.resources.base import Attributes, Context, Peers, Properties, ResourceType
 from stoker.resources.guests import swift_uploads
+from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.swift import calls, temp_urls
 from stoker.template.constraints import AllowedValues

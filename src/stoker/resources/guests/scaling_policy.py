@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from stoker.model.values import Value, is_known
-from stoker.resources.base import Attributes, Callback, Context, Properties
+from stoker.resources.base import Attributes, Context, Properties
 from stoker.resources.declaring import between, changeable, one_of
 from stoker.resources.heat.identified import Identified
+from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
 _CHANGE = ("change_in_capacity", "ChangeInCapacity")

@@ -9,19 +9,12 @@ from stoker.model.guest_urls import without_credentials
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
-from stoker.resources.base import (
-    DEADLINE,
-    FRESH_SIGNALS,
-    Attributes,
-    Context,
-    Properties,
-    ResourceType,
-    StepFailed,
-)
+from stoker.resources.base import DEADLINE, Attributes, Context, Properties, ResourceType, StepFailed
 from stoker.resources.guests.handle import Handle
 from stoker.resources.guests.handle_signals import HandleSignals
 from stoker.resources.guests.reporting import handles_named_in
 from stoker.resources.registry import find_type
+from stoker.resources.roles import FRESH_SIGNALS
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template.constraints import Range
 

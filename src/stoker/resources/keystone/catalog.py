@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from stoker.model.values import Value
-from stoker.resources.base import Context, Part, Properties, StepFailed
+from stoker.resources.base import Context, Properties, StepFailed
 from stoker.resources.declaring import NAME, changeable, claim, one_of
 from stoker.resources.keystone import base
 from stoker.resources.parts import list_parts, part_of
+from stoker.resources.roles import Part
 from stoker.resources.schema import Flaw, Property, Shape
 
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from stoker.cloud import SECURITY_GROUPS, CloudError, NotFound
 from stoker.model.changes import Disruption
-from stoker.resources.base import Context, Part
+from stoker.resources.base import Context
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.keystone import base
 from stoker.resources.parts import list_parts, part_of
+from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Property, Shape
 
 _IN_A_DOMAIN = base.PROJECTS, base.USERS, base.GROUPS, base.ROLES

@@ -7,10 +7,11 @@ from typing import Any
 from stoker.cloud import Collection, Document, NotFound, Request
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
-from stoker.resources.base import Attributes, Callback, Context, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
 from stoker.resources.mistral import definition, tasks
 from stoker.resources.mistral.base import CRON_TRIGGERS, EXECUTIONS, SERVICE, WORKFLOW, NamedType, decoded, execution
+from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import token_of
 from stoker.template.constraints import Length

@@ -29,7 +29,7 @@ class _Routes(NeutronLink):
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [("interface of", _router(wanted)), ("gateway of", _router(wanted))]
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [_router(properties)] if properties else []
 
     def claims(self, properties: Properties) -> Iterable[str]:

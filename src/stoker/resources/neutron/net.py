@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 from stoker.cloud import NETWORKS, SUBNETS, Document
 from stoker.model.waiting import all_of
-from stoker.resources.base import Context, Part, Properties
+from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import base
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
 from stoker.resources.parts import list_parts, part_of
+from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format

@@ -49,7 +49,7 @@ class Quota(ResourceType):
     def foresee(self, wanted: Properties) -> Attributes:
         return {"show": None}
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return claim("network quota", properties.get("project"))
 
     def claims(self, properties: Properties) -> Iterable[str]:

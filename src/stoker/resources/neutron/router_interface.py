@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from stoker.cloud import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
-from stoker.resources.base import Attributes, Context, Observation, Part, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
 from stoker.resources.neutron import bindings
 from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.neutron.routing import routes_given
+from stoker.resources.roles import Part
 from stoker.resources.schema import Flaw, Property, Shape
 
 _OWNERS = ("network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface")

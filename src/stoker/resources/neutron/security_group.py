@@ -10,11 +10,12 @@ from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document,
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.model.waiting import all_of
-from stoker.resources.base import Attributes, Context, Part, Properties
+from stoker.resources.base import Attributes, Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.neutron import base
 from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
 from stoker.resources.parts import list_parts, part_of
+from stoker.resources.roles import Part
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.tokens import has_token
 from stoker.template.constraints import AllowedValues

@@ -56,7 +56,7 @@ class Trunk(base.NeutronType):
             return Update.IN_PLACE, Disruption.NONE
         return super().rule(name, wanted, copy)
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [physical_id] if physical_id else ()
 
     def claims(self, properties: Properties) -> Iterable[str]:

@@ -9,7 +9,7 @@ from stoker.cloud import Cloud
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, is_known
-from stoker.resources.base import Attributes, Callback, Context, Observation, Part, Peers, Properties, ResourceType
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType
 from stoker.resources.guests import polling, swift_metadata
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.nova import (
@@ -29,6 +29,7 @@ from stoker.resources.nova import (
     wiring,
 )
 from stoker.resources.nova.usage import usage
+from stoker.resources.roles import Callback, Part
 from stoker.resources.schema import Attribute, Flaw, Update
 from stoker.resources.swift.calls import SERVICE as SWIFT
 
@@ -108,7 +109,7 @@ class Server(ResourceType):
         wired = (fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers))
         return [*wired, *placement.awaits(wanted), *polling.awaits(wanted)]
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return [physical_id] if physical_id else ()
 
     def callback(self, properties: Properties, verb: str) -> Callback:

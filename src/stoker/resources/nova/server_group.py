@@ -46,7 +46,7 @@ class ServerGroup(ResourceType):
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return (wanted.get(name) or None) == (copy.properties.get(name) or None)
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         # Of namesakes that were made at once, none could tell its own after a crash.
         return [f"server-group:{properties['name']}"] if properties.get("name") else ()
 

@@ -37,7 +37,7 @@ class BalancedType(RestType):
     def balancer(self, properties: Properties, physical_id: str | None) -> str | None:
         return properties.get("loadbalancer") or properties.get(_BALANCER)
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return filter(None, [self.balancer(properties, physical_id)])
 
     async def write(self, context: Context, fields: Document) -> Document:

@@ -8,12 +8,13 @@ from typing import Any
 from stoker.cloud import SUBNETS, Cloud, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
-from stoker.resources.base import Attributes, Context, Part, Peers, Properties
+from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, claim
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import BALANCERS, STATES, at_rest, when_active
 from stoker.resources.parts import shown_parts
+from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import Format
 

@@ -92,7 +92,7 @@ class Instance(RestType):
         for interface in entries(properties.get("networks")):
             yield from claim("address", interface.get("network"), interface.get("fixed_ip"))
 
-    def turns(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         # A source gives one replica at a time its data.
         return filter(None, [physical_id, properties.get("replica_of")])
 

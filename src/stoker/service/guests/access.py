@@ -14,7 +14,7 @@ from stoker.model.guests import Credential
 from stoker.model.limits import Limits
 from stoker.model.records import Copy, Outline, Root, Verb
 from stoker.model.refusals import Denied, NotSupported, Unauthenticated
-from stoker.resources.base import Callback
+from stoker.resources.roles import Callback
 from stoker.service.guests.metadata import metadata_of
 from stoker.service.guests.signals import store_signal
 from stoker.service.server.core.shapes import Address

@@ -14,7 +14,7 @@ from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.requests import Edit, Request
-from stoker.resources.base import Callback
+from stoker.resources.roles import Callback
 from stoker.runner.wanted_state import grant, kept_input
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.admission import admit, alive, busy
