@@ -20,7 +20,7 @@ def report(run: Invocation, error: BaseException, advice: Iterable[Line] = (), *
         run.err.lines(map(Line, "".join(traceback.format_exception(error)).splitlines()))
     if isinstance(error, OperationFailed):
         run.err.lines(_failure_lines(error.failures))
-        errors = [to_builtins(failure) for failure in error.failures]
+        errors = [{key: it for key, it in to_builtins(failure).items() if key != "stop"} for failure in error.failures]
     else:
         problems = [_nearby(problem) for problem in _problems(error)]
         run.err.lines(_lines(problems, "error", "red"))

@@ -51,6 +51,21 @@ class Problem(Struct, frozen=True, eq=False):
         return f"{text}. {self.hint}" if self.hint else text
 
 
+class Stop(Enum):
+    """Why a step was ended from outside. The value is what the user is told, unless there is more to say."""
+
+    INTERRUPTED = "interrupted"
+    TIMED_OUT = "timed out"
+    SUPERSEDED = "superseded by a newer request"
+    OPERATION_ENDING = "stopped, as the operation was ending"
+    """Another step has failed, or the user has cancelled the operation."""
+    WILL_RESUME = "will be resumed"
+    """The step has not failed, so nothing is recorded. The next run takes it up from its intent."""
+
+    def at(self, path: str, message: str = "") -> "Failure":
+        return Failure(path, message or self.value, stop=self)
+
+
 class Failure(Struct, frozen=True):
     """A step that failed: the leaf's path and the cloud's own message."""
 
@@ -61,6 +76,8 @@ class Failure(Struct, frozen=True):
     """The verb of the step, if one had begun."""
     fault: str = ""
     """A name for the kind of failure, which some of Heat's clients match on."""
+    stop: Stop | None = None
+    """Set if the step did not fail by itself."""
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}" if self.path else self.message
@@ -90,6 +107,12 @@ class OperationFailed(StokerError):
 def listed(names: Sequence[str], most: int = 3) -> str:
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
+
+
+def summary(reasons: Sequence[object], most: int = 3) -> str:
+    more = len(reasons) - most
+    shown = [*map(str, reasons[:most]), *[f"and {more} more"] * (more > 0)]
+    return "; ".join([*(text.rstrip(".") for text in shown[:-1]), shown[-1]])
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

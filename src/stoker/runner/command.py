@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from stoker.cloud import Cloud
 from stoker.engine.actions.check import check
-from stoker.engine.apply.cloud_writes import INTERRUPTED
 from stoker.engine.plan.guards import no_way_back
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.state.events import Events, Listener
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.world import World
 from stoker.model.clock import Clock
-from stoker.model.errors import InputError, Problem
+from stoker.model.errors import InputError, Problem, Stop
 from stoker.model.records import Copy, Finding, Input, Mark, Progress, Root, Verb
 from stoker.runner.operation import Fallback, Operation, Planned
 from stoker.runner.root_lock import hold, open_locks
@@ -138,7 +137,7 @@ class LocalRunner:
         """Whether a command was killed in the same operation, or in its rollback."""
         if not root.began or wanted is None:
             return False
-        if root.progress is Progress.FAILED and root.reason != INTERRUPTED and root.id in ledger.baselines:
+        if root.progress is Progress.FAILED and root.reason != Stop.INTERRUPTED.value and root.id in ledger.baselines:
             return True  # It was killed between its failure and the start of its rollback.
         if root.progress is not Progress.IN_PROGRESS:
             return False

@@ -1,7 +1,5 @@
 """What a command and a server both do when a walk has ended: settle the root, or set out on a rollback."""
 
-from collections.abc import Sequence
-
 from stoker.engine.actions import snapshots
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.plan.planner import given_parameters
@@ -13,8 +11,6 @@ from stoker.model.records import Spared, Tombstone
 from stoker.model.requests import Baseline, Snapshot
 from stoker.resources.heat.scalable import SCALING_NOTES
 from stoker.template import Bundle
-
-_REASONS_SHOWN = 3
 
 
 def settle(ledger: Ledger, bundle: Bundle | None) -> None:
@@ -56,9 +52,3 @@ def left_by_rollback(ledger: Ledger) -> str:
     )
     what = f"The rollback leaves {listed(paths)}, as going back would lose data that is older or protected."
     return f"{what} The next plan shows what the template would do." if paths else ""
-
-
-def summary(reasons: Sequence[object], most: int = _REASONS_SHOWN) -> str:
-    more = len(reasons) - most
-    shown = [*map(str, reasons[:most]), *[f"and {more} more"] * (more > 0)]
-    return "; ".join([*(text.rstrip(".") for text in shown[:-1]), shown[-1]])

@@ -9,14 +9,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine.apply.cloud_writes import SUPERSEDED
 from stoker.engine.state.ledger import Ledger
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Stop, summary
 from stoker.model.paths import is_within
 from stoker.model.records import Root
 from stoker.model.requests import Hook, Request
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.ending import summary
 from stoker.runner.request_order import RequestOrder
 from stoker.runner.requests import PendingRequests
 from stoker.runner.wakeup import Wakeup, load_signals
@@ -71,7 +69,7 @@ class _Round:
             await asyncio.wait([working, timer, listening], return_when=asyncio.FIRST_COMPLETED)
             if not working.done():
                 timed_out = timer.done()
-                await self._work.wind_down("timed out" if timed_out else listening.result())
+                await self._work.wind_down(Stop.TIMED_OUT if timed_out else listening.result())
                 if working.cancel():
                     await asyncio.wait([working])
                     if timed_out:
@@ -92,12 +90,12 @@ class _Round:
             _log.exception("stack %s: a fault in Stoker", self._ledger.root.id)
             return [Failure("", f"a fault in Stoker ({type(error).__name__}); the server's log has more")]
 
-    async def _listen(self) -> str:
+    async def _listen(self) -> Stop:
         """Returns when the round must end, with what the steps that are cut short are to record."""
         while True:
             await self._wakeup.wait()
             if self._wakeup.closing:
-                return ""
+                return Stop.WILL_RESUME
             with self._deps.store.reading(self._ledger.root) as rows:
                 news = [request for request in rows.records(Request) if not request.taken]
                 news = [request for request in news if not self._pending.puts_off(request)]
@@ -107,9 +105,9 @@ class _Round:
                 self._work.apply.hooks.hear(hooks)
             for request in sorted(news, key=lambda request: request.serial):
                 if request.converges and not self._pending.has_taken(request) and not self._only_stops(request):
-                    return SUPERSEDED if all(map(request.supersedes, self._served)) else ""
+                    return Stop.SUPERSEDED if all(map(request.supersedes, self._served)) else Stop.WILL_RESUME
             if self._pending.order.is_lead_over(self._ledger, self._served) or self._is_holding_up():
-                return ""
+                return Stop.WILL_RESUME
 
     def _is_holding_up(self) -> bool:
         """Whether a request that could end has waited a while for another, which may wait for a guest or a hook."""
@@ -148,9 +146,9 @@ class _Round:
         return is_within(failure.path, request.path) or bool(apply and request.path in apply.leaders(failure.path))
 
     def _time_out(self, deadline: float) -> None:
-        waiting = [copy.path for copy in self._ledger.copies.values() if copy.error == "timed out"]
+        waiting = [failure.path for failure in self._work.cut_short()]
         waiting += [hook.event.path for hook in self._ledger.hooks.values() if not hook.cleared]
-        failures = [Failure(path, "timed out") for path in waiting or [""]]
+        failures = [Stop.TIMED_OUT.at(path) for path in waiting or [""]]
         if self._work.apply:
             self._work.apply.announce_failure(failures)
         self._pending.end_stacks(failures)

@@ -8,17 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.apply.applier import Applier
-from stoker.engine.apply.cloud_writes import INTERRUPTED
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.plan.planner import plan
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
-from stoker.model.errors import Failure, InputError, OperationFailed
+from stoker.model.errors import Failure, InputError, OperationFailed, Stop, summary
 from stoker.model.records import Input, Progress, Record, Root, Verb
 from stoker.model.requests import Baseline, Edit
-from stoker.runner.ending import baseline_of, clear_out, left_by_rollback, settle, summary, turn_back
+from stoker.model.waiting import CutShort, run_until
+from stoker.runner.ending import baseline_of, clear_out, left_by_rollback, settle, turn_back
 from stoker.store import Store
 from stoker.store.codec import encode
 from stoker.template import Bundle
@@ -126,10 +126,10 @@ class Operation:
         try:
             failures = await self._in_time(work, work.run(bundle, undo=undo, seconds=self._timeout))
         except asyncio.CancelledError:
-            self._record(verb, Progress.FAILED, INTERRUPTED)
+            self._record(verb, Progress.FAILED, Stop.INTERRUPTED.value)
             raise
         if verb is Verb.DELETE and not failures:
-            failures = await clear_out(self._world, self._ledger, work.effects.gate)
+            failures = await clear_out(self._world, self._ledger, work.writes.gate)
         if failures:
             self._record(verb, Progress.FAILED, summary(failures))
             return failures
@@ -138,20 +138,16 @@ class Operation:
         return []
 
     async def _in_time(self, work: Applier, run: Awaitable[list[Failure]]) -> list[Failure]:
-        """The deadline runs on the injected clock, which `asyncio.timeout` would not."""
-        running, timer = asyncio.ensure_future(run), asyncio.ensure_future(self._world.clock.sleep(self._timeout))
         message = f"timed out after {self._timeout:g} seconds"
+
+        async def expiry() -> None:
+            await self._world.clock.sleep(self._timeout)
+            work.expect_cancel(Stop.TIMED_OUT, message)
+
         try:
-            await asyncio.wait([running, timer], return_when=asyncio.FIRST_COMPLETED)
-            work.abandon(message)
-        finally:
-            timer.cancel()
-            if late := running.cancel():
-                await asyncio.wait([running])
-        if late:
-            waiting = [copy.path for copy in self._ledger.copies.values() if copy.error == message]
-            return [Failure(path, message) for path in waiting or [""]]
-        return running.result()
+            return await run_until(run, expiry())
+        except CutShort:
+            return work.cut_short() or [Stop.TIMED_OUT.at("", message)]
 
     def _record(self, verb: Verb, progress: Progress, reason: str) -> None:
         self._ledger.amend_root(account=self._world.cloud.known_account)

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from stoker.engine.actions.snapshots import recall_members
-from stoker.engine.apply.cloud_writes import SUPERSEDED
 from stoker.engine.apply.nested_status import NestedStatus
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.model.callers import Trust
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Stop, summary
 from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Baseline, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.ending import baseline_of, left_by_rollback, summary, turn_back
+from stoker.runner.ending import baseline_of, left_by_rollback, turn_back
 from stoker.runner.request_order import RequestOrder, above
 from stoker.runner.scaling import begin_scaling, end_scaling
 from stoker.runner.wanted_state import grant, in_order, kept_input
@@ -164,9 +163,9 @@ class PendingRequests:
     def _give_way(self, older: Request, newer: Request) -> None:
         """On the same stack its end would be mistaken for the newer one's, so it has none."""
         if older.stack != newer.stack and older.verb is not Verb.DISCARD:
-            self.conclude(older, [Failure("", SUPERSEDED)], may_roll_back=False)
+            self.conclude(older, [Stop.SUPERSEDED.at("")], may_roll_back=False)
         else:
-            self._close(older, Progress.FAILED, SUPERSEDED)
+            self._close(older, Progress.FAILED, Stop.SUPERSEDED.value)
             self._drop(older)
 
     def _rollback(self, request: Request, reason: str) -> Request | None:

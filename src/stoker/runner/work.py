@@ -9,6 +9,7 @@ from stoker.cloud import CloudError
 from stoker.engine.actions import snapshots
 from stoker.engine.actions.stack_actions import Actions
 from stoker.engine.apply.applier import Applier
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.plan.planner import survey
@@ -16,7 +17,7 @@ from stoker.engine.plan.quotas import hold_to_quotas
 from stoker.engine.plan.within_plan import excesses, older_losses, other_losses
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
-from stoker.model.errors import Failure, InputError
+from stoker.model.errors import Failure, InputError, Stop
 from stoker.model.records import Verb
 from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
@@ -26,8 +27,6 @@ from stoker.runner.requests import PendingRequests
 from stoker.template import Bundle
 
 _DEFAULT_MINUTES = 60
-_NOT_A_FAILURE = ""
-"""A step that an outage of the state cuts short records nothing, since the job is tried again."""
 
 
 def minutes_of(request: Request) -> int:
@@ -47,7 +46,7 @@ class Work:
         deadline = min(map(deadline_of, served))
         self._world = replace(deps.world(ledger.root, served[-1].token or ledger.root.trust or ""), deadline=deadline)
         self._world.cloud.before_write = ledger.journal.check
-        self._actions: Actions | None = None
+        self._writes: list[CloudWrites] = []
         self.apply: Applier | None = None
         """From the end of the plan on."""
 
@@ -59,13 +58,18 @@ class Work:
         except CloudError as error:
             return [Failure("", str(error))]
 
-    async def wind_down(self, because: str) -> None:
+    async def wind_down(self, stop: Stop) -> None:
         """Returns when it is safe to cancel: no write is in flight that could land after its intent is judged."""
-        if self.apply:
-            self.apply.abandon(because)
-        if self._actions:
-            self._actions.effects.abandoned_because = because
+        for writes in self._writes:
+            writes.expect_cancel(stop)
         await self._world.cloud.quiesce()
+
+    def cut_short(self) -> list[Failure]:
+        return [failure for writes in self._writes for failure in writes.cut_short()]
+
+    def _track(self, writes: CloudWrites) -> None:
+        writes.expect_cancel(Stop.WILL_RESUME)  # After an outage of the state, the job is tried again.
+        self._writes.append(writes)
 
     async def _converge(self) -> list[Failure]:
         ledger, root = self._ledger, self._ledger.root
@@ -88,7 +92,7 @@ class Work:
         if course.needs_cloud:
             await self._world.cloud.account()
         self.apply = Applier(self._world, ledger, course, options, self._pending.events)
-        self.apply.effects.abandoned_because = _NOT_A_FAILURE
+        self._track(self.apply.writes)
         # A rollback gives claims back itself. One of a stack above takes the others' work back too.
         going_back = {it.path for it in self._served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
         rolls_back = all(not going_back.isdisjoint((it.path, *above(it))) for it in self._served)
@@ -96,7 +100,7 @@ class Work:
         self.apply.on_cleaned_up = partial(self._pending.forgo_rollbacks, self._served)
         failures = await self.apply.run(bundle, undo=not rolls_back, seconds=seconds)
         if own and not failures:
-            failures = await self._finish(own, self.apply.effects.gate)
+            failures = await self._finish(own, self.apply.writes.gate)
             if not failures:
                 settle(ledger, bundle)
         return failures
@@ -134,6 +138,6 @@ class Work:
         return LossGate(self._world, self._ledger, Course(losses=losses), Options())
 
     def _act_on(self, path: str, gate: LossGate | None = None) -> Actions:
-        self._actions = Actions(self._world, self._ledger, self._pending.events, path, gate)
-        self._actions.effects.abandoned_because = _NOT_A_FAILURE
-        return self._actions
+        actions = Actions(self._world, self._ledger, self._pending.events, path, gate)
+        self._track(actions.writes)
+        return actions

@@ -67,7 +67,7 @@ async def restore(actions: Actions, snapshot: Snapshot) -> list[Failure]:
     async def put_back(context: CopyContext) -> None:
         entry = snapshot.resources.get(context.copy.path, {})
         if entry.get("saved") and entry["kind"] == context.copy.kind:
-            actions.effects.gate.check_wipe(context.copy)
+            actions.writes.gate.check_wipe(context.copy)
             await kind_of(context.copy).restore(context, entry["saved"])
 
     return await actions.perform(Verb.RESTORE, put_back)

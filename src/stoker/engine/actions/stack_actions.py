@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from stoker.engine.actions.check import look_at, note
-from stoker.engine.apply.cloud_writes import CloudWrites, Halt
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.apply.nested_status import reason_within
 from stoker.engine.converge.walk import opening
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, is_holder, kind_of
 from stoker.engine.state.status import shown_copies
@@ -33,7 +34,7 @@ class Actions:
         self._world = world
         self._ledger = ledger
         self._events = events
-        self.effects = CloudWrites(world, ledger, events, gate=gate)
+        self.writes = CloudWrites(world, ledger, events, gate=gate)
         self.copies = {at: copy for at, copy in shown_copies(ledger).items() if is_below(at, path)}
         self.needs_cloud = any(kind_of(copy).service for copy in self.copies.values())
         self._failures: dict[str, Failure] = {}
@@ -48,10 +49,10 @@ class Actions:
                 self._ledger.amend(copy.key, verb=Verb.CHECK)
             note(self._ledger, self._events, copy, finding := found.get(copy.key))
             if finding:
-                raise Halt(Failure(copy.path, f"{finding.finding}: {finding.detail}", step=Verb.CHECK))
+                raise StepAborted(Failure(copy.path, f"{finding.finding}: {finding.detail}", step=Verb.CHECK))
             if not copy.ready:
                 self._events.of_copy(copy, Verb.CHECK, Progress.FAILED, _HALF_MADE)
-                raise Halt(Failure(copy.path, _HALF_MADE, step=Verb.CHECK))
+                raise StepAborted(Failure(copy.path, _HALF_MADE, step=Verb.CHECK))
             self._note(copy, Verb.CHECK)
 
         return await self._walk(Verb.CHECK, step, iter(()))
@@ -69,11 +70,11 @@ class Actions:
     ) -> list[Failure]:
         async def step(copy: Copy) -> None:
             if not copy.ready:
-                raise Halt(Failure(copy.path, _HALF_MADE, step=verb))
+                raise StepAborted(Failure(copy.path, _HALF_MADE, step=verb))
             if copy.error and copy.verb in _OF_DEFINITION:
-                raise Halt(Failure(copy.path, f"its last {copy.verb.lower()} failed: {copy.error}", step=verb))
+                raise StepAborted(Failure(copy.path, f"its last {copy.verb.lower()} failed: {copy.error}", step=verb))
             if not copy.external:
-                await self.effects.perform(copy.key, verb, call)
+                await self.writes.perform(copy.key, verb, call)
 
         return await self._walk(verb, step, order or iter(()))
 
@@ -103,9 +104,9 @@ class Actions:
     async def _attempt(self, step: Callable[[Copy], Awaitable[None]], copy: Copy) -> bool:
         try:
             await step(copy)
-        except Halt as halt:
-            self._failures[copy.path] = halt.failure
-            self._causes |= {path: halt.failure for path in lineage(copy.path) if path not in self._causes}
+        except StepAborted as aborted:
+            self._failures[copy.path] = aborted.failure
+            self._causes |= {path: aborted.failure for path in lineage(copy.path) if path not in self._causes}
         return True
 
     async def _open(self, holder: Copy, verb: Verb) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stoker.cloud import CloudError, OverQuota
 from stoker.engine.apply.batch_gates import BatchGates
-from stoker.engine.apply.cloud_writes import PLAN_AGAIN, CloudWrites, Halt
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.create_retry import CreateRetry
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import LossGate
@@ -26,15 +26,15 @@ from stoker.engine.converge.walk import Converge
 from stoker.engine.graph.scheduler import Walk
 from stoker.engine.plan.heal_signals import lower_expectation, record_expectations
 from stoker.engine.plan.within_plan import REACH
+from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, holds_data
 from stoker.engine.state.moves import place
 from stoker.engine.state.options import Options
-from stoker.engine.state.signal_waiters import STOPPED
 from stoker.engine.state.status import shown_copy
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Change, Disruption
-from stoker.model.errors import Failure, InputError, Problem
+from stoker.model.errors import Failure, InputError, Problem, Stop
 from stoker.model.ids import new_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
@@ -55,10 +55,10 @@ class Applier:
             else Tree(world, ledger, options, planning=False)
         )
         self._walk = Walk()
-        self.effects = CloudWrites(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
+        self.writes = CloudWrites(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
         self.hooks = Hooks(ledger, events, served=options.served)
         self._outlines = NestedStatus(ledger, events, of_whole_tree=options.is_whole)
-        self._handover = Replacement(self._tree, course, self.effects, self.hooks)
+        self._handover = Replacement(self._tree, course, self.writes, self.hooks)
         self._rolls = BatchGates(self._tree, course, self._handover, self._announce_batch)
         self._open = {path for path, change in course.changes.items() if change.open}
         self._announced: dict[str, Verb] = {}
@@ -93,7 +93,7 @@ class Applier:
             self._failures += await self._handover.undo(self._failures) if undo else ()
         else:
             await self.attempt("", self._clean_up)
-        await self.attempt("", self.effects.sweep)
+        await self.attempt("", self.writes.sweep)
         if not self._causes():
             await self.attempt("", self._record_root)
         self._outlines.conclude(self._causes(), self._tree.options)
@@ -103,12 +103,16 @@ class Applier:
         """Starts no more steps, and gives up the pauses. Running steps finish."""
         self._walk.stop()
         self.hooks.abandon()
-        self.effects.signal_waiters.abandon()
+        self.writes.signal_waiters.abandon()
         self._rolls.abandon()
 
-    def abandon(self, because: str) -> None:
-        """Says why the work is about to be cancelled; with no reason, it will be taken up again."""
-        self.effects.abandoned_because = because
+    def expect_cancel(self, stop: Stop, message: str = "") -> None:
+        """Sets what the running steps record if they are cancelled from now on."""
+        self.writes.expect_cancel(stop, message)
+
+    def cut_short(self) -> list[Failure]:
+        """After a cancel: the steps that were running."""
+        return self.writes.cut_short()
 
     def leaders(self, path: str) -> set[str]:
         """The stacks in focus for whose sake a resource outside them has moved."""
@@ -127,8 +131,8 @@ class Applier:
     async def attempt(self, path: str, step: Callable[[], Awaitable[object]]) -> bool:
         try:
             await step()
-        except Halt as halt:
-            self._failures.append(halt.failure)
+        except StepAborted as aborted:
+            self._failures.append(aborted.failure)
         except InputError as error:
             problems = self._tree.secrets.discreet(error.problems)
             self._blame(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
@@ -161,7 +165,7 @@ class Applier:
             noted = note_update(self._ledger, self._options, node.copy, node.decision)
             target = replace(node.copy, **definition_of(node), last_update=noted)
             wipes = node.decision.disruption is Disruption.DATA_LOSS
-            await self.effects.update(target, node.decision.changed, make_way, wipes=wipes)
+            await self.writes.update(target, node.decision.changed, make_way, wipes=wipes)
         else:
             self._keep(node)
         self._make_current(node)
@@ -229,7 +233,7 @@ class Applier:
     async def _begin(self, node: Node) -> None:
         assert node.decision
         if (action := node.forbidden) and node.recorded:
-            raise Halt(self._restriction(node.recorded.copy, action))
+            raise StepAborted(self._restriction(node.recorded.copy, action))
         self._outlines.retry(node)
         await self.hooks.before(node)
         if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
@@ -245,7 +249,7 @@ class Applier:
             if self._ledger.awaited_holders():  # What was moved into it could no longer be found.
                 return
             self._ledger.put(copy := empty_copy(node))
-        self.effects.fail(copy.key, failures[0].message)
+        self.writes.fail(copy.key, failures[0].message)
 
     def _announce_batch(self, group: Node, reason: str) -> None:
         assert group.copy and group.child
@@ -268,8 +272,8 @@ class Applier:
 
     def _causes(self) -> list[Failure]:
         """The failures, without the steps that only gave way to them."""
-        causes = [failure for failure in self._failures if failure.message != STOPPED]
-        return causes or ([Failure("", STOPPED)] if self._walk.stopped else [])
+        causes = [failure for failure in self._failures if failure.stop is not Stop.OPERATION_ENDING]
+        return causes or ([Stop.OPERATION_ENDING.at("")] if self._walk.stopped else [])
 
     def _adopts(self, node: Node) -> bool:
         assert node.kind and node.wanted
@@ -281,7 +285,7 @@ class Applier:
     async def _adopt(self, node: Node) -> None:
         options = self._tree.options
         existing, key = (options.adopting or {}).get(node.path, {}), node.key or self._add_copy(node)
-        await self.effects.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
+        await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
 
     def _identity(self, holder: Node) -> dict[str, str]:
         options = self._tree.options
@@ -307,7 +311,7 @@ class Applier:
         else:
             return True
         why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
-        raise Halt(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
+        raise StepAborted(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
 
     def _add_copy(self, node: Node, **fields: object) -> str:
         copy = new_copy(node, **fields)
@@ -319,30 +323,30 @@ class Applier:
     async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
         assert node.wanted
         external_id = node.wanted.external_id
-        chances = CreateRetry(node, self.effects, self._handover, self._tree.world.clock)
+        chances = CreateRetry(node, self.writes, self._handover, self._tree.world.clock)
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
         while True:
             key = node.key or self._add_copy(node, id=external_id, external=external_id is not None)
             try:
-                await self.effects.create(key, make_way)
-            except Halt as halt:
+                await self.writes.create(key, make_way)
+            except StepAborted as aborted:
                 # A stop may also come while the way is cleared, or during the pause.
-                if self._walk.stopped or not await chances.should_retry(halt.cause) or self._walk.stopped:
-                    raise self._with_hint(node, halt) from None
+                if self._walk.stopped or not await chances.should_retry(aborted.cause) or self._walk.stopped:
+                    raise self._with_hint(node, aborted) from None
                 self._tree.chosen.discard(key)
                 node.key = None
             else:
                 self._ledger.clear(Finding, key)
                 return
 
-    def _with_hint(self, node: Node, halt: Halt) -> Halt:
-        if isinstance(halt.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
-            scarce = "free host" if isinstance(halt.cause, NoHost) else "of the quota"
+    def _with_hint(self, node: Node, aborted: StepAborted) -> StepAborted:
+        if isinstance(aborted.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
+            scarce = "free host" if isinstance(aborted.cause, NoHost) else "of the quota"
             loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
             hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
-            return Halt(replace(halt.failure, hint=hint))
-        return halt
+            return StepAborted(replace(aborted.failure, hint=hint))
+        return aborted
 
     def _keep(self, node: Node) -> None:
         """Notes what changed in spelling alone, and that an earlier failure no longer matters."""
@@ -367,9 +371,9 @@ class Applier:
         for copy in going:
             if copy.key not in self._course.doomed and self._binds(copy.path):
                 message = "stopped: the apply would delete it, which the plan did not"
-                raise Halt(Failure(copy.path, message, PLAN_AGAIN))
+                raise StepAborted(Failure(copy.path, message, PLAN_AGAIN))
         if going:  # What has landed late may hold on to one of them.
-            await self.effects.sweep()
+            await self.writes.sweep()
         self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)
 
     def _note_loss(self) -> None:

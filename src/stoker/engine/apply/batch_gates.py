@@ -6,17 +6,16 @@ from functools import partial
 
 from msgspec import Struct
 
-from stoker.engine.apply.cloud_writes import Halt
 from stoker.engine.apply.replacement import Replacement
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.graph.scheduler import Key
 from stoker.engine.plan.batches import Batches, is_made, moving
+from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.ledger import is_holder
-from stoker.engine.state.signal_waiters import STOPPED
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Roll
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Stop
 from stoker.model.lazy import lazy
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy
@@ -119,7 +118,7 @@ class BatchGates:
             self._announce(stack.holder, f"pausing for {seconds:g} s before {batch}")
             await first_of(self._clock.sleep(seconds), self._abandoned.wait())
         if self._abandoned.is_set():
-            raise Halt(Failure(stack.path, STOPPED))
+            raise StepAborted(Stop.OPERATION_ENDING.at(stack.path))
         self._announce(stack.holder, batch)
 
     def _rest_of_pause(self, group: Node, roll: Roll) -> float:

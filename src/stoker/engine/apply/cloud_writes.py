@@ -21,6 +21,7 @@ from stoker.engine.apply.guest_access import CopyGuests
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.wanted import POLICY
+from stoker.engine.state.errors import StepAborted, WaitAbandoned
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, kind_of
 from stoker.engine.state.masking import Secrets, scrub, secrets_of
@@ -28,7 +29,7 @@ from stoker.engine.state.options import Options
 from stoker.engine.state.signal_waiters import SignalWaiters
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
-from stoker.model.errors import Failure, StokerError
+from stoker.model.errors import Failure, StokerError, Stop
 from stoker.model.guests import CANCELLED
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
 from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
@@ -38,22 +39,6 @@ T = TypeVar("T")
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 """Seconds between the tries of a write that met a conflict or got no answer."""
 _TOMBSTONE_SECONDS = 3600
-
-INTERRUPTED = "interrupted"
-SUPERSEDED = "superseded by a newer request"
-PLAN_AGAIN = "Apply again to see the new plan."
-
-
-class Halt(Exception):
-    """A step has failed, and the failure is on record."""
-
-    def __init__(self, failure: Failure, cause: BaseException | None = None) -> None:
-        self.failure = failure
-        self.cause = cause
-
-
-class Overdue(str):
-    """The message that a step is cancelled with when its own stack has run out of time."""
 
 
 class CloudWrites:
@@ -66,11 +51,19 @@ class CloudWrites:
         self._world = world
         self._ledger = ledger
         self._events = events
-        self.abandoned_because = INTERRUPTED
-        """What a step that is cancelled records. Nothing, if it is to be taken up again."""
+        self._on_cancel = Stop.INTERRUPTED.at("")
+        self._cut_short: dict[str, Failure] = {}
         self.signal_waiters = ledger.signal_waiters = SignalWaiters(world.clock)
         self._verbs: dict[str, Verb] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def expect_cancel(self, stop: Stop, message: str = "") -> None:
+        """Sets what the running steps record if they are cancelled from now on."""
+        self._on_cancel = stop.at("", message)
+
+    def cut_short(self) -> list[Failure]:
+        """The steps that were cancelled for the reason given to `expect_cancel`, oldest copy first."""
+        return [self._cut_short[key] for key in self._ledger.copies if key in self._cut_short]
 
     async def create(self, key: str, make_way: Callable[[], Awaitable[None]] | None = None) -> None:
         """Makes the recorded copy's object, or goes on from where an earlier try stopped."""
@@ -226,7 +219,7 @@ class CloudWrites:
         """Turns whatever goes wrong in a type into the copy's path and a plain message."""
         try:
             yield
-        except (Halt, StokerError):
+        except (StepAborted, StokerError):
             raise
         except Exception as error:
             expected = isinstance(error, CloudError | StepFailed)
@@ -234,7 +227,9 @@ class CloudWrites:
             secrets = secrets_of(copy) + (secrets_of(target) if target else [])
             if kind_of(copy).awaited_signals(copy.properties):  # Its guests may quote anything that they were given.
                 secrets += self._secrets.words()
-            raise Halt(Failure(copy.path, scrub(message, secrets), fault=_fault(error, copy)), error) from error
+            stop = error.stop if isinstance(error, WaitAbandoned) else None
+            failure = Failure(copy.path, scrub(message, secrets), fault=_fault(error, copy), stop=stop)
+            raise StepAborted(failure, error) from error
 
     @contextmanager
     def _step(self, key: str, verb: Verb, target: Copy | None = None) -> Iterator[None]:
@@ -243,13 +238,17 @@ class CloudWrites:
         try:
             with self.explained(copy, target):
                 yield
-        except Halt as halt:
-            failure = halt.failure = replace(halt.failure, step=halt.failure.step or verb)
+        except StepAborted as aborted:
+            failure = aborted.failure = replace(aborted.failure, step=aborted.failure.step or verb)
             self._end(key, verb, failure.message if failure.path == copy.path else str(failure))
             raise
         except asyncio.CancelledError as cancelled:
-            if why := next((str(it) for it in cancelled.args if isinstance(it, Overdue)), self.abandoned_because):
-                self._end(key, verb, why)
+            # The time-out of a nested stack cancels only its own steps, so it passes its reason with the cancel.
+            why = next((it for it in cancelled.args if isinstance(it, Failure)), self._on_cancel)
+            if why is self._on_cancel:
+                self._cut_short[key] = replace(why, path=copy.path)
+            if why.stop is not Stop.WILL_RESUME:
+                self._end(key, verb, why.message, why.stop)
             raise
         self._end(key, verb)
 
@@ -268,11 +267,11 @@ class CloudWrites:
         self._events.of_nested(self._ledger.copies[key], Verb.DELETE, Progress.COMPLETE)
         self._ledger.forget(key)
 
-    def _end(self, key: str, verb: Verb, error: str = "") -> None:
+    def _end(self, key: str, verb: Verb, error: str = "", stop: Stop | None = None) -> None:
         copy = self._ledger.amend(key, verb=verb, error=error, updated=self._world.clock.now())
         if copy.data.get(spent := DEADLINE if error else UNDER_WAY):
             copy = self._ledger.amend(key, data={**copy.data, spent: None})
-        if error and error != SUPERSEDED:  # A newer request may want the same answer.
+        if error and stop is not Stop.SUPERSEDED:  # A newer request may want the same answer.
             self._cancel_deployment(copy)
         self._events.of_copy(copy, verb, Progress.FAILED if error else Progress.COMPLETE, error)
 

@@ -1,8 +1,9 @@
 """Whether a create that has failed is worth another try."""
 
-from stoker.engine.apply.cloud_writes import CloudWrites, Halt
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.replacement import Replacement
 from stoker.engine.converge.tree import Node
+from stoker.engine.state.errors import StepAborted
 from stoker.model.clock import Clock
 from stoker.resources.base import NoHost, Outraced
 
@@ -14,9 +15,9 @@ _TRIES_AFTER_TWINS = 2
 class CreateRetry:
     """Those of one resource in one apply."""
 
-    def __init__(self, node: Node, effects: CloudWrites, handover: Replacement, clock: Clock) -> None:
+    def __init__(self, node: Node, writes: CloudWrites, handover: Replacement, clock: Clock) -> None:
         self._node = node
-        self._effects = effects
+        self._writes = writes
         self._handover = handover
         self._clock = clock
         self._pauses = iter(_PAUSES)
@@ -36,8 +37,8 @@ class CreateRetry:
     async def _clear_twins(self) -> bool:
         """A twin may have taken what the create needed."""
         try:
-            swept = self._sweeps < _TRIES_AFTER_TWINS and await self._effects.sweep(self._node.path)
-        except Halt:  # The create's own failure says more, and the last sweep tries again.
+            swept = self._sweeps < _TRIES_AFTER_TWINS and await self._writes.sweep(self._node.path)
+        except StepAborted:  # The create's own failure says more, and the last sweep tries again.
             return False
         self._sweeps += swept
         return swept

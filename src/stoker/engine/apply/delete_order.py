@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
-from stoker.engine.apply.cloud_writes import Halt
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.ledger import Ledger, is_holder
 from stoker.model.errors import Failure
 from stoker.model.paths import lineage, parent
@@ -28,8 +28,8 @@ class DeleteOrder:
                 try:
                     if key in self._ledger.copies:
                         await remove(key)
-                except Halt as halt:
-                    failures.append(halt.failure)
+                except StepAborted as aborted:
+                    failures.append(aborted.failure)
                     return False
             return True
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from stoker.engine.apply.cloud_writes import Halt
 from stoker.engine.converge.tree import Node
+from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.signal_waiters import STOPPED
-from stoker.model.errors import Failure
+from stoker.model.errors import Stop
 from stoker.model.records import Copy, Verb
 from stoker.model.requests import Hook, hook_key
 
@@ -72,4 +71,4 @@ class Hooks:
         while not self._abandoned and not self._ledger.hooks[key].cleared:
             await self._news.wait()
         if self._abandoned:
-            raise Halt(Failure(subject.path, STOPPED))
+            raise StepAborted(Stop.OPERATION_ENDING.at(subject.path))

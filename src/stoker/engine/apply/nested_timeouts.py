@@ -1,14 +1,14 @@
 """Holds the resources of a nested stack to the time that its holder allows."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from stoker.engine.apply.cloud_writes import Halt, Overdue
+from stoker.engine.state.errors import StepAborted
 from stoker.model.clock import Clock
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Stop
 from stoker.model.paths import lineage, parent
+from stoker.model.waiting import CutShort, run_until
 
 
 class _Deadline(Struct, frozen=True, order=True):
@@ -31,13 +31,13 @@ class NestedTimeouts:
         above = map(self._by_holder.get, lineage(parent(path))) if self._by_holder else ()
         if (deadline := min(filter(None, above), default=None)) is None:
             return await step()
-        running = asyncio.ensure_future(step())
-        timer = asyncio.ensure_future(self._clock.sleep(max(0, deadline.time - self._clock.now())))
+        failure = Stop.TIMED_OUT.at(path, deadline.reason)
+
+        async def expiry() -> Failure:
+            await self._clock.sleep(max(0, deadline.time - self._clock.now()))
+            return failure
+
         try:
-            await asyncio.wait([running, timer], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            if running.cancel(None if timer.cancel() else Overdue(deadline.reason)):
-                await asyncio.wait([running])
-        if running.cancelled():
-            raise Halt(Failure(path, deadline.reason))
-        return running.result()
+            await run_until(step(), expiry())
+        except CutShort:
+            raise StepAborted(failure) from None

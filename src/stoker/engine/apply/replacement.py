@@ -7,7 +7,7 @@ from itertools import chain
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.apply.cloud_writes import PLAN_AGAIN, CloudWrites, Halt
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.delete_order import DeleteOrder
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import can_turn_up
@@ -15,11 +15,11 @@ from stoker.engine.apply.new_copy import new_key
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.ledger import holds_data, is_holder, kind_of
 from stoker.engine.state.observe import observe
-from stoker.engine.state.signal_waiters import STOPPED
 from stoker.model.changes import Action, Order
-from stoker.model.errors import Failure
+from stoker.model.errors import Failure, Stop
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, Intent
 from stoker.model.values import Value, identical
@@ -33,10 +33,10 @@ class _Taken(Struct):
 
 
 class Replacement:
-    def __init__(self, tree: Tree, course: Course, effects: CloudWrites, hooks: Hooks) -> None:
+    def __init__(self, tree: Tree, course: Course, writes: CloudWrites, hooks: Hooks) -> None:
         self._tree = tree
         self._course = course
-        self._effects = effects
+        self._writes = writes
         self._hooks = hooks
         self._ledger = tree.ledger
         self._fates = OldCopies(tree.ledger, course)
@@ -76,9 +76,9 @@ class Replacement:
                 ledger.forget(old.key)
                 continue
             self._tree.chosen.discard(new.key)
-            await self._effects.delete(new.key, lambda it: it != new.id, "the missing object has turned up")
+            await self._writes.delete(new.key, lambda it: it != new.id, "the missing object has turned up")
             message = "stopped: it was missing, and has turned up again"
-            raise Halt(Failure(node.path, message, "Apply or heal again, which takes it back."))
+            raise StepAborted(Failure(node.path, message, "Apply or heal again, which takes it back."))
 
     async def delete_dropped_first(self) -> None:
         """A resource that only goes has no step of its own at which `--delete-first` could take effect."""
@@ -101,7 +101,7 @@ class Replacement:
         async def remove(key: str) -> None:
             copy = self._ledger.copies[key]
             if is_stopped():
-                raise Halt(Failure(copy.path, STOPPED))
+                raise StepAborted(Stop.OPERATION_ENDING.at(copy.path))
             try:
                 await self._remove(self._fates.outlives_cleanup, "", key)
             finally:
@@ -119,7 +119,7 @@ class Replacement:
         going = {copy.key: copy for old in members if not self._are_held(old) for copy in old}
         kept = partial(self._fates.outlives_cleanup, going=going.keys())
         if failures := await self._cleanup.delete(list(going.values()), partial(self._remove, kept, "")):
-            raise Halt(failures[0])
+            raise StepAborted(failures[0])
         self._note_freed(going.values())
 
     def old_copies(self, path: str) -> list[Copy]:
@@ -157,8 +157,8 @@ class Replacement:
             if node.path in failed and node.is_new and (copy := node.copy):
                 try:
                     await self._give_back(copy, taken)
-                except Halt as halt:
-                    troubles.append(replace(halt.failure, message=f"not restored: {halt.failure.message}"))
+                except StepAborted as aborted:
+                    troubles.append(replace(aborted.failure, message=f"not restored: {aborted.failure.message}"))
         return troubles
 
     def _are_held(self, copies: Sequence[Copy]) -> bool:
@@ -178,14 +178,14 @@ class Replacement:
         if not going and (rival.key, claim) not in course.yields:
             return  # Both want it; the cloud says whether they can.
         if self._fates.can_hand_over(rival, claim) and not (going and rival.key in course.first):
-            with self._effects.explained(rival):
-                await self._effects.hand_over(rival.key, claim)
+            with self._writes.explained(rival):
+                await self._writes.hand_over(rival.key, claim)
             if claim not in rival.lent:  # Otherwise it had passed to a later copy before.
                 self._of(node).claims.append((rival.key, claim))
         elif going:
             if held and rival.key not in course.first and not self._fates.is_unusable(rival):
                 message = f"stopped: {rival.path} would have to be deleted first, which the plan did not say"
-                raise Halt(Failure(node.path, message, PLAN_AGAIN))
+                raise StepAborted(Failure(node.path, message, PLAN_AGAIN))
             ends = self._ledger.used_by(rival) if kind_of(rival).attachment else []
             await self._delete_first(node, [rival, *(end for end in ends if end.key in course.first)])
 
@@ -201,18 +201,18 @@ class Replacement:
         async def remove(key: str) -> None:
             copy = ledger.copies[key]
             for user, claim in list(fates.claims_on(copy)):
-                with self._effects.explained(user):
-                    await self._effects.hand_over(user.key, claim)
+                with self._writes.explained(user):
+                    await self._writes.hand_over(user.key, claim)
             gone = copy.id is None or fates.health(copy) is Health.MISSING
             ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
             if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
                 return  # It is back too, if the object that it joins turns up.
             if self._awaits_successor(copy, going.keys()):
                 if key not in self._missing and not fates.is_retained(copy):
-                    await self._effects.clear_away(key, kept)
+                    await self._writes.clear_away(key, kept)
                 self._missing.add(key)
             elif gone and node and copy.path == node.path and not fates.is_retained(copy):
-                await self._effects.clear_away(key, kept)
+                await self._writes.clear_away(key, kept)
                 ledger.forget(key)
             else:
                 await self._remove(kept, "delete first" if copy.ready else "its create did not complete", key)
@@ -222,7 +222,7 @@ class Replacement:
         if node:
             self._of(node).deleted += [copy for copy in lost if copy.key not in ledger.copies]
         if failures:
-            raise Halt(failures[0])
+            raise StepAborted(failures[0])
 
     def _awaits_successor(self, lost: Copy, going: Set[str]) -> bool:
         if self._fates.health(lost) is not Health.MISSING or lost.key in self._tree.chosen:
@@ -237,7 +237,7 @@ class Replacement:
         if key in self._course.left:
             return
         if self._fates.is_retained(copy):
-            self._effects.release(key)
+            self._writes.release(key)
             return
         for holder in reversed(list(self._ledger.holders(copy))):  # Its pause comes before its contents go.
             if holder.key in self._course.doomed:
@@ -245,7 +245,7 @@ class Replacement:
         await self._hooks.before_delete(copy)
         self._keep_claims_on_broken(copy)
         self._ledger.amend(key, policy=self._course.policies.get(key, copy.policy))
-        await self._effects.delete(key, is_kept, reason)
+        await self._writes.delete(key, is_kept, reason)
         await self._hooks.after_delete(copy)
 
     def _keep_claims_on_broken(self, copy: Copy) -> None:
@@ -264,8 +264,8 @@ class Replacement:
         if claims or deleted:
             await self._scrap(failed)
         for key, claim in claims:
-            with self._effects.explained(copies[key]):
-                await self._effects.hand_back(key, claim)
+            with self._writes.explained(copies[key]):
+                await self._writes.hand_back(key, claim)
         new_ids: dict[str, str] = {}
         for copy in _in_making_order(deleted):
             await self._recreate(copy, new_ids)
@@ -276,8 +276,8 @@ class Replacement:
             self._tree.chosen -= {it.key for it in self._fates.with_dependants(failed)}
             await self._delete_first(None, [failed])
             return
-        with self._effects.explained(failed):
-            await self._effects.unmake(failed.key)
+        with self._writes.explained(failed):
+            await self._writes.unmake(failed.key)
         self._ledger.amend(failed.key, id=None, data={})
         self._ledger.clear(Intent, failed.key)
 
@@ -303,7 +303,7 @@ class Replacement:
             lent=(),
         )
         self._ledger.put(copy)
-        await self._effects.create(copy.key)
+        await self._writes.create(copy.key)
         new_ids[str(old.id)] = str(self._ledger.copies[copy.key].id)
 
 

@@ -4,11 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
+from stoker.engine.state.errors import WaitAbandoned
 from stoker.model.clock import Clock
 from stoker.model.waiting import first_of
-from stoker.resources.base import StepFailed
-
-STOPPED = "stopped, as the operation was ending"
 
 
 class SignalWaiters:
@@ -23,7 +21,7 @@ class SignalWaiters:
             timer = [] if deadline is None else [self._clock.sleep(max(0, deadline - self._clock.now()))]
             await first_of(self._news[key].wait(), *timer)
         if self._abandoned:
-            raise StepFailed(STOPPED)
+            raise WaitAbandoned
 
     def wake(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from stoker.engine.actions.check import look_at, note
-from stoker.engine.apply.cloud_writes import CloudWrites, Halt
+from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.new_copy import new_copy
 from stoker.engine.converge.tree import Node
 from stoker.engine.plan.planner import foresee
+from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_owned
@@ -34,8 +35,8 @@ async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path
     ledger.put(copy)
     try:
         await CloudWrites(world, ledger, events, tree.secrets).adopt(copy.key, physical_id, {})
-    except Halt as halt:
-        raise InputError(Problem(str(halt.failure), hint="Check the id, and the template.")) from None
+    except StepAborted as aborted:
+        raise InputError(Problem(str(aborted.failure), hint="Check the id, and the template.")) from None
     join_stack(ledger, copy)
     copy = ledger.copies[copy.key]
     note(ledger, events, copy, (await look_at(world, ledger, [copy])).get(copy.key))

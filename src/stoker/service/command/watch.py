@@ -16,11 +16,10 @@ from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Disruption
 from stoker.model.clock import Clock
-from stoker.model.errors import InputError, OperationFailed, Problem, listed
+from stoker.model.errors import InputError, OperationFailed, Problem, listed, summary
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Root, Spared, Verb
 from stoker.runner.command import LocalRunner
-from stoker.runner.ending import summary
 from stoker.service.common.planning import Plan, make_plan, stored_input
 from stoker.store import Batch, Projects, Store
 
