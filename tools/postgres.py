@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,15 @@ def programs() -> Path | None:
     """The folder of `initdb` and `pg_ctl`, which Debian keeps off the PATH."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     return Path(found).resolve().parent if found else None
+
+
+def pgbouncer_program() -> str | None:
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Postgres:
@@ -71,8 +81,7 @@ class Postgres:
         if _USER:
             shutil.chown(self._folder, _USER)
         self._run("initdb", "--username", "stoker", "--auth", "trust", "--encoding", "UTF8", "--no-locale", "--no-sync")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            (self._folder / "port").write_text(str(free.getsockname()[1]))
+        (self._folder / "port").write_text(str(_free_port()))
 
     def _run(self, program: str, *arguments: str) -> None:
         if (folder := programs()) is None:
@@ -94,6 +103,31 @@ def temporary(*, fsync: bool = True) -> Iterator[Postgres]:
         finally:
             if Path(folder, "data/postmaster.pid").exists():
                 server.kill()
+
+
+@contextmanager
+def pgbouncer(server: Postgres, **settings: object) -> Iterator[int]:
+    """A PgBouncer in front of all the server's databases. Yields its port."""
+    port = _free_port()
+    settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": "", "auth_type": "any"}
+    lines = ["[databases]", f"* = host=127.0.0.1 port={server.port} user=stoker", "[pgbouncer]"]
+    with tempfile.NamedTemporaryFile("w", prefix="stoker-pgbouncer-") as file:
+        print(*lines, *(f"{name} = {value}" for name, value in settings.items()), sep="\n", file=file, flush=True)
+        Path(file.name).chmod(0o644)
+        with subprocess.Popen([pgbouncer_program(), "--quiet", file.name], user=_USER) as process:
+            try:
+                while not _is_listening(port):
+                    if process.poll() is not None:
+                        raise RuntimeError(f"PgBouncer exited with status {process.returncode}")
+                    time.sleep(0.05)
+                yield port
+            finally:
+                process.kill()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 if __name__ == "__main__":

@@ -90,4 +90,4 @@ def test_help_imports_no_heavy_library(stoker):
     result = stoker("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"sqlalchemy", "sqlite3", "yaml", "openstack", "keystoneauth1", "rich", "asyncio"}
+    assert not imported & {"psycopg", "sqlite3", "yaml", "openstack", "keystoneauth1", "rich", "asyncio"}

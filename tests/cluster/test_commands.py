@@ -51,4 +51,4 @@ print(*sys.modules)
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "state.db"], text=True).split()
 
     assert "sqlite3" in modules
-    assert {"procrastinate", "psycopg", "sqlalchemy"}.isdisjoint(modules)
+    assert {"procrastinate", "psycopg"}.isdisjoint(modules)

@@ -10,7 +10,7 @@ import uuid
 
 from tests.support import dummy, group, hot, res
 
-HEAVY = {"openstack", "keystoneauth1", "requests", "sqlalchemy", "alembic", "psycopg", "starlette", "yaql", "rich"}
+HEAVY = {"openstack", "keystoneauth1", "requests", "psycopg", "starlette", "yaql", "rich"}
 
 
 def test_no_command_on_a_stack_that_needs_no_cloud_imports_a_cloud_library(tmp_path):

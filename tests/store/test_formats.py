@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sqlalchemy import Column, Integer, MetaData, inspect
+from sqlalchemy import MetaData, inspect
 
 from stoker import Source, Stoker, StokerError
 from stoker.model.records import Copy, Mark
@@ -87,8 +87,8 @@ def test_the_records_are_those_of_the_current_format():
 
 
 def widen(migrator):
-    migrator.op.add_column("copies", Column("weight", Integer))
-    migrator.op.create_index("by_weight", "copies", ["weight"])
+    migrator.run("ALTER TABLE copies ADD COLUMN weight INTEGER")
+    migrator.run("CREATE INDEX by_weight ON copies (weight)")
 
 
 def annotate(migrator):
@@ -97,14 +97,14 @@ def annotate(migrator):
 
 
 def stumble(migrator):
-    migrator.op.drop_table("no_such_table")
+    migrator.run("DROP TABLE no_such_table")
 
 
 def test_of_several_newer_stokers_one_migrates_tables_and_records(old, state, key):
     with closing(Store(state, key)) as store:
         root, batch = store.named(Projects.ALL, "cluster")[0], Batch()
         for number in range(1200):
-            batch.put(Mark(str(number), "once"))
+            batch.put(Mark(f"é{number}" if number % 2 else str(number), "once"))
         store.write(root, batch)
 
     def load(_):
@@ -156,8 +156,9 @@ def test_the_protections_of_format_1_hold_for_other_stacks_too(old, state, key):
 
 
 def test_a_move_that_format_1_has_not_applied_yet_still_holds_back_the_stored_template(old, state, key):
-    with connected(state) as connection:
-        Migrator(connection, Vault(key)).rewrite("roots", lambda root: {**root, "rearranged": True})
+    with closing(Store(state, key, migrations=())) as released, released.database.writing() as connection:
+        migrator = Migrator(connection, released.database.backend.dialect, Vault(key))
+        migrator.rewrite("roots", lambda root: {**root, "rearranged": True})
 
     with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="was moved, adopted or released"):
         stoker.plan("cluster", Source(parameters={"size": 2}))

@@ -152,11 +152,10 @@ def test_the_command_that_resumes_shows_no_password(state, tmp_path):
 
 
 @sqlite_only
-def test_a_current_sqlite_state_imports_neither_alembic_nor_psycopg(apply, state):
+def test_a_current_sqlite_state_does_not_import_psycopg(apply, state):
     apply("one")
     program = (
-        "import sys, stoker\n"
-        "print(len(stoker.Stoker(state=sys.argv[1]).stacks()), {'alembic', 'psycopg'} & sys.modules.keys())"
+        "import sys, stoker\nprint(len(stoker.Stoker(state=sys.argv[1]).stacks()), {'psycopg'} & sys.modules.keys())"
     )
 
     assert subprocess.check_output([sys.executable, "-c", program, state], text=True) == "1 set()\n"

@@ -1,14 +1,11 @@
 """What the store needs of a kind of database."""
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from stoker.model.errors import StokerError
 from stoker.store.connection import Connection
 from stoker.store.tables import Dialect
-
-if TYPE_CHECKING:
-    import sqlalchemy
 
 
 class StoreError(StokerError):
@@ -47,10 +44,7 @@ class Backend(Protocol):
         """For reading a database that may have no tables."""
 
     def reshaping(self) -> AbstractContextManager[Connection]:
-        """For making the tables, alone."""
-
-    def migrating(self) -> AbstractContextManager[tuple[Connection, "sqlalchemy.Connection"]]:
-        """Likewise, with the same transaction as Alembic needs it. SQLAlchemy is slow to import."""
+        """For making or migrating the tables, alone."""
 
     def advice(self, cause: BaseException) -> str:
         """The next step after an error of the driver."""

@@ -23,10 +23,11 @@ class Connection:
     """A `?` stands for each value. Values are never part of a statement's text."""
 
     def __init__(self, execute: Callable[[str, tuple[Any, ...]], Cursor]) -> None:
-        self._execute = execute
+        self.execute = execute
+        """Takes values as they are stored. `run` first turns odd text into its digest."""
 
     def run(self, statement: str, *values: object) -> Cursor:
-        return self._execute(statement, tuple([_name(it) if isinstance(it, str) else it for it in values]))
+        return self.execute(statement, tuple([_name(it) if isinstance(it, str) else it for it in values]))
 
     def rows(self, query: str, *values: object) -> list[Row]:
         return list(self.run(query, *values))

@@ -10,6 +10,7 @@ from stoker.store.backend import Backend
 from stoker.store.backend import StoreError as StoreError
 from stoker.store.connection import Connection
 from stoker.store.migrations import Migration, format_after
+from stoker.store.migrator import Migrator
 from stoker.store.sqlite import SQLite
 from stoker.store.vault import Vault, WrongKey, ensure_key
 
@@ -76,7 +77,7 @@ class Database:
         try:
             yield
         except errors as error:
-            raise self.unusable(_cause(error)) from error
+            raise self.unusable(error) from error
         except WrongKey:
             raise StoreError(f"a record in the state {name} is damaged. Restore the state from a backup.") from None
 
@@ -97,19 +98,17 @@ class Database:
 
     def _migrate(self) -> _Opened | None:
         """In one transaction, so a state is never left between two formats."""
-        from stoker.store.migrator import Migrator
-
-        with self.backend.migrating() as (connection, handle):
+        with self.backend.reshaping() as connection:
             found = self._open(connection)
             if found is None or found.about.format == self._format:  # Another process has done the work.
                 return found
             try:
-                migrator = Migrator(handle, found.vault)
+                migrator = Migrator(connection, self.backend.dialect, found.vault)
                 for migration in self._migrations[found.about.format - 1 :]:
                     migration(migrator)
                 connection.run("UPDATE about SET format = ?", self._format)
             except Exception as error:
-                message = f"cannot take the state {self.backend.name} to format {self._format}: {_said(_cause(error))}"
+                message = f"cannot take the state {self.backend.name} to format {self._format}: {_said(error)}"
                 hint = "It is unchanged, and the Stoker that wrote it can still use it."
                 raise StoreError(f"{message}. {hint}") from error
             return _Opened(self._about(connection), found.vault)
@@ -157,11 +156,6 @@ def _backend(location: Path | str) -> Backend:
     from stoker.store.postgres import PostgreSQL
 
     return PostgreSQL(location)
-
-
-def _cause(error: BaseException) -> BaseException:
-    """SQLAlchemy wraps the driver's errors."""
-    return getattr(error, "orig", None) or error
 
 
 def _said(cause: BaseException) -> str:

@@ -49,7 +49,7 @@ class Lease:
         self._renewed = 0.0
         self._lost_because = ""
         try:
-            self._session = psycopg.connect(backend.conninfo, autocommit=True)
+            self._session = backend.connect()
         except psycopg.Error as error:
             raise store.database.unusable(error) from error
         self._session.add_notify_handler(self._hear)

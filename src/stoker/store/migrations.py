@@ -1,15 +1,14 @@
 """The steps from an older format to this one. CONTRIBUTING.md says how to add a format."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-if TYPE_CHECKING:
-    from stoker.store.migrator import Migrator
+from stoker.store.migrator import Migrator
 
-Migration: TypeAlias = Callable[["Migrator"], None]
+Migration: TypeAlias = Callable[[Migrator], None]
 
 
-def _to_format_2(migrator: "Migrator") -> None:
+def _to_format_2(migrator: Migrator) -> None:
     protecting: list[str] = []
 
     def with_paths(root: dict[str, Any]) -> dict[str, Any]:
@@ -18,14 +17,14 @@ def _to_format_2(migrator: "Migrator") -> None:
         return {**root, "arrived": [""], "departed": [""]} if root.pop("rearranged", False) else root
 
     migrator.rewrite("roots", with_paths)
-    migrator.op.execute("ALTER TABLE roots ADD COLUMN protects INTEGER")
-    migrator.op.execute("CREATE INDEX by_protection ON roots (protects)")
+    migrator.run("ALTER TABLE roots ADD COLUMN protects INTEGER")
+    migrator.run("CREATE INDEX by_protection ON roots (protects)")
     for root_id in protecting:
-        migrator.run("UPDATE roots SET protects = 1 WHERE id = :id", id=root_id)
-    text = 'VARCHAR COLLATE "C"' if migrator.op.get_bind().dialect.name == "postgresql" else "VARCHAR"
-    migrator.op.execute(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
+        migrator.run("UPDATE roots SET protects = 1 WHERE id = ?", root_id)
+    text = migrator.dialect.name
+    migrator.run(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
     # Any of these stacks may have been made by a saved plan, which is spent.
-    migrator.op.execute("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
+    migrator.run("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
 
 
 MIGRATIONS: tuple[Migration, ...] = (_to_format_2,)

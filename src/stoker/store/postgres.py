@@ -1,21 +1,21 @@
 """A state in a PostgreSQL database, which many processes on many machines write to at once."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from threading import Semaphore
+from typing import Any, TypeAlias
 
 import psycopg
-import sqlalchemy
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from stoker.model.errors import InputError, Problem
-from stoker.store.backend import CommitUnanswered
+from stoker.store.backend import CommitUnanswered, StoreError
 from stoker.store.connection import Connection
 from stoker.store.tables import Dialect
+
+Driver: TypeAlias = psycopg.Connection[Any]
 
 _CONNECTIONS_A_POOL = 4
 _BUSY_SECONDS = 60
@@ -41,15 +41,13 @@ _NO_MIGRATION = "LOCK TABLE about IN ACCESS SHARE MODE"
 
 
 class Session(Connection):
-    def __init__(self, handle: sqlalchemy.Connection) -> None:
-        super().__init__(lambda statement, values: handle.exec_driver_sql(statement.replace("?", "%s"), values))
-        self.handle = handle
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(lambda statement, values: driver.execute(statement.replace("?", "%s"), values))
+        self.driver = driver
         """For statements that only PostgreSQL takes."""
 
 
 class PostgreSQL:
-    """SQLAlchemy keeps its pools of connections."""
-
     dialect = Dialect(
         name='VARCHAR COLLATE "C"',
         blob="BYTEA",
@@ -57,17 +55,25 @@ class PostgreSQL:
         for_update="FOR UPDATE",
         tables="SELECT tablename FROM pg_tables WHERE schemaname = ANY(current_schemas(false))",
     )
-    errors: tuple[type[Exception], ...] = (DBAPIError, PoolTimeout, OSError)
+    errors: tuple[type[Exception], ...] = (psycopg.Error, OSError)
 
     def __init__(self, url: str) -> None:
         given = _parse(url)
         self.conninfo = make_conninfo(**{**_UNLESS_GIVEN, **given, "client_encoding": "utf8"})
-        """For a connection of one's own. It may hold the password."""
+        """It may hold the password."""
         port = f":{given['port']}" if "port" in given else ""
         self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
         # Apart, because a writer may read on the side, and must not wait for a connection that writers have used up.
-        self._readers = self._pool("REPEATABLE READ", _IDLE_READER_SECONDS)
-        self._writers = self._pool("READ COMMITTED", _IDLE_WRITER_SECONDS)
+        self._readers = _Pool(self.connect, "REPEATABLE READ", _IDLE_READER_SECONDS)
+        self._writers = _Pool(self.connect, "READ COMMITTED", _IDLE_WRITER_SECONDS)
+        self._keeps_sessions = False
+
+    def connect(self) -> Driver:
+        """A connection of one's own, which commits each statement."""
+        if not self._keeps_sessions:
+            self._refuse_transaction_pooler()
+            self._keeps_sessions = True
+        return psycopg.connect(self.conninfo, autocommit=True)
 
     def is_there(self) -> bool:
         return True
@@ -78,37 +84,23 @@ class PostgreSQL:
     def make(self) -> None:
         """The database is its operator's to make."""
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        with self._readers.connect() as connection:
-            connection.exec_driver_sql(_NO_MIGRATION)
-            yield Session(connection)
-            connection.commit()  # A rollback would make psycopg forget its prepared statements.
+    def reading(self) -> AbstractContextManager[Session]:
+        return self._readers.transaction(_NO_MIGRATION)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._committing() as connection:
-            connection.exec_driver_sql(_NO_MIGRATION)
-            yield Session(connection)
+    def writing(self) -> AbstractContextManager[Session]:
+        return self._committing(_NO_MIGRATION)
 
-    @contextmanager
-    def inspecting(self) -> Iterator[Connection]:
-        with self._writers.begin() as connection:
-            yield Session(connection)
+    def inspecting(self) -> AbstractContextManager[Session]:
+        return self._writers.transaction("")
 
     @contextmanager
     def reshaping(self) -> Iterator[Session]:
-        with self._committing() as connection:
-            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_RESHAPING_LOCK})")
-            if sqlalchemy.inspect(connection).has_table("about"):
-                connection.exec_driver_sql("LOCK TABLE about IN ACCESS EXCLUSIVE MODE")
-            yield Session(connection)
-
-    @contextmanager
-    def migrating(self) -> Iterator[tuple[Connection, sqlalchemy.Connection]]:
-        with self.reshaping() as session:
-            yield session, session.handle
+        with self._committing(
+            f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_RESHAPING_LOCK})"
+        ) as session:
+            if "about" in session.column(self.dialect.tables):
+                session.run("LOCK TABLE about IN ACCESS EXCLUSIVE MODE")
+            yield session
 
     def advice(self, cause: BaseException) -> str:
         if isinstance(cause, psycopg.errors.DiskFull):
@@ -120,38 +112,85 @@ class PostgreSQL:
         return "Check that PostgreSQL is running, and has the user and the database of --state."
 
     def close(self) -> None:
-        self._readers.dispose()
-        self._writers.dispose()
+        self._readers.close()
+        self._writers.close()
 
     @contextmanager
-    def _committing(self) -> Iterator[sqlalchemy.Connection]:
-        with self._writers.connect() as connection:
-            yield connection
+    def _committing(self, first: str) -> Iterator[Session]:
+        with self._writers.transaction(first) as session:
+            yield session
             try:
-                connection.commit()
-            except DBAPIError as error:
-                if not error.connection_invalidated:
+                session.driver.commit()
+            except psycopg.Error as error:
+                if not session.driver.closed:
                     raise
                 message = f"the state {self.name} did not answer a commit, so the change may or may not be recorded"
                 raise CommitUnanswered(f"{message}. Look at the stack before you try again.") from error
 
-    def _pool(self, isolation: str, idle_seconds: int) -> sqlalchemy.Engine:
-        def connect() -> psycopg.Connection[Any]:
-            connection = psycopg.connect(self.conninfo)
-            connection.execute(_SESSION.format(busy=_BUSY_SECONDS, idle=idle_seconds))
-            connection.commit()
-            return connection
+    def _refuse_transaction_pooler(self) -> None:
+        """Such a pooler moves a client between sessions, or gives two clients the same, so locks would be shared."""
+        with psycopg.connect(self.conninfo, autocommit=True) as one:
+            if _session_of(one) == one.info.backend_pid:  # A pooler tells its clients a process id of its own making.
+                return
+            with psycopg.connect(self.conninfo, autocommit=True) as other:
+                seen = {(client is one, _session_of(client)) for client in (one, one, other, other) * 3}
+        if not len(seen) == len({session for _, session in seen}) == 2:
+            message = f"the state {self.name} is behind a pooler in transaction mode, which cannot keep a stack's lock"
+            raise StoreError(f"{message}. Set PgBouncer's pool_mode to session, or give --state PostgreSQL's own port.")
 
-        return sqlalchemy.create_engine(
-            "postgresql+psycopg://",
-            creator=connect,
-            isolation_level=isolation,
-            use_native_hstore=False,
-            pool_pre_ping=True,
-            pool_size=_CONNECTIONS_A_POOL,
-            max_overflow=0,
-            pool_timeout=_BUSY_SECONDS,
-        )
+
+def _session_of(driver: Driver) -> int:
+    [(process,)] = driver.execute("SELECT pg_backend_pid()", prepare=False)
+    return int(process)
+
+
+class _Pool:
+    """psycopg's own connects in the background, so a caller would wait out an outage and never learn its cause."""
+
+    def __init__(self, connect: Callable[[], Driver], isolation: str, idle_seconds: int) -> None:
+        self._connect = connect
+        self._begin = f"BEGIN ISOLATION LEVEL {isolation}"
+        self._settings = _SESSION.format(busy=_BUSY_SECONDS, idle=idle_seconds)
+        self._unused = Semaphore(_CONNECTIONS_A_POOL)
+        self._idle: list[Driver] = []
+
+    @contextmanager
+    def transaction(self, first: str) -> Iterator[Session]:
+        """It begins with the statement `first`."""
+        if not self._unused.acquire(timeout=_BUSY_SECONDS):
+            raise TimeoutError(f"no connection came free in {_BUSY_SECONDS} seconds")
+        idle, driver = self._idle, None
+        try:
+            driver = self._take(idle)
+            driver.execute(f"{self._begin}; {first}", prepare=False)
+            yield Session(driver)
+            driver.commit()
+        finally:
+            if driver:
+                with suppress(psycopg.Error):
+                    driver.rollback()  # It does nothing after a commit.
+                if idle is self._idle and driver.info.transaction_status == pq.TransactionStatus.IDLE:
+                    idle.append(driver)
+                else:
+                    driver.close()
+            self._unused.release()
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for driver in idle:
+            driver.close()
+
+    def _take(self, idle: list[Driver]) -> Driver:
+        with suppress(IndexError):
+            while driver := idle.pop():
+                try:
+                    driver.execute("", prepare=False)  # PostgreSQL may have been restarted since.
+                    return driver
+                except psycopg.Error:
+                    driver.close()
+        driver = self._connect()
+        driver.execute(self._settings)
+        return driver
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.manager import JobManager, get_channel_for_queues
 from procrastinate.schema import SchemaManager
 from procrastinate.sql import queries
-from sqlalchemy import Connection, Row, inspect
+from psycopg.rows import namedtuple_row
 
 from stoker.model.records import Root
 from stoker.store.lease import Lease
-from stoker.store.postgres import Session
+from stoker.store.postgres import Driver, Session
 from stoker.store.store import Store
 from stoker.store.transaction import Transaction
 
@@ -52,21 +52,21 @@ class Queue:
 
     def install(self) -> None:
         with self._writing() as connection:
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_INSTALLING_LOCK})")
-            if not inspect(connection).has_table("procrastinate_jobs"):
-                connection.exec_driver_sql(SchemaManager.get_schema(), execution_options={"no_parameters": True})
+            connection.execute(f"SELECT pg_advisory_xact_lock({_INSTALLING_LOCK})")
+            if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
+                connection.execute(SchemaManager.get_schema())
 
     def enqueue(self, rows: Transaction, root: Root, public_url: str | None) -> None:
         assert isinstance(rows.connection, Session)
-        connection = rows.connection.handle
-        if not connection.exec_driver_sql(_HAS_JOB, (root.id,)).first():
+        connection = rows.connection.driver
+        if not connection.execute(_HAS_JOB, (root.id,)).fetchone():
             digest = hashlib.sha256(root.project.encode()).hexdigest()[:24]  # It must fit in a channel's name.
             self._defer(connection, Job(0, self._prefix + digest, root.id, root.project, public_url))
 
     def register(self, lease: Lease, on_job: Callable[[], None]) -> int:
         """Returns the id of a worker that lives as long as the lease."""
         with self._writing() as connection:
-            worker: int = connection.exec_driver_sql(queries["register_worker"]).scalar_one()
+            worker: int = connection.execute(queries["register_worker"]).fetchall()[0][0]
             lease.keep(-worker)
         for channel in get_channel_for_queues():
             lease.listen(channel, on_job)
@@ -76,19 +76,20 @@ class Queue:
         """Those in which a job waits."""
         with self._database.reading() as connection:
             assert isinstance(connection, Session)
-            return list(connection.handle.exec_driver_sql(_LANES, (self._prefix,)).scalars())
+            return [name for (name,) in connection.driver.execute(_LANES, (self._prefix,))]
 
     def fetch(self, lane: str, worker: int) -> Job | None:
         with self._writing() as connection:
-            row = connection.exec_driver_sql(queries["fetch_job"], {"queues": [lane], "worker_id": worker}).one()
-        return _job(row) if row.id else None
+            cursor = connection.cursor(row_factory=namedtuple_row)
+            [row] = cursor.execute(queries["fetch_job"], {"queues": [lane], "worker_id": worker})
+        return _job(row) if row[0] else None
 
     def finish(self, job: Job) -> None:
         """If its root still has a request, another job follows."""
         with self._writing() as connection:
-            connection.exec_driver_sql("SELECT 1 FROM roots WHERE id = %s FOR UPDATE", (job.root,))
+            connection.execute("SELECT 1 FROM roots WHERE id = %s FOR UPDATE", (job.root,))
             _end(connection, job)
-            if connection.exec_driver_sql("SELECT 1 FROM requests WHERE root = %s", (job.root,)).first():
+            if connection.execute("SELECT 1 FROM requests WHERE root = %s", (job.root,)).fetchone():
                 self._defer(connection, job._replace(lane=self.resumed_lane))
 
     def replace_orphans(self) -> list[Job]:
@@ -97,20 +98,22 @@ class Queue:
         Were one tried again under its id, its worker could wake up, finish it, and so free its successor's lock.
         """
         with self._writing() as connection:
-            connection.exec_driver_sql(_DROP_DEAD_WORKERS)
-            orphans = [_job(row) for row in connection.exec_driver_sql(_ORPHANS, (self._prefix,))]
+            connection.execute(_DROP_DEAD_WORKERS)
+            orphans = [
+                _job(row) for row in connection.cursor(row_factory=namedtuple_row).execute(_ORPHANS, (self._prefix,))
+            ]
             for job in orphans:
                 _end(connection, job)
                 self._defer(connection, job._replace(lane=self.resumed_lane))
         return orphans
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def _writing(self) -> Iterator[Driver]:
         with self._database.writing() as connection:
             assert isinstance(connection, Session)
-            yield connection.handle
+            yield connection.driver
 
-    def _defer(self, connection: Connection, job: Job) -> None:
+    def _defer(self, connection: Driver, job: Job) -> None:
         """It gets a new id."""
         new = jobs.Job(
             queue=job.lane,
@@ -120,14 +123,14 @@ class Queue:
             task_kwargs={"project": job.project, "public_url": job.public_url},
         )
         try:
-            self._manager.defer_job(new, connection.connection.driver_connection)
+            self._manager.defer_job(new, connection)
         except ConnectorException as error:
             raise self._database.unusable(error.__cause__ or error) from error
 
 
-def _job(row: Row[Any]) -> Job:
+def _job(row: Any) -> Job:
     return Job(row.id, row.queue_name, row.lock, **row.args)
 
 
-def _end(connection: Connection, job: Job) -> None:
-    connection.exec_driver_sql(queries["finish_job"], {"job_id": job.id, "status": "succeeded", "delete_job": True})
+def _end(connection: Driver, job: Job) -> None:
+    connection.execute(queries["finish_job"], {"job_id": job.id, "status": "succeeded", "delete_job": True})

@@ -6,13 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stoker.store.connection import Connection
 from stoker.store.tables import Dialect
-
-if TYPE_CHECKING:
-    import sqlalchemy
 
 _BUSY_SECONDS = 60
 _MOST_IDLE = 8
@@ -78,16 +74,6 @@ class SQLite:
 
     inspecting = reading
     reshaping = writing
-
-    @contextmanager
-    def migrating(self) -> Iterator[tuple[Connection, "sqlalchemy.Connection"]]:
-        from sqlalchemy import NullPool, create_engine
-
-        driver = self._connect()
-        engine = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool)
-        with self._writer, engine.connect() as handle, driver:
-            driver.execute("BEGIN IMMEDIATE")
-            yield Connection(driver.execute), handle
 
     def advice(self, cause: BaseException) -> str:
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
