@@ -1,15 +1,15 @@
 """The callers of a server on a real cloud."""
 
 import re
-from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from threading import Condition, Lock
+from typing import TYPE_CHECKING
 
+from cachetools import TLRUCache, cached
 from msgspec.structs import replace
 
 from stoker.cloud.errors import LoginFailed
 from stoker.cloud.login_choice import AskPassword, LoginChoice
 from stoker.cloud.openstack_transport import THREADS, SessionTransport
-from stoker.cloud.recent import Recent
 from stoker.cloud.threads import DaemonPool
 from stoker.cloud.transport import IN_FLIGHT, Transport
 from stoker.model.callers import Caller, Login, Trust
@@ -25,11 +25,6 @@ _BELIEVED_SECONDS = 30
 """How long a token that was revoked can still pass."""
 
 
-class _Check(NamedTuple):
-    verified: "Verified"
-    good_until: float
-
-
 class KeystoneIdentity:
     """The server logs in as a cloud of `clouds.yaml` says, or with no name as the `OS_*` variables do."""
 
@@ -39,8 +34,10 @@ class KeystoneIdentity:
         self._choice = LoginChoice(cloud, region)
         self.name = self._choice.name
         self._ask_password = ask_password
-        self._clock = clock
-        self._checks: Recent[_Check] = Recent(_TOKENS_KEPT, lambda check: clock.now() < check.good_until)
+        self._checked: TLRUCache[str, Verified] = TLRUCache(_TOKENS_KEPT, _believed_until, clock.now)
+        self._checking = Condition()
+        # Callers with the same token at the same time share one call.
+        self._check = cached(self._checked, key=str, condition=self._checking)(self._ask_keystone)
         self._cloud_calls = DaemonPool(THREADS)
         # Apart, so that operations which wait for a slow service lock no caller out.
         self._keystone_calls = DaemonPool(IN_FLIGHT)
@@ -60,7 +57,8 @@ class KeystoneIdentity:
 
     async def sign_out(self, token: str) -> None:
         await self._keystone_calls.run(lambda: self._keystone.sign_out(token))
-        self._checks.forget(token)
+        with self._checking:
+            self._checked.pop(token, None)
 
     async def delegate(self, caller: Caller) -> Trust | None:
         verified = await self._verified(caller.token)
@@ -102,11 +100,13 @@ class KeystoneIdentity:
             raise LoginFailed("the request has no token")
         if not _TOKEN.fullmatch(token):
             raise LoginFailed("the token is malformed")
-        check = self._checks.find(token) or await self._keystone_calls.run(
-            lambda: self._checks.get(token, lambda: self._check(token))
-        )
-        return check.verified
+        with self._checking:
+            known = self._checked.get(token)
+        return known or await self._keystone_calls.run(lambda: self._check(token))
 
-    def _check(self, token: str) -> _Check:
-        verified = self._keystone.verify(token)
-        return _Check(verified, min(verified.expires, self._clock.now() + _BELIEVED_SECONDS))
+    def _ask_keystone(self, token: str) -> "Verified":
+        return self._keystone.verify(token)
+
+
+def _believed_until(_token: str, verified: "Verified", now: float) -> float:
+    return min(verified.expires, now + _BELIEVED_SECONDS)

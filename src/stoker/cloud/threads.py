@@ -45,12 +45,8 @@ def _work(jobs: _Jobs, idle: Semaphore) -> None:
     while job := jobs.get():
         future, call = job
         if future.set_running_or_notify_cancel():
-            settle(future, call)
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)
         idle.release()
-
-
-def settle(future: Future[T], call: Callable[[], T]) -> None:
-    try:
-        future.set_result(call())
-    except Exception as error:
-        future.set_exception(error)
