@@ -58,18 +58,21 @@ def _is_empty(value: Value) -> bool:
     return value in (None, "", {}) or (isinstance(value, list) and all(item in (None, "") for item in value))
 
 
-_SAY_WHICH = "Give true or false, or leave the property out."
+TRUE_OR_FALSE = "Give true or false, or leave the property out."
 
 NO_PORT_SECURITY = Widening(
-    "switch port security off", _SAY_WHICH, unless=lambda beside: "port_security_enabled" not in beside, as_false=True
+    "switch port security off",
+    TRUE_OR_FALSE,
+    unless=lambda beside: "port_security_enabled" not in beside,
+    as_false=True,
 )
-PUBLIC = Widening("open it to every project", _SAY_WHICH)
-SWITCHED_ON = Widening("switch it on again", _SAY_WHICH, restricted=lambda old: old is False)
+PUBLIC = Widening("open it to every project", TRUE_OR_FALSE)
+SWITCHED_ON = Widening("switch it on again", TRUE_OR_FALSE, restricted=lambda old: old is False)
 
 
 def switched_off(effect: str) -> Widening:
     """For a protection that is off unless it is asked for."""
-    return Widening(effect, _SAY_WHICH, restricted=lambda old: old is True, as_false=True)
+    return Widening(effect, TRUE_OR_FALSE, restricted=lambda old: old is True, as_false=True)
 
 
 def default_group(*alternatives: str) -> Widening:

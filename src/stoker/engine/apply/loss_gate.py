@@ -1,7 +1,5 @@
 """The one gate for every step that destroys data, drops a secret or forgets an object."""
 
-import re
-
 from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.rollback_rules import former_values, is_own, may_not_go, must_stay
 from stoker.engine.plan.deleted_parts import foreign_parts
@@ -13,10 +11,9 @@ from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.changes import Disruption
 from stoker.model.errors import listed
+from stoker.model.ids import looks_like_uuid
 from stoker.model.records import Copy, Health
 from stoker.resources.base import StepFailed
-
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
 
 class LossRefused(StepFailed):
@@ -121,4 +118,4 @@ def _has_own_id(copy: Copy) -> bool:
     if not (copy.id and kind.service) or kind.attachment or copy.external:
         return False
     is_given = copy.id in copy.uses or copy.id in copy.properties.values()
-    return holds_data(copy) or (bool(_UUID.fullmatch(copy.id)) and not is_given)
+    return holds_data(copy) or (looks_like_uuid(copy.id) and not is_given)

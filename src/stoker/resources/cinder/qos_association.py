@@ -1,11 +1,11 @@
 """OS::Cinder::QoSAssociation."""
 
-import uuid
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
 from stoker.cloud import VOLUME_TYPES, NotFound, Request
+from stoker.model.ids import new_id
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
@@ -48,7 +48,7 @@ class QoSAssociation(ResourceType):
         return [held for each in _types(properties) for held in claim("volume type's QoS", each)]
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
-        return {"id": str(uuid.UUID(int=context.random.getrandbits(128), version=4))}
+        return {"id": new_id(context.random)}
 
     async def create(self, context: Context) -> str:
         return str(context.copy.data["id"])

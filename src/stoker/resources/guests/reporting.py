@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from stoker.model.guest_urls import ACCESS_KEY
+from stoker.model.ids import UUID_PATTERN
 from stoker.model.values import Value, parts
 from stoker.resources.base import Peers
-from stoker.resources.heat.config import ID
 from stoker.resources.swift import temp_urls
 
 
@@ -22,6 +22,6 @@ def _handles(value: Value, peers: Peers, seen: set[str]) -> Iterator[str]:
     for text in parts(value):
         if isinstance(text, str) and text not in seen:
             yield from handles_named_in(text)
-            if ID.fullmatch(text) and (peer := peers(text)) and peer[0].startswith("OS::Heat::"):
+            if UUID_PATTERN.fullmatch(text) and (peer := peers(text)) and peer[0].startswith("OS::Heat::"):
                 seen.add(text)
                 yield from _handles(dict(peer[1]), peers, seen)

@@ -1,7 +1,6 @@
 """The software configs, and what all configs share."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.model import guests
+from stoker.model.ids import UUID_PATTERN
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal, is_known, reveal
 from stoker.resources.base import Attributes, Context, Properties, StepFailed
@@ -17,7 +17,6 @@ from stoker.resources.heat.identified import Identified
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import AllowedValues, Length
 
-ID = re.compile(r"[0-9a-f-]{36}")
 GROUP = Property(Shape.STRING, "Which tool on the server runs it.", default="Heat::Ungrouped")
 COMPONENT = "component"
 """The group of a config that has one part for each action."""
@@ -86,7 +85,7 @@ class Config(Identified):
         return config_document(self.as_config(context.copy))
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
-        if not ID.fullmatch(context.id):  # Whatever embeds it would take any other id for text.
+        if not UUID_PATTERN.fullmatch(context.id):  # Whatever embeds it would take any other id for text.
             raise StepFailed(f"the id of a config must be a UUID, not '{context.id}'")
         return await super().adopt(context, notes)
 
@@ -179,7 +178,7 @@ def shown_input(entry: Properties) -> Properties:
 
 def body_of(context: Context, text: str) -> str:
     """The body of the config whose id this is, or else the text itself."""
-    config = context.guests.config(text) if ID.fullmatch(text) else None
+    config = context.guests.config(text) if UUID_PATTERN.fullmatch(text) else None
     if config is None:
         return text
     return config.body or "" if isinstance(config.body, str | None) else json.dumps(config.body)

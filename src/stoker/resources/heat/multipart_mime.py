@@ -3,9 +3,10 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
+from stoker.model.ids import UUID_PATTERN
 from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
-from stoker.resources.heat.config import GROUP, ID, Config, SoftwareConfig, body_of
+from stoker.resources.heat.config import GROUP, Config, SoftwareConfig, body_of
 from stoker.resources.mime import Part, multipart, parts_of, text_part
 from stoker.resources.registry import find_type
 from stoker.resources.schema import Property, Shape
@@ -38,7 +39,7 @@ class MultipartMime(Config):
 
     def foresee(self, wanted: Properties) -> Attributes:
         entries = wanted["parts"]
-        if not is_known(entries) or any(ID.fullmatch(entry["config"]) for entry in entries):
+        if not is_known(entries) or any(UUID_PATTERN.fullmatch(entry["config"]) for entry in entries):
             return {}
         return {"config": _message(entries)}
 
@@ -57,7 +58,7 @@ class MultipartMime(Config):
 def foreseen_body(value: Value, peers: Peers) -> str:
     """As much as a plan knows of a text, or of the body of the config whose id it is or will be."""
     text = value if isinstance(value, str) else ""
-    is_id = not value.attribute if isinstance(value, Unknown) else ID.fullmatch(text)
+    is_id = not value.attribute if isinstance(value, Unknown) else UUID_PATTERN.fullmatch(text)
     if not is_id or (properties := peers.config(value)) is None:
         return text
     kind = find_type(peer[0]) if (peer := peers(value)) else SoftwareConfig()

@@ -6,6 +6,7 @@ from stoker.cloud import Cloud, Collection, Document
 from stoker.model.records import Copy
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import between, changeable, one_of
+from stoker.resources.empty_values import TRUE_OR_FALSE
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Flaw, Property, Shape, Widening
 from stoker.template.constraints import Format
@@ -59,7 +60,7 @@ class ClusterTemplate(RestType):
             Shape.BOOLEAN,
             "Whether the nodes have floating IPs.",
             default=True,
-            if_empty=Widening("give every node a floating IP", "Give true or false, or leave the property out."),
+            if_empty=Widening("give every node a floating IP", TRUE_OR_FALSE),
         ),
         "public": changeable(Shape.BOOLEAN, "Whether every project may use it, for an admin.", default=False),
     }

@@ -160,17 +160,16 @@ async def vet_delete(context: Context) -> None:
 
 
 async def spare_kept(context: Context, server: Document) -> None:
-    """Sees to it that deleting the server takes no volume along that the tree still wants, or still records."""
+    """Keeps the server's delete from destroying a volume that the tree wants or records, or that another attached."""
     given = volumes(context.copy.properties)
     for volume in (it["id"] for it in server.get(_ATTACHED, ()) if it["delete_on_termination"]):
-        # One that Nova made for the server is part of it, and nothing could want it apart.
-        if (volume in given or context.peer(volume)) and context.is_kept(volume):
+        # A volume that Nova made for the server is part of the server, and is deleted with it.
+        is_known_to_tree = volume in given or context.peer(volume)
+        must_stay = context.is_kept(volume) if is_known_to_tree else await _was_attached_later(context, volume)
+        if must_stay:
             await _require_sparing(context, volume)
-            await _set_fate(context, volume, dies=False)
-        elif context.peer(volume) and await context.cloud.supports("compute", _CAN_SPARE):
-            await _set_fate(context, volume, dies=False)  # Its own delete may never come, or may need a backup first.
-        elif volume not in given and not context.peer(volume) and await _was_attached_later(context, volume):
-            await _require_sparing(context, volume)
+        # The volume resource's own delete may never come, or may need a backup first.
+        if must_stay or (context.peer(volume) and await context.cloud.supports("compute", _CAN_SPARE)):
             await _set_fate(context, volume, dies=False)
 
 

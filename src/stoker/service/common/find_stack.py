@@ -8,17 +8,17 @@ from stoker.engine.state.ledger import Ledger, is_holder
 from stoker.engine.state.masking import shown_id
 from stoker.engine.state.status import Status, shown_copies, statuses
 from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.ids import UUID_PATTERN
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Progress, Root, Verb
 from stoker.service.common.views import ResourceView, StackSummary, StackView
 from stoker.store import Projects, Store
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def is_id(text: str) -> bool:
-    return bool(_ID.fullmatch(text))
+    return bool(UUID_PATTERN.fullmatch(text))
 
 
 def check_name(name: str) -> None:
