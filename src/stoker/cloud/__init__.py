@@ -1,5 +1,6 @@
 """The async door to OpenStack: calls, retries, look-ups and polling."""
 
+from stoker.cloud.absence import NotReached
 from stoker.cloud.client import Document
 from stoker.cloud.cloud import Cloud
 from stoker.cloud.collections import (
@@ -21,26 +22,15 @@ from stoker.cloud.collections import (
     VOLUMES,
     Collection,
 )
-from stoker.cloud.errors import (
-    CloudError,
-    Conflict,
-    LoginFailed,
-    NoService,
-    NotFound,
-    NotReached,
-    OverQuota,
-    Unanswered,
-    UnknownName,
-)
+from stoker.cloud.errors import CloudError, Conflict, LoginFailed, NotFound, OverQuota, Unanswered, UnknownName
 from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
 from stoker.cloud.login_choice import AskPassword
-from stoker.cloud.lookup_kinds import LOOKUPS
 from stoker.cloud.openstack_transport import OpenStackTransport
 from stoker.cloud.polling import Passage
 from stoker.cloud.sandbox_identity import SandboxIdentity
 from stoker.cloud.sandbox_transport import SandboxTransport
-from stoker.cloud.services import service_of
+from stoker.cloud.services import LOOKUPS, NoService, service_of
 from stoker.cloud.transport import Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import watching_writes
 

@@ -3,21 +3,29 @@
 import re
 from collections.abc import Iterator
 
-from stoker.cloud.errors import NotFound
+from stoker.cloud.errors import CloudError, NotFound
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import Request
+from stoker.model.ids import UUID_PATTERN
 
-_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+class NotReached(CloudError):
+    """A 404 that did not come from a working service. Nothing was done, and nothing is known of the object."""
+
+    def __init__(self, service: str, reply: NotFound) -> None:
+        title = service_of(service).title
+        super().__init__(f"{title} is not answering: something in front of it replies 404 ({reply})")
 
 
 def names_the_object(request: Request, error: NotFound) -> bool:
     """Whether the reply names an id of the path. A proxy may quote the whole path, which does not count."""
-    return error.is_json and any(re.search(f"(?<!/){it}", str(error)) for it in _ID.findall(request.path))
+    return error.is_json and any(re.search(f"(?<!/){it}", str(error)) for it in UUID_PATTERN.findall(request.path))
 
 
 def is_in_own_words(request: Request, error: NotFound) -> bool:
     """Whether the service itself could have written this reply."""
-    service, is_of_one_object = service_of(request.service), _ID.fullmatch(request.path.rpartition("/")[2])
+    service = service_of(request.service)
+    is_of_one_object = UUID_PATTERN.fullmatch(request.path.rpartition("/")[2])
     if service.names_missing_ids and request.method in ("GET", "DELETE") and is_of_one_object:
         return names_the_object(request, error)
     return error.is_json or not service.json_errors or request.method == "HEAD"

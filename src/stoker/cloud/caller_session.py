@@ -8,7 +8,8 @@ from http import HTTPStatus
 from keystoneauth1.session import Session as Http
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, NoService
+from stoker.cloud.errors import CloudError, Lapsed, LoginFailed
+from stoker.cloud.services import NoService
 from stoker.cloud.session import Session, own_errors
 from stoker.cloud.transport import Reply, Request
 from stoker.model.values import MASK

@@ -13,10 +13,10 @@ from urllib.parse import parse_qs, urlsplit
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from stoker.cloud.absence import is_in_own_words, names_the_object, probe_paths
+from stoker.cloud.absence import NotReached, is_in_own_words, names_the_object, probe_paths
 from stoker.cloud.batched_reads import Shared
 from stoker.cloud.collections import Collection
-from stoker.cloud.errors import CloudError, NotFound, NotReached, Unanswered, login_refused, other_region, refusal
+from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport

@@ -5,7 +5,6 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from stoker.cloud.services import service_of
 from stoker.model.errors import InputError, Problem
 
 _LONGEST_MESSAGE = 1000
@@ -31,14 +30,6 @@ class NotFound(CloudError):
     is_json = False
 
 
-class NotReached(CloudError):
-    """A 404 that did not come from a working service. Nothing was done, and nothing is known of the object."""
-
-    def __init__(self, service: str, reply: NotFound) -> None:
-        title = service_of(service).title
-        super().__init__(f"{title} is not answering: something in front of it replies 404 ({reply})")
-
-
 class Conflict(CloudError):
     pass
 
@@ -49,12 +40,6 @@ class OverQuota(CloudError):
 
 class Unanswered(CloudError):
     """A time-out, a lost reply or a 5xx. A write may have landed."""
-
-
-class NoService(CloudError):
-    def __init__(self, service: str) -> None:
-        title = service_of(service).title
-        super().__init__(f"the cloud has no {service} service" + (f" ({title})" if title != service else ""))
 
 
 class LoginFailed(CloudError):

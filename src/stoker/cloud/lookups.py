@@ -7,12 +7,13 @@ from typing import TypeAlias
 
 from stoker.cloud.client import Client, Document
 from stoker.cloud.errors import CloudError, NotFound, UnknownName
-from stoker.cloud.lookup_kinds import LOOKUPS, Lookup
+from stoker.cloud.lookup_kinds import Lookup
 from stoker.cloud.once import Once
+from stoker.cloud.services import LOOKUPS
 from stoker.cloud.transport import Params
 from stoker.model.errors import suggest
+from stoker.model.ids import looks_like_uuid
 
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _IN_DOMAIN = re.compile(r"(.+)\{([^{}]+)\}")
 _LONGEST_NAME = 255
 _FIRST_NAMES = {"limit": "200"}
@@ -72,7 +73,7 @@ class Resolver:
             return (await self._index(kind)).get(name, [])
         if not 0 < len(name) <= _LONGEST_NAME:
             return []
-        may_be_id = lookup.direct or lookup.plain_ids or _UUID.fullmatch(name)
+        may_be_id = lookup.direct or lookup.plain_ids or looks_like_uuid(name)
         if may_be_id and (found := await self._client.read(lookup.collection, name)):
             return [found]
         if lookup.direct:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from stoker.cloud.errors import NoService, Unanswered
+from stoker.cloud.errors import Unanswered
+from stoker.cloud.services import NoService
 from stoker.cloud.transport import Account, Reply, Request
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, Problem

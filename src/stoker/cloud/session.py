@@ -18,10 +18,10 @@ from keystoneauth1.session import TCPKeepAliveAdapter
 from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 
-from stoker.cloud.errors import CloudError, LoginFailed, NoService, Unanswered, refusal
+from stoker.cloud.errors import CloudError, LoginFailed, Unanswered, refusal
 from stoker.cloud.login import read_login
 from stoker.cloud.login_choice import LoginChoice
-from stoker.cloud.services import service_of
+from stoker.cloud.services import NoService, service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
 
 _TIMEOUT = 120
@@ -137,7 +137,8 @@ class Session:
         )
 
     def _discover(self, service: str) -> Adapter:
-        adapter, (_, major, root, *_) = self._listed(service), service_of(service)
+        adapter, known = self._listed(service), service_of(service)
+        major, root = known.major, known.root
         if not (address := _address(adapter)):
             raise NoService(service)
         if not major:

@@ -1,11 +1,17 @@
-"""Finds a type by its name. A type's module is imported only when a template uses it."""
+"""Finds a type by its name. A type's module is imported only when a template uses it.
+
+Each package here has a table, `TYPES`, from the names of its types to their modules. A type's class is named like the
+last part of the type's name, unless the table says `module:Class`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules, resolve_name
 
+from stoker import resources
 from stoker.model.errors import InputError, Problem
 from stoker.resources.base import ResourceType
 from stoker.resources.unsupported import RETIRED
@@ -13,17 +19,12 @@ from stoker.resources.unsupported import RETIRED
 ENTRY_POINTS = "stoker.resources"
 _LONGEST_NAME = 100
 
-# Each has a table, `TYPES`, of its types' modules. A class has the last part of its type's name, unless another
-# follows its module's. The most used come first.
-_PACKAGES = (
-    *("heat", "nova", "neutron", "cinder", "guests", "aodh", "autoscaling", "barbican", "blazar", "designate", "ec2"),
-    *("glance", "keystone", "magnum", "mistral", "octavia", "swift", "trove", "zaqar", "zun"),
-)
-
 
 @cache
 def find_type(name: str) -> ResourceType | None:
-    if package := next((package for package in _PACKAGES if name in _table(package)), None):
+    # Most types are in the package that their name gives, so trying that first saves importing the others.
+    likeliest_first = sorted(_packages(), key=lambda package: f"::{package}::" not in name.lower())
+    if package := next((package for package in likeliest_first if name in _table(package)), None):
         module, _, title = _table(package)[name].partition(":")
         declared = getattr(import_module(f"stoker.resources.{package}.{module}"), title or name.rpartition("::")[2])
     elif name in _plug_ins():
@@ -43,7 +44,7 @@ def is_type(name: str) -> bool:
 
 
 def built_in_names() -> list[str]:
-    return sorted(name for package in _PACKAGES for name in _table(package))
+    return sorted(name for package in _packages() for name in _table(package))
 
 
 def type_names() -> list[str]:
@@ -78,8 +79,6 @@ def suggest_type(name: str) -> str:
 
 
 def _plug_in(name: str) -> ResourceType:
-    from pkgutil import resolve_name
-
     target = _plug_ins()[name]
     try:
         kind = resolve_name(target)()
@@ -91,6 +90,11 @@ def _plug_in(name: str) -> ResourceType:
         message = f"the plug-in {target}, for the type {name}, cannot be used: {error}"
         raise InputError(Problem(message, hint="Mend it, or uninstall it.")) from error
     return kind
+
+
+@cache
+def _packages() -> list[str]:
+    return [module.name for module in iter_modules(resources.__path__) if module.ispkg]
 
 
 @cache

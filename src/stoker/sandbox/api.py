@@ -59,17 +59,21 @@ def phrase(status: int) -> str:
 
 
 class Api:
-    """One service. A `{project}` in its `url` stands for the caller's. `versions` holds its major version, and the
-    least and greatest minor ones.
+    """One service, by its type in the catalog.
+
+    `root` is the path of its endpoint, where `{project}` stands for the caller's project. `versions` holds its major
+    version, and the least and greatest minor ones.
     """
 
     def __init__(
         self,
-        url: str,
+        service: str,
+        root: str,
         error_document: Callable[[Refusal], Doc] = fault_document,
         versions: tuple[int, int, int] | None = None,
     ) -> None:
-        self.url = url
+        self.service = service
+        self.url = f"http://{service}.sandbox.invalid{root}"
         self.error_document = error_document
         self.versions = versions
         self.kinds: dict[str, Kind] = {}

@@ -1,4 +1,4 @@
-"""The sandbox's door: requests, faults, and the commands that break things on purpose."""
+"""The `Sandbox` class: requests, faults, and the commands that break things on purpose."""
 
 import json
 import math
@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
-from stoker.sandbox import compute, storage
 from stoker.sandbox.api import Api, Response
 from stoker.sandbox.call import QUOTAS, Call, Settings, run_timers
 from stoker.sandbox.errors import Refusal, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault, Faults
 from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT
 from stoker.sandbox.seed import plant
-from stoker.sandbox.services import KINDS, SERVICES
+from stoker.sandbox.services import KINDS, SERVICES, compute, storage
 from stoker.sandbox.store import Doc, Store
 
 CALLS_KEPT = 200_000

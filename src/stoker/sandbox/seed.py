@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from stoker.sandbox import compute, images, network, storage
 from stoker.sandbox.call import Call
 from stoker.sandbox.identity import DEFAULT_PROJECT
-from stoker.sandbox.services import SERVICES
+from stoker.sandbox.services import SERVICES, compute, images, network, storage
 
 FLAVORS = [  # name, vCPUs, MiB of memory, GiB of disk
     ("m1.tiny", 1, 512, 1),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, ClassVar
 
 from stoker.cloud import Cloud, Collection, Document
-from stoker.cloud.quotas import NEUTRONS
+from stoker.cloud.quotas import SERVICE_OF
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, is_known
@@ -91,7 +91,8 @@ class NeutronType(RestType):
 
     async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
         is_ours = {*properties, *value_specs(properties)}.isdisjoint(("tenant_id", "project_id"))
-        return {self.collection.singular: 1} if is_ours and self.collection.singular in NEUTRONS else {}
+        quota = self.collection.singular
+        return {quota: 1} if is_ours and SERVICE_OF.get(quota) == self.service else {}
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         left_out = {"value_specs", *(name for name in self.optional if properties.get(name) == "")}

@@ -1,5 +1,0 @@
-"""Swift. An object's content is text, and ACLs are kept but grant nothing: only an owner or a temp URL gets in."""
-
-from stoker.sandbox.objects.door import api
-
-__all__ = ["api"]

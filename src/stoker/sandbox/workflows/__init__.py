@@ -1,6 +1,0 @@
-"""Mistral. It checks workflows and keeps executions, but runs no action and fires no trigger."""
-
-from stoker.sandbox.workflows import executions, triggers
-from stoker.sandbox.workflows.definitions import api
-
-__all__ = ["api", "executions", "triggers"]
