@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from stoker.cloud import NETWORKS, SERVERS, Passage
+from stoker.cloud import NETWORKS, SERVERS, Transition
 from stoker.sandbox import Fault
 
 
@@ -107,7 +107,7 @@ def test_servers_that_boot_together_are_seen_soon_after(make_bench, boot):
     bench = make_bench(duration=boot)
     servers = bench.servers(*map(str, range(10)))
     bench.calls()
-    bench.run_all(bench.cloud.wait(SERVERS, each, active, Passage("BUILD")) for each in servers)
+    bench.run_all(bench.cloud.wait(SERVERS, each, active, Transition("BUILD")) for each in servers)
     assert bench.now() <= boot + min(max(0.2, boot / 10), 2)
     calls = bench.calls()
     assert len(calls) < 80
@@ -119,5 +119,5 @@ def test_servers_that_no_brief_list_shows_are_read_no_more_often_than_any_object
     servers = bench.servers("a", "b")
     bench.sandbox.inject(Fault(method="GET", path="/servers", status=403, times=None))
     bench.calls()
-    bench.run_all(bench.cloud.wait(SERVERS, each, active, Passage("BUILD")) for each in servers)
+    bench.run_all(bench.cloud.wait(SERVERS, each, active, Transition("BUILD")) for each in servers)
     assert bench.calls().count("GET /servers/detail") < 30

@@ -1,4 +1,4 @@
-"""The async door to OpenStack: calls, retries, look-ups and polling."""
+"""The async client of OpenStack: calls, retries, look-ups and polling."""
 
 from stoker.cloud.absence import NotReached
 from stoker.cloud.client import Document
@@ -27,7 +27,7 @@ from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
 from stoker.cloud.login_choice import AskPassword
 from stoker.cloud.openstack_transport import OpenStackTransport
-from stoker.cloud.polling import Passage
+from stoker.cloud.polling import Transition
 from stoker.cloud.sandbox_identity import SandboxIdentity
 from stoker.cloud.sandbox_transport import SandboxTransport
 from stoker.cloud.services import LOOKUPS, NoService, service_of
@@ -68,11 +68,11 @@ __all__ = [
     "OpenStackTransport",
     "OverQuota",
     "Params",
-    "Passage",
     "Reply",
     "Request",
     "SandboxIdentity",
     "SandboxTransport",
+    "Transition",
     "Transport",
     "Unanswered",
     "UnknownName",

@@ -23,7 +23,7 @@ def names_the_object(request: Request, error: NotFound) -> bool:
 
 
 def is_in_own_words(request: Request, error: NotFound) -> bool:
-    """Whether the service itself could have written this reply."""
+    """Whether the 404 has the form of the service's own errors, and not that of a proxy's."""
     service = service_of(request.service)
     is_of_one_object = UUID_PATTERN.fullmatch(request.path.rpartition("/")[2])
     if service.names_missing_ids and request.method in ("GET", "DELETE") and is_of_one_object:

@@ -15,7 +15,7 @@ Seen: TypeAlias = Document | BaseException | None
 """An object, what went wrong in reading it, or None if it does not exist."""
 
 _VALUES_A_CALL = 100
-"""A URL has room for so many ids."""
+"""More ids than this would make the URL too long."""
 _ROWS_AN_ID = 10
 _SPARE_ROWS = 100
 _LARGEST_PAGE = 1000
@@ -27,7 +27,10 @@ async def read_each(client: Client, of: Collection, ids: Sequence[str]) -> dict[
 
 
 async def list_each(client: Client, of: Collection, ids: Sequence[str]) -> dict[str, Document]:
-    """Absence from a list proves nothing: Nova leaves out a cell that is down. A direct read settles it."""
+    """The objects that one list shows.
+
+    An object that is not listed may still exist, as Nova leaves out a cell that is down. Only a direct read can tell.
+    """
     try:
         return await _listed(client, of, ids) if len(ids) > 1 else {}
     except Unanswered:
@@ -42,7 +45,7 @@ async def read_directly(client: Client, of: Collection, ids: Sequence[str]) -> d
 
 
 async def ids_in_status(client: Client, of: Collection, status: str, expected: int) -> set[str]:
-    """Of the newest objects. It is only a hint, so it is empty if the list fails."""
+    """The ids of the newest objects that have this status. It is only a hint, so it is empty if the list fails."""
     ids: set[str] = set()
     with suppress(CloudError):
         async with aclosing(_pages(client, of, of.path, expected, status=status)) as pages:

@@ -17,8 +17,8 @@ from stoker.model.values import MASK
 _PROJECT_IN_URL = re.compile(r"(/v[0-9.]+/)[^/]+/?\Z")
 
 
-class BorrowedSession(Session):
-    """The cloud's settings with a caller's authority, whose secret it keeps out of every error."""
+class CallerSession(Session):
+    """A session that acts with a caller's token or trust, and masks that secret in every error."""
 
     def __init__(self, config: CloudRegion, http: Http, secret: str, lapsed: str) -> None:
         super().__init__(config, http)

@@ -1,4 +1,4 @@
-"""Calls to a cloud: the login, the caps, the retries and the pages."""
+"""Calls to a cloud: the login, limits on concurrency, retries and paging."""
 
 import asyncio
 import builtins
@@ -14,13 +14,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stoker.cloud.absence import NotReached, is_in_own_words, names_the_object, probe_paths
-from stoker.cloud.batched_reads import Shared
+from stoker.cloud.batched_reads import BatchedReads
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
-from stoker.cloud.writes import WriteDoor, sending
+from stoker.cloud.writes import WritesInFlight, sending
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, Problem
 
@@ -37,10 +37,10 @@ _REFUSED_BY_A_SERVICE = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatu
 
 
 class _Throttle(Struct):
-    """What holds back the calls to one service."""
+    """Limits the concurrent calls to one service, and pauses them when the service asks for that."""
 
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(IN_FLIGHT))
-    shut_until: float = 0
+    paused_until: float = 0
 
 
 class Client:
@@ -62,8 +62,8 @@ class Client:
         self._endpoints: Once[str | None] = Once()
         self._versions: Once[str | None] = Once()
         self._extensions: Once[set[str]] = Once(CloudError)
-        self._writes = WriteDoor()
-        self._probes: dict[str, Shared[bool]] = {}
+        self._writes = WritesInFlight()
+        self._probes: dict[str, BatchedReads[bool]] = {}
         self._deleted: set[tuple[str, str]] = set()
 
     @property
@@ -101,7 +101,7 @@ class Client:
 
     async def quiesce(self) -> None:
         """Returns once no write is in flight. Later writes wait, unsent, until they are cancelled. Reads go on."""
-        await self._writes.shut()
+        await self._writes.drain()
 
     async def get(self, service: str, path: str, *, params: Params | None = None, version: str | None = None) -> Any:
         return await self._call(Request(service, "GET", path, params, version=version))
@@ -192,7 +192,8 @@ class Client:
                     raise
                 if not await self._is_answering(request):
                     raise NotReached(request.service, error) from error
-                # An outage may have ended between the reply and the probe, so a vague reply needs a second one.
+                # An outage may have ended between the 404 and the probe. So a 404 that does not name the object is
+                # believed only if a second request gets one too.
                 if is_named or (is_repeated and is_in_own_words(request, error)):
                     raise
                 if is_repeated:
@@ -204,9 +205,9 @@ class Client:
                 return reply
 
     async def _is_answering(self, request: Request) -> bool:
-        """Those who ask at the same time share one probe."""
+        """Whether the service is up. Concurrent callers share one probe."""
         if request.service not in self._probes:
-            self._probes[request.service] = Shared(partial(self._probe, request.service), self._clock)
+            self._probes[request.service] = BatchedReads(partial(self._probe, request.service), self._clock)
         for path in probe_paths(request):
             if (await self._probes[request.service].ask([path]))[path]:
                 return True
@@ -248,17 +249,17 @@ class Client:
     async def _attempt(self, request: Request, throttle: _Throttle, pause: float) -> Reply:
         async with throttle.slots:
             served = 0.0
-            while throttle.shut_until > max(served, self._clock.now()):
-                served = throttle.shut_until
+            while throttle.paused_until > max(served, self._clock.now()):
+                served = throttle.paused_until
                 await self._clock.sleep(served - self._clock.now())
             if request.is_read:
                 return await self._send(request, throttle, pause)
-            if self._writes.is_open:
+            if self._writes.is_accepting:
                 if self.before_write:
                     self.before_write()
-                with self._writes.passing(), sending(request.method):
+                with self._writes.counting(), sending(request.method):
                     return await self._send(request, throttle, pause)
-        # For ever, and so outside the throttle, whose slots the reads need.
+        # After `quiesce` a write waits here until it is cancelled. It holds no throttle slot, as reads need those.
         return await asyncio.Future()
 
     async def _send(self, request: Request, throttle: _Throttle, pause: float) -> Reply:
@@ -267,7 +268,7 @@ class Client:
             return reply
         if reply.status in _COME_BACK_LATER:
             now = self._clock.now()
-            throttle.shut_until = max(throttle.shut_until, now + (_retry_after(reply, now) or pause))
+            throttle.paused_until = max(throttle.paused_until, now + (_retry_after(reply, now) or pause))
         raise refusal(reply.status, reply.body)
 
 

@@ -1,18 +1,18 @@
-"""The door itself: calls, look-ups and waiting."""
+"""The `Cloud` that types and the engine use: a `Client` with look-ups, batched reads and waiting."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
-from stoker.cloud.batched_reads import Shared
+from stoker.cloud.batched_reads import BatchedReads
 from stoker.cloud.bulk import list_each, list_having
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import FLAVORS, SERVERS, VOLUMES, Collection
 from stoker.cloud.errors import CloudError, Unanswered
 from stoker.cloud.lookups import Resolver
 from stoker.cloud.once import Once
-from stoker.cloud.polling import Passage, Poller, Until
+from stoker.cloud.polling import Poller, Transition, Until
 from stoker.cloud.transport import Reply, Request
 from stoker.model.lazy import lazy
 
@@ -32,18 +32,18 @@ class Cloud(Client):
                 self._resolver.note_write(request.service, request.path)
 
     async def wait(
-        self, collection: Collection, physical_id: str, until: Until, passage: Passage | None = None
+        self, collection: Collection, physical_id: str, until: Until, transition: Transition | None = None
     ) -> Document | None:
         """Polls the object until `until` accepts it, or raises. None stands for an object that is gone."""
         if collection not in self._pollers:
             self._pollers[collection] = Poller(self, self._clock, collection)
-        return await self._pollers[collection].wait(physical_id, until, passage)
+        return await self._pollers[collection].wait(physical_id, until, transition)
 
     async def look(self, collection: Collection, physical_id: str) -> Document | None:
-        """Like `read`, but one list call serves all who look at the same time, where a list has whole objects."""
+        """Like `read`, but concurrent callers share one list call, where the list has whole objects."""
         if collection.service == "network" or collection.listing in (SERVERS.listing, VOLUMES.listing):
             if collection not in self._looks:
-                self._looks[collection] = Shared(partial(list_each, self, collection), self._clock)
+                self._looks[collection] = BatchedReads(partial(list_each, self, collection), self._clock)
             with suppress(Unanswered):  # One cell that is down may fail the whole list.
                 if found := (await self._looks[collection].ask([physical_id])).get(physical_id):
                     return found
@@ -56,14 +56,14 @@ class Cloud(Client):
         return [each for value in wanted for each in found.get(value, ())]
 
     async def _search(self, collection: Collection, field: str, values: list[str]) -> Mapping[str, list[Document]]:
-        """Only Neutron takes a repeated filter as "either", so only there can those who ask at once share a call."""
+        """Only Neutron reads a repeated filter as "or", so only there can concurrent callers share a call."""
         if collection.service == "network":
             if (key := (collection, field)) not in self._searches:
-                self._searches[key] = Shared(partial(list_having, self, collection, field), self._clock)
+                self._searches[key] = BatchedReads(partial(list_having, self, collection, field), self._clock)
             try:
                 return await self._searches[key].ask(values)
             except CloudError as error:
-                if error.status != HTTPStatus.BAD_REQUEST:  # Which may be for another's value.
+                if error.status != HTTPStatus.BAD_REQUEST:  # A 400 may be caused by another caller's value.
                     raise
         return await list_having(self, collection, field, values)
 
@@ -82,7 +82,7 @@ class Cloud(Client):
         return physical_id
 
     def just_created(self, physical_id: str) -> Document | None:
-        """The object as `create` was shown it, which saves a read. It is given out once."""
+        """The object from the reply to `create`, which saves a read. Only the first call gets it."""
         return self._replies.pop(physical_id, None)
 
     @lazy
@@ -102,9 +102,9 @@ class Cloud(Client):
         return {}
 
     @lazy
-    def _looks(self) -> dict[Collection, Shared[Document]]:
+    def _looks(self) -> dict[Collection, BatchedReads[Document]]:
         return {}
 
     @lazy
-    def _searches(self) -> dict[tuple[Collection, str], Shared[list[Document]]]:
+    def _searches(self) -> dict[tuple[Collection, str], BatchedReads[list[Document]]]:
         return {}

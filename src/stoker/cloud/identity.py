@@ -11,7 +11,7 @@ class Identity(Protocol):
 
     @property
     def name(self) -> str:
-        """The cloud's."""
+        """The cloud's name."""
 
     async def log_in(self) -> None:
         """Tries the server's own login. Raises `CloudError`."""

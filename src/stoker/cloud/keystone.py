@@ -15,7 +15,7 @@ from keystoneauth1.identity.access import AccessInfoPlugin
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session as Http
 
-from stoker.cloud.caller_session import BorrowedSession
+from stoker.cloud.caller_session import CallerSession
 from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, Unanswered
 from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
@@ -25,11 +25,11 @@ from stoker.model.redacted import Redacted
 _TRUSTS_KEPT = 1000
 _ID = re.compile("[0-9a-f]{32}")
 _SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
-"""How the options begin that give a login its scope."""
+"""The prefixes of the options that give a login its scope."""
 _BAD_TOKEN = "the token has expired, was revoked or was never valid; send the request again with a new one"
 _BAD_TRUST = "Keystone no longer lets the server act for the stack's user; send the request again with a new token"
 
-# Their debug lines hold trust ids.
+# These libraries' debug logs contain trust ids.
 for _library in LIBRARIES:
     logging.getLogger(_library).setLevel(logging.WARNING)
 # Its warning of a bad clouds.yaml quotes the YAML error, which may quote a password.
@@ -46,7 +46,7 @@ class Verified(Redacted, frozen=True):
 
 
 class Keystone:
-    """The one that a cloud's entry names. Its sessions share their connections and what they discover."""
+    """The Keystone of one cloud in `clouds.yaml`. Its sessions share their connections and discovered endpoints."""
 
     def __init__(self, choice: LoginChoice) -> None:
         self._config, self._own = configure(choice)
@@ -56,7 +56,7 @@ class Keystone:
         self._url = f"{login.auth_url.rstrip('/').removesuffix('/v3')}/v3"
         self._user: str | None = None
         self._discovered: dict[str, Any] = {}
-        self._sessions: LRUCache[Trust, BorrowedSession] = LRUCache(_TRUSTS_KEPT)
+        self._sessions: LRUCache[Trust, CallerSession] = LRUCache(_TRUSTS_KEPT)
         self._keeping = Lock()
 
     def log_in(self) -> str | None:
@@ -81,7 +81,7 @@ class Keystone:
             in_admin_project=said.is_admin_project,
             token=token,
         )
-        session = BorrowedSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)
+        session = CallerSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)
         return Verified(caller, tuple(said.role_ids or ()), said.expires.timestamp(), session)
 
     def sign_in(self, login: Login) -> str:
@@ -114,7 +114,7 @@ class Keystone:
             raise Lapsed(_BAD_TOKEN, reply.status_code)
         return Trust(_part(reply, "trust")["id"], caller.user, tuple(sorted(caller.roles))) if reply.ok else None
 
-    def session_of(self, trust: Trust) -> BorrowedSession:
+    def session_of(self, trust: Trust) -> CallerSession:
         with self._keeping:
             if trust not in self._sessions:
                 self._sessions[trust] = self._new_session(trust)
@@ -128,7 +128,7 @@ class Keystone:
         except Lapsed:
             return False
         with self._keeping:
-            self._sessions[trust] = session  # Which spares the request's job another.
+            self._sessions[trust] = session  # The request's job reuses this login.
         return True
 
     def revoke(self, trust: Trust) -> None:
@@ -151,12 +151,12 @@ class Keystone:
             raise Lapsed(_BAD_TOKEN, reply.status_code)
         return reply
 
-    def _new_session(self, trust: Trust) -> BorrowedSession:
+    def _new_session(self, trust: Trust) -> CallerSession:
         options = {name: value for name, value in self._config.get_auth_args().items() if not name.startswith(_SCOPES)}
         with own_errors():
             loader: loading.BaseLoader[BaseAuthPlugin] = loading.get_plugin_loader(self._config.config["auth_type"])
             login = loader.load_from_options(**options, trust_id=trust.id)
-        return BorrowedSession(self._config, self._http(login), trust.id, _BAD_TRUST)
+        return CallerSession(self._config, self._http(login), trust.id, _BAD_TRUST)
 
     def _http(self, login: BaseAuthPlugin | None) -> Http:
         own = self._own

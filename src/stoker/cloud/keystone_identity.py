@@ -39,7 +39,7 @@ class KeystoneIdentity:
         # Callers with the same token at the same time share one call.
         self._check = cached(self._checked, key=str, condition=self._checking)(self._ask_keystone)
         self._cloud_calls = DaemonPool(THREADS)
-        # Apart, so that operations which wait for a slow service lock no caller out.
+        # Separate pools, so that operations which wait for a slow service cannot block the check of a caller's token.
         self._keystone_calls = DaemonPool(IN_FLIGHT)
         self._opening = Lock()
         self._opened: Keystone | None = None

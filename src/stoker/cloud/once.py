@@ -1,4 +1,4 @@
-"""Asks each question once, however many want the answer at the same time."""
+"""A cache of async results, in which concurrent callers for one key share one computation."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
@@ -10,15 +10,15 @@ T = TypeVar("T")
 
 
 class _Question(Struct, Generic[T]):
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     answer: tuple[T] | None = None
     error: Exception | None = None
 
 
 class Once(Generic[T]):
-    """Keeps answers, and errors of the `lasting` kinds. Any other error goes only to those who were waiting.
+    """Caches results, and errors of the `lasting` kinds. Any other error goes only to the callers that were waiting.
 
-    The first asker does the work itself, so nothing is left running if it is cancelled: the next one takes over.
+    The first caller does the work itself, so nothing is left running if it is cancelled: the next one takes over.
     """
 
     def __init__(self, *lasting: type[Exception]) -> None:
@@ -32,7 +32,7 @@ class Once(Generic[T]):
         question = self._questions.get(key) or self._questions.setdefault(key, _Question())
         if question.answer:
             return question.answer[0]
-        async with question.turn:
+        async with question.lock:
             if question.error:
                 raise question.error.with_traceback(None)
             try:

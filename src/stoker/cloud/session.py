@@ -62,7 +62,7 @@ class Session:
         return project, self.region()
 
     def region(self) -> str:
-        """Where the login names none, the only one there is, so that naming it later is not taken for a move."""
+        """The login's region, or else the catalog's only one, so that naming that later is not taken for a move."""
         if not (named := self._config.get_region_name()):
             regions = self._regions(*_CORE)
             return regions.pop() if len(regions) == 1 else ""
@@ -172,7 +172,7 @@ def body_of(response: requests.Response) -> Any:
 
 
 def is_away(status: int) -> bool:
-    """Whether Keystone's answer says nothing of the login that it was shown."""
+    """Whether this status means that Keystone is unavailable, and not that it refused the login."""
     return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _NOT_NOW
 
 

@@ -1,4 +1,4 @@
-"""Tells a caller which of its writes may have had an effect, and when no more can."""
+"""Tracks which of a task's cloud writes may have had an effect, and whether any write is still in flight."""
 
 import asyncio
 from collections.abc import Iterator
@@ -34,26 +34,26 @@ def sending(method: str) -> Iterator[None]:
         raise
 
 
-class WriteDoor:
-    """Counts the writes in flight."""
+class WritesInFlight:
+    """Counts the writes in flight, so that `drain` can refuse new ones and wait for the rest."""
 
     def __init__(self) -> None:
-        self.is_open = True
+        self.is_accepting = True
         self._in_flight = 0
-        self._clear = asyncio.Event()
+        self._idle = asyncio.Event()
 
     @contextmanager
-    def passing(self) -> Iterator[None]:
+    def counting(self) -> Iterator[None]:
         self._in_flight += 1
-        self._clear.clear()
+        self._idle.clear()
         try:
             yield
         finally:
             self._in_flight -= 1
             if not self._in_flight:
-                self._clear.set()
+                self._idle.set()
 
-    async def shut(self) -> None:
-        self.is_open = False
+    async def drain(self) -> None:
+        self.is_accepting = False
         if self._in_flight:
-            await self._clear.wait()
+            await self._idle.wait()

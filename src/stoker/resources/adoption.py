@@ -10,7 +10,7 @@ _NAME = "generated_name"
 
 
 async def own_object(context: Context, collection: Collection, owner_field: str, owner: str | None = None) -> Document:
-    """The object with the copy's id. To be seen is not enough: some are shared, and an admin sees them all."""
+    """The object with the copy's id, if the project owns it. It may be visible but only shared, or seen as an admin."""
     live = await context.cloud.read(collection, context.id)
     if not live or str(live[collection.id]) != context.id:
         raise StepFailed(f"no {collection.noun} has the id '{context.id}'")

@@ -54,7 +54,7 @@ class _Index(Struct, frozen=True):
     """What is worked out once for a declaration, so that no resource pays for the properties that it leaves out."""
 
     declared: Declared
-    """Held, so that its `id` cannot pass to another."""
+    """Kept alive, so that Python cannot reuse its `id` for another object."""
     names: Mapping[str, str]
     """The property that each spelling stands for."""
     expected: tuple[str, ...]

@@ -36,7 +36,7 @@ def _as_text(value: Any) -> str:
 
 
 def _in_old_places(live: list[Any], recorded: list[Any]) -> list[Any]:
-    """Readers pick items by position, so each keeps its place, and a new one takes that of one that has gone."""
+    """Templates read items by position, so each keeps its place. A new item takes the place of one that has gone."""
     old, new = ([json.dumps(item, sort_keys=True) for item in each] for each in (recorded, live))
     places = {key: place for place, key in enumerate(old)}
     present = set(new)

@@ -27,16 +27,16 @@ class Guests(Protocol):
         """The name and id of the copy's stack."""
 
     async def access(self) -> Access:
-        """By the copy's own credential, which is made and committed the first time."""
+        """How the guest reaches Stoker. The first call creates and commits the copy's credential."""
 
     def config(self, config_id: str) -> Config | None:
-        """Of the tree, or else of the project."""
+        """The config with this id, from the tree or else from the project."""
 
     def deployment(self) -> Deployment | None:
-        """The one that has the copy's id, with the guest's answer if that has come."""
+        """The deployment that has the copy's id, with the guest's answer if that has come."""
 
     async def deploy(self, config: Config, deployment: Deployment) -> None:
-        """Offers both to the server, in place of the last."""
+        """Offers the deployment and its config to the server, in place of the previous ones."""
 
     async def take_answer(self, answered: Deployment) -> None:
         """Records an outcome that the guest has left in Swift."""
@@ -45,21 +45,21 @@ class Guests(Protocol):
         """Takes the copy's deployment out of its server's jobs."""
 
     async def enlist(self) -> None:
-        """From now on `polled` finds the copy."""
+        """Registers the copy as a server that polls Swift, so that `polled` finds it."""
 
     def polled(self, server: str) -> Polled | None:
-        """Of any stack in the same account."""
+        """The server with this id, in any stack of the same account, if it polls Swift."""
 
     def signals(self, handle: Copy) -> Sequence[Signal]:
-        """Oldest first."""
+        """The signals that the handle has received, oldest first."""
 
     def spend_failures(self, handle: Copy, **notes: Any) -> None:
         """From now on `signals` leaves out the failures so far. The notes go into the handle's data."""
 
     def reporters(self, handle: Copy, since: float) -> str:
-        """Who signals to it, in words: those made since then, if there are any."""
+        """Names the resources that signal to the handle. If some were created after `since`, only those."""
 
     def announce(self, waiting_for: str, deadline: float | None = None) -> None: ...
 
     async def wait(self, on: Copy, deadline: float | None = None) -> None:
-        """Until a guest sends that copy something, or the deadline. Raises `StepFailed` if the operation is ending."""
+        """Waits for a signal to that copy, or for the deadline. Raises `StepFailed` if the operation is ending."""

@@ -1,4 +1,8 @@
-"""Types that own a nested stack. A holder only computes its child's wanted state; the engine opens it."""
+"""Types that own a nested stack, such as a group or a template resource.
+
+Such a resource is a holder, and the nested stack is its child. A holder only computes the child's template and
+parameters. The engine creates and updates the resources in it.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
@@ -30,7 +34,7 @@ class Member(Struct, frozen=True):
 
 
 class Peer(Struct, frozen=True):
-    """Another resource of the tree, as it is wanted, with its secret marks."""
+    """Another resource of the tree, as its template wants it. Secret values are still marked."""
 
     kind: str
     properties: Properties
@@ -54,24 +58,24 @@ class Surroundings(Protocol):
 
 
 class Recipients(Protocol):
-    """What a holder passes values to. Each method gives the values back, with a secret mark on the hidden ones."""
+    """Marks as secret the values that a holder passes to hidden parameters or secret properties."""
 
     def of_member(self, type_name: Value, properties: Value) -> Value: ...
 
     def of_text(self, text: Value, parameters: Value) -> Value:
-        """For a template that is written out."""
+        """For a template that is given as text."""
 
     def of_file(self, name: Value, parameters: Value) -> Value: ...
 
 
 class Opening(Struct, frozen=True):
-    """What a holder knows when it works out its child."""
+    """What a holder is given to compute its child from."""
 
     definition: Definition
     template: Template
-    """The file that its type names; for a group, the one that it stands in."""
+    """The template that its type names. For a group, the template in which the group is defined."""
     properties: Properties
-    """With their secret marks."""
+    """Secret values are still marked."""
     data: Mapping[str, Any]
     """What it noted last time; empty for a new stack."""
     members: Callable[[], Mapping[str, Member]]
@@ -80,12 +84,12 @@ class Opening(Struct, frozen=True):
     limits: Limits
     around: Surroundings
     update_policy: Value = None
-    """Coerced to the type's own, with its defaults."""
+    """Coerced to the type's `update_policy`, with its defaults."""
     relieved: Sequence[str] = ()
-    """The members that are to give way to new ones, in a roll that `renews`."""
+    """The members that a rolling update with `renews` replaces by members with new names."""
 
     def problem(self, at: str, message: str, hint: str = "") -> Problem:
-        """With one of its properties."""
+        """A problem with the property `at`."""
         return Problem(
             f"{self.definition.name}: {message}", self.definition.position.at("properties", at).location, hint
         )
@@ -96,7 +100,7 @@ class Child(Struct, frozen=True):
     parameters: Mapping[str, Value] = {}
     data: Mapping[str, Any] = {}
     open: bool = False
-    """Which resources it has is not known yet, and these are a sample."""
+    """Its resources are not known yet, and those in `template` are only a sample."""
     warnings: tuple[Problem, ...] = ()
     minutes: int = 0
     """How long its resources may take; 0 for as long as the whole operation."""
@@ -110,20 +114,20 @@ class Pace(Struct, frozen=True):
 
 
 class Rolling(Struct, frozen=True):
-    """A group's policy. With no pace, all members go at once."""
+    """A group's policy for batches. With no pace, all members change at once."""
 
     order: Sequence[str]
-    """Every member, as an update takes them."""
+    """Every member, in the order in which an update takes them."""
     update: Pace | Unknown | None = None
     create: Pace | Unknown | None = None
     spare: Callable[[int], Definition] | None = None
-    """The first, second and further temporary member, each with a name of its own."""
+    """Gives the definition of the nth temporary member, which keeps the minimum in service."""
     renews: bool = False
-    """Any member whose definition changes takes a turn, and those added for the minimum stay in place of the oldest."""
+    """Every changed member joins a batch. Members added to keep the minimum stay, and the oldest ones go instead."""
 
 
 class ChildStack(Protocol):
-    """An opened child, as its holder reads it."""
+    """A child whose resources the engine has evaluated, as its holder reads it."""
 
     @property
     def template(self) -> Template: ...
@@ -157,7 +161,7 @@ class BadAttribute(Exception):
 
 
 class NoSuchMember(BadAttribute):
-    """It is no fault while the child is open."""
+    """This is not an error while the child's resources are still unknown (`Child.open`)."""
 
 
 class HolderType(ResourceType):
@@ -166,19 +170,19 @@ class HolderType(ResourceType):
     size: ClassVar[tuple[str, ...]] = ()
     """For a group, the properties that decide which members it has."""
     resizable: ClassVar[bool] = False
-    """It is a group that has `resized`."""
+    """It is a group that implements `resized`, and so can be scaled."""
     text: ClassVar[str | None] = None
-    """The property that holds its child's template, written out."""
+    """The property that has its child's template as text."""
     parameters: ClassVar[tuple[str, ...]] = ()
     """The keys that lead from its properties to its child's parameters."""
     update_policy: ClassVar[Mapping[str, Property]] = {}
 
     def child(self, opening: Opening) -> Child:
-        """Raises `InputError` if there can be none."""
+        """Computes the child. Raises `InputError` if the properties allow none."""
         raise NotImplementedError
 
     def hide(self, properties: Properties, recipients: Recipients) -> Properties:
-        """With a secret mark on each value that its child hides. The properties may not be validated yet."""
+        """The properties, with those that the child hides marked as secret. They may not be validated yet."""
         return properties
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
@@ -198,7 +202,7 @@ class HolderType(ResourceType):
         return data
 
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
-        """For a group: the keys under which its definition has what a member's has under these."""
+        """For a group: where in its own definition the value at these keys of a member's definition comes from."""
         return "properties", str(self.member), *keys
 
     def left_out(self, properties: Properties) -> Sequence[str]:
@@ -206,7 +210,7 @@ class HolderType(ResourceType):
         return ()
 
     def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
-        """For a group: what `generated_template` will need. Its secrets are masked before it is kept."""
+        """For a group: the properties to store for `generated_template`. Secrets are masked before they are stored."""
         return properties
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
@@ -221,7 +225,7 @@ class HolderType(ResourceType):
 
 
 class TemplateResource(HolderType):
-    """A resource whose type is a template. All files share it, so one for another is no change of type."""
+    """A resource whose type is a template. All files share this type, so naming another file changes no type."""
 
     name = "template"
     free_form = True

@@ -14,7 +14,7 @@ def part_of(noun: str, live: Document, *, within: str = "") -> Part:
 
 
 def shown_parts(live: Document, nouns: Mapping[str, str]) -> list[Part]:
-    """Those that the parent names in these fields. A field holds one or a list, each as an id or as an object."""
+    """The parts that the parent names in these fields. A field has one or a list, each as an id or as an object."""
     parts = []
     for field, noun in nouns.items():
         found = live.get(field) or []
@@ -24,7 +24,7 @@ def shown_parts(live: Document, nouns: Mapping[str, str]) -> list[Part]:
 
 
 async def list_parts(context: Context, of: Collection, field: str = "") -> list[Document]:
-    """Those with the copy's id in a field, or else all. None if the cloud has no such list for this user."""
+    """The objects whose field has the copy's id, or with no field all. Empty if this user may not list them."""
     try:
         if field:
             return await context.cloud.having(of, field, context.id)

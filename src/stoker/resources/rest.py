@@ -28,15 +28,15 @@ class RestType(ResourceType):
     renamed: ClassVar[Mapping[str, str]] = {}
     """The field of each property that the service calls something else."""
     read_from: ClassVar[Mapping[str, str]] = {}
-    """Likewise for attributes."""
+    """The field of each attribute that the service calls something else."""
     unsent: ClassVar[Set[str]] = frozenset()
-    """The properties that are no field of the object."""
+    """The properties that are not sent as fields of the object."""
     cleared: ClassVar[Mapping[str, Any]] = {}
-    """What a field goes back to when its property is removed. Any other stays as it is."""
+    """The value that a field is reset to when its property is removed. A field that is not listed keeps its value."""
     ordered: ClassVar[Set[str]] = frozenset()
     """The fields whose order has a meaning."""
     unique: ClassVar[tuple[str, ...]] = ()
-    """The properties that no two objects may share all of. A copy that has them is deleted before its successor."""
+    """The properties that together must be unique. If a replacement keeps them, the old object is deleted first."""
     parts: ClassVar[Mapping[str, str]] = {}
     """The fields that name objects which the service deletes along with this one, and what each is called."""
     carrier: ClassVar[Carrier] = Carrier.NAME
@@ -45,7 +45,7 @@ class RestType(ResourceType):
     states: ClassVar[States] = States()
     update_method: ClassVar[str] = "PUT"
     terse: ClassVar[bool] = False
-    """The reply to a write is not the whole object."""
+    """The reply to a write is not the whole object, so the object is read again."""
 
     def __init_subclass__(cls) -> None:
         if "collection" in vars(cls):
@@ -90,12 +90,12 @@ class RestType(ResourceType):
         return self._unmet(context.copy, live, self.watched(context.copy.properties))
 
     def misfits(self, copy: Copy, live: Document) -> Iterable[str]:
-        """The properties that cannot change in place, and that the object does not have."""
+        """The properties that cannot change in place, and in which the live object differs from the copy."""
         fixed = (name for name, declared in self.properties.items() if declared.update is not Update.IN_PLACE)
         return self._unmet(copy, live, (name for name in fixed if name in copy.properties))
 
     def _unmet(self, copy: Copy, live: Document, names: Iterable[str]) -> dict[str, Any]:
-        """What the object has in place of each of these properties that it does not hold."""
+        """The live value of each of these properties in which the object differs from the copy."""
         shown = without_tokens(live)
         asked = self.fields(copy.properties, kept_name(copy, copy.physical_name))
         fields = {name: self.field(name) for name in names}
@@ -106,7 +106,7 @@ class RestType(ResourceType):
         }
 
     def creation(self, copy: Copy) -> Document:
-        """What `create` sends, but for the token."""
+        """The fields that `create` sends, without the token."""
         return self.fields(copy.properties, copy.physical_name)
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
@@ -115,11 +115,11 @@ class RestType(ResourceType):
         return {field: asked[field] for field in map(self.field, sorted(changed)) if field in asked}
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
-        """Sets what takes calls of its own, and returns the object as it then is."""
+        """Makes the further calls that some properties need after a create or an update. Returns the object."""
         return live
 
     async def complete(self, context: Context, live: Document) -> Document:
-        """The object with whatever takes calls of its own to read."""
+        """The object, with any fields added that take further calls to read."""
         return live
 
     def read_attributes(self, copy: Copy, live: Document) -> Attributes:
@@ -127,10 +127,10 @@ class RestType(ResourceType):
         plain = (name for name, declared in self.attributes.items() if not declared.on_demand)
         return {**{name: shown.get(self.read_from.get(name, name)) for name in plain}, "show": shown}
 
-    # Finding it again
+    # Finding the object of an unanswered create
 
     def likeness(self, copy: Copy) -> Document:
-        """The fields by which the object of an unanswered create is told from the others."""
+        """The field values that identify the object of an unanswered create."""
         asked = self.creation(copy)
         if self.carrier is Carrier.TAG:
             return {"tags": tag_of(copy.key)}
@@ -144,7 +144,8 @@ class RestType(ResourceType):
         return "alike" not in copy.data
 
     def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
-        # Of twins that were made at once, neither could tell its own after a crash.
+        # Objects with no token and equal properties are created one at a time. Otherwise, after a crash, no copy could
+        # tell which of them is its own.
         has_token = self.carrier is not Carrier.NAME or ("name" in self.properties and "name" not in properties)
         return () if physical_id or has_token else [json.dumps([self.name, dict(properties)], sort_keys=True)]
 
@@ -193,7 +194,7 @@ class RestType(ResourceType):
         shown = [field for field in sought if field in live]
         return bool(shown) and all(self.holds(field, sought[field], live[field]) for field in shown)
 
-    # Effects
+    # Steps
 
     async def create(self, context: Context) -> str:
         fields = self.creation(context.copy)
@@ -221,7 +222,10 @@ class RestType(ResourceType):
         return seen.with_stuck(self._stuck(context.copy, live))
 
     def _stuck(self, copy: Copy, live: Document) -> dict[str, Any]:
-        """The misfits that the object was not made with. Any other is only how the service writes the value."""
+        """The live value of each fixed property that has changed since it was last recorded.
+
+        A value that differed from the start is no drift: it is only the way in which the service writes that value.
+        """
         now, then = without_tokens(live), copy.attributes.get("show") or {}
         fields = {name: self.field(name) for name in self.misfits(copy, live)}
         return {
@@ -266,10 +270,10 @@ class RestType(ResourceType):
         reply = await context.cloud.send(request)
         return await self.read(context) if self.terse else of.unwrap(reply.body)
 
-    async def settled(self, context: Context, live: Document) -> Document:
+    async def until_ready(self, context: Context, live: Document) -> Document:
         """The copy's object, once it is ready."""
-        return await self.states.settled(context.cloud, self.home(context.copy), context.id, live)
+        return await self.states.until_ready(context.cloud, self.home(context.copy), context.id, live)
 
     async def _conclude(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Attributes:
-        live = await self.complete(context, await self.settled(context, live))
+        live = await self.complete(context, await self.until_ready(context, live))
         return self.read_attributes(context.copy, await self.arrange(context, live, wanted, changed))

@@ -27,27 +27,27 @@ class Update(StrEnum):
 
 
 class Widening(Struct, frozen=True):
-    """What an empty value of a property would open up. Such a value is refused."""
+    """Declares that an empty value of a property would widen access, and so must be refused."""
 
     effect: str
-    """It completes "which would ..."."""
+    """What would happen. It completes the sentence "... is empty, which would ..."."""
     hint: str
     unless: Callable[[Mapping[str, Any]], Any] = lambda _: False
-    """Whether the coerced properties at the same level make it harmless."""
+    """Gets the coerced properties at the same level, and says whether they make the empty value harmless."""
     may_be_written: bool = False
-    """An empty value that the template spells out is meant. Only one that a function gives is refused."""
+    """An empty value that is written in the template is allowed. Only one that a function returns is refused."""
     restricted: Callable[[Any], bool] | None = None
-    """For a property that templates often leave empty: whether the value that an object has is a restriction.
+    """For a property that templates often leave empty: whether an object's present value restricts access.
 
     An empty value is then refused only if a function gives it, and it lifts that restriction.
     """
     item_restricts: Callable[[Any], bool] | None = None
-    """For a list that is as good as empty without certain items: whether an item is one, or may turn out to be.
+    """For a list in which only some items restrict access: whether this item does, or may once it is known.
 
     The item is coerced, or as a template has it.
     """
     as_false: bool = False
-    """False has this effect too, and a null that is passed to a nested template's boolean parameter becomes false."""
+    """False widens access too. That matters because a nested template's boolean parameter turns a null into false."""
 
 
 class _Shaped(Struct, frozen=True):
@@ -60,7 +60,7 @@ class Property(_Shaped, frozen=True, kw_only=True):
     default: Any = None
     update: Update = Update.REPLACE
     disruption: Disruption = Disruption.NONE
-    """Of an update in place."""
+    """What a workload suffers when it is updated in place."""
     constraints: tuple[Constraint, ...] = ()
     refers: str | None = None
     """The kind of look-up, such as `neutron.network`, that turns this name into an id. Empty text refers to nothing."""
@@ -68,10 +68,10 @@ class Property(_Shaped, frozen=True, kw_only=True):
     """Old spellings."""
     secret: bool = False
     empty_counts: bool = False
-    """Null or empty asks for "none", where leaving it out lets the cloud choose."""
+    """Null or empty means "none", whereas leaving the property out lets the cloud choose."""
     if_empty: Widening | None = None
     if_ignored: Widening | None = None
-    """For a field of a list's items that counts only beside certain others, which its `unless` looks for."""
+    """For a field of a list's items that is ignored unless certain others are set. `unless` looks for those."""
     fields: Mapping[str, "Property"] | None = None
     """The keys that a map may have."""
     item: "Property | None" = None
@@ -84,7 +84,10 @@ class _Described(Struct, frozen=True):
 
 class Attribute(_Described, frozen=True, kw_only=True):
     depends: tuple[str, ...] | None = ()
-    """The properties that decide it; None for all. It is secret if one of them is, and only their update changes it."""
+    """The properties that determine it; None for all.
+
+    The attribute is secret if one of them is, and only an update of one of them changes it.
+    """
     secret: bool = False
     fresh: bool = False
     """A new copy is certain to have a new value."""
@@ -104,9 +107,9 @@ class Flaw(Struct, frozen=True):
     message: str
     hint: str = ""
     in_heat: str = ""
-    """See `Problem`."""
+    """Heat's wording, if its clients match on it. See `Problem`."""
 
 
 def is_note(name: str) -> bool:
-    """Whether `settle` put this among the properties, for the type's own decisions. It is never shown."""
+    """Whether this is no real property, but a value that `settle` added for the type's own use. It is never shown."""
     return name.startswith("(")

@@ -25,7 +25,7 @@ def unmet(wanted: Mapping[str, Value], held: Mapping[str, Value]) -> dict[str, V
 
 
 class CatalogEntry(RestType):
-    """Something that an administrator offers to projects. It is made bare, and then filled in."""
+    """Something that an administrator offers to projects. Its specs and access are set after it is created."""
 
     admin = True
     unique = ("name",)

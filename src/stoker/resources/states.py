@@ -17,7 +17,7 @@ class States(Struct, frozen=True, kw_only=True):
     gone: tuple[str, ...] = ()
     """It is deleted, but still shown."""
     undeleted: tuple[str, ...] | None = None
-    """A delete that was accepted has failed. None if a delete is done once it is answered."""
+    """The statuses which show that an accepted delete has failed. None if a delete is done once it is answered."""
     reason: str = ""
     """The field that says why it failed."""
 
@@ -35,7 +35,7 @@ class States(Struct, frozen=True, kw_only=True):
         return f"status {live[self.field]}" + (f": {reason}" if reason else "")
 
     async def begun(self, context: Context, collection: Collection, before: Document | None) -> Document | None:
-        """The object once a write that was only queued shows in it. Until then its status is that of the last one."""
+        """Waits until the object shows that a queued write has begun. Until then its status is the last write's."""
         deadline = context.clock.now() + _QUEUED_SECONDS
 
         def sign(live: Document | None) -> object:
@@ -45,7 +45,9 @@ class States(Struct, frozen=True, kw_only=True):
             collection, context.id, lambda seen: sign(seen) != sign(before) or context.clock.now() > deadline
         )
 
-    async def settled(self, cloud: Cloud, collection: Collection, physical_id: str, live: Document | None) -> Document:
+    async def until_ready(
+        self, cloud: Cloud, collection: Collection, physical_id: str, live: Document | None
+    ) -> Document:
         """The object once it is ready. `live` is how it was last seen."""
         if self.is_moving(live):
             live = await cloud.wait(collection, physical_id, lambda seen: not self.is_moving(seen))

@@ -36,7 +36,7 @@ def not_urls(properties: Properties) -> Iterator[Flaw]:
 
 
 def joined(properties: Properties) -> Document:
-    """Aodh's lists."""
+    """The template's URLs and queues, as Aodh's lists of URLs."""
     return {f"{state}_actions": _urls(properties, state) + _queue_urls(properties, state) for state in _STATES}
 
 

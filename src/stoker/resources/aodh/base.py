@@ -81,7 +81,7 @@ class AlarmType(RestType):
         rule = self.rule_as_fields(copy.properties, live.get(f"{self.alarm_type}_rule") or {})
         return live | rule | actions.parted(copy.properties, live)
 
-    # Effects
+    # Steps
 
     async def listed(self, context: Context, params: Params) -> list[Document]:
         query = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": context.copy.physical_name}

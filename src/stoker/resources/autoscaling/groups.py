@@ -11,7 +11,7 @@ from stoker.resources.autoscaling.launch_configuration import MODEL, Modelled
 from stoker.resources.autoscaling.launches import CONFIGURATION
 from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, between, changeable, exactly_one
-from stoker.resources.heat.member_names import regrouped, roster, scaled, without
+from stoker.resources.heat.member_names import choose_members, regrouped, scaled, without
 from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Property, Shape
@@ -40,7 +40,7 @@ class InstanceGroup(Instances):
     def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
         size, notes = scaled(opening, reveal(opening.properties["Size"]))
         self.check_size(opening, size)
-        return roster(opening, size) | notes, ()
+        return choose_members(opening, size) | notes, ()
 
     def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
         return {**without(copy.data["child"], leaving), "scaled": [copy.properties["Size"], size]}

@@ -46,7 +46,7 @@ class Instances(Group):
     """The keys of further tags that have the group's id."""
 
     def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
-        """Its roster, and any warning."""
+        """The notes that say which members it has, and any warning."""
         raise NotImplementedError
 
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
@@ -57,7 +57,7 @@ class Instances(Group):
     def child(self, opening: Opening) -> Child:
         if (latest := current(opening)) is None:
             return self.as_child(opening, None)
-        data, warnings = self.sized(opening) if self.is_settled(opening) else ({"members": sample(opening)}, ())
+        data, warnings = self.sized(opening) if self.knows_members(opening) else ({"members": sample(opening)}, ())
         names = data["members"]
         self.check_size(opening, len(names), [dict(latest.given), opening.properties.get("Tags")])
         earlier = [] if self._pace(opening) else kept(opening, names, latest)
@@ -130,7 +130,7 @@ class Instances(Group):
         return Definition(name, _MEMBER_TYPE, position, properties, launch.given.get(METADATA))
 
     def _tags(self, properties: Properties, group_id: Value) -> Value:
-        """With those by which an alarm picks out the group's instances."""
+        """The members' tags, including those by which an alarm selects the group's instances."""
         if not isinstance(given := open_list(properties.get("Tags", [])), list):
             return given
         has_own = any(str(tag.get("Key")).startswith("metering.") for tag in entries(reveal(given)))

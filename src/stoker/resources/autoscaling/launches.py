@@ -1,4 +1,7 @@
-"""What each member of an instance group was launched from. The group notes it, as a member outlives its source."""
+"""What each member of an instance group was launched from.
+
+The group records this, because a member can outlive its launch configuration.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -26,12 +29,12 @@ class Launch(Redacted, frozen=True):
 
 
 def noted(data: Mapping[str, Any]) -> list[tuple[Launch, list[str]]]:
-    """Each with its members."""
+    """The recorded launches, each with the names of its members."""
     return [(_from_note(note), note["members"]) for note in data.get("launches", ())]
 
 
 def as_notes(launches: Sequence[tuple[Launch, list[str]]]) -> list[dict[str, Any]]:
-    """One that is not known yet is left out, so that its members count as having none."""
+    """The launches in their stored form. One that is not known yet is left out, so its members count as having none."""
     return [
         {
             "source": launch.source,
@@ -62,7 +65,7 @@ def current(opening: Opening) -> Launch | None:
 
 
 def kept(opening: Opening, names: Sequence[str], latest: Launch) -> list[tuple[Launch, list[str]]]:
-    """The earlier launches, with those of these members that have no other reason to be made again."""
+    """The earlier launches, each with those of these members that stay as they are."""
     existing = opening.members()
     staying = {name for name in names if name in existing and existing[name].made and not existing[name].marked}
     found = ((launch, [name for name in members if name in staying]) for launch, members in noted(opening.data))

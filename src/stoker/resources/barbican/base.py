@@ -46,7 +46,8 @@ class BarbicanType(RestType):
         return bool(live) if field == "expiration" else super().holds(field, asked, live)
 
     def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
-        # Namesakes may differ only in their payloads, which no list shows.
+        # Objects of the same name may differ only in their payloads, which no list shows. So they are created one at a
+        # time.
         return [f"barbican {properties['name'].strip()}"] if "name" in properties and not physical_id else ()
 
     async def listed(self, context: Context, params: Params) -> list[Document]:

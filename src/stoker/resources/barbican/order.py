@@ -31,7 +31,7 @@ class Order(base.BarbicanType):
     name = "OS::Barbican::Order"
     collection = base.ORDERS
     loss = Disruption.DATA_LOSS  # The stack forgets the key.
-    replace_if_broken = True  # Then it has no key.
+    replace_if_broken = True  # An order in error has no key.
     properties = {
         "type": Property(Shape.STRING, "What to generate.", required=True, constraints=one_of(*_TAKES)),
         "name": base.NAME,
@@ -115,7 +115,7 @@ class Order(base.BarbicanType):
         return f"the key that it generated stays in Barbican: {', '.join(refs)}" if refs else ""
 
     async def delete(self, context: Context) -> None:
-        """Its key stays, as data may be encrypted with it. That of an unfinished order was never used, and goes."""
+        """The key stays, as data may be encrypted with it. An unfinished order's key was never used, and is deleted."""
         cloud = context.cloud
         order = await cloud.read(self.collection, context.id) if context.copy.id and not context.copy.ready else None
         if self.states.is_moving(order):

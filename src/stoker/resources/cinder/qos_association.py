@@ -15,7 +15,7 @@ from stoker.resources.declaring import changeable, claim
 from stoker.resources.schema import Attribute, Property, Shape
 
 _TOUCHED = "volume_types"
-"""Noted before an update: every type that may have the specs on this copy's account."""
+"""Recorded before an update: every volume type to which this copy may have attached the specs."""
 
 
 class QoSAssociation(ResourceType):

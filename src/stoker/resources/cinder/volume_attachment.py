@@ -112,7 +112,7 @@ class VolumeAttachment(ResourceType):
         if context.copy.id is None or context.copy.data.get(_HANDED_OVER):
             return
         if stuck := await _detach(context):
-            # Then only deleting the server parts the two, and that has to wait for this step.
+            # Nova refused the detach. Only deleting the server would free the volume, and that waits for this step.
             server = _link(context).server
             server_goes = context.peer(server) and (stuck == "server" or not context.is_kept(server))
             if not server_goes:
@@ -124,7 +124,7 @@ def _link(context: Context) -> Link:
 
 
 async def _stands(context: Context, volume: Document) -> bool:
-    """One that has lent its volume stands for as long as it could take it back."""
+    """Whether the attachment exists. One that has handed its volume over counts while it could take it back."""
     if context.copy.external:
         return bool(volume["attachments"])
     link = _link(context)

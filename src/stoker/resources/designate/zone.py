@@ -21,7 +21,7 @@ class Zone(base.DesignateType):
     collection = base.ZONES
     lookup = "designate.zone"
     loss = Disruption.DATA_LOSS
-    pinned = True  # By its subzones.
+    pinned = True  # Designate will not delete a zone before its subzones.
     properties = {
         "name": Property(Shape.STRING, "Its name, which ends in a dot.", required=True, constraints=base.NAME_LENGTH),
         "type": Property(
@@ -82,6 +82,6 @@ class Zone(base.DesignateType):
 
 
 def _lineage(name: Value) -> list[str]:
-    """The name, and then each that it lies under."""
+    """The zone's name, and then the names of the domains above it."""
     labels = name.lower().split(".") if isinstance(name, str) else []
     return [".".join(labels[start:]) for start in range(len(labels))]

@@ -88,7 +88,7 @@ class EIPAssociation(ResourceType):
         return Observation(Health.MISSING, "the EIP no longer leads there")
 
     async def delete(self, context: Context) -> None:
-        # A hand-over has undone it already, and the same two may since have been joined by the successor.
+        # After a hand-over the association is gone already, and the replacement may have joined the same two ends.
         if context.copy.id and not context.copy.lent:
             await self.hand_over(context, "")
 

@@ -1,4 +1,4 @@
-"""The base of types that are another type in other words."""
+"""The base of EC2 types that translate their properties for a native OpenStack type."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any, ClassVar
@@ -18,7 +18,7 @@ _SETTLED = "(settled)"
 
 
 class Translated(ResourceType):
-    """It is recorded in its own words. The native type does the work, and sees each record translated."""
+    """Its record has the EC2 properties. The native type does the work, and sees each record translated."""
 
     native: ClassVar[ResourceType]
     becomes: ClassVar[Mapping[str, str]]
@@ -52,7 +52,7 @@ class Translated(ResourceType):
         """The native ones stay on record, for the native type."""
         return attributes and {**attributes, **self.derive(attributes)}
 
-    # Meaning
+    # What a plan asks
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         native = self.translate(wanted)
@@ -91,7 +91,7 @@ class Translated(ResourceType):
     def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
         return self.native.locks(self.translate(properties), physical_id)
 
-    # Claims
+    # Claims and losses
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return self.native.claims(self.translate(properties))
@@ -123,7 +123,7 @@ class Translated(ResourceType):
     async def hand_back(self, context: Context, claim: str) -> None:
         await self.native.hand_back(self._within(context), claim)
 
-    # Effects
+    # Steps
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
         return await self.native.prepare(self._within(context))

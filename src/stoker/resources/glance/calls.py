@@ -1,4 +1,4 @@
-"""What the image type says to Glance."""
+"""The image type's calls to Glance."""
 
 from collections.abc import Iterable
 

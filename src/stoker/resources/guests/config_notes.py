@@ -1,4 +1,7 @@
-"""What a plan needs to know of a deployment's config. It is noted among the properties, as decisions see no more."""
+"""What a plan needs to know of a deployment's config: its inputs, outputs and actions.
+
+`settle` adds these to the deployment's properties, because `same` and `rule` can read nothing else.
+"""
 
 from collections.abc import Mapping
 
@@ -83,7 +86,7 @@ def _by_name(entries: Value, *keys: str) -> Value:
 
 
 def _component_actions(config: Properties) -> Value:
-    """None for any other config."""
+    """The actions that a component has parts for. None if the config is not a component."""
     if "configs" not in config and config.get("group") != COMPONENT:
         return None
     body = config if "configs" in config else config.get("config")
@@ -96,5 +99,5 @@ def _component_actions(config: Properties) -> Value:
 
 
 def _is_attribute(value: Value) -> bool:
-    """Then the resource that it comes from is not the one that it will name."""
+    """Whether this is an unknown from `get_attr`. Its value will then not be the id of the resource it comes from."""
     return isinstance(value, Unknown) and bool(value.attribute)

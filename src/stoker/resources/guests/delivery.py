@@ -18,7 +18,7 @@ from stoker.resources.guests.config_notes import may_run, waits
 from stoker.resources.guests.deployed_server import DeployedServer
 from stoker.resources.guests.derivation import answers_of, derive
 from stoker.resources.guests.outcome import failure_of, with_upload
-from stoker.resources.guests.polling import DEAF, is_deaf
+from stoker.resources.guests.polling import CANNOT_POLL, cannot_poll
 from stoker.resources.nova.calls import GONE
 from stoker.resources.nova.power import HALTED
 from stoker.resources.swift import calls
@@ -27,20 +27,20 @@ from stoker.template import Budget, Overspent
 Body: TypeAlias = Callable[[Properties, Config], Any]
 
 _ORDER = "order"
-"""The note that has the derived config's id, and a digest of what it was derived for."""
+"""The key in `copy.data` of the derived config's id, and of a digest of its action and properties."""
 
 
 async def run(context: Context, properties: Properties, action: Verb, body: Body) -> Deployment | None:
-    """None if there was nothing to run, or no server to run a delete."""
+    """Returns the answered deployment. None if there was nothing to run, or no server left to run a delete."""
     if not may_run(properties, action):
-        if context.copy.data.get(_ORDER):  # Or a second suspend would pass for a repeat of the first.
+        if context.copy.data.get(_ORDER):  # Otherwise a second suspend would look like a retry of the first.
             await context.remember(**{_ORDER: None})
         return None
     server = properties["server"]
-    if waits(properties, action) and is_deaf(context.peer(server)):
+    if waits(properties, action) and cannot_poll(context.peer(server)):
         if action is Verb.DELETE:
             return None
-        raise StepFailed(DEAF)
+        raise StepFailed(CANNOT_POLL)
     may_give_up = action is Verb.DELETE and not _is_deployed_server(context, server)
     if may_give_up and (_is_cut_off(context, server) or _is_down(await context.cloud.read(SERVERS, server))):
         return None
@@ -67,7 +67,7 @@ async def withdraw(context: Context) -> None:
 
 
 async def _order(context: Context, properties: Properties, action: Verb, body: Body) -> None:
-    """A repeat leaves the order as it stands, with any answer that has come, unless the last try failed."""
+    """Derives the config and offers it. A retry keeps the earlier offer and any answer, unless that failed."""
     digest = hashlib.sha256(json.dumps([action, properties], sort_keys=True).encode()).hexdigest()
     last = context.guests.deployment()
     if last and last.reason != CANCELLED and context.copy.data.get(_ORDER) == [last.config, digest]:
@@ -108,7 +108,7 @@ async def _answer(context: Context) -> Deployment | None:
     if (offered := guests.deployment()) and offered.progress is Progress.IN_PROGRESS:
         server = context.peer(offered.server)
         guests.announce(f"1 signal from {server.path if server else 'its server'}")
-        if swift_uploads.borrowed(context.copy.properties):
+        if swift_uploads.needed_service(context.copy.properties):
             await _upload(context, offered.config)
     while _awaited(context):
         await guests.wait(context.copy)
@@ -121,12 +121,15 @@ def _awaited(context: Context) -> Deployment | None:
 
 
 async def _upload(context: Context, config: str) -> None:
-    """Until the guest has answered in Swift, or somebody has through the API."""
+    """Waits until the guest has answered in Swift, or somebody has answered through the API."""
     cloud, guests, container = context.cloud, context.guests, answers_of(context)
-    box, derived = swift_uploads.Inbox(cloud, context.clock, context.limits, container, config), guests.config(config)
+    in_swift, derived = (
+        swift_uploads.SwiftUploads(cloud, context.clock, context.limits, container, config),
+        guests.config(config),
+    )
     for pause in swift_uploads.pauses():
         try:
-            uploads = await box.uploads()
+            uploads = await in_swift.uploads()
         except NotFound:
             await calls.send(cloud, "PUT", container)
             uploads = []
@@ -154,19 +157,19 @@ def _is_down(server: Document | None) -> bool:
 
 
 def _is_cut_off(context: Context, server: str) -> bool:
-    """Whether it has handed a port or an address to its successor, and so may never hear of the action."""
+    """Whether the server has handed a port or an address to its replacement, and so may be unable to poll."""
     peer = context.peer(server)
     return peer is not None and any(not claim.startswith("volume:") for claim in peer.lent)
 
 
 def _is_deployed_server(context: Context, server: str) -> bool:
-    """Nova does not know one, so it counts as up."""
+    """Nova does not know a `DeployedServer`, so it is assumed to be up."""
     peer = context.peer(server)
     return peer is not None and peer.kind == DeployedServer.name
 
 
 def _secrets(context: Context, properties: Properties, deployment: Deployment) -> list[Any]:
-    """A config that holds a secret has a secret id."""
+    """The values to mask in a failure. If the config's id is marked as secret, so is what the config contains."""
     marked, derived = context.copy.secrets, context.guests.config(deployment.config)
     secrets = [properties.get(name) for name in marked]
     if derived and "config" in marked:

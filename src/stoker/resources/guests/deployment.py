@@ -60,7 +60,7 @@ class SoftwareDeployment(Identified):
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use CFN_SIGNAL or HEAT_SIGNAL.")
 
     def borrows(self, properties: Properties) -> str | None:
-        return swift_uploads.borrowed(properties)
+        return swift_uploads.needed_service(properties)
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [temp_urls.KEY_IS_SET] if self.borrows(wanted) else ()
@@ -77,10 +77,10 @@ class SoftwareDeployment(Identified):
         if copy and _is_unchanged(wanted, copy):
             return
         config_notes.require_agent(wanted["server"], peers)
-        if polling.is_deaf(peers.record(wanted["server"])):
+        if polling.cannot_poll(peers.record(wanted["server"])):
             settled = {**wanted, **config_notes.notes_on(config_notes.config_of(wanted, peers))}
             if config_notes.waits(settled, Verb.UPDATE if copy and copy.ready else Verb.CREATE):
-                raise StepFailed(polling.DEAF)
+                raise StepFailed(polling.CANNOT_POLL)
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return is_note(name) or identical(wanted.get(name) or None, copy.properties.get(name) or None)

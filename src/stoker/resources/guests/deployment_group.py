@@ -37,7 +37,7 @@ class SoftwareDeploymentGroup(Group):
         if any(not name or "/" in name for name in fields_of(properties["servers"]) or ()):
             yield Flaw(("servers",), "a key of servers names a resource, so it cannot be empty or hold a '/'")
 
-    def is_settled(self, opening: Opening) -> bool:
+    def knows_members(self, opening: Opening) -> bool:
         return fields_of(opening.properties["servers"]) is not None
 
     def child(self, opening: Opening) -> Child:

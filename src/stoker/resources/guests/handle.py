@@ -25,7 +25,7 @@ _LONGEST_ID = 255
 
 
 class Handle(ResourceType):
-    """Its id stands in whatever a guest is given: it is its credential's key, or the name of its Swift object."""
+    """Its id occurs in every URL or token that a guest is given, as the credential's key or the Swift object's name."""
 
     adoptable = False
     keys: ClassVar[tuple[str, str, str, str]]
@@ -43,7 +43,7 @@ class Handle(ResourceType):
         return (await context.guests.access()).credential.key
 
     async def upload_url(self, context: Context) -> str:
-        """A user whom Swift refuses is found out before there is anything to delete."""
+        """If Swift refuses this user, this fails before anything is created."""
         url = await temp_urls.signed(context, "PUT", container_of(context.copy), context.id)
         await context.remember(container=container_of(context.copy))
         await open_container(context.cloud, context.copy)
@@ -115,7 +115,7 @@ class WaitConditionHandle(Handle):
             yield Flaw(("signal_transport",), f"{transport} is not supported", "Use TOKEN_SIGNAL or CFN_SIGNAL.")
 
     def borrows(self, properties: Properties) -> str | None:
-        return swift_uploads.borrowed(properties)
+        return swift_uploads.needed_service(properties)
 
     def with_defaults(self, body: Mapping[str, Any], number: int) -> Mapping[str, Any]:
         return {"id": number, "status": "SUCCESS", "reason": f"Signal {number} received", "data": None, **body}
@@ -163,7 +163,7 @@ def container_of(handle: Copy) -> str:
 
 
 async def open_container(cloud: Cloud, handle: Copy) -> None:
-    """It keeps the older versions of its object in itself, so that one URL takes many signals."""
+    """Creates a container that keeps its object's older versions, so that one URL can take many signals."""
     await calls.send(cloud, "PUT", container := container_of(handle), headers={"x-versions-location": container})
 
 

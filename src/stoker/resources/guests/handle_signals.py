@@ -1,4 +1,4 @@
-"""The signals that a handle has had, whether Stoker took them or Swift did."""
+"""Reads a wait condition handle's signals, whether they were sent to Stoker or uploaded to Swift."""
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.resources.base import Context
 from stoker.resources.guests.handle import Handle, container_of, open_container
-from stoker.resources.guests.swift_uploads import Inbox, Upload, pauses
+from stoker.resources.guests.swift_uploads import SwiftUploads, Upload, pauses
 
 _SPENT = "spent_until"
 
@@ -18,15 +18,15 @@ class HandleSignals:
         self._context, self._kind, self._handle = context, kind, handle
         place = container_of(handle), str(handle.id)
         by_swift = kind.borrows(handle.properties)
-        self._inbox = Inbox(context.cloud, context.clock, context.limits, *place) if by_swift else None
+        self._in_swift = SwiftUploads(context.cloud, context.clock, context.limits, *place) if by_swift else None
         self._uploads: list[Upload] = []
         self._pauses = pauses()
 
     async def signals(self) -> list[Signal]:
-        """Oldest first, without the failures that are spent."""
-        if self._inbox:
+        """Oldest first, without the failures that have already failed a wait."""
+        if self._in_swift:
             try:
-                self._uploads = await self._inbox.uploads()
+                self._uploads = await self._in_swift.uploads()
             except NotFound:
                 await open_container(self._context.cloud, self._handle)
         by_id = {signal.id: signal for signal in self._context.guests.signals(self._handle)}
@@ -42,12 +42,12 @@ class HandleSignals:
         self._context.guests.spend_failures(self._handle, **notes)
 
     async def wait(self, deadline: float) -> None:
-        """Until there may be more."""
-        until = min(deadline, self._context.clock.now() + next(self._pauses)) if self._inbox else deadline
+        """Waits until there may be a new signal."""
+        until = min(deadline, self._context.clock.now() + next(self._pauses)) if self._in_swift else deadline
         await self._context.guests.wait(self._handle, until)
 
     def _read(self, upload: Upload, earlier: dict[str, Signal]) -> Signal:
-        """Swift has accepted it, so the only way to refuse one is to fail the wait."""
+        """Swift has already accepted the upload, so an invalid one cannot be refused, and counts as a failure."""
         number = len(earlier) + 1
         while str(number) in earlier:
             number += 1

@@ -43,7 +43,7 @@ def with_outcome(deployment: Deployment, outputs: Iterable[Mapping[str, Any]], b
 def with_upload(
     deployment: Deployment, outputs: Iterable[Mapping[str, Any]], upload: Upload, limits: Limits
 ) -> Deployment:
-    """Swift has accepted it, so the only way to refuse one is to fail the deployment."""
+    """Swift has already accepted the upload, so an invalid one cannot be refused, and fails the deployment."""
     try:
         return with_outcome(deployment, outputs, upload.parsed(limits))
     except InputError as error:

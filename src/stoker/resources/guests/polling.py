@@ -17,7 +17,7 @@ from stoker.template.constraints import AllowedValues, Length
 
 TRANSPORT, SWIFT_DATA = "software_config_transport", "deployment_swift_data"
 
-DEAF = "its server was made with no public URL, so it cannot poll: replace the server, and give --public-url"
+CANNOT_POLL = "its server was made with no public URL, so it cannot poll: replace the server, and give --public-url"
 
 _SECTION = "os-collect-config"
 _COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request"}
@@ -85,13 +85,13 @@ async def take_over(context: Context, notes: Mapping[str, Any], *first: str) -> 
 
 
 async def admit(context: Context) -> None:
-    """Notes the guest's way in, if there is a public URL. If not, it keeps whatever it had."""
+    """Records the guest's URLs and credential, if there is a public URL. If not, it keeps those that it had."""
     if context.guests.is_reachable:
         await context.remember(access=to_builtins(await context.guests.access()))
 
 
 async def switch(context: Context) -> None:
-    """Before a change of transport. The old one goes on working, so the guest learns of the new one by it."""
+    """Prepares a change of transport. The old one keeps working, since the guest learns of the new one through it."""
     await admit(context)
     await context.remember(switched=True)
 
@@ -101,7 +101,7 @@ def access_of(copy: Copy) -> Access | None:
     return Access(**{**noted, "credential": Credential(**noted["credential"])}) if noted else None
 
 
-def is_deaf(server: Copy | None) -> bool:
+def cannot_poll(server: Copy | None) -> bool:
     """Whether Stoker made it with no public URL, so that its agent has nowhere to poll."""
     is_made = server is not None and server.ready and not server.external
     return bool(server and is_made and not (access_of(server) or swift_metadata.places_of(server)))
@@ -118,7 +118,7 @@ class Agent(Struct, frozen=True):
     """The collectors that come before the transport's."""
     switched: bool = False
     url: str | None = None
-    """Of its Swift object."""
+    """The temp URL of the Swift object that it polls."""
 
     @classmethod
     def of(cls, copy: Copy, properties: Properties, *first: str) -> "Agent":
@@ -137,9 +137,9 @@ class Agent(Struct, frozen=True):
         )
         if not sections:
             return own
-        # With no public URL it cannot leave Swift.
+        # Without a public URL only Swift is available, whichever transport is asked for.
         chosen = name if (name := _COLLECTORS[self.transport]) in sections else next(iter(sections))
-        # The agent lays these over the ones that it booted with, which only a null takes away.
+        # The agent merges these settings over those that it booted with, and only a null removes one of those.
         blanks = {name: dict.fromkeys(section) for name, section in sections.items() if self.switched}
         polling = {chosen: _map_at(own, chosen) | sections[chosen], "collectors": [*self.first, chosen, "local"]}
         return own | blanks | polling

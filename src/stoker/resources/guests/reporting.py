@@ -10,7 +10,7 @@ from stoker.resources.swift import temp_urls
 
 
 def handles_in(value: Value, peers: Peers) -> list[str]:
-    """Their ids, wherever a token or a URL of theirs stands in the value or in a config that it names."""
+    """The ids of the handles whose token or URL occurs in the value, or in a config that it names."""
     return list(dict.fromkeys(_handles(value, peers, set())))
 
 

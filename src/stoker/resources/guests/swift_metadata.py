@@ -20,26 +20,29 @@ from stoker.resources.swift import calls, temp_urls
 _PLACES, _METADATA = "places", "published"
 _OWNER = "x-object-meta-stoker-token"
 _MADE_FOR_AGENTS = "x-container-meta-stoker-agents"
-_TURNS: WeakKeyDictionary[Cloud, defaultdict[str, asyncio.Lock]] = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[Cloud, defaultdict[str, asyncio.Lock]] = WeakKeyDictionary()
 
-_Look: TypeAlias = Callable[[], Polled | None]
+_ReadCommitted: TypeAlias = Callable[[], Polled | None]
 
 
 class Place(Struct, frozen=True):
     asked: Mapping[str, str]
-    """The `deployment_swift_data` that it answers."""
+    """The `deployment_swift_data` for which it was chosen."""
     container: str
     name: str
     url: str
     token: str
-    """The object carries it, as a successor may have been given the same one."""
+    """Marks the object as this server's, since a replacement server may be given the same object."""
 
     def is_anothers(self, live: Mapping[str, str] | None) -> bool:
         return live is not None and live.get(_OWNER, self.token) != self.token
 
 
 def places_of(copy: Copy) -> list[Place]:
-    """The last is the one to poll. An agent learns of it from the one before, so that is kept up too."""
+    """Every object that the server has polled, the current one last.
+
+    The earlier ones are kept up to date too, because an agent learns of a new object from the one that it polls.
+    """
     return [Place(**noted) for noted in copy.data.get(_PLACES, ())]
 
 
@@ -54,7 +57,7 @@ async def choose(context: Context, asked: Mapping[str, str]) -> None:
 
 
 async def take_over(context: Context, asked: Mapping[str, str], notes: Mapping[str, Any]) -> None:
-    """Goes on with the objects that Heat or another stack kept, so the agent needs no new settings."""
+    """Adopts the objects that Heat or another stack wrote, so that the agent needs no new settings."""
     exported = notes[_PLACES] if isinstance(notes.get(_PLACES), list) else []
     urls = [*(it.get("url") for it in exported if isinstance(it, dict)), notes.get("metadata_put_url")]
     named = [(asked["container"], asked["object"])] if len(asked) > 1 else []
@@ -69,30 +72,30 @@ async def take_over(context: Context, asked: Mapping[str, str], notes: Mapping[s
 
 
 async def note_metadata(context: Context, metadata: Mapping[str, Any]) -> None:
-    """From now on, whoever changes the server's deployments publishes them with this."""
+    """Records the metadata to publish, so that a deployment's step can write the server's objects too."""
     await context.remember(**{_METADATA: metadata})
     if context.copy.id:
         await context.guests.enlist()
 
 
 async def publish_own(context: Context) -> None:
-    """In the server's own step, which takes the object over from any other."""
+    """Publishes in the server's own step, which may take the object over from another server."""
     if context.copy.id:
         await publish(context.cloud, lambda: context.guests.polled(context.id), claim=True)
     else:
         await _write(context.cloud, places_of(context.copy), _document(context.copy, ()), make=True, claim=True)
 
 
-async def publish(cloud: Cloud, look: _Look, *, make: bool = True, claim: bool = False) -> bool:
-    """Brings the objects up to what is committed. False if a successor of the server has taken its place.
+async def publish(cloud: Cloud, read_committed: _ReadCommitted, *, make: bool = True, claim: bool = False) -> bool:
+    """Writes what is committed to the objects. False if another server has taken over the current one.
 
-    Another process may write too, so whoever has written looks again, and the last word is the newest.
+    Another process may write too. So after each write this reads the store again, and writes again if it has changed.
     """
-    if not (first := look()):
+    if not (first := read_committed()):
         return True
-    async with _turn(cloud, first.server):
+    async with _lock(cloud, first.server):
         written, is_read = "", True
-        while (now := look()) and (document := _document(now.server, now.jobs)) != written:
+        while (now := read_committed()) and (document := _document(now.server, now.jobs)) != written:
             is_read, written = await _write(cloud, places_of(now.server), document, make=make, claim=claim), document
     if not now:
         await remove(cloud, first.server)
@@ -104,9 +107,9 @@ async def is_lost(cloud: Cloud, server: Copy) -> bool:
 
 
 async def remove(cloud: Cloud, server: Copy) -> None:
-    """A container goes with its last object, unless it is the user's own."""
+    """Deletes the server's objects. An empty container is deleted too, unless the user made it."""
     for place in places_of(server):
-        async with _turn(cloud, server):
+        async with _lock(cloud, server):
             if not place.is_anothers(await calls.head(cloud, place.container, place.name)):
                 await calls.delete(cloud, place.container, place.name)
         live = await calls.head(cloud, place.container)
@@ -118,8 +121,8 @@ async def _note(context: Context, places: Sequence[Place]) -> None:
     await context.remember(**{_PLACES: [to_builtins(place) for place in places]})
 
 
-def _turn(cloud: Cloud, server: Copy) -> asyncio.Lock:
-    return _TURNS.setdefault(cloud, defaultdict(asyncio.Lock))[server.key]
+def _lock(cloud: Cloud, server: Copy) -> asyncio.Lock:
+    return _LOCKS.setdefault(cloud, defaultdict(asyncio.Lock))[server.key]
 
 
 def _document(server: Copy, jobs: Sequence[Mapping[str, Any]]) -> str:
@@ -148,5 +151,6 @@ async def _put(cloud: Cloud, place: Place, document: str) -> None:
     await calls.send(cloud, "PUT", place.container, headers={_MADE_FOR_AGENTS: "yes"})
     try:
         await calls.send(cloud, "PUT", place.container, place.name, headers=headers, body=document)
-    except NotFound as error:  # Its last other user has just gone, and taken it along. A conflict is tried again.
+    # Another server's delete has just removed the container too. The engine retries a conflict.
+    except NotFound as error:
         raise Conflict(str(error)) from error

@@ -21,14 +21,14 @@ TRANSPORT = "TEMP_URL_SIGNAL"
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _DIGITS = 5
 _CLOCKS_AGREE = 3
-"""Seconds. A reply tells Swift's time only to the second."""
+"""A smaller difference between the clocks, in seconds, is ignored: a reply gives Swift's time only to the second."""
 
 
 class Upload(Struct, frozen=True):
     stamp: float
     """When it came, by Swift's clock."""
     time: float
-    """The same by ours."""
+    """When it came, by Stoker's clock."""
     text: str | None
     """None if it is too large to read."""
 
@@ -49,8 +49,8 @@ class Upload(Struct, frozen=True):
         raise InputError(limits.exceeded("max_yaml_depth", "the signal"))
 
 
-class Inbox:
-    """One object, with the older versions that its container keeps of it."""
+class SwiftUploads:
+    """Reads the uploads to one object: its current version, and the older ones that its container keeps."""
 
     def __init__(self, cloud: Cloud, clock: Clock, limits: Limits, container: str, name: str) -> None:
         self._cloud, self._clock, self._limits = cloud, clock, limits
@@ -60,7 +60,7 @@ class Inbox:
         self._last: list[Upload] = []
 
     async def uploads(self) -> list[Upload]:
-        """Oldest first. While Swift does not answer, those of the last look. Raises `NotFound`."""
+        """Oldest first. While Swift does not answer, the result of the last read. Raises `NotFound`."""
         with suppress(Unanswered):
             rows = [row async for page in calls.pages(self._cloud, self._container) for row in page]
             self._last = await self._read(sorted(dict(self._stamped(rows)).items()))
@@ -98,12 +98,12 @@ class Inbox:
                     yield round(float(row["name"].removeprefix(older).partition("_")[0]), _DIGITS), row
 
 
-def borrowed(properties: Properties) -> str | None:
+def needed_service(properties: Properties) -> str | None:
     return calls.SERVICE if properties.get("signal_transport") == TRANSPORT else None
 
 
 def pauses() -> Iterator[float]:
-    """Between the looks of a wait."""
+    """The growing pauses between the polls of a wait."""
     pause = _SHORTEST_PAUSE
     while True:
         yield pause

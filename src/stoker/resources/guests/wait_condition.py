@@ -72,15 +72,15 @@ class Condition(ResourceType):
         return self._attributes(_healed(earlier, signals, fresh["since"]))
 
     async def _count(self, context: Context, properties: Properties, since: float, count: int) -> Sequence[Signal]:
-        """Until there are enough signals in all, and `count` of them that came `since`."""
+        """Waits until there are enough signals in total, and `count` of them came after `since`."""
         _, timeout, in_all = (properties[key] for key in self.keys)
         kind, handle = self._handle(context, properties)
         guests, deadline = context.guests, context.copy.data[DEADLINE]
-        hearing, announced = HandleSignals(context, kind, handle), math.inf
+        received, announced = HandleSignals(context, kind, handle), math.inf
         while True:
-            signals = [signal for signal in await hearing.signals() if not signal.failed or signal.time >= since]
+            signals = [signal for signal in await received.signals() if not signal.failed or signal.time >= since]
             if failures := [without_credentials(signal.reason) for signal in signals if signal.failed]:
-                hearing.spend_failures()  # Or no retry could ever succeed.
+                received.spend_failures()  # Otherwise no retry could ever succeed.
                 raise StepFailed(f"the guest reported a failure: {'; '.join(failures)[:_LONGEST_REASON]}")
             got = sum(signal.time >= since for signal in signals)
             if (lacking := max(count - got, in_all - len(signals))) <= 0:
@@ -88,12 +88,12 @@ class Condition(ResourceType):
             if context.clock.now() >= deadline:
                 senders = guests.reporters(handle, since)
                 raise StepFailed(f"timed out after {timeout:g} s: {got} of {got + lacking} received from {senders}")
-            if lacking <= announced * 0.9:  # A long count is told only now and then.
+            if lacking <= announced * 0.9:  # Announce again only when a tenth fewer are lacking.
                 announced, plural = lacking, "s" * (got + lacking > 1)
                 guests.announce(
                     f"{lacking} of {got + lacking} signal{plural} from {guests.reporters(handle, since)}", deadline
                 )
-            await hearing.wait(deadline)
+            await received.wait(deadline)
 
     def _handle(self, context: Context, properties: Properties) -> tuple[Handle, Copy]:
         awaited = self.awaited_signals(properties)
@@ -131,7 +131,7 @@ class CfnWaitCondition(Condition):
 
 
 def _healed(earlier: dict[str, Any], signals: Sequence[Signal], since: float) -> dict[str, Any]:
-    """A fresh signal with no id of its own takes the place of an old one, so that the same data is no change."""
+    """The data after a heal. A new signal with no id of its own replaces an old one, so equal data is no change."""
     data, places = dict(earlier), [it.id for it in signals if it.numbered and it.id in earlier]
     for signal in (signal for signal in signals if signal.time >= since):
         if not signal.numbered:

@@ -45,7 +45,7 @@ REFERENCES = {
 class Group(HolderType):
     member: ClassVar[str]
 
-    def is_settled(self, opening: Opening) -> bool:
+    def knows_members(self, opening: Opening) -> bool:
         """Whether enough is known to say which members there are."""
         return all(is_known(opening.properties.get(name)) for name in self.size)
 
@@ -91,11 +91,14 @@ class Group(HolderType):
         return {"heat_template_version": "2015-04-30", "resources": dict.fromkeys(names, definition)}
 
     def as_child(self, opening: Opening, members: dict[str, Definition] | None, **fields: Value) -> Child:
-        is_open = members is None or not self.is_settled(opening)
+        is_open = members is None or not self.knows_members(opening)
         return Child(opening.template.generate(members or {}), open=is_open, **fields)
 
     def check_size(self, opening: Opening, size: int, each: Value = None) -> None:
-        """Before the members are spelt out. `each` is what one is given, if that is not the `member` property."""
+        """Refuses a group that is too large, before its members are generated.
+
+        `each` is what one member is given, if that is not the `member` property.
+        """
         try:
             if size > opening.limits.max_resources:
                 raise Overspent("max_resources")
@@ -139,7 +142,7 @@ def fields_of(value: Value) -> Mapping[str, Value] | None:
 
 
 def masked_by_key(parts: Mapping[str, Value]) -> dict[str, Value]:
-    """Moves the mark of each secret map on to its values, so that a template with the masks in it is still valid."""
+    """Marks the values of each secret map, and not the map, so that a masked template is still valid."""
     return {name: fields_of(value) or value for name, value in parts.items()}
 
 

@@ -1,4 +1,4 @@
-"""Which members a group has, where their names say nothing."""
+"""Chooses the members of a group whose members have generated names, as a scaling group's do."""
 
 import base64
 import hashlib
@@ -8,11 +8,11 @@ from typing import Any
 from stoker.resources.holder import Member, Opening
 
 
-def roster(opening: Opening, size: int) -> dict[str, Any]:
+def choose_members(opening: Opening, size: int) -> dict[str, Any]:
     """The notes `members`, oldest first, and `named`: how many names the group has given out."""
     existing, names, named = opening.members(), opening.data.get("members", []), opening.data.get("named", 0)
     if size < len(names):
-        leaving = set(sorted(names, key=lambda name: _worth(existing.get(name)))[: len(names) - size])
+        leaving = set(sorted(names, key=lambda name: _rank(existing.get(name)))[: len(names) - size])
         names = [name for name in names if name not in leaving]
     else:  # Members that a failed update meant to drop are taken back before any is made.
         names = [*names, *_dropped(existing, [*names, *opening.data.get("leaving", ())])[: size - len(names)]]
@@ -40,7 +40,7 @@ def regrouped(data: Mapping[str, Any], name: str, *, present: bool) -> dict[str,
 
 
 def sample(opening: Opening) -> list[str]:
-    """While the size is not known."""
+    """The names that a plan shows while the group's size is not known."""
     return list(opening.members()) or [_name(opening.seed, 0)]
 
 
@@ -49,11 +49,11 @@ def spare_name(opening: Opening, number: int) -> str:
 
 
 def _dropped(existing: Mapping[str, Member], names: list[str]) -> list[str]:
-    return sorted(existing.keys() - names, key=lambda name: (-_worth(existing[name]), existing[name].serial))
+    return sorted(existing.keys() - names, key=lambda name: (-_rank(existing[name]), existing[name].serial))
 
 
-def _worth(member: Member | None) -> int:
-    """The lowest goes first. A mark is how a user chooses who goes."""
+def _rank(member: Member | None) -> int:
+    """A group that shrinks drops the lowest rank first. A user marks a member unhealthy to choose it."""
     if member and member.protected:
         return 3
     if member and member.marked:

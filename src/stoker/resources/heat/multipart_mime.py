@@ -14,7 +14,7 @@ from stoker.template import Overspent
 from stoker.template.constraints import AllowedValues
 
 _FORESEEN = 256 * 1024
-"""Enough to tell that it is more than Nova takes as user data."""
+"""A plan builds only this much of a message, which is enough to see that Nova would refuse it as user data."""
 _PART = {
     "config": Property(Shape.STRING, "The text, or the id of a config.", required=True),
     "filename": Property(Shape.STRING, "Its name on the server."),

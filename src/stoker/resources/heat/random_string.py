@@ -75,7 +75,7 @@ class RandomString(ResourceType):
         sets = _character_sets(properties)
         required = [random.choice(characters) for characters, least in sets for _ in range(least)]
         alphabet = sorted({character for characters, _ in sets for character in characters})
-        # One draw for all the rest, since each is a system call.
+        # One random number gives all the other characters, since each random number costs a system call.
         powers = [len(alphabet) ** place for place in range(properties["length"] - len(required) + 1)]
         number = random.randrange(powers.pop())
         drawn = [alphabet[number // power % len(alphabet)] for power in powers]

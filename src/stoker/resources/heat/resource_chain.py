@@ -44,7 +44,7 @@ class ResourceChain(Group):
 
     def child(self, opening: Opening) -> Child:
         types = reveal(opening.properties["resources"])
-        if not self.is_settled(opening) or not all(types):
+        if not self.knows_members(opening) or not all(types):
             return self.as_child(opening, None)
         given = opening.properties.get("resource_properties", {})
         self.check_size(opening, len(types), [given])

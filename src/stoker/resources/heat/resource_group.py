@@ -58,7 +58,7 @@ class ResourceGroup(Group):
     }
 
     def child(self, opening: Opening) -> Child:
-        if not self.is_settled(opening):
+        if not self.knows_members(opening):
             return self.as_child(opening, self._indexed(opening, list(opening.members()) or ["0"]))
         size, notes = scaled(opening, reveal(opening.properties["count"]))
         notes |= {"left": left} if (left := opening.data.get("left", [])) else {}

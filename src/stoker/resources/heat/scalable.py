@@ -10,7 +10,7 @@ from stoker.model.values import reveal
 from stoker.resources.base import Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.heat.group import Group
-from stoker.resources.heat.member_names import regrouped, roster, without
+from stoker.resources.heat.member_names import choose_members, regrouped, without
 from stoker.resources.holder import Opening
 from stoker.resources.schema import Flaw, Shape
 
@@ -41,7 +41,7 @@ class Scalable(Group):
             yield Flaw((wish,), f"{wish} must be between {least} and {most}")
 
     def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
-        """Its roster, and any warning."""
+        """The notes that say which members it has, and any warning."""
         desired, low, high = (reveal(opening.properties.get(name)) for name in self.size)
         changed = desired != opening.data.get("desired")
         present = opening.data.get(
@@ -49,7 +49,7 @@ class Scalable(Group):
         )
         size = min(high, max(low, desired if changed and desired else present))
         self.check_size(opening, size)
-        data, (wish, _, most) = {**roster(opening, size), "desired": desired}, self.size
+        data, (wish, _, most) = {**choose_members(opening, size), "desired": desired}, self.size
         if changed and desired == 0 and size:
             message = f"as in Heat, a {wish} of 0 leaves the group's size as it is"
             return data, (opening.problem(wish, message, f"Set {most} to 0 to empty it."),)

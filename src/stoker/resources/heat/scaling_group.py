@@ -54,7 +54,7 @@ class AutoScalingGroup(Scalable):
     }
 
     def child(self, opening: Opening) -> Child:
-        if not self.is_settled(opening):
+        if not self.knows_members(opening):
             return self.as_child(opening, self.define(opening, sample(opening)))
         data, warnings = self.sized(opening)
         return self.as_child(opening, self.define(opening, data["members"]), data=data, warnings=warnings)

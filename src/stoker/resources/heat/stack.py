@@ -145,7 +145,7 @@ class CfnStack(_GivenTemplate):
 
 
 def _file_of(opening: Opening, text: str) -> str:
-    """What the names in the text are relative to: the file that it comes from, or else its holder's."""
+    """The file to which the text's file names are relative: the one that it comes from, or else its holder's."""
     bundle, position = opening.around.bundle, opening.definition.position
     name = position.at("properties", "template", "get_file").data
     files, likely = bundle.input.files, bundle.find(name, position.file) if isinstance(name, str) else None

@@ -14,7 +14,7 @@ from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
 
 
 class Actor(base.InDomain):
-    """What can be given roles. Its ties go with it, when it is deleted."""
+    """A user or a group. Keystone deletes its role assignments and memberships with it."""
 
     unsent = {"roles", "groups"}
 

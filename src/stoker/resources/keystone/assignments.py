@@ -29,7 +29,7 @@ class Assignment(ResourceType):
         return {"show": None}
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        # An old copy that went after its successor came would take the role away from both.
+        # Deleting the old copy after its replacement is created would take the role away from both.
         return [f"role assignment:{path}" for path in self._grants(properties)]
 
     async def finish(self, context: Context) -> Attributes:

@@ -63,7 +63,7 @@ class KeystoneType(RestType):
 
 
 class InDomain(KeystoneType):
-    """Keystone moves nothing to another domain. It is made anew only to follow a domain of its own tree."""
+    """Keystone cannot move an object to another domain. It is replaced only if its domain in the tree is."""
 
     unique = ("name", "domain")
 

@@ -1,4 +1,4 @@
-"""Roles that are given, and groups that are joined. Each such tie is a path, which is put, read and deleted."""
+"""Role assignments and group memberships, here called ties. Each is a URL path that is put, read and deleted."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,10 +12,10 @@ from stoker.resources.declaring import changeable, entries, exactly_one
 from stoker.resources.schema import Flaw, Property, Shape
 
 Ties: TypeAlias = Mapping[str, Any]
-"""By its path, the item of a property that asks for each."""
+"""For the path of each tie, the item of a property that asks for it."""
 
-_UNSETTLED = "unsettled"
-"""The note of the ties that an unfinished update may have made."""
+_UNCONFIRMED = "unsettled"
+"""The key in `copy.data` of the ties that an unfinished update may have made."""
 
 ROLES = changeable(
     Shape.LIST,
@@ -62,18 +62,18 @@ async def standing(cloud: Cloud, ties: Ties) -> Ties:
 
 
 async def retie(context: Context, old: Iterable[str], new: Ties, spared: Collection[str] = ()) -> None:
-    """Goes from the copy's old ties to its new ones, and leaves those that others have made."""
-    unsettled = set(context.copy.data.get(_UNSETTLED) or ())
-    if added := new.keys() - {*old, *unsettled}:
-        await context.remember(**{_UNSETTLED: sorted(unsettled | added)})
+    """Adds the copy's new ties and removes its old ones. Those that others have made stay."""
+    unconfirmed = set(context.copy.data.get(_UNCONFIRMED) or ())
+    if added := new.keys() - {*old, *unconfirmed}:
+        await context.remember(**{_UNCONFIRMED: sorted(unconfirmed | added)})
     for path in sorted(new.keys() - (await standing(context.cloud, new)).keys()):
         await context.cloud.put("identity", path, None)
-    for path in sorted({*old, *unsettled} - {*new, *spared}):
+    for path in sorted({*old, *unconfirmed} - {*new, *spared}):
         with suppress(NotFound):
             await context.cloud.delete("identity", path)
     # What is new stays noted, as a crash may yet come before the update is on record.
-    if unsettled - new.keys():
-        await context.remember(**{_UNSETTLED: sorted((unsettled | added) & new.keys())})
+    if unconfirmed - new.keys():
+        await context.remember(**{_UNCONFIRMED: sorted((unconfirmed | added) & new.keys())})
 
 
 def _path(*steps: str) -> str:

@@ -85,11 +85,11 @@ class Cluster(RestType):
         return await super().finish(context)
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
-        live = await self.settled(context, await self.read(context))
+        live = await self.until_ready(context, await self.read(context))
         if _SIZE in changed and live[_SIZE] != wanted[_SIZE]:
             await patch(context, self.collection, {_SIZE: wanted[_SIZE]})
             await self.states.begun(context, self.collection, live)
-            live = await self.settled(context, await self.read(context))
+            live = await self.until_ready(context, await self.read(context))
         return self.read_attributes(context.copy, live)
 
     async def delete(self, context: Context) -> None:

@@ -22,7 +22,7 @@ def decoded(value: Any) -> Any:
 
 
 def execution(workflow: str, inputs: Any, params: Any, description: str) -> Document:
-    """What starts one."""
+    """The request body that starts an execution."""
     texts = {"input": json.dumps(inputs), "params": json.dumps(params)}
     return {"workflow_name": workflow, "description": description, **texts}
 

@@ -140,7 +140,7 @@ async def _perform(context: Context, action: str, properties: Properties) -> str
 
 
 async def _catch_up(context: Context, action: str, inputs: Document | None = None) -> None:
-    """Lets an execution end that another step left running."""
+    """Waits for an execution that an earlier step left running."""
     earlier = context.copy.data.get(UNDER_WAY)
     if earlier and (earlier["action"] != action or inputs not in (None, earlier["input"])):
         await _await_end(context, earlier["id"])
@@ -148,7 +148,7 @@ async def _catch_up(context: Context, action: str, inputs: Document | None = Non
 
 
 async def _await_end(context: Context, run_id: str) -> Document | None:
-    """Takes in what the execution put out."""
+    """Waits for the execution to end, and records its outputs."""
     await context.cloud.wait(EXECUTIONS, run_id, lambda seen: not _STATES.is_moving(seen))
     # Polling may have used a list, which leaves outputs out.
     if ended := await context.cloud.read(EXECUTIONS, run_id):

@@ -25,7 +25,7 @@ class Association(NeutronLink):
         raise NotImplementedError
 
     async def astray(self, context: Context, live: Document, properties: Properties) -> Document:
-        """What the floating IP has in place of each property that it does not hold."""
+        """The floating IP's live value for each property in which it differs."""
         raise NotImplementedError
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
@@ -71,7 +71,7 @@ class Association(NeutronLink):
         return self.foresee(wanted)
 
     async def delete(self, context: Context) -> None:
-        # A hand-over has undone it already, and the same two may since have been joined by the successor.
+        # After a hand-over the association is gone already, and the replacement may have joined the same two ends.
         if context.copy.id and not context.copy.lent:
             await self._undo(context)
 

@@ -53,7 +53,7 @@ class NeutronType(RestType):
     states = States(moving=("BUILD", "ALLOCATING", "PENDING_CREATE", "PENDING_UPDATE"), failed=("ERROR", "DEGRADED"))
     foreseen: ClassVar[tuple[str, ...]] = ()
     """The properties that come back as attributes, exactly as they were sent."""
-    borrowed: ClassVar[Set[str]] = frozenset()
+    set_by_others: ClassVar[Set[str]] = frozenset()
     """The properties that another resource may set too, so that what was last seen of them proves nothing."""
     frozen: ClassVar[Set[str]] = frozenset()
     """The properties that Heat offers to change in place, but Neutron cannot."""
@@ -64,7 +64,7 @@ class NeutronType(RestType):
         """A property that only spells out more of what the object already has is no change."""
         if super().same(name, wanted, copy):
             return True
-        if name not in wanted or name in self.borrowed or not is_known(wanted[name]):
+        if name not in wanted or name in self.set_by_others or not is_known(wanted[name]):
             return False
         field, shown = self.field(name), copy.attributes.get("show") or {}
         new = self.fields({name: wanted[name]}, copy.physical_name)
@@ -142,7 +142,7 @@ class NeutronType(RestType):
 
 
 class NeutronLink(ResourceType):
-    """It is no object, but a setting of a router or a floating IP."""
+    """A setting of a router or a floating IP, with no object of its own."""
 
     service = "network"
     loss = Disruption.RESTART
@@ -154,7 +154,7 @@ class NeutronLink(ResourceType):
 
 
 def has_successor(context: Context) -> bool:
-    """Whether another copy, which stays, is this very link."""
+    """Whether another copy, which the tree keeps, stands for the same link."""
     newest = context.peer(context.id) or context.copy
     return context.is_kept(context.id) and (bool(context.copy.lent) or newest.key != context.copy.key)
 

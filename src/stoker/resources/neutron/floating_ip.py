@@ -62,7 +62,7 @@ class FloatingIP(base.NeutronType):
     renamed = {"floating_network": "floating_network_id", "floating_subnet": "subnet_id"}
     frozen = {"dns_name", "dns_domain"}
     foreseen = ("floating_network", "floating_ip_address", *_BINDING)
-    borrowed = {"port_id"}
+    set_by_others = {"port_id"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if is_set(properties, "fixed_ip_address") and "port_id" not in properties:

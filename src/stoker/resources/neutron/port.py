@@ -113,7 +113,7 @@ class Port(base.NeutronType):
     unsent = {"replacement_policy", *_ADDRESSING}
     cleared = {"qos_policy_id": None, "dns_name": "", "allowed_address_pairs": []}
     foreseen = ("name", "network", "mac_address", "admin_state_up", "port_security_enabled", "qos_policy")
-    borrowed = {"device_id", "device_owner", "dns_name"}
+    set_by_others = {"device_id", "device_owner", "dns_name"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exclusive(properties, "fixed_ips", "no_fixed_ips")
@@ -181,7 +181,7 @@ class Port(base.NeutronType):
         return fields if addresses is None else {**fields, "fixed_ips": addresses}
 
     def watched(self, properties: Properties) -> Iterable[str]:
-        return (name for name in super().watched(properties) if name not in self.borrowed or properties.get(name))
+        return (name for name in super().watched(properties) if name not in self.set_by_others or properties.get(name))
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         fields = await super().changes(context, wanted, changed - set(_ADDRESSING))

@@ -155,7 +155,7 @@ class RouterInterface(NeutronLink):
 
 
 async def _take(context: Context, routers: Sequence[str]) -> None:
-    """Makes the copy's interface, given the routers that are on its target now. Only the tree's own give way."""
+    """Creates the copy's interface, given the routers now on its target. It displaces only those of the same tree."""
     link = _Link.wanted(context.copy.properties)
     own = [each for router in routers if context.peer(str(each := replace(link, router=router)))]
     if link in own:

@@ -129,7 +129,7 @@ class SecurityGroup(base.NeutronType):
         copy, fields = context.copy, ("security_group_id", "remote_group_id")
         own, remote = await all_of(list_parts(context, SECURITY_GROUP_RULES, field) for field in fields)
         added = [rule for rule in own if _is_resource(context, rule)]
-        if copy.ready and not copy.error:  # Or it may have rules of a definition that it never reached.
+        if copy.ready and not copy.error:  # Otherwise it may have rules from an update that never finished.
             unlisted = _unwanted(context, listed_rules(copy.properties["rules"], context.id), own)
             added += [rule for rule in unlisted if rule["direction"] == "ingress"]
         others = (rule for rule in remote if rule["security_group_id"] != context.id)

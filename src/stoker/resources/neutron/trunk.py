@@ -111,7 +111,7 @@ class Trunk(base.NeutronType):
                 await self._switch(context, live, up=True)
                 live = await context.cloud.put("network", TRUNKS.url(context.id, action), {"sub_ports": sub_ports})
         live = await self._switch(context, live, up=properties.get("admin_state_up", live["admin_state_up"]))
-        return await self.settled(context, live)
+        return await self.until_ready(context, live)
 
     async def _switch(self, context: Context, live: Document, *, up: bool) -> Document:
         """A trunk that is down cannot be deleted, nor can its sub-ports change."""

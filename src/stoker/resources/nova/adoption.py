@@ -22,7 +22,7 @@ async def take_over(context: Context, notes: Mapping[str, Any]) -> None:
     require_fit(context, [f"networks.{index}" for index, nic in enumerate(paired) if not nic])
     require_fit(context, disks.misfits(context.copy.properties, server))
     await wiring.note(context, paired)
-    if user_data.polls(context.copy.properties):  # Its agent holds another's credential, and must be given this one.
+    if user_data.polls(context.copy.properties):  # Its agent has the previous owner's credential, and needs Stoker's.
         await user_data.admit(context)
     early = [*_listed(notes, attributes.EARLY), *(entry.get("floating_ip") for entry in entries)]
     floating = [each for each in links.floating if each["id"] in early]
@@ -43,7 +43,7 @@ def _in_order(ports: Mapping[str, Document], server: Document, notes: Mapping[st
 
 
 def _recognise(entries: Sequence[Properties], ports: Sequence[Document]) -> list[Nic | None]:
-    """Each entry takes the first port that fits it. If that leaves one without, the choosiest pick first."""
+    """Each entry takes the first port that fits it. If one is left without, the most specific entries choose first."""
     given = [entry.get("port") for entry in entries]
     nics = [Nic.of({"port": port["id"]} if port["id"] in given else {}, port) for port in ports]
     visible = [_visible(entry) for entry in entries]

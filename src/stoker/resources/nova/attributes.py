@@ -1,4 +1,4 @@
-"""What a server tells its readers."""
+"""A server's attributes."""
 
 from collections.abc import Container, Iterator
 from typing import Any

@@ -24,7 +24,7 @@ def for_cfn_tools(script: str, metadata: Mapping[str, Any], access: Access | Non
 
 @lru_cache(8)
 def _without_metadata(script: str, login: str) -> str:
-    """A group's members often have the same, and it takes longer to put together than the rest of their create."""
+    """Cached, since a group's members often share it, and building it takes longer than the rest of their create."""
     return multipart(_running(script, login))
 
 

@@ -1,11 +1,11 @@
-"""What every part of the server type says to Nova."""
+"""The calls to Nova that the modules of the server type share."""
 
 from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import SERVERS, Collection, Document, Passage
+from stoker.cloud import SERVERS, Collection, Document, Transition
 from stoker.model.records import Copy
 from stoker.resources.adoption import kept_name
 from stoker.resources.base import Context, StepFailed
@@ -51,7 +51,7 @@ async def idle(context: Context, *passing: str, is_new: bool = False) -> Documen
     def rests(server: Document | None) -> bool:
         return not server or not (server.get(TASK) or server["status"] in ("BUILD", *passing))
 
-    server = await context.cloud.wait(TAGGED_SERVERS, context.id, rests, Passage("BUILD") if is_new else None)
+    server = await context.cloud.wait(TAGGED_SERVERS, context.id, rests, Transition("BUILD") if is_new else None)
     if not server or server["status"] in GONE:
         raise StepFailed(f"server {context.id} no longer exists")
     return server
@@ -68,7 +68,7 @@ async def at_rest(context: Context, *passing: str, is_new: bool = False) -> Docu
 async def wait_briefly(
     context: Context, collection: Collection, physical_id: str, until: Callable[[Document], bool]
 ) -> None:
-    """Waits for what should be moments away, but may never come. An object that is gone ends the wait."""
+    """Waits briefly for a state that usually comes at once, but may never come. It ends if the object is gone."""
     deadline = context.clock.now() + _PATIENCE
     await context.cloud.wait(
         collection, physical_id, lambda found: not found or until(found) or context.clock.now() >= deadline

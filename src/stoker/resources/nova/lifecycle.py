@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound, Passage
+from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound, Transition
 from stoker.resources.base import Attributes, Context, NoHost, Outraced, Properties, StepFailed
 from stoker.resources.nova import attributes, disks, images, labels, networks, user_data, wiring
 from stoker.resources.nova.calls import (
@@ -78,7 +78,7 @@ async def _version(context: Context) -> str:
     # Any volume may be multiattach, which needs 2.60. Files were dropped in 2.57.
     if disks.mappings(properties) and not properties["personality"] and await context.cloud.supports("compute", "2.60"):
         return "2.60"
-    return "2.52"  # The first at which a server is born with its tags.
+    return "2.52"  # The first microversion that takes tags in a create.
 
 
 async def _await_release(context: Context, properties: Properties, refusal: str) -> bool:
@@ -113,7 +113,8 @@ async def finish(context: Context) -> Attributes:
         raise
     ports = await wiring.plugged_ports(context) if networks.entries(context.copy.properties) else {}
     for nic in networks.recorded(context.copy):
-        if nic.port not in ports:  # When a twin fails to build, Nova unbinds the port that both were given.
+        # If two servers were given the same port and one fails to build, Nova unbinds the port.
+        if nic.port not in ports:
             raise Outraced(f"port {nic.port} was taken off the server while it was built")
     await wiring.finish(context, ports)
     # A port that was made a moment ago has no floating IP, unless its entry gave it one.
@@ -159,8 +160,8 @@ async def _remove(context: Context, status: str) -> None:
         with suppress(NotFound):
             await context.cloud.delete("compute", SERVERS.url(context.id))
     # A delete that fails leaves ERROR, so only any other status says that it is still going on.
-    passage = None if status in ("ERROR", *GONE) else Passage(status, ends_gone=True)
-    if await context.cloud.wait(SERVERS, context.id, lambda it: _has_gone(it) or _is_soft_deleted(it), passage):
+    transition = None if status in ("ERROR", *GONE) else Transition(status, ends_gone=True)
+    if await context.cloud.wait(SERVERS, context.id, lambda it: _has_gone(it) or _is_soft_deleted(it), transition):
         with suppress(NotFound):
             await act(context, "forceDelete")
         await context.cloud.wait(SERVERS, context.id, _has_gone)

@@ -100,7 +100,7 @@ def tunable(entry: Properties) -> dict[str, Any]:
 
 
 def pair(wanted: Sequence[Value], nics: Iterable[Nic]) -> list[Nic | None]:
-    """For each entry, the interface that can stay plugged in for it. The choosiest entries pick first."""
+    """For each entry, the interface that can stay plugged in for it. The most specific entries choose first."""
     free = list(nics)
     paired: list[Nic | None] = [None] * len(wanted)
     known = [index for index, entry in enumerate(wanted) if isinstance(entry, dict)]
@@ -150,7 +150,7 @@ def same(wanted: Properties, copy: Copy) -> bool:
 
 
 def interrupts(wanted: Properties, copy: Copy) -> bool:
-    """Whether a port or an address goes."""
+    """Whether the update removes a port or an address."""
     listed, nics = entries(wanted), recorded(copy)
     kept = [(entry, nic) for entry, nic in zip(listed, pair(listed, nics), strict=True) if nic]
     return len(kept) < len(nics) or any(

@@ -47,7 +47,8 @@ class ServerGroup(ResourceType):
         return (wanted.get(name) or None) == (copy.properties.get(name) or None)
 
     def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
-        # Of namesakes that were made at once, none could tell its own after a crash.
+        # Groups of the same name are created one at a time. Otherwise, after a crash, no copy could tell which of them
+        # is its own.
         return [f"server-group:{properties['name']}"] if properties.get("name") else ()
 
     async def usage(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:

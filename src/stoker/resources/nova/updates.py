@@ -15,7 +15,7 @@ _PHYSICAL = {"status", "name", "metadata", "tags", "networks", "flavor", "image"
 async def update(context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
     if polling.TRANSPORT in changed and user_data.polls(wanted):
         await polling.switch(context)
-    if "security_groups" in changed:  # By hand: an edit of them replaces the server.
+    if "security_groups" in changed:  # This is drift, since an edit of them in the template replaces the server.
         await wiring.regroup(context)
     seen = {} if changed.isdisjoint(_PHYSICAL) else await _change(context, wanted, changed)
     return {**context.copy.attributes, **seen, "os_collect_config": user_data.agent_settings(context.copy, wanted)}
@@ -94,7 +94,8 @@ async def _request_rebuild(context: Context, body: Document, new_data: bool) -> 
     try:
         await act(context, "rebuild", body, "2.57" if new_data else None)
     except CloudError as error:
-        if new_data and not isinstance(error, Unanswered):  # Or going back would wipe a disk that was never touched.
+        # The rebuild was refused. If the note stayed, a rollback would rebuild, and wipe a disk that was never touched.
+        if new_data and not isinstance(error, Unanswered):
             await context.remember(user_data=held)
         raise
 

@@ -35,7 +35,7 @@ _LEAST_ACCESS = Access(
     resource="",
     credential=new_credential(Random(0), ""),
 )
-"""Takes up room in a plan, which knows neither the address nor the credential."""
+"""A placeholder for a plan's estimate of the size, since a plan knows neither the URL nor the credential."""
 
 
 def polls(properties: Properties) -> bool:
@@ -95,7 +95,7 @@ def files(properties: Properties) -> list[dict[str, str]]:
 
 
 def flaws(properties: Properties) -> Iterator[Flaw]:
-    """What shows with no cloud."""
+    """The faults that can be found without the cloud."""
     if polls(properties):
         yield from polling.flaws(properties)
     try:

@@ -1,4 +1,4 @@
-"""Makes, plugs, lends and removes a server's ports."""
+"""Creates, attaches, hands over and deletes a server's ports."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -35,7 +35,7 @@ async def settle(cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Pee
         held["subnet_id"]: nic.network for nic in (networks.recorded(copy) if copy else ()) for held in nic.fixed_ips
     }
 
-    async def settled(entry: Value) -> Value:
+    async def settle_entry(entry: Value) -> Value:
         if not isinstance(entry, dict) or entry.keys() & {"network", "port"} or "subnet" not in entry:
             return entry
         if "fixed_ip" not in entry and "mac_address" not in networks.port_settings(entry):
@@ -47,7 +47,7 @@ async def settle(cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Pee
             network = is_known(subnet) and (seen.get(subnet) or await _network_of(cloud, subnet))
         return {**entry, "network": network} if network else entry
 
-    return {**wanted, "networks": [await settled(entry) for entry in listed]}
+    return {**wanted, "networks": [await settle_entry(entry) for entry in listed]}
 
 
 # Create and delete
@@ -94,7 +94,7 @@ async def dismantle(context: Context) -> None:
 
 
 async def rewire(context: Context, wanted: Properties) -> None:
-    """Undoes what is no longer wanted, notes what is, and then does that: a crash at any point forgets nothing."""
+    """Removes what is no longer wanted, records what is, and then adds that, so that a crash loses track of nothing."""
     entries, nics = networks.entries(wanted), networks.recorded(context.copy)
     ports = await plugged_ports(context)
     for nic in nics:
@@ -133,7 +133,7 @@ async def drift(context: Context, nic: Nic, ports: dict[str, Document], floating
             return ""
         if await context.cloud.read(PORTS, nic.port):
             return f"port {nic.port} was detached"
-        # A given port is another resource, whose own finding this is.
+        # A port that the template gives is a resource of its own, whose check reports this.
         return "" if nic.given else f"port {nic.port} was deleted"
     if not _serves(nic, ports[nic.port]) and not any(claim.startswith("address:") for claim in lent):
         return f"port {nic.port} has lost its address"
@@ -313,6 +313,6 @@ async def _float(context: Context, nic: Nic) -> None:
 
 async def _unfloat(context: Context, nic: Nic) -> None:
     floating = nic.entry.get("floating_ip")
-    # One that was lent may point at the same port again, for the server that took both.
+    # A floating IP that was handed over may point at the same port, if the new server took both. It must stay.
     if floating and f"floating:{floating}" not in context.copy.lent:
         await bindings.unbind(context.cloud, floating, nic.port)

@@ -46,10 +46,10 @@ class BalancedType(RestType):
 
 
 class PartType(BalancedType):
-    """Something under a load balancer. One that does not name its balancer has it noted among its properties."""
+    """A part of a load balancer. If no property names the balancer, `settle` adds it to the properties."""
 
     parent: ClassVar[str]
-    """The property that names what it lies under, which also names that kind of object."""
+    """The property that names its parent. It is also the name of the parent's kind of look-up."""
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         parent = wanted.get(self.parent)
@@ -72,7 +72,7 @@ class PartType(BalancedType):
         return await when_active(context.cloud, balancer, partial(super().create, context))
 
     async def delete(self, context: Context) -> None:
-        """Nothing can be taken out of a balancer, a pool or a policy that is in ERROR. It goes when that does."""
+        """Octavia deletes nothing from a balancer, a pool or a policy in ERROR. Such a part goes with its parent."""
         balancer = self.balancer(context.copy.properties, None)
         try:
             await when_active(context.cloud, balancer, partial(super().delete, context))
@@ -92,7 +92,7 @@ class PartType(BalancedType):
 
 
 def _is_going(context: Context, physical_id: str | None) -> bool:
-    """Whether the tree deletes this object, now or when a roll is over."""
+    """Whether the tree deletes this object, now or at the end of a rolling update."""
     peer = context.peer(physical_id or "")
     return bool(peer and not (context.is_kept(str(peer.id)) and (peer.current or peer.policy == "Retain")))
 

@@ -96,7 +96,8 @@ def _shown(copy: Copy, field: str) -> Any:
 
 
 async def _ask_to_delete(cloud: Cloud, balancer: str) -> None:
-    # The parts of a broken one cannot be deleted singly. Whatever a sound one still has is somebody else's.
+    # The parts of a broken balancer cannot be deleted singly. Any part that a healthy one still has belongs to somebody
+    # else.
     if live := await at_rest(cloud, balancer):
         params = {"cascade": "true"} if STATES.has_failed(live) else None
         await cloud.delete(BALANCERS.service, BALANCERS.url(balancer), params=params)

@@ -89,9 +89,10 @@ class Pool(base.PartType):
         if not (context.copy.ready and "listener" in changed):
             return live
         await self._make_default(context, context.id)
-        return await self.settled(context, await self.read(context))
+        return await self.until_ready(context, await self.read(context))
 
-    # A listener has one default pool. The old one steps aside with its members, so that a failure can be undone.
+    # A listener has one default pool. The old pool is detached and keeps its members, so that a failed replacement can
+    # be undone.
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return claim("listener's traffic", properties.get("listener"))
@@ -112,4 +113,4 @@ class Pool(base.PartType):
         listener, body = properties["listener"], _LISTENERS.wrap({"default_pool_id": pool})
         put = partial(cloud.put, _LISTENERS.service, _LISTENERS.url(listener), body)
         reply = await when_active(cloud, self.balancer(properties, None), put)
-        await STATES.settled(cloud, _LISTENERS, listener, _LISTENERS.unwrap(reply))
+        await STATES.until_ready(cloud, _LISTENERS, listener, _LISTENERS.unwrap(reply))

@@ -52,7 +52,7 @@ class ContainerType(ResourceType):
         is_first_try = "asked" not in context.copy.data
         await context.remember(asked=True)
         reply = await calls.send(cloud, "PUT", name, headers={_TOKEN: _token(context.copy)})
-        if reply.status == HTTPStatus.ACCEPTED and is_first_try:  # Another has made it since the look.
+        if reply.status == HTTPStatus.ACCEPTED and is_first_try:  # Somebody else has created it since it was read.
             await calls.send(cloud, "POST", name, headers={_TOKEN: ""})
             raise _taken(name)
         return name
@@ -132,7 +132,7 @@ def _name(copy: Copy) -> str:
 
 
 def _token(copy: Copy) -> str:
-    """That of a generated name. An adopted container keeps what it came with."""
+    """The token, which is that of the generated name. An adopted container keeps the one that it came with."""
     return str(copy.data.get("token", copy.key[:12]))
 
 

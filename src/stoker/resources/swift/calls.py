@@ -87,7 +87,7 @@ async def delete_if_empty(cloud: Cloud, container: str) -> bool:
 
 
 async def purge(cloud: Cloud, container: str) -> None:
-    """Deletes a container with its objects. One that goes may give way to an older version of itself."""
+    """Deletes a container with its objects. Deleting an object may bring back an older version of it."""
     with suppress(NotFound):
         while any([await _delete_all(cloud, container, page) async for page in pages(cloud, container)]):
             pass

@@ -11,7 +11,7 @@ from stoker.resources.swift import calls
 
 KEYS = ("x-account-meta-temp-url-key", "x-account-meta-temp-url-key-2")
 KEY_IS_SET = "swift temp URL key"
-"""The fact that a resource provides which gives the account a key of the user's choice."""
+"""The fact (see `Ordering.provides`) that a resource has set the account's temp URL key."""
 
 _EXPIRES = 2**31 - 1
 _OBJECT = re.compile(r"/v1/[^/]+/([^/]+)/(.+)", re.DOTALL)
@@ -32,7 +32,7 @@ async def held_key(cloud: Cloud) -> str | None:
 
 
 async def signed(context: Context, method: str, container: str, name: str) -> str:
-    """By the account's key, which it sets only if there is none."""
+    """A temp URL, signed with the account's key. If the account has no key, this sets one."""
     cloud = context.cloud
     if not (key := await held_key(cloud)):
         proposed = _PROPOSED.setdefault(cloud, f"{context.random.getrandbits(128):032x}")
@@ -54,5 +54,5 @@ def located(url: object) -> tuple[str, str] | None:
 
 
 def objects_in(text: str) -> list[str]:
-    """The last step of each temp URL that stands in a text."""
+    """The object's name in each temp URL that occurs in a text."""
     return [unquote(name) for name in _LAST_STEP.findall(text)]

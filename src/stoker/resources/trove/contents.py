@@ -17,7 +17,7 @@ def key_of(entry: Document) -> str:
 
 
 def owned(copy: Copy, kind: str) -> set[str]:
-    """With what an update that was cut short may have made."""
+    """The databases or users that the copy owns, including those that an interrupted update may have made."""
     return {*map(key_of, copy.properties[kind]), *copy.data.get(kind, ())}
 
 

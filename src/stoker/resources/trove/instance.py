@@ -52,7 +52,7 @@ class Instance(RestType):
         reason="message",
     )
 
-    # Meaning
+    # What a plan asks
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return declaration.flaws(properties)
@@ -93,7 +93,7 @@ class Instance(RestType):
             yield from claim("address", interface.get("network"), interface.get("fixed_ip"))
 
     def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
-        # A source gives one replica at a time its data.
+        # A source instance can fill only one replica at a time.
         return filter(None, [physical_id, properties.get("replica_of")])
 
     # Between properties and fields
@@ -126,7 +126,7 @@ class Instance(RestType):
         hostname = live.get("hostname") or next(iter(live.get("ip", ())), None)
         return {**super().read_attributes(copy, live), "hostname": hostname, "href": href}
 
-    # Effects
+    # Steps
 
     async def create(self, context: Context) -> str:
         nics = [await _nic(context.cloud, interface) for interface in context.copy.properties["networks"]]
@@ -161,7 +161,7 @@ class Instance(RestType):
             return await self.write(context, {field: value})
         resize = {"flavorRef": value["id"]} if field == "flavor" else {field: value}
         await context.cloud.post(INSTANCES.service, INSTANCES.url(context.id, "action"), {"resize": resize})
-        live = await self.settled(context, await self.read(context))
+        live = await self.until_ready(context, await self.read(context))
         if not self.holds(field, value, live[field]):
             raise StepFailed(f"Trove could not resize the instance's {field}")
         return live

@@ -37,7 +37,7 @@ class _Subscribed(RestType):
     terse = True
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        # Zaqar would make the queue itself, which the tree's own would then find taken.
+        # Zaqar would create a missing queue itself, and the tree's queue resource would then find its name taken.
         return claim("queue", wanted.get("queue_name"))
 
     def likeness(self, copy: Copy) -> Document:

@@ -121,7 +121,7 @@ class Container(RestType):
         return str((await context.cloud.send(request)).body["uuid"])
 
     async def finish(self, context: Context) -> Attributes:
-        live = await self.settled(context, await self.read(context))
+        live = await self.until_ready(context, await self.read(context))
         if live["status"] == "Stopped" and live.get("interactive"):
             raise StepFailed("the container is interactive, and has stopped")
         return self.read_attributes(context.copy, live)

@@ -9,7 +9,7 @@ from stoker.sandbox.services.compute.service import METADATA, TAGS, api, change,
 from stoker.sandbox.services.compute.views import show
 from stoker.sandbox.store import Doc
 
-SETTLED = ("active", "paused", "suspended", "stopped")
+STABLE = ("active", "paused", "suspended", "stopped")
 
 
 @api.route("PUT", "/servers/*")
@@ -21,7 +21,7 @@ def update_server(call: Call, id_: str) -> Doc:
 
 
 def _set_metadata(call: Call, server: Doc, metadata: Doc) -> Doc:
-    require_state(server, "update metadata", *SETTLED)
+    require_state(server, "update metadata", *STABLE)
     check_metadata(metadata)
     change(call, server, metadata=metadata)
     return {"metadata": metadata}
@@ -74,7 +74,7 @@ def delete_item(call: Call, id_: str, key: str) -> None:
 def _set_tags(call: Call, id_: str, tags: list[str]) -> Doc:
     checked = parse(call, {"tags": tags}, {"tags": Field(TAGS)})["tags"]
     server = call.get("server", id_)
-    require_state(server, "update tags", *SETTLED, idle=False)
+    require_state(server, "update tags", *STABLE, idle=False)
     call.store.save(server | {"tags": sorted(set(checked))})  # Tags do not count as a change to the server.
     return show_tags(call, id_)
 

@@ -55,7 +55,7 @@ async def uploaded(
         return None
     cloud = Cloud(deps.wrap_transport(deps.identity.transport(token)), deps.clock)
     try:
-        uploads = await swift_uploads.Inbox(cloud, deps.clock, deps.limits, *place).uploads()
+        uploads = await swift_uploads.SwiftUploads(cloud, deps.clock, deps.limits, *place).uploads()
     except (CloudError, InputError, StepFailed) as error:
         _log.warning("deployment %s: its answer cannot be read from Swift: %s", deployment.key, error)
         return None
