@@ -12,6 +12,7 @@ from keystoneauth1.session import Session
 from keystoneauth1.token_endpoint import Token
 from msgspec.structs import replace
 
+from stoker.api.heat_dialect import HeatDialect
 from stoker.api.metrics import Metrics
 from stoker.api.server import for_host, guests_url, listen
 from stoker.sandbox import DEFAULT_PROJECT
@@ -50,7 +51,12 @@ class Served:
         self._port = listener.getsockname()[1]
         settings, metrics = replace(settings, public_url=guests_url(listener, public_url)), Metrics()
         self.host = StackServer(
-            self._cloud, self._state, settings, clock=self._clock, on_outcome=metrics.count_operation
+            self._cloud,
+            self._state,
+            settings,
+            dialect=HeatDialect(),
+            clock=self._clock,
+            on_outcome=metrics.count_operation,
         )
         self.host.start()
         self._server = for_host(self.host, metrics, listener, public_url)

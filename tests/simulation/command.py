@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from stoker import InputError, OperationFailed
 from stoker.engine.state import moves
 from stoker.engine.state.events import Events
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Heal, Options, Update
 from stoker.model.changes import Disruption
 from stoker.model.limits import Limits
 from stoker.service.command.adopt import adopt
@@ -109,7 +109,9 @@ class Command(Door):
         try:
             if observe:
                 await runner.check(world, ledger)
-            plan = await invocation.plan(tree, Options(healing=observe, max_disruption=Disruption(self.max_disruption)))
+            plan = await invocation.plan(
+                tree, Options(Heal() if observe else Update(), max_disruption=Disruption(self.max_disruption))
+            )
             self._note(plan, ledger)
             if self.after_plan:
                 self.after_plan()

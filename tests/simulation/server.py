@@ -2,7 +2,10 @@
 
 from contextlib import nullcontext
 
+from msgspec.structs import replace
+
 from stoker import InputError
+from stoker.api.heat_dialect import HeatDialect
 from stoker.engine.state.options import Options
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
@@ -103,7 +106,8 @@ class Server(Door):
             return None
         try:
             invocation = Invocation(self._scene, self._scene.outside)
-            return (await invocation.plan(tree, Options(served=True, observing=observe))).changes
+            invocation.world = replace(invocation.world, dialect=HeatDialect())
+            return (await invocation.plan(tree, Options(observing=observe))).changes
         except InputError:
             return None
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from stoker.api.heat_dialect import HeatDialect
 from stoker.model.limits import Limits
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
@@ -17,7 +18,15 @@ _TAKE_OVER_SECONDS = 3
 
 def dependencies_of(scene, process):
     store = scene.store if process is scene.outside else Disk(scene, process)
-    return Dependencies(store, WiredIdentity(scene, process), scene.timeline, scene.own_random(), Limits(), PUBLIC_URL)
+    return Dependencies(
+        store,
+        WiredIdentity(scene, process),
+        scene.timeline,
+        scene.own_random(),
+        Limits(),
+        PUBLIC_URL,
+        dialect=HeatDialect(),
+    )
 
 
 class _Worker:

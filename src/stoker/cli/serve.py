@@ -35,6 +35,7 @@ def serve(
     Tokens are checked with the Keystone of --cloud. With --cloud sandbox none is needed.
     """
     from stoker.api import server
+    from stoker.api.heat_dialect import HeatDialect
     from stoker.api.metrics import Metrics
     from stoker.cli.logs import log_to
     from stoker.service.common.settings import SANDBOX, required_cloud
@@ -55,6 +56,7 @@ def serve(
             run.cloud,
             run.state,
             settings,
+            dialect=HeatDialect(),
             region=run.region,
             ask_password=ask_password,
             on_outcome=metrics.count_operation,

@@ -18,6 +18,7 @@ def worker(run: Invocation) -> None:
 
     Give it the --cloud, the --region and the PostgreSQL --state that the cluster's servers have.
     """
+    from stoker.api.heat_dialect import HeatDialect
     from stoker.cli.logs import log_to
     from stoker.service.common.settings import state_files
     from stoker.service.server.core.settings import ServerSettings
@@ -26,7 +27,9 @@ def worker(run: Invocation) -> None:
     if state_files(run.state).locks:
         message = "a worker takes its jobs from a queue in PostgreSQL, and this state is a SQLite file"
         raise InputError(Problem(message, hint="Give --state a postgresql:// URL, or run 'stoker serve' alone."))
-    host = StackServer(run.cloud, run.state, ServerSettings(), region=run.region, ask_password=ask_password)
+    host = StackServer(
+        run.cloud, run.state, ServerSettings(), dialect=HeatDialect(), region=run.region, ask_password=ask_password
+    )
     log_to(run.err)
     try:
         with suppress(KeyboardInterrupt):

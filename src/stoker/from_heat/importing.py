@@ -11,7 +11,7 @@ from stoker.engine.plan.planner import plan
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, kind_of
 from stoker.engine.state.moves import refuse_owned
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Adopt, Options
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat.reader import UPDATE_MAY_REPLACE, HeatStack
@@ -63,7 +63,7 @@ def input_of(found: HeatStack, given: Mapping[str, Any]) -> Input:
 
 async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, found: HeatStack) -> list[Problem]:
     """Returns the warnings."""
-    options, events = Options(adopting=found.objects, importing=True), Events(ledger, world.clock)
+    options, events = Options(Adopt(found.objects, from_heat=True)), Events(ledger, world.clock)
     course = await plan(world, ledger, bundle, options, None)
     ledger.amend_root(input=store.id_of(bundle.input), terms=replace(ledger.root.terms, tags=found.tags))
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.IN_PROGRESS)

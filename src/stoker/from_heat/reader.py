@@ -24,7 +24,7 @@ class HeatStack(Redacted, frozen=True):
     environment: Document
     files: Mapping[str, str]
     objects: Mapping[str, Mapping[str, Any]]
-    """By path, as `Options.adopting` takes them."""
+    """By path, as `Adopt.objects` takes them."""
 
 
 async def read_stack(cloud: Cloud, name_or_id: str) -> HeatStack:

@@ -47,9 +47,8 @@ class Surroundings(Protocol):
     @property
     def bundle(self) -> Bundle: ...
 
-    @property
-    def served(self) -> bool:
-        """Whether a server runs it, for clients that expect Heat's ways."""
+    def reworded(self, problem: Problem) -> Problem:
+        """The problem in its `in_heat` wording, if the client expects that."""
 
     def region(self) -> str | Unknown: ...
 

@@ -48,7 +48,7 @@ class LocalRunner:
             raise InputError(Problem(f"the stack {planned_on.name} has changed since this plan", hint="Plan again."))
         if planned.course.shortfalls:
             raise InputError(*planned.course.shortfalls)
-        if rollback and not planned.options.is_whole:
+        if rollback and not planned.options.scope.is_whole:
             raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
         if rollback and planned_on.rearranged:
             raise InputError(no_way_back(planned_on))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stoker.cloud import Cloud, Identity, Transport
 from stoker.engine.plan.protections import protected_elsewhere
+from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
@@ -26,11 +27,19 @@ class Dependencies(Struct, frozen=True):
     on_outcome: Callable[[Verb, Progress, float], None] | None = None
     """Told of each request that is concluded, and of the seconds that it took."""
     wrap_transport: Callable[[Transport], Transport] = lambda transport: transport
+    dialect: Dialect = Dialect()
 
     def world(self, root: Root, authority: Trust | str) -> World:
         cloud = Cloud(self.wrap_transport(self.identity.transport(authority)), self.clock, account=root.account)
         find_config = partial(self.store.config, root.project)
         protected = partial(protected_elsewhere, self.store)
         return World(
-            cloud, self.clock, self.random, self.limits, find_config, self.public_url, protected_elsewhere=protected
+            cloud,
+            self.clock,
+            self.random,
+            self.limits,
+            find_config,
+            self.public_url,
+            protected_elsewhere=protected,
+            dialect=self.dialect,
         )

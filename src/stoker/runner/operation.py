@@ -12,7 +12,7 @@ from stoker.engine.converge.plan_data import Course
 from stoker.engine.plan.planner import plan
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Options, Rollback
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, InputError, OperationFailed, Stop, summary
 from stoker.model.records import Input, Progress, Record, Root, Verb
@@ -101,7 +101,7 @@ class Operation:
         bundle = Bundle(fallback.input, self._world.limits) if fallback.input else None
         turn_back(ledger, baseline := ledger.baselines[ledger.root.id])
         options = Options(
-            delete_first=planned.options.delete_first, restoring=baseline.current, began=planned.options.began
+            Rollback(baseline.current), delete_first=planned.options.delete_first, began=planned.options.began
         )
         troubles = await self._roll_back(bundle, options, summary(failures))
         troubles = [replace(trouble, message=f"the rollback failed too: {trouble.message}") for trouble in troubles]

@@ -9,7 +9,7 @@ from stoker.engine.actions.snapshots import recall_members
 from stoker.engine.apply.nested_status import NestedStatus
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
 from stoker.model.callers import Trust
 from stoker.model.errors import Failure, Stop, summary
 from stoker.model.paths import is_below, is_within, join, relative
@@ -73,27 +73,35 @@ class PendingRequests:
         outstanding = frozenset(request.path for request in self._ledger.requests.values() if request.converges)
         updated = {request.path for request in served if not request.scaling}
         baselines = going_back or [self._ledger.baselines.get(it.stack) for it in served]
-        return Options(
-            served=True,
-            began=max(it.epoch if it else self._ledger.root.epoch for it in baselines),
-            # The door has held an update to this. A resize has no plan until now.
-            stored_template=all(it.scaling for it in served),
-            healing=served[0].approval is not None,
+        mode: Mode
+        if going_back:
+            mode = Rollback(restoring)
+        elif served[0].approval is not None:
+            mode = Heal()
+        elif adopting := [it.adopting for it in served if it.adopting is not None]:
+            mode = Adopt(adopting[0])
+        else:  # The door has held an update to its stored template. A resize has no plan until now.
+            mode = Update(stored_template=all(it.scaling for it in served))
+        scope = Scope(
             focus={request.path: request.time for request in served},
             dropping=frozenset(it.path for it in served if it.verb is Verb.DELETE and it.path),
-            resizing=frozenset(it.path for it in served if it.scaling and updated.isdisjoint(above(it))),
-            restoring=restoring if going_back else None,
-            observing=any(request.observes for request in served),
-            adopting=next((request.adopting for request in served if request.verb is Verb.ADOPT), None),
-            settled=kept_input(self._deps, self._ledger),
-            put_off=outstanding - {request.path for request in served},
             abandoning=frozenset(request.path for request in served if request.abandons),
+            resizing=frozenset(it.path for it in served if it.scaling and updated.isdisjoint(above(it))),
+            put_off=outstanding - {request.path for request in served},
+        )
+        return Options(
+            mode,
+            scope,
+            began=max(it.epoch if it else self._ledger.root.epoch for it in baselines),
+            observing=any(request.observes for request in served),
+            settled=kept_input(self._deps, self._ledger),
         )
 
     def conclude(self, request: Request, failures: Sequence[Failure], *, may_roll_back: bool = True) -> None:
         ledger = self._ledger
         progress = Progress.FAILED if failures else Progress.COMPLETE
-        reason = _reason(failures, request.path) if failures else request.reason
+        within = [replace(it, path=relative(it.path, request.path)) for it in failures]
+        reason = self._deps.dialect.status_reason(within) if failures else request.reason
         if request.verb is Verb.ROLLBACK and not failures and (left := left_by_rollback(ledger)):
             reason = summary([reason, left]) if reason else left
         if request.verb is not Verb.DISCARD and not self._is_gone(request):
@@ -211,12 +219,3 @@ class PendingRequests:
         _log.info("stack %s (%s): %s_%s after %.1f s", name, request.stack, request.verb, progress, seconds)
         if self._deps.on_outcome:
             self._deps.on_outcome(request.verb, progress, seconds)
-
-
-def _reason(failures: Sequence[Failure], holder: str) -> str:
-    """Tacker parses the failure of a step, to try another zone. It would take a second one for part of a name."""
-    first, *others = seen = [replace(it, path=relative(it.path, holder)) for it in failures]
-    if not first.step or first.step == Verb.CHECK:
-        return summary(seen)
-    steps = ".".join(f"resources.{name}" for name in first.path.split("/"))
-    return summary([f"Resource {first.step} failed: {first.fault or 'Error'}: {steps}: {first.message}", *others], 1)

@@ -30,7 +30,7 @@ from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, holds_data
 from stoker.engine.state.moves import place
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Adopt, Options
 from stoker.engine.state.status import shown_copy
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Change, Disruption
@@ -56,8 +56,8 @@ class Applier:
         )
         self._walk = Walk()
         self.writes = CloudWrites(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
-        self.hooks = Hooks(ledger, events, served=options.served)
-        self._outlines = NestedStatus(ledger, events, of_whole_tree=options.is_whole)
+        self.hooks = Hooks(ledger, events, world.dialect)
+        self._outlines = NestedStatus(ledger, events, of_whole_tree=options.scope.is_whole)
         self._handover = Replacement(self._tree, course, self.writes, self.hooks)
         self._rolls = BatchGates(self._tree, course, self._handover, self._announce_batch)
         self._open = {path for path, change in course.changes.items() if change.open}
@@ -175,7 +175,7 @@ class Applier:
         node = stack.holder
         if node is None or node.frozen:
             self._outlines.open(stack)
-            if node and node.copy and stack.path in self._tree.options.focus:  # A group may have been resized.
+            if node and node.copy and stack.path in self._tree.options.scope.focus:  # A group may have been resized.
                 self._ledger.amend(node.copy.key, data={**node.copy.data, "child": stack.data})
             return
         held = self._hold_to_plan(node)
@@ -198,7 +198,7 @@ class Applier:
             self._outlines.stir(stack)
 
     def fill(self, stack: Stack) -> None:
-        if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.focus:
+        if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.scope.focus:
             self._outlines.fill(stack)
 
     async def close(self, stack: Stack) -> None:
@@ -264,7 +264,7 @@ class Applier:
         return self._course.changes.get(node.path)
 
     def _restriction(self, copy: Copy, action: str) -> Failure:
-        reason, fault = f"{action} is restricted for resource.", "ResourceActionRestricted"  # Clients match on these.
+        reason, fault = self._tree.world.dialect.restricted(action), "ResourceActionRestricted"
         if action == "external_id":
             reason, fault = FIXED_EXTERNAL_ID, "NotSupported"
         self._events.of_copy(copy, Verb.UPDATE, Progress.FAILED, reason)
@@ -279,17 +279,19 @@ class Applier:
         assert node.kind and node.wanted
         options = self._tree.options
         return (
-            options.adopting is not None and (node.kind.adoptable or options.importing) and not node.wanted.external_id
+            isinstance(options.mode, Adopt)
+            and (node.kind.adoptable or options.importing)
+            and not node.wanted.external_id
         )
 
     async def _adopt(self, node: Node) -> None:
         options = self._tree.options
-        existing, key = (options.adopting or {}).get(node.path, {}), node.key or self._add_copy(node)
+        existing, key = options.adopted(node.path), node.key or self._add_copy(node)
         await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
 
     def _identity(self, holder: Node) -> dict[str, str]:
         options = self._tree.options
-        if options.importing and "name" in (existing := (options.adopting or {}).get(holder.path, {})):
+        if options.importing and "name" in (existing := options.adopted(holder.path)):
             return {"id": existing["id"], "physical_name": existing["name"]}
         return {"id": new_id(self._tree.world.random)}
 
@@ -385,7 +387,7 @@ class Applier:
         stack = self._tree.stacks.get("")
         changed = not all(map(_keeps, self._course.changes.values()))
         outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
-        if self._tree.options.is_whole:
+        if self._tree.options.scope.is_whole:
             self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
         self._ledger.amend_root(
             outputs=reveal(outputs.values),

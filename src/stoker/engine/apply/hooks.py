@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from stoker.engine.converge.tree import Node
+from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
@@ -17,8 +18,8 @@ from stoker.model.requests import Hook, hook_key
 class Hooks:
     """A cleared hook is on record until its request is concluded, so a resumed operation does not ask twice."""
 
-    def __init__(self, ledger: Ledger, events: Events, *, served: bool) -> None:
-        self._served = served
+    def __init__(self, ledger: Ledger, events: Events, dialect: Dialect) -> None:
+        self._dialect = dialect
         self._ledger = ledger
         self._events = events
         self._news = asyncio.Event()
@@ -26,7 +27,7 @@ class Hooks:
 
     async def before(self, node: Node) -> None:
         copy = node.recorded.copy if node.recorded and node.recorded.copy.ready else None
-        if copy and "pre-update" in node.hooks and node.stack.tree.options.found_there(copy):
+        if copy and "pre-update" in node.hooks and node.stack.tree.options.scope.predates_request(copy):
             await self._pause("pre-update", copy)
         if node.is_new and "pre-create" in node.hooks:
             await self._pause("pre-create", copy or node)
@@ -40,11 +41,11 @@ class Hooks:
                     await self._pause(hook, copy)
 
     async def before_delete(self, copy: Copy) -> None:
-        if "pre-delete" in copy.hooks and copy.ready and self._served:
+        if "pre-delete" in copy.hooks and copy.ready and self._dialect.clears_hooks:
             await self._pause("pre-delete", copy)
 
     async def after_delete(self, copy: Copy) -> None:
-        if "post-delete" in copy.hooks and copy.ready and self._served:
+        if "post-delete" in copy.hooks and copy.ready and self._dialect.clears_hooks:
             await self._pause("post-delete", replace(copy, verb=Verb.DELETE, error=""))
 
     def hear(self, hooks: Iterable[Hook]) -> None:
@@ -66,8 +67,7 @@ class Hooks:
         stack = subject.stack if isinstance(subject, Copy) else str(subject.stack.recorded_id)
         key = hook_key(stack, subject.path.rpartition("/")[2], hook)
         if key not in self._ledger.hooks and not self._abandoned:
-            reason = f"{hook.partition('-')[2].upper()} paused until Hook {hook} is cleared"  # Clients match on it.
-            self._ledger.put(Hook(key, self._events.at_rest(subject, reason)))
+            self._ledger.put(Hook(key, self._events.at_rest(subject, self._dialect.paused(hook))))
         while not self._abandoned and not self._ledger.hooks[key].cleared:
             await self._news.wait()
         if self._abandoned:

@@ -105,7 +105,7 @@ class NestedStatus:
         ledger, causes = self._ledger, first_failures(failures)
         going_on = [it for it in ledger.outlines.values() if ledger.stack(it.key).progress is Progress.IN_PROGRESS]
         for outline in sorted(going_on, key=lambda outline: -len(outline.path)):
-            if options and options.leaves_for_later(outline.path):
+            if options and options.scope.leaves_for_later(outline.path):
                 continue
             stack, cause = ledger.stack(outline.key), causes.get(outline.path)
             if outline.key not in self._left_alone:

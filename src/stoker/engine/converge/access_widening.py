@@ -6,6 +6,7 @@ from typing import Any
 
 from stoker.engine.converge.tree import Node, Stack
 from stoker.engine.converge.value_sources import Keys, Written, passed_down, written_properties
+from stoker.engine.state.options import Adopt
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
 from stoker.model.values import Value, identical, is_known, reveal
@@ -70,7 +71,7 @@ def _is_accident(node: Node, gap: Gap) -> bool:
 def _is_so_already(node: Node, gap: Gap) -> bool:
     assert node.wanted
     options = node.stack.tree.options
-    if options.adopting is not None or (gap.cause is Cause.IGNORED and options.resizing):
+    if isinstance(options.mode, Adopt) or (gap.cause is Cause.IGNORED and options.scope.resizing):
         return True
     copy = node.recorded.copy if node.recorded else _predecessor(node) if options.healing else None
     if copy is None or not copy.id:

@@ -21,19 +21,18 @@ _NEW_EXTERNAL_ID = "Let go of the object with `stoker release`, which leaves it 
 
 async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> list[Problem]:
     """Fills in the node's decision, and returns what stands in its way."""
-    best = await _best(node, kind, wanted, names)
+    tree, best = node.stack.tree, await _best(node, kind, wanted, names)
     while best and best[0].reuses and _is_going(node, best[1].copy):  # Another step needed its claim meanwhile.
         best = await _best(node, kind, wanted, names)
     if best and best[0].reuses:
         decision, node.recorded, resolved = best
         node.key = node.recorded.copy.key
-        node.stack.tree.chosen.add(node.key)
+        tree.chosen.add(node.key)
     else:
         decision, node.recorded = best[:2] if best else (NEW, None)
         resolved = await names.resolve(node, kind, wanted, None)
     node.wanted, node.lookups, node.decision = resolved.wanted, resolved.lookups, decision
-    # A server's callers expect that update to be accepted, and to fail.
-    deferred = ("external_id",) if node.stack.tree.options.served and node.stack.tree.planning else ()
+    deferred = ("external_id",) if tree.planning and not tree.world.dialect.refuses_forbidden_updates else ()
     return resolved.problems + [_refusal(node, name) for name in decision.refused if name not in deferred]
 
 
@@ -45,7 +44,7 @@ async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLooku
         unplaced(node.stack.path), name
     )
     if len(copies) > 1:
-        before = tree.options.restoring or ()
+        before = tree.options.restoring
         copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))
     candidates = []
     for copy in copies:
@@ -78,11 +77,11 @@ async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
     trusted = copy.current and node.stack.in_use and not options.observing
     seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
     # A rollback returns to what was there, marked or not.
-    mark = None if options.restoring and copy.key in options.restoring else ledger.marks.get(copy.key)
+    mark = None if copy.key in options.restoring else ledger.marks.get(copy.key)
     recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen)
     resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
-    is_asked_for = options.covers(copy.path) and options.found_there(copy)
-    unprompted = is_asked_for and not (options.healing or options.rolling_back)
+    is_asked_for = options.scope.covers(copy.path) and options.scope.predates_request(copy)
+    unprompted = is_asked_for and not options.only_repairs
     decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
     if decision.refused and options.rolling_back:  # A volume that has grown must not stop the rest from going back.
         kept = {name: value for name, value in copy.properties.items() if name in decision.refused}

@@ -33,7 +33,7 @@ class NameLookup:
     def __init__(self, tree: Tree, course: Course) -> None:
         self._tree = tree
         self._course = course
-        self._restored = {it["path"]: it["names"] for it in (tree.options.restoring or {}).values()}
+        self._restored = {it["path"]: it["names"] for it in tree.options.restoring.values()}
         self.missed: set[Lookup] = set()
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:

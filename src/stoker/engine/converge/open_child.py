@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from stoker.engine.converge.tree import Tree
 from stoker.engine.converge.wanted import Wanted
+from stoker.model.errors import Problem
 from stoker.model.values import Unknown, Value, conceal, reveal
 from stoker.resources.base import METADATA, Properties
 from stoker.resources.holder import Peer
@@ -15,9 +16,8 @@ class Around(Struct, frozen=True):
     tree: Tree
     bundle: Bundle
 
-    @property
-    def served(self) -> bool:
-        return self.tree.options.served
+    def reworded(self, problem: Problem) -> Problem:
+        return self.tree.world.dialect.reworded(problem)
 
     def region(self) -> str | Unknown:
         return Unknown("", "the region") if self.tree.options.offline else self.tree.account()[1]

@@ -27,8 +27,8 @@ async def outputs_of(stack: Stack) -> Outputs:
             value = await stack.tree.fetching(partial(stack.output, name))
             outputs.values[name] = known_part(value) if stack.tree.options.is_partial else value
         except InputError as error:
-            served, problems = stack.tree.options.served, stack.tree.secrets.discreet(error.problems)
-            outputs.errors[name] = "; ".join(it.in_heat if served and it.in_heat else str(it) for it in problems)
+            problems = stack.tree.secrets.discreet(error.problems)
+            outputs.errors[name] = "; ".join(map(stack.tree.world.dialect.output_error, problems))
         except NotFound:
             outputs.errors[name] = "it reads an object that no longer exists"
     return outputs

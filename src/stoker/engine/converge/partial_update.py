@@ -22,7 +22,9 @@ from stoker.model.values import conceal, identical, is_known
 def still_following(tree: Tree) -> tuple[str, ...]:
     """After an apply that is complete: the followers of other updates, which it did not reach."""
     moved = {path for path, node in tree.nodes.items() if not node.frozen}
-    return tuple(path for path in tree.ledger.root.followers if path not in moved and not tree.options.covers(path))
+    return tuple(
+        path for path in tree.ledger.root.followers if path not in moved and not tree.options.scope.covers(path)
+    )
 
 
 def _is_in_a_new_stack(node: Node) -> bool:
@@ -37,12 +39,12 @@ class PartialUpdate:
         self._options = options = tree.options
         self._names = names
         self._above: defaultdict[str, set[str]] = defaultdict(set)
-        for holder in options.focus:
-            for path in set(lineage(holder)) - options.dropping:
+        for holder in options.scope.focus:
+            for path in set(lineage(holder)) - options.scope.dropping:
                 self._above[path].add(holder)
         self._begun = frozenset(tree.ledger.root.followers)
-        self._troubled = unhealthy_keys(tree.ledger) if options.resizing else set()
-        if options.only_size:
+        self._troubled = unhealthy_keys(tree.ledger) if options.scope.resizing else set()
+        if options.scope.only_size:
             self._troubled = {key for key in self._troubled if not tree.ledger.copies[key].ready}
         self._left_alone: set[str] = set()
         self._unmade: set[str] = set()
@@ -54,7 +56,7 @@ class PartialUpdate:
 
     async def admits(self, node: Node) -> bool:
         """Whether the resource is converged as in any update. If not, it is frozen as it is recorded."""
-        if node.path in self._options.dropping:
+        if node.path in self._options.scope.dropping:
             return False
         is_spared = node.path in self._options.spared and not _is_in_a_new_stack(node)
         if is_spared or (self._unmade and not self._unmade.isdisjoint(node.needs)):
@@ -104,7 +106,7 @@ class PartialUpdate:
 
     def _bystander(self, node: Node) -> Copy | None:
         """A healthy member of a group that is only resized, unless it has an update of its own."""
-        if node.stack.path not in self._options.resizing or self.leads_through(node.path):
+        if node.stack.path not in self._options.scope.resizing or self.leads_through(node.path):
             return None
         copies = self._tree.ledger.copies_of(node.stack.recorded_id, node.definition.name)
         return copies[0] if len(copies) == 1 and copies[0].key not in self._troubled else None
@@ -113,11 +115,13 @@ class PartialUpdate:
         if self._left_alone and not self._left_alone.isdisjoint(lineage(path)):
             return False
         options, followers = self._options, self._tree.leaders
-        return options.covers(path) or path in options.dropping or any(it in followers for it in lineage(path))
+        return (
+            options.scope.covers(path) or path in options.scope.dropping or any(it in followers for it in lineage(path))
+        )
 
     def _leaders(self, node: Node) -> set[str]:
         """The stacks in focus that it reads, directly or through other followers."""
-        if self._options.leaves_for_later(node.path):
+        if self._options.scope.leaves_for_later(node.path):
             return set()
         sources = self._above, self._tree.leaders
         return {leader for path in node.declared_needs for source in sources for leader in source.get(path, ())}
@@ -142,7 +146,7 @@ class PartialUpdate:
             marked = dict(wanted.marked) if identical(wanted.properties, copy.properties) else marked
         external_id = copy.id if copy.external else None
         node.wanted = Wanted(marked, copy.properties, copy.secrets, copy.metadata, copy.policy, external_id=external_id)
-        if node.definition.update_policy and node.path in self._options.focus:  # It is not on record.
+        if node.definition.update_policy and node.path in self._options.scope.focus:  # It is not on record.
             node.wanted = replace(node.wanted, update_policy=(await self._evaluate(node)).update_policy)
         node.decision, node.key, node.done, node.frozen = KEEP, copy.key, True, True
         self._tree.chosen.add(copy.key)

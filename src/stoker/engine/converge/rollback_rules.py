@@ -49,7 +49,7 @@ def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:
         is_precious = (copy.ready and holds_data(copy)) or (copy.id and ledger.root.protection_of(copy.path))
         return bool(is_precious) and not is_own(options, copy) and not _is_given_up(ledger, options, copy)
     # A heal or a resize goes by the stored template, but is not the update that a rollback has left this for.
-    if copy.spared is Spared.NO or not (options.healing or options.resizing):
+    if copy.spared is Spared.NO or not options.is_maintenance:
         return False
     finding = ledger.findings.get(copy.key)
     needs_healing = finding and finding.finding is Health.BROKEN and is_replaced_if_broken(copy)

@@ -22,8 +22,8 @@ class StrayMasks:
         problems: list[Problem] = []
         warnings: list[Problem] = []
         options = self._tree.options
-        is_updated = stack.path in options.focus or (stack.holder is not None and not stack.holder.frozen)
-        if not is_updated or (options.served and options.validating):
+        is_updated = stack.path in options.scope.focus or (stack.holder is not None and not stack.holder.frozen)
+        if not is_updated or (options.validating and self._tree.world.dialect.lenient):
             return problems, warnings
         for name, parameter in stack.template.parameters.items():
             if not (parameter.hidden and contains_mask(stack.parameters[name])):
@@ -44,9 +44,9 @@ class StrayMasks:
 
     def _is_in_use(self, stack: Stack, name: str, value: Value) -> bool:
         options = self._tree.options
-        if options.healing or options.rolling_back or options.adopting is not None:
+        if options.input_is_in_use:
             return True
-        if options.resizing and name not in stack.previous_parameters:  # A new member is like the others.
+        if options.scope.resizing and name not in stack.previous_parameters:  # A new member is like the others.
             return name in self._recorded_with_mask
         return not _has_new_mask(value, stack.previous_parameters.get(name))
 

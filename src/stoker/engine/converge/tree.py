@@ -345,13 +345,13 @@ class Stack:
             # Heat does not vet what an output asks of a holder or a deployment. Templates rely on that for groups and
             # deployments, and clients for all.
             kind = self.nodes[name].kind
-            is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.options.served)
+            is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.world.dialect.lenient)
             fault = InputError if is_let_through or (kind and kind.deploys) else BadReference
             function = self.template.language.spelt("get_attr")
             raise fault(Problem(f"{function}: {name} {bad.message}", location, bad.hint)) from None
         except InputError as error:
-            way = f"Error in {name} output {''.join(path[:1])}: "
-            raise type(error)(*(it.within(way) for it in error.problems)) from None
+            in_output, output = self.tree.world.dialect.in_output, "".join(path[:1])
+            raise type(error)(*(in_output(it, name, output) for it in error.problems)) from None
 
     def output(self, name: str) -> Value:
         def evaluate() -> Value:

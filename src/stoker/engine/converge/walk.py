@@ -24,6 +24,7 @@ from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.engine.state.awaiting_batch import as_settled
+from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.group_members import members, unhealthy_keys
 from stoker.engine.state.ledger import TEMPLATE_RESOURCE
 from stoker.model.errors import InputError, Location, Problem
@@ -33,12 +34,10 @@ from stoker.model.values import Unknown, Value, identical, is_known, reveal
 from stoker.resources.base import ResourceType
 from stoker.resources.holder import Child, HolderType, Opening, Rolling
 from stoker.resources.registry import find_type, is_type
-from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind, facade_misfits
+from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind
 
 Locate = Callable[[str], Location | None]
 """Where a parameter is given its value."""
-
-_IMMUTABLE_IN_HEAT = "The following parameters are immutable and may not be updated: {}"
 
 
 class Actor(Protocol):
@@ -74,6 +73,7 @@ class Converge:
         """A plan has no `rolls`: it takes all members at once, and finds the batches afterwards."""
         self._tree = tree
         self._course = course
+        self._dialect = tree.world.dialect
         self._walk = walk
         self._names = names
         self._actor = actor
@@ -148,7 +148,7 @@ class Converge:
         options, declared, given = self._tree.options, child.template.parameters, child.parameters
         if holder and holder.wanted and holder.wanted.opaque:
             given = dict.fromkeys(declared, Unknown(""))
-        elif holder and holder.stack.holder and options.served and options.validating:
+        elif holder and holder.stack.holder and options.validating and self._dialect.lenient:
             # Heat's validate lets an unknown property pass below the top template, and its create does not.
             given = {name: value for name, value in given.items() if name in declared}
         values, report = bind(
@@ -161,7 +161,7 @@ class Converge:
         )
         previous = recorded_parameters(self._tree.ledger, holder)
         self._actor.warn(report.warnings)
-        self._actor.refuse(report.problems + _changed_immutables(child.template, values, previous, options.served))
+        self._actor.refuse(report.problems + _changed_immutables(child.template, values, previous, self._dialect))
         return values
 
     def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:
@@ -208,8 +208,8 @@ class Converge:
         node.kind = TEMPLATE_RESOURCE if name is None else find_type(name)
         if node.kind is None:
             raise InputError(unknown_type(node, str(name)))
-        if self._tree.options.served and (provider := node.implementation.template):
-            self._actor.refuse(facade_misfits(stack.bundle, registry, definition.type, provider))
+        if provider := node.implementation.template:
+            self._actor.refuse(self._dialect.provider_problems(stack.bundle, registry, definition.type, provider))
 
     async def _visit(self, node: Node) -> None:
         if node.kind is None:
@@ -247,7 +247,7 @@ class Converge:
         if found.warnings or found.unsupported or found.problems:
             self._actor.warn(found.warnings)
             (self._actor.warn if self._tree.options.validating else self._actor.refuse)(found.unsupported)
-            self._actor.refuse([it.within(f"{_way_in_heat(node)}: : ") for it in found.problems])
+            self._actor.refuse([self._dialect.in_resource(it, _nesting(node)) for it in found.problems])
         elif node.definition.is_constant:
             self._course.constants[node.definition, kind] = found.wanted
         return found.wanted
@@ -275,7 +275,7 @@ class Converge:
         if child.minutes > 0 and not (self._tree.planning or self._tree.options.rolling_back):
             self._deadlines.start(node.path, child.minutes)
         self._actor.warn(child.warnings)
-        rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.focus else None
+        rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None
         if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
             bundle, child, registry = edited(edit, bundle, child, registry, of_group=bool(kind.member))
         passed = position.at("properties", *kind.parameters)
@@ -296,7 +296,7 @@ class Converge:
     def _child_data(self, node: Node, kind: HolderType, wanted: Wanted) -> Mapping[str, Value]:
         if node.copy:
             return dict(node.copy.data.get("child", {}))
-        adopted = (self._tree.options.adopting or {}).get(node.path)
+        adopted = self._tree.options.adopted(node.path)
         return kind.adopt_members(wanted.properties, adopted.get("members", ())) if adopted else {}
 
     def _untangle(self) -> bool:
@@ -334,20 +334,16 @@ def _path(key: Key) -> str:
     return str(key[0] if isinstance(key, tuple) else key)
 
 
-def _way_in_heat(node: Node) -> str:
-    step, holder = f"resources.{node.definition.name}", node.stack.holder
-    if holder is None:
-        return step
-    file = "nested_stack" if node.group else node.stack.template.file
-    return f"{_way_in_heat(holder)}<{file}>.{step}"
+def _nesting(node: Node) -> list[tuple[str, str]]:
+    above = _nesting(node.stack.holder) if node.stack.holder else []
+    return [*above, ("" if node.group else node.stack.template.file, node.definition.name)]
 
 
 def _changed_immutables(
-    template: Template, values: Mapping[str, Value], previous: Mapping[str, Value], served: bool
+    template: Template, values: Mapping[str, Value], previous: Mapping[str, Value], dialect: Dialect
 ) -> list[Problem]:
-    message = _IMMUTABLE_IN_HEAT if served else "parameter {} is immutable"
     return [
-        Problem(message.format(name), parameter.position.location, "Give it the value that it has now.")
+        Problem(dialect.immutable(name), parameter.position.location, "Give it the value that it has now.")
         for name, parameter in template.parameters.items()
         if parameter.immutable and name in previous and is_known(values[name])
         if not identical(reveal(values[name]), previous[name])

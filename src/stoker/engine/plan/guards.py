@@ -7,7 +7,7 @@ from stoker.engine.converge.plan_data import Course
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, is_holder
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Options, Update
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
@@ -28,7 +28,8 @@ def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
 def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
     if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
-    undone = _undone_moves(ledger.root, course) if options.stored_template and ledger.root.rearranged else ()
+    stored_template = isinstance(options.mode, Update) and options.mode.stored_template
+    undone = _undone_moves(ledger.root, course) if stored_template and ledger.root.rearranged else ()
     return [*islice(undone, 1), *_harm(ledger, course, options), *_excess(ledger, course, options.max_disruption)]
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from stoker.cloud import KEYPAIRS, CloudError
 from stoker.engine.converge.decide import assume_unchanged
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.state.options import Adopt
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed
 from stoker.model.values import Value
@@ -19,7 +20,7 @@ _LOOKUP = "nova.keypair"
 
 
 async def unusable_key_pairs(tree: Tree) -> list[Problem]:
-    if tree.options.adopting is not None:  # Nothing is made.
+    if isinstance(tree.options.mode, Adopt):  # Nothing is made.
         return []
     users: defaultdict[str, list[Node]] = defaultdict(list)
     pairs: dict[str, Node] = {}

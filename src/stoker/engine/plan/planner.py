@@ -26,7 +26,7 @@ from stoker.engine.plan.script_encoding import ScriptEncoding
 from stoker.engine.plan.unquoted_values import UnquotedValues
 from stoker.engine.state.ledger import Ledger, holds_data, kind_of
 from stoker.engine.state.observe import UNSEEN, observe
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Options, Scope
 from stoker.engine.state.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem
@@ -42,7 +42,7 @@ async def plan(world: World, ledger: Ledger, bundle: Bundle | None, options: Opt
 
 async def as_recorded(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     """The tree with every resource frozen, for its values. What has not been made is unknown."""
-    planner = _Planner(world, ledger, bundle, Options(served=True, focus={}), None, Course())
+    planner = _Planner(world, ledger, bundle, Options(scope=Scope(focus={})), None, Course())
     await planner.walk()
     return planner.tree
 
@@ -102,7 +102,7 @@ class _Planner:
         self._reasons = Reasons(bundle.input if bundle else None, settled, unfinished=unfinished)
         self._problems: list[Problem] = []
         self._outputs: dict[str, Value] = {}
-        self._misreads = UnquotedValues(bundle) if bundle and options.focus else None
+        self._misreads = UnquotedValues(bundle) if bundle and options.scope.focus else None
         self._scripts = ScriptEncoding(self.tree)
 
     async def walk(self) -> None:
@@ -134,7 +134,7 @@ class _Planner:
         self.vet_input()
         if not tree.options.validating:
             self._check_reach()
-            course.abandoning = tree.options.abandoning
+            course.abandoning = tree.options.scope.abandoning
             course.doomed = tree.ledger.copies.keys() - tree.chosen
             succession = ReplacementOrder(tree, course)
             self.refuse(await succession.arrange())
@@ -153,7 +153,7 @@ class _Planner:
             self.warn(moves)
             course.needs_cloud = self._needs_cloud()
             note_callbacks(tree, course)
-            if tree.options.served and tree.world.public_url is None:
+            if tree.world.dialect.plans_with_public_url and tree.world.public_url is None:
                 without_address(course)
             if all(it.action is Action.KEEP for it in course.changes.values()):
                 self._note_outputs()
@@ -190,7 +190,7 @@ class _Planner:
         self._note_settings(node)
 
     async def open(self, stack: Stack) -> None:
-        if not self.tree.options.focus:  # Only its values are wanted.
+        if not self.tree.options.scope.focus:  # Only its values are wanted.
             return
         if stack.holder:
             self._reasons.explain(stack.holder)
@@ -256,22 +256,22 @@ class _Planner:
             self.warn([Problem(message, node.definition.position.location)])
 
     def _note_settings(self, node: Node) -> None:
-        served, where = self.tree.options.served, node.definition.position
-        if node.hooks and not served:
+        dialect, where = self.tree.world.dialect, node.definition.position
+        if node.hooks and not dialect.clears_hooks:
             hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
             self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
-        if served and node.recorded and node.decision and "external_id" in node.decision.refused:
+        if node.recorded and node.decision and "external_id" in node.decision.refused:
             self.course.forbidden[node.recorded.copy.key] = "external_id"
         if (action := node.forbidden) and node.recorded and node.decision and node.decision.certain:
             self.course.forbidden[node.recorded.copy.key] = action
-            if not served:  # A server's callers expect the update to be accepted, and to fail.
+            if dialect.refuses_forbidden_updates:
                 hint = "Undo the change, or take that out of its restricted_actions."
                 self.refuse([Problem(f"{node.path}: {action} is restricted", where.location, hint)])
 
     def _check_reach(self) -> None:
         options = self.tree.options
-        for path in options.focus.keys() - self.tree.stacks.keys() - options.dropping - {""}:
-            if not options.covers(path):  # An update from above is free to remove it.
+        for path in options.scope.focus.keys() - self.tree.stacks.keys() - options.scope.dropping - {""}:
+            if not options.scope.covers(path):  # An update from above is free to remove it.
                 hint = "Update the root stack, which an unfinished update has left between two templates."
                 self.refuse([Problem(f"{path} is not part of the root stack's template any more", hint=hint)])
 

@@ -15,6 +15,7 @@ from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.ledger import kind_of
+from stoker.engine.state.options import Adopt, Rollback
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import join, lineage, parent
@@ -34,7 +35,7 @@ class _Use(Struct, frozen=True):
 
 async def hold_to_quotas(tree: Tree, course: Course) -> None:
     """Notes the shortfalls in the course, and warns of a quota that cannot be read."""
-    if tree.options.rolling_back or tree.options.adopting is not None or not (taken := await _taken(tree)):
+    if isinstance(tree.options.mode, Rollback | Adopt) or not (taken := await _taken(tree)):
         return
     freed = await _freed(tree, course)
     peaks = {name: _peak(course, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
@@ -47,7 +48,7 @@ async def hold_to_quotas(tree: Tree, course: Course) -> None:
     excess = {
         name: peak - rooms[name].free for name, peak in peaks.items() if name in rooms and peak > rooms[name].free
     }
-    can_reorder = tree.options.is_whole and not tree.options.served
+    can_reorder = tree.options.scope.is_whole and tree.world.dialect.can_delete_first
     hint = _advice(excess, freed if can_reorder else [])
     for name in excess:
         room, title = rooms[name], service_of(SERVICE_OF[name]).title

@@ -41,7 +41,7 @@ class ScriptEncoding:
             return []
         if not (node.kind and node.wanted) or isinstance(node.kind, HolderType):
             return []
-        if options.healing or options.rolling_back or options.resizing or options.adopting is not None:
+        if options.input_is_in_use or options.is_maintenance:
             return []
         return [
             self._problem(node, keys, file)

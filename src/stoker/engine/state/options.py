@@ -1,8 +1,8 @@
-"""How an operation differs from a plain update."""
+"""What an operation is asked to do: its mode, the part of the tree that it covers, and its settings."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec import Struct, field
 
@@ -11,72 +11,146 @@ from stoker.model.paths import is_within, lineage, parent
 from stoker.model.records import Copy, Input
 
 
-class Options(Struct, frozen=True):
-    delete_first: frozenset[str] = frozenset()
-    refresh_names: bool = False
-    healing: bool = False
-    max_disruption: Disruption = Disruption.DATA_LOSS
-    validating: bool = False
-    """Nothing will be applied, so what is valid but unsupported is only a warning."""
-    offline: bool = False
-    restoring: Mapping[str, Mapping[str, Any]] | None = None
-    """In a rollback, the copies that were current before the update, as its baseline has them."""
-    began: int | None = None
-    """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
+class Update(Struct, frozen=True):
+    """Brings the tree to its input. A create and a destroy are updates too."""
+
     stored_template: bool = False
     """The user has given no template, so the plan must not undo a move, an adoption or a release."""
-    served: bool = False
-    """A server runs it, for clients that expect Heat's ways and can clear a hook."""
-    unprivileged: bool = False
-    """The server's caller lacks the role that Heat's policy asks for some types."""
-    focus: Mapping[str, float] = field(default_factory=lambda: {"": math.inf})
-    """The stacks that are to be updated, by their holders' paths, and when that was asked for."""
-    dropping: frozenset[str] = frozenset()
-    """Those of them that are to be deleted."""
-    resizing: frozenset[str] = frozenset()
-    """Those of them that are groups, whose healthy members are to be left as they are."""
-    only_size: bool = False
-    """So are their other members, once they are made."""
-    spared: frozenset[str] = frozenset()
-    """The resources that a heal leaves as they are, with their contents."""
-    observing: bool = False
-    """Every object is looked at, as if it were in doubt."""
-    adopting: Mapping[str, Mapping[str, Any]] | None = None
-    """By path: what there is already, to be taken over in place of a create."""
-    importing: bool = False
-    """That is Heat's live stack, whose ids and addresses stay in use."""
-    abandoning: frozenset[str] = frozenset()
-    """The stacks whose records go, and whose objects stay."""
-    settled: Input | None = None
-    """The root's, if any member waits for its turn in a roll."""
-    put_off: frozenset[str] = frozenset()
-    """The stacks above the focus whose own update goes on after this one."""
 
-    @property
-    def rolling_back(self) -> bool:
-        return self.restoring is not None
+
+class Heal(Struct, frozen=True):
+    """Repairs what is broken, missing or marked, using the stored input."""
+
+    spared: frozenset[str] = frozenset()
+    """The paths to leave as they are, with their contents."""
+
+
+class Rollback(Struct, frozen=True):
+    """Undoes a failed operation."""
+
+    restoring: Mapping[str, Mapping[str, Any]]
+    """The copies that were current before that operation, as its `Baseline` has them."""
+
+
+class Adopt(Struct, frozen=True):
+    """Takes over existing objects instead of creating them."""
+
+    objects: Mapping[str, Mapping[str, Any]]
+    """By path: an object's `id` and `notes`, or a group's `members`."""
+    from_heat: bool = False
+    """They belong to a live stack in Heat, whose ids and addresses stay in use."""
+
+
+class Validate(Struct, frozen=True):
+    """Only checks the input. Nothing will be applied, so what is valid but unsupported is only a warning."""
+
+    offline: bool = False
+
+
+Mode: TypeAlias = Update | Heal | Rollback | Adopt | Validate
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    """Which stacks an operation works on, by their holders' paths. The root's path is empty."""
+
+    focus: Mapping[str, float] = field(default_factory=lambda: {"": math.inf})
+    """The stacks to update, each with the time at which that was requested."""
+    dropping: frozenset[str] = frozenset()
+    """The stacks in focus that are to be deleted."""
+    abandoning: frozenset[str] = frozenset()
+    """The stacks whose records are deleted while their objects stay in the cloud."""
+    resizing: frozenset[str] = frozenset()
+    """The groups in focus that only change their size. Their healthy members are left alone."""
+    only_size: bool = False
+    """When resizing, leave marked and broken members alone too."""
+    put_off: frozenset[str] = frozenset()
+    """The stacks whose own update is outstanding, and continues after this one."""
 
     @property
     def is_whole(self) -> bool:
         return "" in self.focus
 
-    @property
-    def is_partial(self) -> bool:
-        """Whether some resources are frozen, and so may never have been made."""
-        return not self.is_whole or bool(self.spared)
-
-    def deletes_first(self, path: str) -> bool:
-        return bool(self.delete_first) and not self.delete_first.isdisjoint(lineage(path))
-
     def covers(self, path: str) -> bool:
+        """Whether the resource is in a stack in focus, at any depth."""
         return self.is_whole or any(holder in self.focus for holder in lineage(parent(path)))
 
     def leaves_for_later(self, path: str) -> bool:
         return any(is_within(path, it) for it in self.put_off) and not self.covers(path)
 
-    def found_there(self, copy: Copy) -> bool:
-        """Whether the copy is older than the request. If not, it is the work of an earlier go at the same."""
+    def predates_request(self, copy: Copy) -> bool:
+        """If not, an earlier try of the same request has made the copy."""
         if len(self.focus) == 1:
             return copy.created < min(self.focus.values())
         asked = (self.focus[holder] for holder in ("", *lineage(parent(copy.path))) if holder in self.focus)
         return copy.created < max(asked, default=min(self.focus.values()))
+
+
+class Options(Struct, frozen=True):
+    mode: Mode = Update()
+    scope: Scope = Scope()
+    delete_first: frozenset[str] = frozenset()
+    refresh_names: bool = False
+    max_disruption: Disruption = Disruption.DATA_LOSS
+    observing: bool = False
+    """Ask the cloud about every object, not only those in doubt."""
+    unprivileged: bool = False
+    """The caller lacks the admin role, which some types need."""
+    began: int | None = None
+    """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
+    settled: Input | None = None
+    """The last input that the root reached. Reasons compare against it, and members that await their batch use it."""
+
+    @property
+    def healing(self) -> bool:
+        return isinstance(self.mode, Heal)
+
+    @property
+    def rolling_back(self) -> bool:
+        return isinstance(self.mode, Rollback)
+
+    @property
+    def validating(self) -> bool:
+        return isinstance(self.mode, Validate)
+
+    @property
+    def offline(self) -> bool:
+        return isinstance(self.mode, Validate) and self.mode.offline
+
+    @property
+    def importing(self) -> bool:
+        return isinstance(self.mode, Adopt) and self.mode.from_heat
+
+    @property
+    def restoring(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.mode.restoring if isinstance(self.mode, Rollback) else {}
+
+    @property
+    def spared(self) -> frozenset[str]:
+        return self.mode.spared if isinstance(self.mode, Heal) else frozenset()
+
+    @property
+    def only_repairs(self) -> bool:
+        """Whether it returns to an earlier state, and so skips what a type asks for on every update."""
+        return isinstance(self.mode, Heal | Rollback)
+
+    @property
+    def input_is_in_use(self) -> bool:
+        """Whether the objects were made from this input already, so that refusing a flaw in it would help nobody."""
+        return isinstance(self.mode, Heal | Rollback | Adopt)
+
+    @property
+    def is_maintenance(self) -> bool:
+        """Whether it is a heal or a resize. Those use the stored template, but nobody has asked to apply that."""
+        return self.healing or bool(self.scope.resizing)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some resources are frozen, and so may never have been made."""
+        return not self.scope.is_whole or bool(self.spared)
+
+    def adopted(self, path: str) -> Mapping[str, Any]:
+        """What exists already for the resource at this path. Empty if nothing does."""
+        return self.mode.objects.get(path, {}) if isinstance(self.mode, Adopt) else {}
+
+    def deletes_first(self, path: str) -> bool:
+        return bool(self.delete_first) and not self.delete_first.isdisjoint(lineage(path))

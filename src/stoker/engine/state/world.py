@@ -6,6 +6,7 @@ from random import Random
 from msgspec import Struct
 
 from stoker.cloud import Cloud
+from stoker.engine.state.dialect import Dialect
 from stoker.model.clock import Clock
 from stoker.model.guests import Config
 from stoker.model.lazy import lazy
@@ -27,6 +28,7 @@ class World(Struct, frozen=True, dict=True):
     """Of the operation."""
     protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy]]] = lambda _: ()
     """The protected objects of the state's other stacks."""
+    dialect: Dialect = Dialect()
 
     @lazy
     def budget(self) -> Budget:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.values import Value, is_secret, reveal
 from stoker.resources.base import Properties
@@ -85,9 +87,9 @@ class Stack(_GivenTemplate):
         if asked and isinstance(asked, str) and isinstance(own := opening.around.region(), str) and asked != own:
             here = own or "which the cloud's settings do not name"
             hint = f"A tree of stacks lies in one region ({here}). Apply that template as a stack of its own."
-            if opening.around.served and not is_secret(opening.properties["context"]):
-                raise InputError(Problem(_NO_REGION_IN_HEAT.format(asked), hint=hint))
-            raise InputError(opening.problem("context", f"a stack in the region '{asked}' is not supported", hint))
+            problem = opening.problem("context", f"a stack in the region '{asked}' is not supported", hint)
+            in_heat = "" if is_secret(opening.properties["context"]) else _NO_REGION_IN_HEAT.format(asked)
+            raise InputError(opening.around.reworded(replace(problem, in_heat=in_heat)))
         return super().child(opening)
 
     def template(self, opening: Opening, source: str) -> Template:
@@ -96,8 +98,10 @@ class Stack(_GivenTemplate):
             raise InputError(opening.problem("template", message, "Pass the secret in 'parameters'."))
         template = opening.around.bundle.parse(_file_of(opening, source), source)
         stray = next(filter(None, (_STRAY_SECTION.fullmatch(it.message) for it in template.problems)), None)
-        if stray and opening.around.served:
-            raise InputError(Problem(_STRAY_IN_HEAT.format(opening.around.region(), stray[1])))
+        if stray:
+            problem = Problem(stray[0], in_heat=_STRAY_IN_HEAT.format(opening.around.region(), stray[1]))
+            if (reworded := opening.around.reworded(problem)) != problem:
+                raise InputError(reworded)
         if template.problems:
             raise InputError(*template.problems)
         return template

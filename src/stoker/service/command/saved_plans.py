@@ -46,12 +46,14 @@ class Saved(Redacted, frozen=True, kw_only=True):
     format: int = 1
 
     def options(self, max_disruption: Disruption) -> Options:
-        return Options(frozenset(self.delete_first), self.refresh_names, max_disruption=max_disruption)
+        return Options(
+            delete_first=frozenset(self.delete_first), refresh_names=self.refresh_names, max_disruption=max_disruption
+        )
 
 
 def save(store: Store, plan: Plan, file: Path) -> None:
     planned = plan._planned
-    if planned.bundle is None or planned.options.healing or not planned.options.is_whole:
+    if planned.bundle is None or planned.options.healing or not planned.options.scope.is_whole:
         raise InputError(Problem("only the plan of an apply can be saved"))
     store.prepare()
     shown = {

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stoker.engine.state.group_members import members
 from stoker.engine.state.ledger import Ledger, kind_of
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Options, Scope
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import relative
 from stoker.model.records import Copy, Verb
@@ -38,7 +38,7 @@ def resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy
 
 
 def focused(holder: Copy, now: float, options: Options) -> Options:
-    return replace(options, focus={holder.path: now}, resizing=frozenset({holder.path}), only_size=True)
+    return replace(options, scope=Scope(focus={holder.path: now}, resizing=frozenset({holder.path}), only_size=True))
 
 
 def _named(ledger: Ledger, holder: Copy, given: Iterable[str]) -> list[str]:

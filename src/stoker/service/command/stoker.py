@@ -18,7 +18,7 @@ from stoker.engine.plan.protections import protected_elsewhere
 from stoker.engine.state import moves
 from stoker.engine.state.events import Events, repeats_a_holder
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Heal, Options, Update, Validate
 from stoker.engine.state.world import World
 from stoker.from_heat import importing
 from stoker.from_heat.reader import read_stack
@@ -103,7 +103,7 @@ class Stoker:
         ledger = Ledger(Root(id="", project=LOCAL, name="", cloud=""))
         with self._confined():
             bundle = Bundle(gather(source, self._limits), self._limits)
-        options = Options(validating=True, offline=offline)
+        options = Options(Validate(offline))
         return tuple(self._run(plan(world, ledger, bundle, options, None)).warnings)
 
     def plan(
@@ -117,8 +117,12 @@ class Stoker:
     ) -> Plan:
         """Plans a create, an update or a resume. A source without a template overlays the stored input."""
         world, ledger, wanted = self._with_input(stack, source or Source())
-        options = Options(self._paths(ledger, delete_first), refresh_names, max_disruption=disruption(max_disruption))
-        options = replace(options, stored_template=source is None or source.template is None)
+        options = Options(
+            Update(stored_template=source is None or source.template is None),
+            delete_first=self._paths(ledger, delete_first),
+            refresh_names=refresh_names,
+            max_disruption=disruption(max_disruption),
+        )
         return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options))
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
@@ -151,7 +155,9 @@ class Stoker:
         world, ledger = self._open(find_stack.find_root(self._store, stack))
         refuse_to_heal_a_wreck(ledger.root)
         marks = [Mark(copy.key) for copy in find_stack.find_copies(ledger, paths)]
-        options = Options(self._paths(ledger, delete_first), healing=True, max_disruption=disruption(max_disruption))
+        options = Options(
+            Heal(), delete_first=self._paths(ledger, delete_first), max_disruption=disruption(max_disruption)
+        )
         findings = self._run(self._runner.check(world, ledger))
         wanted = self._gather(Source(), stored_input(self._store, ledger.root, ledger.root.input))
         return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, marks, findings))

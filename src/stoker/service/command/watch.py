@@ -11,7 +11,7 @@ from stoker.cloud import CloudError
 from stoker.engine.actions.check import look_at
 from stoker.engine.state.events import copy_event, stack_event
 from stoker.engine.state.ledger import Ledger, is_holder, is_replaced_if_broken, kind_of
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Disruption
@@ -210,7 +210,7 @@ class Watcher:
         self, world: World, ledger: Ledger, chosen: Mapping[str, Finding], troubled: Collection[str]
     ) -> Plan:
         root, spared = ledger.root, frozenset(troubled).difference(chosen)
-        options = Options(healing=True, max_disruption=self._watch.max_disruption, spared=spared - {""})
+        options = Options(Heal(spared - {""}), max_disruption=self._watch.max_disruption)
         wanted, settled = (stored_input(self._store, root, it) for it in (root.input, root.settled_input))
         findings = [it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key])]
         # A plan adds to the ledger what it assumes, and one that is refused must not bear on the next.

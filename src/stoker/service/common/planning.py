@@ -69,7 +69,9 @@ async def make_plan(
     for record in assumed:
         ledger.remember(record)
     overwritten = (
-        () if options.healing or not options.is_whole else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
+        ()
+        if options.healing or not options.scope.is_whole
+        else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
     )
     bundle = Bundle(wanted, world.limits) if wanted else None
     course, tree = await survey(world, ledger, bundle, options, settled)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from stoker.cloud import AskPassword, Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
 from stoker.cloud.errors import login_refused
 from stoker.engine.converge.type_availability import is_served
+from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.ledger import Ledger
 from stoker.inputs.expression_pool import ExpressionPool
 from stoker.model.callers import Caller
@@ -62,6 +63,7 @@ class StackServer:
         state: str | Path | None,
         host_settings: ServerSettings,
         *,
+        dialect: Dialect,
         region: str | None = None,
         ask_password: AskPassword | None = None,
         clock: Clock | None = None,
@@ -85,6 +87,7 @@ class StackServer:
             self.limits,
             host_settings.public_url,
             on_outcome,
+            dialect=dialect,
         )
         self._dispatcher = _dispatcher(deps, files.locks, confined, is_sandbox=self.is_sandbox)
         inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)

@@ -10,7 +10,7 @@ from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.planner import survey
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Adopt, Mode, Options, Update, Validate
 from stoker.inputs.hidden_values import hidden_names
 from stoker.inputs.unmasking import Current, unmasked
 from stoker.model.callers import Caller
@@ -37,7 +37,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
     with context.evaluating():
         root = await _new_root(context, caller, name, given)
         wanted, adopting = _compose(context, given)
-        course, tree = await _plan(context, caller, root, wanted, Options(served=True, adopting=adopting))
+        course, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
         authority = await delegated(deps.identity, caller)
         refuse_webhooks(course, root, authority)
@@ -63,7 +63,7 @@ async def preview(context: ServerContext, caller: Caller, name: str, given: Subm
     with context.evaluating():
         root = await _new_root(context, caller, name, given)
         wanted, adopting = _compose(context, given)
-        course, tree = await _plan(context, caller, root, wanted, Options(served=True, adopting=adopting))
+        course, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
     view, bundle = TreeView(tree.ledger), tree.stacks[""].bundle
     detail = detail_of(view.info(Outline(key="", name=name)), bundle, bundle.template, parameters_of(bundle))
     return Preview(detail, tuple(PreviewRows(view, tree, course).resources("")))
@@ -74,8 +74,8 @@ async def validate(context: ServerContext, caller: Caller, given: Submission) ->
     unset = partial(unmasked, current=Current(), limits=context.deps.limits, unset_ok=True)
     root = Root(id="", project=caller.project, name="", cloud="")
     with context.evaluating():
-        options = Options(served=True, validating=True, offline=True)
-        _, tree = await _plan(context, caller, root, context.inputs.compose(given, unmask=unset), options)
+        mode = Validate(offline=True)
+        _, tree = await _plan(context, caller, root, context.inputs.compose(given, unmask=unset), mode)
     stack = tree.stacks[""]
     hidden = hidden_names(stack.bundle.limits, stack.bundle.input)
     return replace(validated(stack, hidden), environment=environment_of(stack.bundle, hidden))
@@ -112,10 +112,8 @@ def _compose(context: ServerContext, given: Submission) -> tuple[Input, dict[str
         return refuse_masks(wanted), objects
 
 
-async def _plan(
-    context: ServerContext, caller: Caller, root: Root, wanted: Input, options: Options
-) -> tuple[Course, Tree]:
-    world, options = context.deps.world(root, caller.token), replace(options, unprivileged=is_unprivileged(caller))
+async def _plan(context: ServerContext, caller: Caller, root: Root, wanted: Input, mode: Mode) -> tuple[Course, Tree]:
+    world, options = context.deps.world(root, caller.token), Options(mode, unprivileged=is_unprivileged(caller))
     with without_false_lines(wanted):
         return await survey(world, Ledger(root), Bundle(wanted, world.limits), options, None)
 

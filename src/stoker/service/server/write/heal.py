@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from stoker.engine.actions.check import look_at
 from stoker.engine.plan.within_plan import Approval, approval_of
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
 from stoker.model.callers import Trust
 from stoker.model.errors import InputError
@@ -63,7 +63,7 @@ async def _plan(target: NamedStack, authority: Trust | str) -> Plan:
     refuse_to_heal_a_wreck(root)
     world = deps.world(root, authority)
     findings = list((await look_at(world, ledger, shown_copies(ledger).values())).values())
-    options = Options(served=True, healing=True, settled=kept_input(deps, ledger))
+    options = Options(Heal(), settled=kept_input(deps, ledger))
     wanted, settled = (stored_input(deps.store, root, it) for it in (root.input, root.settled_input))
     return await make_plan(world, ledger, wanted, settled, options, findings, findings)
 

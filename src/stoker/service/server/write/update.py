@@ -8,7 +8,7 @@ from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.planner import survey
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
+from stoker.engine.state.options import Options, Scope, Update
 from stoker.inputs.unmasking import has_mask, unmasked
 from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
@@ -100,11 +100,10 @@ class _Update:
         grant(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
         whole = wanted if isinstance(wanted, Input) else self._definition.bundle.input
         options = Options(
-            served=True,
+            Update(stored_template=self._given.template is None and not self._given.template_url),
+            Scope(focus={outline.path: place["time"]}),
             unprivileged=is_unprivileged(self._target.caller),
-            focus={outline.path: place["time"]},
             observing=self._given.observe,
-            stored_template=self._given.template is None and not self._given.template_url,
             settled=kept_input(deps, view.ledger),
         )
         with without_false_lines(edit.input if edit else whole):
