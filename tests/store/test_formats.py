@@ -162,3 +162,11 @@ def test_a_move_that_format_1_has_not_applied_yet_still_holds_back_the_stored_te
 
     with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="was moved, adopted or released"):
         stoker.plan("cluster", Source(parameters={"size": 2}))
+
+
+def test_a_damaged_root_does_not_stop_a_migration(old, state):
+    sql(state, "UPDATE roots SET body = substr(body, 2) WHERE name = 'database'")
+
+    with Stoker("sandbox", state) as stoker:
+        assert [it.name for it in stoker.stacks() if it.reason.startswith("damaged")] == ["database"]
+        assert stoker.show("cluster").resources

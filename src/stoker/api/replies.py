@@ -9,7 +9,7 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.model.errors import Cause, InputError
-from stoker.model.refusals import Busy, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
+from stoker.model.refusals import Busy, Damaged, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
 
 _MOST_PROBLEMS = 100
 _LONGEST_QUOTATION = 80
@@ -22,6 +22,7 @@ _KINDS: dict[type[InputError], tuple[HTTPStatus, str]] = {
     NameTaken: (HTTPStatus.CONFLICT, "StackExists"),
     Busy: (HTTPStatus.CONFLICT, "ActionInProgress"),
     NotSupported: (HTTPStatus.BAD_REQUEST, "NotSupported"),
+    Damaged: (HTTPStatus.CONFLICT, "StackDamaged"),
     Unavailable: (HTTPStatus.SERVICE_UNAVAILABLE, "HTTPServiceUnavailable"),
     InputError: (HTTPStatus.BAD_REQUEST, "StackValidationFailed"),
 }

@@ -36,6 +36,9 @@ def purge(run: Invocation, older_than: int, yes: bool) -> None:
     """
     due = run.service.purge(older_than, dry_run=True)
     run.commentary.say(f"To remove: {_text(due)}.")
+    for name in due.damaged:
+        advice = f"Restore a backup, or remove it: {run.command('forget', name)}"
+        run.err.lines([Line(f"warning: the stack {name} is damaged, and is passed over. {advice}", "yellow")])
     confirm(run, "Remove them for good?" if due else None, yes=yes)
     purged = run.service.purge(older_than) if due else due
     run.answer(to_builtins(purged), [Line(f"Removed {_text(purged)}.", "green")] if due else [])

@@ -1,6 +1,7 @@
 """Why a request is turned down, beyond bad input."""
 
 from stoker.model.errors import InputError, Problem
+from stoker.model.records import Root
 
 
 class Refusal(InputError):
@@ -30,6 +31,14 @@ class Busy(Refusal):
 
 class NotSupported(Refusal):
     """Not on this server, or not in the stack's present state."""
+
+
+class Damaged(Refusal):
+    """One of a stack's records cannot be read. `root` is the stack as a list shows it: failed, with the reason."""
+
+    def __init__(self, message: str, hint: str, root: Root) -> None:
+        super().__init__(message, hint)
+        self.root = root
 
 
 class Unavailable(Refusal):

@@ -1,6 +1,7 @@
 """SQL, migrations, encryption and grouped commits."""
 
 from stoker.store.backend import CommitUnanswered, StoreError
+from stoker.store.damage import UnreadableRoot, damaged, intact
 from stoker.store.journal import Draft, Journal
 from stoker.store.purging import Purged, purge
 from stoker.store.store import LOCAL, Projects, Store
@@ -17,5 +18,8 @@ __all__ = [
     "Store",
     "StoreError",
     "Transaction",
+    "UnreadableRoot",
+    "damaged",
+    "intact",
     "purge",
 ]

@@ -73,13 +73,10 @@ class Database:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        name, errors = self.backend.name, self.backend.errors
         try:
             yield
-        except errors as error:
+        except self.backend.errors as error:
             raise self.unusable(error) from error
-        except WrongKey:
-            raise StoreError(f"a record in the state {name} is damaged. Restore the state from a backup.") from None
 
     def unusable(self, cause: BaseException) -> StoreError:
         """For an error of the driver."""

@@ -16,7 +16,8 @@ def _to_format_2(migrator: Migrator) -> None:
         # Format 1 did not say which paths were moved, so any may have been.
         return {**root, "arrived": [""], "departed": [""]} if root.pop("rearranged", False) else root
 
-    migrator.rewrite("roots", with_paths)
+    damaged = migrator.rewrite("roots", with_paths)
+    protecting.extend(root_id for (root_id,) in damaged)  # Any of them may have a protection.
     migrator.run("ALTER TABLE roots ADD COLUMN protects INTEGER")
     migrator.run("CREATE INDEX by_protection ON roots (protects)")
     for root_id in protecting:

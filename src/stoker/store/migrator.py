@@ -1,11 +1,11 @@
 """What a migration works with."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
 from stoker.store.codec import encode
 from stoker.store.connection import Connection, Row, marks
+from stoker.store.damage import read_json
 from stoker.store.tables import Dialect
 from stoker.store.vault import Vault
 
@@ -24,14 +24,22 @@ class Migrator:
         """A `?` stands for each value."""
         self._connection.run(statement, *values)
 
-    def rewrite(self, table: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-        """Changes every sealed record of a table, as JSON. A field that has its default is absent."""
+    def rewrite(self, table: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> list[Row]:
+        """Changes every sealed record of a table, as JSON. A field that has its default is absent.
+
+        A damaged record is left as it is, so that the other stacks stay usable. Returns the keys of those.
+        """
         key = "id" if table in ("roots", "events") else "root, key"
         last: Row = ()
+        damaged: list[Row] = []
         while rows := self._page(table, key, last):
             for body, *last in rows:
-                changed = self._vault.seal(encode(change(json.loads(self._vault.unseal(body)))))
+                if not (record := read_json(self._vault, body)):
+                    damaged.append(last)
+                    continue
+                changed = self._vault.seal(encode(change(record)))
                 self._connection.execute(f"UPDATE {table} SET body = ? WHERE ({key}) = {marks(last)}", (changed, *last))
+        return damaged
 
     def _page(self, table: str, key: str, after: Row) -> list[Row]:
         where = f"WHERE ({key}) > {marks(after)}" if after else ""

@@ -4,10 +4,12 @@ import math
 import time
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from stoker.model.records import Copy, Progress, Root, Tombstone
 from stoker.model.requests import Request
 from stoker.store import tables
+from stoker.store.damage import UnreadableRoot
 from stoker.store.store import Projects, Store
 from stoker.store.transaction import Transaction
 
@@ -20,17 +22,22 @@ class Purged(Struct, frozen=True):
     stacks: int = 0
     nested_stacks: int = 0
     events: int = 0
+    damaged: tuple[str, ...] = ()
+    """The names of the stacks that were passed over, as nothing tells whether they are in use."""
 
     def __bool__(self) -> bool:
         return bool(self.stacks or self.nested_stacks or self.events)
 
     def __add__(self, other: "Purged") -> "Purged":
-        return Purged(self.stacks + other.stacks, self.nested_stacks + other.nested_stacks, self.events + other.events)
+        return Purged(*(own + others for own, others in zip(astuple(self), astuple(other), strict=True)))
 
 
 def purge(store: Store, before: float, *, dry_run: bool) -> Purged:
     total = Purged()
     for root in store.roots(Projects.ALL, deleted=True):
+        if isinstance(root, UnreadableRoot):
+            total += Purged(damaged=(root.name,))
+            continue
         with store.reading(root) as rows:
             due = _Past(rows, before).count() if _is_at_rest(rows) else Purged()
         total += _purge_root(store, root, before) if due and not dry_run else due

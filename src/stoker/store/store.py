@@ -1,4 +1,8 @@
-"""Finds roots, and reads and writes their records. Every access names a project."""
+"""Finds roots, and reads and writes their records. Every access names a project.
+
+A read of one stack raises `Damaged` for a record that it cannot read. A read across stacks never does: it passes over
+such a record, and gives an `UnreadableRoot` in the place of such a root.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +16,9 @@ from msgspec.structs import replace
 from stoker.model.guests import Config
 from stoker.model.records import Event, Input, Record, Root
 from stoker.store import tables
-from stoker.store.codec import decode, encode
+from stoker.store.codec import encode
 from stoker.store.connection import Row
+from stoker.store.damage import intact, read, unreadable_root
 from stoker.store.database import Database
 from stoker.store.migrations import MIGRATIONS, Migration
 from stoker.store.transaction import Batch, Transaction, matching
@@ -24,6 +29,7 @@ LOCAL = "local"
 """The project of a stack that the command line makes with no need to log in."""
 
 _EVENTS_A_READ = 500
+_ROOT_COLUMNS = "roots.id, roots.project, roots.name, roots.epoch, roots.body"
 _NESTED_ID = """
     SELECT outlines.key FROM outlines JOIN roots ON roots.id = outlines.root
     WHERE roots.project = ? AND outlines.name = ? AND outlines.deleted IS NULL AND outlines.key != roots.id LIMIT 1
@@ -67,7 +73,8 @@ class Store:
     def root_of(self, project: str | Projects, stack: str) -> Root | None:
         """The root of the stack with this id, deleted or not."""
         above = "id IN (SELECT root FROM outlines WHERE key = ?)"
-        return next(iter(self._roots(project, "id = ?", stack) or self._roots(project, above, stack)), None)
+        found = self._roots(project, "id = ?", stack) or self._roots(project, above, stack)
+        return intact(found[0]) if found else None
 
     def uses_of(self, root: Root) -> int:
         """How many stacks of this name were made since it was first asked about. A purge does not lower it."""
@@ -81,18 +88,17 @@ class Store:
     def search(self, project: str | Projects, kind: type[T], **columns: str) -> list[tuple[Root, T]]:
         """The project's records of one kind, under any root or on its shelf."""
         where = {f"own.{name}": value for name, value in columns.items()} | _in_project(project)
-        query = f"SELECT roots.body, own.body FROM roots, {tables.RECORDS[kind].name} AS own WHERE roots.id = own.root"
-        root_from = cache(lambda body: self._open(Root, body))
-        rows = self._rows(query + matching(where), *where.values())
-        with self.database.explained():
-            return [(root_from(root), self._open(kind, body)) for root, body in rows]
+        joined = f"roots, {tables.RECORDS[kind].name} AS own WHERE roots.id = own.root"
+        rows = self._rows(f"SELECT own.body, {_ROOT_COLUMNS} FROM {joined}{matching(where)}", *where.values())
+        root_from = cache(self._root_from)
+        return [(root_from(*root), record) for body, *root in rows if (record := self._read(kind, body))]
 
     def config(self, project: str | Projects, config_id: str) -> Config | None:
         return next((config for _, config in self.search(project, Config, key=config_id)), None)
 
     def shelf(self, project: str) -> Root:
         """Where a project's records go that belong to no stack. No runner ever takes it, so its epoch stays 0."""
-        shelf = Root(id=f"shelf:{project}", project=project, name=":shelf", cloud="")
+        shelf = _shelf(project)
         with self.writing(shelf) as rows:
             rows.insert(shelf)
         return shelf
@@ -102,13 +108,13 @@ class Store:
     @contextmanager
     def reading(self, root: Root) -> Iterator[Transaction]:
         with self.database.reading() as connection:
-            yield Transaction(connection, self.database.vault, root)
+            yield Transaction(connection, self.database.vault, intact(root))
 
     @contextmanager
     def writing(self, root: Root) -> Iterator[Transaction]:
         """Writers of one root take turns, so its serials and event numbers rise in the order of their commits."""
         with self.database.writing() as connection:
-            rows = Transaction(connection, self.database.vault, root)
+            rows = Transaction(connection, self.database.vault, intact(root))
             rows.lock(self.database.backend.dialect.for_update)
             yield rows
 
@@ -117,6 +123,12 @@ class Store:
         with self.reading(root) as rows:
             wanted: Iterable[type[Record]] = kinds or tables.RECORDS
             return rows.root()[0], [record for kind in wanted for record in rows.records(kind)]
+
+    def salvage(self, root: Root, kind: type[T]) -> tuple[list[T], int]:
+        """The root's records of one kind that can be read, and how many cannot."""
+        rows = self._rows(f"SELECT body FROM {tables.RECORDS[kind].name} WHERE root = ? ORDER BY key", root.id)
+        records = [record for (body,) in rows if (record := self._read(kind, body))]
+        return records, len(rows) - len(records)
 
     def input(self, root: Root, input_id: str) -> Input:
         with self.reading(root) as rows:
@@ -157,10 +169,17 @@ class Store:
 
     def _roots(self, project: str | Projects, condition: str, *values: str) -> list[Root]:
         owner = _in_project(project)
-        query = f"SELECT body FROM roots WHERE epoch > 0 AND {condition}{matching(owner)} ORDER BY name NULLS FIRST, id"
-        rows = self._rows(query, *values, *owner.values())
-        with self.database.explained():
-            return [self._open(Root, body) for (body,) in rows]
+        query = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE epoch > 0 AND {condition}{matching(owner)}"
+        rows = self._rows(f"{query} ORDER BY name NULLS FIRST, id", *values, *owner.values())
+        return [self._root_from(*row) for row in rows]
+
+    def _root_from(self, root_id: str, project: str, name: str | None, epoch: int, body: bytes) -> Root:
+        if root := self._read(Root, body):
+            return root
+        if not epoch:  # A shelf's record holds nothing but its project.
+            return _shelf(project)
+        [(first, last)] = self._rows("SELECT min(time), max(time) FROM events WHERE root = ?", root_id)
+        return replace(unreadable_root(root_id, project, name, epoch), created=first or 0, updated=last or 0)
 
     def _rows(self, query: str, *values: str) -> list[Row]:
         if not self.database.exists():
@@ -168,8 +187,12 @@ class Store:
         with self.database.reading() as connection:
             return connection.rows(query, *values)
 
-    def _open(self, kind: type[T], body: bytes) -> T:
-        return decode(kind, self.database.vault.unseal(body))
+    def _read(self, kind: type[T], body: bytes) -> T | None:
+        return read(self.database.vault, kind, body)
+
+
+def _shelf(project: str) -> Root:
+    return Root(id=f"shelf:{project}", project=project, name=":shelf", cloud="")
 
 
 def _in_project(project: str | Projects) -> dict[str, str]:

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from stoker.model.records import Copy, Event, Input, Progress, Record, Root, Verb
 from stoker.model.requests import Request
 from stoker.store.backend import StoreError
-from stoker.store.codec import decode, encode
+from stoker.store.codec import encode
 from stoker.store.connection import Connection, Row, marks
+from stoker.store.damage import damaged, read
 from stoker.store.tables import INPUTS, RECORDS, Table
 from stoker.store.vault import Vault
 
@@ -66,7 +67,8 @@ class Transaction:
 
     def next_serial(self) -> int:
         """The revision that this transaction's write will give the root."""
-        return self.root()[1] + 1
+        revisions = self.connection.column(f"SELECT revision {_THE_ROOT}", self._root.id, self._root.project)
+        return int(revisions[0] if revisions else 0) + 1
 
     def records(self, kind: type[T], *, deleted: bool = False, **columns: str) -> list[T]:
         """In the order of their arrival where that is recorded, and else of their keys."""
@@ -116,7 +118,7 @@ class Transaction:
         return key
 
     def write(self, batch: Batch, *, epoch: int | None = None) -> None:
-        """A runner gives the epoch that it holds the root at. A door holds none, and never writes a root or a copy."""
+        """A runner gives the epoch at which it holds the root. An API handler has none, and writes no root or copy."""
         self._revise(batch.root, epoch)
         self._write_records(batch.records)
         events, root = self._without_stale_endings(batch.events), self._root.id
@@ -181,7 +183,9 @@ class Transaction:
         return self._vault.seal_each([encode(record) for record in records])
 
     def _open(self, kind: type[T], body: bytes) -> T:
-        return decode(kind, self._vault.unseal(body))
+        if (record := read(self._vault, kind, body)) is None:
+            raise damaged(self._root)
+        return record
 
 
 def matching(columns: Iterable[str]) -> str:

@@ -3,14 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from stoker.engine.plan.guards import protection
 from stoker.engine.state.ledger import Ledger, kind_of, parents_of
 from stoker.engine.state.world import World
-from stoker.model.errors import Problem
+from stoker.model.errors import InputError, Problem
 from stoker.model.records import Copy, Root
 from stoker.resources.roles import Part
-from stoker.store import Store
+from stoker.store import Store, UnreadableRoot, damaged
 
 _FRESH_SECONDS = 5
 """How long one reading of the other stacks serves. A long apply must notice a protection that is set meanwhile."""
@@ -23,6 +24,8 @@ class Protections:
         self._read_at = -math.inf
         self._by_id: defaultdict[str, list[tuple[Root, Copy]]] = defaultdict(list)
         self._by_parent: defaultdict[str, list[tuple[Root, Copy]]] = defaultdict(list)
+        self._damaged: list[Root] = []
+        """The project's stacks that may protect an object whose record cannot be read."""
 
     def refusals(self, parent: Copy, parts: Sequence[Part]) -> list[Problem]:
         """`parts` are those that the cloud lists. A link, such as a route or a role, is known only from its record."""
@@ -33,12 +36,18 @@ class Protections:
         # A name may be another project's too, and a link only borrows its id.
         if parent.id != parent.properties.get("name") and not kind_of(parent).attachment:
             elsewhere += self._by_parent.get(str(parent.id), ())
-        return [self._refusal(parent, *found) for found in (*here, *elsewhere)]
+        refusals = [self._refusal(parent, *found) for found in (*here, *elsewhere)]
+        if foreign := next((part.id for part in parts if part.id and not self._ledger.with_id(part.id)), None):
+            deed = f"deleting {parent.path} would take {foreign} along"
+            refusals += [_perhaps_protected(it, deed) for it in self._damaged]
+        return refusals
 
     def _refusal(self, parent: Copy, root: Root, copy: Copy) -> Problem:
         own, deed = self._ledger.root, f"deleting {parent.path} would take it along"
         if root.project != own.project:  # Its names are not this user's to see.
             return Problem(f"another project's stack protects {copy.id}, and {deed}")
+        if isinstance(root, UnreadableRoot):
+            return _perhaps_protected(root, f"deleting {parent.path} would take {copy.id} along")
         return protection(root, copy.path, root.protection_of(copy.path) or "", deed, elsewhere=root.id != own.id)
 
     def _refresh(self) -> None:
@@ -46,14 +55,27 @@ class Protections:
             return
         self._by_id.clear()
         self._by_parent.clear()
+        self._damaged.clear()
         for root, copy in self._world.protected_elsewhere(self._ledger.root):
-            self._by_id[str(copy.id)].append((root, copy))
-            for parent in parents_of(copy):
-                self._by_parent[parent].append((root, copy))
+            if copy:
+                self._by_id[str(copy.id)].append((root, copy))
+                with suppress(InputError):  # Its plug-in is gone, so only its own id is known.
+                    for parent in parents_of(copy):
+                        self._by_parent[parent].append((root, copy))
+            elif root.project == self._ledger.root.project:
+                self._damaged.append(root)
         self._read_at = self._world.clock.now()
 
 
-def protected_elsewhere(store: Store, own: Root) -> Iterable[tuple[Root, Copy]]:
-    """The protected objects of the other stacks."""
-    for root, copies in (store.load(it, Copy) for it in store.protecting() if it.id != own.id):
-        yield from ((root, it) for it in copies if isinstance(it, Copy) and it.id and root.protection_of(it.path))
+def _perhaps_protected(root: Root, deed: str) -> Problem:
+    return Problem(f"{deed}, which the damaged stack {root.name} may protect", hint=damaged(root).problems[0].hint)
+
+
+def protected_elsewhere(store: Store, own: Root) -> Iterable[tuple[Root, Copy | None]]:
+    """The objects that the other stacks protect, or may. None stands for those whose records cannot be read."""
+    for root in (it for it in store.protecting() if it.id != own.id):
+        copies, unreadable = store.salvage(root, Copy)
+        paths_unknown = isinstance(root, UnreadableRoot)
+        yield from ((root, it) for it in copies if it.id and (paths_unknown or root.protection_of(it.path)))
+        if unreadable:
+            yield root, None

@@ -11,7 +11,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Verb
 from stoker.resources.holder import HolderType
-from stoker.store import Projects, Store
+from stoker.store import Projects, Store, UnreadableRoot, intact
 
 
 def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
@@ -75,7 +75,9 @@ def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
     """Either of two owners could delete the object under the other."""
     wanted = {(copy.kind, copy.id) for copy in taken if copy.id and not copy.external}
     for root, copy in store.search(Projects.ALL, Copy):
-        if (copy.kind, copy.id) in wanted and root.cloud == ledger.root.cloud and not copy.external:
+        may_be_here = root.cloud == ledger.root.cloud or isinstance(root, UnreadableRoot)
+        if (copy.kind, copy.id) in wanted and may_be_here and not copy.external:
+            intact(root)
             hint = f"Let go of it there first: stoker release {root.name} {copy.path}"
             raise InputError(Problem(f"{copy.id} is {copy.path} of the stack {root.name} already", hint=hint))
 

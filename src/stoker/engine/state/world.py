@@ -26,7 +26,7 @@ class World(Struct, frozen=True, dict=True):
     """Where guests reach whoever takes their signals."""
     deadline: float | None = None
     """Of the operation."""
-    protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy]]] = lambda _: ()
+    protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy | None]]] = lambda _: ()
     """The protected objects of the state's other stacks."""
     dialect: Dialect = Dialect()
 

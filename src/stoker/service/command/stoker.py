@@ -35,6 +35,7 @@ from stoker.runner.command import LocalRunner
 from stoker.runner.operation import digest
 from stoker.service.command import saved_plans, scale
 from stoker.service.command.adopt import adopt
+from stoker.service.command.forget import Forgotten, forget, unprotect_damaged
 from stoker.service.command.watch import Verdict, Watch, Watcher
 from stoker.service.common import find_stack, settings
 from stoker.service.common.planning import (
@@ -206,6 +207,8 @@ class Stoker:
 
     def protect(self, stack: str, path: str, *, clear: bool = False) -> str:
         """From now on no plan may delete, replace or wipe the resource or its contents. Returns its path."""
+        if clear and unprotect_damaged(self._store, self._files.locks, stack, path.strip("/")):
+            return path.strip("/")
         ledger = self._ledger(stack)
         if not clear or (path := path.strip("/")) not in ledger.root.protected:
             path = find_stack.find_copies(ledger, [path])[0].path
@@ -312,6 +315,13 @@ class Stoker:
         path = find_stack.find_copies(ledger, [path])[0].path
         with self._runner.drafting(ledger):
             return find_stack.ids_by_path(moves.release(ledger, Events(ledger, self._clock), path))
+
+    def forget(self, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None) -> Forgotten:
+        """Removes a stack from the state, damaged or not, and leaves its objects. Returns what it can read of them.
+
+        `shown` is the result of a dry run. If the stack's objects have changed since, it raises `InputError`.
+        """
+        return forget(self._store, self._files.locks, stack, dry_run=dry_run, shown=shown)
 
     def stacks(self) -> list[StackSummary]:
         return [find_stack.summarise(self._store, root) for root in self._store.roots(Projects.ALL)]

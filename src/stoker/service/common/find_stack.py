@@ -11,8 +11,9 @@ from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.ids import UUID_PATTERN
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Progress, Root, Verb
+from stoker.model.refusals import Damaged
 from stoker.service.common.views import ResourceView, StackSummary, StackView
-from stoker.store import Projects, Store
+from stoker.store import Projects, Store, intact
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 
@@ -33,7 +34,7 @@ def root_named(store: Store, name: str) -> Root | None:
     if len(roots) > 1:
         ids = ", ".join(f"{root.id} (project {root.project})" for root in roots)
         raise InputError(Problem(f"several projects have a stack '{name}'", hint=f"Give its id: {ids}."))
-    return roots[0] if roots else None
+    return intact(roots[0]) if roots else None
 
 
 def find_root(store: Store, name: str) -> Root:
@@ -41,7 +42,7 @@ def find_root(store: Store, name: str) -> Root:
         return root
     roots = store.roots(Projects.ALL)
     if root := next((root for root in roots if root.id == name), None):
-        return root
+        return intact(root)
     hint = (
         suggest(name, (root.name for root in roots)) or "Make it with `stoker apply STACK -t FILE`, or check --state."
     )
@@ -75,9 +76,12 @@ def ids_by_path(copies: Iterable[Copy]) -> dict[str, str | None]:
 
 
 def summarise(store: Store, root: Root) -> StackSummary:
+    try:
+        with store.reading(root) as rows:
+            findings = rows.records(Finding)
+    except Damaged as error:
+        root, findings = error.root, []
     status = Status(root.verb, root.progress, root.reason)
-    with store.reading(root) as rows:
-        findings = rows.records(Finding)
     if findings and root.progress is Progress.COMPLETE:
         status = Status(Verb.CHECK, Progress.FAILED, f"{findings[0].path}: {findings[0].finding}: {findings[0].detail}")
     return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated)

@@ -19,6 +19,7 @@ from stoker.inputs.expression_pool import ExpressionPool
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.model.refusals import Damaged
 from stoker.model.requests import Request
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
@@ -43,7 +44,7 @@ from stoker.service.server.write import create
 from stoker.service.server.write.software import Software
 from stoker.service.server.write.swift_deployments import relay_at_start
 from stoker.service.server.write.webhooks import act_on
-from stoker.store import LOCAL, Projects, Store, StoreError
+from stoker.store import LOCAL, Projects, Store, StoreError, UnreadableRoot
 
 if TYPE_CHECKING:
     from stoker.runner.server.cluster import ClusterDispatcher
@@ -209,15 +210,19 @@ class StackServer:
 
     def _is_served(self, root: Root) -> bool:
         """The state may also hold stacks that a command has made in another cloud."""
-        return self.is_sandbox == (root.cloud == settings.SANDBOX) and root.project != LOCAL
+        is_here = isinstance(root, UnreadableRoot) or self.is_sandbox == (root.cloud == settings.SANDBOX)
+        return is_here and root.project != LOCAL
 
     def _infos(self, root: Root, *, nested: bool, deleted: bool, is_requested: bool) -> Iterator[StackInfo]:
         """The root's first."""
         ledger = Ledger(root)
         if nested or is_requested:
-            with self._store.reading(root) as rows:
-                outlines = rows.records(Outline, deleted=deleted) if nested else []
-                ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
+            try:
+                with self._store.reading(root) as rows:
+                    outlines = rows.records(Outline, deleted=deleted) if nested else []
+                    ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
+            except Damaged as error:
+                ledger = Ledger(error.root)
         view = TreeView(ledger)
         yield view.info(Outline(key=root.id, name=root.name))
         yield from (view.info(outline) for outline in ledger.outlines.values() if outline.parent)

@@ -1,7 +1,7 @@
 // The project's stacks, those in trouble first.
 import { fill, h, searchBox } from "./dom.js";
 import { call, keepUp } from "./server.js";
-import { counted, healthOf, isFailed, isRunning, moment, pill } from "./words.js";
+import { counted, healthOf, isDamaged, isFailed, isRunning, moment, pill } from "./words.js";
 
 const ORDER = ["bad", "warn", "busy", "good", "idle"];
 
@@ -35,7 +35,7 @@ function item(stack) {
     { href: `#/${stack.id}`, "data-key": stack.id },
     h("span.name", {}, h("b", {}, stack.name), isFailed(stack.status) && h("span.faint.clipped", {}, stack.reason)),
     pill(...healthOf(stack)),
-    h("span.faint", {}, counted(stack.resources, "resource"), stack.unfinished && " so far"),
+    h("span.faint", {}, !isDamaged(stack) && counted(stack.resources, "resource"), stack.unfinished && " so far"),
     h("span.faint", {}, moment(stack.updated)),
   );
   return h("li", {}, link);

@@ -10,6 +10,7 @@ export const isFailed = (status) => status.endsWith("FAILED");
 export const parentOf = (path) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
 export const isBelow = (path, holder) => !holder || path.startsWith(`${holder}/`);
 export const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1);
+export const isDamaged = ({ status, reason = "" }) => status === "CHECK_FAILED" && reason.startsWith("damaged: one of its records");
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export function toneOf({ status, reason = "" }) {
@@ -31,6 +32,7 @@ export function wordFor({ status, reason = "" }) {
 // Only its own page knows how many resources have `failed`.
 export function healthOf(stack, failed = 0) {
   const { status, findings, lost, marks, unfinished } = stack;
+  if (isDamaged(stack)) return ["bad", "damaged"];
   if (isRunning(status) || (isFailed(status) && status !== "CHECK_FAILED")) return [toneOf(stack), wordFor(stack)];
   if (unfinished) return ["bad", `${unfinished} unfinished`];
   if (failed) return ["bad", counted(failed, "failed resource")];

@@ -12,7 +12,7 @@ from stoker.engine.state.status import Status
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root, Verb
 from stoker.model.redacted import Redacted
-from stoker.model.refusals import Missing
+from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
 from stoker.service.server.core.shapes import ResourceInfo
@@ -76,9 +76,12 @@ class Inspection(Redacted, frozen=True):
 
 
 def summarise(store: Store, root: Root) -> Summary:
-    with store.reading(root) as rows:
-        view = head(rows, root.id)
-        counts, findings = [rows.tally(kind)[0] for kind in (Copy, Mark)], rows.records(Finding)
+    try:
+        with store.reading(root) as rows:
+            view = head(rows, root.id)
+            counts, findings = [rows.tally(kind)[0] for kind in (Copy, Mark)], rows.records(Finding)
+    except Damaged as error:
+        return Summary(root.id, root.name, "CHECK_FAILED", error.root.reason, root.updated, 0, 0, 0, 0, "")
     lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in findings)
     status, since = view.statuses.of_stack(Outline(key=root.id, name=root.name))
     tallies = counts[0], counts[1], len(findings), lost
