@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from stoker.api.heat_dialect import HeatDialect
 from stoker.api.metrics import Metrics
-from stoker.api.server import for_host, guests_url, listen
+from stoker.api.server import for_stacks, guests_url, listen
 from stoker.sandbox import DEFAULT_PROJECT
 from stoker.service.server.core.settings import ServerSettings
 from stoker.service.server.server import StackServer
@@ -59,7 +59,7 @@ class Served:
             on_outcome=metrics.count_operation,
         )
         self.host.start()
-        self._server = for_host(self.host, metrics, listener, public_url)
+        self._server = for_stacks(self.host, metrics, listener, public_url)
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()
 

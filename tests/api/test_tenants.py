@@ -10,7 +10,7 @@ import pytest
 from heatclient import client, exc
 from keystoneauth1 import session, token_endpoint
 
-from stoker.api.thread_pools import HostDoor
+from stoker.api.frontend import ServerFrontend
 from stoker.api.v1.routes import heat_routes
 from stoker.sandbox import DEFAULT_PROJECT
 from tests.api.conftest import Http
@@ -124,8 +124,8 @@ def heal(stack, path):
 
 def routes(served):
     """Each method and path that the server has below a project, so that no later one can be forgotten."""
-    with closing(HostDoor(served.host, None)) as door, Http(served.url, None) as http:
-        for route in heat_routes(door):
+    with closing(ServerFrontend(served.host, None)) as frontend, Http(served.url, None) as http:
+        for route in heat_routes(frontend):
             if route.path.startswith("/v1/{project}"):
                 allowed = route.methods or http.options(route.path_format).headers["Allow"].split(",")
                 path = route.path_format.removeprefix("/v1/{project}")

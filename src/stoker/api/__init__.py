@@ -1,1 +1,1 @@
-"""The HTTP door: parse, call the service, render."""
+"""The HTTP frontend: parse, call the service, render."""

@@ -44,7 +44,7 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status, request_id = time.perf_counter(), 0, f"req-{uuid.uuid4()}"
         REQUEST_ID.set(request_id)
-        scope["app"] = self  # With this, Starlette raises its own refusals and leaves their shape to us.
+        scope["app"] = self  # With this, Starlette raises its 404s and 405s, so that they get Heat's shape.
         scope["path"] = _DOUBLED_SLASH.sub(r"\1", scope["path"])
 
         async def send_marked(message: Message) -> None:

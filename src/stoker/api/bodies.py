@@ -15,13 +15,13 @@ from stoker.template.budget import Overspent
 from stoker.template.functions.text import check_count
 
 _ENVELOPE = 2
-"""How far below the top of a body a document may start: a parsed file is in `files`."""
+"""The levels that a body adds around a document, as around a parsed file in `files`. The depth limit allows them."""
 _LONGEST_INTEGER = 1000
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 async def read_body(request: Request, limits: Limits, limit: str) -> bytearray:
-    """`limit` names the one that bounds its size."""
+    """`limit` is the name of the field of `limits` that bounds the body's size."""
     body = bytearray()
     _check_size(int(request.headers.get("content-length", 0)), limits, limit)
     try:
@@ -30,7 +30,7 @@ async def read_body(request: Request, limits: Limits, limit: str) -> bytearray:
                 body += chunk
                 _check_size(len(body), limits, limit)
     except TimeoutError:
-        raise _past("max_body_seconds", limits, HTTPStatus.REQUEST_TIMEOUT) from None
+        raise _over_limit("max_body_seconds", limits, HTTPStatus.REQUEST_TIMEOUT) from None
     except ClientDisconnect:
         raise bad_request("the body was cut short") from None
     return body
@@ -47,20 +47,20 @@ def parse_body(body: bytearray, limits: Limits) -> Any:
     except json.JSONDecodeError as error:
         raise bad_request(f"the body is not valid JSON: {error}") from None
     except Overspent as error:
-        raise _past(error.limit, limits) from None
+        raise _over_limit(error.limit, limits) from None
     except RecursionError:
-        raise _past("max_yaml_depth", limits) from None
+        raise _over_limit("max_yaml_depth", limits) from None
     _check_parts(document, limits)
     return document
 
 
-def _past(limit: str, limits: Limits, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> HttpError:
+def _over_limit(limit: str, limits: Limits, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> HttpError:
     return HttpError(status, "RequestLimitExceeded", str(limits.exceeded(limit, "the body")))
 
 
 def _check_size(size: int, limits: Limits, limit: str) -> None:
     if size > getattr(limits, limit):
-        raise _past(limit, limits, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        raise _over_limit(limit, limits, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 
 
 def _check_parts(document: Any, limits: Limits) -> None:
@@ -76,7 +76,7 @@ def _check_parts(document: Any, limits: Limits) -> None:
                 below += part
         if not (level := below):
             return
-    raise _past("max_yaml_depth", limits)
+    raise _over_limit("max_yaml_depth", limits)
 
 
 def _check_text(text: str) -> None:

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
+from stoker.api.frontend import own_url
 from stoker.api.replies import forbidden
-from stoker.api.thread_pools import own_url
 
 
 def is_loopback(name: str) -> bool:
@@ -19,7 +19,7 @@ def is_loopback(name: str) -> bool:
 def require_local(request: Request, public_url: str | None) -> None:
     own = own_url(request)
     public = urlsplit(public_url or "")
-    # A web page can point a name of its own at 127.0.0.1, and is then of the same origin.
+    # DNS rebinding: a web page can point its own name at 127.0.0.1, and is then of the same origin.
     name = _name(own)
     if not is_loopback(name) and name != public.hostname:
         raise forbidden("the sandbox answers only to a loopback address, or to the name in its --public-url")

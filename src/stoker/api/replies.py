@@ -76,7 +76,7 @@ def not_found(message: str, kind: str = "HTTPNotFound") -> HttpError:
 
 
 def quoted(word: str) -> str:
-    """A caller's word as a message repeats it."""
+    """A caller's text for an error message: in quotes, and cut short if it is long."""
     return f"'{word[:_LONGEST_QUOTATION]}{'...' if len(word) > _LONGEST_QUOTATION else ''}'"
 
 
@@ -93,7 +93,7 @@ def refusal(error: InputError) -> HttpError:
 
 @contextmanager
 def retyped(kind: str, refused: type[InputError] = Missing) -> Iterator[None]:
-    """Heat's name for a refusal may depend on the route, such as on what was looked for."""
+    """Gives a refusal the error type `kind`. Heat's type depends on the route, such as on what was not found."""
     try:
         yield
     except InputError as error:

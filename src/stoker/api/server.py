@@ -7,18 +7,18 @@ from ipaddress import ip_address
 import uvicorn
 
 from stoker.api.app import App, no_route
+from stoker.api.frontend import Frontend, ServerFrontend
 from stoker.api.guests.routes import guest_routes
 from stoker.api.loopback import is_loopback
 from stoker.api.metrics import Metrics
-from stoker.api.server_routes import HostRoutes
-from stoker.api.thread_pools import Door, HostDoor
+from stoker.api.server_routes import ServerRoutes
 from stoker.model.errors import InputError, Problem
 from stoker.service.guests.access import GuestService
 from stoker.service.server.server import StackServer
 
 _GRACE_SECONDS = 20
 _IDLE_SECONDS = 75
-"""Clients poll every 5 seconds, which is uvicorn's default: they would race with the close of their connection."""
+"""uvicorn's default of 5 seconds is also how often clients poll, so a poll would race with its connection's close."""
 
 
 def listen(name: str, port: int, *, loopback_only: bool) -> socket.socket:
@@ -42,25 +42,32 @@ def url_of(listener: socket.socket) -> str:
 
 
 def guests_url(listener: socket.socket, public_url: str | None) -> str | None:
-    """A wildcard is no address to give out."""
+    """None if it listens on 0.0.0.0 or [::] with no public URL, since a guest cannot call those."""
     return public_url or (None if ip_address(listener.getsockname()[0]).is_unspecified else url_of(listener))
 
 
-def for_host(host: StackServer, metrics: Metrics, listener: socket.socket, public_url: str | None) -> "Server":
-    """The host has been started."""
-    door = HostDoor(host, public_url)
-    return Server(door, App(guest_routes(door, host.guest_service, HostRoutes(door, metrics)), metrics), listener)
+def for_stacks(
+    stack_server: StackServer, metrics: Metrics, listener: socket.socket, public_url: str | None
+) -> "Server":
+    """The HTTP server of `stoker serve`. Start `stack_server` first."""
+    frontend = ServerFrontend(stack_server, public_url)
+    return Server(
+        frontend,
+        App(guest_routes(frontend, stack_server.guest_service, ServerRoutes(frontend, metrics)), metrics),
+        listener,
+    )
 
 
 def for_guests(guest_service: GuestService, listener: socket.socket, public_url: str) -> "Server":
-    door = Door(public_url)
-    return Server(door, App(guest_routes(door, guest_service, no_route), Metrics()), listener)
+    """The HTTP server of a command, which has the guests' routes alone."""
+    frontend = Frontend(public_url)
+    return Server(frontend, App(guest_routes(frontend, guest_service, no_route), Metrics()), listener)
 
 
 class Server:
-    def __init__(self, door: Door, app: App, listener: socket.socket) -> None:
+    def __init__(self, frontend: Frontend, app: App, listener: socket.socket) -> None:
         self._listener = listener
-        self._door = door
+        self._frontend = frontend
         config = uvicorn.Config(
             app,
             http="h11",
@@ -76,7 +83,7 @@ class Server:
 
     def run(self) -> None:
         """Returns after `stop`, once the requests that had begun are answered."""
-        with closing(self._door):
+        with closing(self._frontend):
             self._uvicorn.run([self._listener])
 
     def stop(self) -> None:

@@ -10,7 +10,7 @@ _PORT = r"(?:[0-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[
 
 
 class Form(click.types.StringParamType):
-    """Text of a fixed form. Hosts have colons, so a variable separates several with commas."""
+    """Text that must match a pattern. Hosts have colons, so a variable separates several with commas."""
 
     envvar_list_splitter = ","
 

@@ -27,12 +27,15 @@ class _Commands(click.Group):
 
 
 _COLLECT_AFTER = 100_000, 6, 1
-"""A big tree is many objects that live to the end, and the default would scan them over and over.
+"""The garbage collector's thresholds. A big tree is many long-lived objects, which the default would scan repeatedly.
 
-The other two keep a server from piling up the trees of its finished plans.
+The two low ones make a server free the trees of its finished plans soon.
 """
 _SWITCH_SECONDS = 0.00002
-"""A request or a commit gives up the interpreter dozens of times, and each time waits this long for a busy walk."""
+"""Python's thread switch interval, lowered from 5 ms.
+
+A request or a commit releases the GIL dozens of times, and each time waits this long if an operation is computing.
+"""
 
 
 @click.group(
@@ -58,12 +61,12 @@ for _command in (templates.validate, *_ON_STACKS, templates.schema, completion.c
 
 
 def main() -> NoReturn:
-    # The engine stops cleanly on SIGINT, so SIGTERM becomes one; a shell's background job starts with it ignored.
+    # The engine stops cleanly on SIGINT, so SIGTERM raises that. A shell's background job starts with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _interrupt)
     tune_interpreter()
     status = _run(Invocation(), sys.argv[1:])
-    gc.freeze()  # Or the interpreter would take the tree apart, object by object, before it exits.
+    gc.freeze()  # Saves the time that Python would spend freeing each object before it exits.
     sys.exit(status)
 
 

@@ -12,7 +12,7 @@ from stoker.cli.invocation import Invocation
 from stoker.model.errors import StokerError
 
 _PLAIN = re.compile(r"[\w./@%+-]+")
-"""A shell puts an offer on the command line as it is, so no other may be made."""
+"""A shell inserts a completion unquoted, so only names of these characters are offered."""
 
 
 @click.command()
@@ -29,18 +29,18 @@ def completion(ctx: click.Context, shell: str) -> None:
     ctx.obj.out.document({"script": script}) if ctx.obj.json else ctx.obj.out.write(f"{script}\n")
 
 
-def stacks(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
+def stacks(ctx: click.Context, _: click.Parameter, prefix: str) -> list[str]:
     with suppress(StokerError), _service(ctx) as service:
-        return _offers((stack.name for stack in service.stacks()), begun)
+        return _candidates((stack.name for stack in service.stacks()), prefix)
     return []
 
 
-def paths(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
-    """One level at a time. A holder that alone fits comes with its contents, so that the shell adds no space."""
+def paths(ctx: click.Context, _: click.Parameter, prefix: str) -> list[str]:
+    """One level at a time. A sole match is offered with its contents, so that the shell adds no space after it."""
     with suppress(StokerError), _service(ctx) as service:
-        found = _offers((it.path for it in service.show(ctx.params.get("stack") or "").resources), begun)
-        level = [path for path in found if "/" not in path[len(begun) :]]
-        return level if len(level) != 1 else [path for path in found if path[len(begun) :].count("/") <= 1]
+        found = _candidates((it.path for it in service.show(ctx.params.get("stack") or "").resources), prefix)
+        level = [path for path in found if "/" not in path[len(prefix) :]]
+        return level if len(level) != 1 else [path for path in found if path[len(prefix) :].count("/") <= 1]
     return []
 
 
@@ -48,5 +48,5 @@ def _service(ctx: click.Context) -> "stoker.Stoker":
     return stoker.Stoker(state=ctx.ensure_object(Invocation).state)
 
 
-def _offers(words: Iterable[str], begun: str) -> list[str]:
-    return [word for word in words if word.startswith(begun) and _PLAIN.fullmatch(word)]
+def _candidates(words: Iterable[str], prefix: str) -> list[str]:
+    return [word for word in words if word.startswith(prefix) and _PLAIN.fullmatch(word)]

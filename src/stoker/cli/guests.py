@@ -1,4 +1,4 @@
-"""A command's own door to guests, which is open while it runs."""
+"""Listens for guests' calls while a command runs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def receiving_guests(run: Invocation, plan: Plan | None, public_url: str | None, listen: str | None) -> Iterator[None]:
     """Without a public URL, it refuses a plan that would wait for ever."""
     if public_url is None:
-        if listen and not from_variable(click.get_current_context(), "listen"):  # That may be meant for `serve`.
+        if listen and not from_variable(click.get_current_context(), "listen"):  # It may be set for `serve`.
             raise InputError(Problem("--listen is of no use without --public-url", hint="Give both, or neither."))
         run.err.lines(warning_lines(plan.without_public_url() if plan else ()))
         yield

@@ -1,4 +1,4 @@
-"""One run of the command line: where it is aimed, and where its answer goes."""
+"""One run of the command line: its cloud, region and state, and its output streams."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Invocation:
         self.state: str | None = None
         self.json = False
         self.variables: list[str] = []
-        """The variables that stood in for options of the command itself."""
+        """The `STOKER_*` variables from which this command has taken its own options."""
         self.out = Stream(sys.stdout)
         self.err = Stream(sys.stderr)
 
@@ -56,7 +56,7 @@ class Invocation:
             self.out.lines(lines)
 
     def command(self, *words: str) -> str:
-        """A command to paste, aimed where this run is. The variables that shaped this run do not shape it."""
+        """A command to paste, with this run's cloud and state. It clears the variables that gave this run options."""
         cloud = self.cloud or os.environ.get("OS_CLOUD")
         region = self.region or (None if cloud == "sandbox" else os.environ.get("OS_REGION_NAME"))
         aim = {"--cloud": cloud, "--region": region, "--state": self._shown_state()}

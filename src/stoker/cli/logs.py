@@ -16,7 +16,7 @@ def log_to(stream: Stream) -> None:
 
 
 def log_errors_to(stream: Stream) -> None:
-    """For a command that listens: neither a request nor a stranger's garbage belongs in its progress."""
+    """For a command that listens for guests. Only errors are logged, so that requests do not clutter its progress."""
     for name in ("stoker.api", "uvicorn"):
         logging.getLogger(name).addHandler(_Lines(stream))
         logging.getLogger(name).setLevel(logging.ERROR)

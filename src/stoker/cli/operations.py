@@ -1,4 +1,4 @@
-"""The commands that take a stack through its life."""
+"""The commands that plan, apply, check, heal, scale and destroy a stack."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from stoker.cli.guests import mention_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import FILE, NAME, option
 from stoker.cli.plan_text import plan_lines
-from stoker.cli.run_plan import conduct
+from stoker.cli.run_plan import run_plan
 from stoker.report.wording import finding_lines
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def plan(
 @options.max_disruption
 @option("--plan", "saved", type=FILE, metavar="FILE", help="Apply what plan --out saved.")
 @option("--rollback", is_flag=True, help="If a step fails, go back to what was there.")
-@options.conducted
+@options.for_running
 @click.pass_obj
 def apply(
     run: Invocation,
@@ -79,7 +79,7 @@ def apply(
 ) -> Exit:
     """Create, update or resume a stack.
 
-    With -t the input is whole. Without it, what is given overlays the stored input.
+    With -t the input replaces the stored one. Without it, what is given is merged into the stored input.
     """
     if not saved:
         planned = run.service.plan(
@@ -89,7 +89,7 @@ def apply(
         raise click.UsageError("--plan carries its whole input. Give the other options to plan --out.")
     else:
         planned = run.service.load_plan(stack, saved, max_disruption=max_disruption)
-    return conduct(run, planned, **how)
+    return run_plan(run, planned, **how)
 
 
 @click.command()
@@ -112,7 +112,7 @@ def check(run: Invocation, stack: str) -> Exit:
 @options.path("paths", nargs=-1, metavar="[PATH]...")
 @options.delete_first
 @options.max_disruption
-@options.conducted
+@options.for_running
 @click.pass_obj
 def heal(
     run: Invocation,
@@ -128,7 +128,7 @@ def heal(
     A PATH, or a physical id, is marked first, and so is replaced.
     """
     planned = run.service.plan_heal(stack, paths, delete_first=delete_first, max_disruption=max_disruption)
-    return conduct(run, planned, **how)
+    return run_plan(run, planned, **how)
 
 
 @click.command()
@@ -137,26 +137,26 @@ def heal(
 @click.argument("size", type=click.IntRange(0))
 @option("--remove", type=NAME, multiple=True, metavar="MEMBER", help="A member that goes, by name, path or id.")
 @options.max_disruption
-@options.conducted
+@options.for_running
 @click.pass_obj
 def scale(
     run: Invocation, /, stack: str, path: str, size: int, remove: Sequence[str], max_disruption: str | None, **how: Any
 ) -> Exit:
     """Set a group's size, and touch nothing else.
 
-    The size holds until the template's own changes.
+    The size holds until the size in the template changes.
     """
-    return conduct(run, run.service.plan_scale(stack, path, size, remove=remove, max_disruption=max_disruption), **how)
+    return run_plan(run, run.service.plan_scale(stack, path, size, remove=remove, max_disruption=max_disruption), **how)
 
 
 @click.command()
 @options.stack
 @options.max_disruption
-@options.conducted
+@options.for_running
 @click.pass_obj
 def destroy(run: Invocation, /, stack: str, max_disruption: str | None, **how: Any) -> Exit:
     """Delete a stack and everything in it."""
-    return conduct(run, run.service.plan_destroy(stack, max_disruption=max_disruption), **how)
+    return run_plan(run, run.service.plan_destroy(stack, max_disruption=max_disruption), **how)
 
 
 COMMANDS = (plan, apply, check, heal, scale, destroy)

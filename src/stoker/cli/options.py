@@ -23,7 +23,7 @@ _SOURCE_OPTIONS = ("template", "environment", "parameter", "parameter_file", "fi
 
 
 class _Name(click.types.StringParamType):
-    """Text that names something. An unset shell variable must not pass for "use the default"."""
+    """A name, which must not be empty: an unset shell variable would otherwise select the default."""
 
     envvar_list_splitter = os.pathsep
 
@@ -51,7 +51,7 @@ FILE, FOLDER = _Path("file"), _Path("dir")
 
 
 class _Option(click.Option):
-    """An option that says so when it comes from its variable, which may have been set long ago."""
+    """An option that prints a note when its value comes from a variable, which may have been set long ago."""
 
     def process_value(self, ctx: click.Context, value: Any) -> Any:
         if from_variable(ctx, self.name) and not ctx.resilient_parsing:
@@ -124,8 +124,8 @@ public_url = option("--public-url", type=URL, metavar="URL", help="Where guests 
 listen = option("--listen", type=ADDRESS, metavar="HOST:PORT", help="Listen here; by default as in --public-url.")
 
 
-def conducted(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options that a command passes on to `conduct`."""
+def for_running(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that a command passes on to `run_plan`."""
     return public_url(listen(timeout(yes(command))))
 
 

@@ -1,4 +1,4 @@
-"""A plan as a tree to read. Every change has a line with its whole path."""
+"""A plan as text for the terminal. Every change has a line with its whole path."""
 
 from __future__ import annotations
 

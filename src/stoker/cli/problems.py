@@ -22,7 +22,7 @@ def report(run: Invocation, error: BaseException, advice: Iterable[Line] = (), *
         run.err.lines(_failure_lines(error.failures))
         errors = [{key: it for key, it in to_builtins(failure).items() if key != "stop"} for failure in error.failures]
     else:
-        problems = [_nearby(problem) for problem in _problems(error)]
+        problems = [_with_relative_file(problem) for problem in _problems(error)]
         run.err.lines(_lines(problems, "error", "red"))
         errors = [_document(problem) for problem in problems]
     run.err.lines(advice)
@@ -30,11 +30,11 @@ def report(run: Invocation, error: BaseException, advice: Iterable[Line] = (), *
 
 
 def warning_lines(warnings: Iterable[Problem]) -> Iterator[Line]:
-    return _lines(map(_nearby, warnings), "warning", "yellow")
+    return _lines(map(_with_relative_file, warnings), "warning", "yellow")
 
 
 def warning_texts(warnings: Iterable[Problem]) -> list[str]:
-    return [str(_nearby(warning)) for warning in warnings]
+    return [str(_with_relative_file(warning)) for warning in warnings]
 
 
 def _problems(error: BaseException) -> tuple[Problem, ...]:
@@ -48,7 +48,7 @@ def _problems(error: BaseException) -> tuple[Problem, ...]:
     return (Problem(f"unexpected {type(error).__name__}: {cause}", hint="Set STOKER_DEBUG=1 to see the traceback."),)
 
 
-def _nearby(problem: Problem) -> Problem:
+def _with_relative_file(problem: Problem) -> Problem:
     """The problem with its file named from the working folder, if it is below that."""
     if problem.location is None or not (file := Path(problem.location.file)).is_relative_to(Path.cwd()):
         return problem

@@ -22,7 +22,7 @@ Draw: TypeAlias = Callable[[Sequence[Line]], None]
 
 
 class Tracker:
-    """Follows events. A thread of its own prints them, so that a slow reader never holds the engine up."""
+    """Follows events. A thread of its own prints them, so that a slow terminal or pipe never delays the engine."""
 
     def __init__(self, stack: str, changes: Sequence[Change], stream: Stream) -> None:
         self.begun = False
@@ -34,11 +34,11 @@ class Tracker:
         self._running: dict[tuple[str, Verb], float] = {}
         self._waiting: dict[tuple[str, Verb], str] = {}
         self._started = time.monotonic()
-        self._inbox: deque[Event] = deque()
+        self._unshown: deque[Event] = deque()
 
     def on_event(self, event: Event) -> None:
         self.begun = True
-        self._inbox.append(event)
+        self._unshown.append(event)
 
     @contextmanager
     def showing(self) -> Iterator[None]:
@@ -51,8 +51,8 @@ class Tracker:
                 # Progress that cannot be written is still in the stack's events.
                 with suppress(OSError):
                     while not over.wait(_TICK_SECONDS):
-                        draw(self._news())
-                    draw(self._news())
+                        draw(self._new_lines())
+                    draw(self._new_lines())
 
             thread = threading.Thread(target=follow, daemon=True)
             thread.start()
@@ -62,10 +62,10 @@ class Tracker:
                 over.set()
                 thread.join()
 
-    def _news(self) -> list[Line]:
+    def _new_lines(self) -> list[Line]:
         lines = []
-        for _ in range(len(self._inbox)):
-            event = self._inbox.popleft()
+        for _ in range(len(self._unshown)):
+            event = self._unshown.popleft()
             self._count(event)
             # On a terminal the status shows what is running.
             if event.progress is not Progress.IN_PROGRESS or event.reason or not self._stream.takes_escapes:
@@ -96,7 +96,7 @@ class Tracker:
         return Line(text, _COLOURS.get(event.progress))
 
     def _status(self) -> Iterator[Line]:
-        # Those that wait for a guest come first, since they may be the reader's to act on.
+        # Those that wait for a guest come first, since the user may have to act on them.
         for path, verb in islice(self._waiting | self._running, _MOST_RUNNING):
             yield Line(f"  {_elapsed(self._running[path, verb]):>6}  {verb.lower():<6}  {path}", "cyan")
             if waiting := self._waiting.get((path, verb)):

@@ -18,7 +18,7 @@ STANDARD_OUTPUT = "-"
 
 
 def check_files(run: Invocation, *files: str | None) -> None:
-    """Before the plan, which may take a while."""
+    """Refuses a bad file name before the plan is made, since that may take a while."""
     named = [file for file in files if file]
     if len(set(named)) < len(named) or (run.json and STANDARD_OUTPUT in named):
         raise click.UsageError("Give --out, --html, --markdown and --json each a place of its own.")

@@ -35,10 +35,10 @@ _CARRIED_OVER = (
     "timeout",
     "yes",
 )
-"""The options that a run passes on to the one that resumes it. The input is stored, and may hold secrets."""
+"""The options repeated in the printed command that resumes a run. Not the input: it is stored, and may be secret."""
 
 
-def conduct(
+def run_plan(
     run: Invocation,
     plan: Plan,
     *,
@@ -83,7 +83,7 @@ def confirm(run: Invocation, question: str | None, *, yes: bool) -> None:
         if not yes:
             raise InputError(Problem("there is no terminal to ask on, so nothing was touched", hint="Add --yes."))
         return
-    # A variable that was left in a shell does not answer for the person who sits at it.
+    # On a terminal STOKER_YES does not count, since it may have been left set by mistake.
     if (yes and not from_variable(ctx, "yes")) or question is None:
         return
     run.err.write(printable(f"{question} [y/N] "))

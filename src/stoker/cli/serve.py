@@ -43,7 +43,7 @@ def serve(
     from stoker.service.server.server import StackServer
 
     public_url = public_url and public_url.rstrip("/")
-    # The port comes first, so that a server which cannot have it resumes nothing.
+    # Listen first, so that a server whose port is taken resumes no operation.
     with server.listen(*host_and_port(listen), loopback_only=required_cloud(run.cloud) == SANDBOX) as listener:
         settings = ServerSettings(
             public_url=server.guests_url(listener, public_url),
@@ -52,7 +52,7 @@ def serve(
             fetch_hosts=frozenset(map(str.lower, fetch_host)),
         )
         metrics = Metrics()
-        host = StackServer(
+        stack_server = StackServer(
             run.cloud,
             run.state,
             settings,
@@ -62,15 +62,15 @@ def serve(
             on_outcome=metrics.count_operation,
         )
         log_to(run.err)
-        host.start()
+        stack_server.start()
         try:
-            serving = server.for_host(host, metrics, listener, public_url)
+            serving = server.for_stacks(stack_server, metrics, listener, public_url)
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, lambda *_: serving.stop())
-            _announce(run, public_url or server.url_of(listener), host.is_sandbox)
+            _announce(run, public_url or server.url_of(listener), stack_server.is_sandbox)
             serving.run()
         finally:
-            host.stop()
+            stack_server.stop()
 
 
 def _announce(run: Invocation, url: str, is_sandbox: bool) -> None:

@@ -1,4 +1,4 @@
-"""Stacks and types, to read."""
+"""Stacks and resource types as text for the terminal."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ def validate(
     source = source or stoker.Source()
     if not (templates or source.template):
         raise click.UsageError("Missing option '--template', or a FILE.")
-    named = [*filter(None, [source.template]), *(it for it in templates if not (skip_others and _is_other(it)))]
+    named = [*filter(None, [source.template]), *(it for it in templates if not (skip_others and _is_no_template(it)))]
     warnings: dict[Problem, None] = {}
     problems: list[Problem] = []
     for template in named:
@@ -51,8 +51,8 @@ def validate(
     run.answer({"valid": True, "warnings": warning_texts(warnings)}, [*warning_lines(warnings), Line(verdict)])
 
 
-def _is_other(file: str) -> bool:
-    """By its text, so that a template which is not even YAML still counts as one."""
+def _is_no_template(file: str) -> bool:
+    """Searches the text for a version key, so that a template with a YAML error is still validated."""
     try:
         return not _VERSION_KEY.search(Path(file).read_bytes())
     except OSError:  # Validation says why.

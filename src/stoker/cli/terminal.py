@@ -1,4 +1,4 @@
-"""The one way out to standard output and error. Whatever a line holds, it arrives as text."""
+"""All writing to standard output and error. Control characters are spelled out, so no text can steer a terminal."""
 
 import getpass
 import io
@@ -50,7 +50,7 @@ class Stream:
         except OSError as error:
             with open(os.devnull, "w") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), self.file.fileno())
-            # A reader that leaves must neither cut an operation short nor change the exit status.
+            # A closed pipe must neither cut an operation short nor change the exit status.
             if not isinstance(error, BrokenPipeError):
                 raise
 

@@ -49,19 +49,22 @@ def watch(
     metrics: str | None,
     listen: str | None,
     timeout: float | None,
-    **terms: Any,
+    **settings: Any,
 ) -> Exit:
     """Check a stack at an interval, and heal it.
 
     By default it destroys nothing: --max-disruption data-loss lets it replace a server, but never a volume.
-    A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses when much looks lost.
+    A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses if too much is lost.
     """
     verdicts: list[dict[str, Any]] = []
     healthy = True
-    with receiving_guests(run, None, terms["public_url"], listen), _measuring(stack, metrics) as (count, conclude):
+    with (
+        receiving_guests(run, None, settings["public_url"], listen),
+        _serving_metrics(stack, metrics) as (count_decision, count_round),
+    ):
 
-        def tell(verdict: Verdict) -> None:
-            count(verdict)
+        def report(verdict: Verdict) -> None:
+            count_decision(verdict)
             text = f"{timestamp(verdict.time)}  {verdict.path or stack}: {verdict.decision}: {one_line(verdict.reason)}"
             run.commentary.lines([Line(text, _COLOURS.get(verdict.decision))])
             if run.json:
@@ -69,12 +72,12 @@ def watch(
                     {"time": timestamp(verdict.time), **documents.pick(verdict, "path", "decision", "reason")}
                 )
 
-        rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=tell, **terms)
+        rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=report, **settings)
         if not once:
-            run.err.say(f"Watching stack {stack} every {terms['interval']:g} s. Ctrl-C ends that.")
+            run.err.say(f"Watching stack {stack} every {settings['interval']:g} s. Ctrl-C ends that.")
         with suppress(KeyboardInterrupt):
             for healthy in rounds:
-                conclude(healthy)
+                count_round(healthy)
                 if once:
                     break
     run.answer({"stack": stack, "healthy": healthy, "decisions": verdicts}, ())
@@ -82,7 +85,9 @@ def watch(
 
 
 @contextmanager
-def _measuring(stack: str, address: str | None) -> Iterator[tuple[Callable[[Verdict], None], Callable[[bool], None]]]:
+def _serving_metrics(
+    stack: str, address: str | None
+) -> Iterator[tuple[Callable[[Verdict], None], Callable[[bool], None]]]:
     from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
 
     registry = CollectorRegistry()
@@ -90,7 +95,7 @@ def _measuring(stack: str, address: str | None) -> Iterator[tuple[Callable[[Verd
     rounds = Counter("stoker_watch_rounds", "The rounds that have ended.", ["stack"], registry=registry)
     health = Gauge("stoker_watch_healthy", "1 if the last round left nothing wrong.", ["stack"], registry=registry)
 
-    def conclude(healthy: bool) -> None:
+    def count_round(healthy: bool) -> None:
         rounds.labels(stack).inc()
         health.labels(stack).set(healthy)
 
@@ -102,7 +107,7 @@ def _measuring(stack: str, address: str | None) -> Iterator[tuple[Callable[[Verd
         except OSError as error:
             raise InputError(Problem(f"cannot listen on {address}: {error.strerror}", hint="Give another.")) from None
     try:
-        yield lambda verdict: decisions.labels(stack, verdict.decision).inc(), conclude
+        yield lambda verdict: decisions.labels(stack, verdict.decision).inc(), count_round
     finally:
         if server:
             server.shutdown()

@@ -27,14 +27,14 @@ def worker(run: Invocation) -> None:
     if state_files(run.state).locks:
         message = "a worker takes its jobs from a queue in PostgreSQL, and this state is a SQLite file"
         raise InputError(Problem(message, hint="Give --state a postgresql:// URL, or run 'stoker serve' alone."))
-    host = StackServer(
+    stack_server = StackServer(
         run.cloud, run.state, ServerSettings(), dialect=HeatDialect(), region=run.region, ask_password=ask_password
     )
     log_to(run.err)
     try:
         with suppress(KeyboardInterrupt):
-            host.start()
+            stack_server.start()
             run.answer({"working": True}, [Line("Working on the cluster's jobs.")])
             Event().wait()
     finally:
-        host.stop()
+        stack_server.stop()

@@ -1,1 +1,1 @@
-"""Words a plan for people. The terminal, the reports and the console all say the same."""
+"""Describes a plan in words. The terminal, the reports and the console all say the same."""

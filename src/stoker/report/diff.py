@@ -52,7 +52,7 @@ def _compare_maps(name: str, old: dict[str, Any], new: dict[str, Any]) -> Iterat
 
 
 def _compare_lists(name: str, old: list[Any], new: list[Any]) -> Iterator[Line]:
-    # Folding would break a long map at any letter, so new ones go key by key.
+    # Wrapping would break a long map at any letter, so a new map is shown key by key.
     long_maps = not old and any(isinstance(item, dict) and not _is_short(item) for item in new)
     if len(old) == len(new) or long_maps:
         for index, (before, after) in enumerate(zip_longest(old, new)):
@@ -91,7 +91,7 @@ def _rows(value: Any) -> list[str]:
 
 
 def _fold(rows: Sequence[str]) -> list[str]:
-    """Long rows are folded rather than cut, so that a difference at the far end still shows."""
+    """Long rows are wrapped rather than cut, so that a difference at the far end still shows."""
     return [row[start : start + _WIDTH] for row in rows for start in range(0, len(row) or 1, _WIDTH)]
 
 
@@ -115,7 +115,7 @@ def _compare_rows(old: list[str], new: list[str]) -> Iterator[Line]:
 
 
 def _signed(sign: str, rows: list[str], *, shorten: bool = False) -> Iterator[Line]:
-    """`shorten` leaves room for what follows."""
+    """Rows with `+` or `-` before them. `shorten` shows only the first few, to leave room for what follows."""
     shown = rows[: _MOST_LINES // 3] if shorten else rows
     for row in shown:
         yield Line(f"  {sign} {row}", _COLOURS.get(sign))

@@ -1,4 +1,4 @@
-"""A plan as Markdown for a pull request. Users' text stands only in code, where nothing is markup or a mention."""
+"""A plan as Markdown for a pull request. Users' text goes in code spans, so it is never markup or an @mention."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from stoker.report.wording import SIGNS
 _LONGEST = 60_000
 """GitHub takes a comment of at most 65,536 characters."""
 _FRAME = 200
-"""For the heading of the changes, their fences and the last line."""
+"""The characters kept free for the heading of the changes, their code fences and the last line."""
 _MOST_LISTED = 20
 _WIDEST = 400
 

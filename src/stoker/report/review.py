@@ -13,7 +13,7 @@ from stoker.report.text import Line, one_line, printable
 from stoker.service.common.planning import Plan
 
 MARK = "<!-- A plan report by Stoker -->"
-"""Near the top of each, so that a later one may overwrite it."""
+"""Near the top of each report. Only a file that has it may be overwritten by a later report."""
 
 
 class Entry(Struct, frozen=True):
@@ -25,9 +25,9 @@ class Entry(Struct, frozen=True):
     holder: bool
     notes: tuple[str, ...]
     reasons: tuple[tuple[str, ...], ...]
-    """Each a chain, with the root cause last."""
+    """Each reason is a chain of causes, with the root cause last."""
     diff: tuple[Line, ...]
-    """With a group's batches."""
+    """The properties' differences and, for a group, its batches."""
     unchanged: int
     """How many of its own stack's resources are left out of the tree."""
 

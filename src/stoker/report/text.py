@@ -1,4 +1,4 @@
-"""Lines of text, in which nothing is hidden."""
+"""Lines of text, with control and invisible characters spelled out."""
 
 import json
 from typing import Any, NamedTuple

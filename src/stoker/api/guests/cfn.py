@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from starlette.requests import Request
 from starlette.responses import Response
 
-from stoker.api.guests.endpoint import Visit
-from stoker.api.guests.signatures import claim_of
+from stoker.api.guests.endpoint import GuestCall
+from stoker.api.guests.signatures import read_signature
 from stoker.api.replies import json_reply, quoted
 from stoker.model.refusals import NotSupported
 from stoker.service.guests.access import Guest, GuestService
@@ -25,17 +25,17 @@ def is_action(request: Request) -> bool:
     return request.scope["path"] in ("/v1", "/v1/") and (request.method == "POST" or "Action" in request.query_params)
 
 
-async def act(visit: Visit) -> Response:
-    request = visit.request
-    body = await visit.body()  # A form holds the credential itself.
-    parameters = {**request.query_params, **dict(await visit.run(parse_qsl, body.decode(errors="replace"), True))}
+async def act(call: GuestCall) -> Response:
+    request = call.request
+    body = await call.body()  # It is read before the caller is known, since a form has the credential in it.
+    parameters = {**request.query_params, **dict(await call.run(parse_qsl, body.decode(errors="replace"), True))}
     if (action := parameters.get("Action", "")) != _ACTION:
         raise NotSupported(f"the CloudFormation action {quoted(action)} is not supported: only {_ACTION} is")
-    claim = await visit.run(claim_of, request, parameters, body, visit.door.public_url)
-    guest = await visit.admit(visit.guest_service.by_proof, *claim)
+    signed = await call.run(read_signature, request, parameters, body, call.frontend.public_url)
+    guest = await call.admit(call.guest_service.by_proof, *signed)
     stack = parameters.get("StackName", "").rpartition("/")[2]  # An ARN ends in the stack's id.
     guest.require(stack=stack, resource=parameters.get("LogicalResourceId", ""))
-    return await visit.run(_describe, visit.guest_service, guest, as_json=parameters.get("ContentType") == "JSON")
+    return await call.run(_describe, call.guest_service, guest, as_json=parameters.get("ContentType") == "JSON")
 
 
 def _describe(guest_service: GuestService, guest: Guest, *, as_json: bool) -> Response:

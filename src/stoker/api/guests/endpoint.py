@@ -9,21 +9,21 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.bodies import parse_body, read_body
-from stoker.api.thread_pools import Door, Lane
+from stoker.api.frontend import Frontend, Pool
 from stoker.service.guests.access import Guest, GuestService
 
 T = TypeVar("T")
 
 
-class Visit(Struct, frozen=True):
+class GuestCall(Struct, frozen=True):
     """One request of a guest, as a handler sees it. Handlers run on the server's event loop."""
 
-    door: Door
+    frontend: Frontend
     guest_service: GuestService
     request: Request
 
     async def run(self, work: Callable[..., T], *arguments: Any, **options: Any) -> T:
-        return await self.door.run(Lane.GUESTS, lambda: work(*arguments, **options))
+        return await self.frontend.run(Pool.GUESTS, lambda: work(*arguments, **options))
 
     async def admit(self, check: Callable[..., Guest], *proof: Any) -> Guest:
         guest = await self.run(check, *proof)
@@ -38,17 +38,17 @@ class Visit(Struct, frozen=True):
 
     @property
     def base(self) -> str:
-        return self.door.url(self.request)
+        return self.frontend.url(self.request)
 
 
-Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
+Handler: TypeAlias = Callable[[GuestCall], Awaitable[Response]]
 
 
 class Endpoint(Struct, frozen=True):
-    door: Door
+    frontend: Frontend
     guest_service: GuestService
     handler: Handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self.handler(Visit(self.door, self.guest_service, Request(scope, receive)))
+        response = await self.handler(GuestCall(self.frontend, self.guest_service, Request(scope, receive)))
         await response(scope, receive, send)

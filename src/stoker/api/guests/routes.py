@@ -8,9 +8,9 @@ from starlette.requests import Request
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from stoker.api.frontend import Frontend
 from stoker.api.guests import cfn, identity, resources
 from stoker.api.guests.endpoint import Endpoint, Handler
-from stoker.api.thread_pools import Door
 from stoker.service.guests.access import GuestService, is_guest_token
 
 Table: TypeAlias = Mapping[str, tuple[Handler, list[str]]]
@@ -34,9 +34,9 @@ _BY_TOKEN: Table = {
 }
 
 
-def guest_routes(door: Door, guest_service: GuestService, others: ASGIApp) -> ASGIApp:
+def guest_routes(frontend: Frontend, guest_service: GuestService, others: ASGIApp) -> ASGIApp:
     """`others` gets every request that is not a guest's, and so never sees a guest's token."""
-    endpoint = partial(Endpoint, door, guest_service)
+    endpoint = partial(Endpoint, frontend, guest_service)
 
     def routes(table: Table) -> list[Route]:
         return [Route(path, endpoint(handler), methods=methods) for path, (handler, methods) in table.items()]

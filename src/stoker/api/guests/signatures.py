@@ -17,14 +17,16 @@ _V4 = "AWS4-HMAC-SHA256"
 _AUTHORIZATION = re.compile(rf"{_V4} Credential=([^/]+)/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)")
 
 
-class Claim(NamedTuple):
+class SignedRequest(NamedTuple):
     key: str
     signature: str
     expected: Callable[[Credential], Iterator[str]]
 
 
-def claim_of(request: Request, parameters: Mapping[str, str], body: bytearray, public_url: str | None) -> Claim:
-    """A proxy may have changed the host and the path, so the public URL's will do as well as the request's."""
+def read_signature(
+    request: Request, parameters: Mapping[str, str], body: bytearray, public_url: str | None
+) -> SignedRequest:
+    """A proxy may have changed the host and the path, so a signature over the public URL is accepted too."""
     places = [(request.headers.get("host", ""), request.scope["path"])]
     if public_url:
         public = urlsplit(public_url)
@@ -32,11 +34,13 @@ def claim_of(request: Request, parameters: Mapping[str, str], body: bytearray, p
     if given := _AUTHORIZATION.fullmatch(request.headers.get("authorization", "")):
         key, scope, headers, signature = given.groups()
         texts = [_text_v4(request, host, path, scope, headers, body) for host, path in places]
-        return Claim(key, signature, lambda credential: (_sign_v4(credential.secret, scope, it) for it in texts))
+        return SignedRequest(
+            key, signature, lambda credential: (_sign_v4(credential.secret, scope, it) for it in texts)
+        )
     query = _canonical({name: value for name, value in parameters.items() if name != "Signature"})
     texts = ["\n".join((request.method, host, path, query)) for host, path in places]
     key, signature = parameters.get("AWSAccessKeyId", ""), parameters.get("Signature", "")
-    return Claim(key, signature, lambda credential: (_sign_v2(credential.secret, it) for it in texts))
+    return SignedRequest(key, signature, lambda credential: (_sign_v2(credential.secret, it) for it in texts))
 
 
 def _canonical(parameters: Mapping[str, str]) -> str:

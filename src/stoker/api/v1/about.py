@@ -10,19 +10,19 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from stoker.api.frontend import ServerFrontend
 from stoker.api.replies import json_reply
-from stoker.api.thread_pools import HostDoor
 from stoker.api.v1.call import Call
 from stoker.service.server.core.policy import Role, require
 
 
-async def versions(door: HostDoor, request: Request) -> Response:
-    return json_reply({"versions": [_current(door, request)]}, HTTPStatus.MULTIPLE_CHOICES)
+async def versions(frontend: ServerFrontend, request: Request) -> Response:
+    return json_reply({"versions": [_current(frontend, request)]}, HTTPStatus.MULTIPLE_CHOICES)
 
 
-async def this_version(door: HostDoor, request: Request) -> Response:
+async def this_version(frontend: ServerFrontend, request: Request) -> Response:
     """Heat has nothing here, but openstacksdk cannot use an endpoint override without it."""
-    return json_reply({"version": _current(door, request)})
+    return json_reply({"version": _current(frontend, request)})
 
 
 async def build(call: Call) -> Any:
@@ -35,23 +35,23 @@ async def services(call: Call) -> Any:
     """The one process is both API and engine, and it is up if it answers."""
     require(call.caller, Role.ADMIN)
     service = {
-        "id": call.door.id,
-        "engine_id": call.door.id,
+        "id": call.frontend.id,
+        "engine_id": call.frontend.id,
         "binary": "stoker",
         "topic": "engine",
         "host": socket.gethostname(),
         "hostname": socket.gethostname(),
         "status": "up",
         "report_interval": 0,
-        "created_at": _exactly(call.door.opened),
+        "created_at": _exactly(call.frontend.started),
         "updated_at": _exactly(time.time()),
         "deleted_at": None,
     }
     return {"services": [service]}
 
 
-def _current(door: HostDoor, request: Request) -> dict[str, Any]:
-    return {"id": "v1.0", "status": "CURRENT", "links": [{"rel": "self", "href": f"{door.url(request)}/v1/"}]}
+def _current(frontend: ServerFrontend, request: Request) -> dict[str, Any]:
+    return {"id": "v1.0", "status": "CURRENT", "links": [{"rel": "self", "href": f"{frontend.url(request)}/v1/"}]}
 
 
 def _exactly(seconds: float) -> str:

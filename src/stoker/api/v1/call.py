@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 
 from stoker.api.bodies import parse_body
+from stoker.api.frontend import ServerFrontend
 from stoker.api.replies import bad_request
-from stoker.api.thread_pools import HostDoor
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
 from stoker.model.lazy import lazy
@@ -22,16 +22,16 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.~-]*")
 
 
 class Call:
-    def __init__(self, door: HostDoor, request: Request, caller: Caller, body: bytearray) -> None:
-        self.door = door
-        self.host = door.host
+    def __init__(self, frontend: ServerFrontend, request: Request, caller: Caller, body: bytearray) -> None:
+        self.frontend = frontend
+        self.stack_server = frontend.stack_server
         self.caller = caller
         self.method = request.method
         self.route: str = request.scope["route"].path
         self.path: dict[str, str] = request.path_params
         self._request = request
         self._body = body
-        self._base = door.url(request)
+        self._base = frontend.url(request)
         self._urls: dict[Address, str] = {}
 
     @lazy
@@ -41,7 +41,7 @@ class Call:
     @lazy
     def document(self) -> Any:
         """The body, or None if there is none."""
-        return parse_body(self._body, self.host.limits)
+        return parse_body(self._body, self.stack_server.limits)
 
     @lazy
     def body(self) -> Values:
@@ -53,12 +53,12 @@ class Call:
 
     @lazy
     def stack(self) -> ServedStack:
-        """The one that the path names."""
-        return self.host.open(self.caller, self.path["id"], name=self.path["name"])
+        """The stack that the URL names."""
+        return self.stack_server.open(self.caller, self.path["id"], name=self.path["name"])
 
     def project(self, stack: Address) -> str:
-        """On the sandbox any name stands for the one project, so the caller's own is given back."""
-        return self.path["project"] if self.host.is_sandbox else stack.project
+        """The project in a link. On the sandbox any name means its one project, so the URL's own is repeated."""
+        return self.path["project"] if self.stack_server.is_sandbox else stack.project
 
     def url(self, stack: Address, *rest: str) -> str:
         if stack not in self._urls:

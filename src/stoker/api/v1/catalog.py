@@ -20,9 +20,9 @@ _LONGEST_PATTERN = 200
 
 
 async def types(call: Call) -> Any:
-    available, query = await call.host.types(call.caller), call.query
+    available, query = await call.stack_server.types(call.caller), call.query
     pattern, described = _pattern(query.text("name") or ""), query.flag("with_description")
-    # Every type that is listed is supported, and none is dated by a release of Heat.
+    # Every type that is listed is supported, and none names the release of Heat that brought it.
     if query.choice("support_status", _SUPPORT, "Invalid") not in (None, _SUPPORTED) or query.text("version"):
         return {"resource_types": []}
     found = {name: kind for name, kind in available.items() if pattern.match(name) and not kind.hidden}
@@ -53,7 +53,7 @@ def _type(call: Call) -> ResourceType:
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """Only an expression that cannot take long on a name, since a match cannot be interrupted."""
+    """Refuses a regular expression that could take long on a name, since a match cannot be interrupted."""
     branchings = sum(map(text.count, "(*+?{"))
     if len(text) > _LONGEST_PATTERN or branchings > _MOST_BRANCHINGS or re.search(r"\(\?|\)[*+{]", text):
         limits = f"at most {_MOST_BRANCHINGS} groups and repeats, no repeated group, and no '(?'"

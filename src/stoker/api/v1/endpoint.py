@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from stoker.api.bodies import read_body
+from stoker.api.frontend import Pool, ServerFrontend
 from stoker.api.replies import HttpError, forbidden, json_reply, not_found
-from stoker.api.thread_pools import HostDoor, Lane
 from stoker.api.v1.call import Call
 from stoker.model.callers import Caller
 from stoker.service.server.core.policy import is_admin
@@ -23,16 +23,16 @@ _WITH_BODY = ("POST", "PUT", "PATCH")
 
 
 class Endpoint:
-    """One path. With no handlers it is none of the API's, which only a caller with a token is told."""
+    """One path. With no handlers it answers 404, but only once the caller's token has been checked."""
 
     def __init__(
         self,
-        door: HostDoor,
+        frontend: ServerFrontend,
         handlers: Mapping[str, Handler],
         planning: frozenset[Handler],
         body_limits: Mapping[Handler, str],
     ) -> None:
-        self._door = door
+        self._frontend = frontend
         self._handlers = handlers
         self._planning = planning
         self._body_limits = body_limits
@@ -43,29 +43,29 @@ class Endpoint:
         await response(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
-        run = self._door.run
+        run = self._frontend.run
         if request.method == "OPTIONS" and self._handlers:
             return Response(status_code=HTTPStatus.NO_CONTENT, headers=self._allow)
         if request.method in ("GET", "HEAD"):
             # Polls are most of the traffic, so they make one trip to a thread and not two.
-            return await run(Lane.QUICK, lambda: asyncio.run(self._admit_and_handle(request)))
-        caller = await run(Lane.QUICK, lambda: asyncio.run(self._admit(request)))
-        handler, limits = self._handlers[request.method], self._door.host.limits
+            return await run(Pool.QUICK, lambda: asyncio.run(self._admit_and_handle(request)))
+        caller = await run(Pool.QUICK, lambda: asyncio.run(self._admit(request)))
+        handler, limits = self._handlers[request.method], self._frontend.stack_server.limits
         limit = self._body_limits.get(handler, "max_request_bytes")
         body = await read_body(request, limits, limit) if request.method in _WITH_BODY else bytearray()
-        lane = Lane.PLANNING if handler in self._planning else Lane.QUICK
-        return await run(lane, lambda: asyncio.run(self._handle(request, caller, body)))
+        pool = Pool.PLANNING if handler in self._planning else Pool.QUICK
+        return await run(pool, lambda: asyncio.run(self._handle(request, caller, body)))
 
     async def _admit_and_handle(self, request: Request) -> Response:
         return await self._handle(request, await self._admit(request), bytearray())
 
     async def _admit(self, request: Request) -> Caller:
-        host = self._door.host
-        caller = await host.authenticate(request.headers.get("x-auth-token"))
+        stack_server = self._frontend.stack_server
+        caller = await stack_server.authenticate(request.headers.get("x-auth-token"))
         request.state.who = f"user={caller.user} project={caller.project}"
         if not self._handlers:
             raise not_found("there is no such route")
-        if request.path_params["project"] != caller.project and not (host.is_sandbox or is_admin(caller)):
+        if request.path_params["project"] != caller.project and not (stack_server.is_sandbox or is_admin(caller)):
             raise forbidden("the project in the URL is not the token's")
         if request.method not in self._handlers:
             message = f"this route takes only {', '.join(self._handlers)}"
@@ -73,5 +73,5 @@ class Endpoint:
         return caller
 
     async def _handle(self, request: Request, caller: Caller, body: bytearray) -> Response:
-        answer = await self._handlers[request.method](Call(self._door, request, caller, body))
+        answer = await self._handlers[request.method](Call(self._frontend, request, caller, body))
         return answer if isinstance(answer, Response) else json_reply(answer)

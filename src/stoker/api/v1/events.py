@@ -8,7 +8,7 @@ from typing import Any
 from stoker.api.replies import not_found, quoted, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sorting
-from stoker.api.v1.words import moment, resource_reason, stack_reason
+from stoker.api.v1.words import heat_time, resource_reason, stack_reason
 from stoker.model.refusals import Missing
 from stoker.service.server.core.shapes import EventInfo
 
@@ -41,7 +41,7 @@ async def show(call: Call) -> Any:
 
 
 def _in_order(call: Call) -> Iterable[EventInfo]:
-    """Those past the marker. As in Heat, an unknown one means the start."""
+    """The events after the marker. As in Heat, an unknown marker means the start."""
     depth, marker = call.query.number("nested_depth") or 0, call.query.text("marker")
     keys, descending = sorting(call.query, ("event_time", "resource_type"))
     events = partial(call.stack.events, depth=depth, newest_first=descending)
@@ -67,7 +67,7 @@ def _page(call: Call, events: Iterable[EventInfo]) -> list[dict[str, Any]]:
 def _document(call: Call, event: EventInfo) -> dict[str, Any]:
     return {
         "id": event.id,
-        "event_time": moment(event.time),
+        "event_time": heat_time(event.time),
         "resource_name": event.name,
         "logical_resource_id": event.name,
         "physical_resource_id": event.physical_id or "",

@@ -66,7 +66,7 @@ def _matching(call: Call) -> list[StackInfo]:
     if query.flag("global_tenant"):
         require(call.caller, Role.ADMIN)
     shown = {key: bool(query.flag(f"show_{key}")) for key in ("nested", "deleted", "hidden")}
-    return list(filtered(_tagged(call.host.stacks(call.caller, **shown), query), query, _FILTERS))
+    return list(filtered(_tagged(call.stack_server.stacks(call.caller, **shown), query), query, _FILTERS))
 
 
 def _tagged(rows: list[StackInfo], query: Query) -> list[StackInfo]:
@@ -77,7 +77,7 @@ def _tagged(rows: list[StackInfo], query: Query) -> list[StackInfo]:
 
 
 async def _in_order(call: Call, rows: list[StackInfo]) -> list[StackInfo]:
-    """Those past the marker."""
+    """The stacks after the marker."""
     keys, descending = sorting(call.query, _SORT_KEYS)
 
     def place(it: StackInfo) -> tuple[Any, ...]:
@@ -95,7 +95,7 @@ async def _marker(call: Call, rows: list[StackInfo]) -> StackInfo | None:
     if listed := next((it for it in rows if it.address.id == marker), None):
         return listed
     try:  # It may have been deleted, or have changed, since the last page.
-        return (await call.host.open(call.caller, marker).detail(outputs=False)).info
+        return (await call.stack_server.open(call.caller, marker).detail(outputs=False)).info
     except Missing:
         return None
 

@@ -19,8 +19,10 @@ _SECTIONS = {
 
 
 async def of_new_stack(call: Call) -> Any:
-    preview = await call.host.preview(call.caller, submissions.stack_name(call), submissions.for_new_stack(call))
-    # A holder stands as the list of its contents. These are the lists that are open, outermost first.
+    preview = await call.stack_server.preview(
+        call.caller, submissions.stack_name(call), submissions.for_new_stack(call)
+    )
+    # Heat shows a nested stack as a list of its resources. These lists are being filled, outermost first.
     lists: list[list[Any]] = [[]]
     for it in preview.resources:
         del lists[it.depth + 1 :]

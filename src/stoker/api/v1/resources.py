@@ -5,7 +5,7 @@ from typing import Any
 from stoker.api.replies import bad_request, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among
-from stoker.api.v1.words import moment, resource_reason
+from stoker.api.v1.words import heat_time, resource_reason
 from stoker.model.errors import InputError
 from stoker.model.refusals import NotSupported
 from stoker.service.server.core.shapes import ResourceInfo
@@ -60,14 +60,14 @@ async def signal(call: Call) -> None:
 
 
 def summary(resource: ResourceInfo) -> dict[str, Any]:
-    """What a preview shows of it too."""
+    """The fields that a resource has in a preview too."""
     document = {
         "resource_name": resource.name,
         "resource_type": resource.type,
         "physical_resource_id": resource.id or "",
         "resource_status_reason": resource_reason(resource.status),
-        "creation_time": moment(resource.created),
-        "updated_time": moment(resource.updated),
+        "creation_time": heat_time(resource.created),
+        "updated_time": heat_time(resource.updated),
         "required_by": resource.required_by,
     }
     return document | {"parent_resource": resource.parent_resource} if resource.parent_resource else document

@@ -4,7 +4,7 @@ from functools import partial
 
 from starlette.routing import Route
 
-from stoker.api.thread_pools import HostDoor
+from stoker.api.frontend import ServerFrontend
 from stoker.api.v1 import (
     about,
     catalog,
@@ -26,7 +26,7 @@ _RESOURCE = f"{_STACK}/resources/{{resource}}"
 _SNAPSHOT = f"{_STACK}/snapshots/{{snapshot}}"
 _ANY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
-# These fit only their own methods. With any other, the last word is taken for a stack's name or id.
+# These match only their own methods. With any other, the path's last part is read as a stack's name or id.
 _WORDS: dict[str, dict[str, Handler]] = {
     "/stacks/preview": {"POST": previews.of_new_stack},
     "/stacks/detail": {"GET": listing.stacks},
@@ -102,11 +102,11 @@ _SMALL_BODIES: dict[Handler, str] = {
 }
 
 
-def heat_routes(door: HostDoor) -> list[Route]:
+def heat_routes(frontend: ServerFrontend) -> list[Route]:
     def endpoint(handlers: dict[str, Handler]) -> Endpoint:
-        return Endpoint(door, handlers, _PLANNING, _SMALL_BODIES)
+        return Endpoint(frontend, handlers, _PLANNING, _SMALL_BODIES)
 
-    versions, this_version = partial(about.versions, door), partial(about.this_version, door)
+    versions, this_version = partial(about.versions, frontend), partial(about.this_version, frontend)
     return [
         *(Route(f"/v1/{{project}}{path}", endpoint(it), methods=it) for path, it in _WORDS.items()),
         *(Route(f"/v1/{{project}}{path}", endpoint(it)) for path, it in _PATHS.items()),

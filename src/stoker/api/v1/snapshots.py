@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from stoker.api.replies import notice, retyped
 from stoker.api.v1.call import Call
-from stoker.api.v1.words import moment, stack_reason
+from stoker.api.v1.words import heat_time, stack_reason
 from stoker.model.records import Verb
 from stoker.service.server.core.shapes import SnapshotInfo
 
@@ -49,6 +49,6 @@ def _document(snapshot: SnapshotInfo) -> dict[str, Any]:
         "action": Verb.DELETE if snapshot.status.verb is Verb.DELETE else Verb.CREATE,
         "status": snapshot.status.progress,
         "status_reason": stack_reason(snapshot.status),
-        "creation_time": moment(snapshot.created),
+        "creation_time": heat_time(snapshot.created),
         "data": snapshot.data,
     }

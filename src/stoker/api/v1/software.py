@@ -12,7 +12,7 @@ from stoker.api.v1.call import Call
 from stoker.api.v1.endpoint import Handler
 from stoker.api.v1.rules import given
 from stoker.api.v1.values import Values
-from stoker.api.v1.words import moment
+from stoker.api.v1.words import heat_time
 from stoker.model.guests import Config, Deployment
 from stoker.model.records import Progress
 from stoker.model.refusals import Denied, NotSupported
@@ -27,9 +27,9 @@ _LONGEST_NAME = 255
 def _handler(handle: Callable[[Call, Software], Any]) -> Handler:
     @wraps(handle)
     async def handler(call: Call) -> Any:
-        software = call.host.software(call.caller)
+        software = call.stack_server.software(call.caller)
         if call.method != "GET":
-            require(call.caller, Role.MEMBER)  # Before anything is said of the body.
+            require(call.caller, Role.MEMBER)  # A 403 comes before any complaint about the body.
         refused = "RequestLimitExceeded" if call.method == "POST" else "InvalidRestrictedAction"
         with retyped("NotFound"), retyped(refused, NotSupported):
             if call.method == "GET" and "deployment" in call.path:
@@ -121,7 +121,7 @@ def _name(body: Values, key: str) -> str | None:
 
 
 def _fields(body: Values) -> dict[str, Any]:
-    """As in Heat, an empty one counts as not given."""
+    """As in Heat, an empty field counts as not given."""
     status = body.text("status") and body.choice("status", list(Progress))
     fields = {
         "config": _name(body, "config_id"),
@@ -148,6 +148,6 @@ def _deployment(deployment: Deployment) -> dict[str, Any]:
         "action": deployment.action or None,
         "status": deployment.progress,
         "status_reason": deployment.reason,
-        "creation_time": moment(deployment.created),
-        **given(updated_time=moment(deployment.updated)),
+        "creation_time": heat_time(deployment.created),
+        **given(updated_time=heat_time(deployment.updated)),
     }

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from stoker.api.v1.call import NO_ID, Call
-from stoker.api.v1.words import NO_DESCRIPTION, moment, stack_reason
+from stoker.api.v1.words import NO_DESCRIPTION, heat_time, stack_reason
 from stoker.model.values import MASK
 from stoker.service.server.core.shapes import OutputInfo, StackDetail, StackInfo
 
@@ -15,9 +15,9 @@ def summary(call: Call, info: StackInfo) -> dict[str, Any]:
         "stack_name": info.address.name,
         "stack_status": str(info.status),
         "stack_status_reason": stack_reason(info.status),
-        "creation_time": moment(info.created),
-        "updated_time": moment(info.updated),
-        "deletion_time": moment(info.deleted),
+        "creation_time": heat_time(info.created),
+        "updated_time": heat_time(info.updated),
+        "deletion_time": heat_time(info.deleted),
         "stack_owner": info.owner,
         "parent": info.parent,
         "stack_user_project_id": None,

@@ -17,7 +17,7 @@ _ROLLS_BACK = {"cancel_update": True, "cancel_without_rollback": False}
 
 
 async def create(call: Call) -> Response:
-    address = await call.host.create(call.caller, submissions.stack_name(call), submissions.for_new_stack(call))
+    address = await call.stack_server.create(call.caller, submissions.stack_name(call), submissions.for_new_stack(call))
     document = {"stack": {"id": address.id, "links": [call.link("self", address)]}}
     return json_reply(document, HTTPStatus.CREATED, {"Location": call.url(address)})
 

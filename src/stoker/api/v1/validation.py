@@ -23,7 +23,7 @@ async def validate(call: Call) -> Any:
             raise bad_request(
                 f"ignore_errors has the unknown code {quoted(code)}. The only one is {_SERVICE_IS_ABSENT}."
             )
-    root = await call.host.validate(call.caller, submissions.for_validation(call))
+    root = await call.stack_server.validate(call.caller, submissions.for_validation(call))
     return _stack(root, nested=nested) | {"Environment": _environment(root)}
 
 

@@ -15,7 +15,7 @@ _STACK_REASONS = {
 }
 
 
-def moment(seconds: float | None) -> str | None:
+def heat_time(seconds: float | None) -> str | None:
     return None if seconds is None else _second(int(seconds))
 
 

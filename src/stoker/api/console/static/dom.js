@@ -13,7 +13,7 @@ export function h(name, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
-// Keeps the keyboard's place, if the element that had it has a `data-key`.
+// Keeps the focus, if the element that had it has a `data-key`.
 export function fill(element, ...children) {
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
@@ -21,7 +21,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-// A button that is `disabled` would drop the keyboard's place, so this one only says that it is, and does nothing.
+// A button that is `disabled` would lose the focus, so this one is only marked as disabled, and does nothing.
 export function button(name, label, onPress) {
   const element = h(name, { onclick: () => element.getAttribute("aria-disabled") !== "true" && onPress() }, label);
   return element;

@@ -18,7 +18,7 @@ export function frontier(level) {
 }
 
 // A closed holder has the dependencies of its contents, and the contents of an open one have the holder's.
-// One on another stack gives an outside node.
+// A dependency on another stack's resource adds a node for that resource.
 function dependencies(model, level) {
   const shown = new Set(frontier(level));
   const needs = new Map([...shown].map((it) => [it, new Set()]));
@@ -39,7 +39,7 @@ function dependencies(model, level) {
   return shown.size > MOST_OPENED ? needs : withoutShortcuts(needs);
 }
 
-// An arrow says nothing new if a longer way leads to the same place.
+// Drops each arrow that a longer path already implies.
 function withoutShortcuts(needs) {
   for (const others of needs.values()) {
     const indirect = new Set([...others].flatMap((it) => [...needs.get(it)]));
@@ -60,7 +60,7 @@ function columnsOf(needs) {
     for (const resource of column) lacking.delete(resource);
     column = column.flatMap((it) => waiters.get(it)).filter((it) => !lacking.set(it, lacking.get(it) - 1).get(it));
   }
-  // Two holders may each need something inside the other.
+  // What is left is a cycle: two holders may each need something inside the other.
   return lacking.size ? [...columns, [...lacking.keys()]] : columns;
 }
 

@@ -35,7 +35,7 @@ export class Model {
     return path ? this.byPath.get(path) : this.root;
   }
 
-  // What has failed by itself, and not through its contents. What only gave way to another comes last.
+  // The resources that failed themselves, not through their contents. Those stopped by another's failure come last.
   troubles() {
     const failed = [...this.byPath.values()].filter((it) => isFailed(it.status));
     const above = new Set(failed.flatMap((it) => lineage(parentOf(it.path))));

@@ -1,4 +1,4 @@
-// A list that has elements only for the rows in sight, so that 100,000 cost what 50 do. The arrow keys move in it.
+// A list that has elements only for the rows in sight, so that 100,000 rows cost no more than 50. The arrow keys move in it.
 import { fill, h } from "./dom.js";
 
 const SPARE_ROWS = 8;

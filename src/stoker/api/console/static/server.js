@@ -20,8 +20,8 @@ export async function call(method, path, { query = {}, body, signal } = {}) {
   throw new Refusal(reply.status, said?.error?.message ?? `the server answered with status ${reply.status}`);
 }
 
-// Runs `step` until the signal ends it. It returns the seconds until the next, and `wake` cuts those short.
-// What is not found is not asked for again.
+// Repeats `step` until `signal` aborts. `step` returns the seconds to wait, and `wake` ends that wait.
+// A 404 ends the polling.
 export function keepUp(signal, step, onMissing = (error) => notify(error.message)) {
   let ring = () => {};
   let isDue = false;

@@ -71,7 +71,7 @@ export function stackPage(id, session, signal) {
     drawHead();
   }
 
-  // Events do not say everything, such as what a holder shows, so the whole is read again once all is at rest.
+  // Events do not say everything, such as a holder's status, so the tree is read again when the operation ends.
   async function step() {
     const before = model.stack;
     const latest = before && (await call("GET", `stacks/${id}/news`, { query: { after: model.after }, signal }));

@@ -62,7 +62,7 @@ export function timelineView(model, select, signal) {
     list();
   }
 
-  // A large operation takes a while to read, so it rests for as long again.
+  // A large operation takes a while to read, so each read is followed by a pause as long as the read.
   async function update() {
     isDue = true;
     if (isReading || pages.length) return;

@@ -28,7 +28,7 @@ export function wordFor({ status, reason = "" }) {
   return verb === "INIT" ? "not begun" : (DONE[verb] ?? `${verb.toLowerCase()} done`);
 }
 
-// A stack's findings and marks count, whatever its last operation came to, and a check mends nothing.
+// A stack's findings and marks count, however its last operation ended. A check does not hide an unfinished operation.
 // Only its own page knows how many resources have `failed`.
 export function healthOf(stack, failed = 0) {
   const { status, findings, lost, marks, unfinished } = stack;

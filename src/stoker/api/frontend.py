@@ -1,4 +1,4 @@
-"""What every route shares: the threads that call the service, and the address that callers know."""
+"""What all HTTP routes share: the thread pools that call the service, and the public URL."""
 
 import asyncio
 import contextvars
@@ -20,8 +20,8 @@ T = TypeVar("T")
 _AUTHORITY = re.compile(r"(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?")
 
 
-class Lane(Enum):
-    """Each has threads of its own, so many, so that slow requests cannot hold up quick ones."""
+class Pool(Enum):
+    """Separate thread pools keep slow requests from holding up quick ones. The value is the number of threads."""
 
     HEALTH = 1
     GUESTS = 8
@@ -29,15 +29,15 @@ class Lane(Enum):
     QUICK = 32
 
 
-class Door:
+class Frontend:
     def __init__(self, public_url: str | None) -> None:
         self.public_url = public_url
-        self._threads = {lane: ThreadPoolExecutor(lane.value, f"stoker-{lane.name.lower()}") for lane in Lane}
+        self._threads = {pool: ThreadPoolExecutor(pool.value, f"stoker-{pool.name.lower()}") for pool in Pool}
 
-    async def run(self, lane: Lane, work: Callable[[], T]) -> T:
+    async def run(self, pool: Pool, work: Callable[[], T]) -> T:
         """Every call of the service blocks, so none is made on the server's event loop."""
         return await asyncio.get_running_loop().run_in_executor(
-            self._threads[lane], contextvars.copy_context().run, work
+            self._threads[pool], contextvars.copy_context().run, work
         )
 
     def url(self, request: Request) -> str:
@@ -49,18 +49,18 @@ class Door:
             threads.shutdown(cancel_futures=True)
 
 
-class HostDoor(Door):
-    """That of a server. A command that listens for guests has no host."""
+class ServerFrontend(Frontend):
+    """The frontend of `stoker serve`. A command that only listens for guests has no `StackServer`."""
 
-    def __init__(self, host: StackServer, public_url: str | None) -> None:
+    def __init__(self, stack_server: StackServer, public_url: str | None) -> None:
         super().__init__(public_url)
-        self.host = host
+        self.stack_server = stack_server
         self.id = str(uuid.uuid4())
-        self.opened = time.time()
+        self.started = time.time()
 
 
 def own_url(request: Request) -> str:
-    """The server as this request names it."""
+    """The server's URL, by the request's Host header."""
     authority = request.headers.get("host") or "{}:{}".format(*request.scope["server"])
     if not _AUTHORITY.fullmatch(authority):
         raise bad_request("the Host header is not HOST or HOST:PORT")
