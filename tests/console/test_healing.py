@@ -48,7 +48,7 @@ def test_a_heal_that_is_resumed_is_still_held_to_its_plan(stacks, console, serve
 
     summary = console.at_rest(stack)
     assert summary["status"] == "UPDATE_FAILED"
-    assert "other: stopped: the heal would replace it, where the plan said keep" in summary["reason"]
+    assert "other: stopped: the apply would replace it, where the plan said keep" in summary["reason"]
     assert stack.ids() == before
 
 

@@ -70,8 +70,8 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
     ),
     "the refusal of another user's key pair": (
         "engine/plan/planner.py",
-        "self.refuse(await unusable_key_pairs(tree))",
-        "pass",
+        "await unusable_key_pairs(tree)",
+        "()",
     ),
 }
 

@@ -64,10 +64,10 @@ def input_of(found: HeatStack, given: Mapping[str, Any]) -> Input:
 async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, found: HeatStack) -> list[Problem]:
     """Returns the warnings."""
     options, events = Options(Adopt(found.objects, from_heat=True)), Events(ledger, world.clock)
-    course = await plan(world, ledger, bundle, options, None)
+    planned = await plan(world, ledger, bundle, options)
     ledger.amend_root(input=store.id_of(bundle.input), terms=replace(ledger.root.terms, tags=found.tags))
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.IN_PROGRESS)
-    if failures := await Applier(world, ledger, course, options, events).run(bundle):
+    if failures := await Applier(world, ledger, planned, options, events).run(bundle):
         hint = f"Nothing was imported. Mend that, and import again. {UPDATE_MAY_REPLACE}"
         raise InputError(*(Problem(str(failure), hint=hint) for failure in failures))
     if strays := sorted(found.objects.keys() - shown_copies(ledger).keys()):
@@ -77,7 +77,7 @@ async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, 
     refuse_owned(store, ledger, [copy for copy in ledger.copies.values() if kind_of(copy).service])
     settle(ledger, bundle)
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, imported_from(found.name))
-    return [*course.warnings, *_loose_ends(ledger, bundle, found)]
+    return [*planned.warnings, *_loose_ends(ledger, bundle, found)]
 
 
 def imported_from(heat_name: str) -> str:

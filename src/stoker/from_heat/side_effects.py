@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from stoker.cloud import Cloud, Document
 from stoker.engine.converge.tree import Node
-from stoker.engine.plan.planner import foresee
+from stoker.engine.plan.planner import wanted_tree
 from stoker.engine.state.ledger import Ledger, is_holder, kind_of
 from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
@@ -66,7 +66,7 @@ async def side_effects(world: World, ledger: Ledger, bundle: Bundle, stacks: Seq
         as_they_are[copy.key] = replace(copy, attributes={**copy.attributes, **seen.attributes})
     if found:
         return found
-    tree = await foresee(world, Ledger(ledger.root, [*as_they_are.values(), *ledger.outlines.values()]), bundle)
+    tree = await wanted_tree(world, Ledger(ledger.root, [*as_they_are.values(), *ledger.outlines.values()]), bundle)
     changes = await all_of(_by_properties(world.cloud, copies, tree.nodes, stack) for stack in stacks)
     return [it for each in changes for it in each]
 

@@ -2,7 +2,7 @@
 
 from stoker.engine.actions import snapshots
 from stoker.engine.apply.loss_gate import LossGate
-from stoker.engine.plan.planner import given_parameters
+from stoker.engine.plan.plan_walk import given_parameters
 from stoker.engine.state.ledger import Ledger, is_holder
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, listed

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.apply.applier import Applier
-from stoker.engine.converge.plan_data import Course
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
@@ -33,7 +33,7 @@ class Planned(Struct, frozen=True):
     verb: Verb
     bundle: Bundle | None
     options: Options
-    course: Course
+    course: ExecutionPlan
     assumed: tuple[Record, ...] = ()
     """The plan took them as given. They are stored only if it is applied."""
     overwritten: tuple[Edit, ...] = ()
@@ -111,7 +111,7 @@ class Operation:
 
     async def _roll_back(self, bundle: Bundle | None, options: Options, reason: str) -> list[Failure]:
         try:
-            course = await plan(self._world, self._ledger, bundle, options, None)
+            course = await plan(self._world, self._ledger, bundle, options)
         except InputError as error:
             failures = [Failure("", str(problem)) for problem in error.problems]
             self._record(Verb.ROLLBACK, Progress.FAILED, summary(failures))

@@ -11,12 +11,9 @@ from stoker.engine.actions.stack_actions import Actions
 from stoker.engine.apply.applier import Applier
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.loss_gate import LossGate
-from stoker.engine.converge.plan_data import Course
-from stoker.engine.plan.planner import survey
-from stoker.engine.plan.quotas import hold_to_quotas
-from stoker.engine.plan.within_plan import excesses, older_losses, other_losses
+from stoker.engine.plan.planner import plan
+from stoker.engine.plan.within_plan import Approval, beyond_approval
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options
 from stoker.model.errors import Failure, InputError, Stop
 from stoker.model.records import Verb
 from stoker.model.requests import Request
@@ -78,15 +75,10 @@ class Work:
         wanted = None if is_delete or not root.input else self._deps.store.input(root, root.input)
         bundle = Bundle(wanted, self._world.limits) if wanted else None
         options = self._pending.options(self._served)
-        course, tree = await survey(self._world, ledger, bundle, options, None)
-        if own and own.approval is not None:
-            losing = older_losses(ledger, course, options)
-            if beyond := list(excesses(own.approval, course.changes.values(), losing)):
-                raise InputError(*beyond)
-            approved = own.approved_losses
-            if approved is not None and (more := list(other_losses(approved, losing, course.taken_along))):
-                raise InputError(*more)
-        await hold_to_quotas(tree, course)
+        course = await plan(self._world, ledger, bundle, options, quotas=True)
+        approval = Approval(own.approval, own.approved_losses) if own and own.approval is not None else None
+        if approval and (beyond := beyond_approval(approval, course, ledger, options)):
+            raise InputError(*beyond)
         if course.shortfalls:
             raise InputError(*course.shortfalls)
         if course.needs_cloud:
@@ -135,7 +127,7 @@ class Work:
 
     def _gate_for(self, losses: set[str]) -> LossGate:
         """For a request that has no plan, and itself names what is lost."""
-        return LossGate(self._world, self._ledger, Course(losses=losses), Options())
+        return LossGate(self._world, self._ledger, losses)
 
     def _act_on(self, path: str, gate: LossGate | None = None) -> Actions:
         actions = Actions(self._world, self._ledger, self._pending.events, path, gate)

@@ -13,19 +13,21 @@ from stoker.engine.apply.create_retry import CreateRetry
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.apply.nested_status import NestedStatus, first_failures
+from stoker.engine.apply.nested_timeouts import NestedTimeouts
 from stoker.engine.apply.new_copy import definition_of, empty_copy, new_copy
 from stoker.engine.apply.replacement import Replacement
 from stoker.engine.converge.choose_copy import FIXED_EXTERNAL_ID
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.converge.partial_update import still_following
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.rollback_rules import note_update
 from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.converge.walk import Converge
-from stoker.engine.graph.scheduler import Walk
+from stoker.engine.converge.walk import BarrierStep, Converge
+from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.heal_signals import lower_expectation, record_expectations
-from stoker.engine.plan.within_plan import REACH
+from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.plan.within_plan import Step, exceeds
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, holds_data
@@ -44,23 +46,23 @@ from stoker.template import Bundle
 
 
 class Applier:
-    def __init__(self, world: World, ledger: Ledger, course: Course, options: Options, events: Events) -> None:
+    def __init__(self, world: World, ledger: Ledger, plan: ExecutionPlan, options: Options, events: Events) -> None:
         self._ledger = ledger
-        self._course = course
+        self._plan = plan
         self._events = events
         self._options = options
-        self._tree = (
-            course.at_rest.for_apply(world, course.inferred)
-            if course.at_rest
-            else Tree(world, ledger, options, planning=False)
-        )
+        self._tree = Tree(world, ledger, options, planning=False, constants=dict(plan.constants))
+        old = OldCopies(ledger, plan.removals)
         self._walk = Walk()
-        self.writes = CloudWrites(world, ledger, events, self._tree.secrets, LossGate(world, ledger, course, options))
+        self.writes = CloudWrites(
+            world, ledger, events, self._tree.secrets, LossGate(world, ledger, plan.losses, options, old)
+        )
         self.hooks = Hooks(ledger, events, world.dialect)
         self._outlines = NestedStatus(ledger, events, of_whole_tree=options.scope.is_whole)
-        self._handover = Replacement(self._tree, course, self.writes, self.hooks)
-        self._rolls = BatchGates(self._tree, course, self._handover, self._announce_batch)
-        self._open = {path for path, change in course.changes.items() if change.open}
+        self._handover = Replacement(self._tree, plan, old, self.writes, self.hooks)
+        self._rolls = BatchGates(self._tree, plan, self._handover, self._announce_batch)
+        self._timeouts = NestedTimeouts(world.clock)
+        self._open = {path for path, change in plan.changes.items() if change.open}
         self._announced: dict[str, Verb] = {}
         self._failures: list[Failure] = []
         self.closed: set[str] = set()
@@ -75,19 +77,20 @@ class Applier:
         self._rolls.begin(keep_old_copies=not undo)
         if not self._tree.options.rolling_back and (failures := self._rolls.too_slow(seconds)):
             return failures
-        if forbidden := self._course.forbidden:
+        if forbidden := self._plan.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
-        for key in sorted(self._course.left):
+        for key in sorted(self._plan.removals.left):
             self._ledger.amend(key, spared=Spared.DELETE)
-        record_expectations(self._ledger, self._course, self._tree.world.clock.now())
+        record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
         await self.attempt("", self._handover.delete_dropped_first)
-        if self._course.at_rest:
+        if self._plan.unchanged:
+            self._plan.unchanged.open_in(self._tree, self._plan.hints)
             for stack in reversed(self._tree.stacks.values()):
                 self._walk.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
             await self._walk.run()
         elif bundle and not self._walk.stopped:
-            names = NameLookup(self._tree, self._course)
-            await Converge(self._tree, self._course, self._walk, names, self, self._rolls).run(bundle)
+            names = NameLookup(self._tree, self._plan.hints)
+            await Converge(self._tree, self._plan.hints, self._walk, names, self).run(bundle)
         if self._walk.stopped:
             self.announce_failure(self._causes())
             self._failures += await self._handover.undo(self._failures) if undo else ()
@@ -150,7 +153,16 @@ class Applier:
     def warn(self, problems: Iterable[Problem]) -> None:
         """The plan has."""
 
+    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
+        return self._rolls.barriers(stack)
+
+    def awaited(self, node: Node) -> Iterable[Key]:
+        return self._rolls.awaited(node)
+
     async def act(self, node: Node) -> None:
+        await self._timeouts.hold(node.path, partial(self._act, node))
+
+    async def _act(self, node: Node) -> None:
         assert node.decision
         held = self._hold_to_plan(node)
         await self._begin(node)
@@ -161,7 +173,7 @@ class Applier:
             await self._handover.forget_missing(node)
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
-            lower_expectation(node, self._course)
+            lower_expectation(node, self._plan)
             noted = note_update(self._ledger, self._options, node.copy, node.decision)
             target = replace(node.copy, **definition_of(node), last_update=noted)
             wipes = node.decision.disruption is Disruption.DATA_LOSS
@@ -172,6 +184,8 @@ class Applier:
         await self.hooks.after(node, verb)
 
     async def open(self, stack: Stack) -> None:
+        if stack.timeout_minutes > 0 and not self._options.rolling_back:
+            self._timeouts.start(stack.path, stack.timeout_minutes)
         node = stack.holder
         if node is None or node.frozen:
             self._outlines.open(stack)
@@ -197,7 +211,7 @@ class Applier:
             self._events.of_copy(copy, self._announced[node.path], Progress.IN_PROGRESS)
             self._outlines.stir(stack)
 
-    def fill(self, stack: Stack) -> None:
+    def record_resources(self, stack: Stack) -> None:
         if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.scope.focus:
             self._outlines.fill(stack)
 
@@ -224,10 +238,10 @@ class Applier:
     async def _keep_all(self, stack: Stack) -> None:
         """None of its steps has an effect, so their order does not matter."""
         await self.open(stack)
-        self.fill(stack)
+        self.record_resources(stack)
         for node in stack.nodes.values():
             if not node.child:
-                await self.act(node)
+                await self._act(node)
         await self.close(stack)
 
     async def _begin(self, node: Node) -> None:
@@ -261,7 +275,7 @@ class Applier:
         self._outlines.stir(group.child)
 
     def _planned(self, node: Node) -> Change | None:
-        return self._course.changes.get(node.path)
+        return self._plan.changes.get(node.path)
 
     def _restriction(self, copy: Copy, action: str) -> Failure:
         reason, fault = self._tree.world.dialect.restricted(action), "ResourceActionRestricted"
@@ -306,11 +320,8 @@ class Applier:
         assert decision
         if planned and planned.holder and decision.reuses:
             return True
-        if not planned or REACH[decision.action] > REACH[planned.action]:
-            excess = f"{decision.action} it, where the plan said {planned.action if planned else 'nothing'}"
-        elif decision.disruption.rank > planned.disruption.rank:
-            excess = f"cause {decision.disruption}, where the plan said {planned.disruption}"
-        else:
+        agreed = Step(planned.action, planned.disruption) if planned else Step()
+        if not (excess := exceeds(agreed, Step(decision.action, decision.disruption))):
             return True
         why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
         raise StepAborted(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
@@ -367,13 +378,13 @@ class Applier:
         node.done = True
 
     async def _clean_up(self) -> None:
-        self._rolls.dismiss_spares()
-        copies = self._ledger.copies
-        going = [copy for key, copy in copies.items() if copy.ready and key not in self._tree.chosen]
+        spares = self._rolls.spare_copies()
+        self._tree.chosen -= spares
+        going = [copy for key, copy in self._ledger.copies.items() if copy.ready and key not in self._tree.chosen]
+        agreed = Step(Action.DELETE, loses=self._plan.removals.doomed | spares)
         for copy in going:
-            if copy.key not in self._course.doomed and self._binds(copy.path):
-                message = "stopped: the apply would delete it, which the plan did not"
-                raise StepAborted(Failure(copy.path, message, PLAN_AGAIN))
+            if self._binds(copy.path) and (excess := exceeds(agreed, Step(Action.DELETE, loses={copy.key}))):
+                raise StepAborted(Failure(copy.path, f"stopped: the apply would {excess}", PLAN_AGAIN))
         if going:  # What has landed late may hold on to one of them.
             await self.writes.sweep()
         self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)
@@ -385,7 +396,7 @@ class Applier:
 
     async def _record_root(self) -> None:
         stack = self._tree.stacks.get("")
-        changed = not all(map(_keeps, self._course.changes.values()))
+        changed = not all(map(_keeps, self._plan.changes.values()))
         outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
         if self._tree.options.scope.is_whole:
             self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})

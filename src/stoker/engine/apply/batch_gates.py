@@ -1,16 +1,15 @@
 """Holds each batch of a group's members back, during an apply, until the batch before it is done."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from msgspec import Struct
-
 from stoker.engine.apply.replacement import Replacement
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.converge.walk import Barrier, BarrierStep
 from stoker.engine.graph.scheduler import Key
 from stoker.engine.plan.batches import Batches, is_made, moving
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.ledger import is_holder
 from stoker.engine.state.status import shown_copies
@@ -22,28 +21,17 @@ from stoker.model.records import Copy
 from stoker.model.waiting import first_of
 
 
-class Barrier(Struct, frozen=True):
-    """The vertex that a batch waits for. Batches count from 1."""
-
-    group: str
-    batch: int
-
-
-BarrierStep = tuple[Barrier, Sequence[str], Callable[[], Awaitable[None]]]
-"""A barrier, the paths that it waits for, and its step."""
-
-
 class BatchGates:
     def __init__(
-        self, tree: Tree, course: Course, handover: Replacement, announce: Callable[[Node, str], None]
+        self, tree: Tree, plan: ExecutionPlan, handover: Replacement, announce: Callable[[Node, str], None]
     ) -> None:
         self._tree = tree
         self._ledger = tree.ledger
         self._clock = tree.world.clock
-        self._course = course
+        self._plan = plan
         self._handover = handover
         self._announce = announce
-        self._batches = Batches(tree, course)
+        self._batches = Batches(tree)
         self._turns: dict[str, int] = {}
         """By a member's path: its batch, or 0 if it is in none."""
         self._abandoned = asyncio.Event()
@@ -53,7 +41,7 @@ class BatchGates:
     def begin(self, *, keep_old_copies: bool) -> None:
         """Notes who waits for a turn, before anything can fail."""
         self._keeps_old_copies = keep_old_copies
-        rolls = {path: roll for path, roll in self._course.rolls.items() if roll}
+        rolls = {path: roll for path, roll in self._plan.rolls.items() if roll}
         copies = shown_copies(self._ledger) if rolls else {}
         for path in (join(group, name) for group, roll in rolls.items() for batch in roll.batches for name in batch):
             if path in copies and (outline := self._ledger.outline_of(copies[path])) and not outline.waits:
@@ -63,7 +51,7 @@ class BatchGates:
         hint = "Give a longer time-out, a shorter pause_time or a larger max_batch_size."
         return [
             Failure(path, f"its pauses add up to {pauses:g} seconds, which the time-out does not allow", hint)
-            for path, roll in self._course.rolls.items()
+            for path, roll in self._plan.rolls.items()
             if roll and (pauses := roll.pause * (len(roll.batches) - 1)) >= seconds
         ]
 
@@ -71,7 +59,7 @@ class BatchGates:
         self._abandoned.set()
 
     def barriers(self, stack: Stack) -> Iterator[BarrierStep]:
-        if (roll := self._batches.of(stack)) is None:
+        if (roll := self._batches.of(stack, self._plan.rolls)) is None:
             return
         members = stack.nodes | stack.spares
         turns = dict.fromkeys(members, 0) | {name: n for n, batch in enumerate(roll.batches, 1) for name in batch}
@@ -97,12 +85,10 @@ class BatchGates:
         barrier = [Barrier(node.stack.path, turn)] if (turn := self._turns.get(node.path)) else []
         return [*barrier, *(path for path in node.needs if not comes_later(path))]
 
-    def dismiss_spares(self) -> None:
-        """Leaves them to the clean-up."""
-        for stack in self._tree.stacks.values():
-            keys = {copy.key for spare in stack.spares.values() for copy in self._copies(spare)}
-            self._tree.chosen -= keys
-            self._course.doomed |= keys
+    def spare_copies(self) -> set[str]:
+        """The keys of the temporary members and their contents."""
+        spares = (spare for stack in self._tree.stacks.values() for spare in stack.spares.values())
+        return {copy.key for spare in spares for copy in self._copies(spare)}
 
     async def _open(self, stack: Stack, roll: Roll, number: int, before: Sequence[Node]) -> None:
         assert stack.holder
@@ -141,13 +127,13 @@ class BatchGates:
     @lazy
     def _read(self) -> set[str]:
         """The paths whose old values a resource may go on using: it is yet to be updated, or deleted."""
-        changes = self._course.changes
+        changes = self._plan.changes
         changing = (path for path, change in changes.items() if change.action is not Action.KEEP)
         recorded = shown_copies(self._ledger)
         return {need for path in changing if path in recorded for need in recorded[path].needs}
 
     def _old_copies(self, member: Node) -> list[Copy]:
-        doomed, chosen = self._course.doomed, self._tree.chosen
+        doomed, chosen = self._plan.removals.doomed, self._tree.chosen
         return [copy for copy in self._copies(member) if copy.key in doomed and copy.key not in chosen]
 
     def _copies(self, member: Node) -> Iterator[Copy]:

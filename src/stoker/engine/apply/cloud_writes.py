@@ -19,13 +19,11 @@ from msgspec.structs import replace
 from stoker.cloud import CloudError, Conflict, NotFound, Unanswered, watching_writes
 from stoker.engine.apply.guest_access import CopyGuests
 from stoker.engine.apply.loss_gate import LossGate
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.wanted import POLICY
 from stoker.engine.state.errors import StepAborted, WaitAbandoned
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, kind_of
 from stoker.engine.state.masking import Secrets, scrub, secrets_of
-from stoker.engine.state.options import Options
 from stoker.engine.state.signal_waiters import SignalWaiters
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
@@ -46,7 +44,7 @@ class CloudWrites:
         self, world: World, ledger: Ledger, events: Events, secrets: Secrets | None = None, gate: LossGate | None = None
     ) -> None:
         """Without a plan's gate, no step may lose anything."""
-        self.gate = gate or LossGate(world, ledger, Course(), Options())
+        self.gate = gate or LossGate(world, ledger)
         self._secrets = secrets or Secrets()
         self._world = world
         self._ledger = ledger

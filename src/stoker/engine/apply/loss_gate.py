@@ -1,8 +1,11 @@
 """The one gate for every step that destroys data, drops a secret or forgets an object."""
 
-from stoker.engine.converge.plan_data import Course
+from collections.abc import Set
+
 from stoker.engine.converge.rollback_rules import former_values, is_own, may_not_go, must_stay
 from stoker.engine.plan.deleted_parts import foreign_parts
+from stoker.engine.plan.execution_plan import Removals
+from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
 from stoker.engine.state.ledger import Ledger, holds_data, kind_of
 from stoker.engine.state.observe import observe
@@ -14,6 +17,8 @@ from stoker.model.errors import listed
 from stoker.model.ids import looks_like_uuid
 from stoker.model.records import Copy, Health
 from stoker.resources.base import StepFailed
+
+_UPDATE = Options()
 
 
 class LossRefused(StepFailed):
@@ -30,10 +35,19 @@ class LossGate:
     that the user lets go of by name. The last is released, and never comes here.
     """
 
-    def __init__(self, world: World, ledger: Ledger, course: Course, options: Options) -> None:
+    def __init__(
+        self,
+        world: World,
+        ledger: Ledger,
+        losses: Set[str] = frozenset(),
+        options: Options = _UPDATE,
+        old: OldCopies | None = None,
+    ) -> None:
+        """`losses` has the keys of the copies and snapshots that the user has agreed to lose."""
         self._world = world
         self._ledger = ledger
-        self._course = course
+        self._losses = losses
+        self._old = old or OldCopies(ledger, Removals())
         self._options = options
         self._protections = Protections(world, ledger)
         self._let_go: set[str] = set()
@@ -43,7 +57,7 @@ class LossGate:
 
     async def is_gone(self, copy: Copy) -> bool:
         """Whether the object was found missing, and still is. It stops the step if the object is there after all."""
-        if self._course.health.get(copy.key) is not Health.MISSING or not can_turn_up(copy):
+        if self._old.health(copy) is not Health.MISSING or not can_turn_up(copy):
             return False
         seen = await observe(self._world, self._ledger, copy)
         if seen.health is Health.UNKNOWN:
@@ -58,19 +72,19 @@ class LossGate:
 
     async def check_delete(self, context: CopyContext) -> None:
         copy, kind = context.copy, kind_of(context.copy)
-        if may_not_go(self._ledger, self._options, copy) and self._course.health.get(copy.key) is not Health.MISSING:
+        if may_not_go(self._ledger, self._options, copy) and self._old.health(copy) is not Health.MISSING:
             raise LossRefused("it is older than this operation, so it is not deleted")
         if copy.ready and holds_data(copy) and not self._is_new(copy):
             self._require_announced(copy, "delete its data")
         if not copy.id or not kind.service:
             return
         # Asked again, since another stack or user may have added to the object after the plan.
-        parts = await foreign_parts(context, self._ledger, self._course, self._options)
+        parts = await foreign_parts(context, self._ledger, self._old, self._options)
         parts = [part for part in parts if part.id not in self._let_go]
         if problems := self._protections.refusals(copy, parts):
             raise StepFailed(str(problems[0]))
         if parts:
-            if new := [str(part) for part in parts if part.id not in self._course.taken_along]:
+            if new := [str(part) for part in parts if part.id not in self._old.planned.taken_along]:
                 raise LossRefused(f"the apply would delete {listed(new)} along with it, which the plan did not say")
             self._require_announced(copy, "delete other objects along with it")
         if copy.ready and not is_own(self._options, copy) and (left := await kind.left_behind(context)):
@@ -85,7 +99,7 @@ class LossGate:
             self._require_announced(copy, "wipe it")
 
     def check_discard(self, snapshot: str) -> None:
-        if snapshot not in self._course.losses:
+        if snapshot not in self._losses:
             raise LossRefused("the apply would delete a snapshot, which the plan did not call data-loss")
 
     def note_release(self, copy: Copy) -> None:
@@ -98,7 +112,7 @@ class LossGate:
         return is_own(self._options, copy) or copy.key in self._unfinished
 
     def _require_announced(self, copy: Copy, deed: str) -> None:
-        if copy.key not in self._course.losses:
+        if copy.key not in self._losses:
             raise LossRefused(f"the apply would {deed}, which the plan did not call data-loss")
         if self._options.max_disruption is not Disruption.DATA_LOSS:
             raise LossRefused(f"the apply would {deed}, but --max-disruption is {self._options.max_disruption}")

@@ -12,8 +12,8 @@ from stoker.engine.apply.delete_order import DeleteOrder
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import can_turn_up
 from stoker.engine.apply.new_copy import new_key
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.ledger import holds_data, is_holder, kind_of
@@ -33,34 +33,33 @@ class _Taken(Struct):
 
 
 class Replacement:
-    def __init__(self, tree: Tree, course: Course, writes: CloudWrites, hooks: Hooks) -> None:
+    def __init__(self, tree: Tree, plan: ExecutionPlan, old: OldCopies, writes: CloudWrites, hooks: Hooks) -> None:
         self._tree = tree
-        self._course = course
+        self._plan = plan
         self._writes = writes
         self._hooks = hooks
         self._ledger = tree.ledger
-        self._fates = OldCopies(tree.ledger, course)
+        self._old = old
         self._cleanup = DeleteOrder(tree.ledger)
         self._taken: dict[Node, _Taken] = {}
         self._freed: set[str] = set()
         self._missing: set[str] = set()
         """The keys of the lost copies that are cleared away, and stay on record until their successor is complete."""
         self._doomed: dict[str, list[Copy]] = {}
-        for key, copy in tree.ledger.copies.items():
-            if key in course.doomed and key not in course.left:
-                self._doomed.setdefault(copy.path, []).append(copy)
+        for copy in old.going():
+            self._doomed.setdefault(copy.path, []).append(copy)
 
     async def make_way(self, node: Node, *, held: bool) -> None:
         """`held` forbids a delete that the plan did not announce."""
         assert node.wanted
         if node.recorded:
-            self._course.health[node.recorded.copy.key] = node.recorded.seen.health
+            self._old.observed[node.recorded.copy.key] = node.recorded.seen.health
         own = self._ledger.copies_of(node.stack.recorded_id, node.definition.name)
-        going = [copy for copy in own if copy.key != node.key and self._fates.is_unusable(copy)]
+        going = [copy for copy in own if copy.key != node.key and self._old.is_unusable(copy)]
         if node.is_new:
-            going += [copy for copy in self.old_copies(node.path) if copy.key in self._course.first]
+            going += [copy for copy in self.old_copies(node.path) if copy.key in self._plan.removals.first]
         await self._delete_first(node, going)
-        for rival, claim in list(self._fates.claim_holders(node, node.wanted.properties)):
+        for rival, claim in list(self._old.claim_holders(node, node.wanted.properties)):
             if rival.key in self._ledger.copies:
                 await self._take(node, rival, claim, held=held)
 
@@ -82,17 +81,17 @@ class Replacement:
 
     async def delete_dropped_first(self) -> None:
         """A resource that only goes has no step of its own at which `--delete-first` could take effect."""
-        course, ledger = self._course, self._ledger
+        plan, ledger = self._plan, self._ledger
         dropped = [
             copy
             for path, copies in self._doomed.items()
-            if self._tree.options.deletes_first(path) and course.changes[path].action is Action.DELETE
+            if self._tree.options.deletes_first(path) and plan.changes[path].action is Action.DELETE
             for copy in copies
-            if course.changes[path].certain and course.doomed.isdisjoint(it.key for it in ledger.holders(copy))
+            if plan.changes[path].certain and self._old.doomed.isdisjoint(it.key for it in ledger.holders(copy))
         ]
         # Once a member is gone, its group could no longer tell that this was the one to go.
         for holder in {holder.key: holder for copy in dropped for holder in ledger.holders(copy)}.values():
-            ledger.amend(holder.key, data={**holder.data, "child": course.children[holder.key]})
+            ledger.amend(holder.key, data={**holder.data, "child": plan.children[holder.key]})
         await self._delete_first(None, dropped)
 
     async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:
@@ -103,21 +102,21 @@ class Replacement:
             if is_stopped():
                 raise StepAborted(Stop.OPERATION_ENDING.at(copy.path))
             try:
-                await self._remove(self._fates.outlives_cleanup, "", key)
+                await self._remove(self._old.outlives_cleanup, "", key)
             finally:
                 may_be_gone = self._ledger.is_being_deleted(copy) and holds_data(copy)
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_loss()
 
-        staying = self._tree.chosen | self._course.left
+        staying = self._tree.chosen | self._plan.removals.left
         going = [copy for key, copy in self._ledger.copies.items() if key not in staying]
-        self._course.doomed = {copy.key for copy in going}
+        self._old.doomed = frozenset(copy.key for copy in going)
         return await self._cleanup.delete(going, remove)
 
     async def retire(self, members: Sequence[Sequence[Copy]]) -> None:
         """Deletes the old copies of each member ahead of the clean-up, unless anything else holds on to one."""
         going = {copy.key: copy for old in members if not self._are_held(old) for copy in old}
-        kept = partial(self._fates.outlives_cleanup, going=going.keys())
+        kept = partial(self._old.outlives_cleanup, going=going.keys())
         if failures := await self._cleanup.delete(list(going.values()), partial(self._remove, kept, "")):
             raise StepAborted(failures[0])
         self._note_freed(going.values())
@@ -129,7 +128,7 @@ class Replacement:
     def old_namesakes(self, node: Node) -> Iterator[Copy]:
         """The old copies of the node's type, its own first: what may hold the last of a quota."""
         copies = (copy for path in chain([node.path], self._doomed) for copy in self.old_copies(path))
-        return (copy for copy in copies if node.kind and copy.kind == node.kind.name and self._fates.is_lost(copy))
+        return (copy for copy in copies if node.kind and copy.kind == node.kind.name and self._old.is_lost(copy))
 
     async def free_host(self, node: Node) -> bool:
         """Deletes, for good, an old copy that the plan gave up to a server that finds no host."""
@@ -137,7 +136,7 @@ class Replacement:
         pool = node.kind.host_pool(node.wanted.properties)
         # If its own is gone already, a sibling has taken that host, and the sibling's old copy is to spare.
         for copy in self.old_namesakes(node):
-            given_up = self._course.changes[copy.path].order is Order.DELETE_FIRST_IF_FULL
+            given_up = self._plan.changes[copy.path].order is Order.DELETE_FIRST_IF_FULL
             if given_up and node.kind.host_pool(copy.properties) == pool:
                 await self._delete_first(None, [copy])
                 return True
@@ -163,7 +162,7 @@ class Replacement:
 
     def _are_held(self, copies: Sequence[Copy]) -> bool:
         keys = {copy.key for copy in copies}
-        holding = (it for copy in copies for it in (*self._ledger.users_of(copy), *self._fates.with_dependants(copy)))
+        holding = (it for copy in copies for it in (*self._ledger.users_of(copy), *self._old.with_dependants(copy)))
         return any(it.key not in keys for it in holding)
 
     def _note_freed(self, copies: Iterable[Copy]) -> None:
@@ -173,45 +172,45 @@ class Replacement:
         return self._taken.setdefault(node, _Taken())
 
     async def _take(self, node: Node, rival: Copy, claim: str, *, held: bool) -> None:
-        course = self._course
-        going = rival.key not in self._tree.chosen and (rival.key in course.doomed or rival.path == node.path)
-        if not going and (rival.key, claim) not in course.yields:
+        planned = self._plan.removals
+        going = rival.key not in self._tree.chosen and (rival.key in self._old.doomed or rival.path == node.path)
+        if not going and (rival.key, claim) not in planned.yields:
             return  # Both want it; the cloud says whether they can.
-        if self._fates.can_hand_over(rival, claim) and not (going and rival.key in course.first):
+        if self._old.can_hand_over(rival, claim) and not (going and rival.key in planned.first):
             with self._writes.explained(rival):
                 await self._writes.hand_over(rival.key, claim)
             if claim not in rival.lent:  # Otherwise it had passed to a later copy before.
                 self._of(node).claims.append((rival.key, claim))
         elif going:
-            if held and rival.key not in course.first and not self._fates.is_unusable(rival):
+            if held and rival.key not in planned.first and not self._old.is_unusable(rival):
                 message = f"stopped: {rival.path} would have to be deleted first, which the plan did not say"
                 raise StepAborted(Failure(node.path, message, PLAN_AGAIN))
             ends = self._ledger.used_by(rival) if kind_of(rival).attachment else []
-            await self._delete_first(node, [rival, *(end for end in ends if end.key in course.first)])
+            await self._delete_first(node, [rival, *(end for end in ends if end.key in planned.first)])
 
     async def _delete_first(self, node: Node | None, copies: Sequence[Copy]) -> None:
         if not copies:
             return
-        ledger, fates = self._ledger, self._fates
-        found = (it for copy in copies for it in fates.with_dependants(copy))
+        ledger, old = self._ledger, self._old
+        found = (it for copy in copies for it in old.with_dependants(copy))
         going = {it.key: it for it in found if it.key in ledger.copies and it.key not in self._tree.chosen}
-        lost = [copy for copy in going.values() if fates.is_lost(copy)]
-        kept = partial(fates.outlives, going.keys())
+        lost = [copy for copy in going.values() if old.is_lost(copy)]
+        kept = partial(old.outlives, going.keys())
 
         async def remove(key: str) -> None:
             copy = ledger.copies[key]
-            for user, claim in list(fates.claims_on(copy)):
+            for user, claim in list(old.claims_on(copy)):
                 with self._writes.explained(user):
                     await self._writes.hand_over(user.key, claim)
-            gone = copy.id is None or fates.health(copy) is Health.MISSING
+            gone = copy.id is None or old.health(copy) is Health.MISSING
             ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
             if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
                 return  # It is back too, if the object that it joins turns up.
             if self._awaits_successor(copy, going.keys()):
-                if key not in self._missing and not fates.is_retained(copy):
+                if key not in self._missing and not old.is_retained(copy):
                     await self._writes.clear_away(key, kept)
                 self._missing.add(key)
-            elif gone and node and copy.path == node.path and not fates.is_retained(copy):
+            elif gone and node and copy.path == node.path and not old.is_retained(copy):
                 await self._writes.clear_away(key, kept)
                 ledger.forget(key)
             else:
@@ -225,26 +224,26 @@ class Replacement:
             raise StepAborted(failures[0])
 
     def _awaits_successor(self, lost: Copy, going: Set[str]) -> bool:
-        if self._fates.health(lost) is not Health.MISSING or lost.key in self._tree.chosen:
+        if self._old.health(lost) is not Health.MISSING or lost.key in self._tree.chosen:
             return False
-        change, node = self._course.changes.get(lost.path), self._tree.nodes.get(lost.path)
+        change, node = self._plan.changes.get(lost.path), self._tree.nodes.get(lost.path)
         is_remade = change is not None and change.action is not Action.DELETE and not (node and node.done)
         has_a_stack = going.isdisjoint(holder.key for holder in self._ledger.holders(lost))
         return lost.current and is_remade and has_a_stack and can_turn_up(lost)
 
     async def _remove(self, is_kept: Callable[[str], bool], reason: str, key: str) -> None:
         copy = self._ledger.copies[key]
-        if key in self._course.left:
+        if key in self._plan.removals.left:
             return
-        if self._fates.is_retained(copy):
+        if self._old.is_retained(copy):
             self._writes.release(key)
             return
         for holder in reversed(list(self._ledger.holders(copy))):  # Its pause comes before its contents go.
-            if holder.key in self._course.doomed:
+            if holder.key in self._old.doomed:
                 await self._hooks.before_delete(holder)
         await self._hooks.before_delete(copy)
         self._keep_claims_on_broken(copy)
-        self._ledger.amend(key, policy=self._course.policies.get(key, copy.policy))
+        self._ledger.amend(key, policy=self._old.policy(copy))
         await self._writes.delete(key, is_kept, reason)
         await self._hooks.after_delete(copy)
 
@@ -252,7 +251,7 @@ class Replacement:
         """A broken object cannot let go of an attachment, and so holds its claims until it is deleted itself."""
         kind = kind_of(copy)
         for end in self._ledger.used_by(copy) if kind.attachment and not copy.lent else ():
-            if end.key in self._course.doomed and self._fates.health(end) is Health.BROKEN:
+            if end.key in self._old.doomed and self._old.health(end) is Health.BROKEN:
                 self._ledger.amend(end.key, seeking=tuple(sorted({*end.seeking, *kind.holdings(copy)})))
 
     async def _give_back(self, failed: Copy, taken: _Taken) -> None:
@@ -273,7 +272,7 @@ class Replacement:
     async def _scrap(self, failed: Copy) -> None:
         """Deletes the failed copy's object. A leaf's record stays, to show what went wrong."""
         if is_holder(failed):
-            self._tree.chosen -= {it.key for it in self._fates.with_dependants(failed)}
+            self._tree.chosen -= {it.key for it in self._old.with_dependants(failed)}
             await self._delete_first(None, [failed])
             return
         with self._writes.explained(failed):

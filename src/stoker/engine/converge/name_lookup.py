@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
-from stoker.engine.converge.plan_data import Course, Lookup
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.type_availability import obstacle, unborrowable
+from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import kind_of
 from stoker.engine.state.masking import scrub
@@ -30,9 +30,9 @@ class Resolved(Struct):
 
 
 class NameLookup:
-    def __init__(self, tree: Tree, course: Course) -> None:
+    def __init__(self, tree: Tree, hints: WalkHints) -> None:
         self._tree = tree
-        self._course = course
+        self._hints = hints
         self._restored = {it["path"]: it["names"] for it in tree.options.restoring.values()}
         self.missed: set[Lookup] = set()
 
@@ -92,7 +92,7 @@ class NameLookup:
     def _recall(self, node: Node, lookup: Lookup, copy: Copy | None) -> Value:
         """The id that the name has without asking the cloud, or None."""
         kind, name = lookup
-        provider = self._tree.nodes.get(self._course.links.get((node.path, lookup), ""))
+        provider = self._tree.nodes.get(self._hints.links.get((node.path, lookup), ""))
         if provider and provider.decision:
             return reveal(provider.reference())
         if pinned := self._restored.get(node.path, {}).get(f"{kind}:{name}"):
@@ -113,7 +113,7 @@ class NameLookup:
             return []
         names = [str(item) for item in (value if isinstance(value, list) else [value]) if item and is_known(item)]
         # A nested stack may be given the name of something that its tree is about to make.
-        offered = self._course.offered if stack.holder else ()
+        offered = self._hints.offered if stack.holder else ()
         return [name for name in names if (kind, name) not in offered and not self._is_own_id(kind, name)]
 
     async def _ask_for_property(self, node: Node, into: Resolved, lookup: Lookup, at: tuple[str | int, ...]) -> None:

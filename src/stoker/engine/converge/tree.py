@@ -1,14 +1,14 @@
 """The wanted tree as a walk has opened it so far, and the values that its resources give their readers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
 from stoker.engine.converge.decide import Decision, Recorded
-from stoker.engine.converge.plan_data import Lookup
+from stoker.engine.converge.walk_hints import Lookup
 from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.masking import Secrets, shown_id, tells
@@ -52,6 +52,8 @@ class Tree(Struct, eq=False, dict=True):
     secrets: Secrets = field(default_factory=Secrets)
     unfetched: dict[Hashable, Callable[[], Awaitable[object]]] = {}
     """What the evaluation in hand has found that it needs from the cloud."""
+    constants: dict[tuple[Definition, ResourceType], Wanted] = {}
+    """The value of each definition that has no function in it. It is the same in every stack."""
     zones: list[str] | None = None
     live_reads: dict[str, "Node"] | None = None
     """While the root's outputs are evaluated: the nodes whose live attributes they read."""
@@ -80,15 +82,8 @@ class Tree(Struct, eq=False, dict=True):
                 if isinstance(outcome, BaseException):
                     raise outcome
 
-    def for_apply(self, world: World, inferred: Mapping[str, Iterable[str]]) -> "Tree":
-        """A plan's tree. What it could not know is evaluated again."""
-        self.world, self.planning, self.live_reads = world, False, None
-        for stack in self.stacks.values():
-            stack.forget_values()
-        for path, others in inferred.items():
-            if node := self.nodes.get(path):
-                node.needs = (*node.declared_needs, *others)
-        return self
+    def changing(self) -> Iterator["Node"]:
+        return (node for node in self.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
 
     def read_live(self) -> dict[str, "Node"]:
         """From now on attributes are read as the root's outputs see them. Returns where the readings are noted."""
@@ -282,6 +277,7 @@ class Stack:
         self.path = holder.path if holder else ""
         self.template = child.template
         self.data = child.data
+        self.timeout_minutes = child.minutes
         self.open = child.open or bool(holder and holder.open)
         copy = holder.copy if holder else None
         self.in_use: bool = not holder or (holder.stack.in_use and not (copy and copy.ready and not copy.current))

@@ -1,13 +1,12 @@
 """The one walk towards a wanted tree. A plan and an apply differ only in the actor that they give it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.apply.batch_gates import Barrier, BatchGates
-from stoker.engine.apply.nested_timeouts import NestedTimeouts
 from stoker.engine.converge.access_widening import widenings
 from stoker.engine.converge.choose_copy import choose
 from stoker.engine.converge.hidden_properties import HiddenProperties
@@ -15,11 +14,11 @@ from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.nested_edits import edited
 from stoker.engine.converge.open_child import Around, with_notes
 from stoker.engine.converge.partial_update import PartialUpdate
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.stray_masks import StrayMasks
 from stoker.engine.converge.tree import Node, Stack, Tree, recorded_parameters
 from stoker.engine.converge.tree_limits import TreeLimits
 from stoker.engine.converge.type_availability import unknown_type
+from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Walk
@@ -40,6 +39,17 @@ Locate = Callable[[str], Location | None]
 """Where a parameter is given its value."""
 
 
+class Barrier(Struct, frozen=True):
+    """The vertex that a batch waits for. Batches count from 1."""
+
+    group: str
+    batch: int
+
+
+BarrierStep = tuple[Barrier, Sequence[str], Callable[[], Awaitable[None]]]
+"""A barrier, the paths that it waits for, and its step."""
+
+
 class Actor(Protocol):
     async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
         """Takes the step, and says whether what waits for it may start."""
@@ -55,8 +65,14 @@ class Actor(Protocol):
     async def open(self, stack: Stack) -> None:
         """Carries out the decision on the stack's holder, before its resources are visited."""
 
-    def fill(self, stack: Stack) -> None:
+    def record_resources(self, stack: Stack) -> None:
         """The stack's resources are known now."""
+
+    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
+        """The extra vertices that hold back the batches of a group's members."""
+
+    def awaited(self, node: Node) -> Iterable[Key]:
+        """The vertices that must be done before the resource is visited."""
 
     async def close(self, stack: Stack) -> None: ...
 
@@ -67,23 +83,18 @@ def opening(path: str) -> Key:
 
 
 class Converge:
-    def __init__(
-        self, tree: Tree, course: Course, walk: Walk, names: NameLookup, actor: Actor, rolls: BatchGates | None = None
-    ) -> None:
-        """A plan has no `rolls`: it takes all members at once, and finds the batches afterwards."""
+    def __init__(self, tree: Tree, hints: WalkHints, walk: Walk, names: NameLookup, actor: Actor) -> None:
         self._tree = tree
-        self._course = course
+        self._hints = hints
         self._dialect = tree.world.dialect
         self._walk = walk
         self._names = names
         self._actor = actor
-        self._rolls = rolls
         self._focus = PartialUpdate(tree, names)
         self._hidden = HiddenProperties()
         self._masks = StrayMasks(tree)
         self._size = TreeLimits(tree.world.limits)
         self._troubled = unhealthy_keys(tree.ledger)
-        self._deadlines = NestedTimeouts(tree.world.clock)
 
     async def run(self, bundle: Bundle) -> None:
         self._add(opening(""), "", (), partial(self._open_root, bundle))
@@ -119,7 +130,7 @@ class Converge:
         stack.nodes = await self._tree.fetching(partial(self._nodes, stack, stack.template.resources, registry))
         if rolling and not stack.has_own_template:
             stack.rolling = rolling
-            spares = map(rolling.spare, self._course.spares.get(stack.path, ())) if rolling.spare else ()
+            spares = map(rolling.spare, self._hints.spares.get(stack.path, ())) if rolling.spare else ()
             stack.spares = self._nodes(stack, {it.name: it for it in spares}, registry)
         nodes = [*stack.nodes.values(), *stack.spares.values()]
         if holder:
@@ -133,15 +144,15 @@ class Converge:
         if is_idle:
             self._walk.add(stack.path, contents)
         else:
-            self._actor.fill(stack)
+            self._actor.record_resources(stack)
             self._add(stack.path, stack.path, contents, partial(self._actor.close, stack))
 
     def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
-        for barrier, after, step in self._rolls.barriers(stack) if self._rolls else ():
+        for barrier, after, step in self._actor.barriers(stack):
             self._add(barrier, stack.path, (opening(stack.path), *after), step)
         for node in nodes:
             key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
-            needs = self._rolls.awaited(node) if self._rolls else node.needs
+            needs = self._actor.awaited(node)
             self._add(key, node.path, (opening(stack.path), *needs), partial(self._visit, node))
 
     def _bind(self, bundle: Bundle, holder: Node | None, child: Child, where: Locate) -> Mapping[str, Value]:
@@ -174,7 +185,7 @@ class Converge:
             try:
                 named = stack.scope.dependencies(node.definition)
                 node.declared_needs = tuple(sorted([nodes[name].path for name in named if name in nodes]))
-                node.needs = (*node.declared_needs, *self._course.inferred.get(node.path, ()))
+                node.needs = (*node.declared_needs, *self._hints.inferred.get(node.path, ()))
             except InputError as error:
                 self._actor.refuse(error.problems)
             try:
@@ -221,7 +232,7 @@ class Converge:
             if node.wanted and isinstance(node.kind, HolderType):
                 await self._open_child(node, node.kind, node.wanted)
             elif node.wanted and not node.frozen:
-                await self._deadlines.hold(node.path, partial(self._actor.act, node))
+                await self._actor.act(node)
         finally:
             if node.path not in self._walk.edges:  # A holder that could not be opened.
                 self._walk.add(node.path, [opening(node.path)])
@@ -232,7 +243,7 @@ class Converge:
 
     async def _want(self, node: Node) -> Wanted:
         assert node.kind and node.implementation
-        if (wanted := self._course.constants.get((node.definition, node.kind))) is None:
+        if (wanted := self._tree.constants.get((node.definition, node.kind))) is None:
             wanted = await self._evaluate(node, node.kind)
         if wanted.secrets:
             self._tree.secrets.learn(wanted.marked)
@@ -249,7 +260,7 @@ class Converge:
             (self._actor.warn if self._tree.options.validating else self._actor.refuse)(found.unsupported)
             self._actor.refuse([self._dialect.in_resource(it, _nesting(node)) for it in found.problems])
         elif node.definition.is_constant:
-            self._course.constants[node.definition, kind] = found.wanted
+            self._tree.constants[node.definition, kind] = found.wanted
         return found.wanted
 
     async def _open_child(self, node: Node, kind: HolderType, wanted: Wanted) -> None:
@@ -269,11 +280,9 @@ class Converge:
             limits=limits,
             around=Around(self._tree, bundle),
             update_policy=wanted.coerced_update_policy(kind),
-            relieved=self._course.relieved.get(node.path, ()),
+            relieved=self._hints.replaced_by_spares.get(node.path, ()),
         )
         child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
-        if child.minutes > 0 and not (self._tree.planning or self._tree.options.rolling_back):
-            self._deadlines.start(node.path, child.minutes)
         self._actor.warn(child.warnings)
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None
         if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
@@ -311,7 +320,7 @@ class Converge:
             freed = [(key, other) for key, other in edges if _path(key) in stuck and other in stuck]
         else:  # An inferred edge may lead to a resource that turned out not to exist, or round to a later batch.
             freed = [(key, other) for key, other in edges if _path(other) not in self._tree.nodes]
-            inferred = self._course.inferred
+            inferred = self._hints.inferred
             freed += [
                 (key, other) for key, other in edges if other in held_back and other in inferred.get(_path(key), ())
             ]

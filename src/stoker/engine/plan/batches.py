@@ -1,54 +1,58 @@
 """Puts the members of a group that change into batches, and says how many spare members keep it in service."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
+from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.state.group_members import unhealthy_keys
 from stoker.engine.state.ledger import Ledger
-from stoker.model.changes import Action, Change, Disruption, Roll, worst
+from stoker.model.changes import Action, Roll
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
-from stoker.model.paths import join, lineage
 from stoker.model.values import Unknown
 from stoker.resources.holder import HolderType, Pace
 
 
 class Batches:
-    def __init__(self, tree: Tree, course: Course) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._course = course
         self._ledger = tree.ledger
 
-    def want_spares(self) -> bool:
-        """Notes them in the course. It takes another walk to plan what they are made of."""
+    def with_spares(self, hints: WalkHints) -> WalkHints | None:
+        """None if no group needs spare members. Otherwise it takes another walk to plan what they are made of."""
+        temporary, replaced = {}, {}
         for stack, pace in self._groups():
             if isinstance(pace, Pace) and pace.minimum and not stack.open and (spares := self._spares(stack, pace)):
-                if oldest := self._to_relieve(stack, len(spares)):
-                    self._course.relieved[stack.path] = oldest
+                if oldest := self._to_replace(stack, len(spares)):
+                    replaced[stack.path] = oldest
                 else:
-                    self._course.spares[stack.path] = spares
-        return bool(self._course.spares or self._course.relieved)
+                    temporary[stack.path] = spares
+        if not (temporary or replaced):
+            return None
+        return replace(hints, spares=MappingProxyType(temporary), replaced_by_spares=MappingProxyType(replaced))
 
-    def plan(self) -> None:
+    def plan(self) -> tuple[dict[str, Roll | None], list[Problem]]:
+        """The rolls by their groups' paths, and warnings about the groups whose batches are not known yet."""
+        rolls, warnings = {}, []
         for stack, pace in self._groups():
             if isinstance(pace, Pace) and not stack.open:
-                self._course.rolls[stack.path] = self._roll(stack, pace, *self._sorted(stack))
+                rolls[stack.path] = self._roll(stack, pace, *self._sorted(stack))
             elif stack.holder and not stack.holder.is_new and (isinstance(pace, Unknown) or pace.minimum):
                 message = f"{stack.path}: the apply settles its batches, and adds no spare members for min_in_service"
-                self._course.warnings.append(Problem(message, stack.holder.definition.position.location))
+                warnings.append(Problem(message, stack.holder.definition.position.location))
+        return rolls, warnings
 
-    def of(self, stack: Stack) -> Roll | None:
-        """In an apply. Where the plan could not tell, any member that there is may change."""
+    def of(self, stack: Stack, planned: Mapping[str, Roll | None]) -> Roll | None:
+        """In an apply. Where the plan could not tell, any existing member may change."""
         pace = _pace(stack)
         if not isinstance(pace, Pace):
             return None
-        if stack.path in self._course.rolls:
-            return self._course.rolls[stack.path]
+        if stack.path in planned:
+            return planned[stack.path]
         assert stack.rolling
         there = [name for name in stack.rolling.order if name in self._ledger.resources(stack.recorded_id)]
         new = [name for name in stack.nodes if name not in self._ledger.resources(stack.recorded_id)]
@@ -102,7 +106,7 @@ class Batches:
         taken = serving | {name for name, copies in there.items() if any(it.ready for it in copies.values())}
         return tuple(islice((number for number in count() if spare(number).name not in taken), lacking))
 
-    def _to_relieve(self, stack: Stack, number: int) -> tuple[str, ...]:
+    def _to_replace(self, stack: Stack, number: int) -> tuple[str, ...]:
         """Only a member that is sure to change goes for good, and none in a rollback."""
         assert stack.rolling
         if not stack.rolling.renews or self._tree.options.rolling_back:
@@ -129,30 +133,6 @@ def moving(node: Node) -> Iterator[Node]:
             yield node
         for inner in child.nodes.values():
             yield from moving(inner)
-
-
-def with_batches(changes: dict[str, Change], course: Course, tree: Tree) -> dict[str, Change]:
-    """The plan, with each roll on its group, and with what is only temporary."""
-    spares = {join(path, name): path for path in course.spares for name in tree.stacks[path].spares}
-    relieved = {join(path, name): path for path, names in course.relieved.items() for name in names}
-    fates = OldCopies(tree.ledger, course)
-    for path, change in changes.items():
-        if group := next((relieved[it] for it in lineage(path) if it in relieved), None) if relieved else None:
-            changes[path] = replace(change, reasons=(f"a new member takes its place <- the rolling update of {group}",))
-        if group := next((spares[it] for it in lineage(path) if it in spares), None) if spares else None:
-            loss = worst(change.disruption, _loss_with_spare(tree.nodes.get(path), fates))
-            reasons = (f"min_in_service of {group}",)
-            change = changes[path] = replace(change, temporary=True, disruption=loss, reasons=reasons)
-        if roll := course.rolls.get(path):
-            if change.action is Action.KEEP and not tree.nodes[path].frozen:
-                change = replace(change, action=Action.UPDATE, reasons=("its members change",))
-            changes[path] = replace(change, roll=roll)
-    return changes
-
-
-def _loss_with_spare(node: Node | None, fates: OldCopies) -> Disruption:
-    """What was there before the roll goes with the spare that takes it up."""
-    return fates.loss(copy) if node and (copy := node.copy) else Disruption.NONE
 
 
 def _pace(stack: Stack) -> Pace | Unknown | None:

@@ -1,18 +1,18 @@
 """Words a plan: one `Change` for each path, whether it is wanted, recorded or both."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.converge.wanted import POLICY, Wanted
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.reasons import Reasons, chain
 from stoker.engine.state.ledger import holds_data, is_holder, kind_of
 from stoker.engine.state.masking import shown_id
-from stoker.model.changes import Action, Change, Difference, Disruption, Order, worst
+from stoker.model.changes import Action, Change, Difference, Disruption, Order, Roll, worst
 from stoker.model.paths import join, lineage, parent, tree_order
 from stoker.model.records import Copy, Health
 from stoker.model.requests import Snapshot
@@ -26,37 +26,56 @@ _DELEGATED = "(shown on each member)"
 
 
 class Description:
-    def __init__(self, tree: Tree, course: Course, reasons: Reasons, notes: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self, tree: Tree, old: OldCopies, hints: WalkHints, reasons: Reasons, notes: Mapping[str, list[str]]
+    ) -> None:
         self._tree = tree
-        self._course = course
-        self._fates = OldCopies(tree.ledger, course)
+        self._old = old
         self._reasons = reasons
         self._notes = notes
+        self._spares = {join(group, name) for group in hints.spares for name in tree.stacks[group].spares}
+        self._replaced = {join(group, name) for group, names in hints.replaced_by_spares.items() for name in names}
         self._going: defaultdict[str, list[Copy]] = defaultdict(list)
-        for key, copy in tree.ledger.copies.items():
-            if key in course.doomed and key not in course.left:
-                self._going[copy.path].append(copy)
+        for copy in old.going():
+            self._going[copy.path].append(copy)
 
-    def changes(self) -> dict[str, Change]:
+    def changes(self, rolls: Mapping[str, Roll | None]) -> dict[str, Change]:
         changes = {path: self._of_node(node) for path, node in self._tree.nodes.items()}
         changes |= {path: self._of_removal(copies) for path, copies in self._going.items() if path not in changes}
         self._add_snapshots(changes)
-        _settle_holders(changes, self._tree.nodes)
-        return {path: changes[path] for path in sorted(changes, key=tree_order)}
+        _sum_up_holders(changes, self._tree.nodes)
+        return {path: self._in_roll(changes[path], rolls.get(path)) for path in sorted(changes, key=tree_order)}
 
-    def losses(self) -> set[str]:
-        """The keys of the copies and snapshots that those changes call `data-loss`."""
-        nodes, fates = self._tree.nodes.values(), self._fates
-        # Whether an open resource stays is not known, and a spare member goes at the end.
-        spares = {join(path, name) for path in self._course.spares for name in self._tree.stacks[path].spares}
-        unsure = (it.copy for it in nodes if it.open or (spares and not spares.isdisjoint(lineage(it.path))))
+    def wiped(self) -> frozenset[str]:
+        """The paths whose update in place loses data."""
+        updates = ((it.path, it.decision) for it in self._tree.changing() if it.decision and it.decision.reuses)
+        return frozenset(path for path, decision in updates if decision.disruption is Disruption.DATA_LOSS)
+
+    def losses(self) -> frozenset[str]:
+        """The keys of the copies and snapshots that the changes call `data-loss`."""
+        # Whether an open resource stays is not known, and a spare member is deleted at the end.
+        unsure = (it.copy for it in self._tree.nodes.values() if it.open or _member_among(self._spares, it.path))
         going = [*(copy for copies in self._going.values() for copy in copies), *filter(None, unsure)]
-        deleted = {copy.key for copy in going if fates.loss(copy) is Disruption.DATA_LOSS}
-        wiped = {key for path in self._course.wiped if (key := self._tree.nodes[path].key)}
-        return deleted | wiped | {snapshot.key for snapshot in self._deleted_snapshots()}
+        deleted = (copy.key for copy in going if self._old.loss(copy) is Disruption.DATA_LOSS)
+        wiped = (key for path in self.wiped() if (key := self._tree.nodes[path].key))
+        return frozenset((*deleted, *wiped, *(snapshot.key for snapshot in self._deleted_snapshots())))
+
+    def _in_roll(self, change: Change, roll: Roll | None) -> Change:
+        """Shows a roll on its group, and marks what is only temporary."""
+        node = self._tree.nodes.get(change.path)
+        if member := _member_among(self._replaced, change.path):
+            reason = chain("a new member takes its place", f"the rolling update of {parent(member)}")
+            change = replace(change, reasons=(reason,))
+        if member := _member_among(self._spares, change.path):
+            # A copy that was there before the roll is deleted with the spare that reuses it.
+            loss = worst(change.disruption, self._old.loss(node.copy)) if node and node.copy else change.disruption
+            change = replace(change, temporary=True, disruption=loss, reasons=(f"min_in_service of {parent(member)}",))
+        if roll and change.action is Action.KEEP and node and not node.frozen:
+            change = replace(change, action=Action.UPDATE, reasons=("its members change",))
+        return replace(change, roll=roll) if roll else change
 
     def _deleted_snapshots(self) -> Iterable[Snapshot]:
-        is_destroy = not self._tree.stacks and not self._course.abandons("")
+        is_destroy = not self._tree.stacks and not self._old.planned.abandons("")
         return self._tree.ledger.snapshots.values() if is_destroy else ()
 
     def _add_snapshots(self, changes: dict[str, Change]) -> None:
@@ -71,8 +90,6 @@ class Description:
         decision, going = node.decision, self._going.get(node.path, [])
         assert decision, "a plan with problems is not described"
         is_open = node.open or bool(node.child and node.child.open)
-        if decision.action is Action.UPDATE and decision.disruption is Disruption.DATA_LOSS:
-            self._course.wiped.add(node.path)
         change = Change(
             node.path,
             node.definition.type,
@@ -85,10 +102,10 @@ class Description:
         )
         if node.open and node.copy and node.copy.ready and not (node.wanted and node.wanted.opaque):
             reasons = ("whether it stays is not known yet", *change.reasons)
-            return replace(change, action=Action.DELETE, disruption=self._fates.loss(node.copy), reasons=reasons)
+            return replace(change, action=Action.DELETE, disruption=self._old.loss(node.copy), reasons=reasons)
         taken_back = node.copy is not None and node.copy.ready and not node.copy.current
         if decision.action is Action.KEEP and not going:
-            if node.copy and (parent_path := self._fates.taken_along_by(node.copy)):
+            if node.copy and (parent_path := self._old.taken_along_by(node.copy)):
                 reasons = (f"the cloud deletes it along with {parent_path}",)
                 return replace(change, action=Action.DELETE, disruption=Disruption.DATA_LOSS, reasons=reasons)
             return change
@@ -111,7 +128,7 @@ class Description:
         return replace(
             change,
             diff=_diff(node, old if change.action is not Action.CREATE else None, edited),
-            disruption=worst(change.disruption, *map(self._fates.loss, going)),
+            disruption=worst(change.disruption, *map(self._old.loss, going)),
             reasons=change.reasons + tuple(self._notes.get(node.path, ())),
             order=self._order(node, going),
         )
@@ -119,11 +136,11 @@ class Description:
     def _of_removal(self, copies: list[Copy]) -> Change:
         copy = max(copies, key=lambda copy: (copy.current, copy.serial))
         reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
-        if parent_path := self._fates.taken_along_by(copy):
+        if parent_path := self._old.taken_along_by(copy):
             reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
-        elif self._fates.is_retained(copy) and (needed := self._fates.lost_parent(copy)):
+        elif self._old.is_retained(copy) and (needed := self._old.lost_parent(copy)):
             reasons.append(f"it is retained, but cannot exist without {needed.path}, which is deleted")
-        elif self._fates.is_retained(copy):
+        elif self._old.is_retained(copy):
             secret = not kind_of(copy).service and holds_data(copy)
             reasons.append(
                 "it is retained, but only the state had its value" if secret else "its object stays in the cloud"
@@ -135,7 +152,7 @@ class Description:
             copy.type,
             Action.DELETE,
             certain=not is_open,
-            disruption=worst(*map(self._fates.loss, copies)),
+            disruption=worst(*map(self._old.loss, copies)),
             reasons=tuple(reasons),
             order=self._order(None, copies),
             holder=is_holder(copy),
@@ -155,18 +172,22 @@ class Description:
         return chain(*above, *(cause or ("no longer in the template",)))
 
     def _order(self, node: Node | None, going: list[Copy]) -> Order:
-        lost, ledger = [copy for copy in going if self._fates.is_lost(copy)], self._tree.ledger
-        if any(copy.key in self._course.first for copy in lost):
+        lost, ledger = [copy for copy in going if self._old.is_lost(copy)], self._tree.ledger
+        if any(copy.key in self._old.planned.first for copy in lost):
             return Order.DELETE_FIRST
         if node and node.kind and node.wanted and lost and node.kind.host_pool(node.wanted.properties):
             for copy in lost:
                 marked = any(it.key in ledger.marks for it in (copy, *ledger.holders(copy)))
-                if marked or self._fates.health(copy) is Health.BROKEN:
+                if marked or self._old.health(copy) is Health.BROKEN:
                     return Order.DELETE_FIRST_IF_FULL
         return Order.NEW_FIRST
 
 
-def _settle_holders(changes: dict[str, Change], nodes: Mapping[str, Node]) -> None:
+def _member_among(members: Set[str], path: str) -> str | None:
+    return next((it for it in lineage(path) if it in members), None) if members else None
+
+
+def _sum_up_holders(changes: dict[str, Change], nodes: Mapping[str, Node]) -> None:
     """A holder that goes is as disruptive as its contents. One whose edits change nothing below it is kept."""
     below: dict[str, Disruption] = {}
     for path, change in changes.items():

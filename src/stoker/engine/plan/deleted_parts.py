@@ -1,6 +1,5 @@
 """What the cloud deletes along with an object, beyond what a plan deletes itself."""
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.rollback_rules import is_own
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.ledger import Ledger, kind_of
@@ -9,9 +8,8 @@ from stoker.engine.state.type_context import CopyContext
 from stoker.resources.roles import Part
 
 
-async def foreign_parts(context: CopyContext, ledger: Ledger, course: Course, options: Options) -> list[Part]:
+async def foreign_parts(context: CopyContext, ledger: Ledger, old: OldCopies, options: Options) -> list[Part]:
     """Those that were meant to stay: retained or kept ones of this stack, and any that it does not record."""
-    fates = OldCopies(ledger, course)
 
     def was_to_stay(part: Part) -> bool:
         copy = ledger.with_id(part.id) or ledger.with_id(part.within)
@@ -19,8 +17,8 @@ async def foreign_parts(context: CopyContext, ledger: Ledger, course: Course, op
             tombstone = ledger.tombstones.get(part.token)  # It outlasts the record of a part that was let go of.
             is_twin = part.token in ledger.copies or (tombstone is not None and tombstone.copy.id != part.id)
             return not is_twin
-        if copy.key not in course.doomed:
-            return not course.lets_go(copy.key, context.id)
-        return fates.is_retained(copy) and not (options.rolling_back and is_own(options, copy))
+        if copy.key not in old.doomed:
+            return not old.planned.lets_go(copy.key, context.id)
+        return old.is_retained(copy) and not (options.rolling_back and is_own(options, copy))
 
     return list(filter(was_to_stay, await kind_of(context.copy).find_parts(context)))

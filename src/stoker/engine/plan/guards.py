@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from stoker.engine.converge.plan_data import Course
+from stoker.engine.converge.rollback_rules import is_own
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, is_holder
@@ -12,7 +13,7 @@ from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, lineage, parent
-from stoker.model.records import Copy, Progress, Root
+from stoker.model.records import Copy, Root
 
 
 def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
@@ -25,12 +26,12 @@ def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
         events.at_rest(copy, "no longer protected" if clear else "protected")
 
 
-def breaches(ledger: Ledger, course: Course, options: Options) -> list[Problem]:
+def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[Problem]:
     if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
     stored_template = isinstance(options.mode, Update) and options.mode.stored_template
-    undone = _undone_moves(ledger.root, course) if stored_template and ledger.root.rearranged else ()
-    return [*islice(undone, 1), *_harm(ledger, course, options), *_excess(ledger, course, options.max_disruption)]
+    undone = _undone_moves(ledger.root, plan) if stored_template and ledger.root.rearranged else ()
+    return [*islice(undone, 1), *_harm(ledger, plan, options), *_excess(ledger, plan, options.max_disruption)]
 
 
 def no_way_back(root: Root) -> Problem:
@@ -43,9 +44,9 @@ def outdated_template(root: Root, deed: str) -> Problem:
     return Problem(message, hint="Apply the template that goes with that first.")
 
 
-def _undone_moves(root: Root, course: Course) -> Iterator[Problem]:
+def _undone_moves(root: Root, plan: ExecutionPlan) -> Iterator[Problem]:
     arrived, departed = frozenset(root.arrived), frozenset(root.departed)
-    for path, change in course.changes.items():
+    for path, change in plan.changes.items():
         # The nearest one counts: something may have been moved into a stack that another has left.
         nearest = next((it for it in (*lineage(path), "") if it in arrived or it in departed), None)
         if nearest in arrived and (deed := _deed(change)):
@@ -60,31 +61,32 @@ def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: boo
     return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
-def _harm(ledger: Ledger, course: Course, options: Options) -> Iterator[Problem]:
-    if not (protected := frozenset(ledger.root.protected)):
+def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[Problem]:
+    if not ledger.root.protected:
         return
-    made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in course.losses}
+    made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in plan.losses}
     told: set[str] = set()
-    former_leaves, older = _leaves_that_go(ledger, course), _older_paths(ledger, options)
-    for path, change in course.changes.items():
-        guarded = next((it for it in lineage(path) if it in protected), None)
+    former_leaves = _leaves_that_go(ledger, plan)
+    older = {copy.path for copy in ledger.copies.values() if copy.id and not is_own(options, copy)}
+    for path, change in plan.changes.items():
+        guarded = ledger.root.protection_of(path)
         deed = _deed(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
         is_at_stake = path in made
         if change.temporary:  # A spare member is deleted at the end, with whatever it has taken up.
             deed, is_at_stake = "delete", is_at_stake and path in older
-        if guarded and is_at_stake and deed and not course.abandons(path):
+        if guarded and is_at_stake and deed and not plan.removals.abandons(path):
             if told.isdisjoint(lineage(parent(path))):
                 yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
             told.add(path)
     for copy in ledger.copies.values():
-        guarded = next((it for it in lineage(copy.path) if it in protected), None)
-        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, course, copy)):
+        guarded = ledger.root.protection_of(copy.path)
+        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, plan, copy)):
             yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
 
 
-def _lost_parent(ledger: Ledger, course: Course, copy: Copy) -> Copy | None:
-    stays = copy.key not in course.doomed and copy.path in course.changes
-    return OldCopies(ledger, course).lost_parent(copy) if stays else None
+def _lost_parent(ledger: Ledger, plan: ExecutionPlan, copy: Copy) -> Copy | None:
+    stays = copy.key not in plan.removals.doomed and copy.path in plan.changes
+    return OldCopies(ledger, plan.removals).lost_parent(copy) if stays else None
 
 
 def _deed(change: Change) -> str:
@@ -93,25 +95,18 @@ def _deed(change: Change) -> str:
     return "wipe" if change.disruption is Disruption.DATA_LOSS and not change.holder else ""
 
 
-def _excess(ledger: Ledger, course: Course, most: Disruption) -> Iterator[Problem]:
-    former_leaves = _leaves_that_go(ledger, course) if most is not Disruption.DATA_LOSS else set()
-    for path, change in course.changes.items():
+def _excess(ledger: Ledger, plan: ExecutionPlan, most: Disruption) -> Iterator[Problem]:
+    former_leaves = _leaves_that_go(ledger, plan) if most is not Disruption.DATA_LOSS else set()
+    for path, change in plan.changes.items():
         # What a holder holds has its own changes, but not a leaf that had its path before.
         if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
             message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
             yield Problem(f"{message}, but --max-disruption is {most}")
 
 
-def _older_paths(ledger: Ledger, options: Options) -> set[str]:
-    """Those with an object that is not from an earlier try of the same operation."""
-    root = ledger.root
-    began = options.began or (root.began if root.progress is Progress.IN_PROGRESS else 0)
-    return {copy.path for copy in ledger.copies.values() if copy.id and not 0 < began <= copy.epoch}
-
-
-def _leaves_that_go(ledger: Ledger, course: Course) -> set[str]:
-    fates, doomed = OldCopies(ledger, course), (ledger.copies[key] for key in course.doomed)
-    return {copy.path for copy in doomed if not is_holder(copy) and fates.loss(copy) is not Disruption.NONE}
+def _leaves_that_go(ledger: Ledger, plan: ExecutionPlan) -> set[str]:
+    old, doomed = OldCopies(ledger, plan.removals), (ledger.copies[key] for key in plan.removals.doomed)
+    return {copy.path for copy in doomed if not is_holder(copy) and old.loss(copy) is not Disruption.NONE}
 
 
 def _why(change: Change) -> str:

@@ -2,17 +2,18 @@
 
 import math
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.walk_hints import ExpectedSignals
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.ledger import Ledger
 from stoker.model.changes import Action
 from stoker.model.records import Copy, Intent, Verb
 from stoker.resources.roles import FRESH_SIGNALS
 
 
-def expect_signals(tree: Tree, course: Course) -> bool:
-    """Gives each such wait condition the intent of an update, in memory. Returns whether there is one."""
-    ledger = tree.ledger
+def expect_signals(tree: Tree) -> dict[str, ExpectedSignals]:
+    """By key: the wait conditions that must wait again."""
+    ledger, expected = tree.ledger, {}
     for node in tree.nodes.values():
         if node.kind and (copy := node.copy) and copy.ready and (awaited := node.kind.awaited_signals(copy.properties)):
             handle, count = awaited
@@ -22,11 +23,11 @@ def expect_signals(tree: Tree, course: Course) -> bool:
                 each = count / len(paths)
                 others = [it for path in paths.difference(new) if (it := tree.nodes[path].copy)]
                 share = math.ceil(each * len(new))
-                course.expected[copy.key] = share + _carried_over(ledger, copy, handle, others, each)
                 note = f"it waits for {share} fresh signal{'s' * (share > 1)} <- {new[0]} is made again"
                 earlier = ledger.intents.get(copy.key, Intent(copy.key, Verb.UPDATE))
-                ledger.remember(Intent(copy.key, Verb.UPDATE, (*earlier.changed, FRESH_SIGNALS), note))
-    return bool(course.expected)
+                intent = Intent(copy.key, Verb.UPDATE, (*earlier.changed, FRESH_SIGNALS), note)
+                expected[copy.key] = ExpectedSignals(share + _carried_over(ledger, copy, handle, others, each), intent)
+    return expected
 
 
 def _is_begun(node: Node) -> bool:
@@ -44,7 +45,7 @@ def _carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Cop
     return max(len(times), earlier + math.ceil(each * len(made)))
 
 
-def lower_expectation(node: Node, course: Course) -> None:
+def lower_expectation(node: Node, plan: ExecutionPlan) -> None:
     """Before a wait: a server that was to be made again may have stayed after all, and will not report again."""
     tree, copy = node.stack.tree, node.copy
     fresh = copy.data.get(FRESH_SIGNALS) if copy else None
@@ -52,23 +53,23 @@ def lower_expectation(node: Node, course: Course) -> None:
         return
     handle, count = awaited
     reporters = [tree.nodes.get(path) for path in {user.path for user in tree.ledger.users(handle)}]
-    settled = [it.copy for it in reporters if it and it.copy and it.copy.ready and _is_settled(it, course)]
+    settled = [it.copy for it in reporters if it and it.copy and it.copy.ready and _is_settled(it, plan)]
     if settled and len(settled) == len(reporters):
         due = _carried_over(tree.ledger, copy, handle, settled, count / len(settled))
         if due < fresh["count"]:
             tree.ledger.amend(copy.key, data={**copy.data, FRESH_SIGNALS: {**fresh, "count": due}})
 
 
-def _is_settled(node: Node, course: Course) -> bool:
+def _is_settled(node: Node, plan: ExecutionPlan) -> bool:
     """Whether this apply will make no further copy of it."""
-    planned = course.changes.get(node.path)
+    planned = plan.changes.get(node.path)
     return node.done or (planned is not None and planned.action in (Action.KEEP, Action.UPDATE))
 
 
-def record_expectations(ledger: Ledger, course: Course, now: float) -> None:
+def record_expectations(ledger: Ledger, plan: ExecutionPlan, now: float) -> None:
     """Before the first step, so that a heal that is cut short still waits when it is resumed."""
-    for key, count in course.expected.items():
-        ledger.put(ledger.intents[key])
+    for key, expected in plan.hints.expected.items():
+        ledger.put(expected.intent)
         data = ledger.copies[key].data
         fresh = data.get(FRESH_SIGNALS) or {"since": now}
-        ledger.amend(key, data={**data, FRESH_SIGNALS: {**fresh, "count": count}})
+        ledger.amend(key, data={**data, FRESH_SIGNALS: {**fresh, "count": expected.count}})

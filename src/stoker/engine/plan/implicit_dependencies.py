@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 
-from stoker.engine.converge.plan_data import Course, Lookup
+from msgspec.structs import replace
+
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key
 from stoker.model.changes import Action
@@ -12,28 +15,38 @@ from stoker.model.paths import lineage
 from stoker.model.values import reveal
 
 
-def infer(tree: Tree, edges: Mapping[Key, list[Key]], course: Course, more: Iterable[tuple[str, str]] = ()) -> None:
-    """Adds to the course each inferred edge that closes no cycle."""
+def infer(
+    tree: Tree, edges: Mapping[Key, list[Key]], hints: WalkHints, more: Iterable[tuple[str, str]] = ()
+) -> WalkHints:
+    """Returns the hints with each inferred dependency that closes no cycle."""
     nodes = [
         node
         for node in tree.nodes.values()
         if node.kind and node.wanted and (node.kind.service or node.kind.borrows(node.wanted.properties))
     ]
-    links = dict(_links(tree, nodes, course))
+    offered = frozenset(lookup for node in nodes for lookup in _offers(node))
+    links = dict(_links(tree, nodes, offered)) if offered else {}
     named = [(path, provider) for (path, _), provider in links.items()]
     kept = without_cycles(edges, [*named, *more, *_awaited(tree, nodes)])
+    inferred = {path: dict.fromkeys(others) for path, others in hints.inferred.items()}
     for path, other in kept:
         if other not in tree.nodes[str(path)].needs:
-            course.inferred.setdefault(str(path), {})[str(other)] = None
+            inferred.setdefault(str(path), {})[str(other)] = None
     waiting = set(kept)
-    course.links |= {link: provider for link, provider in links.items() if (link[0], provider) in waiting}
+    links = {link: provider for link, provider in links.items() if (link[0], provider) in waiting}
+    return replace(
+        hints,
+        inferred=MappingProxyType({path: tuple(others) for path, others in inferred.items()}),
+        links=MappingProxyType({**hints.links, **links}),
+        offered=hints.offered | offered,
+    )
 
 
-def misread_names(tree: Tree, course: Course) -> bool:
+def misread_names(tree: Tree, hints: WalkHints) -> bool:
     """Whether the walk resolved a name before it could know that the tree makes or replaces that object."""
     return any(
         tree.nodes[path].lookups[lookup] != reveal(tree.nodes[provider].reference())
-        for (path, lookup), provider in course.links.items()
+        for (path, lookup), provider in hints.links.items()
     )
 
 
@@ -48,16 +61,15 @@ def _awaited(tree: Tree, nodes: list[Node]) -> Iterator[tuple[str, str]]:
             yield from ((path, provider) for provider in providers.get(fact, ()) if provider != path)
 
 
-def _links(tree: Tree, nodes: list[Node], course: Course) -> Iterator[tuple[tuple[str, Lookup], str]]:
+def _links(tree: Tree, nodes: list[Node], offered: frozenset[Lookup]) -> Iterator[tuple[tuple[str, Lookup], str]]:
     """Finds the names that mean a resource of the tree: the only one so named, in the nearest stack that has any."""
     offers: defaultdict[tuple[str, Lookup], list[Node]] = defaultdict(list)
     for node in nodes:
         for lookup in _offers(node):
-            course.offered.add(lookup)
             for stack in (*lineage(node.stack.path), ""):
                 offers[stack, lookup].append(node)
-    for node in nodes if offers else ():
-        for lookup in node.lookups.keys() & course.offered:
+    for node in nodes:
+        for lookup in node.lookups.keys() & offered:
             found = next(filter(None, (offers.get((stack, lookup)) for stack in (*lineage(node.stack.path), ""))))
             if len(found) == 1 and found[0] is not node and _follows(tree, node, lookup, found[0]):
                 yield (node.path, lookup), found[0].path

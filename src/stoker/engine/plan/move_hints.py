@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.ledger import is_holder
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
@@ -18,13 +18,14 @@ _CANDIDATES = 50
 """For each new resource, which keeps the search linear."""
 
 
-def suggested_moves(tree: Tree, course: Course) -> Iterator[Problem]:
+def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
     going: defaultdict[Hashable, deque[Copy]] = defaultdict(deque)
+    doomed = plan.removals.doomed
     for copy in tree.ledger.copies.values():
-        if copy.key in course.doomed and copy.current and copy.path not in tree.nodes and not copy.external:
+        if copy.key in doomed and copy.current and copy.path not in tree.nodes and not copy.external:
             going[_sort(copy.type if is_holder(copy) else copy.kind, copy.properties)].append(copy)
     moved: set[str] = set()
-    for path, change in course.changes.items() if going else ():
+    for path, change in plan.changes.items() if going else ():
         node = tree.nodes.get(path)
         if not (node and node.kind and node.wanted) or node.recorded or change.action is not Action.CREATE:
             continue

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node
+from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.state.ledger import Ledger, holds_data, is_holder, kind_of, parents_of
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
@@ -11,12 +11,23 @@ from stoker.model.values import Value
 
 
 class OldCopies:
-    def __init__(self, ledger: Ledger, course: Course) -> None:
+    def __init__(self, ledger: Ledger, planned: Removals) -> None:
         self._ledger = ledger
-        self._course = course
+        self.planned = planned
+        self.doomed = planned.doomed
+        """An apply replaces this at its clean-up, when it knows which copies were really chosen."""
+        self.observed: dict[str, Health] = {}
+        """By key: what an apply has seen since the plan."""
+
+    def going(self) -> list[Copy]:
+        """The doomed copies that no rollback spares, oldest first."""
+        return [it for key, it in self._ledger.copies.items() if key in self.doomed and key not in self.planned.left]
 
     def health(self, copy: Copy) -> Health:
-        return self._course.health.get(copy.key, Health.HEALTHY)
+        return self.observed.get(copy.key) or self.planned.health.get(copy.key, Health.HEALTHY)
+
+    def policy(self, copy: Copy) -> str:
+        return self.planned.policies.get(copy.key, copy.policy)
 
     def is_unusable(self, copy: Copy) -> bool:
         """It serves nothing, so nothing is lost if it goes at once."""
@@ -24,31 +35,31 @@ class OldCopies:
 
     def is_retained(self, copy: Copy) -> bool:
         """Whether its object outlives its record. One that was never completed is of no use to anybody."""
-        course = self._course
-        if copy.key in course.left:
+        planned = self.planned
+        if copy.key in planned.left:
             return True
-        if copy.external or (copy.id, kind_of(copy).attachment) in course.external_ids or course.abandons(copy.path):
+        if copy.external or (copy.id, kind_of(copy).attachment) in planned.external_ids or planned.abandons(copy.path):
             return True
-        going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in course.doomed]]
-        return copy.ready and "Retain" in [course.policies.get(it.key, it.policy) for it in going]
+        going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in self.doomed]]
+        return copy.ready and "Retain" in [self.policy(it) for it in going]
 
     def is_lost(self, copy: Copy) -> bool:
         """Whether deleting it takes away something that works."""
         return not self.is_unusable(copy) and not self.is_retained(copy)
 
     def loss(self, copy: Copy) -> Disruption:
-        if copy.key in self._course.with_side_loss or self.taken_along_by(copy) is not None:
+        if copy.key in self.planned.with_side_loss or self.taken_along_by(copy) is not None:
             return Disruption.DATA_LOSS
         return kind_of(copy).loss_of(copy) if self.is_lost(copy) or self._may_hold_data(copy) else Disruption.NONE
 
     def taken_along_by(self, copy: Copy) -> str | None:
         """The path whose delete takes the copy's object along, unless that is a mere attachment."""
-        return None if kind_of(copy).attachment else self._course.taken_along.get(copy.id or "")
+        return None if kind_of(copy).attachment else self.planned.taken_along.get(copy.id or "")
 
     def lost_parent(self, copy: Copy) -> Copy | None:
         """What the plan deletes, and the copy cannot be without."""
-        needed = {it for it in parents_of(copy) if not self._course.lets_go(copy.key, it)}
-        going = (it for it in self._ledger.used_by(copy) if it.key in self._course.doomed and it.id in needed)
+        needed = {it for it in parents_of(copy) if not self.planned.lets_go(copy.key, it)}
+        going = (it for it in self._ledger.used_by(copy) if it.key in self.doomed and it.id in needed)
         return next(filter(self.is_lost, going), None)
 
     def _may_hold_data(self, copy: Copy) -> bool:
@@ -88,8 +99,8 @@ class OldCopies:
 
     def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
         """`going` is for a clean-up of only some of the doomed copies."""
-        doomed = self._course.doomed if going is None else going
-        if (physical_id, False) in self._course.external_ids:
+        doomed = self.doomed if going is None else going
+        if (physical_id, False) in self.planned.external_ids:
             return True
         return self._stays(doomed, physical_id) or any(it.key not in doomed for it in self._ledger.users(physical_id))
 
@@ -106,4 +117,4 @@ class OldCopies:
         users = [user for user in self._ledger.users_of(copy) if binding or kind_of(user).attachment]
         if binding and kind_of(copy).pinned:
             users += self._ledger.waiters(copy.path)
-        return [user for user in users if user.key in self._course.doomed]
+        return [user for user in users if user.key in self.doomed]

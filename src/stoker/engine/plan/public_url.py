@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.ledger import kind_of
 from stoker.model.changes import Action
@@ -15,22 +15,25 @@ from stoker.resources.registry import find_type
 from stoker.resources.roles import Callback
 
 
-def note_callbacks(tree: Tree, course: Course) -> None:
-    for path, callback in _callbacks(tree, course):
-        if callback is not Callback.NONE and course.callbacks.get(path) is not Callback.NEEDED:
-            course.callbacks[path] = callback
+def callbacks(tree: Tree, old: OldCopies) -> dict[str, Callback]:
+    """By path. Where a path has several steps, one that needs an answer counts."""
+    found: dict[str, Callback] = {}
+    for path, callback in _callbacks(tree, old):
+        if callback is not Callback.NONE and found.get(path) is not Callback.NEEDED:
+            found[path] = callback
+    return found
 
 
-def without_address(course: Course) -> list[Problem]:
+def without_address(plan: ExecutionPlan) -> list[Problem]:
     """The warnings. Raises `InputError` if a step would wait for ever."""
     hint = "Give --public-url, with an address at which they reach this machine."
-    if needed := [path for path, callback in course.callbacks.items() if callback is Callback.NEEDED]:
+    if needed := [path for path, callback in plan.callbacks.items() if callback is Callback.NEEDED]:
         raise InputError(Problem(f"guests must call back for {_listed(needed)}, and have no address", hint=hint))
-    paths = list(course.callbacks)
+    paths = list(plan.callbacks)
     return [Problem(f"nothing will be able to call back for {_listed(paths)}", hint=hint)] if paths else []
 
 
-def _callbacks(tree: Tree, course: Course) -> Iterator[tuple[str, Callback]]:
+def _callbacks(tree: Tree, old: OldCopies) -> Iterator[tuple[str, Callback]]:
     for path, node in tree.nodes.items():
         kind, wanted, decision = node.kind, node.wanted, node.decision
         if not (kind and wanted and decision) or decision.action is Action.KEEP:
@@ -40,10 +43,9 @@ def _callbacks(tree: Tree, course: Course) -> Iterator[tuple[str, Callback]]:
                 yield path, _of(tree, kind, wanted.properties, Verb.CREATE)
             elif node.copy and kind.asks_again(wanted.properties, node.copy, set(decision.changed)):
                 yield path, _of(tree, kind, wanted.properties, Verb.UPDATE)
-    fates = OldCopies(tree.ledger, course)
-    for copy in (tree.ledger.copies[key] for key in course.doomed):
+    for copy in (tree.ledger.copies[key] for key in old.doomed):
         callback = _of(tree, kind_of(copy), copy.properties, Verb.DELETE) if copy.id else Callback.NONE
-        if callback is not Callback.NONE and not fates.is_retained(copy):
+        if callback is not Callback.NONE and not old.is_retained(copy):
             yield copy.path, callback
 
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 from stoker.cloud import Cloud, CloudError
 from stoker.cloud.quotas import SERVICE_OF, Room, read_room
 from stoker.cloud.services import service_of
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.ledger import kind_of
 from stoker.engine.state.options import Adopt, Rollback
@@ -33,17 +33,18 @@ class _Use(Struct, frozen=True):
     """It is an old copy's, and is free only after the clean-up or its batch."""
 
 
-async def hold_to_quotas(tree: Tree, course: Course) -> None:
-    """Notes the shortfalls in the course, and warns of a quota that cannot be read."""
+async def check_quotas(tree: Tree, plan: ExecutionPlan) -> tuple[list[Problem], list[Problem]]:
+    """Returns the shortfalls, and a warning for each quota that cannot be read."""
+    shortfalls: list[Problem] = []
+    warnings: list[Problem] = []
     if isinstance(tree.options.mode, Rollback | Adopt) or not (taken := await _taken(tree)):
-        return
-    freed = await _freed(tree, course)
-    peaks = {name: _peak(course, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
-    changing = (node.kind for node in tree.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
-    being_set = {kind.service for kind in changing if kind and kind.sets_quota}
+        return shortfalls, warnings
+    freed = await _freed(tree, plan)
+    peaks = {name: _peak(plan, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
+    being_set = {node.kind.service for node in tree.changing() if node.kind and node.kind.sets_quota}
     services = sorted({SERVICE_OF[name] for name, peak in peaks.items() if peak > 0} - being_set)
     rooms: dict[str, Room] = {}
-    for found in await asyncio.gather(*(_read(tree, course, service) for service in services)):
+    for found in await asyncio.gather(*(_read(tree, service, warnings) for service in services)):
         rooms |= found
     excess = {
         name: peak - rooms[name].free for name, peak in peaks.items() if name in rooms and peak > rooms[name].free
@@ -53,16 +54,15 @@ async def hold_to_quotas(tree: Tree, course: Course) -> None:
     for name in excess:
         room, title = rooms[name], service_of(SERVICE_OF[name]).title
         numbers = f"it needs {peaks[name]:,} more at its peak, and {room.used:,} of {room.limit:,} are in use"
-        course.shortfalls.append(Problem(f"the apply exceeds {title}'s quota of {name}: {numbers}", hint=hint))
+        shortfalls.append(Problem(f"the apply exceeds {title}'s quota of {name}: {numbers}", hint=hint))
+    return shortfalls, warnings
 
 
-async def _read(tree: Tree, course: Course, service: str) -> dict[str, Room]:
+async def _read(tree: Tree, service: str, warnings: list[Problem]) -> dict[str, Room]:
     try:
         return await read_room(tree.world.cloud, service)
     except CloudError as error:
-        course.warnings.append(
-            Problem(f"{service_of(service).title}'s quota cannot be read, and is not checked: {error}")
-        )
+        warnings.append(Problem(f"{service_of(service).title}'s quota cannot be read, and is not checked: {error}"))
         return {}
 
 
@@ -92,22 +92,22 @@ async def _taken(tree: Tree) -> list[_Use]:
     return taken
 
 
-async def _freed(tree: Tree, course: Course) -> list[_Use]:
-    freed, fates = [], OldCopies(tree.ledger, course)
-    for copy in (it for key, it in tree.ledger.copies.items() if key in course.doomed):
-        if (kind := kind_of(copy)).service and not fates.is_retained(copy):
+async def _freed(tree: Tree, plan: ExecutionPlan) -> list[_Use]:
+    freed, old = [], OldCopies(tree.ledger, plan.removals)
+    for copy in (it for key, it in tree.ledger.copies.items() if key in plan.removals.doomed):
+        if (kind := kind_of(copy)).service and not old.is_retained(copy):
             amounts = await _amounts(tree, kind.frees, copy.properties)
-            if fates.health(copy) is Health.MISSING:  # It may have left objects of other services behind.
+            if old.health(copy) is Health.MISSING:  # It may have left objects of other services behind.
                 amounts = Counter({name: it for name, it in amounts.items() if SERVICE_OF[name] != kind.service})
-            freed.append(_Use(copy.path, amounts, copy.key not in course.first and not fates.is_unusable(copy)))
+            freed.append(_Use(copy.path, amounts, copy.key not in plan.removals.first and not old.is_unusable(copy)))
     return freed
 
 
-def _peak(course: Course, name: str, taken: list[_Use], freed: list[_Use]) -> int:
+def _peak(plan: ExecutionPlan, name: str, taken: list[_Use], freed: list[_Use]) -> int:
     """Old copies stay beside new ones, but in a roll only until their batch is done."""
     batch_of = {
         join(group, member): number
-        for group, roll in course.rolls.items()
+        for group, roll in plan.rolls.items()
         for number, batch in enumerate(roll.batches if roll else ())
         for member in batch
     }
@@ -115,7 +115,7 @@ def _peak(course: Course, name: str, taken: list[_Use], freed: list[_Use]) -> in
     rises: defaultdict[str, Counter[int]] = defaultdict(Counter)
     falls: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for use, sign in (*((it, 1) for it in taken), *((it, -1) for it in freed)):
-        member = next((it for it in lineage(use.path) if course.rolls.get(parent(it))), None)
+        member = next((it for it in lineage(use.path) if plan.rolls.get(parent(it))), None)
         if member in batch_of:
             steps = falls if use.kept_to_the_end else rises
             steps[parent(str(member))][batch_of[str(member)]] += sign * use.amounts[name]

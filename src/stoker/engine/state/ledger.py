@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from stoker.store import Journal
 
 TEMPLATE_RESOURCE = TemplateResource()
 _UNPLACED = "unplaced:"
+_Entry: TypeAlias = tuple[Literal["id", "holder", "claim", "waiter", "user"], str]
 _NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 
 
@@ -102,16 +103,28 @@ class Ledger:
             Deployment: self.deployments,
         }
         self._stacks: defaultdict[str, dict[str, dict[str, Copy]]] = defaultdict(dict)
-        self._ids: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._claims: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._users: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._waiters: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._holders: defaultdict[str, dict[str, Copy]] = defaultdict(dict)
-        self._indexed_in: dict[str, list[dict[str, Copy]]] = {}
+        self._index: defaultdict[_Entry, dict[str, Copy]] = defaultdict(dict)
+        self._indexed_in: dict[str, list[_Entry]] = {}
         self._awaited: dict[str, None] = {}
         self._serial = 0
         for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
             self.remember(record)
+
+    def copy(self) -> "Ledger":
+        """An independent ledger with no journal. The records are frozen, so only the tables are copied."""
+        other = Ledger(self.root)
+        other.heard, other._serial = self.heard, self._serial
+        other.copies |= self.copies
+        other._credentials |= self._credentials
+        other._indexed_in |= self._indexed_in
+        other._awaited |= self._awaited
+        for kind, table in self._tables.items():
+            other._tables[kind].update(table)
+        other._signals |= {key: dict(signals) for key, signals in self._signals.items()}
+        other._index |= {entry: dict(copies) for entry, copies in self._index.items()}
+        for stack, resources in self._stacks.items():
+            other._stacks[stack] = {name: dict(copies) for name, copies in resources.items()}
+        return other
 
     def resources(self, stack: str | None) -> Mapping[str, Mapping[str, Copy]]:
         """A stack's copies, by name and then by key."""
@@ -126,25 +139,25 @@ class Ledger:
 
     def all_with_id(self, physical_id: str) -> list[Copy]:
         """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
-        copies = list(self._ids.get(physical_id, {}).values())
+        copies = list(self._index.get(("id", physical_id), {}).values())
         return [copy for copy in copies if not kind_of(copy).attachment] or copies
 
     def with_id(self, physical_id: str) -> Copy | None:
         return max(self.all_with_id(physical_id), key=lambda copy: copy.serial, default=None)
 
     def claimants(self, claim: str) -> list[Copy]:
-        return list(self._claims.get(claim, {}).values())
+        return list(self._index.get(("claim", claim), {}).values())
 
     def users(self, physical_id: str) -> list[Copy]:
         """The copies whose properties refer to this object."""
-        return list(self._users.get(physical_id, {}).values())
+        return list(self._index.get(("user", physical_id), {}).values())
 
     def users_of(self, copy: Copy) -> list[Copy]:
         return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
 
     def waiters(self, path: str) -> list[Copy]:
         """The cloud objects that were made after the resource at this path."""
-        return list(self._waiters.get(path, {}).values())
+        return list(self._index.get(("waiter", path), {}).values())
 
     def is_being_deleted(self, copy: Copy) -> bool:
         intent = self.intents.get(copy.key)
@@ -158,7 +171,7 @@ class Ledger:
 
     def holders(self, copy: Copy) -> Iterator[Copy]:
         """The holders above the copy, nearest first."""
-        while holders := self._holders.get(copy.stack):
+        while holders := self._index.get(("holder", copy.stack)):
             yield (copy := next(iter(holders.values())))
 
     def outline_of(self, holder: Copy) -> Outline | None:
@@ -194,7 +207,7 @@ class Ledger:
         else:
             self._tables[type(record)][record.key] = record
 
-    def _remember_copy(self, record: Copy, indexes: list[dict[str, Copy]] | None = None) -> None:
+    def _remember_copy(self, record: Copy, indexes: list[_Entry] | None = None) -> None:
         key = record.key
         if indexes is None:
             self._unindex(key)
@@ -205,8 +218,8 @@ class Ledger:
         if record.stack.startswith(_UNPLACED):
             self._awaited[record.stack] = None
         self._stacks[record.stack].setdefault(record.name, {})[key] = record
-        for index in indexes:
-            index[key] = record
+        for entry in indexes:
+            self._index[entry][key] = record
 
     def put(self, record: Record) -> None:
         self.remember(record)
@@ -266,16 +279,16 @@ class Ledger:
         self._unindex(copy.key)
 
     def _unindex(self, key: str) -> None:
-        for index in self._indexed_in.pop(key, ()):
-            index.pop(key, None)
+        for entry in self._indexed_in.pop(key, ()):
+            self._index[entry].pop(key, None)
 
-    def _indexes(self, copy: Copy) -> list[dict[str, Copy]]:
+    def _indexes(self, copy: Copy) -> list[_Entry]:
         kind = kind_of(copy)
-        indexes = [self._ids[copy.id]] if copy.id else []
+        indexes: list[_Entry] = [("id", copy.id)] if copy.id else []
         if copy.id and isinstance(kind, HolderType):
-            indexes.append(self._holders[copy.id])
+            indexes.append(("holder", copy.id))
         if kind.service and not copy.external:
-            indexes += [self._claims[claim] for claim in (*kind.holdings(copy), *copy.seeking)]
-            indexes += [self._waiters[path] for path in copy.needs]
-            indexes += [self._users[used] for used in copy.uses]
+            indexes += [("claim", claim) for claim in (*kind.holdings(copy), *copy.seeking)]
+            indexes += [("waiter", path) for path in copy.needs]
+            indexes += [("user", used) for used in copy.uses]
         return indexes

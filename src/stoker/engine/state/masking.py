@@ -54,23 +54,23 @@ class Secrets:
     """The secret texts that a walk has met, for the places that marks do not reach."""
 
     def __init__(self) -> None:
-        self._texts: set[str] = set()
+        self.texts: set[str] = set()
 
     def learn(self, marked: Value) -> None:
         for secret in parts_of_kind(Secret, marked):
-            if not (isinstance(secret.value, str) and secret.value in self._texts):
-                self._texts |= _texts([secret.value])
+            if not (isinstance(secret.value, str) and secret.value in self.texts):
+                self.texts |= _texts([secret.value])
 
     def words(self) -> list[str]:
         """Those that are long enough to be told from anything else."""
-        return [text for text in self._texts if len(text) >= _WORD_LENGTH]
+        return [text for text in self.texts if len(text) >= _WORD_LENGTH]
 
     def are_in(self, value: Value) -> bool:
         """Whether a value from the cloud has one as a key or an item. A very short one could be anything."""
-        if not self._texts or isinstance(value, Secret):
+        if not self.texts or isinstance(value, Secret):
             return False
         found = (text for part in parts(value) for text in (part if isinstance(part, dict) else [part]))
-        return any(isinstance(text, str) and len(text) >= _WORD_LENGTH and text in self._texts for text in found)
+        return any(isinstance(text, str) and len(text) >= _WORD_LENGTH and text in self.texts for text in found)
 
     def discreet(self, problems: Iterable[Problem]) -> list[Problem]:
         """Masks the names that problems quote, where a template has computed one from a secret.
@@ -84,7 +84,7 @@ class Secrets:
 
     def _mask(self, quoted: re.Match[str]) -> str:
         name = quoted[1]
-        tells = name in self._texts or any(len(text) >= _WORD_LENGTH and text in name for text in self._texts)
+        tells = name in self.texts or any(len(text) >= _WORD_LENGTH and text in name for text in self.texts)
         return f"'{MASK}'" if tells else quoted[0]
 
 

@@ -6,7 +6,7 @@ from stoker.engine.actions.check import look_at, note
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.new_copy import new_copy
 from stoker.engine.converge.tree import Node
-from stoker.engine.plan.planner import foresee
+from stoker.engine.plan.planner import wanted_tree
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
@@ -22,7 +22,7 @@ from stoker.template import Bundle
 async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path: str, physical_id: str) -> None:
     """What differs from the template, and can change in place, becomes a finding that the next apply mends."""
     home = home_for(ledger, path, list(ledger.copies.values()))
-    tree = await foresee(world, ledger, bundle)
+    tree = await wanted_tree(world, ledger, bundle)
     if path not in tree.nodes:
         raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
     _vet(node := tree.nodes[path])

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from msgspec import to_builtins
 
+from stoker.engine.plan.within_plan import Step, exceeds
 from stoker.engine.state.options import Options
 from stoker.model.changes import Change, Disruption
 from stoker.model.errors import InputError, Location, Problem
@@ -74,8 +75,8 @@ def save(store: Store, plan: Plan, file: Path) -> None:
         seen=planned.seen(store),
         shown=_digest(shown),
         changes={change.path: _gist(change) for change in plan.changes},
-        names=planned.course.names,
-        taken_along=tuple(planned.course.taken_along),
+        names=dict(planned.course.names),
+        taken_along=tuple(planned.course.removals.taken_along),
         format=_FORMAT,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
@@ -123,14 +124,17 @@ def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
     for name, found in planned.course.names.items():
         if saved.names.get(name, found) != found:
             _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
-    for part, path in planned.course.taken_along.items():
-        if part not in saved.taken_along:
+    agreed = Step(loses=frozenset(saved.taken_along))
+    for part, path in planned.course.removals.taken_along.items():
+        if exceeds(agreed, Step(loses={part})):
             _refuse(file, f"the plan is stale: deleting {path} would take {part} along", _PLAN_AGAIN)
     now = {path: _gist(change) for path, change in planned.course.changes.items()}
     if saved.format == 1:
         now |= _as_in_format_1(saved, planned)
     for path in {**saved.changes, **now}:
-        if now.get(path) != saved.changes.get(path):
+        if excess := exceeds(Step.parse(saved.changes.get(path)), Step.parse(now.get(path))):
+            _refuse(file, f"the plan is stale: for {path} the apply would now {excess}", _PLAN_AGAIN)
+        if now.get(path) != saved.changes.get(path):  # It does no more, but is not what was reviewed either.
             said, does = (it[path][0] if path in it else "nothing" for it in (saved.changes, now))
             how = f"said {said}, and it is {does} now" if said != does else f"has another {does} now"
             _refuse(file, f"the plan is stale: the cloud has changed, and for {path} it {how}", _PLAN_AGAIN)

@@ -105,7 +105,7 @@ class Stoker:
         with self._confined():
             bundle = Bundle(gather(source, self._limits), self._limits)
         options = Options(Validate(offline))
-        return tuple(self._run(plan(world, ledger, bundle, options, None)).warnings)
+        return tuple(self._run(plan(world, ledger, bundle, options)).warnings)
 
     def plan(
         self,

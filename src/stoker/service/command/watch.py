@@ -224,7 +224,7 @@ class Watcher:
         if wiped := sorted(course.wiped.intersection(chosen)):
             raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
         losing = (ledger.copies[key] for key in course.losses)
-        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in course.with_side_loss):
+        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in course.removals.with_side_loss):
             raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
         if (others := _also_lost(plan, chosen)) and (
             why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")

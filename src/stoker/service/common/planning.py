@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from stoker.engine.plan.planner import survey
+from msgspec.structs import replace
+
+from stoker.engine.plan.planner import plan
 from stoker.engine.plan.public_url import without_address
-from stoker.engine.plan.quotas import hold_to_quotas
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
@@ -65,7 +66,7 @@ async def make_plan(
     findings: Sequence[Finding] = (),
 ) -> Plan:
     """With nothing wanted, it plans the stack's delete."""
-    root = ledger.root
+    root, ledger = ledger.root, ledger.copy()
     for record in assumed:
         ledger.remember(record)
     overwritten = (
@@ -74,8 +75,9 @@ async def make_plan(
         else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
     )
     bundle = Bundle(wanted, world.limits) if wanted else None
-    course, tree = await survey(world, ledger, bundle, options, settled)
-    await hold_to_quotas(tree, course)
+    began = root.began if root.progress is Progress.IN_PROGRESS else 0
+    options = replace(options, settled=settled, began=began or None)
+    course = await plan(world, ledger, bundle, options, quotas=True)
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
     unfinished = _unfinished(root, healing=options.healing) if wanted else ()
     warnings = (*unfinished, *course.warnings, *course.shortfalls)

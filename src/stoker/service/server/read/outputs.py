@@ -8,7 +8,7 @@ from typing import Any
 from stoker.cloud import CloudError
 from stoker.engine.converge.outputs import Outputs, outputs_of
 from stoker.engine.converge.tree import Tree
-from stoker.engine.plan.planner import as_recorded
+from stoker.engine.plan.planner import recorded_tree
 from stoker.engine.state.ledger import TEMPLATE_RESOURCE, is_holder, kind_of
 from stoker.engine.state.observe import observe
 from stoker.engine.state.type_context import CopyContext
@@ -86,4 +86,4 @@ class Values:
 
     @lazy
     def _tree(self) -> asyncio.Future[Tree]:
-        return asyncio.ensure_future(as_recorded(self._world, self._whole.ledger, self._bundle))
+        return asyncio.ensure_future(recorded_tree(self._world, self._whole.ledger, self._bundle))

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from stoker.engine.apply.nested_status import outline_of
 from stoker.engine.converge.outputs import Outputs
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.ledger import kind_of
 from stoker.model.changes import Action
 from stoker.model.paths import is_below, parent, relative
@@ -33,17 +33,17 @@ from stoker.template.cloudformation import region
 
 
 class PreviewRows:
-    def __init__(self, view: TreeView, tree: Tree, course: Course) -> None:
+    def __init__(self, view: TreeView, tree: Tree, plan: ExecutionPlan) -> None:
         self._view = view
         self._tree = tree
-        self._course = course
+        self._plan = plan
         self._now = tree.world.clock.now()
         self._required_by: dict[str, Mapping[str, list[str]]] = {}
         everything = view.descend(view.root.id, tree.world.limits.max_stack_depth + 1)
         self._recorded = {copy.path: (info, copy) for info, copy in everything if copy}
 
     def resources(self, holder: str) -> Iterator[PreviewRow]:
-        for path, change in self._course.changes.items():
+        for path, change in self._plan.changes.items():
             if is_below(path, holder):
                 node, recorded = self._tree.nodes.get(path), self._recorded.get(path)
                 # To a client, a lost object that is made again has been replaced.

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.apply.nested_status import outline_of
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
-from stoker.engine.plan.planner import survey
+from stoker.engine.plan.execution_plan import ExecutionPlan
+from stoker.engine.plan.planner import plan_with_tree
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Mode, Options, Update, Validate
 from stoker.inputs.hidden_values import hidden_names
@@ -37,10 +37,10 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
     with context.evaluating():
         root = await _new_root(context, caller, name, given)
         wanted, adopting = _compose(context, given)
-        course, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
+        plan, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
         authority = await delegated(deps.identity, caller)
-        refuse_webhooks(course, root, authority)
+        refuse_webhooks(plan, root, authority)
     root = replace(root, epoch=1, verb=Verb.CREATE if adopting is None else Verb.ADOPT)
     try:
         with deps.store.writing(root) as rows:
@@ -63,10 +63,10 @@ async def preview(context: ServerContext, caller: Caller, name: str, given: Subm
     with context.evaluating():
         root = await _new_root(context, caller, name, given)
         wanted, adopting = _compose(context, given)
-        course, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
+        plan, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
     view, bundle = TreeView(tree.ledger), tree.stacks[""].bundle
     detail = detail_of(view.info(Outline(key="", name=name)), bundle, bundle.template, parameters_of(bundle))
-    return Preview(detail, tuple(PreviewRows(view, tree, course).resources("")))
+    return Preview(detail, tuple(PreviewRows(view, tree, plan).resources("")))
 
 
 async def validate(context: ServerContext, caller: Caller, given: Submission) -> Validated:
@@ -112,10 +112,12 @@ def _compose(context: ServerContext, given: Submission) -> tuple[Input, dict[str
         return refuse_masks(wanted), objects
 
 
-async def _plan(context: ServerContext, caller: Caller, root: Root, wanted: Input, mode: Mode) -> tuple[Course, Tree]:
+async def _plan(
+    context: ServerContext, caller: Caller, root: Root, wanted: Input, mode: Mode
+) -> tuple[ExecutionPlan, Tree]:
     world, options = context.deps.world(root, caller.token), Options(mode, unprivileged=is_unprivileged(caller))
     with without_false_lines(wanted):
-        return await survey(world, Ledger(root), Bundle(wanted, world.limits), options, None)
+        return await plan_with_tree(world, Ledger(root), Bundle(wanted, world.limits), options)
 
 
 def _taken(name: str) -> NameTaken:

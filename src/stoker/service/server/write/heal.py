@@ -2,10 +2,10 @@
 
 import hashlib
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from stoker.engine.actions.check import look_at
-from stoker.engine.plan.within_plan import Approval, approval_of
+from stoker.engine.plan.within_plan import approval_of
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
@@ -13,7 +13,6 @@ from stoker.model.callers import Trust
 from stoker.model.errors import InputError
 from stoker.model.records import Verb
 from stoker.model.refusals import Busy
-from stoker.runner.wanted_state import kept_input
 from stoker.service.common.planning import Plan, make_plan, refuse_to_heal_a_wreck, stored_input
 from stoker.service.server.core.admission import admit, alive
 from stoker.service.server.core.policy import to_plan
@@ -25,9 +24,11 @@ from stoker.store.codec import encode
 def fingerprint(plan: Plan) -> str:
     """A caller gives it back, to say which plan it agrees to, and for which objects."""
     diffs = {change.path: change.diff for change in plan.changes if change.diff}
-    approval, root = _approval(plan), plan._planned.root
-    objects = sorted((key, copy.id) for key, copy in plan._planned.ledger.copies.items() if copy.path in approval)
-    return hashlib.sha256(encode([root.id, root.input, approval, diffs, objects, _losses(plan)])).hexdigest()
+    approval, root = approval_of(plan._planned.course), plan._planned.root
+    objects = sorted(
+        (key, copy.id) for key, copy in plan._planned.ledger.copies.items() if copy.path in approval.changes
+    )
+    return hashlib.sha256(encode([root.id, root.input, approval, diffs, objects])).hexdigest()
 
 
 async def plan(target: NamedStack) -> Plan:
@@ -49,7 +50,7 @@ async def heal(target: NamedStack, agreed: str) -> None:
             for finding in planned.findings:
                 transaction.batch.put(finding)
             terms = replace(transaction.view.root.terms, rollback=False)  # What it would go back to is broken.
-            approval, losses = _approval(planned), _losses(planned)
+            approval, losses = astuple(approval_of(planned._planned.course))
             transaction.submit(
                 Verb.UPDATE, input=transaction.view.root.input, terms=terms, approval=approval, approved_losses=losses
             )
@@ -63,14 +64,6 @@ async def _plan(target: NamedStack, authority: Trust | str) -> Plan:
     refuse_to_heal_a_wreck(root)
     world = deps.world(root, authority)
     findings = list((await look_at(world, ledger, shown_copies(ledger).values())).values())
-    options = Options(Heal(), settled=kept_input(deps, ledger))
+    options = Options(Heal())
     wanted, settled = (stored_input(deps.store, root, it) for it in (root.input, root.settled_input))
     return await make_plan(world, ledger, wanted, settled, options, findings, findings)
-
-
-def _losses(plan: Plan) -> tuple[str, ...]:
-    return tuple(sorted({*plan._planned.course.losses, *plan._planned.course.taken_along}))
-
-
-def _approval(plan: Plan) -> Approval:
-    return approval_of(plan.changes)

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.plan_data import Course
 from stoker.engine.converge.tree import Tree
-from stoker.engine.plan.planner import survey
+from stoker.engine.plan.execution_plan import ExecutionPlan
+from stoker.engine.plan.planner import plan_with_tree
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope, Update
 from stoker.inputs.unmasking import has_mask, unmasked
@@ -41,9 +41,9 @@ def terms_of(given: Submission, earlier: Terms) -> Terms:
     )
 
 
-def refuse_webhooks(course: Course, root: Root, authority: Authority) -> None:
+def refuse_webhooks(plan: ExecutionPlan, root: Root, authority: Authority) -> None:
     """With no trust, nothing could act on a call that comes after the caller's token has expired."""
-    paths = [path for path, callback in course.callbacks.items() if callback is Callback.WEBHOOK]
+    paths = [path for path, callback in plan.callbacks.items() if callback is Callback.WEBHOOK]
     if paths and authority.token and root.cloud != SANDBOX:
         message = f"{paths[0]}: a webhook needs a trust, which this kind of login cannot give"
         raise InputError(Problem(message, hint="Log in with a password, and not with an application credential."))
@@ -72,10 +72,10 @@ async def preview(target: NamedStack, given: Submission) -> Preview:
     with target.context.evaluating():
         change = _Update(target, given)
         authority = await to_plan(target.context.deps.identity, target.caller, change.view.root)
-        course, tree, view = await change.plan(authority)
+        plan, tree, view = await change.plan(authority)
     path = change.outline.path
     detail = detail_of(change.view.info(change.outline), tree.stacks[path].bundle, tree.stacks[path].template, {})
-    return Preview(detail, tuple(PreviewRows(view, tree, course).resources(path)))
+    return Preview(detail, tuple(PreviewRows(view, tree, plan).resources(path)))
 
 
 class _Update:
@@ -91,7 +91,7 @@ class _Update:
         self.wanted = self._edit() if self.outline.parent else self._input()
         self.is_new = self.wanted != (self.base if self.outline.parent else self._definition.bundle.input)
 
-    async def plan(self, authority: Trust | str) -> tuple[Course, Tree, TreeView]:
+    async def plan(self, authority: Trust | str) -> tuple[ExecutionPlan, Tree, TreeView]:
         deps, outline, wanted = self._target.context.deps, self.outline, self.wanted
         view = TreeView(Ledger(*deps.store.load(self.view.root)))
         alive(view, outline.key)
@@ -108,7 +108,7 @@ class _Update:
         )
         with without_false_lines(edit.input if edit else whole):
             world = deps.world(view.root, authority)
-            return (*await survey(world, view.ledger, Bundle(whole, deps.limits), options, None), view)
+            return (*await plan_with_tree(world, view.ledger, Bundle(whole, deps.limits), options), view)
 
     def _input(self) -> Input:
         given, stored = self._given, self._definition.bundle.input

@@ -1,0 +1,37 @@
+"""What one walk has learnt about the whole tree, and the next needs from its start. The last one is the apply."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from stoker.model.records import Intent
+
+Lookup: TypeAlias = tuple[str, str]
+"""A kind of look-up, such as `neutron.network`, and a name."""
+
+EMPTY: Mapping[Any, Any] = MappingProxyType({})
+
+
+class ExpectedSignals(Struct, frozen=True):
+    """A heal makes a server again, so the wait condition that it reports to must wait again."""
+
+    count: int
+    intent: Intent
+    """Makes the wait condition's step an update."""
+
+
+class WalkHints(Struct, frozen=True, kw_only=True):
+    inferred: Mapping[str, tuple[str, ...]] = EMPTY
+    """By path: the paths that it depends on, though its template does not say so."""
+    links: Mapping[tuple[str, Lookup], str] = EMPTY
+    """By path and look-up: the path of the tree's own resource that the name refers to."""
+    offered: frozenset[Lookup] = frozenset()
+    """The names that the tree's own resources have."""
+    spares: Mapping[str, tuple[int, ...]] = EMPTY
+    """By a group's path: the numbers of the spare members that it makes."""
+    replaced_by_spares: Mapping[str, tuple[str, ...]] = EMPTY
+    """By a group's path: the members that are deleted, because the spares that take their place stay."""
+    expected: Mapping[str, ExpectedSignals] = EMPTY
+    """By a wait condition's key."""

@@ -1,0 +1,211 @@
+"""One walk of a plan: the actor that changes nothing, and collects what is wrong or worth a warning."""
+
+import shlex
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.decide import is_left_broken
+from stoker.engine.converge.name_lookup import NameLookup
+from stoker.engine.converge.tree import BadReference, Node, Stack, Tree
+from stoker.engine.converge.walk import BarrierStep, Converge
+from stoker.engine.converge.walk_hints import WalkHints
+from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.plan.implicit_dependencies import infer, misread_names
+from stoker.engine.plan.reasons import Reasons
+from stoker.engine.plan.script_encoding import ScriptEncoding
+from stoker.engine.plan.unquoted_values import UnquotedValues
+from stoker.engine.state.ledger import Ledger, holds_data
+from stoker.engine.state.observe import observe
+from stoker.engine.state.options import Options
+from stoker.engine.state.world import World
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Copy, Health
+from stoker.model.values import Unknown, Value, identical, reveal
+from stoker.template import Bundle
+
+
+class PlanWalk:
+    def __init__(self, world: World, ledger: Ledger, bundle: Bundle | None, options: Options, hints: WalkHints) -> None:
+        if hints.expected:
+            ledger = ledger.copy()
+            for expected in hints.expected.values():
+                ledger.remember(expected.intent)
+        self.tree = Tree(world, ledger, options, planning=True)
+        self.hints = hints
+        """After the walk, with what it has learnt."""
+        self.reasons = Reasons(bundle.input if bundle else None, options.settled, unfinished=not ledger.root.is_settled)
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.outputs: dict[str, Value] = {}
+        """The root's."""
+        self.forbidden: dict[str, str] = {}
+        self._bundle = bundle
+        self._walk = Walk()
+        self._names = NameLookup(self.tree, hints)
+        self._unquoted = UnquotedValues(bundle) if bundle and options.scope.focus else None
+        self._scripts = ScriptEncoding(self.tree)
+
+    async def run(self) -> "PlanWalk":
+        if self._bundle:
+            await Converge(self.tree, self.hints, self._walk, self._names, self).run(self._bundle)
+        if not self.tree.options.offline and not self._walk.stopped:
+            self.hints = infer(self.tree, self._walk.edges, self.hints)
+        return self
+
+    def has_misread_names(self) -> bool:
+        """Whether it looked a name up in the cloud, which then turned out to be that of the tree's own resource."""
+        return misread_names(self.tree, self.hints) or not self._names.missed.isdisjoint(self.hints.offered)
+
+    def hints_with(self, dependencies: Sequence[tuple[str, str]]) -> WalkHints:
+        """Adds those of the dependencies that close no cycle."""
+        if not dependencies:
+            return self.hints
+        edges = {key: [*after, *self.hints.inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
+        return infer(self.tree, edges, self.hints, dependencies)
+
+    def vet_input(self) -> None:
+        bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in self.tree.stacks.values())])
+        for bundle in filter(None, bundles):
+            self.refuse(bundle.problems)
+            self.warn(bundle.warnings)
+            self._unsupported(bundle.unsupported)
+            self.refuse(bundle.spoilt_calls if self.problems else ())  # They may be the cause.
+        self.refuse(self._unquoted.causes(self.problems) if self._unquoted else ())
+        self.raise_problems()
+
+    def raise_problems(self, *more: Problem) -> None:
+        if self.problems or more:
+            raise InputError(*self.presented([*self.problems, *more]))
+
+    def presented(self, problems: list[Problem]) -> list[Problem]:
+        """Each once, without secrets, in the order of the files."""
+        return sorted(self.tree.secrets.discreet(dict.fromkeys(problems)), key=_by_place) if problems else []
+
+    # The actor
+
+    async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            if not self._walk.stopped:  # A limit is passed, and the rest would only take time.
+                await step()
+        except InputError as error:
+            self.refuse(error.problems)
+        return True
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        self.problems += problems
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        self.warnings += problems
+
+    async def act(self, node: Node) -> None:
+        self.reasons.explain(node)
+        if node.wanted and isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
+            await self._check_external(node, node.wanted.external_id)
+        self.refuse(self._scripts.problems(node))
+        self._note_stuck(node)
+        self._note_if_open(node, node.open)
+        self._note_settings(node)
+
+    async def open(self, stack: Stack) -> None:
+        if not self.tree.options.scope.focus:  # Only its values are wanted.
+            return
+        if stack.holder:
+            self.reasons.explain(stack.holder)
+            self._note_if_open(stack.holder, stack.open)
+            self._note_settings(stack.holder)
+        else:
+            self._note_fallbacks(stack)
+        problems, unsupported = await self._names.check_parameters(stack)
+        self.refuse(problems)
+        self._unsupported(unsupported)
+
+    def record_resources(self, stack: Stack) -> None:
+        self.warn(self._unquoted.in_stack(stack) if self._unquoted else ())
+
+    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
+        """A plan takes all of a group's members at once, and finds the batches afterwards."""
+        return ()
+
+    def awaited(self, node: Node) -> Iterable[Key]:
+        return node.needs
+
+    async def close(self, stack: Stack) -> None:
+        if stack.holder is None:
+            self.tree.read_live()
+        for name in stack.template.outputs:
+            try:
+                value = await self.tree.fetching(partial(stack.output, name))
+                if stack.holder is None:
+                    self.outputs[name] = value
+            except BadReference as error:
+                self.refuse(error.problems)
+            except InputError as error:  # As in Heat, this leaves the output empty and the stack whole.
+                self.warn(Problem(f"output {name} will be null: {it.message}", it.location) for it in error.problems)
+
+    async def _check_external(self, node: Node, physical_id: str) -> None:
+        assert node.kind
+        if node.copy is None:
+            kind = node.kind.name
+            copy = Copy(key="", stack="", path=node.path, type=kind, kind=kind, serial=0, physical_name="")
+            seen = await observe(self.tree.world, self.tree.ledger, replace(copy, id=physical_id, external=True))
+            if seen.health is Health.MISSING:
+                where = node.definition.position.at("external_id").location
+                self.refuse([Problem(f"{node.label}: no {kind} has this external_id", where, "Check the id.")])
+        elif node.recorded and (node.recorded.mark or node.recorded.seen.health is not Health.HEALTHY):
+            self.warn([Problem(f"{node.path} is external, so Stoker cannot heal it")])
+
+    def _note_stuck(self, node: Node) -> None:
+        if not (node.recorded and node.decision and node.decision.reuses):
+            return
+        if is_left_broken(node.recorded):
+            command = shlex.join(["stoker", "heal", self.tree.ledger.root.name, node.path])
+            message = f"{node.path} is broken, and is left as it is: {node.recorded.seen.detail}"
+            hint = f"Have it repaired. To replace it, which deletes it with all that is in it: {command}"
+            self.warn([Problem(message, hint=hint)])
+        if stuck := [name for name in node.recorded.seen.stuck if name not in node.decision.edited]:
+            message = f"{node.path} has drifted in {', '.join(stuck)}, which cannot be mended in place"
+            loss = ", which deletes its data" if holds_data(node.recorded.copy) else ""
+            self.warn([Problem(message, hint=f"Put what it has into the template. Or mark it to be replaced{loss}.")])
+
+    def _note_if_open(self, node: Node, is_open: bool) -> None:
+        if is_open and not node.stack.open and not self.tree.options.validating:
+            message = f"{node.path} is open: a count or a condition is not known until the apply, which settles it"
+            self.warn([Problem(message, node.definition.position.location)])
+
+    def _note_settings(self, node: Node) -> None:
+        dialect, where = self.tree.world.dialect, node.definition.position
+        if node.hooks and not dialect.clears_hooks:
+            hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
+            self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
+        if node.recorded and node.decision and "external_id" in node.decision.refused:
+            self.forbidden[node.recorded.copy.key] = "external_id"
+        if (action := node.forbidden) and node.recorded and node.decision and node.decision.certain:
+            self.forbidden[node.recorded.copy.key] = action
+            if dialect.refuses_forbidden_updates:
+                hint = "Undo the change, or take that out of its restricted_actions."
+                self.refuse([Problem(f"{node.path}: {action} is restricted", where.location, hint)])
+
+    def _note_fallbacks(self, stack: Stack) -> None:
+        given = given_parameters(stack.bundle)
+        for name in self.tree.ledger.root.given:
+            parameter = stack.template.parameters.get(name)
+            if parameter and name not in given and not self.tree.options.rolling_back:
+                value = reveal(stack.parameters[name])
+                if not isinstance(value, Unknown) and not identical(value, stack.previous_parameters.get(name)):
+                    message = f"parameter {name} was given before, and now falls back to its default"
+                    self.warn([Problem(message, parameter.position.location, "Give it again to keep its value.")])
+
+    def _unsupported(self, problems: Iterable[Problem]) -> None:
+        (self.warn if self.tree.options.validating else self.refuse)(problems)
+
+
+def given_parameters(bundle: Bundle) -> tuple[str, ...]:
+    environment = bundle.environment
+    values = environment.parameters, environment.parameter_defaults
+    return tuple(name for name in bundle.template.parameters if any(it.get(name) is not None for it in values))
+
+
+def _by_place(problem: Problem) -> tuple[str, int]:
+    return (problem.location.file, problem.location.line or 0) if problem.location else ("", 0)
