@@ -14,9 +14,10 @@ from functools import partial
 from pathlib import Path
 
 from stoker import InputError, Plan, Source, Stoker, StokerError
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.model.records import Progress
 from stoker.resources.guests.handle import Handle
+from stoker.resources.registry import kind_of
 from stoker.sandbox import Sandbox
 from stoker.service.guests.access import GuestService
 from stoker.store import Projects

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from stoker.engine.plan.guards import protect
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import protect
 from stoker.service.common import find_stack
 from tests.simulation.invocation import NAME, Invocation
 

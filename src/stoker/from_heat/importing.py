@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stoker.engine.apply.applier import Applier
 from stoker.engine.plan.planner import plan
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import refuse_owned
 from stoker.engine.state.options import Adopt, Options
 from stoker.engine.state.status import shown_copies
@@ -18,6 +18,7 @@ from stoker.from_heat.reader import UPDATE_MAY_REPLACE, HeatStack
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.records import Input, Progress, Verb
 from stoker.model.values import MASK
+from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
 from stoker.runner.ending import settle
 from stoker.store import Store

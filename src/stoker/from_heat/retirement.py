@@ -10,7 +10,7 @@ from urllib.parse import quote
 from stoker.cloud import CloudError, Document, NotFound
 from stoker.engine.actions.check import look_at
 from stoker.engine.state.events import STACK_TYPE
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat.heat_stacks import HeatStacks, LiveStack
@@ -23,6 +23,7 @@ from stoker.model.errors import Failure, InputError, OperationFailed, Problem
 from stoker.model.records import Event, Health
 from stoker.model.waiting import all_of
 from stoker.resources.heat.config import Config
+from stoker.resources.registry import is_holder, kind_of
 from stoker.template import Bundle
 
 _AT_ONCE = 8

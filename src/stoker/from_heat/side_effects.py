@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from stoker.cloud import Cloud, Document
 from stoker.engine.converge.tree import Node
 from stoker.engine.plan.planner import wanted_tree
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
@@ -26,6 +26,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import MASK, identical, reveal
 from stoker.model.waiting import all_of
 from stoker.resources.coercion import coerce
+from stoker.resources.registry import is_holder, kind_of
 from stoker.template import Bundle
 
 _WRITTEN_BY_EVERY_UPDATE = frozenset(

@@ -1,6 +1,6 @@
 """Template values: JSON, in which any part may be secret or not known yet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -122,6 +122,15 @@ def known_part(value: Value) -> Value:
     if isinstance(value, list):
         return [known_part(item) for item in value]
     return None if isinstance(value, Unknown) else value
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    """Keeps the lists and maps, and changes what is in them."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
 
 
 def identical(one: Value, other: Value) -> bool:

@@ -12,11 +12,15 @@ from importlib import import_module
 from pkgutil import iter_modules, resolve_name
 
 from stoker import resources
+from stoker.model.changes import Disruption
 from stoker.model.errors import InputError, Problem
+from stoker.model.records import Copy
 from stoker.resources.base import ResourceType
+from stoker.resources.holder import HolderType, TemplateResource
 from stoker.resources.unsupported import RETIRED
 
 ENTRY_POINTS = "stoker.resources"
+TEMPLATE_RESOURCE = TemplateResource()
 _LONGEST_NAME = 100
 
 
@@ -41,6 +45,22 @@ def find_type(name: str) -> ResourceType | None:
 
 def is_type(name: str) -> bool:
     return find_type(name) is not None
+
+
+def kind_of(copy: Copy) -> ResourceType:
+    kind = TEMPLATE_RESOURCE if copy.kind == TEMPLATE_RESOURCE.name else find_type(copy.kind)
+    if kind is None:
+        raise InputError(Problem(f"{copy.path}: the type {copy.kind} is not installed", hint="Install its plug-in."))
+    return kind
+
+
+def is_holder(copy: Copy) -> bool:
+    return isinstance(kind_of(copy), HolderType)
+
+
+def holds_data(copy: Copy) -> bool:
+    """In the cloud, or as a secret that only its record has."""
+    return kind_of(copy).loss_of(copy) is Disruption.DATA_LOSS
 
 
 def built_in_names() -> list[str]:

@@ -3,13 +3,14 @@
 from stoker.engine.actions import snapshots
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.plan.plan_walk import given_parameters
-from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, listed
 from stoker.model.paths import is_within
 from stoker.model.records import Spared, Tombstone
 from stoker.model.requests import Baseline, Snapshot
 from stoker.resources.heat.scalable import SCALING_NOTES
+from stoker.resources.registry import is_holder
 from stoker.template import Bundle
 
 

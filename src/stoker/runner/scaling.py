@@ -1,10 +1,11 @@
 """What a scaling policy's request does to its group, before and after the update of the group's stack."""
 
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Scaling
 from stoker.resources.heat.scalable import Scalable
+from stoker.resources.registry import kind_of
 
 
 def begin_scaling(ledger: Ledger, stack: str, scaling: Scaling) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from stoker.engine.plan.changes import AS_DECLARED, by_name
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
@@ -12,6 +12,7 @@ from stoker.model.records import Copy, Drift, Finding, Health, Progress, Verb
 from stoker.model.values import MASK, Value
 from stoker.model.waiting import all_of
 from stoker.resources.base import Observation
+from stoker.resources.registry import kind_of
 
 
 async def check(world: World, ledger: Ledger, events: Events) -> list[Finding]:

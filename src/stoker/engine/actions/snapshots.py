@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from stoker.cloud import CloudError
 from stoker.engine.actions.stack_actions import Actions
 from stoker.engine.apply.loss_gate import LossGate
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of
-from stoker.engine.state.masking import shown_id
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, Problem
+from stoker.model.masking import shown_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Progress, Verb
 from stoker.model.requests import Snapshot
 from stoker.resources.base import StepFailed
-from stoker.resources.registry import find_type
+from stoker.resources.registry import find_type, is_holder, kind_of
 
 
 async def take(actions: Actions, ledger: Ledger, key: str) -> list[Failure]:

@@ -13,13 +13,14 @@ from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure
 from stoker.model.paths import is_below, lineage, parent
 from stoker.model.records import Copy, Progress, Verb
+from stoker.resources.registry import is_holder, kind_of
 
 _OF_DEFINITION = (Verb.CREATE, Verb.UPDATE, Verb.DELETE, Verb.ADOPT)
 _HALF_MADE = "its create did not complete"

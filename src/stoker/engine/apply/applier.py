@@ -10,6 +10,7 @@ from stoker.cloud import CloudError, OverQuota
 from stoker.engine.apply.batch_gates import BatchGates
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.create_retry import CreateRetry
+from stoker.engine.apply.fresh_signals import lower_expectation, record_expectations
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.apply.nested_status import NestedStatus, first_failures
@@ -25,12 +26,11 @@ from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.walk import BarrierStep, Converge
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.engine.plan.execution_plan import ExecutionPlan
-from stoker.engine.plan.heal_signals import lower_expectation, record_expectations
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.within_plan import Step, exceeds
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, holds_data
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import place
 from stoker.engine.state.options import Adopt, Options
 from stoker.engine.state.status import shown_copy
@@ -42,6 +42,7 @@ from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
 from stoker.model.values import is_secret, reveal
 from stoker.resources.base import NoHost
+from stoker.resources.registry import holds_data
 from stoker.template import Bundle
 
 
@@ -137,7 +138,7 @@ class Applier:
         except StepAborted as aborted:
             self._failures.append(aborted.failure)
         except InputError as error:
-            problems = self._tree.secrets.discreet(error.problems)
+            problems = self._tree.secrets.masked(error.problems)
             self._blame(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
         except CloudError as error:
             self._blame(path, [Failure(path, str(error))])
@@ -268,7 +269,7 @@ class Applier:
     def _announce_batch(self, group: Node, reason: str) -> None:
         assert group.copy and group.child
         if group.frozen:
-            self._events.at_rest(group.copy, reason)
+            self._events.remark(group.copy, reason)
             return
         verb = self._announced.setdefault(group.path, Verb.UPDATE)
         self._events.of_copy(group.copy, verb, Progress.IN_PROGRESS, reason)

@@ -11,7 +11,6 @@ from stoker.engine.graph.scheduler import Key
 from stoker.engine.plan.batches import Batches, is_made, moving
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.errors import StepAborted
-from stoker.engine.state.ledger import is_holder
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Roll
 from stoker.model.errors import Failure, Stop
@@ -19,6 +18,7 @@ from stoker.model.lazy import lazy
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy
 from stoker.model.waiting import first_of
+from stoker.resources.registry import is_holder
 
 
 class BatchGates:

@@ -22,15 +22,17 @@ from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.converge.wanted import POLICY
 from stoker.engine.state.errors import StepAborted, WaitAbandoned
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, kind_of
-from stoker.engine.state.masking import Secrets, scrub, secrets_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.signal_waiters import SignalWaiters
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, StokerError, Stop
 from stoker.model.guests import CANCELLED
+from stoker.model.masking import Secrets, scrub
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
 from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
+from stoker.resources.copies import secrets_of
+from stoker.resources.registry import kind_of
 
 T = TypeVar("T")
 

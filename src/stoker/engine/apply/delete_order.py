@@ -8,10 +8,11 @@ from functools import partial
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.engine.state.errors import StepAborted
-from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import Failure
 from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy
+from stoker.resources.registry import is_holder
 
 
 class DeleteOrder:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stoker.engine.state import deployment_index
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.signal_waiters import SignalWaiters
 from stoker.engine.state.world import World
 from stoker.model.errors import listed
@@ -17,6 +17,7 @@ from stoker.model.guests import Config, Deployment, Signal
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.base import StepFailed
 from stoker.resources.guest_protocol import Polled
+from stoker.resources.registry import kind_of
 
 
 class CopyGuests:

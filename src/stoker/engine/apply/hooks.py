@@ -67,7 +67,12 @@ class Hooks:
         stack = subject.stack if isinstance(subject, Copy) else str(subject.stack.recorded_id)
         key = hook_key(stack, subject.path.rpartition("/")[2], hook)
         if key not in self._ledger.hooks and not self._abandoned:
-            self._ledger.put(Hook(key, self._events.at_rest(subject, self._dialect.paused(hook))))
+            if isinstance(subject, Copy):
+                event = self._events.remark(subject, self._dialect.paused(hook))
+            else:
+                type_name = subject.definition.type
+                event = self._events.remark_before_create(stack, subject.path, type_name, self._dialect.paused(hook))
+            self._ledger.put(Hook(key, event))
         while not self._abandoned and not self._ledger.hooks[key].cleared:
             await self._news.wait()
         if self._abandoned:

@@ -7,16 +7,17 @@ from stoker.engine.plan.deleted_parts import foreign_parts
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
-from stoker.engine.state.ledger import Ledger, holds_data, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.options import Options
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.changes import Disruption
 from stoker.model.errors import listed
-from stoker.model.ids import looks_like_uuid
 from stoker.model.records import Copy, Health
 from stoker.resources.base import StepFailed
+from stoker.resources.copies import can_turn_up, has_own_id
+from stoker.resources.registry import holds_data, kind_of
 
 _UPDATE = Options()
 
@@ -68,7 +69,7 @@ class LossGate:
 
     async def is_still_there(self, copy: Copy) -> bool:
         """Whether forgetting the copy now could orphan its object."""
-        return _has_own_id(copy) and not (await observe(self._world, self._ledger, copy)).is_gone
+        return has_own_id(copy) and not (await observe(self._world, self._ledger, copy)).is_gone
 
     async def check_delete(self, context: CopyContext) -> None:
         copy, kind = context.copy, kind_of(context.copy)
@@ -119,17 +120,3 @@ class LossGate:
         # A rollback has its own rule for what is protected: see `must_stay`.
         if copy.ready and not self._options.rolling_back and self._ledger.root.protection_of(copy.path):
             raise LossRefused(f"the apply would {deed}, but it is protected")
-
-
-def can_turn_up(copy: Copy) -> bool:
-    """Whether its record is worth keeping while its object is missing."""
-    return copy.ready and _has_own_id(copy)
-
-
-def _has_own_id(copy: Copy) -> bool:
-    """Whether its object can be told from a successor's. A link or a reused name cannot."""
-    kind = kind_of(copy)
-    if not (copy.id and kind.service) or kind.attachment or copy.external:
-        return False
-    is_given = copy.id in copy.uses or copy.id in copy.properties.values()
-    return holds_data(copy) or (looks_like_uuid(copy.id) and not is_given)

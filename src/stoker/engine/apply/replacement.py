@@ -1,6 +1,6 @@
 """Gets old copies out of the way during an apply, and undoes that if their successor fails."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from itertools import chain
 
@@ -10,19 +10,19 @@ from msgspec.structs import replace
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.delete_order import DeleteOrder
 from stoker.engine.apply.hooks import Hooks
-from stoker.engine.apply.loss_gate import can_turn_up
 from stoker.engine.apply.new_copy import new_key
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
-from stoker.engine.state.ledger import holds_data, is_holder, kind_of
 from stoker.engine.state.observe import observe
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure, Stop
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, Intent
-from stoker.model.values import Value, identical
+from stoker.model.values import identical, map_leaves
+from stoker.resources.copies import can_turn_up
+from stoker.resources.registry import holds_data, is_holder, kind_of
 
 
 class _Taken(Struct):
@@ -293,7 +293,7 @@ class Replacement:
             ready=False,
             epoch=self._ledger.root.epoch,
             last_update=None,
-            properties=_with_ids(old.properties, new_ids),
+            properties=map_leaves(old.properties, lambda it: new_ids.get(it, it) if isinstance(it, str) else it),
             uses=tuple(new_ids.get(used, used) for used in old.uses),
             attributes={},
             live={},
@@ -323,11 +323,3 @@ def _in_making_order(copies: Sequence[Copy]) -> list[Copy]:
     for copy in sorted(copies, key=lambda copy: copy.serial):
         add(copy)
     return list(ordered.values())
-
-
-def _with_ids(value: Value, new_ids: Mapping[str, str]) -> Value:
-    if isinstance(value, dict):
-        return {key: _with_ids(item, new_ids) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_ids(item, new_ids) for item in value]
-    return new_ids.get(value, value) if isinstance(value, str) else value

@@ -4,11 +4,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.converge.wanted import POLICY, Wanted
-from stoker.engine.state.ledger import is_replaced_if_broken
 from stoker.model.changes import Action, Disruption, worst
 from stoker.model.records import Copy, Health, Intent, Mark, Verb
 from stoker.model.values import Unknown, Value, identical, unknowns
 from stoker.resources.base import METADATA, Observation, ResourceType
+from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Update
 

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.type_availability import obstacle, unborrowable
+from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.converge.wanted import Wanted
-from stoker.engine.state.ledger import kind_of
-from stoker.engine.state.masking import scrub
 from stoker.model.errors import Location, Problem, suggest
+from stoker.model.masking import scrub
 from stoker.model.records import Copy
 from stoker.model.values import Value, identical, is_known, is_secret, reveal
 from stoker.resources.base import ResourceType, StepFailed
 from stoker.resources.coercion import INVALID, map_references
+from stoker.resources.registry import kind_of
 from stoker.template import Parameter
 
 _SERVICES = {kind.partition(".")[0] for kind in LOOKUPS}
@@ -94,7 +95,7 @@ class NameLookup:
         kind, name = lookup
         provider = self._tree.nodes.get(self._hints.links.get((node.path, lookup), ""))
         if provider and provider.decision:
-            return reveal(provider.reference())
+            return reveal(reference_of(provider))
         if pinned := self._restored.get(node.path, {}).get(f"{kind}:{name}"):
             return pinned
         if copy and not self._tree.options.refresh_names and (pinned := copy.names.get(f"{kind}:{name}")):

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from stoker.cloud import NotFound
 from stoker.engine.converge.tree import Stack, Tree
-from stoker.engine.state.ledger import kind_of
 from stoker.engine.state.observe import observe
 from stoker.model.errors import InputError
 from stoker.model.records import Copy
 from stoker.model.values import Value, known_part
+from stoker.resources.registry import kind_of
 
 
 class Outputs(Struct):
@@ -27,7 +27,7 @@ async def outputs_of(stack: Stack) -> Outputs:
             value = await stack.tree.fetching(partial(stack.output, name))
             outputs.values[name] = known_part(value) if stack.tree.options.is_partial else value
         except InputError as error:
-            problems = stack.tree.secrets.discreet(error.problems)
+            problems = stack.tree.secrets.masked(error.problems)
             outputs.errors[name] = "; ".join(map(stack.tree.world.dialect.output_error, problems))
         except NotFound:
             outputs.errors[name] = "it reads an object that no longer exists"

@@ -10,13 +10,13 @@ from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.state.group_members import unhealthy_keys
-from stoker.engine.state.ledger import is_holder, kind_of
 from stoker.engine.state.observe import UNSEEN
 from stoker.engine.state.status import shown_copy
 from stoker.model.changes import Action
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
 from stoker.model.values import conceal, identical, is_known
+from stoker.resources.registry import is_holder, kind_of
 
 
 def still_following(tree: Tree) -> tuple[str, ...]:

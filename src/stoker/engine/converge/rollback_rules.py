@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.decide import Decision, Recorded, decide
 from stoker.engine.converge.wanted import Wanted
-from stoker.engine.state.ledger import Ledger, holds_data, is_replaced_if_broken
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.model.changes import Disruption
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, LastUpdate, Spared
 from stoker.model.values import Value, identical
 from stoker.resources.base import METADATA, ResourceType
+from stoker.resources.copies import is_replaced_if_broken
+from stoker.resources.registry import holds_data
 
 
 def is_own(options: Options, copy: Copy) -> bool:
@@ -53,8 +55,7 @@ def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:
         return False
     finding = ledger.findings.get(copy.key)
     needs_healing = finding and finding.finding is Health.BROKEN and is_replaced_if_broken(copy)
-    is_marked = any(it.key in ledger.marks for it in (copy, *ledger.holders(copy)))
-    return not is_marked and not (needs_healing and copy.spared is Spared.CHANGE)
+    return not ledger.is_marked(copy) and not (needs_healing and copy.spared is Spared.CHANGE)
 
 
 def may_not_go(ledger: Ledger, options: Options, copy: Copy) -> bool:

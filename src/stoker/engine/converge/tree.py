@@ -1,4 +1,4 @@
-"""The wanted tree as a walk has opened it so far, and the values that its resources give their readers."""
+"""The wanted tree as a walk has opened it so far: its stacks, and a node for each resource."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
@@ -8,23 +8,21 @@ from typing import Any, TypeVar
 from msgspec import Struct, field
 
 from stoker.engine.converge.decide import Decision, Recorded
+from stoker.engine.converge.values import Parameters, TreePeers, attribute_of, reference_of
 from stoker.engine.converge.walk_hints import Lookup
 from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.masking import Secrets, shown_id, tells
 from stoker.engine.state.options import Options
-from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.lazy import lazy
+from stoker.model.masking import Secrets
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, conceal
-from stoker.resources.base import METADATA, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.base import METADATA, Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
-from stoker.resources.schema import Attribute
-from stoker.template import AVAILABILITY_ZONES, Budget, Bundle, Definition, Implementation, Scope, select
-from stoker.template.cloudformation import region
+from stoker.template import Budget, Bundle, Definition, Implementation, Scope
 
 T = TypeVar("T")
 
@@ -65,7 +63,7 @@ class Tree(Struct, eq=False, dict=True):
 
     @property
     def peers(self) -> Peers:
-        return _Peers(self)
+        return TreePeers(self)
 
     async def fetching(self, evaluate: Callable[[], T]) -> T:
         """Evaluates, and does so again if that turns out to need values from the cloud, which are fetched together."""
@@ -111,29 +109,6 @@ class Tree(Struct, eq=False, dict=True):
     async def _fetch_zones(self) -> None:
         reply = await self.world.cloud.get("compute", "/os-availability-zone")
         self.zones = [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]
-
-
-class _Peers(Struct, frozen=True):
-    tree: Tree
-
-    def __call__(self, value: Value) -> tuple[str, Properties] | None:
-        tree = self.tree
-        copy = self.record(value)
-        node = tree.nodes.get(copy.path if copy else value.path if isinstance(value, Unknown) else "")
-        if node and node.kind and node.wanted and (copy is None or copy.key in tree.chosen):
-            return node.kind.name, node.wanted.properties
-        return (copy.kind, copy.properties) if copy else None
-
-    def record(self, value: Value) -> Copy | None:
-        return self.tree.ledger.with_id(value) if isinstance(value, str) else None
-
-    def config(self, value: Value) -> Properties | None:
-        copy = self.record(value)
-        if not (copy and copy.external) and (peer := self(value)):
-            return peer[1]
-        if found := self.tree.world.find_config(value) if isinstance(value, str) else None:
-            return {"group": found.group, "config": found.body, "inputs": found.inputs, "outputs": found.outputs}
-        return None
 
 
 class Node(Struct, eq=False):
@@ -195,77 +170,6 @@ class Node(Struct, eq=False):
             return str(action) if action in self.restricted else None
         return None
 
-    def reference(self) -> Value:
-        kind, wanted = self.kind, self.wanted
-        if self.open or not (kind and wanted and self.decision):
-            return Unknown(self.path)
-        if isinstance(kind, HolderType):
-            return kind.child_reference(self.child) if self.child else Unknown(self.path)
-        if not self.is_new and (copy := self.copy):
-            return kind.reference(copy) if shown_id(copy) == copy.id else conceal(kind.reference(copy))
-        if wanted.external_id is not None:
-            return conceal(wanted.external_id) if wanted.secrets else wanted.external_id
-        foreseen = kind.foresee_reference(wanted.properties)
-        if foreseen is None:
-            return Unknown(self.path, differs=self.decision.certain)
-        return conceal(foreseen) if tells(foreseen, wanted.properties, wanted.secrets) else foreseen
-
-    def attribute(self, path: Sequence[Value]) -> Value:
-        kind = self.kind
-        if kind is None or (isinstance(kind, HolderType) and not self.child):
-            return Unknown(self.path, str(path[0]) if path else "attributes")
-        if isinstance(kind, HolderType) and self.child:
-            return self.child.attribute_of_holder(kind, path)
-        if kind.free_form:  # Heat's validation lets such a null stand for any value.
-            return Unknown(self.path, str(path[0])) if path and self.stack.tree.options.validating else None
-        if not path:
-            return {name: self.attribute([name]) for name in kind.attributes if name != "show"}
-        if (declared := self.declared(path[0])) is None:
-            raise BadAttribute(f"has no attribute '{path[0]}'", suggest(path[0], kind.attributes))
-        value = self._value(kind, path[0], declared)
-        secrets = self.stack.tree.secrets
-        if declared.secret:
-            secrets.learn(conceal(value))
-        # An object may show the name of another, as a port shows its network's.
-        secret = declared.secret or declared.depends_on(self._secrets())
-        value = select(conceal(value) if secret else value, path[1:])
-        return conceal(value) if kind.service and secrets.are_in(value) else value
-
-    def declared(self, attribute: str) -> Attribute | None:
-        return self.kind.attribute(attribute, self.wanted.properties if self.wanted else {}) if self.kind else None
-
-    def alters(self, declared: Attribute) -> bool:
-        """Whether this step gives the attribute a new value."""
-        return self.is_new or (self.decision is not None and declared.depends_on(self.decision.changed))
-
-    def _secrets(self) -> tuple[str, ...]:
-        return (self.wanted.secrets if self.wanted else ()) + (copy.secrets if (copy := self.copy) else ())
-
-    def _value(self, kind: ResourceType, name: str, declared: Attribute) -> Value:
-        if self.open or not (self.wanted and self.decision):
-            return Unknown(self.path, name)
-        copy, tree = self.copy, self.stack.tree
-        if copy is None or (not self.done and self.alters(declared)):
-            foreseen = kind.foresee(self.wanted.properties) if self.wanted.external_id is None else {}
-            differs = self.is_new and self.decision.certain and declared.fresh
-            return foreseen.get(name, Unknown(self.path, name, differs))
-        if declared.on_demand and name not in copy.attributes:
-            if not tree.planning:
-                tree.unfetched[self.path, name] = partial(self._fetch, kind, copy, name)
-            return Unknown(self.path, name)
-        if declared.live and tree.live_reads is not None:
-            tree.live_reads[self.path] = self
-            return copy.live.get(name, copy.attributes.get(name))
-        return copy.attributes.get(name)
-
-    async def _fetch(self, kind: ResourceType, copy: Copy, name: str) -> None:
-        ledger = self.stack.tree.ledger
-        try:
-            value = await kind.fetch(CopyContext(self.stack.tree.world, ledger, copy), name)
-        except StepFailed as error:
-            raise InputError(Problem(f"{self.path}.{name}: {error}")) from None
-        ledger.amend(copy.key, attributes={name: value, **ledger.copies[copy.key].attributes})
-
 
 class Stack:
     """One opened stack. Its template's functions read it, and so does its holder."""
@@ -286,7 +190,7 @@ class Stack:
         self.rolling: Rolling | None = None
         self.spares: dict[str, Node] = {}
         """A group's temporary members, which nothing reads."""
-        self.parameters = _Parameters(self, child.parameters)
+        self.parameters = Parameters(self, child.parameters)
         tree.secrets.learn(dict(child.parameters))
         self.previous_parameters: Mapping[str, Any] = recorded_parameters(tree.ledger, holder)
         self._values: dict[tuple[str, ...], Value] = {}
@@ -329,10 +233,10 @@ class Stack:
         return f"arn:openstack:heat::{self.tree.project()}:stacks/{self.name()}/{self.recorded_id}"
 
     def reference(self, name: str) -> Value:
-        return self._node(name).reference()
+        return reference_of(self._node(name))
 
     def read(self, name: str, path: Sequence[Value]) -> Value:
-        return self._node(name).attribute([str(path[0]), *path[1:]] if path else path)
+        return attribute_of(self._node(name), [str(path[0]), *path[1:]] if path else path)
 
     def attribute(self, name: str, path: Sequence[Value], location: Location) -> Value:
         try:
@@ -386,25 +290,6 @@ class Stack:
         if name not in self.nodes:
             raise NoSuchMember(f"has no member '{name}'", suggest(name, self.nodes))
         return self.nodes[name]
-
-
-class _Parameters(dict[str, Value]):
-    """Works out a pseudo parameter only when it is read: the project's id may cost a login."""
-
-    def __init__(self, stack: Stack, values: Mapping[str, Value]) -> None:
-        super().__init__(values)
-        self._pseudo = {
-            "OS::stack_id": stack.id,
-            "OS::stack_name": stack.name,
-            "OS::project_id": stack.tree.project,
-            "AWS::StackId": stack.arn,
-            "AWS::StackName": stack.name,
-            "AWS::Region": lambda: region(stack.bundle.environment.parameter_defaults),
-            AVAILABILITY_ZONES: stack.tree.availability_zones,
-        }
-
-    def __missing__(self, name: str) -> Value:
-        return self._pseudo[name]()
 
 
 def recorded_parameters(ledger: Ledger, holder: Node | None) -> Mapping[str, Any]:

@@ -7,36 +7,26 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.converge.access_widening import widenings
+from stoker.engine.converge.checks.access_widening import widenings
+from stoker.engine.converge.checks.stray_masks import StrayMasks
 from stoker.engine.converge.choose_copy import choose
-from stoker.engine.converge.hidden_properties import HiddenProperties
 from stoker.engine.converge.name_lookup import NameLookup
-from stoker.engine.converge.nested_edits import edited
-from stoker.engine.converge.open_child import Around, with_notes
+from stoker.engine.converge.open_child import ChildOpener, Contents, root_of
 from stoker.engine.converge.partial_update import PartialUpdate
-from stoker.engine.converge.stray_masks import StrayMasks
-from stoker.engine.converge.tree import Node, Stack, Tree, recorded_parameters
+from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.tree_limits import TreeLimits
 from stoker.engine.converge.type_availability import unknown_type
 from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Walk
-from stoker.engine.state.awaiting_batch import as_settled
-from stoker.engine.state.dialect import Dialect
-from stoker.engine.state.group_members import members, unhealthy_keys
-from stoker.engine.state.ledger import TEMPLATE_RESOURCE
-from stoker.model.errors import InputError, Location, Problem
-from stoker.model.lazy import lazy
+from stoker.model.errors import InputError, Problem
 from stoker.model.paths import join
-from stoker.model.values import Unknown, Value, identical, is_known, reveal
+from stoker.model.values import Unknown
 from stoker.resources.base import ResourceType
-from stoker.resources.holder import Child, HolderType, Opening, Rolling
-from stoker.resources.registry import find_type, is_type
-from stoker.template import Bundle, Definition, Implementation, Registry, Template, bind
-
-Locate = Callable[[str], Location | None]
-"""Where a parameter is given its value."""
+from stoker.resources.holder import HolderType
+from stoker.resources.registry import TEMPLATE_RESOURCE, find_type, is_type
+from stoker.template import Bundle, Definition, Registry
 
 
 class Barrier(Struct, frozen=True):
@@ -91,10 +81,9 @@ class Converge:
         self._names = names
         self._actor = actor
         self._focus = PartialUpdate(tree, names)
-        self._hidden = HiddenProperties()
+        self._opener = ChildOpener(tree, hints)
         self._masks = StrayMasks(tree)
         self._size = TreeLimits(tree.world.limits)
-        self._troubled = unhealthy_keys(tree.ledger)
 
     async def run(self, bundle: Bundle) -> None:
         self._add(opening(""), "", (), partial(self._open_root, bundle))
@@ -107,21 +96,13 @@ class Converge:
         self._walk.add(key, after, partial(self._actor.attempt, path, step))
 
     async def _open_root(self, bundle: Bundle) -> None:
-        environment = bundle.environment
-        child = Child(bundle.template, environment.parameters)
-        await self._open(bundle, None, child, environment.registry, environment.locate)
+        await self._open(None, root_of(bundle))
 
-    async def _open(
-        self,
-        bundle: Bundle,
-        holder: Node | None,
-        child: Child,
-        registry: Registry,
-        where: Locate,
-        rolling: Rolling | None = None,
-    ) -> None:
-        parameters = self._bind(bundle, holder, child, where) if child.template.parameters or child.parameters else {}
-        stack = Stack(self._tree, bundle, holder, replace(child, parameters=parameters))
+    async def _open(self, holder: Node | None, contents: Contents) -> None:
+        child, registry, rolling = contents.child, contents.registry, contents.rolling
+        parameters, warnings, problems = self._opener.bind(holder, contents)
+        self._report(problems, warnings)
+        stack = Stack(self._tree, contents.bundle, holder, replace(child, parameters=parameters))
         self._report(*self._masks.in_stack(stack))
         self._tree.stacks[stack.path] = stack
         is_idle = holder is not None and holder.frozen and not self._focus.leads_through(holder.path)
@@ -140,12 +121,12 @@ class Converge:
             self._walk.stop()
             raise InputError(problem)
         self._add_visits(stack, nodes)
-        contents = opening(stack.path), *(node.path for node in nodes)
+        visits = opening(stack.path), *(node.path for node in nodes)
         if is_idle:
-            self._walk.add(stack.path, contents)
+            self._walk.add(stack.path, visits)
         else:
             self._actor.record_resources(stack)
-            self._add(stack.path, stack.path, contents, partial(self._actor.close, stack))
+            self._add(stack.path, stack.path, visits, partial(self._actor.close, stack))
 
     def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
         for barrier, after, step in self._actor.barriers(stack):
@@ -154,26 +135,6 @@ class Converge:
             key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
             needs = self._actor.awaited(node)
             self._add(key, node.path, (opening(stack.path), *needs), partial(self._visit, node))
-
-    def _bind(self, bundle: Bundle, holder: Node | None, child: Child, where: Locate) -> Mapping[str, Value]:
-        options, declared, given = self._tree.options, child.template.parameters, child.parameters
-        if holder and holder.wanted and holder.wanted.opaque:
-            given = dict.fromkeys(declared, Unknown(""))
-        elif holder and holder.stack.holder and options.validating and self._dialect.lenient:
-            # Heat's validate lets an unknown property pass below the top template, and its create does not.
-            given = {name: value for name, value in given.items() if name in declared}
-        values, report = bind(
-            child.template,
-            given,
-            bundle.environment.parameter_defaults,
-            nested=holder is not None,
-            unset_ok=options.offline,
-            where=where,
-        )
-        previous = recorded_parameters(self._tree.ledger, holder)
-        self._actor.warn(report.warnings)
-        self._actor.refuse(report.problems + _changed_immutables(child.template, values, previous, self._dialect))
-        return values
 
     def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:
         nodes = {}
@@ -230,7 +191,9 @@ class Converge:
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
                 self._report(*widenings(node))
             if node.wanted and isinstance(node.kind, HolderType):
-                await self._open_child(node, node.kind, node.wanted)
+                if contents := await self._opener.child_of(node, node.kind, node.wanted):
+                    self._actor.warn(contents.child.warnings)
+                    await self._open(node, contents)
             elif node.wanted and not node.frozen:
                 await self._actor.act(node)
         finally:
@@ -262,51 +225,6 @@ class Converge:
         elif node.definition.is_constant:
             self._tree.constants[node.definition, kind] = found.wanted
         return found.wanted
-
-    async def _open_child(self, node: Node, kind: HolderType, wanted: Wanted) -> None:
-        assert node.implementation
-        ledger, limits, position = self._tree.ledger, self._tree.world.limits, node.definition.position
-        if kind.member and not wanted.marked:  # Already refused, or not known yet.
-            return
-        bundle, implementation = self._files_before_turn(node) or (node.stack.bundle, node.implementation)
-        node.wanted = wanted = self._hidden.marked(node, kind, wanted, bundle, implementation.registry)
-        given = Opening(
-            node.definition,
-            implementation.template or node.stack.template,
-            with_notes(wanted),
-            data=self._child_data(node, kind, wanted),
-            members=partial(members, ledger, node.copy or node.path, self._troubled),
-            seed=join(ledger.root.name, node.path),
-            limits=limits,
-            around=Around(self._tree, bundle),
-            update_policy=wanted.coerced_update_policy(kind),
-            relieved=self._hints.replaced_by_spares.get(node.path, ()),
-        )
-        child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
-        self._actor.warn(child.warnings)
-        rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None
-        if node.copy and (edit := ledger.edits.get(str(node.copy.id))):
-            bundle, child, registry = edited(edit, bundle, child, registry, of_group=bool(kind.member))
-        passed = position.at("properties", *kind.parameters)
-        await self._open(bundle, node, child, registry, lambda key: passed.at(key).location, rolling)
-
-    def _files_before_turn(self, node: Node) -> tuple[Bundle, Implementation] | None:
-        ledger, copy = self._tree.ledger, node.copy
-        outline = ledger.outline_of(copy) if copy and node.frozen else None
-        if copy and outline and outline.waits and self._settled and (found := as_settled(ledger, self._settled, copy)):
-            return self._settled, found
-        return None
-
-    @lazy
-    def _settled(self) -> Bundle | None:
-        settled = self._tree.options.settled
-        return Bundle(settled, self._tree.world.limits) if settled else None
-
-    def _child_data(self, node: Node, kind: HolderType, wanted: Wanted) -> Mapping[str, Value]:
-        if node.copy:
-            return dict(node.copy.data.get("child", {}))
-        adopted = self._tree.options.adopted(node.path)
-        return kind.adopt_members(wanted.properties, adopted.get("members", ())) if adopted else {}
 
     def _untangle(self) -> bool:
         """Frees a walk that has stalled, and says whether there was anything to free."""
@@ -346,14 +264,3 @@ def _path(key: Key) -> str:
 def _nesting(node: Node) -> list[tuple[str, str]]:
     above = _nesting(node.stack.holder) if node.stack.holder else []
     return [*above, ("" if node.group else node.stack.template.file, node.definition.name)]
-
-
-def _changed_immutables(
-    template: Template, values: Mapping[str, Value], previous: Mapping[str, Value], dialect: Dialect
-) -> list[Problem]:
-    return [
-        Problem(dialect.immutable(name), parameter.position.location, "Give it the value that it has now.")
-        for name, parameter in template.parameters.items()
-        if parameter.immutable and name in previous and is_known(values[name])
-        if not identical(reveal(values[name]), previous[name])
-    ]

@@ -10,15 +10,15 @@ from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.converge.wanted import POLICY, Wanted
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.reasons import Reasons, chain
-from stoker.engine.state.ledger import holds_data, is_holder, kind_of
-from stoker.engine.state.masking import shown_id
 from stoker.model.changes import Action, Change, Difference, Disruption, Order, Roll, worst
+from stoker.model.masking import shown_id
 from stoker.model.paths import join, lineage, parent, tree_order
 from stoker.model.records import Copy, Health
 from stoker.model.requests import Snapshot
-from stoker.model.values import MASK, Value, identical, masked
+from stoker.model.values import MASK, Value, identical, map_leaves, masked
 from stoker.resources.base import METADATA
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import holds_data, is_holder, kind_of
 from stoker.resources.schema import is_note
 
 AS_DECLARED = "as declared"
@@ -172,14 +172,12 @@ class Description:
         return chain(*above, *(cause or ("no longer in the template",)))
 
     def _order(self, node: Node | None, going: list[Copy]) -> Order:
-        lost, ledger = [copy for copy in going if self._old.is_lost(copy)], self._tree.ledger
+        lost = [copy for copy in going if self._old.is_lost(copy)]
         if any(copy.key in self._old.planned.first for copy in lost):
             return Order.DELETE_FIRST
-        if node and node.kind and node.wanted and lost and node.kind.host_pool(node.wanted.properties):
-            for copy in lost:
-                marked = any(it.key in ledger.marks for it in (copy, *ledger.holders(copy)))
-                if marked or self._old.health(copy) is Health.BROKEN:
-                    return Order.DELETE_FIRST_IF_FULL
+        needs_host = lost and node and node.kind and node.wanted and node.kind.host_pool(node.wanted.properties)
+        if needs_host and any(self._tree.ledger.is_marked(it) or self._old.health(it) is Health.BROKEN for it in lost):
+            return Order.DELETE_FIRST_IF_FULL
         return Order.NEW_FIRST
 
 
@@ -244,8 +242,4 @@ def _definition(of: Wanted | Copy) -> dict[str, Value]:
 
 def by_name(value: Value, names: Mapping[str, Value]) -> Value:
     """Shows an id by the name that the template gave it."""
-    if isinstance(value, dict):
-        return {key: by_name(item, names) for key, item in value.items()}
-    if isinstance(value, list):
-        return [by_name(item, names) for item in value]
-    return next((lookup.partition(":")[2] for lookup, found in names.items() if found == value), value)
+    return map_leaves(value, lambda leaf: next((it.partition(":")[2] for it in names if names[it] == leaf), leaf))

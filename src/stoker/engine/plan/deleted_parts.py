@@ -2,9 +2,10 @@
 
 from stoker.engine.converge.rollback_rules import is_own
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.type_context import CopyContext
+from stoker.resources.registry import kind_of
 from stoker.resources.roles import Part
 
 

@@ -6,24 +6,14 @@ from itertools import islice
 from stoker.engine.converge.rollback_rules import is_own
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import protection
 from stoker.engine.state.options import Options, Update
-from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Change, Disruption
-from stoker.model.errors import InputError, Problem
-from stoker.model.paths import is_within, lineage, parent
+from stoker.model.errors import Problem
+from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy, Root
-
-
-def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
-    root = ledger.root
-    if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
-        raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
-    # What a killed command has made is no longer its own to roll back.
-    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
-    if copy := shown_copies(ledger).get(path):
-        events.at_rest(copy, "no longer protected" if clear else "protected")
+from stoker.resources.registry import is_holder
 
 
 def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[Problem]:
@@ -53,12 +43,6 @@ def _undone_moves(root: Root, plan: ExecutionPlan) -> Iterator[Problem]:
             yield outdated_template(root, f"which would {deed} {path}")
         elif nearest in departed and change.action is Action.CREATE:
             yield outdated_template(root, f"which would make {path} again")
-
-
-def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: bool = False) -> Problem:
-    name = f"{path} of the stack {root.name}" if elsewhere else path
-    subject = f"{name} is protected" if path == guarded else f"{name} is in {guarded}, which is protected"
-    return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
 def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[Problem]:

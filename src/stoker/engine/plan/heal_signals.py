@@ -4,9 +4,7 @@ import math
 
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.converge.walk_hints import ExpectedSignals
-from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.ledger import Ledger
-from stoker.model.changes import Action
 from stoker.model.records import Copy, Intent, Verb
 from stoker.resources.roles import FRESH_SIGNALS
 
@@ -26,7 +24,7 @@ def expect_signals(tree: Tree) -> dict[str, ExpectedSignals]:
                 note = f"it waits for {share} fresh signal{'s' * (share > 1)} <- {new[0]} is made again"
                 earlier = ledger.intents.get(copy.key, Intent(copy.key, Verb.UPDATE))
                 intent = Intent(copy.key, Verb.UPDATE, (*earlier.changed, FRESH_SIGNALS), note)
-                expected[copy.key] = ExpectedSignals(share + _carried_over(ledger, copy, handle, others, each), intent)
+                expected[copy.key] = ExpectedSignals(share + carried_over(ledger, copy, handle, others, each), intent)
     return expected
 
 
@@ -34,7 +32,7 @@ def _is_begun(node: Node) -> bool:
     return bool(node.decision and node.decision.reuses)
 
 
-def _carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Copy], each: float) -> int:
+def carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Copy], each: float) -> int:
     """Of an unfinished heal's signals: those that have come, and those that the other reporters still owe."""
     if not ((fresh := condition.data.get(FRESH_SIGNALS)) and (held := ledger.with_id(handle))):
         return 0
@@ -43,33 +41,3 @@ def _carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Cop
     # A signal does not name its sender, so any that came after one of them was made may be that one's.
     earlier = sum(time < min(made, default=math.inf) for time in times)
     return max(len(times), earlier + math.ceil(each * len(made)))
-
-
-def lower_expectation(node: Node, plan: ExecutionPlan) -> None:
-    """Before a wait: a server that was to be made again may have stayed after all, and will not report again."""
-    tree, copy = node.stack.tree, node.copy
-    fresh = copy.data.get(FRESH_SIGNALS) if copy else None
-    if not (copy and fresh and node.kind and (awaited := node.kind.awaited_signals(copy.properties))):
-        return
-    handle, count = awaited
-    reporters = [tree.nodes.get(path) for path in {user.path for user in tree.ledger.users(handle)}]
-    settled = [it.copy for it in reporters if it and it.copy and it.copy.ready and _is_settled(it, plan)]
-    if settled and len(settled) == len(reporters):
-        due = _carried_over(tree.ledger, copy, handle, settled, count / len(settled))
-        if due < fresh["count"]:
-            tree.ledger.amend(copy.key, data={**copy.data, FRESH_SIGNALS: {**fresh, "count": due}})
-
-
-def _is_settled(node: Node, plan: ExecutionPlan) -> bool:
-    """Whether this apply will make no further copy of it."""
-    planned = plan.changes.get(node.path)
-    return node.done or (planned is not None and planned.action in (Action.KEEP, Action.UPDATE))
-
-
-def record_expectations(ledger: Ledger, plan: ExecutionPlan, now: float) -> None:
-    """Before the first step, so that a heal that is cut short still waits when it is resumed."""
-    for key, expected in plan.hints.expected.items():
-        ledger.put(expected.intent)
-        data = ledger.copies[key].data
-        fresh = data.get(FRESH_SIGNALS) or {"since": now}
-        ledger.amend(key, data={**data, FRESH_SIGNALS: {**fresh, "count": expected.count}})

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from msgspec.structs import replace
 
 from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key
@@ -45,7 +46,7 @@ def infer(
 def misread_names(tree: Tree, hints: WalkHints) -> bool:
     """Whether the walk resolved a name before it could know that the tree makes or replaces that object."""
     return any(
-        tree.nodes[path].lookups[lookup] != reveal(tree.nodes[provider].reference())
+        tree.nodes[path].lookups[lookup] != reveal(reference_of(tree.nodes[provider]))
         for (path, lookup), provider in hints.links.items()
     )
 

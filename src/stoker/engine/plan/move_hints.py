@@ -7,12 +7,12 @@ from itertools import islice
 
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
-from stoker.engine.state.ledger import is_holder
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, identical
+from stoker.resources.registry import is_holder
 
 _CANDIDATES = 50
 """For each new resource, which keeps the search linear."""

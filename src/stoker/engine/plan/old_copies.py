@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Set
 
 from stoker.engine.converge.tree import Node
 from stoker.engine.plan.execution_plan import Removals
-from stoker.engine.state.ledger import Ledger, holds_data, is_holder, kind_of, parents_of
+from stoker.engine.state.ledger import Ledger
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
+from stoker.resources.copies import parents_of
+from stoker.resources.registry import holds_data, is_holder, kind_of
 
 
 class OldCopies:

@@ -6,6 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from stoker.engine.converge.checks.script_encoding import ScriptEncoding
+from stoker.engine.converge.checks.unquoted_values import UnquotedValues
 from stoker.engine.converge.decide import is_left_broken
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.tree import BadReference, Node, Stack, Tree
@@ -14,15 +16,14 @@ from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.engine.plan.implicit_dependencies import infer, misread_names
 from stoker.engine.plan.reasons import Reasons
-from stoker.engine.plan.script_encoding import ScriptEncoding
-from stoker.engine.plan.unquoted_values import UnquotedValues
-from stoker.engine.state.ledger import Ledger, holds_data
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, reveal
+from stoker.resources.registry import holds_data
 from stoker.template import Bundle
 
 
@@ -81,7 +82,7 @@ class PlanWalk:
 
     def presented(self, problems: list[Problem]) -> list[Problem]:
         """Each once, without secrets, in the order of the files."""
-        return sorted(self.tree.secrets.discreet(dict.fromkeys(problems)), key=_by_place) if problems else []
+        return sorted(self.tree.secrets.masked(dict.fromkeys(problems)), key=_by_place) if problems else []
 
     # The actor
 

@@ -23,12 +23,13 @@ from stoker.engine.plan.plan_walk import PlanWalk
 from stoker.engine.plan.public_url import callbacks, without_address
 from stoker.engine.plan.quotas import check_quotas
 from stoker.engine.plan.replacement_order import ReplacementOrder
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope
 from stoker.engine.state.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.values import identical, reveal
+from stoker.resources.registry import kind_of
 from stoker.template import Bundle
 
 

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from stoker.engine.plan.guards import protection
-from stoker.engine.state.ledger import Ledger, kind_of, parents_of
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import protection
 from stoker.engine.state.world import World
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Copy, Root
+from stoker.resources.copies import parents_of
+from stoker.resources.registry import kind_of
 from stoker.resources.roles import Part
 from stoker.store import Store, UnreadableRoot, damaged
 

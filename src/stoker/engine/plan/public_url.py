@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.engine.state.ledger import kind_of
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import tree_order
 from stoker.model.records import Verb
 from stoker.resources.base import Properties, ResourceType
-from stoker.resources.registry import find_type
+from stoker.resources.registry import find_type, kind_of
 from stoker.resources.roles import Callback
 
 

@@ -14,13 +14,13 @@ from stoker.cloud.services import service_of
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.engine.state.ledger import kind_of
 from stoker.engine.state.options import Adopt, Rollback
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Health
 from stoker.resources.base import Properties
+from stoker.resources.registry import kind_of
 
 _PATHS_SUGGESTED = 8
 _Count = Callable[[Cloud, Properties], Awaitable[Mapping[str, int]]]

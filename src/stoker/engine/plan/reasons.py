@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
 from stoker.engine.converge.tree import Node, Stack
+from stoker.engine.converge.values import alters, declared_attribute
 from stoker.engine.converge.wanted import POLICY
 from stoker.model.changes import LINK, Action
 from stoker.model.errors import InputError
@@ -153,9 +154,9 @@ class Reasons:
             if key not in self._known:
                 self._known[key] = [(link, *cause) for cause in self._through(node, node.kind, node.child, path)]
             return self._known[key]
-        declared = node.declared(path[0]) if path else None
+        declared = declared_attribute(node, path[0]) if path else None
         taken_back = node.copy is not None and not node.copy.current
-        if node.is_new or taken_back or (declared and node.alters(declared)):
+        if node.is_new or taken_back or (declared and alters(node, declared)):
             return [(link, *(self.cause(node.path) or ("an earlier copy is taken back",)))]
         return []
 

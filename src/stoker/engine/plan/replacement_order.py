@@ -17,17 +17,18 @@ from stoker.engine.plan.deleted_parts import foreign_parts
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
-from stoker.engine.state.ledger import is_holder, kind_of
-from stoker.engine.state.masking import scrub, secrets_of
 from stoker.engine.state.observe import observe_if_in_doubt
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed, suggest
+from stoker.model.masking import scrub
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
 from stoker.model.waiting import all_of
 from stoker.resources.base import StepFailed
+from stoker.resources.copies import secrets_of
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import is_holder, kind_of
 from stoker.resources.roles import Part
 
 

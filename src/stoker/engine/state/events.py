@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from msgspec.structs import replace
-
-from stoker.engine.converge.tree import Node
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.masking import shown_id
 from stoker.model.clock import Clock
+from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Event, Progress, Verb
 
 Listener: TypeAlias = Callable[[Event], None]
@@ -48,17 +45,16 @@ class Events:
         if outline := self._ledger.outline_of(holder):
             self.of_stack(outline.key, verb, progress, reason)
 
-    def at_rest(self, subject: Copy | Node, reason: str) -> Event:
-        """A remark on a resource whose status stays as it is."""
-        if isinstance(subject, Copy):
-            event = copy_event(0, subject, subject.verb, Progress.FAILED if subject.error else Progress.COMPLETE)
-        else:
-            place = str(subject.stack.recorded_id), subject.path, subject.definition.type
-            event = Event(0, *place, None, Verb.INIT, Progress.COMPLETE)
-        self._emit(event := replace(event, time=self._clock.now(), reason=reason))
-        return event
+    def remark(self, copy: Copy, reason: str) -> Event:
+        """An event that leaves the resource's status as it is."""
+        progress = Progress.FAILED if copy.error else Progress.COMPLETE
+        return self._emit(copy_event(self._clock.now(), copy, copy.verb, progress, reason))
 
-    def _emit(self, event: Event) -> None:
+    def remark_before_create(self, stack: str, path: str, type_name: str, reason: str) -> Event:
+        return self._emit(Event(self._clock.now(), stack, path, type_name, None, Verb.INIT, Progress.COMPLETE, reason))
+
+    def _emit(self, event: Event) -> Event:
         self._ledger.log(event)
         if self._listener and not repeats_a_holder(event, self._ledger.root.id):
             self._listener(event)
+        return event

@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.model.paths import is_below, lineage, relative
 from stoker.model.records import Copy, Health, Verb
-from stoker.model.values import reveal
-from stoker.resources.holder import OWN_REFERENCE, Member
+from stoker.resources.copies import references
+from stoker.resources.holder import Member
 
 _AWAITED = Member(references=frozenset(), serial=0, marked=False, failed=False, protected=False, made=False)
 
@@ -37,9 +37,3 @@ def members(ledger: Ledger, group: Copy | str, failed: Set[str]) -> dict[str, Me
         )
         for name, copies in ledger.resources(unplaced(group) if isinstance(group, str) else group.id).items()
     }
-
-
-def references(copy: Copy) -> list[str]:
-    """The ids that a template, or a caller, may know it by."""
-    own = copy.attributes.get(OWN_REFERENCE) if is_holder(copy) else copy.ready and kind_of(copy).reference(copy)
-    return [reference for reference in (copy.id, reveal(own)) if isinstance(reference, str)]

@@ -7,56 +7,21 @@ from typing import Any, Literal, TypeAlias
 from msgspec.structs import replace
 
 from stoker.engine.state.signal_waiters import SignalWaiters
-from stoker.model.changes import Disruption
-from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
-from stoker.model.values import parts
-from stoker.resources.base import ResourceType
-from stoker.resources.holder import HolderType, TemplateResource
-from stoker.resources.registry import find_type
+from stoker.resources.holder import HolderType
+from stoker.resources.registry import kind_of
 from stoker.store import Journal
 
-TEMPLATE_RESOURCE = TemplateResource()
 _UNPLACED = "unplaced:"
 _Entry: TypeAlias = tuple[Literal["id", "holder", "claim", "waiter", "user"], str]
 _NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 
 
-def kind_of(copy: Copy) -> ResourceType:
-    kind = TEMPLATE_RESOURCE if copy.kind == TEMPLATE_RESOURCE.name else find_type(copy.kind)
-    if kind is None:
-        raise InputError(Problem(f"{copy.path}: the type {copy.kind} is not installed", hint="Install its plug-in."))
-    return kind
-
-
 def unplaced(holder: str) -> str:
     """Stands for the id of a stack that is yet to be made at this path, in the copies that were moved into it."""
     return _UNPLACED + holder
-
-
-def is_holder(copy: Copy) -> bool:
-    return isinstance(kind_of(copy), HolderType)
-
-
-def holds_data(copy: Copy) -> bool:
-    """In the cloud, or as a secret that only its record has."""
-    return kind_of(copy).loss_of(copy) is Disruption.DATA_LOSS
-
-
-def is_replaced_if_broken(copy: Copy) -> bool:
-    declared = kind_of(copy).replace_if_broken
-    return not copy.ready or (not holds_data(copy) if declared is None else declared)
-
-
-def parents_of(copy: Copy) -> list[str]:
-    """The ids of the objects that it cannot be without, as a route its router. What holds data outlives those."""
-    kind = kind_of(copy)
-    if not kind.service or holds_data(copy):
-        return []
-    needed = [copy.properties.get(name) for name, declared in kind.properties.items() if declared.required]
-    return [it for it in parts(needed) if isinstance(it, str) and it in copy.uses]
 
 
 class Ledger:
@@ -158,6 +123,10 @@ class Ledger:
     def waiters(self, path: str) -> list[Copy]:
         """The cloud objects that were made after the resource at this path."""
         return list(self._index.get(("waiter", path), {}).values())
+
+    def is_marked(self, copy: Copy) -> bool:
+        """Whether it, or a holder above it, is marked to be replaced."""
+        return any(it.key in self.marks for it in (copy, *self.holders(copy)))
 
     def is_being_deleted(self, copy: Copy) -> bool:
         intent = self.intents.get(copy.key)

@@ -1,16 +1,17 @@
-"""Changes which resource an object belongs to, in the records alone."""
+"""Move, release and protect: the commands that change only the records, and never the cloud."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger, is_holder, kind_of, unplaced
+from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_copies
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, last, lineage, parent
-from stoker.model.records import Copy, Progress, Verb
+from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Projects, Store, UnreadableRoot, intact
 
 
@@ -47,7 +48,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
-    events.at_rest(top, f"moved from {old}")
+    events.remark(top, f"moved from {old}")
 
 
 def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
@@ -69,6 +70,22 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
     ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)))
     note_departure(ledger, path)
     return going
+
+
+def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
+    root = ledger.root
+    if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
+        raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
+    # What a killed command has made is no longer its own to roll back.
+    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
+    if copy := shown_copies(ledger).get(path):
+        events.remark(copy, "no longer protected" if clear else "protected")
+
+
+def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: bool = False) -> Problem:
+    name = f"{path} of the stack {root.name}" if elsewhere else path
+    subject = f"{name} is protected" if path == guarded else f"{name} is in {guarded}, which is protected"
+    return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
 def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:

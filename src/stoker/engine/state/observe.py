@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError, NotFound
-from stoker.engine.state.ledger import Ledger, kind_of
-from stoker.engine.state.masking import scrub, secrets_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
+from stoker.model.masking import scrub
 from stoker.model.records import Copy, Health, Verb
 from stoker.resources.base import Observation, StepFailed
+from stoker.resources.copies import secrets_of
+from stoker.resources.registry import kind_of
 
 UNSEEN = Observation()
 

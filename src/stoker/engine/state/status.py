@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from stoker.engine.state.ledger import Ledger, is_holder, unplaced
+from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.model.paths import lineage, parent, tree_order
 from stoker.model.records import Copy, Progress, Verb
+from stoker.resources.registry import is_holder
 
 
 class Status(Struct, frozen=True):

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.masking import shown_id
 from stoker.model.errors import InputError, Problem
+from stoker.model.masking import shown_id
 from stoker.model.records import Root
 from stoker.runner.root_lock import hold, open_locks
 from stoker.service.common.find_stack import find_root, is_id

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from stoker.engine.state.group_members import members
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import relative
 from stoker.model.records import Copy, Verb
 from stoker.resources.base import StepFailed
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import kind_of
 from stoker.service.common import find_stack
 from stoker.service.common.planning import refuse_if_rearranged
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from msgspec.structs import replace
 
 from stoker.cloud import AskPassword, Cloud, OpenStackTransport, SandboxTransport, Transport
-from stoker.engine.plan.guards import protect
 from stoker.engine.plan.planner import plan
 from stoker.engine.plan.protections import protected_elsewhere
 from stoker.engine.state import moves
 from stoker.engine.state.events import Events, repeats_a_holder
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import protect
 from stoker.engine.state.options import Heal, Options, Update, Validate
 from stoker.engine.state.world import World
 from stoker.from_heat import importing

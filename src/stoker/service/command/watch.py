@@ -10,7 +10,7 @@ from msgspec import Struct
 from stoker.cloud import CloudError
 from stoker.engine.actions.check import look_at
 from stoker.engine.state.events import copy_event, stack_event
-from stoker.engine.state.ledger import Ledger, is_holder, is_replaced_if_broken, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
@@ -19,6 +19,8 @@ from stoker.model.clock import Clock
 from stoker.model.errors import InputError, OperationFailed, Problem, listed, summary
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Root, Spared, Verb
+from stoker.resources.copies import is_replaced_if_broken
+from stoker.resources.registry import is_holder, kind_of
 from stoker.runner.command import LocalRunner
 from stoker.service.common.planning import Plan, make_plan, stored_input
 from stoker.store import Batch, Projects, Store

@@ -4,14 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from stoker.engine.state.ledger import Ledger, is_holder
-from stoker.engine.state.masking import shown_id
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import Status, shown_copies, statuses
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.ids import UUID_PATTERN
+from stoker.model.masking import shown_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Progress, Root, Verb
 from stoker.model.refusals import Damaged
+from stoker.resources.registry import is_holder
 from stoker.service.common.views import ResourceView, StackSummary, StackView
 from stoker.store import Projects, Store, intact
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from stoker.engine.state.ledger import kind_of
-from stoker.engine.state.masking import shown_id
 from stoker.model.clock import Clock
 from stoker.model.guest_urls import ACCESS_KEY, signature_of, token_of
 from stoker.model.guests import Credential
 from stoker.model.limits import Limits
+from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Outline, Root, Verb
 from stoker.model.refusals import Denied, NotSupported, Unauthenticated
+from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
 from stoker.service.guests.metadata import metadata_of
 from stoker.service.guests.signals import store_signal

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.engine.state.deployment_index import jobs_for
-from stoker.engine.state.ledger import kind_of
 from stoker.model.guests import Signal
 from stoker.model.records import Copy, Root
 from stoker.resources.guests.handle import Handle
+from stoker.resources.registry import kind_of
 from stoker.store import Store
 
 

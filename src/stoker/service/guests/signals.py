@@ -5,7 +5,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.state.events import copy_event
-from stoker.engine.state.ledger import kind_of
 from stoker.model.errors import InputError
 from stoker.model.guest_urls import without_credentials
 from stoker.model.guests import Config, Deployment, Signal
@@ -14,6 +13,7 @@ from stoker.model.records import Copy, Progress, Verb
 from stoker.model.refusals import NotSupported
 from stoker.resources.guests.handle import Handle
 from stoker.resources.guests.outcome import with_outcome
+from stoker.resources.registry import kind_of
 from stoker.store import Batch, Transaction
 
 

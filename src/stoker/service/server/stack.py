@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.converge.outputs import Outputs
-from stoker.engine.state.ledger import kind_of
 from stoker.model.records import Copy, Outline, Verb
 from stoker.model.requests import Snapshot
+from stoker.resources.registry import kind_of
 from stoker.service.common.planning import Plan
 from stoker.service.guests.metadata import metadata_of
 from stoker.service.server.core.admission import alive

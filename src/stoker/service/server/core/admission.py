@@ -1,6 +1,6 @@
 """Whether a stack's state allows a request."""
 
-from stoker.engine.plan.guards import protection
+from stoker.engine.state.moves import protection
 from stoker.model.errors import InputError
 from stoker.model.paths import is_below, is_within
 from stoker.model.records import Outline, Verb

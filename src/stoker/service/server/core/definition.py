@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.engine.state.awaiting_batch import waiting_member
-from stoker.engine.state.ledger import kind_of
 from stoker.inputs.hidden_values import hidden_names, masked_files
 from stoker.inputs.unmasking import Current, current_values
 from stoker.model.lazy import lazy
@@ -12,6 +11,7 @@ from stoker.model.paths import is_within
 from stoker.model.records import Input, Outline
 from stoker.model.values import MASK, known_part, masked
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import kind_of
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.submission import NOTHING, environment_of, files_of
 from stoker.service.server.core.tree_cache import TreeView

@@ -1,9 +1,10 @@
 """The statuses that Heat's clients expect, derived from the records."""
 
-from stoker.engine.state.ledger import Ledger, is_holder
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import Status, own_status, shown_copies, statuses
 from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Outline, Progress, Verb
+from stoker.resources.registry import is_holder
 from stoker.runner.wanted_state import in_order
 
 UNSTARTED = Status(Verb.INIT, Progress.COMPLETE)

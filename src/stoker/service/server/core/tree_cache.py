@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from threading import Lock
 
-from stoker.engine.state.ledger import Ledger, is_holder
-from stoker.engine.state.masking import shown_id
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copy
 from stoker.model.caching import cached_by_size
 from stoker.model.lazy import lazy
+from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Input, Outline, Root, Verb
 from stoker.model.requests import Edit, Request
+from stoker.resources.registry import is_holder
 from stoker.runner.wanted_state import foresee
 from stoker.service.server.core.shapes import Address, ResourceInfo, StackInfo
 from stoker.service.server.core.statuses import UNSTARTED, Statuses

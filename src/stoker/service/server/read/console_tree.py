@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from stoker.engine.plan.changes import by_name
-from stoker.engine.state.ledger import kind_of
 from stoker.engine.state.status import Status
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root, Verb
@@ -15,6 +14,7 @@ from stoker.model.redacted import Redacted
 from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
+from stoker.resources.registry import kind_of
 from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView, head

@@ -8,8 +8,8 @@ from typing import Any
 from stoker.cloud import CloudError
 from stoker.engine.converge.outputs import Outputs, outputs_of
 from stoker.engine.converge.tree import Tree
+from stoker.engine.converge.values import attribute_of
 from stoker.engine.plan.planner import recorded_tree
-from stoker.engine.state.ledger import TEMPLATE_RESOURCE, is_holder, kind_of
 from stoker.engine.state.observe import observe
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
@@ -20,6 +20,7 @@ from stoker.model.records import Copy, Outline, Progress
 from stoker.model.values import known_part, reveal
 from stoker.resources.base import StepFailed
 from stoker.resources.holder import BadAttribute
+from stoker.resources.registry import TEMPLATE_RESOURCE, is_holder, kind_of
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.template import Bundle
@@ -71,7 +72,7 @@ class Values:
                 values[name] = None
                 node = (await self._tree).nodes.get(holder.path)
                 with suppress(BadAttribute, InputError):
-                    values[name] = reveal(known_part(node.attribute([name]))) if node else None
+                    values[name] = reveal(known_part(attribute_of(node, [name]))) if node else None
         return values
 
     @lazy

@@ -9,13 +9,13 @@ from stoker.engine.apply.nested_status import outline_of
 from stoker.engine.converge.outputs import Outputs
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
-from stoker.engine.state.ledger import kind_of
 from stoker.model.changes import Action
 from stoker.model.paths import is_below, parent, relative
 from stoker.model.records import Outline
 from stoker.model.values import MASK, Value, is_known, known_part, masked
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import kind_of
 from stoker.resources.schema import is_note
 from stoker.service.server.core.shapes import (
     Address,

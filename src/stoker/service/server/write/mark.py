@@ -5,11 +5,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.state.events import copy_event
-from stoker.engine.state.group_members import references
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Clearance, Copy, Finding, Mark, Progress, Verb
 from stoker.model.refusals import Missing
 from stoker.model.requests import Hook, hook_key
+from stoker.resources.copies import references
 from stoker.service.server.core.admission import alive, busy
 from stoker.service.server.core.policy import Authority
 from stoker.service.server.core.shapes import ResourceInfo

@@ -4,13 +4,14 @@ import logging
 
 from stoker.engine.state.events import copy_event
 from stoker.engine.state.group_members import members, unhealthy_keys
-from stoker.engine.state.ledger import Ledger, kind_of
+from stoker.engine.state.ledger import Ledger
 from stoker.model.paths import join, lineage
 from stoker.model.records import Copy, Progress, Root, Terms, Verb
 from stoker.model.refusals import Busy, Missing, NotSupported
 from stoker.model.requests import Scaling
 from stoker.resources.guests.scaling_policy import ScalingPolicy
 from stoker.resources.heat.scalable import Scalable
+from stoker.resources.registry import kind_of
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.admission import admit
 from stoker.service.server.core.context import ServerContext

@@ -6,14 +6,16 @@ from typing import Any
 
 from stoker.cloud import CloudError, LoginFailed, Unanswered
 from stoker.engine.state.events import copy_event
-from stoker.engine.state.ledger import Ledger, kind_of
-from stoker.engine.state.masking import scrub, secrets_of
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.errors import InputError, Problem
+from stoker.model.masking import scrub
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.model.refusals import NotSupported, Unavailable
 from stoker.resources.base import StepFailed
+from stoker.resources.copies import secrets_of
 from stoker.resources.guests.scaling_policy import ScalingPolicy
+from stoker.resources.registry import kind_of
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.write.scale_signal import scale

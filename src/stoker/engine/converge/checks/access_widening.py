@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from stoker.engine.converge.checks.value_sources import passed_down, written_properties
 from stoker.engine.converge.tree import Node, Stack
-from stoker.engine.converge.value_sources import Keys, Written, passed_down, written_properties
 from stoker.engine.state.options import Adopt
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
@@ -16,6 +16,7 @@ from stoker.resources.holder import TemplateResource
 from stoker.resources.schema import Widening
 from stoker.template import select
 from stoker.template.expressions import COMPUTED
+from stoker.template.written import Keys, Written
 
 Restricts = Callable[[Any], bool]
 
@@ -106,7 +107,7 @@ def _is_computed(node: Node, name: str) -> bool:
     return type(expression) in COMPUTED
 
 
-def _is_null_passed_down(written: Written, keys: Keys, seen: set[tuple[Stack, str]]) -> bool:
+def _is_null_passed_down(written: Written[Stack], keys: Keys, seen: set[tuple[Stack, str]]) -> bool:
     """Whether a false value is a null that was passed to a parameter whose default is not false."""
     for it, rest in written.choices(keys):
         stack, name = it.stack, it.parameter()
@@ -141,7 +142,7 @@ def _restricting_lists(kind: ResourceType) -> list[tuple[str, Widening, Restrict
     return [(name, it, it.item_restricts) for name, it in widenings if it and it.item_restricts]
 
 
-def _is_edited(written: Written, keys: Keys, restricts: Restricts, seen: set[tuple[Stack, str, Keys]]) -> bool:
+def _is_edited(written: Written[Stack], keys: Keys, restricts: Restricts, seen: set[tuple[Stack, str, Keys]]) -> bool:
     """Whether only a template's own text can have taken the items that restrict out of a list."""
     for it, rest in written.choices(keys):
         if (call := it.call()) is None:

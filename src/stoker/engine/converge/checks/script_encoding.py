@@ -1,30 +1,24 @@
 """Refuses a guest's script that comes from a file which is not UTF-8, and so could not be run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
-from stoker.engine.converge.tree import Node, Tree
-from stoker.engine.converge.value_sources import Keys, Written, written_properties
-from stoker.engine.state.ledger import kind_of
+from stoker.engine.converge.checks.value_sources import sources, written_properties
+from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
 from stoker.model.values import Value
-from stoker.resources.base import ResourceType
-from stoker.resources.heat.config import Config
 from stoker.resources.holder import HolderType
+from stoker.resources.registry import kind_of
+from stoker.resources.scripts import is_run_as_commands, scripts_in
 from stoker.template import versions
 from stoker.template.coercion import TYPES
 from stoker.template.files import seems_encoded
+from stoker.template.written import Keys, Written
 
-_USER_DATA = ("user_data", "UserData")
 _JOINING = ("list_join", "list_concat", "Fn::Join", "Fn::Replace", "Fn::Base64")
 _DECODING = re.compile(r"base64|\bb64|decode", re.IGNORECASE)
-_HERE_DOCUMENT = re.compile(r"(?<!<)<<(?!<)[-~]?\s*[\\'\"]?([^\s'\";|&<>]+)")
-_SHELL = re.compile(r"#!\S*(/|env +)(ba|da|k|z|a)?sh\b")
-_CLOSED_QUOTES = re.compile(r"""(?:[^'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")*+""", re.DOTALL)
-_OWN_FILE = re.compile(r"\$\{?(0|BASH_SOURCE)")
 _LINE = 77
 """Of base64, with its end. One is enough to know a file by."""
 _MOST_PIECES = 10_000
@@ -45,7 +39,7 @@ class ScriptEncoding:
             return []
         return [
             self._problem(node, keys, file)
-            for keys, script in _scripts(node.kind, node.wanted.properties)
+            for keys, script in scripts_in(node.kind, node.wanted.properties)
             for file in _encoded_files(node, keys, script)
             if not self._is_in_use(script, node.stack.bundle.content(file))
         ]
@@ -56,24 +50,12 @@ class ScriptEncoding:
     @lazy
     def _recorded(self) -> set[str]:
         copies = self._tree.ledger.copies.values()
-        return {it for copy in copies for _, it in _scripts(kind_of(copy), copy.properties) if isinstance(it, str)}
+        return {it for copy in copies for _, it in scripts_in(kind_of(copy), copy.properties) if isinstance(it, str)}
 
     def _problem(self, node: Node, keys: Keys, file: str) -> Problem:
         form = "base64" if file in node.stack.bundle.binary_files else "UTF-16"
         message = f"{node.label}: {keys[0]} comes from {file}, which is not UTF-8, so a guest would get it in {form}"
         return Problem(message, node.definition.position.at("properties", *keys).location, "Save the file as UTF-8.")
-
-
-def _scripts(kind: ResourceType, properties: Mapping[str, Any]) -> Iterator[tuple[Keys, Value]]:
-    if not isinstance(kind, Config):
-        yield from (((name,), properties[name]) for name in _USER_DATA if name in properties and not kind.free_form)
-        return
-    if "config" in properties and not isinstance(properties["config"], dict):
-        yield ("config",), properties["config"]
-    for name in ("configs", "parts"):
-        for index, part in enumerate(properties[name] if isinstance(properties.get(name), list) else ()):
-            if isinstance(part, dict) and "config" in part:
-                yield (name, index, "config"), part["config"]
 
 
 def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:
@@ -91,40 +73,25 @@ def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:
         elif any(line in it for it in texts):
             may_be_decoded = file in bundle.binary_files and any(map(_DECODING.search, texts))
             if not may_be_decoded or (
-                seems_encoded(content) and _is_run_as_commands(line, _joined(written, keys, script))
+                seems_encoded(content) and is_run_as_commands(line, _joined(written, keys, script))
             ):
                 yield file
 
 
-def _joined(written: Written, keys: Keys, script: Value) -> str:
+def _joined(written: Written[Stack], keys: Keys, script: Value) -> str:
     """The script. If a `list_join` gives it, that is known enough even while some of its items are not."""
     if isinstance(script, str):
         return script
-    for it in written.sources(keys, TYPES):
+    for it in sources(written, keys, TYPES):
         if (call := it.call()) and call[0] in ("list_join", "Fn::Join") and isinstance(call[2].at(0).data, str):
             items = (item for _, items in islice(call[2].entries(), 1, None) for _, item in items.entries())
             return str(call[2].at(0).data.join(next(_pieces(item), "") or "x" for item in items))
     return ""
 
 
-def _is_run_as_commands(line: str, script: str) -> bool:
-    """Whether a shell would come to this line outside any quotes or here-document, where nothing can decode it."""
-    before, found, _ = script.partition(f"\n{line}")
-    if not found or not _SHELL.match(script) or _OWN_FILE.search(script) or before.endswith(("\\", "(")):
-        return False
-    end, commands = None, []
-    for text in map(str.strip, before.splitlines()):
-        if end is not None:
-            end = None if text == end else end
-        elif not text.startswith("#"):
-            commands.append(text)
-            end = opened[1] if (opened := _HERE_DOCUMENT.search(text)) else None
-    return end is None and bool(_CLOSED_QUOTES.fullmatch("\n".join(commands)))
-
-
-def _pieces(written: Written, keys: Keys = ()) -> Iterator[str]:
+def _pieces(written: Written[Stack], keys: Keys = ()) -> Iterator[str]:
     """The texts that a value is put together from, which are known even if the value is not. Its start comes first."""
-    for it in written.sources(keys, TYPES):
+    for it in sources(written, keys, TYPES):
         call = it.call()
         if call is None:
             yield from [it.data] if isinstance(it.data, str) else ()

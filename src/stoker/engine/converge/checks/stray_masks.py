@@ -3,8 +3,8 @@
 Where the mask means "keep", the stack's own value has taken its place before a walk gets here. Any other is refused.
 """
 
+from stoker.engine.converge.checks.value_sources import given_values
 from stoker.engine.converge.tree import Stack, Tree
-from stoker.engine.converge.value_sources import given_values
 from stoker.model.errors import Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.masks import contains_mask, is_mask

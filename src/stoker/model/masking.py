@@ -1,4 +1,4 @@
-"""Keeps secrets out of what the engine shows."""
+"""Keeps secrets out of ids and messages that are shown."""
 
 import json
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from stoker.engine.state.ledger import kind_of
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
 from stoker.model.values import MASK, Secret, Value, parts, parts_of_kind
@@ -19,21 +18,15 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
 
 def shown_id(copy: Copy) -> str | None:
     """The physical id, unless it gives a secret away, as a key pair's name does."""
-    return MASK if copy.secrets and (copy.external or tells(copy.id, copy.properties, copy.secrets)) else copy.id
+    return (
+        MASK if copy.secrets and (copy.external or reveals_secret(copy.id, copy.properties, copy.secrets)) else copy.id
+    )
 
 
-def tells(physical_id: Value, properties: Mapping[str, Value], secrets: Iterable[str]) -> bool:
+def reveals_secret(physical_id: Value, properties: Mapping[str, Value], secrets: Iterable[str]) -> bool:
     """Whether an id is a secret property, or is made of one."""
     texts = (value for value in map(properties.get, secrets) if isinstance(value, str) and isinstance(physical_id, str))
     return any(text == physical_id or (len(text) >= _ID_LENGTH and text in physical_id) for text in texts)
-
-
-def secrets_of(copy: Copy) -> list[Value]:
-    declared = kind_of(copy).attributes
-    attributes = [value for name, value in copy.attributes.items() if name in declared and declared[name].secret]
-    # In a map of settings, the plain words are not what is secret.
-    attributes = [_long_texts(value) if isinstance(value, dict) else value for value in attributes]
-    return [*(copy.id if copy.external else copy.properties.get(name) for name in copy.secrets), *attributes]
 
 
 def scrub(message: str, secrets: list[Value]) -> str:
@@ -51,7 +44,7 @@ def scrub(message: str, secrets: list[Value]) -> str:
 
 
 class Secrets:
-    """The secret texts that a walk has met, for the places that marks do not reach."""
+    """The secret texts that a walk has met, for values that have lost their `Secret` wrapper."""
 
     def __init__(self) -> None:
         self.texts: set[str] = set()
@@ -72,10 +65,10 @@ class Secrets:
         found = (text for part in parts(value) for text in (part if isinstance(part, dict) else [part]))
         return any(isinstance(text, str) and len(text) >= _WORD_LENGTH and text in self.texts for text in found)
 
-    def discreet(self, problems: Iterable[Problem]) -> list[Problem]:
+    def masked(self, problems: Iterable[Problem]) -> list[Problem]:
         """Masks the names that problems quote, where a template has computed one from a secret.
 
-        A hint goes if it would tell one, as a list of the cloud's names may.
+        A hint is dropped if it would reveal one, as a list of the cloud's names may.
         """
         words = self.words()
         problems = (replace(it, hint="") if any(word in it.hint for word in words) else it for it in problems)
@@ -84,11 +77,12 @@ class Secrets:
 
     def _mask(self, quoted: re.Match[str]) -> str:
         name = quoted[1]
-        tells = name in self.texts or any(len(text) >= _WORD_LENGTH and text in name for text in self.texts)
-        return f"'{MASK}'" if tells else quoted[0]
+        is_secret = name in self.texts or any(len(text) >= _WORD_LENGTH and text in name for text in self.texts)
+        return f"'{MASK}'" if is_secret else quoted[0]
 
 
-def _long_texts(value: Value) -> list[str]:
+def long_texts(value: Value) -> list[str]:
+    """Those in the value that are too long to be plain words."""
     return [text for text in _texts([value]) if len(text) >= _ID_LENGTH]
 
 
