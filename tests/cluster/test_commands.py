@@ -44,8 +44,9 @@ def test_a_server_on_sqlite_imports_nothing_of_the_clusters(tmp_path):
     script = """
 import sys
 import stoker.cli.app, stoker.api.server
+from stoker.api.heat_dialect import HeatDialect
 from stoker.service.server.server import ServerSettings, StackServer
-StackServer("sandbox", sys.argv[1], ServerSettings()).start()
+StackServer("sandbox", sys.argv[1], ServerSettings(), dialect=HeatDialect()).start()
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "state.db"], text=True).split()
