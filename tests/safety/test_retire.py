@@ -268,9 +268,7 @@ def test_what_heat_has_made_since_the_import_is_not_forgotten(stack, stoker, the
     theirs.update(hot({"ports": group(2, port())}))
     assert_refused(stack, theirs, cloud, "Heat has made ports/1 since the import")
 
-    stoker.release(stack.name, "ports")  # The manual's way to start afresh.
-    stack.destroy()
-    stoker.purge(0)
+    stoker.forget(stack.name)  # The manual's way to start afresh.
     take(stack)
     assert (left_in_heat(theirs), len(stack.ids()), stack.check()) == ([], 3, {})
 
