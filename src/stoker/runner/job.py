@@ -143,7 +143,9 @@ class _Round:
 
     def _is_own(self, failure: Failure, request: Request) -> bool:
         apply = self._work.apply
-        return is_within(failure.path, request.path) or bool(apply and request.path in apply.leaders(failure.path))
+        return is_within(failure.path, request.path) or bool(
+            apply and request.path in apply.changed_sources(failure.path)
+        )
 
     def _time_out(self, deadline: float) -> None:
         waiting = [failure.path for failure in self._work.cut_short()]

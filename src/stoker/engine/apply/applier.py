@@ -20,7 +20,7 @@ from stoker.engine.apply.replacement import Replacement
 from stoker.engine.converge.choose_copy import FIXED_EXTERNAL_ID
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
-from stoker.engine.converge.partial_update import still_following
+from stoker.engine.converge.partial_update import unreached_readers
 from stoker.engine.converge.rollback_rules import note_update
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.walk import BarrierStep, Converge
@@ -55,35 +55,34 @@ class Applier:
         self._tree = Tree(world, ledger, options, planning=False, constants=dict(plan.constants))
         old = OldCopies(ledger, plan.removals)
         self._walk = Walk()
-        self.writes = CloudWrites(
-            world, ledger, events, self._tree.secrets, LossGate(world, ledger, plan.losses, options, old)
-        )
+        gate = LossGate(world, ledger, plan.losses, options, old)
+        self.writes = CloudWrites(world, ledger, events, self._tree.secrets, gate)
         self.hooks = Hooks(ledger, events, world.dialect)
-        self._outlines = NestedStatus(ledger, events, of_whole_tree=options.scope.is_whole)
-        self._handover = Replacement(self._tree, plan, old, self.writes, self.hooks)
-        self._rolls = BatchGates(self._tree, plan, self._handover, self._announce_batch)
+        self._statuses = NestedStatus(ledger, events, of_whole_tree=options.scope.is_whole)
+        self._replacement = Replacement(self._tree, plan, old, self.writes, self.hooks)
+        self._gates = BatchGates(self._tree, plan, self._replacement, self._announce_batch)
         self._timeouts = NestedTimeouts(world.clock)
-        self._open = {path for path, change in plan.changes.items() if change.open}
+        self._open_paths = {path for path, change in plan.changes.items() if change.open}
         self._announced: dict[str, Verb] = {}
         self._failures: list[Failure] = []
         self.closed: set[str] = set()
         """The stacks in focus whose own resources are all done."""
         self.cleaned_up = False
-        """The new tree was reached and old copies are gone, so there is nothing to go back to."""
+        """True once the clean-up has deleted an old copy. From then on a rollback is impossible."""
         self.on_cleaned_up: Callable[[], None] = lambda: None
-        """What it records is committed with the first such loss."""
+        """Called at that moment. What it records is committed together with that delete."""
 
     async def run(self, bundle: Bundle | None, *, undo: bool = True, seconds: float = math.inf) -> list[Failure]:
-        """`undo` gives an old copy back what its failed successor took; a rollback does that itself."""
-        self._rolls.begin(keep_old_copies=not undo)
-        if not self._tree.options.rolling_back and (failures := self._rolls.too_slow(seconds)):
+        """With `undo`, an old copy gets back what its failed successor took. Turn it off if a rollback follows."""
+        self._gates.begin(keep_old_copies=not undo)
+        if not self._options.rolling_back and (failures := self._gates.too_slow(seconds)):
             return failures
         if forbidden := self._plan.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
         for key in sorted(self._plan.removals.left):
             self._ledger.amend(key, spared=Spared.DELETE)
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
-        await self.attempt("", self._handover.delete_dropped_first)
+        await self.attempt("", self._replacement.delete_dropped_first)
         if self._plan.unchanged:
             self._plan.unchanged.open_in(self._tree, self._plan.hints)
             for stack in reversed(self._tree.stacks.values()):
@@ -94,13 +93,13 @@ class Applier:
             await Converge(self._tree, self._plan.hints, self._walk, names, self).run(bundle)
         if self._walk.stopped:
             self.announce_failure(self._causes())
-            self._failures += await self._handover.undo(self._failures) if undo else ()
+            self._failures += await self._replacement.undo(self._failures) if undo else ()
         else:
             await self.attempt("", self._clean_up)
-        await self.attempt("", self.writes.sweep)
+        await self.attempt("", self.writes.delete_twins)
         if not self._causes():
             await self.attempt("", self._record_root)
-        self._outlines.conclude(self._causes(), self._tree.options)
+        self._statuses.conclude(self._causes(), self._options)
         return self._causes()
 
     def stop(self) -> None:
@@ -108,7 +107,7 @@ class Applier:
         self._walk.stop()
         self.hooks.abandon()
         self.writes.signal_waiters.abandon()
-        self._rolls.abandon()
+        self._gates.abandon()
 
     def expect_cancel(self, stop: Stop, message: str = "") -> None:
         """Sets what the running steps record if they are cancelled from now on."""
@@ -118,12 +117,12 @@ class Applier:
         """After a cancel: the steps that were running."""
         return self.writes.cut_short()
 
-    def leaders(self, path: str) -> set[str]:
-        """The stacks in focus for whose sake a resource outside them has moved."""
-        return {leader for above in lineage(path) for leader in self._tree.leaders.get(above, ())}
+    def changed_sources(self, path: str) -> set[str]:
+        """For a resource outside the focus: the stacks in focus whose update has affected it."""
+        return {source for above in lineage(path) for source in self._tree.changed_sources.get(above, ())}
 
     def announce_failure(self, failures: Sequence[Failure]) -> None:
-        """Of the holders that are still open."""
+        """Emits a FAILED event for each holder that is still in progress."""
         causes = first_failures(failures)
         while self._announced:
             path, verb = self._announced.popitem()
@@ -139,9 +138,9 @@ class Applier:
             self._failures.append(aborted.failure)
         except InputError as error:
             problems = self._tree.secrets.masked(error.problems)
-            self._blame(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
+            self._fail_before_step(path, [Failure(path, str(replace(it, hint="")), it.hint) for it in problems])
         except CloudError as error:
-            self._blame(path, [Failure(path, str(error))])
+            self._fail_before_step(path, [Failure(path, str(error))])
         else:
             return True
         self.stop()
@@ -152,13 +151,13 @@ class Applier:
             raise InputError(*problems)
 
     def warn(self, problems: Iterable[Problem]) -> None:
-        """The plan has."""
+        """The plan has shown them."""
 
     def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
-        return self._rolls.barriers(stack)
+        return self._gates.barriers(stack)
 
     def awaited(self, node: Node) -> Iterable[Key]:
-        return self._rolls.awaited(node)
+        return self._gates.awaited(node)
 
     async def act(self, node: Node) -> None:
         await self._timeouts.hold(node.path, partial(self._act, node))
@@ -167,11 +166,11 @@ class Applier:
         assert node.decision
         held = self._hold_to_plan(node)
         await self._begin(node)
-        make_way, verb = partial(self._handover.make_way, node, held=held), None
+        make_way, verb = partial(self._replacement.make_way, node, held=held), None
         if node.is_new:
             verb = Verb.CREATE
             await (self._adopt(node) if self._adopts(node) else self._create(node, make_way))
-            await self._handover.forget_missing(node)
+            await self._replacement.forget_missing(node)
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
             lower_expectation(node, self._plan)
@@ -189,8 +188,8 @@ class Applier:
             self._timeouts.start(stack.path, stack.timeout_minutes)
         node = stack.holder
         if node is None or node.frozen:
-            self._outlines.open(stack)
-            if node and node.copy and stack.path in self._tree.options.scope.focus:  # A group may have been resized.
+            self._statuses.open(stack)
+            if node and node.copy and stack.path in self._options.scope.focus:  # A group may have been resized.
                 self._ledger.amend(node.copy.key, data={**node.copy.data, "child": stack.data})
             return
         held = self._hold_to_plan(node)
@@ -198,23 +197,26 @@ class Applier:
         if node.key is None:
             self._add_copy(node, **self._identity(node))
         first = Verb.ADOPT if self._adopts(node) else Verb.CREATE
-        self._outlines.open(stack, first)
+        self._statuses.open(stack, first)
         assert node.copy and node.decision
         place(self._ledger, node.path, str(node.copy.id))
         # The clean-up follows the edges that the holder's old contents were made with.
-        needs = (*node.needs, *(it for it in node.copy.needs if self._handover.old_copies(it) and it not in node.needs))
+        needs = (
+            *node.needs,
+            *(it for it in node.copy.needs if self._replacement.old_copies(it) and it not in node.needs),
+        )
         data = {**node.copy.data, "child": stack.data}
         copy = self._ledger.amend(node.copy.key, **definition_of(node) | {"needs": needs}, data=data, error="")
         if node.is_new:
-            await self._handover.make_way(node, held=held)
+            await self._replacement.make_way(node, held=held)
         if node.is_new or (node.decision.action is Action.UPDATE and not (held and _keeps(self._planned(node)))):
             self._announced[node.path] = Verb.UPDATE if node.decision.reuses else first
             self._events.of_copy(copy, self._announced[node.path], Progress.IN_PROGRESS)
-            self._outlines.stir(stack)
+            self._statuses.mark_in_progress(stack)
 
     def record_resources(self, stack: Stack) -> None:
-        if stack.holder is None or not stack.holder.frozen or stack.path in self._tree.options.scope.focus:
-            self._outlines.fill(stack)
+        if stack.holder is None or not stack.holder.frozen or stack.path in self._options.scope.focus:
+            self._statuses.record_resources(stack)
 
     async def close(self, stack: Stack) -> None:
         node = stack.holder
@@ -224,7 +226,7 @@ class Applier:
         data = {**node.copy.data, "parameters": reveal(stack.parameters)}
         ready = node.copy.ready or not node.frozen
         self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
-        self._outlines.close(stack, outputs.errors)
+        self._statuses.close(stack, outputs.errors)
         if node.frozen:
             self.closed.add(node.path)
             return
@@ -237,7 +239,7 @@ class Applier:
     # Steps
 
     async def _keep_all(self, stack: Stack) -> None:
-        """None of its steps has an effect, so their order does not matter."""
+        """For an unchanged stack. None of its steps has an effect, so their order does not matter."""
         await self.open(stack)
         self.record_resources(stack)
         for node in stack.nodes.values():
@@ -249,19 +251,19 @@ class Applier:
         assert node.decision
         if (action := node.forbidden) and node.recorded:
             raise StepAborted(self._restriction(node.recorded.copy, action))
-        self._outlines.retry(node)
+        self._statuses.resume_failed(node)
         await self.hooks.before(node)
         if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
-            self._outlines.stir(node.stack)
+            self._statuses.mark_in_progress(node.stack)
 
-    def _blame(self, path: str, failures: Sequence[Failure]) -> None:
-        """Puts a failure that came before any effect on its resource, where callers look for it."""
+    def _fail_before_step(self, path: str, failures: Sequence[Failure]) -> None:
+        """Records on the resource a failure that came before its step began, since clients look for it there."""
         self._failures += failures
         node = self._tree.nodes.get(path)
         if node is None or node.frozen or path in self._announced:  # An open holder fails with its stack.
             return
         if (copy := node.copy or shown_copy(self._ledger, node.stack.recorded_id, node.definition.name)) is None:
-            if self._ledger.awaited_holders():  # What was moved into it could no longer be found.
+            if self._ledger.awaited_holders():  # A placeholder would hide the copies that were moved into it.
                 return
             self._ledger.put(copy := empty_copy(node))
         self.writes.fail(copy.key, failures[0].message)
@@ -273,7 +275,7 @@ class Applier:
             return
         verb = self._announced.setdefault(group.path, Verb.UPDATE)
         self._events.of_copy(group.copy, verb, Progress.IN_PROGRESS, reason)
-        self._outlines.stir(group.child)
+        self._statuses.mark_in_progress(group.child)
 
     def _planned(self, node: Node) -> Change | None:
         return self._plan.changes.get(node.path)
@@ -286,32 +288,28 @@ class Applier:
         return Failure(copy.path, reason, step=Verb.UPDATE, fault=fault)
 
     def _causes(self) -> list[Failure]:
-        """The failures, without the steps that only gave way to them."""
+        """The failures, without the steps that were stopped only because of them."""
         causes = [failure for failure in self._failures if failure.stop is not Stop.OPERATION_ENDING]
         return causes or ([Stop.OPERATION_ENDING.at("")] if self._walk.stopped else [])
 
     def _adopts(self, node: Node) -> bool:
         assert node.kind and node.wanted
-        options = self._tree.options
-        return (
-            isinstance(options.mode, Adopt)
-            and (node.kind.adoptable or options.importing)
-            and not node.wanted.external_id
-        )
+        can_adopt = node.kind.adoptable or self._options.importing
+        return isinstance(self._options.mode, Adopt) and can_adopt and not node.wanted.external_id
 
     async def _adopt(self, node: Node) -> None:
-        options = self._tree.options
+        options = self._options
         existing, key = options.adopted(node.path), node.key or self._add_copy(node)
         await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
 
     def _identity(self, holder: Node) -> dict[str, str]:
-        options = self._tree.options
+        options = self._options
         if options.importing and "name" in (existing := options.adopted(holder.path)):
             return {"id": existing["id"], "physical_name": existing["name"]}
         return {"id": new_id(self._tree.world.random)}
 
     def _binds(self, path: str) -> bool:
-        return not self._tree.options.rolling_back and (not self._open or self._open.isdisjoint(lineage(path)))
+        return not self._options.rolling_back and (not self._open_paths or self._open_paths.isdisjoint(lineage(path)))
 
     def _hold_to_plan(self, node: Node) -> bool:
         """Stops a step that would do more than was planned. Returns whether the plan binds this path."""
@@ -337,7 +335,7 @@ class Applier:
     async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
         assert node.wanted
         external_id = node.wanted.external_id
-        chances = CreateRetry(node, self.writes, self._handover, self._tree.world.clock)
+        retry = CreateRetry(node, self.writes, self._replacement, self._tree.world.clock)
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
         while True:
@@ -345,8 +343,8 @@ class Applier:
             try:
                 await self.writes.create(key, make_way)
             except StepAborted as aborted:
-                # A stop may also come while the way is cleared, or during the pause.
-                if self._walk.stopped or not await chances.should_retry(aborted.cause) or self._walk.stopped:
+                # The walk may also be stopped while `should_retry` deletes something or pauses.
+                if self._walk.stopped or not await retry.should_retry(aborted.cause) or self._walk.stopped:
                     raise self._with_hint(node, aborted) from None
                 self._tree.chosen.discard(key)
                 node.key = None
@@ -355,7 +353,9 @@ class Applier:
                 return
 
     def _with_hint(self, node: Node, aborted: StepAborted) -> StepAborted:
-        if isinstance(aborted.cause, NoHost | OverQuota) and (old := next(self._handover.old_namesakes(node), None)):
+        if isinstance(aborted.cause, NoHost | OverQuota) and (
+            old := next(self._replacement.old_of_same_type(node), None)
+        ):
             scarce = "free host" if isinstance(aborted.cause, NoHost) else "of the quota"
             loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
             hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
@@ -363,7 +363,7 @@ class Applier:
         return aborted
 
     def _keep(self, node: Node) -> None:
-        """Notes what changed in spelling alone, and that an earlier failure no longer matters."""
+        """Records changes that need no cloud call, and clears an earlier error."""
         assert node.recorded and node.copy
         copy = node.copy
         self._ledger.amend(copy.key, **definition_of(node))
@@ -379,16 +379,16 @@ class Applier:
         node.done = True
 
     async def _clean_up(self) -> None:
-        spares = self._rolls.spare_copies()
+        spares = self._gates.spare_copies()
         self._tree.chosen -= spares
         going = [copy for key, copy in self._ledger.copies.items() if copy.ready and key not in self._tree.chosen]
         agreed = Step(Action.DELETE, loses=self._plan.removals.doomed | spares)
         for copy in going:
             if self._binds(copy.path) and (excess := exceeds(agreed, Step(Action.DELETE, loses={copy.key}))):
                 raise StepAborted(Failure(copy.path, f"stopped: the apply would {excess}", PLAN_AGAIN))
-        if going:  # What has landed late may hold on to one of them.
-            await self.writes.sweep()
-        self._failures += await self._handover.clean_up(lambda: self._walk.stopped, self._note_loss)
+        if going:  # A twin may be using one of them, which would block its delete.
+            await self.writes.delete_twins()
+        self._failures += await self._replacement.clean_up(lambda: self._walk.stopped, self._note_loss)
 
     def _note_loss(self) -> None:
         if not self.cleaned_up:
@@ -399,13 +399,13 @@ class Applier:
         stack = self._tree.stacks.get("")
         changed = not all(map(_keeps, self._plan.changes.values()))
         outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
-        if self._tree.options.scope.is_whole:
+        if self._options.scope.is_whole:
             self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
         self._ledger.amend_root(
             outputs=reveal(outputs.values),
             secret_outputs=tuple(name for name, value in outputs.values.items() if is_secret(value)),
             output_errors=outputs.errors,
-            followers=still_following(self._tree),
+            followers=unreached_readers(self._tree),
         )
 
 

@@ -8,7 +8,7 @@ from stoker.engine.apply.replacement import Replacement
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.walk import Barrier, BarrierStep
 from stoker.engine.graph.scheduler import Key
-from stoker.engine.plan.batches import Batches, is_made, moving
+from stoker.engine.plan.batches import Batches, changing_within, is_first_create
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.status import shown_copies
@@ -23,23 +23,23 @@ from stoker.resources.registry import is_holder
 
 class BatchGates:
     def __init__(
-        self, tree: Tree, plan: ExecutionPlan, handover: Replacement, announce: Callable[[Node, str], None]
+        self, tree: Tree, plan: ExecutionPlan, replacement: Replacement, announce: Callable[[Node, str], None]
     ) -> None:
         self._tree = tree
         self._ledger = tree.ledger
         self._clock = tree.world.clock
         self._plan = plan
-        self._handover = handover
+        self._replacement = replacement
         self._announce = announce
         self._batches = Batches(tree)
-        self._turns: dict[str, int] = {}
+        self._batch_of: dict[str, int] = {}
         """By a member's path: its batch, or 0 if it is in none."""
         self._abandoned = asyncio.Event()
         self._began = self._clock.now()
         self._keeps_old_copies = True
 
     def begin(self, *, keep_old_copies: bool) -> None:
-        """Notes who waits for a turn, before anything can fail."""
+        """Records which members await their batch, before anything can fail."""
         self._keeps_old_copies = keep_old_copies
         rolls = {path: roll for path, roll in self._plan.rolls.items() if roll}
         copies = shown_copies(self._ledger) if rolls else {}
@@ -62,27 +62,29 @@ class BatchGates:
         if (roll := self._batches.of(stack, self._plan.rolls)) is None:
             return
         members = stack.nodes | stack.spares
-        turns = dict.fromkeys(members, 0) | {name: n for n, batch in enumerate(roll.batches, 1) for name in batch}
-        self._turns |= {members[name].path: turn for name, turn in turns.items()}
-        unchanged = [name for name, turn in turns.items() if not turn]
+        batch_of = dict.fromkeys(members, 0) | {name: n for n, batch in enumerate(roll.batches, 1) for name in batch}
+        self._batch_of |= {members[name].path: its_batch for name, its_batch in batch_of.items()}
+        unchanged = [name for name, its_batch in batch_of.items() if not its_batch]
         for number, names in enumerate([unchanged, *roll.batches[:-1]], 1):
             before = [members[name] for name in names]
             yield (
                 Barrier(stack.path, number),
                 [it.path for it in before],
-                partial(self._open, stack, roll, number, before),
+                partial(self._start_batch, stack, roll, number, before),
             )
 
     def awaited(self, node: Node) -> Iterable[Key]:
-        """Its barrier, and what it needs: but for a later batch, which an inferred edge may lead to."""
-        if not self._turns:
+        """Its barrier and its dependencies, without any inferred dependency on a later batch."""
+        if not self._batch_of:
             return node.needs
-        turns = {parent(path): self._turns[path] for path in lineage(node.path) if path in self._turns}
+        batch_of = {parent(path): self._batch_of[path] for path in lineage(node.path) if path in self._batch_of}
 
         def comes_later(path: str) -> bool:
-            return any(self._turns.get(it, 0) > turns[parent(it)] for it in lineage(path) if parent(it) in turns)
+            return any(
+                self._batch_of.get(it, 0) > batch_of[parent(it)] for it in lineage(path) if parent(it) in batch_of
+            )
 
-        barrier = [Barrier(node.stack.path, turn)] if (turn := self._turns.get(node.path)) else []
+        barrier = [Barrier(node.stack.path, its_batch)] if (its_batch := self._batch_of.get(node.path)) else []
         return [*barrier, *(path for path in node.needs if not comes_later(path))]
 
     def spare_copies(self) -> set[str]:
@@ -90,15 +92,19 @@ class BatchGates:
         spares = (spare for stack in self._tree.stacks.values() for spare in stack.spares.values())
         return {copy.key for spare in spares for copy in self._copies(spare)}
 
-    async def _open(self, stack: Stack, roll: Roll, number: int, before: Sequence[Node]) -> None:
+    async def _start_batch(self, stack: Stack, roll: Roll, number: int, before: Sequence[Node]) -> None:
         assert stack.holder
         old = [self._old_copies(member) for member in before]
         if number > 1:
             self._note_done(stack, before)
-        if not self._keeps_old_copies and not is_made(stack) and self._read.isdisjoint(lineage(stack.path)):
-            await self._handover.retire(old)
+        if (
+            not self._keeps_old_copies
+            and not is_first_create(stack)
+            and self._still_read.isdisjoint(lineage(stack.path))
+        ):
+            await self._replacement.delete_early(old)
         batch = f"batch {number} of {len(roll.batches)}"
-        has_changed = any(old) or any(any(moving(member)) for member in before)
+        has_changed = any(old) or any(any(changing_within(member)) for member in before)
         seconds = self._rest_of_pause(stack.holder, roll) if number == 1 else roll.pause * has_changed
         if seconds > 0:
             self._announce(stack.holder, f"pausing for {seconds:g} s before {batch}")
@@ -108,7 +114,7 @@ class BatchGates:
         self._announce(stack.holder, batch)
 
     def _rest_of_pause(self, group: Node, roll: Roll) -> float:
-        """A crash or a newer request may have cut one short: a member has had its turn since the group completed."""
+        """What is left of a pause that a crash or a newer request cut short, going by the last member updated."""
         assert group.copy and group.child
         if self._tree.options.rolling_back or self._batches.is_failed(group.child, roll.batches[0][0]):
             return 0
@@ -117,7 +123,7 @@ class BatchGates:
         return round(last + roll.pause - self._clock.now(), 1) if last > group.copy.updated else 0
 
     def _note_done(self, group: Stack, members: Sequence[Node]) -> None:
-        """The unchanged holders within them now show as updated. As in Heat, so do the new members of a renewal."""
+        """Makes the unchanged holders in these members show as updated. As in Heat, so do replaced members."""
         if group.rolling and group.rolling.renews:
             self._ledger.amend_stack(str(group.recorded_id), visited=self._clock.now())
         for member in members:
@@ -125,8 +131,8 @@ class BatchGates:
                 self._ledger.amend_stack(str(member.child.recorded_id), visited=self._began)
 
     @lazy
-    def _read(self) -> set[str]:
-        """The paths whose old values a resource may go on using: it is yet to be updated, or deleted."""
+    def _still_read(self) -> set[str]:
+        """The paths that a changing resource depends on. It may use their old copies until its own step."""
         changes = self._plan.changes
         changing = (path for path, change in changes.items() if change.action is not Action.KEEP)
         recorded = shown_copies(self._ledger)

@@ -55,7 +55,7 @@ class CloudWrites:
         self._cut_short: dict[str, Failure] = {}
         self.signal_waiters = ledger.signal_waiters = SignalWaiters(world.clock)
         self._verbs: dict[str, Verb] = {}
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def expect_cancel(self, stop: Stop, message: str = "") -> None:
         """Sets what the running steps record if they are cancelled from now on."""
@@ -74,7 +74,7 @@ class CloudWrites:
             if copy.external:
                 attributes = await self._attributes_of_external(copy)
             else:
-                async with self._turn(copy):
+                async with self._locked(copy):
                     attributes = await self._make(key)
             self._complete(key, attributes)
 
@@ -83,7 +83,7 @@ class CloudWrites:
     ) -> None:
         """Brings the copy with the target's key to the target's definition."""
         key, kind = target.key, kind_of(target)
-        written = [name for name in changed if name not in (METADATA, POLICY) or _shows(target, name)]
+        written = [name for name in changed if name not in (METADATA, POLICY) or _feeds_an_attribute(target, name)]
         with self._step(key, Verb.UPDATE, target):
             copy = self._begin(key, Verb.UPDATE)
             if wipes:
@@ -107,7 +107,7 @@ class CloudWrites:
     async def adopt(
         self, key: str, physical_id: str | None, notes: Mapping[str, Any], *, as_it_is: bool = False
     ) -> None:
-        """If it fails, the copy has no object, so that no delete takes what was never ours.
+        """If it fails, the copy's id is cleared, so that a later delete cannot touch an object that was never ours.
 
         With `as_it_is` the notes are its attributes, and an address that was given out stays what it is.
         """
@@ -134,14 +134,14 @@ class CloudWrites:
             copy = self._begin(key, verb)
             # A volume leaves its servers to be restored, and only what joins the two knows both.
             users = self._ledger.users_of(copy) if verb is Verb.RESTORE and kind_of(copy).snapshots else ()
-            async with self._turn(copy, *users):
+            async with self._locked(copy, *users):
                 await self._try(key, call)
 
     async def delete(self, key: str, is_kept: Callable[[str], bool], reason: str = "") -> None:
         """Deletes the copy's object, and then its record."""
         with self._step(key, Verb.DELETE):
             self._begin(key, Verb.DELETE, reason)
-            await self.unmake(key, is_kept)
+            await self.delete_object(key, is_kept)
         self._forget(key)
 
     def release(self, key: str) -> None:
@@ -150,12 +150,12 @@ class CloudWrites:
             self.gate.note_release(self._begin(key, Verb.DELETE, "the object is left in the cloud"))
         self._forget(key)
 
-    async def clear_away(self, key: str, is_kept: Callable[[str], bool]) -> None:
+    async def delete_remains(self, key: str, is_kept: Callable[[str], bool]) -> None:
         """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""
         with self.explained(self._ledger.copies[key]):
-            await self.unmake(key, is_kept)
+            await self.delete_object(key, is_kept)
 
-    async def unmake(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
+    async def delete_object(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
         """Deletes whatever the cloud has of the copy. Every delete but a twin's comes through here."""
         copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
         if copy.id is None and earlier and earlier.verb is Verb.CREATE:
@@ -163,15 +163,15 @@ class CloudWrites:
         if not (copy.id or copy.data or earlier):
             return
         kind = kind_of(copy)
-        if await self.gate.is_gone(copy):  # With no intent, which would condemn the object if it turned up.
+        if await self.gate.is_gone(copy):  # No intent: it would get the object deleted if that came back.
             with suppress(NotFound):
                 await self._try(key, kind.delete_remains, is_kept)
             return
         await self._try(key, self.gate.check_delete, is_kept)
         with watching_writes() as writes:
             try:
-                await self._intend(Intent(key, Verb.DELETE))
-                async with self._turn(copy):
+                await self._record_intent(Intent(key, Verb.DELETE))
+                async with self._locked(copy):
                     try:
                         await self._try(key, kind.delete, is_kept)
                     except NotFound:
@@ -187,8 +187,8 @@ class CloudWrites:
         copy = self._ledger.copies[key]
         self._ledger.amend(key, lent=_union(copy.lent, [claim]))
         await self._ledger.journal.commit()
-        async with self._turn(copy):
-            # While this waited for its turn, the copy's own update or delete may have let go of the claim.
+        async with self._locked(copy):
+            # While this waited for the lock, the copy's own update or delete may have let go of the claim.
             if key in self._ledger.copies and claim in self._ledger.copies[key].lent:
                 with suppress(NotFound):
                     await self._try(key, lambda context: kind_of(copy).hand_over(context, claim))
@@ -196,7 +196,7 @@ class CloudWrites:
     async def hand_back(self, key: str, claim: str) -> None:
         copy = self._ledger.copies[key]
         await self._ledger.journal.commit()
-        async with self._turn(copy):
+        async with self._locked(copy):
             await self._try(key, lambda context: kind_of(copy).hand_back(context, claim))
         self._ledger.amend(key, lent=tuple(other for other in self._ledger.copies[key].lent if other != claim))
 
@@ -204,12 +204,12 @@ class CloudWrites:
         """Records the failure of a step that could not begin."""
         self._end(key, Verb.UPDATE if self._ledger.copies[key].ready else Verb.CREATE, reason)
 
-    async def sweep(self, path: str | None = None) -> bool:
-        """Deletes the twins at one path, or at any. Returns whether there were some."""
+    async def delete_twins(self, path: str | None = None) -> bool:
+        """Deletes the twins, the duplicates that unanswered creates have made. Returns whether there were any."""
         twins: set[str] = set()
         for tombstone in [it for it in self._ledger.tombstones.values() if path in (None, it.copy.path)]:
             with self.explained(tombstone.copy):
-                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
+                await self._retry(partial(self._delete_twins_of, tombstone.copy, twins))
             if self._world.clock.now() > tombstone.since + _TOMBSTONE_SECONDS:
                 self._ledger.clear(Tombstone, tombstone.key)
         return bool(twins)
@@ -260,7 +260,7 @@ class CloudWrites:
     def _complete(self, key: str, attributes: Mapping[str, Any]) -> None:
         copy = self._ledger.amend(key, attributes=attributes, ready=True)
         self._ledger.clear(Intent, key)
-        if not copy.external and (config := kind_of(copy).as_config(copy)):  # Others find it by its id.
+        if not copy.external and (config := kind_of(copy).as_config(copy)):  # Other stacks find a config by its id.
             self._ledger.put(config)
 
     def _forget(self, key: str) -> None:
@@ -271,7 +271,7 @@ class CloudWrites:
         copy = self._ledger.amend(key, verb=verb, error=error, updated=self._world.clock.now())
         if copy.data.get(spent := DEADLINE if error else UNDER_WAY):
             copy = self._ledger.amend(key, data={**copy.data, spent: None})
-        if error and stop is not Stop.SUPERSEDED:  # A newer request may want the same answer.
+        if error and stop is not Stop.SUPERSEDED:  # A newer request may wait for the same deployment.
             self._cancel_deployment(copy)
         self._events.of_copy(copy, verb, Progress.FAILED if error else Progress.COMPLETE, error)
 
@@ -298,8 +298,8 @@ class CloudWrites:
         )
         with watching_writes() as writes:
             try:
-                await self._intend(Intent(key, Verb.UPDATE, tuple(written)))
-                async with self._turn(copy):
+                await self._record_intent(Intent(key, Verb.UPDATE, tuple(written)))
+                async with self._locked(copy):
                     return await self._try(key, write)
             except BaseException:
                 if kind.service and not writes and _notes(self._ledger.copies[key]) == _notes(copy):
@@ -308,7 +308,7 @@ class CloudWrites:
                 raise
 
     def _withdraw(self, key: str, earlier: Intent | None) -> None:
-        """Takes back an intent of which nothing came: the object is as it was."""
+        """Removes an intent for which no write was sent, so the object is known to be unchanged."""
         if earlier:
             self._ledger.put(earlier)
         else:
@@ -321,18 +321,18 @@ class CloudWrites:
             unanswered = key in self._ledger.intents
             if not unanswered:
                 self._ledger.amend(key, data=await kind.prepare(self._context(key)))
-                await self._intend(Intent(key, Verb.CREATE))
+                await self._record_intent(Intent(key, Verb.CREATE))
             self._record_id(key, await self._request(key, unanswered))
         attributes = await self._try(key, kind.finish)
         twins: set[str] = set()
         if tombstone := self._ledger.tombstones.get(key):
-            with suppress(CloudError, StepFailed):  # The last sweep tries again, and says what is left.
-                await self._retry(partial(self._delete_twins, tombstone.copy, twins))
-        # A twin may have harmed the object, by its making or by its going.
+            with suppress(CloudError, StepFailed):  # The apply tries again at its end, and reports that.
+                await self._retry(partial(self._delete_twins_of, tombstone.copy, twins))
+        # Creating or deleting a twin may have changed the object, so its last step is repeated.
         return await self._try(key, kind.finish) if twins else attributes
 
     async def _request(self, key: str, unanswered: bool) -> str:
-        """Asks for the object. After a request that may have landed, it looks for the token before it asks again."""
+        """Sends the create. After a request that got no answer, it searches for the token before it sends another."""
         pauses = iter(_PAUSES)
         while True:
             if unanswered and (found := await self._search(key)):
@@ -342,7 +342,7 @@ class CloudWrites:
             except (CloudError, StepFailed) as error:
                 unanswered |= isinstance(error, Unanswered)
                 if not isinstance(error, Unanswered | Conflict) or (pause := next(pauses, None)) is None:
-                    # The cause of a refusal may be the earlier request, which has landed since the search.
+                    # The cause of a refusal may be the earlier request, if that took effect after the search.
                     if unanswered and not isinstance(error, Unanswered) and (found := await self._search(key)):
                         return found
                     if not unanswered and isinstance(error, CloudError):
@@ -359,7 +359,7 @@ class CloudWrites:
             await self._ledger.journal.commit()
         return next(iter(await self._try(key, kind.find)), None)
 
-    async def _delete_twins(self, copy: Copy, twins: set[str]) -> None:
+    async def _delete_twins_of(self, copy: Copy, twins: set[str]) -> None:
         kind = kind_of(copy)
         listed = await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None)))
         for found in _union(self._twins_of(copy), listed):
@@ -367,7 +367,7 @@ class CloudWrites:
                 twins.add(found)
                 self._note_twins(copy, _union(self._twins_of(copy), [found]))
                 await self._ledger.journal.commit()
-                # Under a key of its own, so that nothing else that carries the token goes with it.
+                # It gets a key of its own, so that its delete spares the other objects that carry the token.
                 twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete", ready=False)
                 with suppress(NotFound):
                     await kind.delete(CopyContext(self._world, self._ledger, twin))
@@ -392,9 +392,9 @@ class CloudWrites:
             raise StepFailed(seen.detail)
         return seen.attributes
 
-    async def _intend(self, intent: Intent) -> None:
+    async def _record_intent(self, intent: Intent) -> None:
         self._ledger.put(intent)
-        # A type that lives in the store has no effect that could outrun its record.
+        # A type with no cloud object changes only the store, so its intent needs no commit of its own.
         if kind_of(self._ledger.copies[intent.key]).service:
             await self._ledger.journal.commit()
 
@@ -404,17 +404,17 @@ class CloudWrites:
         return await self._retry(lambda: call(self._context(key, is_kept)))
 
     async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
-        """The cause of a refusal may be an unanswered request that has just landed, which the next try will see."""
-        may_land = False
+        """Retries a conflict or a lost answer, and the first refusal after a lost answer, which may have caused it."""
+        may_take_effect = False
         for pause in _PAUSES:
             try:
                 return await call()
             except (Unanswered, Conflict) as error:
-                may_land |= isinstance(error, Unanswered)
+                may_take_effect |= isinstance(error, Unanswered)
             except CloudError:
-                if not may_land:
+                if not may_take_effect:
                     raise
-                may_land = False
+                may_take_effect = False
             await self._world.clock.sleep(pause)
         return await call()
 
@@ -423,20 +423,20 @@ class CloudWrites:
         guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.signal_waiters)
         return CopyContext(world, ledger, copy, is_kept, guests)
 
-    def _turn(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
+    def _locked(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
         names = {name for copy in copies for name in kind_of(copy).locks(copy.properties, copy.id)}
         return self._holding(names) if names else nullcontext()
 
     @asynccontextmanager
     async def _holding(self, names: Iterable[str]) -> AsyncIterator[None]:
         async with AsyncExitStack() as held:
-            for name in sorted(names):  # One order, so no deadlock.
-                await held.enter_async_context(self._turns[name])
+            for name in sorted(names):  # A fixed order prevents deadlocks.
+                await held.enter_async_context(self._locks[name])
             yield
 
 
-def _shows(copy: Copy, part: str) -> bool:
-    """Whether an attribute names this part of the definition among what decides it."""
+def _feeds_an_attribute(copy: Copy, part: str) -> bool:
+    """Whether an attribute depends on this part of the definition."""
     kind = kind_of(copy)
     declared = (kind.attribute(name, copy.properties) for name in kind.attributes)
     return any(it and part in (it.depends or ()) for it in declared)

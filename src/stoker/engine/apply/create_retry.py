@@ -13,23 +13,23 @@ _TRIES_AFTER_TWINS = 2
 
 
 class CreateRetry:
-    """Those of one resource in one apply."""
+    """Counts the retries of one resource in one apply."""
 
-    def __init__(self, node: Node, writes: CloudWrites, handover: Replacement, clock: Clock) -> None:
+    def __init__(self, node: Node, writes: CloudWrites, replacement: Replacement, clock: Clock) -> None:
         self._node = node
         self._writes = writes
-        self._handover = handover
+        self._replacement = replacement
         self._clock = clock
         self._pauses = iter(_PAUSES)
-        self._sweeps = 0
+        self._twin_retries = 0
 
     async def should_retry(self, cause: BaseException | None) -> bool:
         """Removes what was in the way, or waits for it to pass. Returns whether there was anything to do."""
         if await self._clear_twins():
             return True
-        if isinstance(cause, NoHost) and await self._handover.free_host(self._node):
+        if isinstance(cause, NoHost) and await self._replacement.free_host(self._node):
             return True
-        is_freed = isinstance(cause, NoHost) and self._handover.has_freed_host(self._node)
+        is_freed = isinstance(cause, NoHost) and self._replacement.has_freed_host(self._node)
         if pause := next(self._pauses, None) if is_freed or isinstance(cause, Outraced) else None:
             await self._clock.sleep(pause)
         return pause is not None
@@ -37,8 +37,8 @@ class CreateRetry:
     async def _clear_twins(self) -> bool:
         """A twin may have taken what the create needed."""
         try:
-            swept = self._sweeps < _TRIES_AFTER_TWINS and await self._writes.sweep(self._node.path)
-        except StepAborted:  # The create's own failure says more, and the last sweep tries again.
+            deleted = self._twin_retries < _TRIES_AFTER_TWINS and await self._writes.delete_twins(self._node.path)
+        except StepAborted:  # The create's own failure says more. The apply tries again at its end.
             return False
-        self._sweeps += swept
-        return swept
+        self._twin_retries += deleted
+        return deleted

@@ -42,12 +42,12 @@ class DeleteOrder:
 
 
 def _free(path: str) -> Key:
-    """Nothing that goes still needs this path, or a holder above it."""
+    """The vertex that is done when no copy still to be deleted depends on this path, or on a holder above it."""
     return "free", path
 
 
 def _emptied(path: str) -> Key:
-    """Everything that goes from under this holder is gone."""
+    """The vertex that is done when all the copies to be deleted below this holder are gone."""
     return "emptied", path
 
 
@@ -74,7 +74,7 @@ def _order(ledger: Ledger, copies: Sequence[Copy]) -> dict[Key, list[Key]]:
 def _stored_edges(
     ledger: Ledger, copies: Sequence[Copy], staying: Sequence[Copy], vertices: dict[Key, list[Key]]
 ) -> Iterator[tuple[Key, Key]]:
-    """The surest come first: a copy that refers to another's id."""
+    """The most reliable edges come first, since they win in a cycle: those where a copy refers to another's id."""
     for copy in copies:
         yield from ((copy.key, user.key) for user in ledger.users_of(copy) if user.key in vertices)
     for copy in copies:

@@ -9,7 +9,7 @@ from stoker.resources.roles import FRESH_SIGNALS
 
 
 def lower_expectation(node: Node, plan: ExecutionPlan) -> None:
-    """Before a wait: a server that was to be made again may have stayed after all, and will not report again."""
+    """Called before a wait. A server that the plan was to replace may have been kept, and will not signal again."""
     tree, copy = node.stack.tree, node.copy
     fresh = copy.data.get(FRESH_SIGNALS) if copy else None
     if not (copy and fresh and node.kind and (awaited := node.kind.awaited_signals(copy.properties))):

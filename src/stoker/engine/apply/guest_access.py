@@ -76,9 +76,8 @@ class CopyGuests:
         await self._ledger.journal.commit()
 
     async def enlist(self) -> None:
-        if (
-            pointer := deployment_index.pointer_to(self._ledger.copies[self._copy.key])
-        ).key not in self._ledger.configs:
+        pointer = deployment_index.pointer_to(self._ledger.copies[self._copy.key])
+        if pointer.key not in self._ledger.configs:
             self._ledger.put(pointer)
         await self._ledger.journal.commit()
 

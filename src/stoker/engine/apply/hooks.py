@@ -33,7 +33,7 @@ class Hooks:
             await self._pause("pre-create", copy or node)
 
     async def after(self, node: Node, verb: Verb | None) -> None:
-        """With no step to follow, it only takes up a pause that was cut short."""
+        """`verb` is None if the resource had no step. Then it only resumes a pause that was cut short."""
         for hook in ("post-create", "post-update"):
             if hook in node.hooks and (copy := node.copy):
                 due = verb is not None and hook == f"post-{verb.lower()}"
@@ -49,7 +49,7 @@ class Hooks:
             await self._pause("post-delete", replace(copy, verb=Verb.DELETE, error=""))
 
     def hear(self, hooks: Iterable[Hook]) -> None:
-        """Takes in what the store has now."""
+        """Takes the hooks as they are stored now, and wakes the steps whose hook a client has cleared."""
         for hook in hooks:
             if hook.cleared and hook.key in self._ledger.hooks:
                 self._ledger.remember(hook)

@@ -54,7 +54,7 @@ class LossGate:
         self._let_go: set[str] = set()
         """The ids of the objects whose records this apply has dropped, and whose parents may take them along."""
         self._unfinished = {key for key, copy in ledger.copies.items() if not copy.ready}
-        """This apply may finish the create of a roll's spare member, and then delete it."""
+        """The half-made copies. This apply may finish one as a roll's spare member, and then delete it."""
 
     async def is_gone(self, copy: Copy) -> bool:
         """Whether the object was found missing, and still is. It stops the step if the object is there after all."""
@@ -90,7 +90,7 @@ class LossGate:
             self._require_announced(copy, "delete other objects along with it")
         if copy.ready and not is_own(self._options, copy) and (left := await kind.left_behind(context)):
             self._require_announced(copy, f"forget it ({left})")
-        self._let_go.add(copy.id)  # It may stay until its parent goes, as a broken load balancer's member does.
+        self._let_go.add(copy.id)  # It may remain until its parent is deleted, like a broken balancer's member.
 
     def check_wipe(self, copy: Copy) -> None:
         """For an update or a restore that keeps the object, and overwrites its data."""
@@ -112,11 +112,11 @@ class LossGate:
         """Whether nobody can have used the object before this operation."""
         return is_own(self._options, copy) or copy.key in self._unfinished
 
-    def _require_announced(self, copy: Copy, deed: str) -> None:
+    def _require_announced(self, copy: Copy, effect: str) -> None:
         if copy.key not in self._losses:
-            raise LossRefused(f"the apply would {deed}, which the plan did not call data-loss")
+            raise LossRefused(f"the apply would {effect}, which the plan did not call data-loss")
         if self._options.max_disruption is not Disruption.DATA_LOSS:
-            raise LossRefused(f"the apply would {deed}, but --max-disruption is {self._options.max_disruption}")
+            raise LossRefused(f"the apply would {effect}, but --max-disruption is {self._options.max_disruption}")
         # A rollback has its own rule for what is protected: see `must_stay`.
         if copy.ready and not self._options.rolling_back and self._ledger.root.protection_of(copy.path):
-            raise LossRefused(f"the apply would {deed}, but it is protected")
+            raise LossRefused(f"the apply would {effect}, but it is protected")

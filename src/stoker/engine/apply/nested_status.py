@@ -1,4 +1,4 @@
-"""Keeps each stack's outline during an apply, so that a nested stack is a real one to a server's callers."""
+"""Keeps each nested stack's status and resource list up to date during an apply, for clients that ask by its id."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ from stoker.resources.holder import HolderType
 
 
 def outline_of(stack: Stack, earlier: Outline) -> Outline:
-    """With what the stack declares now."""
+    """The outline, updated with what the stack declares now."""
     resources = {
         name: [node.definition.type, *(relative(it, stack.path) for it in node.needs if parent(it) == stack.path)]
         for name, node in stack.nodes.items()
@@ -32,7 +32,7 @@ def outline_of(stack: Stack, earlier: Outline) -> Outline:
 
 
 def first_failures(failures: Sequence[Failure]) -> dict[str, Failure]:
-    """By path: the first at or below it."""
+    """By path: the first failure at or below it."""
     return {path: failure for failure in reversed(failures) for path in (*lineage(failure.path), "")}
 
 
@@ -41,14 +41,14 @@ def reason_within(holder: str, failure: Failure) -> str:
 
 
 class NestedStatus:
-    """A stack in which nothing moves is not written. The status of one that a request names is its runner's to set."""
+    """It writes only the stacks in which something changes. The runner sets the status of a request's own stack."""
 
     def __init__(self, ledger: Ledger, events: Events, *, of_whole_tree: bool) -> None:
         self._ledger = ledger
         self._events = events
-        self._begun = frozenset(ledger.root.followers)
+        self._readers_begun = frozenset(ledger.root.followers)
         self._left_alone = {request.stack for request in ledger.requests.values() if request.verb is not Verb.DISCARD}
-        # A root that was left half way is not made whole by an update from below.
+        # An update of a nested stack must not complete a root whose own update is unfinished.
         if of_whole_tree or ledger.root.input != ledger.root.settled_input:
             self._left_alone.add(ledger.root.id)
 
@@ -64,16 +64,16 @@ class NestedStatus:
         self._ledger.put(Outline(key=key, name=stack.name(), path=stack.path, parent=copy.stack, created=copy.created))
         self._events.of_stack(key, verb, Progress.IN_PROGRESS)
 
-    def fill(self, stack: Stack) -> None:
+    def record_resources(self, stack: Stack) -> None:
         earlier = self._ledger.outlines[str(stack.recorded_id)]
         if (outline := outline_of(stack, earlier)) != earlier:
             self._ledger.put(outline)
 
-    def stir(self, stack: Stack) -> None:
-        """A resource of this stack is about to move."""
+    def mark_in_progress(self, stack: Stack) -> None:
+        """Called before a resource of this stack changes. It also marks the stacks above."""
         while (key := str(stack.recorded_id)) not in self._left_alone:
             progress = self._ledger.stack(key).progress
-            # An update from below says nothing about whatever made a stack above it fail.
+            # An update of a nested stack does not clear the failure of a stack above it.
             is_above = stack.holder is None or stack.holder.frozen
             if progress is Progress.IN_PROGRESS or (is_above and progress is Progress.FAILED):
                 return
@@ -83,9 +83,9 @@ class NestedStatus:
                 return
             stack = stack.holder.stack
 
-    def retry(self, node: Node) -> None:
-        """A stack that failed only while it followed an update from below recovers with its reader."""
-        if node.path in self._begun and (key := str(node.stack.recorded_id)) not in self._left_alone:
+    def resume_failed(self, node: Node) -> None:
+        """A stack that failed only in a reader of a nested update is in progress again when that reader is retried."""
+        if node.path in self._readers_begun and (key := str(node.stack.recorded_id)) not in self._left_alone:
             stack = self._ledger.stack(key)
             if stack.stirred and (stack.verb, stack.progress) == (Verb.UPDATE, Progress.FAILED):
                 self._events.of_stack(key, Verb.UPDATE, Progress.IN_PROGRESS)
@@ -103,8 +103,8 @@ class NestedStatus:
     def conclude(self, failures: Sequence[Failure], options: Options | None = None) -> None:
         """Ends whatever is still in progress, the deepest first."""
         ledger, causes = self._ledger, first_failures(failures)
-        going_on = [it for it in ledger.outlines.values() if ledger.stack(it.key).progress is Progress.IN_PROGRESS]
-        for outline in sorted(going_on, key=lambda outline: -len(outline.path)):
+        in_progress = [it for it in ledger.outlines.values() if ledger.stack(it.key).progress is Progress.IN_PROGRESS]
+        for outline in sorted(in_progress, key=lambda outline: -len(outline.path)):
             if options and options.scope.leaves_for_later(outline.path):
                 continue
             stack, cause = ledger.stack(outline.key), causes.get(outline.path)

@@ -1,4 +1,4 @@
-"""Holds the resources of a nested stack to the time that its holder allows."""
+"""Enforces the `timeout` property of a nested stack on the steps within it."""
 
 from collections.abc import Awaitable, Callable
 

@@ -36,7 +36,7 @@ def definition_of(node: Node) -> dict[str, Any]:
         "metadata": wanted.metadata,
         "policy": wanted.policy,
         "needs": node.needs,
-        "spared": Spared.CHANGE if node.decision and node.decision.spares else Spared.NO,
+        "spared": Spared.CHANGE if node.decision and node.decision.defers_harm else Spared.NO,
         "hooks": node.hooks and tuple(hook for hook in node.hooks if hook.endswith("delete")),
     }
 
@@ -47,7 +47,7 @@ def new_copy(node: Node, **fields: Any) -> Copy:
 
 
 def empty_copy(node: Node) -> Copy:
-    """It only holds the error of a resource whose definition could not be worked out."""
+    """A placeholder that holds the error of a resource whose definition could not be evaluated."""
     return _made(node, kind=None_.name, type=node.definition.type, needs=node.needs)
 
 

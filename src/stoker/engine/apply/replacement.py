@@ -26,7 +26,7 @@ from stoker.resources.registry import holds_data, is_holder, kind_of
 
 
 class _Taken(Struct):
-    """What was done for one successor's sake."""
+    """What was handed over or deleted to make way for one new copy."""
 
     claims: list[tuple[str, str]] = []
     deleted: list[Copy] = []
@@ -44,13 +44,13 @@ class Replacement:
         self._taken: dict[Node, _Taken] = {}
         self._freed: set[str] = set()
         self._missing: set[str] = set()
-        """The keys of the lost copies that are cleared away, and stay on record until their successor is complete."""
+        """The keys of the missing copies, which stay on record until their successor is complete."""
         self._doomed: dict[str, list[Copy]] = {}
         for copy in old.going():
             self._doomed.setdefault(copy.path, []).append(copy)
 
     async def make_way(self, node: Node, *, held: bool) -> None:
-        """`held` forbids a delete that the plan did not announce."""
+        """Frees the claims that the node needs. With `held`, a delete that the plan did not show stops the step."""
         assert node.wanted
         if node.recorded:
             self._old.observed[node.recorded.copy.key] = node.recorded.seen.health
@@ -59,12 +59,12 @@ class Replacement:
         if node.is_new:
             going += [copy for copy in self.old_copies(node.path) if copy.key in self._plan.removals.first]
         await self._delete_first(node, going)
-        for rival, claim in list(self._old.claim_holders(node, node.wanted.properties)):
-            if rival.key in self._ledger.copies:
-                await self._take(node, rival, claim, held=held)
+        for claimant, claim in list(self._old.claim_holders(node, node.wanted.properties)):
+            if claimant.key in self._ledger.copies:
+                await self._take(node, claimant, claim, held=held)
 
     async def forget_missing(self, node: Node) -> None:
-        """Once its successor is complete, a lost object's id is dropped. If it has turned up, the successor goes."""
+        """Forgets a missing object once its successor is complete. If it has come back, deletes the successor."""
         ledger, new = self._ledger, node.copy
         assert new
         for old in ledger.copies_of(new.stack, new.name) if self._missing else ():
@@ -80,7 +80,7 @@ class Replacement:
             raise StepAborted(Failure(node.path, message, "Apply or heal again, which takes it back."))
 
     async def delete_dropped_first(self) -> None:
-        """A resource that only goes has no step of its own at which `--delete-first` could take effect."""
+        """Applies `--delete-first` to removed resources, which have no step of their own in the walk."""
         plan, ledger = self._plan, self._ledger
         dropped = [
             copy
@@ -89,13 +89,13 @@ class Replacement:
             for copy in copies
             if plan.changes[path].certain and self._old.doomed.isdisjoint(it.key for it in ledger.holders(copy))
         ]
-        # Once a member is gone, its group could no longer tell that this was the one to go.
+        # Record the group's new members first. Afterwards it could not tell which member was chosen for removal.
         for holder in {holder.key: holder for copy in dropped for holder in ledger.holders(copy)}.values():
             ledger.amend(holder.key, data={**holder.data, "child": plan.children[holder.key]})
         await self._delete_first(None, dropped)
 
     async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:
-        """Deletes every copy that no resource has chosen. `on_loss` follows each whose loss may be final."""
+        """Deletes every copy that no resource has chosen. Calls `on_loss` after each delete that may be final."""
 
         async def remove(key: str) -> None:
             copy = self._ledger.copies[key]
@@ -113,8 +113,8 @@ class Replacement:
         self._old.doomed = frozenset(copy.key for copy in going)
         return await self._cleanup.delete(going, remove)
 
-    async def retire(self, members: Sequence[Sequence[Copy]]) -> None:
-        """Deletes the old copies of each member ahead of the clean-up, unless anything else holds on to one."""
+    async def delete_early(self, members: Sequence[Sequence[Copy]]) -> None:
+        """Deletes each member's old copies before the clean-up, unless something else still uses one of them."""
         going = {copy.key: copy for old in members if not self._are_held(old) for copy in old}
         kept = partial(self._old.outlives_cleanup, going=going.keys())
         if failures := await self._cleanup.delete(list(going.values()), partial(self._remove, kept, "")):
@@ -125,17 +125,17 @@ class Replacement:
         """The doomed copies at this path that are still there."""
         return [copy for copy in self._doomed.get(path, ()) if copy.key in self._ledger.copies]
 
-    def old_namesakes(self, node: Node) -> Iterator[Copy]:
+    def old_of_same_type(self, node: Node) -> Iterator[Copy]:
         """The old copies of the node's type, its own first: what may hold the last of a quota."""
         copies = (copy for path in chain([node.path], self._doomed) for copy in self.old_copies(path))
         return (copy for copy in copies if node.kind and copy.kind == node.kind.name and self._old.is_lost(copy))
 
     async def free_host(self, node: Node) -> bool:
-        """Deletes, for good, an old copy that the plan gave up to a server that finds no host."""
+        """For a server that finds no host: deletes an old one, if the plan allows that. It cannot be undone."""
         assert node.kind and node.wanted
         pool = node.kind.host_pool(node.wanted.properties)
-        # If its own is gone already, a sibling has taken that host, and the sibling's old copy is to spare.
-        for copy in self.old_namesakes(node):
+        # If its own old copy is gone, a sibling has taken that host, so the sibling's old copy is deleted instead.
+        for copy in self.old_of_same_type(node):
             given_up = self._plan.changes[copy.path].order is Order.DELETE_FIRST_IF_FULL
             if given_up and node.kind.host_pool(copy.properties) == pool:
                 await self._delete_first(None, [copy])
@@ -151,14 +151,14 @@ class Replacement:
     async def undo(self, failures: Sequence[Failure]) -> list[Failure]:
         """Gives back what was taken for each new copy that failed. Returns what went wrong with that."""
         failed = {path for failure in failures for path in lineage(failure.path)}
-        troubles = []
+        problems = []
         for node, taken in sorted(self._taken.items(), key=lambda item: -len(item[0].path)):
             if node.path in failed and node.is_new and (copy := node.copy):
                 try:
                     await self._give_back(copy, taken)
                 except StepAborted as aborted:
-                    troubles.append(replace(aborted.failure, message=f"not restored: {aborted.failure.message}"))
-        return troubles
+                    problems.append(replace(aborted.failure, message=f"not restored: {aborted.failure.message}"))
+        return problems
 
     def _are_held(self, copies: Sequence[Copy]) -> bool:
         keys = {copy.key for copy in copies}
@@ -171,22 +171,24 @@ class Replacement:
     def _of(self, node: Node) -> _Taken:
         return self._taken.setdefault(node, _Taken())
 
-    async def _take(self, node: Node, rival: Copy, claim: str, *, held: bool) -> None:
+    async def _take(self, node: Node, claimant: Copy, claim: str, *, held: bool) -> None:
         planned = self._plan.removals
-        going = rival.key not in self._tree.chosen and (rival.key in self._old.doomed or rival.path == node.path)
-        if not going and (rival.key, claim) not in planned.yields:
-            return  # Both want it; the cloud says whether they can.
-        if self._old.can_hand_over(rival, claim) and not (going and rival.key in planned.first):
-            with self._writes.explained(rival):
-                await self._writes.hand_over(rival.key, claim)
-            if claim not in rival.lent:  # Otherwise it had passed to a later copy before.
-                self._of(node).claims.append((rival.key, claim))
+        going = claimant.key not in self._tree.chosen and (
+            claimant.key in self._old.doomed or claimant.path == node.path
+        )
+        if not going and (claimant.key, claim) not in planned.yields:
+            return  # Both want the claim, so the cloud decides whether they can share it.
+        if self._old.can_hand_over(claimant, claim) and not (going and claimant.key in planned.first):
+            with self._writes.explained(claimant):
+                await self._writes.hand_over(claimant.key, claim)
+            if claim not in claimant.lent:  # Otherwise it had passed to a later copy before.
+                self._of(node).claims.append((claimant.key, claim))
         elif going:
-            if held and rival.key not in planned.first and not self._old.is_unusable(rival):
-                message = f"stopped: {rival.path} would have to be deleted first, which the plan did not say"
+            if held and claimant.key not in planned.first and not self._old.is_unusable(claimant):
+                message = f"stopped: {claimant.path} would have to be deleted first, which the plan did not say"
                 raise StepAborted(Failure(node.path, message, PLAN_AGAIN))
-            ends = self._ledger.used_by(rival) if kind_of(rival).attachment else []
-            await self._delete_first(node, [rival, *(end for end in ends if end.key in planned.first)])
+            ends = self._ledger.used_by(claimant) if kind_of(claimant).attachment else []
+            await self._delete_first(node, [claimant, *(end for end in ends if end.key in planned.first)])
 
     async def _delete_first(self, node: Node | None, copies: Sequence[Copy]) -> None:
         if not copies:
@@ -205,13 +207,13 @@ class Replacement:
             gone = copy.id is None or old.health(copy) is Health.MISSING
             ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
             if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
-                return  # It is back too, if the object that it joins turns up.
+                return  # Its record is needed again if the missing object that it attaches comes back.
             if self._awaits_successor(copy, going.keys()):
                 if key not in self._missing and not old.is_retained(copy):
-                    await self._writes.clear_away(key, kept)
+                    await self._writes.delete_remains(key, kept)
                 self._missing.add(key)
             elif gone and node and copy.path == node.path and not old.is_retained(copy):
-                await self._writes.clear_away(key, kept)
+                await self._writes.delete_remains(key, kept)
                 ledger.forget(key)
             else:
                 await self._remove(kept, "delete first" if copy.ready else "its create did not complete", key)
@@ -238,7 +240,7 @@ class Replacement:
         if self._old.is_retained(copy):
             self._writes.release(key)
             return
-        for holder in reversed(list(self._ledger.holders(copy))):  # Its pause comes before its contents go.
+        for holder in reversed(list(self._ledger.holders(copy))):  # A holder's hook comes before its contents.
             if holder.key in self._old.doomed:
                 await self._hooks.before_delete(holder)
         await self._hooks.before_delete(copy)
@@ -261,7 +263,7 @@ class Replacement:
         same = any(it.path == failed.path and identical(it.properties, failed.properties) for it in taken.deleted)
         deleted = [] if same else taken.deleted
         if claims or deleted:
-            await self._scrap(failed)
+            await self._delete_failed(failed)
         for key, claim in claims:
             with self._writes.explained(copies[key]):
                 await self._writes.hand_back(key, claim)
@@ -269,14 +271,14 @@ class Replacement:
         for copy in _in_making_order(deleted):
             await self._recreate(copy, new_ids)
 
-    async def _scrap(self, failed: Copy) -> None:
+    async def _delete_failed(self, failed: Copy) -> None:
         """Deletes the failed copy's object. A leaf's record stays, to show what went wrong."""
         if is_holder(failed):
             self._tree.chosen -= {it.key for it in self._old.with_dependants(failed)}
             await self._delete_first(None, [failed])
             return
         with self._writes.explained(failed):
-            await self._writes.unmake(failed.key)
+            await self._writes.delete_object(failed.key)
         self._ledger.amend(failed.key, id=None, data={})
         self._ledger.clear(Intent, failed.key)
 

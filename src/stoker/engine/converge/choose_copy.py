@@ -21,9 +21,9 @@ _NEW_EXTERNAL_ID = "Let go of the object with `stoker release`, which leaves it 
 
 
 async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> list[Problem]:
-    """Fills in the node's decision, and returns what stands in its way."""
+    """Sets the node's copy and decision. Returns the problems that prevent the step."""
     tree, best = node.stack.tree, await _best(node, kind, wanted, names)
-    while best and best[0].reuses and _is_going(node, best[1].copy):  # Another step needed its claim meanwhile.
+    while best and best[0].reuses and _is_going(node, best[1].copy):  # Another step has begun to delete it.
         best = await _best(node, kind, wanted, names)
     if best and best[0].reuses:
         decision, node.recorded, resolved = best
@@ -49,17 +49,17 @@ async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLooku
         copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))
     candidates = []
     for copy in copies:
-        candidates.append(await _judge(node, kind, wanted, names, copy))
+        candidates.append(await _decide_for(node, kind, wanted, names, copy))
         if candidates[0][0].reuses:
             return candidates[0]
     if fitting := [candidate for candidate in candidates if candidate[0].reuses and not candidate[0].refused]:
         return min(fitting, key=lambda candidate: len(candidate[0].edited))
-    if candidates and candidates[0][1].seen.health is Health.BROKEN:  # With no other to take its place.
-        candidates[0] = _spared(node, kind, candidates[0])
+    if candidates and candidates[0][1].seen.health is Health.BROKEN:  # No other copy can be used instead.
+        candidates[0] = _without_harm(node, kind, candidates[0])
     return max(candidates, key=lambda candidate: (candidate[0].reuses, candidate[1].copy.current), default=None)
 
 
-def _spared(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
+def _without_harm(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
     """The candidate without the changes that would replace or wipe a copy that must stay."""
     tree, (decision, recorded, resolved) = node.stack.tree, candidate
     is_in_use = recorded.copy.key in tree.options.restoring if tree.options.restoring else recorded.copy.current
@@ -72,7 +72,7 @@ def _spared(node: Node, kind: ResourceType, candidate: Candidate) -> Candidate:
     return decision, recorded, resolved
 
 
-async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup, copy: Copy) -> Candidate:
+async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup, copy: Copy) -> Candidate:
     tree = node.stack.tree
     ledger, options = tree.ledger, tree.options
     trusted = copy.current and node.stack.in_use and not options.observing
@@ -82,14 +82,14 @@ async def _judge(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
     recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen)
     resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
     is_asked_for = options.scope.covers(copy.path) and options.scope.predates_request(copy)
-    unprompted = is_asked_for and not options.only_repairs
-    decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+    may_force = is_asked_for and not options.only_repairs
+    decision = decide(kind, resolved.wanted, recorded, may_force=may_force)
     if decision.refused and options.rolling_back:  # A volume that has grown must not stop the rest from going back.
         kept = {name: value for name, value in copy.properties.items() if name in decision.refused}
         resolved.wanted = replace(resolved.wanted, properties={**resolved.wanted.properties, **kept})
-        decision = decide(kind, resolved.wanted, recorded, unprompted=unprompted)
+        decision = decide(kind, resolved.wanted, recorded, may_force=may_force)
     candidate = decision, recorded, resolved
-    return candidate if seen.health is Health.BROKEN and not decision.reuses else _spared(node, kind, candidate)
+    return candidate if seen.health is Health.BROKEN and not decision.reuses else _without_harm(node, kind, candidate)
 
 
 def _is_going(node: Node, copy: Copy) -> bool:

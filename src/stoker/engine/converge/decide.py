@@ -24,7 +24,7 @@ class Recorded(Struct, frozen=True):
 class Decision(Struct, frozen=True):
     action: Action
     reuses: bool = False
-    """The recorded copy serves: it is kept, updated, or its create is resumed."""
+    """The recorded copy is used: it is kept, updated, or its create is resumed."""
     edited: tuple[str, ...] = ()
     """What differs between the wanted and the recorded definition."""
     replacing: tuple[str, ...] = ()
@@ -37,8 +37,8 @@ class Decision(Struct, frozen=True):
     """The reasons that are not edits."""
     certain: bool = True
     disruption: Disruption = Disruption.NONE
-    spares: bool = False
-    """The template asks for a replacement or a wipe, which a rollback has left for a later plan."""
+    defers_harm: bool = False
+    """The template asks for a replacement or a wipe, which a rollback skips and leaves for a later plan."""
 
     @property
     def changed(self) -> tuple[str, ...]:
@@ -49,8 +49,8 @@ NEW = Decision(Action.CREATE)
 KEEP = Decision(Action.KEEP, reuses=True)
 
 
-def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted: bool = True) -> Decision:
-    """`unprompted` lets a type ask for replacement when nothing changed, which a heal or a rollback does not."""
+def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, may_force: bool = True) -> Decision:
+    """`may_force` lets a type demand a replacement or an update though nothing has changed."""
     copy, seen = recorded.copy, recorded.seen
     if copy.external or wanted.external_id is not None:
         return _of_external(kind, wanted, copy)
@@ -63,24 +63,24 @@ def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, unprompted
         return Decision(Action.REPLACE, notes=(f"its type changes from {copy.type}",), disruption=loss)
 
     edit = _of_opaque(kind, loss) if wanted.opaque else _of_edits(kind, wanted, copy, loss)
-    if notes := _grounds_to_replace(kind, wanted, recorded, unprompted):
+    if notes := _grounds_to_replace(kind, wanted, recorded, may_force):
         return Decision(Action.REPLACE, edited=edit.edited, replacing=edit.replacing, notes=notes, disruption=loss)
     if not copy.ready:
         return _of_unfinished(kind, edit, copy)
-    return edit if edit.action is Action.REPLACE else _with_repairs(kind, wanted, recorded, edit, unprompted)
+    return edit if edit.action is Action.REPLACE else _with_repairs(kind, wanted, recorded, edit, may_force)
 
 
-def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, unprompted: bool) -> tuple[str, ...]:
+def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, may_force: bool) -> tuple[str, ...]:
     notes: tuple[str, ...] = (recorded.mark.reason,) if recorded.mark else ()
     if recorded.seen.health is Health.BROKEN and not recorded.seen.restorable and not is_left_broken(recorded):
         notes += (f"broken: {recorded.seen.detail}",)
-    if unprompted and recorded.copy.ready and not wanted.opaque and (why := kind.always_replaced(wanted.properties)):
+    if may_force and recorded.copy.ready and not wanted.opaque and (why := kind.always_replaced(wanted.properties)):
         notes += (why,)
     return notes
 
 
 def is_left_broken(recorded: Recorded) -> bool:
-    """An error state may pass or be repaired, so an object that holds data is replaced for it only by a mark."""
+    """A broken object that holds data is replaced only if it is marked, since its error may pass or be repaired."""
     is_being_deleted = recorded.intent is not None and recorded.intent.verb is Verb.DELETE
     is_broken = recorded.seen.health is Health.BROKEN and not recorded.seen.restorable
     return is_broken and not is_being_deleted and not is_replaced_if_broken(recorded.copy)
@@ -134,14 +134,14 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
     return Decision(Action.UPDATE, True, edited, (), refused, certain=certain, disruption=disruption)
 
 
-def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, unprompted: bool) -> Decision:
+def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, may_force: bool) -> Decision:
     repairs, notes = tuple(recorded.seen.drift), []
     if repairs:
         notes.append(f"{'restored' if recorded.seen.restorable else 'drifted'}: {recorded.seen.detail}")
     if recorded.intent:
         repairs += recorded.intent.changed
         notes.append(recorded.intent.note or "its last update did not complete")
-    if unprompted and (always := kind.always_written(wanted.properties)):
+    if may_force and (always := kind.always_written(wanted.properties)):
         repairs += always
         notes.append("it asks to be updated every time")
     if recorded.copy.lent:
@@ -150,7 +150,7 @@ def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: 
         return edit
     declared = [name for name in repairs if name in kind.properties]
     disruption = worst(edit.disruption, *(kind.rule(name, wanted.properties, recorded.copy)[1] for name in declared))
-    # How far an unfinished update got shows only when it is taken up again.
+    # How far an unfinished update got is known only when it is resumed.
     certain = disruption is Disruption.NONE or (edit.certain and not recorded.intent)
     return replace(
         edit, action=Action.UPDATE, repairs=repairs, notes=tuple(notes), certain=certain, disruption=disruption
@@ -163,7 +163,7 @@ def _surely_differs(new: Value, old: Value) -> bool:
 
 
 def assume_unchanged(new: Value, old: Value) -> Value:
-    """The new value, if every unknown in it that can turns out to be what it was."""
+    """The new value, with the old one in place of each unknown that is not certain to differ."""
     if isinstance(new, Unknown):
         return new if new.differs else old
     if isinstance(new, dict) and isinstance(old, dict):

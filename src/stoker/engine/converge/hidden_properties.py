@@ -32,7 +32,7 @@ class HiddenProperties:
         return replace(wanted, marked=marked, secrets=tuple(dict.fromkeys((*wanted.secrets, *secrets))))
 
     def _copy_of(self, bundle: Bundle, stack: Stack | None) -> Bundle:
-        """A bundle reports the faults of each template that it loads, but those of an unused one are no error."""
+        """Loading a template reports its faults to the bundle. A copy is used, since this one may never be opened."""
         if bundle not in self._copies:
             self._copies[bundle] = Bundle(bundle.input, bundle.limits, bundle.template)
         while stack:  # A member's type may be a file name that is relative to a template above.

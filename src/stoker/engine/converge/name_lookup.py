@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
 from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.converge.type_availability import obstacle, unborrowable
+from stoker.engine.converge.type_availability import missing_transport, why_unavailable
 from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.converge.wanted import Wanted
@@ -39,14 +39,16 @@ class NameLookup:
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
-        may_borrow = not (self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None)
-        if may_borrow and (
-            problem := await unborrowable(node, kind, wanted.properties, copy.properties if copy else None)
+        needs_transport = not (
+            self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None
+        )
+        if needs_transport and (
+            problem := await missing_transport(node, kind, wanted.properties, copy.properties if copy else None)
         ):
             return Resolved(wanted, problems=[problem])
         if kind.service is None or self._tree.options.offline:
             return Resolved(wanted)
-        if copy is None and not node.open and (problem := await obstacle(node, kind)):
+        if copy is None and not node.open and (problem := await why_unavailable(node, kind)):
             return Resolved(wanted, problems=[problem])
         if wanted.external_id is not None or wanted.opaque:
             return Resolved(wanted)
@@ -59,7 +61,7 @@ class NameLookup:
 
         declared = kind.referring(wanted.properties)
         map_references(declared, wanted.properties, note)
-        resolved = Resolved(wanted, {lookup: self._recall(node, lookup, copy) for lookup in places})
+        resolved = Resolved(wanted, {lookup: self._known_id(node, lookup, copy) for lookup in places})
         if new := [lookup for lookup, known in resolved.lookups.items() if known is None]:
             await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
         ids = resolved.lookups
@@ -67,14 +69,14 @@ class NameLookup:
         used = *ids.values(), *kind.uses(properties, wanted.metadata, self._tree.peers)
         resolved.wanted = replace(
             wanted,
-            properties=await self._settle(node, kind, resolved, properties, copy),
+            properties=await self._completed(node, kind, resolved, properties, copy),
             names={f"{k}:{name}": found for (k, name), found in ids.items()},
             uses=tuple(dict.fromkeys(found for found in used if isinstance(found, str))),
         )
         return resolved
 
     async def check_parameters(self, stack: Stack) -> tuple[list[Problem], list[Problem]]:
-        """Holds new values to their cloud constraints. Returns the problems, and what is unsupported."""
+        """Checks changed values against custom constraints. Returns the problems, then the unsupported constraints."""
         problems, unsupported, asks = [], [], []
         for parameter in stack.template.parameters.values():
             for kind in parameter.lookups:
@@ -90,8 +92,8 @@ class NameLookup:
         answers = await asyncio.gather(*asks) if asks else []
         return problems + [problem for problem in answers if problem], unsupported
 
-    def _recall(self, node: Node, lookup: Lookup, copy: Copy | None) -> Value:
-        """The id that the name has without asking the cloud, or None."""
+    def _known_id(self, node: Node, lookup: Lookup, copy: Copy | None) -> Value:
+        """The name's id, if that is known without asking the cloud."""
         kind, name = lookup
         provider = self._tree.nodes.get(self._hints.links.get((node.path, lookup), ""))
         if provider and provider.decision:
@@ -103,7 +105,7 @@ class NameLookup:
         return name if self._is_own_id(kind, name) else None
 
     def _is_own_id(self, kind: str, name: str) -> bool:
-        """A key pair's id is its name, which a network or an image may have too."""
+        """Checks the type too: a key pair's id is its name, and a network or an image may have the same name."""
         copy = self._tree.ledger.with_id(name)
         return copy is not None and kind_of(copy).lookup == kind
 
@@ -137,11 +139,11 @@ class NameLookup:
 
     def _miss(self, lookup: Lookup, error: CloudError, subject: str, where: Location, *, secret: bool) -> Problem:
         self.missed.add(lookup)
-        if secret:  # The nearest names would give it away too.
+        if secret:  # A hint with similar names would reveal it too.
             return Problem(f"{subject}: {scrub(str(error), [lookup[1]])}", where)
         return Problem(f"{subject}: {error}", where, error.hint if isinstance(error, UnknownName) else "")
 
-    async def _settle(
+    async def _completed(
         self, node: Node, kind: ResourceType, into: Resolved, properties: dict[str, Value], copy: Copy | None
     ) -> Mapping[str, Value]:
         try:

@@ -1,4 +1,4 @@
-"""Lays what a nested stack was given directly over what its holder passes down.
+"""Applies an edit, an update of a nested stack by its own id, on top of what the stack's holder passes down.
 
 A secret that the holder passes down is shown as the mask. An edit stores a mask that was sent back as it is, and each
 walk puts the holder's value there, so that the value stays marked as secret.

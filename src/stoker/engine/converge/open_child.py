@@ -10,7 +10,7 @@ from stoker.engine.converge.nested_edits import edited
 from stoker.engine.converge.tree import Node, Tree, recorded_parameters
 from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.converge.wanted import Wanted
-from stoker.engine.state.awaiting_batch import as_settled
+from stoker.engine.state.awaiting_batch import settled_implementation
 from stoker.engine.state.group_members import members, unhealthy_keys
 from stoker.model.errors import Location, Problem
 from stoker.model.lazy import lazy
@@ -97,7 +97,13 @@ class ChildOpener:
         """A member that still awaits its batch in a roll keeps the files that it was made from."""
         ledger, copy = self._tree.ledger, node.copy
         outline = ledger.outline_of(copy) if copy and node.frozen else None
-        if copy and outline and outline.waits and self._settled and (found := as_settled(ledger, self._settled, copy)):
+        if (
+            copy
+            and outline
+            and outline.waits
+            and self._settled
+            and (found := settled_implementation(ledger, self._settled, copy))
+        ):
             return self._settled, found
         return None
 
@@ -138,6 +144,6 @@ class _Surroundings(Struct, frozen=True):
 
 
 def _with_notes(wanted: Wanted) -> Properties:
-    """The marked properties, and what `settle` has added."""
+    """The properties with their secret marks, plus the notes that the type has added to them."""
     notes = {name: value for name, value in wanted.properties.items() if is_note(name)}
     return {**wanted.marked, **notes} if notes else wanted.marked

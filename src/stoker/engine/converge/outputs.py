@@ -17,7 +17,7 @@ from stoker.resources.registry import kind_of
 class Outputs(Struct):
     values: dict[str, Value] = {}
     errors: dict[str, str] = {}
-    """As in Heat, an output that cannot be worked out is null, and leaves its stack whole."""
+    """As in Heat, an output that cannot be worked out is null, and does not fail its stack."""
 
 
 async def outputs_of(stack: Stack) -> Outputs:
@@ -35,7 +35,7 @@ async def outputs_of(stack: Stack) -> Outputs:
 
 
 async def live_outputs(tree: Tree, *, changed: bool) -> Outputs:
-    """The root's outputs, with the attributes that other resources change as they are now."""
+    """The root's outputs. Attributes that other resources change, such as a server's addresses, are read afresh."""
     outputs, read = await _evaluate(tree)
     if stale := [copy for copy in read if changed or not copy.live]:
         await asyncio.gather(*(_refresh(tree, copy) for copy in stale))

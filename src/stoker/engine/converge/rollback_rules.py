@@ -50,7 +50,7 @@ def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:
     if options.rolling_back:
         is_precious = (copy.ready and holds_data(copy)) or (copy.id and ledger.root.protection_of(copy.path))
         return bool(is_precious) and not is_own(options, copy) and not _is_given_up(ledger, options, copy)
-    # A heal or a resize goes by the stored template, but is not the update that a rollback has left this for.
+    # A heal or a resize uses the stored template too, but must not do what a rollback has left for a real update.
     if copy.spared is Spared.NO or not options.is_maintenance:
         return False
     finding = ledger.findings.get(copy.key)
@@ -59,12 +59,12 @@ def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:
 
 
 def may_not_go(ledger: Ledger, options: Options, copy: Copy) -> bool:
-    """Likewise for a delete. A resize may drop a member that the template has, whatever a rollback did to it."""
+    """Whether this operation may not delete the copy. A resize may drop a member whose change a rollback skipped."""
     return must_stay(ledger, options, copy) and (options.rolling_back or copy.spared is Spared.DELETE)
 
 
 def _is_given_up(ledger: Ledger, options: Options, copy: Copy) -> bool:
-    """A server or the like whose delete or wipe was announced, and has stopped half way. A volume never is."""
+    """Whether its planned delete or wipe has begun, so that it is lost anyway. Storage is never given up."""
     own = _own_update(options, copy)
     has_failed_to_wipe = own is not None and own.wiped and bool(copy.error)
     return (has_failed_to_wipe or ledger.is_being_deleted(copy)) and is_replaced_if_broken(copy)
@@ -79,7 +79,7 @@ def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]
 
     def needed_by(copy: Copy) -> Iterator[Copy]:
         yield from (*ledger.holders(copy), *ledger.used_by(copy))
-        # An object that came later cannot be what it was made with.
+        # It cannot depend on a copy that was made after it.
         yield from (it for path in copy.needs for it in within.get(path, ()) if it.ready and it.serial < copy.serial)
 
     pending = list(staying)
@@ -99,7 +99,7 @@ def is_harmless(decision: Decision) -> bool:
 def without_harm(
     kind: ResourceType, wanted: Wanted, recorded: Recorded, decision: Decision, former: Mapping[str, Value]
 ) -> tuple[Decision, Wanted]:
-    """Decides again. Each property that would replace or wipe the copy goes back only to its `former` value."""
+    """Decides again, with each property that would replace or wipe the copy kept at its `former` or current value."""
     copy, seen, intent = recorded.copy, recorded.seen, recorded.intent
 
     def wipes(name: str) -> bool:
@@ -122,17 +122,17 @@ def without_harm(
     as_they_are = {name: copy.properties.get(name) for name in harmful}
     as_they_were = as_they_are | {name: value for name, value in former.items() if name in harmful}
     all_as_it_is = {**dict.fromkeys([*wanted.properties, METADATA]), **copy.properties}
-    # Going back may take a replacement where going forward did not, and one change may hang on another.
+    # Undoing a change may need a replacement, and changes may depend on each other. So each try keeps more.
     for kept in (as_they_were, as_they_are, all_as_it_is):
         rest = _keeping(wanted, copy, kept)
-        decision = decide(kind, rest, untouched, unprompted=False)
+        decision = decide(kind, rest, untouched, may_force=False)
         if decision.reuses and not decision.refused and all(map(may_be_written, decision.edited)):
             break
     is_all_undone = identical(rest.properties, wanted.properties) and identical(rest.metadata, wanted.metadata)
     return (
         (decision, wanted)
         if is_all_undone and seen.health is not Health.BROKEN
-        else (replace(decision, spares=True), rest)
+        else (replace(decision, defers_harm=True), rest)
     )
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class _Unfetched(Exception):
-    """Ends an evaluation at once. A condition may read a pseudo parameter, and would remember an unknown."""
+    """Aborts an evaluation that needs a value from the cloud. An `Unknown` would not do: a condition would cache it."""
 
 
 class BadReference(InputError):
@@ -45,11 +45,11 @@ class Tree(Struct, eq=False, dict=True):
     """By their holder's path."""
     chosen: set[str] = set()
     """The keys of the copies that stay."""
-    leaders: dict[str, set[str]] = {}
-    """By the path of each reader that follows an update from below: the stacks in focus that it reads."""
+    changed_sources: dict[str, set[str]] = {}
+    """By the path of each outside resource that a nested update affects: the stacks in focus that it reads."""
     secrets: Secrets = field(default_factory=Secrets)
     unfetched: dict[Hashable, Callable[[], Awaitable[object]]] = {}
-    """What the evaluation in hand has found that it needs from the cloud."""
+    """The fetches that the current evaluation needs before it can be repeated."""
     constants: dict[tuple[Definition, ResourceType], Wanted] = {}
     """The value of each definition that has no function in it. It is the same in every stack."""
     zones: list[str] | None = None
@@ -58,7 +58,7 @@ class Tree(Struct, eq=False, dict=True):
 
     @lazy
     def budget(self) -> Budget:
-        """What the values of all its stacks come to."""
+        """Limits the total size of the values in all its stacks."""
         return Budget(self.world.limits)
 
     @property
@@ -84,7 +84,7 @@ class Tree(Struct, eq=False, dict=True):
         return (node for node in self.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
 
     def read_live(self) -> dict[str, "Node"]:
-        """From now on attributes are read as the root's outputs see them. Returns where the readings are noted."""
+        """Switches to live attributes, for the root's outputs. Returns the dict that collects the nodes read."""
         for stack in self.stacks.values():
             stack.forget_values()
         self.live_reads = {}
@@ -118,10 +118,10 @@ class Node(Struct, eq=False):
     definition: Definition
     path: str
     open: bool
-    """Whether it exists at all is not known yet."""
+    """True if it is not known yet whether the resource exists, because of a condition or a count."""
     declared_needs: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
-    """With the inferred ones."""
+    """The paths that it depends on, declared or inferred."""
     hooks: tuple[str, ...] = ()
     restricted: tuple[str, ...] = ()
     kind: ResourceType | None = None
@@ -131,9 +131,9 @@ class Node(Struct, eq=False):
     recorded: Recorded | None = None
     """The copy that the decision was about."""
     key: str | None = None
-    """Of the copy that serves it."""
+    """The key of the copy that was chosen for it."""
     done: bool = False
-    """Its step has had its effect, so its copy tells the truth."""
+    """Its step is complete, so its copy has its final values."""
     frozen: bool = False
     """It lies outside the operation's focus, and is taken as it is recorded."""
     child: "Stack | None" = None
@@ -164,7 +164,7 @@ class Node(Struct, eq=False):
 
     @property
     def forbidden(self) -> str | None:
-        """The restricted action that its decision comes to. To make a lost object again is to replace it."""
+        """Its action, if `restricted_actions` forbids that. Creating a lost object again counts as a replacement."""
         if self.restricted and self.decision and self.recorded and self.recorded.copy.ready:
             action = Action.REPLACE if self.decision.action is Action.CREATE else self.decision.action
             return str(action) if action in self.restricted else None
@@ -185,7 +185,7 @@ class Stack:
         self.open = child.open or bool(holder and holder.open)
         copy = holder.copy if holder else None
         self.in_use: bool = not holder or (holder.stack.in_use and not (copy and copy.ready and not copy.current))
-        """If not, it is an earlier stack that is being taken back."""
+        """False for an old copy of a nested stack that is being brought back into use."""
         self.nodes: dict[str, Node] = {}
         self.rolling: Rolling | None = None
         self.spares: dict[str, Node] = {}
@@ -206,7 +206,7 @@ class Stack:
 
     @property
     def has_own_template(self) -> bool:
-        """Whether a caller has given it one in place of its holder's."""
+        """Whether an update by its own id has replaced the template that its holder gives it."""
         edit = self.tree.ledger.edits.get(self.recorded_id or "")
         return bool(edit and edit.input.template)
 
@@ -242,7 +242,7 @@ class Stack:
         try:
             return self.read(name, path)
         except BadAttribute as bad:
-            # Heat does not vet what an output asks of a holder or a deployment. Templates rely on that for groups and
+            # Heat doesn't check what an output reads of a holder or deployment. Templates rely on that for groups and
             # deployments, and clients for all.
             kind = self.nodes[name].kind
             is_let_through = isinstance(kind, HolderType) and (kind.member or self.tree.world.dialect.lenient)
@@ -274,7 +274,7 @@ class Stack:
         self._values.clear()
 
     def _remembered(self, key: tuple[str, ...], evaluate: Callable[[], Value]) -> Value:
-        """A value may cost a pass over every member, and many resources may read it."""
+        """Caches a value, since it may take a pass over every member and many resources may read it."""
         if key in self._values:
             return self._values[key]
         value = evaluate()

@@ -1,4 +1,4 @@
-"""Holds a tree to its limits while it opens, as early as its size can be told."""
+"""Enforces the limits on a tree's size while the walk opens it, as early as the size can be predicted."""
 
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -15,9 +15,9 @@ class TreeLimits:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._least = 0
-        """The resources that are open, and those that their templates are sure to add."""
-        self._foreseen: dict[str, int] = {}
-        """How many of them are below each holder that is yet to open."""
+        """A lower bound: the resources opened so far, plus those that their templates are sure to add."""
+        self._expected_below: dict[str, int] = {}
+        """By the path of a holder that is not open yet: how many of those are below it."""
         self._in_templates: dict[Hashable, int] = {}
         self._recursive = 0
 
@@ -25,7 +25,7 @@ class TreeLimits:
         """Counts a stack that has just been opened."""
         try:
             self._count(stack)
-            _pay(stack)
+            _charge_budget(stack)
         except Overspent as error:
             where = stack.holder.definition.position.location if stack.holder else stack.template.position.location
             return self._limits.exceeded(error.limit, "the tree of stacks", where)
@@ -41,15 +41,15 @@ class TreeLimits:
             if node.implementation and not node.open:
                 definition = node.definition
                 below = self._below(stack.bundle, stack.template, node.implementation, definition.properties, depth)
-                self._foreseen[node.path] = below
+                self._expected_below[node.path] = below
                 size += below
-        self._least += size - self._foreseen.pop(stack.path, 0)
+        self._least += size - self._expected_below.pop(stack.path, 0)
         if max(self._least, _alike(stack) * size) > self._limits.max_resources:
             raise Overspent("max_resources")
 
     def _count_recursion(self, stack: Stack) -> None:
         alike = [above for above in _above(stack) if above.template is stack.template]
-        if sum(above.parameters == stack.parameters for above in alike) >= 2:  # There would be no end.
+        if sum(above.parameters == stack.parameters for above in alike) >= 2:  # The recursion would never end.
             raise Overspent("max_stack_depth")
         self._recursive += bool(alike)
         if self._recursive > self._limits.max_recursive_stacks:
@@ -65,7 +65,7 @@ class TreeLimits:
             return self._in_template(bundle, found.template, found.registry, depth + 1)
         match {"count": 1, **properties} if isinstance(properties, dict) else None:
             case {"count": int(count), "resource_def": {"type": str(name)} as member} if count > 0:
-                return count * self._whole(
+                return count * self._with_contents(
                     bundle, owner, found.registry, "0", name, member.get("properties"), depth + 1
                 )
         return 0
@@ -74,13 +74,13 @@ class TreeLimits:
         key = template, registry.spent, registry.own if registry.own.sections else None
         if key not in self._in_templates:
             self._in_templates[key] = sum(
-                self._whole(bundle, template, registry, it.name, it.type, it.properties, depth)
+                self._with_contents(bundle, template, registry, it.name, it.type, it.properties, depth)
                 for it in template.resources.values()
                 if it.condition is None
             )
         return self._in_templates[key]
 
-    def _whole(
+    def _with_contents(
         self, bundle: Bundle, owner: Template, registry: Registry, name: str, type_: str, properties: Any, depth: int
     ) -> int:
         try:
@@ -90,11 +90,11 @@ class TreeLimits:
         return 1 + self._below(bundle, owner, found, properties, depth)
 
 
-def _pay(stack: Stack) -> None:
-    """For what is written out. A file is parsed once, but each stack that uses it stores its own values."""
+def _charge_budget(stack: Stack) -> None:
+    """Counts a stack's literal values. A file is parsed once, but each stack that uses it stores its own values."""
     budget, nodes = stack.tree.budget, stack.nodes.values()
     given = stack.holder.wanted.properties if stack.holder and stack.holder.wanted else {}
-    # The holder has paid for a text that it hands down.
+    # A text that the holder passes down was counted with the holder.
     own = {name: it for name, it in stack.parameters.items() if not isinstance(it, str) or it != given.get(name)}
     budget.spend_on(own, depth=-1)
     if not stack.holder:

@@ -1,4 +1,4 @@
-"""Why a type cannot be had: nobody knows it, Stoker or the cloud lacks it, or it is not for this caller."""
+"""Why a type cannot be used: it is unknown, Stoker or the cloud lacks it, or it needs the admin role."""
 
 from stoker.cloud import Cloud, NoService
 from stoker.engine.converge.tree import Node
@@ -17,7 +17,7 @@ def unknown_type(node: Node, name: str) -> Problem:
     return Problem(f"{node.label}: unknown type '{name}'", where, suggest_type(name))
 
 
-async def obstacle(node: Node, kind: ResourceType) -> Problem | None:
+async def why_unavailable(node: Node, kind: ResourceType) -> Problem | None:
     """What keeps a new copy of the type from being made."""
     tree, where = node.stack.tree, node.definition.position.at("type").location
     cloud = tree.world.cloud
@@ -35,10 +35,10 @@ async def obstacle(node: Node, kind: ResourceType) -> Problem | None:
     return Problem(message, where, hint, Cause.UNAVAILABLE_TYPE)
 
 
-async def unborrowable(
+async def missing_transport(
     node: Node, kind: ResourceType, properties: Properties, had: Properties | None
 ) -> Problem | None:
-    """The lack of a service that the properties newly ask for."""
+    """A problem if the properties newly name a transport, such as Swift or Zaqar, that the cloud lacks."""
     service = kind.borrows(properties)
     if service is None or (had and kind.borrows(had) == service) or await node.stack.tree.world.cloud.endpoint(service):
         return None

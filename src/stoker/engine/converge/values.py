@@ -36,10 +36,10 @@ def reference_of(node: Node) -> Value:
         return kind.reference(copy) if shown_id(copy) == copy.id else conceal(kind.reference(copy))
     if wanted.external_id is not None:
         return conceal(wanted.external_id) if wanted.secrets else wanted.external_id
-    foreseen = kind.foresee_reference(wanted.properties)
-    if foreseen is None:
+    predicted = kind.foresee_reference(wanted.properties)
+    if predicted is None:
         return Unknown(node.path, differs=node.decision.certain)
-    return conceal(foreseen) if reveals_secret(foreseen, wanted.properties, wanted.secrets) else foreseen
+    return conceal(predicted) if reveals_secret(predicted, wanted.properties, wanted.secrets) else predicted
 
 
 def attribute_of(node: Node, path: Sequence[Value]) -> Value:
@@ -48,7 +48,7 @@ def attribute_of(node: Node, path: Sequence[Value]) -> Value:
         return Unknown(node.path, str(path[0]) if path else "attributes")
     if isinstance(kind, HolderType) and node.child:
         return node.child.attribute_of_holder(kind, path)
-    if kind.free_form:  # Heat's validation lets such a null stand for any value.
+    if kind.free_form:  # It gives null, but a validation must accept that as any type, as Heat's does.
         return Unknown(node.path, str(path[0])) if path and node.stack.tree.options.validating else None
     if not path:
         return {name: attribute_of(node, [name]) for name in kind.attributes if name != "show"}
@@ -82,9 +82,9 @@ def _value(node: Node, kind: ResourceType, name: str, declared: Attribute) -> Va
         return Unknown(node.path, name)
     copy, tree = node.copy, node.stack.tree
     if copy is None or (not node.done and alters(node, declared)):
-        foreseen = kind.foresee(node.wanted.properties) if node.wanted.external_id is None else {}
+        predicted = kind.foresee(node.wanted.properties) if node.wanted.external_id is None else {}
         differs = node.is_new and node.decision.certain and declared.fresh
-        return foreseen.get(name, Unknown(node.path, name, differs))
+        return predicted.get(name, Unknown(node.path, name, differs))
     if declared.on_demand and name not in copy.attributes:
         if not tree.planning:
             tree.unfetched[node.path, name] = partial(_fetch, node, kind, copy, name)

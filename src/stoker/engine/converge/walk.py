@@ -56,7 +56,7 @@ class Actor(Protocol):
         """Carries out the decision on the stack's holder, before its resources are visited."""
 
     def record_resources(self, stack: Stack) -> None:
-        """The stack's resources are known now."""
+        """Called once the stack's conditions are evaluated, and it is known which resources it has."""
 
     def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
         """The extra vertices that hold back the batches of a group's members."""
@@ -68,7 +68,7 @@ class Actor(Protocol):
 
 
 def opening(path: str) -> Key:
-    """A holder is two vertices: this one opens its stack, and its path is done when the stack is."""
+    """A holder has two vertices: this one opens its stack, and the one keyed by its path closes it."""
     return path, "open"
 
 
@@ -80,7 +80,7 @@ class Converge:
         self._walk = walk
         self._names = names
         self._actor = actor
-        self._focus = PartialUpdate(tree, names)
+        self._partial = PartialUpdate(tree, names)
         self._opener = ChildOpener(tree, hints)
         self._masks = StrayMasks(tree)
         self._size = TreeLimits(tree.world.limits)
@@ -88,9 +88,9 @@ class Converge:
     async def run(self, bundle: Bundle) -> None:
         self._add(opening(""), "", (), partial(self._open_root, bundle))
         await self._walk.run()
-        while not self._walk.stopped and self._untangle():
+        while not self._walk.stopped and self._unblock():
             await self._walk.run()
-        self._focus.keep_the_rest()
+        self._partial.keep_the_rest()
 
     def _add(self, key: Key, path: str, after: Iterable[Key], step: Callable[[], Awaitable[None]]) -> None:
         self._walk.add(key, after, partial(self._actor.attempt, path, step))
@@ -105,7 +105,7 @@ class Converge:
         stack = Stack(self._tree, contents.bundle, holder, replace(child, parameters=parameters))
         self._report(*self._masks.in_stack(stack))
         self._tree.stacks[stack.path] = stack
-        is_idle = holder is not None and holder.frozen and not self._focus.leads_through(holder.path)
+        is_idle = holder is not None and holder.frozen and not self._partial.leads_through(holder.path)
         if not is_idle:
             await self._actor.open(stack)
         stack.nodes = await self._tree.fetching(partial(self._nodes, stack, stack.template.resources, registry))
@@ -187,7 +187,7 @@ class Converge:
         if node.kind is None:
             return
         try:
-            if await self._focus.admits(node):
+            if await self._partial.admits(node):
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
                 self._report(*widenings(node))
             if node.wanted and isinstance(node.kind, HolderType):
@@ -226,8 +226,8 @@ class Converge:
             self._tree.constants[node.definition, kind] = found.wanted
         return found.wanted
 
-    def _untangle(self) -> bool:
-        """Frees a walk that has stalled, and says whether there was anything to free."""
+    def _unblock(self) -> bool:
+        """Reports a cycle in a stalled walk, or drops the inferred edges that stall it. Returns whether it did."""
         blocked = {key: after for key, after in self._walk.blocked().items() if not isinstance(key, Barrier)}
         held_back = {key for key, after in blocked.items() if any(isinstance(other, Barrier) for other in after)}
         blocked = {key: after for key, after in blocked.items() if key not in held_back}
@@ -236,7 +236,7 @@ class Converge:
         freed: list[tuple[Key, Key]]
         if stuck := {path for cycle in cycles(by_path) for path in self._refuse_cycle(cycle)}:
             freed = [(key, other) for key, other in edges if _path(key) in stuck and other in stuck]
-        else:  # An inferred edge may lead to a resource that turned out not to exist, or round to a later batch.
+        else:  # An inferred edge may lead to a resource that turned out not to exist, or to a later batch.
             freed = [(key, other) for key, other in edges if _path(other) not in self._tree.nodes]
             inferred = self._hints.inferred
             freed += [

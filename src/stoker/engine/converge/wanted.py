@@ -21,7 +21,7 @@ EXTERNAL_ID = "(external_id)"
 
 class Wanted(Struct, frozen=True):
     marked: Mapping[str, Value]
-    """The coerced properties, with their secret marks and their names."""
+    """The coerced properties, still with their secret marks, and before names are turned into ids."""
     properties: Mapping[str, Value]
     secrets: tuple[str, ...] = ()
     metadata: Value = {}

@@ -44,13 +44,16 @@ def without_cycles(firm: Mapping[K, Sequence[K]], optional: Iterable[tuple[K, K]
     edges = {vertex: list(after) for vertex, after in firm.items()}
     for vertex, other in candidates:
         edges.setdefault(vertex, []).append(other)
-    tangle = {vertex: index for index, cycle in enumerate(cycles(edges)) for vertex in cycle}
+    component_of = {vertex: index for index, cycle in enumerate(cycles(edges)) for vertex in cycle}
 
-    # Only an edge inside a tangle can close a cycle, so only those are searched.
-    inside = {vertex: [o for o in firm.get(vertex, ()) if tangle.get(o) == tangle[vertex]] for vertex in tangle}
+    # Only an edge inside one component can close a cycle, so only those are searched.
+    inside = {
+        vertex: [o for o in firm.get(vertex, ()) if component_of.get(o) == component_of[vertex]]
+        for vertex in component_of
+    }
     kept = []
     for vertex, other in candidates:
-        if vertex in tangle and tangle[vertex] == tangle.get(other):
+        if vertex in component_of and component_of[vertex] == component_of.get(other):
             if _reaches(inside, other, vertex):
                 continue
             inside[vertex].append(other)

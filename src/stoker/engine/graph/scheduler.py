@@ -9,12 +9,12 @@ Key: TypeAlias = Hashable
 Step: TypeAlias = Callable[[], Awaitable[bool]]
 """Returns whether it succeeded. What waits for a failed step never starts."""
 
-_STEPS_A_TURN = 100
-"""Then timers, commits and a request to stop get their turn."""
+_STEPS_PER_TASK = 100
+"""A task ends after this many steps, so that the event loop can run timers, commits and a request to stop."""
 
 
 class Walk:
-    """Most steps never wait, and a task costs as much as one. So a task takes step after step until one does."""
+    """Most steps never block, and a task costs as much as a step. So one task runs many steps in a row."""
 
     def __init__(self) -> None:
         self.edges: dict[Key, list[Key]] = {}
@@ -24,7 +24,7 @@ class Walk:
         self._done: set[Key] = set()
         self._ready: list[Key] = []
         self._started: deque[tuple[Key, Step]] = deque()
-        self._busy = self._standing_by = 0
+        self._busy = self._idle = 0
         self.stopped = False
 
     def add(self, key: Key, after: Iterable[Key], step: Step | None = None) -> None:
@@ -47,7 +47,7 @@ class Walk:
         return {key: [other for other in self.edges[key] if other in lacks] for key, lacks in self._lacking.items()}
 
     def release(self, key: Key, other: Key) -> None:
-        """Lets a vertex go on without another."""
+        """Removes one edge, so that `key` no longer waits for `other`."""
         if (lacking := self._lacking.get(key)) is not None:
             lacking.discard(other)
             if not lacking:
@@ -59,7 +59,7 @@ class Walk:
         try:
             async with asyncio.TaskGroup() as tasks:
                 self._start_ready()
-                self._stand_by(tasks)
+                self._add_idle_tasks(tasks)
         except ExceptionGroup as group:
             raise group.exceptions[0] from group.exceptions[0].__cause__
 
@@ -72,19 +72,19 @@ class Walk:
                 else:
                     self._complete(key)
 
-    def _stand_by(self, tasks: asyncio.TaskGroup) -> None:
-        """The more steps wait, the more tasks are got ready for the next."""
-        while self._standing_by <= self._busy and self._standing_by < len(self._started):
-            self._standing_by += 1
+    def _add_idle_tasks(self, tasks: asyncio.TaskGroup) -> None:
+        """Keeps idle tasks ready in case a step blocks. Their number grows with the number of blocked steps."""
+        while self._idle <= self._busy and self._idle < len(self._started):
+            self._idle += 1
             tasks.create_task(self._take_steps(tasks))
 
     async def _take_steps(self, tasks: asyncio.TaskGroup) -> None:
-        self._standing_by -= 1
-        for _ in range(_STEPS_A_TURN):
+        self._idle -= 1
+        for _ in range(_STEPS_PER_TASK):
             if not self._started:
                 return
             key, step = self._started.popleft()
-            self._stand_by(tasks)
+            self._add_idle_tasks(tasks)
             self._busy += 1
             try:
                 succeeded = await step()
@@ -96,7 +96,7 @@ class Walk:
             if succeeded:
                 self._complete(key)
                 self._start_ready()
-        self._stand_by(tasks)
+        self._add_idle_tasks(tasks)
 
     def _complete(self, key: Key) -> None:
         self._done.add(key)

@@ -40,7 +40,7 @@ class Batches:
         rolls, warnings = {}, []
         for stack, pace in self._groups():
             if isinstance(pace, Pace) and not stack.open:
-                rolls[stack.path] = self._roll(stack, pace, *self._sorted(stack))
+                rolls[stack.path] = self._roll(stack, pace, *self._classified(stack))
             elif stack.holder and not stack.holder.is_new and (isinstance(pace, Unknown) or pace.minimum):
                 message = f"{stack.path}: the apply settles its batches, and adds no spare members for min_in_service"
                 warnings.append(Problem(message, stack.holder.definition.position.location))
@@ -57,15 +57,15 @@ class Batches:
         there = [name for name in stack.rolling.order if name in self._ledger.resources(stack.recorded_id)]
         new = [name for name in stack.nodes if name not in self._ledger.resources(stack.recorded_id)]
         failed = [name for name in there if self.is_failed(stack, name)]
-        sound = [name for name in there if not self.is_failed(stack, name)]
-        return self._roll(stack, pace, failed, new if is_made(stack) else [], sound)
+        healthy = [name for name in there if not self.is_failed(stack, name)]
+        return self._roll(stack, pace, failed, new if is_first_create(stack) else [], healthy)
 
     def is_failed(self, stack: Stack, name: str) -> bool:
         return not self._failed.isdisjoint(self._ledger.resources(stack.recorded_id).get(name, ()))
 
     @lazy
     def _failed(self) -> set[str]:
-        """With what a crash has left half done."""
+        """The keys of the unhealthy copies, and of those whose step a crash has interrupted."""
         ledger = self._ledger
         begun = [ledger.copies[key] for key in ledger.intents if key in ledger.copies]
         return unhealthy_keys(ledger) | {it.key for copy in begun for it in (copy, *ledger.holders(copy))}
@@ -73,54 +73,58 @@ class Batches:
     def _groups(self) -> Iterator[tuple[Stack, Pace | Unknown]]:
         return ((stack, pace) for stack in self._tree.stacks.values() if (pace := _pace(stack)) is not None)
 
-    def _sorted(self, stack: Stack) -> tuple[list[str], list[str], list[str]]:
-        """The members that are mended, those that are new, and the sound ones that change."""
+    def _classified(self, stack: Stack) -> tuple[list[str], list[str], list[str]]:
+        """The members that are repaired, those that are new, and the healthy ones that change."""
         assert stack.rolling
         there = self._ledger.resources(stack.recorded_id)
-        mended: list[str] = []
-        sound: list[str] = []
+        repaired: list[str] = []
+        healthy: list[str] = []
         for name in filter(there.__contains__, stack.rolling.order):
             node = stack.nodes[name]
             is_redefined = stack.rolling.renews and node.decision is not None and node.decision.edited
-            if steps := list(moving(node)) or ([node] if is_redefined else []):
-                is_mended = self.is_failed(stack, name) or all(map(_only_repairs, steps))
-                (mended if is_mended else sound).append(name)
-        return mended, [name for name in stack.nodes if name not in there], sound
+            if steps := list(changing_within(node)) or ([node] if is_redefined else []):
+                is_repaired = self.is_failed(stack, name) or all(map(_only_repairs, steps))
+                (repaired if is_repaired else healthy).append(name)
+        return repaired, [name for name in stack.nodes if name not in there], healthy
 
-    def _roll(self, stack: Stack, pace: Pace, mended: list[str], new: list[str], sound: list[str]) -> Roll | None:
-        if not sound and not is_made(stack):
+    def _roll(self, stack: Stack, pace: Pace, repaired: list[str], new: list[str], healthy: list[str]) -> Roll | None:
+        if not healthy and not is_first_create(stack):
             return None
-        batches = [*_cut(mended, len(mended) or 1), *_cut([*new, *stack.spares], pace.size), *_cut(sound, pace.size)]
+        batches = [
+            *_cut(repaired, len(repaired) or 1),
+            *_cut([*new, *stack.spares], pace.size),
+            *_cut(healthy, pace.size),
+        ]
         return Roll(tuple(batches), pace.pause, min(pace.minimum, len(stack.nodes))) if len(batches) > 1 else None
 
     def _spares(self, stack: Stack, pace: Pace) -> tuple[int, ...]:
-        """Members that are to go serve until the clean-up, as do the spares of a roll that did not end."""
+        """The numbers of the spares needed. Members that will be deleted, and old spares, count as in service."""
         assert stack.rolling
         spare, there = stack.rolling.spare, self._ledger.resources(stack.recorded_id)
         serving = stack.nodes.keys() | {name for name in there if not self.is_failed(stack, name)}
-        largest = min(pace.size, len(self._sorted(stack)[2]))
+        largest = min(pace.size, len(self._classified(stack)[2]))
         lacking = min(pace.minimum, len(stack.nodes)) - (len(serving) - largest)
         if spare is None or lacking <= 0:
             return ()
-        # A failed member that goes must be planned as a delete. A spare that is half made is taken up again.
+        # A failed member's name is not reused, so that its delete shows in the plan. A half-made spare is resumed.
         taken = serving | {name for name, copies in there.items() if any(it.ready for it in copies.values())}
         return tuple(islice((number for number in count() if spare(number).name not in taken), lacking))
 
     def _to_replace(self, stack: Stack, number: int) -> tuple[str, ...]:
-        """Only a member that is sure to change goes for good, and none in a rollback."""
+        """The oldest members, if the spares can replace them for good. All must be certain to change anyway."""
         assert stack.rolling
         if not stack.rolling.renews or self._tree.options.rolling_back:
             return ()
-        oldest = tuple(self._sorted(stack)[2][:number])
+        oldest = tuple(self._classified(stack)[2][:number])
         return oldest if all((it := stack.nodes[name].decision) and it.certain for name in oldest) else ()
 
 
-def is_made(stack: Stack) -> bool:
+def is_first_create(stack: Stack) -> bool:
     """Whether this is the group's first creation."""
     return stack.holder is not None and stack.holder.is_new
 
 
-def moving(node: Node) -> Iterator[Node]:
+def changing_within(node: Node) -> Iterator[Node]:
     """The resources at or below a member that change, and the holders there that lose one."""
     if node.decision is None:
         return
@@ -132,13 +136,13 @@ def moving(node: Node) -> Iterator[Node]:
         if _loses_any(child.tree.ledger, child):
             yield node
         for inner in child.nodes.values():
-            yield from moving(inner)
+            yield from changing_within(inner)
 
 
 def _pace(stack: Stack) -> Pace | Unknown | None:
     if stack.rolling is None or not stack.in_use:
         return None
-    return stack.rolling.create if is_made(stack) else stack.rolling.update
+    return stack.rolling.create if is_first_create(stack) else stack.rolling.update
 
 
 def _cut(names: Sequence[str], size: int) -> list[tuple[str, ...]]:

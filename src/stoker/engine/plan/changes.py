@@ -1,4 +1,4 @@
-"""Words a plan: one `Change` for each path, whether it is wanted, recorded or both."""
+"""Describes a plan: one `Change` for each path, whether it is wanted, recorded or both."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
@@ -79,7 +79,7 @@ class Description:
         return self._tree.ledger.snapshots.values() if is_destroy else ()
 
     def _add_snapshots(self, changes: dict[str, Change]) -> None:
-        """They may hold the last data of a resource that is retained, lost or long gone."""
+        """Shows deleted snapshots as data loss. They may have the only data of a resource that is gone."""
         entries = (it for snapshot in self._deleted_snapshots() for it in snapshot.resources.items())
         for path, kind in {path: entry["type"] for path, entry in entries if entry.get("saved")}.items():
             change = changes.get(path) or Change(path, kind, Action.DELETE)
@@ -112,7 +112,7 @@ class Description:
         return self._across_copies(node, change, going, taken_back=taken_back)
 
     def _across_copies(self, node: Node, change: Change, going: list[Copy], *, taken_back: bool) -> Change:
-        """A decision is about one copy. The plan speaks of the path, where other copies may come and go too."""
+        """A decision is about one copy. A change is about a path, so it also covers the other copies there."""
         old = node.recorded.copy if node.recorded else None
         edited: Iterable[str] = node.decision.edited if node.decision else ()
         others = [copy for copy in going if copy.id and (old is None or copy.key != old.key)]
@@ -186,7 +186,7 @@ def _member_among(members: Set[str], path: str) -> str | None:
 
 
 def _sum_up_holders(changes: dict[str, Change], nodes: Mapping[str, Node]) -> None:
-    """A holder that goes is as disruptive as its contents. One whose edits change nothing below it is kept."""
+    """A deleted holder is as disruptive as its contents. One whose edits change nothing below it shows as kept."""
     below: dict[str, Disruption] = {}
     for path, change in changes.items():
         if change.action is not Action.KEEP and not (change.holder and change.action is Action.UPDATE):

@@ -15,7 +15,7 @@ async def foreign_parts(context: CopyContext, ledger: Ledger, old: OldCopies, op
     def was_to_stay(part: Part) -> bool:
         copy = ledger.with_id(part.id) or ledger.with_id(part.within)
         if copy is None:
-            tombstone = ledger.tombstones.get(part.token)  # It outlasts the record of a part that was let go of.
+            tombstone = ledger.tombstones.get(part.token)  # It may remain after the part was released.
             is_twin = part.token in ledger.copies or (tombstone is not None and tombstone.copy.id != part.id)
             return not is_twin
         if copy.key not in old.doomed:

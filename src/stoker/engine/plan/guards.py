@@ -21,7 +21,11 @@ def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[Prob
         return [no_way_back(ledger.root)] if ledger.root.rearranged else []
     stored_template = isinstance(options.mode, Update) and options.mode.stored_template
     undone = _undone_moves(ledger.root, plan) if stored_template and ledger.root.rearranged else ()
-    return [*islice(undone, 1), *_harm(ledger, plan, options), *_excess(ledger, plan, options.max_disruption)]
+    return [
+        *islice(undone, 1),
+        *_harm(ledger, plan, options),
+        *_over_max_disruption(ledger, plan, options.max_disruption),
+    ]
 
 
 def no_way_back(root: Root) -> Problem:
@@ -29,18 +33,18 @@ def no_way_back(root: Root) -> Problem:
     return Problem(message, hint="Apply it once without a rollback.")
 
 
-def outdated_template(root: Root, deed: str) -> Problem:
-    message = f"a resource of {root.name} was moved, adopted or released since its template was stored, {deed}"
+def outdated_template(root: Root, effect: str) -> Problem:
+    message = f"a resource of {root.name} was moved, adopted or released since its template was stored, {effect}"
     return Problem(message, hint="Apply the template that goes with that first.")
 
 
 def _undone_moves(root: Root, plan: ExecutionPlan) -> Iterator[Problem]:
     arrived, departed = frozenset(root.arrived), frozenset(root.departed)
     for path, change in plan.changes.items():
-        # The nearest one counts: something may have been moved into a stack that another has left.
+        # The nearest one counts: a resource may have been moved into a stack that was itself moved away.
         nearest = next((it for it in (*lineage(path), "") if it in arrived or it in departed), None)
-        if nearest in arrived and (deed := _deed(change)):
-            yield outdated_template(root, f"which would {deed} {path}")
+        if nearest in arrived and (effect := _harmful_verb(change)):
+            yield outdated_template(root, f"which would {effect} {path}")
         elif nearest in departed and change.action is Action.CREATE:
             yield outdated_template(root, f"which would make {path} again")
 
@@ -49,22 +53,22 @@ def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[Pro
     if not ledger.root.protected:
         return
     made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in plan.losses}
-    told: set[str] = set()
+    reported: set[str] = set()
     former_leaves = _leaves_that_go(ledger, plan)
     older = {copy.path for copy in ledger.copies.values() if copy.id and not is_own(options, copy)}
     for path, change in plan.changes.items():
         guarded = ledger.root.protection_of(path)
-        deed = _deed(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
+        effect = _harmful_verb(change) or ("delete an old copy of" if change.holder and path in former_leaves else "")
         is_at_stake = path in made
-        if change.temporary:  # A spare member is deleted at the end, with whatever it has taken up.
-            deed, is_at_stake = "delete", is_at_stake and path in older
-        if guarded and is_at_stake and deed and not plan.removals.abandons(path):
-            if told.isdisjoint(lineage(parent(path))):
-                yield protection(ledger.root, path, guarded, f"the plan would {deed} it{_why(change)}")
-            told.add(path)
+        if change.temporary:  # A spare member is deleted at the end, with any older copy that it reuses.
+            effect, is_at_stake = "delete", is_at_stake and path in older
+        if guarded and is_at_stake and effect and not plan.removals.abandons(path):
+            if reported.isdisjoint(lineage(parent(path))):
+                yield protection(ledger.root, path, guarded, f"the plan would {effect} it{_why(change)}")
+            reported.add(path)
     for copy in ledger.copies.values():
         guarded = ledger.root.protection_of(copy.path)
-        if guarded and told.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, plan, copy)):
+        if guarded and reported.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, plan, copy)):
             yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
 
 
@@ -73,16 +77,16 @@ def _lost_parent(ledger: Ledger, plan: ExecutionPlan, copy: Copy) -> Copy | None
     return OldCopies(ledger, plan.removals).lost_parent(copy) if stays else None
 
 
-def _deed(change: Change) -> str:
+def _harmful_verb(change: Change) -> str:
     if change.action in (Action.REPLACE, Action.DELETE):
         return str(change.action)
     return "wipe" if change.disruption is Disruption.DATA_LOSS and not change.holder else ""
 
 
-def _excess(ledger: Ledger, plan: ExecutionPlan, most: Disruption) -> Iterator[Problem]:
+def _over_max_disruption(ledger: Ledger, plan: ExecutionPlan, most: Disruption) -> Iterator[Problem]:
     former_leaves = _leaves_that_go(ledger, plan) if most is not Disruption.DATA_LOSS else set()
     for path, change in plan.changes.items():
-        # What a holder holds has its own changes, but not a leaf that had its path before.
+        # A holder's contents have their own changes. A leaf that it replaces at the same path does not.
         if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
             message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
             yield Problem(f"{message}, but --max-disruption is {most}")

@@ -33,7 +33,7 @@ def _is_begun(node: Node) -> bool:
 
 
 def carried_over(ledger: Ledger, condition: Copy, handle: str, others: list[Copy], each: float) -> int:
-    """Of an unfinished heal's signals: those that have come, and those that the other reporters still owe."""
+    """How many signals an unfinished heal still counts on: those received, and those due from `others`."""
     if not ((fresh := condition.data.get(FRESH_SIGNALS)) and (held := ledger.with_id(handle))):
         return 0
     times = [it.time for it in ledger.signals_of(held) if it.time >= fresh["since"] and not it.failed]

@@ -77,7 +77,7 @@ def _links(tree: Tree, nodes: list[Node], offered: frozenset[Lookup]) -> Iterato
 
 
 def _offers(node: Node) -> set[Lookup]:
-    """Its name, and the id that its properties give it."""
+    """What others may look it up by: its name, and its id if its properties determine that."""
     kind, wanted = node.kind, node.wanted
     if not (kind and kind.lookup and wanted) or kind.attachment or wanted.opaque or wanted.external_id is not None:
         return set()
@@ -86,7 +86,7 @@ def _offers(node: Node) -> set[Lookup]:
 
 
 def _follows(tree: Tree, node: Node, lookup: Lookup, provider: Node) -> bool:
-    """An unchanged name keeps its id, unless that id is the provider's."""
+    """Whether the name now refers to the provider. An unchanged name keeps the id that it first resolved to."""
     copy = node.copy
     if copy is None or tree.options.refresh_names or (node.decision and node.decision.action is Action.CREATE):
         return True

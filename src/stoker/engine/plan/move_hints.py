@@ -1,4 +1,4 @@
-"""Notices that a plan deletes a resource and creates the same one elsewhere, which a move would spare."""
+"""Notices that a plan deletes a resource and creates the same one elsewhere, where `stoker move` would keep it."""
 
 import shlex
 from collections import defaultdict, deque
@@ -15,7 +15,7 @@ from stoker.model.values import Unknown, Value, identical
 from stoker.resources.registry import is_holder
 
 _CANDIDATES = 50
-"""For each new resource, which keeps the search linear."""
+"""The most old copies that each new resource is compared with, which keeps the search linear."""
 
 
 def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
@@ -23,7 +23,7 @@ def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
     doomed = plan.removals.doomed
     for copy in tree.ledger.copies.values():
         if copy.key in doomed and copy.current and copy.path not in tree.nodes and not copy.external:
-            going[_sort(copy.type if is_holder(copy) else copy.kind, copy.properties)].append(copy)
+            going[_shape(copy.type if is_holder(copy) else copy.kind, copy.properties)].append(copy)
     moved: set[str] = set()
     for path, change in plan.changes.items() if going else ():
         node = tree.nodes.get(path)
@@ -31,7 +31,7 @@ def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
             continue
         if change.temporary or not moved.isdisjoint(lineage(path)):
             continue
-        alike = going[_sort(change.type if change.holder else node.kind.name, node.wanted.properties)]
+        alike = going[_shape(change.type if change.holder else node.kind.name, node.wanted.properties)]
         free = (it for it in islice(alike, _CANDIDATES) if moved.isdisjoint(lineage(it.path)))
         if old := next((it for it in free if _is_alike(node, it)), None):
             alike.remove(old)
@@ -40,13 +40,13 @@ def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
             yield Problem(f"{old.path} is deleted, and its twin {path} is created", hint=f"To keep it: {command}")
 
 
-def _sort(kind: str, properties: Mapping[str, Value]) -> Hashable:
+def _shape(kind: str, properties: Mapping[str, Value]) -> Hashable:
     return kind, frozenset(properties)
 
 
 def _is_alike(node: Node, copy: Copy) -> bool:
     assert node.wanted
-    is_fellow_member = node.group is not None and parent(copy.path) == node.stack.path  # It was told to leave.
+    is_fellow_member = node.group is not None and parent(copy.path) == node.stack.path  # Its removal was asked for.
     return not is_fellow_member and _may_be(dict(node.wanted.properties), dict(copy.properties))
 
 

@@ -32,7 +32,7 @@ class OldCopies:
         return self.planned.policies.get(copy.key, copy.policy)
 
     def is_unusable(self, copy: Copy) -> bool:
-        """It serves nothing, so nothing is lost if it goes at once."""
+        """It is missing or was never completed, so it can be deleted at once without loss."""
         return self.health(copy) is Health.MISSING or not (copy.ready or is_holder(copy))
 
     def is_retained(self, copy: Copy) -> bool:
@@ -59,7 +59,7 @@ class OldCopies:
         return None if kind_of(copy).attachment else self.planned.taken_along.get(copy.id or "")
 
     def lost_parent(self, copy: Copy) -> Copy | None:
-        """What the plan deletes, and the copy cannot be without."""
+        """An object that the plan deletes, and without which this copy cannot exist."""
         needed = {it for it in parents_of(copy) if not self.planned.lets_go(copy.key, it)}
         going = (it for it in self._ledger.used_by(copy) if it.key in self.doomed and it.id in needed)
         return next(filter(self.is_lost, going), None)
@@ -83,13 +83,13 @@ class OldCopies:
         return not self.is_unusable(copy) and kind_of(copy).can_hand_over(copy, claim, self.health(copy))
 
     def claims_on(self, copy: Copy) -> Iterator[tuple[Copy, str]]:
-        """Who holds the copy's object itself as a claim, as a server does a port, and can let go of it."""
+        """The copies that hold this object as a claim and can give it up, as a server can a port."""
         for user in () if self.is_unusable(copy) else self._ledger.users_of(copy):
             claims = (claim for claim in kind_of(user).holdings(user) if claim.partition(":")[2] == copy.id)
             yield from ((user, claim) for claim in claims if self.can_hand_over(user, claim))
 
     def with_dependants(self, copy: Copy) -> list[Copy]:
-        """The copy, its contents, and the doomed copies that the cloud would not let it go without."""
+        """The copy, its contents, and the doomed copies that must be deleted before the cloud will delete it."""
         found, pending = {copy.key: copy}, [copy]
         while pending:
             copy = pending.pop()
@@ -100,21 +100,21 @@ class OldCopies:
         return list(found.values())
 
     def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
-        """`going` is for a clean-up of only some of the doomed copies."""
+        """Whether the object is still there or in use afterwards. `going` limits the clean-up to some copies."""
         doomed = self.doomed if going is None else going
         if (physical_id, False) in self.planned.external_ids:
             return True
         return self._stays(doomed, physical_id) or any(it.key not in doomed for it in self._ledger.users(physical_id))
 
     def outlives(self, going_first: Set[str], physical_id: str) -> bool:
-        """Anything but what goes first may yet be wanted by a successor, or be taken back."""
+        """Likewise for an early delete. Any other old copy may yet be reused, or be restored by a rollback."""
         return self._stays(going_first, physical_id) or not self._ledger.with_id(physical_id)
 
     def _stays(self, going: Set[str], physical_id: str) -> bool:
         return any(copy.key not in going or self.is_retained(copy) for copy in self._ledger.all_with_id(physical_id))
 
     def _doomed_users(self, copy: Copy) -> list[Copy]:
-        # Nothing holds on to an object that is gone, or that is known only by name, as a key pair is.
+        # Users do not block the delete of an object that is gone, or that they know only by name, like a key pair.
         binding = self.health(copy) is not Health.MISSING and copy.id != copy.properties.get("name")
         users = [user for user in self._ledger.users_of(copy) if binding or kind_of(user).attachment]
         if binding and kind_of(copy).pinned:

@@ -66,7 +66,7 @@ class PlanWalk:
         edges = {key: [*after, *self.hints.inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
         return infer(self.tree, edges, self.hints, dependencies)
 
-    def vet_input(self) -> None:
+    def check_input(self) -> None:
         bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in self.tree.stacks.values())])
         for bundle in filter(None, bundles):
             self.refuse(bundle.problems)
@@ -142,7 +142,7 @@ class PlanWalk:
                     self.outputs[name] = value
             except BadReference as error:
                 self.refuse(error.problems)
-            except InputError as error:  # As in Heat, this leaves the output empty and the stack whole.
+            except InputError as error:  # As in Heat, the output is then null, and the stack does not fail.
                 self.warn(Problem(f"output {name} will be null: {it.message}", it.location) for it in error.problems)
 
     async def _check_external(self, node: Node, physical_id: str) -> None:

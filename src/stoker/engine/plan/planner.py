@@ -72,7 +72,7 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
         walk = await new_walk(replace(walk.hints, expected=MappingProxyType(expected))).run()
     if not walk.problems and (hints := Batches(walk.tree).with_spares(walk.hints)):
         walk = await new_walk(hints).run()
-    walk.vet_input()
+    walk.check_input()
     return walk
 
 

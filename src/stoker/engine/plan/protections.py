@@ -16,7 +16,7 @@ from stoker.resources.roles import Part
 from stoker.store import Store, UnreadableRoot, damaged
 
 _FRESH_SECONDS = 5
-"""How long one reading of the other stacks serves. A long apply must notice a protection that is set meanwhile."""
+"""How long the other stacks' protections are cached. A long apply must notice a protection that is set meanwhile."""
 
 
 class Protections:
@@ -35,22 +35,22 @@ class Protections:
         root, ids = self._ledger.root, [it for part in parts for it in (part.id, part.within) if it]
         here = [(root, copy) for it in ids for copy in self._ledger.all_with_id(it) if root.protection_of(copy.path)]
         elsewhere = [found for it in ids for found in self._by_id.get(it, ())]
-        # A name may be another project's too, and a link only borrows its id.
+        # An id that is a name may exist in another project too, and an attachment only reuses its object's id.
         if parent.id != parent.properties.get("name") and not kind_of(parent).attachment:
             elsewhere += self._by_parent.get(str(parent.id), ())
         refusals = [self._refusal(parent, *found) for found in (*here, *elsewhere)]
         if foreign := next((part.id for part in parts if part.id and not self._ledger.with_id(part.id)), None):
-            deed = f"deleting {parent.path} would take {foreign} along"
-            refusals += [_perhaps_protected(it, deed) for it in self._damaged]
+            effect = f"deleting {parent.path} would take {foreign} along"
+            refusals += [_perhaps_protected(it, effect) for it in self._damaged]
         return refusals
 
     def _refusal(self, parent: Copy, root: Root, copy: Copy) -> Problem:
-        own, deed = self._ledger.root, f"deleting {parent.path} would take it along"
+        own, effect = self._ledger.root, f"deleting {parent.path} would take it along"
         if root.project != own.project:  # Its names are not this user's to see.
-            return Problem(f"another project's stack protects {copy.id}, and {deed}")
+            return Problem(f"another project's stack protects {copy.id}, and {effect}")
         if isinstance(root, UnreadableRoot):
             return _perhaps_protected(root, f"deleting {parent.path} would take {copy.id} along")
-        return protection(root, copy.path, root.protection_of(copy.path) or "", deed, elsewhere=root.id != own.id)
+        return protection(root, copy.path, root.protection_of(copy.path) or "", effect, elsewhere=root.id != own.id)
 
     def _refresh(self) -> None:
         if self._world.clock.now() < self._read_at + _FRESH_SECONDS:
@@ -69,8 +69,8 @@ class Protections:
         self._read_at = self._world.clock.now()
 
 
-def _perhaps_protected(root: Root, deed: str) -> Problem:
-    return Problem(f"{deed}, which the damaged stack {root.name} may protect", hint=damaged(root).problems[0].hint)
+def _perhaps_protected(root: Root, effect: str) -> Problem:
+    return Problem(f"{effect}, which the damaged stack {root.name} may protect", hint=damaged(root).problems[0].hint)
 
 
 def protected_elsewhere(store: Store, own: Root) -> Iterable[tuple[Root, Copy | None]]:

@@ -1,4 +1,4 @@
-"""The steps of a plan that give out Stoker's address, and what becomes of them where it has none."""
+"""The steps of a plan that give out Stoker's address, and the problems if it has no public URL."""
 
 from collections.abc import Iterator
 

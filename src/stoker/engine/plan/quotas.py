@@ -1,4 +1,4 @@
-"""Holds a plan's peak need to the project's quotas. It counts only what is sure, to refuse nothing that fits."""
+"""Checks a plan's peak usage against the quotas. It counts only what is certain, so it refuses no plan that fits."""
 
 import asyncio
 import shlex
@@ -30,7 +30,7 @@ class _Use(Struct, frozen=True):
     path: str
     amounts: Counter[str]
     kept_to_the_end: bool = False
-    """It is an old copy's, and is free only after the clean-up or its batch."""
+    """An old copy uses it until the clean-up, or until its batch is done."""
 
 
 async def check_quotas(tree: Tree, plan: ExecutionPlan) -> tuple[list[Problem], list[Problem]]:
@@ -74,7 +74,7 @@ async def _amounts(tree: Tree, count: _Count, properties: Properties) -> Counter
 
 
 async def _taken(tree: Tree) -> list[_Use]:
-    """By new copies, and by updates."""
+    """What new copies and updates add to the usage."""
     taken, intents = [], tree.ledger.intents
     for node in tree.nodes.values():
         kind, wanted, decision, copy = node.kind, node.wanted, node.decision, node.copy
@@ -121,13 +121,13 @@ def _peak(plan: ExecutionPlan, name: str, taken: list[_Use], freed: list[_Use]) 
             steps[parent(str(member))][batch_of[str(member)]] += sign * use.amounts[name]
         elif member or not use.kept_to_the_end:
             level += sign * use.amounts[name]
-    humps = [0]
+    roll_peaks = [0]
     for group in sorted(rises.keys() | falls.keys()):
         batches = range(max([*rises[group], *falls[group]]) + 1)
         levels = list(accumulate(steps[group][it] for it in batches for steps in (rises, falls)))
         level += levels[-1]
-        humps.append(max(levels) - levels[-1])
-    return level + max(humps)
+        roll_peaks.append(max(levels) - levels[-1])
+    return level + max(roll_peaks)
 
 
 def _advice(excess: dict[str, int], freed: list[_Use]) -> str:
@@ -143,7 +143,7 @@ def _advice(excess: dict[str, int], freed: list[_Use]) -> str:
 
 
 def _enough(lacking: dict[str, int], candidates: list[_Use]) -> Iterator[str]:
-    """The paths that would free what is lacking. If all are too few, the last is empty."""
+    """The paths whose early delete would free what is lacking. If even all are not enough, the last is empty."""
     for use in candidates:
         if any(amount > 0 and use.amounts[name] for name, amount in lacking.items()):
             lacking = {name: amount - use.amounts[name] for name, amount in lacking.items()}

@@ -162,14 +162,14 @@ class Reasons:
 
     def _through(self, holder: Node, kind: HolderType, child: Stack, path: Sequence[Value]) -> list[Cause]:
         """What changed among the things that a holder's attribute is made of."""
-        witness = _Witness(child)
+        recorder = _ReadRecorder(child)
         try:
-            kind.child_attribute(witness, path) if path else kind.child_reference(witness)
+            kind.child_attribute(recorder, path) if path else kind.child_reference(recorder)
         except (BadAttribute, InputError):
             return []
         if resized := self.of_membership(child, "") if kind.member and path else ():
             return [resized]
-        for name, inner in witness.reads:
+        for name, inner in recorder.reads:
             if inner is not None and name not in child.nodes:  # The walk reports it.
                 continue
             causes = (
@@ -187,8 +187,8 @@ class Reasons:
         return self._of_reads(child, output.value) or [self._edit(output.position)]
 
 
-class _Witness:
-    """Stands in for a child stack, and notes which outputs and resources its holder reads."""
+class _ReadRecorder:
+    """A fake child stack that records which outputs and resources its holder reads."""
 
     def __init__(self, stack: Stack) -> None:
         self.template: Template = stack.template

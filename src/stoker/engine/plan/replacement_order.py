@@ -72,7 +72,7 @@ class ReplacementOrder:
         for (key, note), copy in self._handing.items():
             self._notes[copy.path] += [] if key in self._first else [note]
         for copy in self._doomed:
-            await self._vet(copy)
+            await self._check_delete(copy)
         await self._note_side_losses()
         self._warn_of_spared()
         return Arrangement(self._old.planned, self._notes, self._waits, self._problems, self._warnings)
@@ -90,7 +90,7 @@ class ReplacementOrder:
         ledger, options, old = self._ledger, self._tree.options, self._old
         there = (copy for copy in self._doomed if old.health(copy) is not Health.MISSING)
         older = [copy for copy in there if may_not_go(ledger, options, copy) and not old.planned.abandons(copy.path)]
-        kept = [it.copy for it in self._tree.nodes.values() if it.copy and it.decision and it.decision.spares]
+        kept = [it.copy for it in self._tree.nodes.values() if it.copy and it.decision and it.decision.defers_harm]
         self._spare([*older, *kept])
 
     def _limit_rollback(self) -> None:
@@ -140,7 +140,7 @@ class ReplacementOrder:
         try:
             parts = await foreign_parts(context, self._ledger, self._old, self._tree.options)
             return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy))
-        except (StepFailed, CloudError):  # The gate asks again, and stops the delete if it gets no answer.
+        except (StepFailed, CloudError):  # The apply asks again, and stops the delete if it gets no answer.
             return [], ""
 
     def _context(self, copy: Copy) -> CopyContext:
@@ -190,23 +190,24 @@ class ReplacementOrder:
     def _make_way_for(self, node: Node) -> None:
         assert node.wanted
         properties = node.wanted.properties
-        if (
-            node.recorded and not node.wanted.opaque
-        ):  # The worst case, for a claim that is not known yet, is that it stays the same.
+        # The worst case, for a claim that is not known yet, is that it stays the same.
+        if node.recorded and not node.wanted.opaque:
             properties = assume_unchanged(properties, node.recorded.copy.properties)
-        for rival, claim in self._old.claim_holders(node, properties):
+        for claimant, claim in self._old.claim_holders(node, properties):
             what = claim.partition(":")[0]
-            hands_over = self._old.can_hand_over(rival, claim)
-            if stuck := self._broken_end(rival):
+            hands_over = self._old.can_hand_over(claimant, claim)
+            if stuck := self._broken_end(claimant):
                 self._delete_first(stuck, f"it is broken, and cannot let go of its {what}")
-            elif rival.key in self._old.doomed and not hands_over:
-                self._delete_first(rival, f"it cannot hand over its {what} to {self._name(node.path, rival)}")
-            elif rival.key in self._old.doomed or self._yields(rival, claim):
+            elif claimant.key in self._old.doomed and not hands_over:
+                self._delete_first(claimant, f"it cannot hand over its {what} to {self._name(node.path, claimant)}")
+            elif claimant.key in self._old.doomed or self._yields(claimant, claim):
                 if hands_over:
-                    self._yielded.add((rival.key, claim))
-                    self._handing[rival.key, f"it hands over its {what} to {self._name(node.path, rival)}"] = rival
+                    self._yielded.add((claimant.key, claim))
+                    self._handing[claimant.key, f"it hands over its {what} to {self._name(node.path, claimant)}"] = (
+                        claimant
+                    )
                 else:
-                    self._waits.append((node.path, rival.path))
+                    self._waits.append((node.path, claimant.path))
 
     def _yields(self, copy: Copy, claim: str) -> bool:
         node = self._tree.nodes[copy.path]
@@ -214,14 +215,14 @@ class ReplacementOrder:
         was, will_be = (node.kind.claims(it.properties) for it in (copy, node.wanted))
         return node.decision.action is Action.UPDATE and claim in (*was, *copy.seeking) and claim not in will_be
 
-    def _broken_end(self, rival: Copy) -> Copy | None:
-        """The cloud parts an attachment from a broken object only by deleting that object."""
+    def _broken_end(self, claimant: Copy) -> Copy | None:
+        """The broken object that an attachment joins, if any. The cloud detaches it only by deleting that object."""
         doomed = self._old.doomed
-        ends = self._ledger.used_by(rival) if rival.key in doomed and kind_of(rival).attachment else []
+        ends = self._ledger.used_by(claimant) if claimant.key in doomed and kind_of(claimant).attachment else []
         return next((end for end in ends if end.key in doomed and self._old.health(end) is Health.BROKEN), None)
 
-    def _name(self, path: str, rival: Copy) -> str:
-        return "the new copy" if path == rival.path else path
+    def _name(self, path: str, claimant: Copy) -> str:
+        return "the new copy" if path == claimant.path else path
 
     def _delete_first(self, copy: Copy, why: str) -> None:
         first = self._first
@@ -240,7 +241,7 @@ class ReplacementOrder:
                 self._notes[going.path].append(f"delete first: {why if going is copy else f'it goes with {copy.path}'}")
             first.add(going.key)
 
-    async def _vet(self, copy: Copy) -> None:
+    async def _check_delete(self, copy: Copy) -> None:
         kind, first = kind_of(copy), self._first
         if not kind.service or not self._old.is_lost(copy):
             return

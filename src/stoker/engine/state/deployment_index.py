@@ -1,4 +1,4 @@
-"""What the store holds for a server to run, whichever stack or caller has asked for it."""
+"""Finds the software deployments that a server must run, in any stack or made directly through the API."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,21 +12,21 @@ from stoker.store import LOCAL, Projects, Store
 _POINTER = "polled:"
 
 
-def jobs_of(store: Store, projects: set[str], server: str) -> list[Mapping[str, Any]]:
-    """The configs that these projects deploy to a server, in the order of their names, in which it runs them."""
+def deployed_configs(store: Store, projects: set[str], server: str) -> list[Mapping[str, Any]]:
+    """The configs that these projects deploy to a server. They are sorted by name, the order in which it runs them."""
     deployments = [found for project in sorted(projects) for found in store.search(project, Deployment, server=server)]
     configs = (it for root, each in deployments for _, it in store.search(root.project, Config, key=each.config))
     in_order = sorted(configs, key=lambda config: (config.name or "", config.created, config.key))
     return [config_document(config) for config in in_order]
 
 
-def jobs_for(store: Store, root: Root, server: str) -> list[Mapping[str, Any]]:
-    """Whoever has the state may deploy to any server in it."""
-    return jobs_of(store, {root.project, LOCAL}, server)
+def configs_for_server(store: Store, root: Root, server: str) -> list[Mapping[str, Any]]:
+    """Includes the command's stacks, since anyone who can open the state may deploy to any server in it."""
+    return deployed_configs(store, {root.project, LOCAL}, server)
 
 
 def pointer_to(server: Copy) -> Config:
-    """Copies are not indexed by id, and configs are: this empty one leads to a server that polls Swift."""
+    """An empty config by which to find a server that polls Swift. The store indexes configs by id, but not copies."""
     return Config(key=f"{_POINTER}{server.id}", copy=server.key, name=None, group="", body=None, created=server.created)
 
 
@@ -35,11 +35,11 @@ def is_pointer(key: str) -> bool:
 
 
 def polled(store: Store, server: str, is_own: Callable[[Root], bool]) -> Polled | None:
-    """None unless a root that `is_own` has the server, and it polls Swift."""
+    """None unless the server polls Swift, and belongs to a root that `is_own` accepts."""
     for root, pointer in store.search(Projects.ALL, Config, key=_POINTER + server):
         if is_own(root):
             with store.reading(root) as rows:
                 copy = rows.record(Copy, pointer.copy or "")
             if copy:
-                return Polled(root, copy, jobs_for(store, root, server))
+                return Polled(root, copy, configs_for_server(store, root, server))
     return None

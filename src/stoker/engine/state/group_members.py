@@ -21,10 +21,10 @@ def unhealthy_keys(ledger: Ledger) -> set[str]:
 
 
 def members(ledger: Ledger, group: Copy | str, failed: Set[str]) -> dict[str, Member]:
-    """A group that is yet to be made is given by its path."""
+    """By name. `group` is a path if the group does not exist yet."""
     protected = {path for it in ledger.root.protected for path in lineage(it)}
     path = group if isinstance(group, str) else group.path
-    # One that is yet to be made may have been given contents by a move.
+    # A member that does not exist yet may already have resources that were moved into it.
     awaited = (relative(it, path).partition("/")[0] for it in ledger.awaited_holders() if is_below(it, path))
     return dict.fromkeys(awaited, _AWAITED) | {
         name: Member(

@@ -20,7 +20,7 @@ _NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 
 
 def unplaced(holder: str) -> str:
-    """Stands for the id of a stack that is yet to be made at this path, in the copies that were moved into it."""
+    """The placeholder stack id of copies that were moved into a nested stack which does not exist yet."""
     return _UNPLACED + holder
 
 
@@ -28,7 +28,7 @@ class Ledger:
     journal: Journal
     """Set by the runner that holds the root."""
     signal_waiters: SignalWaiters | None = None
-    """That of the steps which are running."""
+    """Set while steps are running, so that the runner can wake those that wait for a guest."""
 
     def __init__(self, root: Root, records: Iterable[Record] = ()) -> None:
         self.root = root
@@ -48,7 +48,7 @@ class Ledger:
         self.configs: dict[str, Config] = {}
         self.deployments: dict[str, Deployment] = {}
         self.heard = 0
-        """The serial of the last thing that a guest has sent."""
+        """The serial of the newest signal or deployment result that it holds."""
         self._credentials: dict[str, Credential] = {}
         self._signals: defaultdict[str, dict[str, Signal]] = defaultdict(dict)
         self._tables: dict[type, dict[str, Any]] = {
@@ -99,11 +99,11 @@ class Ledger:
         return list(self.resources(stack).get(name, {}).values())
 
     def awaited_holders(self) -> list[str]:
-        """The paths of the stacks that unplaced copies wait for."""
+        """The paths of the nested stacks that do not exist yet, but have had copies moved into them."""
         return [stack.removeprefix(_UNPLACED) for stack in self._awaited if self._stacks[stack]]
 
     def all_with_id(self, physical_id: str) -> list[Copy]:
-        """An id that is a name may pass from copy to copy. An attachment may borrow that of what it attaches."""
+        """Several copies may share an id that is a name. An attachment that reuses its object's id is left out."""
         copies = list(self._index.get(("id", physical_id), {}).values())
         return [copy for copy in copies if not kind_of(copy).attachment] or copies
 
@@ -121,7 +121,7 @@ class Ledger:
         return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
 
     def waiters(self, path: str) -> list[Copy]:
-        """The cloud objects that were made after the resource at this path."""
+        """The cloud objects that depend on the resource at this path."""
         return list(self._index.get(("waiter", path), {}).values())
 
     def is_marked(self, copy: Copy) -> bool:
@@ -163,7 +163,7 @@ class Ledger:
         return self._serial
 
     def remember(self, record: Record) -> None:
-        """Takes a record in without storing it."""
+        """Adds a record in memory only."""
         if isinstance(record, Copy):
             self._remember_copy(record)
             return
@@ -203,7 +203,7 @@ class Ledger:
         return amended
 
     def clear(self, kind: type, key: str) -> None:
-        """Drops the record of this kind and key, if there is one. A copy goes by `forget`."""
+        """Drops the record of this kind and key, if there is one. For a copy, use `forget`."""
         if record := self._tables[kind].pop(key, None):
             self.journal.drop(record)
 
@@ -222,7 +222,7 @@ class Ledger:
         kind: type
         for kind in (Intent, Mark, Finding, Clearance):
             self.clear(kind, key)
-        if outline := self.outline_of(copy):  # Its id still finds a deleted stack, and its events.
+        if outline := self.outline_of(copy):  # A deleted stack and its events can still be found by its id.
             self.journal.put(replace(self.outlines.pop(outline.key), resources={}, deleted=copy.updated))
             for kind in (Edit, SettledEdit, Baseline):
                 self.clear(kind, outline.key)

@@ -44,7 +44,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     root = ledger.root
     protected = list(map(moved, root.protected))
     if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
-        protected.append(new)  # It leaves the holder that covered it.
+        protected.append(new)  # It is moved out of a protected holder, and must stay protected.
     ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
@@ -76,20 +76,20 @@ def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
     root = ledger.root
     if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
         raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
-    # What a killed command has made is no longer its own to roll back.
+    # A killed command that resumes must not roll back what it made before this protection.
     ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
     if copy := shown_copies(ledger).get(path):
         events.remark(copy, "no longer protected" if clear else "protected")
 
 
-def protection(root: Root, path: str, guarded: str, deed: str, *, elsewhere: bool = False) -> Problem:
+def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: bool = False) -> Problem:
     name = f"{path} of the stack {root.name}" if elsewhere else path
     subject = f"{name} is protected" if path == guarded else f"{name} is in {guarded}, which is protected"
-    return Problem(f"{subject}, and {deed}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
+    return Problem(f"{subject}, and {effect}", hint=f"To allow that: stoker protect {root.name} {guarded} --clear")
 
 
 def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
-    """Either of two owners could delete the object under the other."""
+    """Refuses objects that another stack owns, since either stack could then delete them."""
     wanted = {(copy.kind, copy.id) for copy in taken if copy.id and not copy.external}
     for root, copy in store.search(Projects.ALL, Copy):
         may_be_here = root.cloud == ledger.root.cloud or isinstance(root, UnreadableRoot)
@@ -129,7 +129,7 @@ def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
 
 
 def join_stack(ledger: Ledger, copy: Copy) -> None:
-    """Tells the copy's stack, and its group, that it is there."""
+    """Adds the copy to its stack's outline, and to its group's members."""
     if outline := ledger.outlines.get(copy.stack):
         ledger.put(replace(outline, resources={copy.name: [copy.type], **outline.resources}))
     _regroup(ledger, copy, present=True)
@@ -141,7 +141,7 @@ def join_stack(ledger: Ledger, copy: Copy) -> None:
 
 
 def place(ledger: Ledger, path: str, stack: str) -> None:
-    """Gives a stack that is opened the copies which were waiting for it."""
+    """Puts the copies that were moved to this path into its nested stack, now that the stack has an id."""
     for copies in list(ledger.resources(unplaced(path)).values()):
         for copy in list(copies.values()):
             ledger.relocate(copy, stack, copy.path)

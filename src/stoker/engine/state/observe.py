@@ -1,4 +1,4 @@
-"""Looks at the cloud, for the few copies that give a reason to."""
+"""Reads a copy's object from the cloud. A plan does that only for the copies that are in doubt."""
 
 from msgspec.structs import replace
 
@@ -26,13 +26,13 @@ async def observe(world: World, ledger: Ledger, copy: Copy) -> Observation:
 
 
 async def observe_if_in_doubt(world: World, ledger: Ledger, copy: Copy, *, in_use: bool = True) -> Observation:
-    """A copy that is in use, and that nothing speaks against, is taken to be healthy without a call."""
+    """A copy in use with no error, intent, finding or mark is assumed to be healthy, without a call."""
     key, intent = copy.key, ledger.intents.get(copy.key)
     doubts = not in_use or intent or copy.error or copy.lent or key in ledger.findings or key in ledger.marks
     seen = await observe(world, ledger, copy) if copy.id and doubts else UNSEEN
     if seen.restorable and copy.ready:  # It still has its data, so a plan must not take it for gone.
         seen = replace(seen, health=Health.BROKEN)
     if intent and intent.verb is Verb.DELETE and seen.health is not Health.MISSING:
-        # The request may yet land, so the object cannot be relied on even if it is still there.
+        # The delete request may still take effect, so the object cannot be relied on even if it is still there.
         return Observation(Health.BROKEN if copy.id else Health.MISSING, "its delete had begun")
     return seen

@@ -16,7 +16,7 @@ class SignalWaiters:
         self._abandoned = False
 
     async def wait(self, key: str, deadline: float | None) -> None:
-        """Returns when there is news of the copy with this key, or at the deadline."""
+        """Returns when a guest has sent something for the copy with this key, or at the deadline."""
         if not self._abandoned:
             timer = [] if deadline is None else [self._clock.sleep(max(0, deadline - self._clock.now()))]
             await first_of(self._news[key].wait(), *timer)

@@ -47,7 +47,7 @@ class CopyContext:
 
     async def remember(self, **notes: Any) -> None:
         self.copy = replace(self.copy, data={**self.copy.data, **notes})
-        if self.copy.key in self._ledger.copies:  # A stray twin that is being swept has no record.
+        if self.copy.key in self._ledger.copies:  # A twin that is being deleted has no record.
             self._ledger.amend(self.copy.key, data=self.copy.data)
             await self._ledger.journal.commit()
 

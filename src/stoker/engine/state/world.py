@@ -21,16 +21,16 @@ class World(Struct, frozen=True, dict=True):
     random: Random
     limits: Limits
     find_config: Callable[[str], Config | None] = lambda _: None
-    """Among the project's software configs."""
+    """Looks a software config up by its id, anywhere in the project."""
     public_url: str | None = None
-    """Where guests reach whoever takes their signals."""
+    """The address to which guests send their signals."""
     deadline: float | None = None
-    """Of the operation."""
+    """When the operation times out."""
     protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy | None]]] = lambda _: ()
     """The protected objects of the state's other stacks."""
     dialect: Dialect = Dialect()
 
     @lazy
     def budget(self) -> Budget:
-        """For the texts that types put together in the operation."""
+        """Limits the total size of the texts that types build during the operation."""
         return Budget(self.limits)

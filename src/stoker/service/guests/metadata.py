@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.engine.state.deployment_index import jobs_for
+from stoker.engine.state.deployment_index import configs_for_server
 from stoker.model.guests import Signal
 from stoker.model.records import Copy, Root
 from stoker.resources.guests.handle import Handle
@@ -18,5 +18,5 @@ def metadata_of(store: Store, root: Root, copy: Copy) -> Mapping[str, Any]:
             return kind.as_metadata(rows.records(Signal, copy=copy.key))
     metadata = kind.metadata(copy)
     if "deployments" in metadata and copy.id:
-        return {**metadata, "deployments": jobs_for(store, root, copy.id)}
+        return {**metadata, "deployments": configs_for_server(store, root, copy.id)}
     return metadata

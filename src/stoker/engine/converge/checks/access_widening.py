@@ -22,10 +22,10 @@ Restricts = Callable[[Any], bool]
 
 
 def widenings(node: Node) -> tuple[list[Problem], list[Problem]]:
-    """The problems, and the warnings about access that is chosen or is there already. The node has its decision."""
+    """Returns the problems, then warnings about wide access that is deliberate or exists already."""
     problems: list[Problem] = []
     warnings: list[Problem] = []
-    if node.stack.tree.options.rolling_back:  # It returns to what there was.
+    if node.stack.tree.options.rolling_back:  # It only restores the access that there was.
         return problems, warnings
     found = [gap for gap in _gaps(node) if _is_accident(node, gap)]
     for gap in found:
@@ -126,7 +126,7 @@ def _is_null_passed_down(written: Written[Stack], keys: Keys, seen: set[tuple[St
 
 
 def _lifted(node: Node) -> Iterator[tuple[str, Widening, Restricts]]:
-    """The lists that had an item which restricts, and now have none."""
+    """The list properties that had a restricting item, and now have none."""
     assert node.kind and node.wanted
     if node.recorded is None or node.wanted.opaque:
         return
@@ -143,7 +143,7 @@ def _restricting_lists(kind: ResourceType) -> list[tuple[str, Widening, Restrict
 
 
 def _is_edited(written: Written[Stack], keys: Keys, restricts: Restricts, seen: set[tuple[Stack, str, Keys]]) -> bool:
-    """Whether only a template's own text can have taken the items that restrict out of a list."""
+    """Whether the restricting items were removed by an edit of the template, and not by a parameter's value."""
     for it, rest in written.choices(keys):
         if (call := it.call()) is None:
             continue

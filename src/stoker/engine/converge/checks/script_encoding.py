@@ -20,7 +20,7 @@ from stoker.template.written import Keys, Written
 _JOINING = ("list_join", "list_concat", "Fn::Join", "Fn::Replace", "Fn::Base64")
 _DECODING = re.compile(r"base64|\bb64|decode", re.IGNORECASE)
 _LINE = 77
-"""Of base64, with its end. One is enough to know a file by."""
+"""The length of a line of base64, with its newline. One line is enough to recognise a file."""
 _MOST_PIECES = 10_000
 
 
@@ -29,7 +29,7 @@ class ScriptEncoding:
         self._tree = tree
 
     def problems(self, node: Node) -> list[Problem]:
-        """A stack that runs such a script already is only warned, so that it can still be healed and changed."""
+        """A script that the stack runs already is accepted, so that the stack can still be healed and changed."""
         options, bundle = self._tree.options, node.stack.bundle
         if not (bundle.binary_files or bundle.unmarked_utf16_files):
             return []
@@ -59,7 +59,7 @@ class ScriptEncoding:
 
 
 def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:
-    """A script may well carry a binary file in base64, if it decodes it. It cannot be one."""
+    """The files that break the script. It may embed a binary file that it decodes, but it cannot be one."""
     written, above = written_properties(node)
     keys = (*above, *keys)
     pieces = list(islice(_pieces(written, keys), _MOST_PIECES))
@@ -79,7 +79,7 @@ def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:
 
 
 def _joined(written: Written[Stack], keys: Keys, script: Value) -> str:
-    """The script. If a `list_join` gives it, that is known enough even while some of its items are not."""
+    """The script's text. If it is a `list_join` with unknown items, those get a placeholder."""
     if isinstance(script, str):
         return script
     for it in sources(written, keys, TYPES):
@@ -90,7 +90,7 @@ def _joined(written: Written[Stack], keys: Keys, script: Value) -> str:
 
 
 def _pieces(written: Written[Stack], keys: Keys = ()) -> Iterator[str]:
-    """The texts that a value is put together from, which are known even if the value is not. Its start comes first."""
+    """The literal texts that a value is built from, in order. They are known even if the value is not."""
     for it in sources(written, keys, TYPES):
         call = it.call()
         if call is None:

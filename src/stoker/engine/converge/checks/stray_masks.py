@@ -1,6 +1,6 @@
-"""Keeps the mask, which is how a secret is shown, from becoming a hidden parameter's value.
+"""Refuses `******`, the mask that is shown for a secret, as a hidden parameter's value.
 
-Where the mask means "keep", the stack's own value has taken its place before a walk gets here. Any other is refused.
+Where a client sends the mask to mean "keep the value", the real value has replaced it before the walk.
 """
 
 from stoker.engine.converge.checks.value_sources import given_values

@@ -33,7 +33,7 @@ _UNCONVERTED = ("json",)
 
 
 class UnquotedValues:
-    """For one walk. What many members share is looked at once."""
+    """Made for one walk. A definition that many members share is checked once."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
@@ -45,14 +45,14 @@ class UnquotedValues:
         self._numbers: dict[Hashable, int] = {}
 
     def in_stack(self, stack: Stack) -> list[Problem]:
-        """In its parameters, its resources and its outputs. The stacks above it have been looked at."""
+        """Checks its parameters, resources and outputs. The stacks above it must have been checked first."""
         self._is_possible |= stack.template.has_unquoted
         found = list(self._in_stack(stack)) if self._is_possible else []
         self._found += found
         return found
 
     def causes(self, errors: Iterable[Problem]) -> list[Problem]:
-        """The warnings about the very lines that these errors are about."""
+        """The warnings that are on the same lines as these errors, and may explain them."""
         places = {it.location for it in errors}
         return [it for it in self._found if it.location in places]
 

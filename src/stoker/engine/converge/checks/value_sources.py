@@ -11,7 +11,7 @@ from stoker.template import Position, select, versions
 from stoker.template.written import Keys, Written
 
 _MOST_STEPS = 1000
-"""Each `if` doubles the ways that lead up through a chain of stacks."""
+"""Bounds the search, since each `if` doubles the number of paths up through nested stacks."""
 
 
 def written_properties(node: Node) -> tuple[Written[Stack], Keys]:
@@ -69,7 +69,7 @@ def _read_parameter(arguments: Written[Stack], types: Container[str]) -> Iterato
 
 
 def _given(stack: Stack, name: str) -> Iterator[tuple[Written[Stack], Keys]]:
-    """In the order in which values count. A null gives way to the next."""
+    """In order of precedence. A null value falls through to the next source."""
     parameter, holder, environment = stack.template.parameters[name], stack.holder, stack.bundle.environment
     if above := passed_down(stack, name):
         yield replace(above[0], hidden=parameter.hidden), above[1]

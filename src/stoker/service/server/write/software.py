@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from stoker.engine.state.deployment_index import is_pointer, jobs_of
+from stoker.engine.state.deployment_index import deployed_configs, is_pointer
 from stoker.model.callers import Caller
 from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config, Deployment
@@ -58,7 +58,7 @@ class Software:
         return self._find(kind, key)[1]
 
     def jobs(self, server: str) -> list[Mapping[str, Any]]:
-        return jobs_of(self._store, {self._caller.project}, server)
+        return deployed_configs(self._store, {self._caller.project}, server)
 
     async def collect_answer(self, key: str) -> None:
         """Nothing waits for a caller's own deployment, so its answer is fetched from Swift when it is asked for."""
