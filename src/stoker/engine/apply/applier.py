@@ -57,10 +57,10 @@ class Applier:
         self._walk = Walk()
         gate = LossGate(world, ledger, plan.losses, options, old)
         self.writes = CloudWrites(world, ledger, events, self._tree.secrets, gate)
-        self.hooks = Hooks(ledger, events, world.dialect)
+        self.hooks = Hooks(ledger, events, world.dialect, self.writes.waiters)
         self._statuses = NestedStatus(ledger, events, of_whole_tree=options.scope.is_whole)
         self._replacement = Replacement(self._tree, plan, old, self.writes, self.hooks)
-        self._gates = BatchGates(self._tree, plan, self._replacement, self._announce_batch)
+        self._gates = BatchGates(self._tree, plan, self._replacement, self.writes.waiters, self._announce_batch)
         self._timeouts = NestedTimeouts(world.clock)
         self._open_paths = {path for path, change in plan.changes.items() if change.open}
         self._announced: dict[str, Verb] = {}
@@ -105,9 +105,7 @@ class Applier:
     def stop(self) -> None:
         """Starts no more steps, and gives up the pauses. Running steps finish."""
         self._walk.stop()
-        self.hooks.abandon()
-        self.writes.signal_waiters.abandon()
-        self._gates.abandon()
+        self.writes.waiters.abandon()
 
     def expect_cancel(self, stop: Stop, message: str = "") -> None:
         """Sets what the running steps record if they are cancelled from now on."""
@@ -317,7 +315,7 @@ class Applier:
             return False
         decision, planned = node.decision, self._planned(node)
         assert decision
-        if planned and planned.holder and decision.reuses:
+        if decision.action is Action.KEEP or (planned and planned.holder and decision.reuses):
             return True
         agreed = Step(planned.action, planned.disruption) if planned else Step()
         if not (excess := exceeds(agreed, Step(decision.action, decision.disruption))):

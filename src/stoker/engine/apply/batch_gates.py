@@ -1,6 +1,5 @@
 """Holds each batch of a group's members back, during an apply, until the batch before it is done."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -12,18 +11,23 @@ from stoker.engine.plan.batches import Batches, changing_within, is_first_create
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.status import shown_copies
+from stoker.engine.state.waiters import Waiters
 from stoker.model.changes import Action, Roll
 from stoker.model.errors import Failure, Stop
 from stoker.model.lazy import lazy
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Copy
-from stoker.model.waiting import first_of
 from stoker.resources.registry import is_holder
 
 
 class BatchGates:
     def __init__(
-        self, tree: Tree, plan: ExecutionPlan, replacement: Replacement, announce: Callable[[Node, str], None]
+        self,
+        tree: Tree,
+        plan: ExecutionPlan,
+        replacement: Replacement,
+        waiters: Waiters,
+        announce: Callable[[Node, str], None],
     ) -> None:
         self._tree = tree
         self._ledger = tree.ledger
@@ -34,7 +38,7 @@ class BatchGates:
         self._batches = Batches(tree)
         self._batch_of: dict[str, int] = {}
         """By a member's path: its batch, or 0 if it is in none."""
-        self._abandoned = asyncio.Event()
+        self._waiters = waiters
         self._began = self._clock.now()
         self._keeps_old_copies = True
 
@@ -54,9 +58,6 @@ class BatchGates:
             for path, roll in self._plan.rolls.items()
             if roll and (pauses := roll.pause * (len(roll.batches) - 1)) >= seconds
         ]
-
-    def abandon(self) -> None:
-        self._abandoned.set()
 
     def barriers(self, stack: Stack) -> Iterator[BarrierStep]:
         if (roll := self._batches.of(stack, self._plan.rolls)) is None:
@@ -108,8 +109,8 @@ class BatchGates:
         seconds = self._rest_of_pause(stack.holder, roll) if number == 1 else roll.pause * has_changed
         if seconds > 0:
             self._announce(stack.holder, f"pausing for {seconds:g} s before {batch}")
-            await first_of(self._clock.sleep(seconds), self._abandoned.wait())
-        if self._abandoned.is_set():
+            await self._waiters.wait(f"pause:{stack.path}", seconds)
+        if self._waiters.abandoned:
             raise StepAborted(Stop.OPERATION_ENDING.at(stack.path))
         self._announce(stack.holder, batch)
 

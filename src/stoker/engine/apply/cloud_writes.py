@@ -19,12 +19,11 @@ from msgspec.structs import replace
 from stoker.cloud import CloudError, Conflict, NotFound, Unanswered, watching_writes
 from stoker.engine.apply.guest_access import CopyGuests
 from stoker.engine.apply.loss_gate import LossGate
-from stoker.engine.converge.wanted import POLICY
 from stoker.engine.state.errors import StepAborted, WaitAbandoned
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.signal_waiters import SignalWaiters
 from stoker.engine.state.type_context import CopyContext
+from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, StokerError, Stop
 from stoker.model.guests import CANCELLED
@@ -33,6 +32,7 @@ from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombst
 from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
 from stoker.resources.copies import secrets_of
 from stoker.resources.registry import kind_of
+from stoker.resources.wanted import POLICY
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class CloudWrites:
         self._events = events
         self._on_cancel = Stop.INTERRUPTED.at("")
         self._cut_short: dict[str, Failure] = {}
-        self.signal_waiters = ledger.signal_waiters = SignalWaiters(world.clock)
+        self.waiters = ledger.signal_waiters = Waiters(world.clock)
         self._verbs: dict[str, Verb] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -420,7 +420,7 @@ class CloudWrites:
 
     def _context(self, key: str, is_kept: Callable[[str], bool] | None = None) -> CopyContext:
         world, ledger, copy = self._world, self._ledger, self._ledger.copies[key]
-        guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.signal_waiters)
+        guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.waiters)
         return CopyContext(world, ledger, copy, is_kept, guests)
 
     def _locked(self, *copies: Copy) -> AbstractAsyncContextManager[None]:

@@ -7,9 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.state import deployment_index
+from stoker.engine.state.errors import WaitAbandoned
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.signal_waiters import SignalWaiters
+from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
 from stoker.model.errors import listed
 from stoker.model.guest_urls import Access, new_credential
@@ -21,15 +22,13 @@ from stoker.resources.registry import kind_of
 
 
 class CopyGuests:
-    def __init__(
-        self, world: World, ledger: Ledger, copy: Copy, verb: Verb, events: Events, signal_waiters: SignalWaiters
-    ) -> None:
+    def __init__(self, world: World, ledger: Ledger, copy: Copy, verb: Verb, events: Events, waiters: Waiters) -> None:
         self._world = world
         self._ledger = ledger
         self._copy = copy
         self._verb = verb
         self._events = events
-        self._signal_waiters = signal_waiters
+        self._waiters = waiters
 
     @property
     def is_reachable(self) -> bool:
@@ -109,7 +108,9 @@ class CopyGuests:
         self._events.of_copy(copy, self._verb, Progress.IN_PROGRESS, f"waiting for {waiting_for}{until}")
 
     async def wait(self, on: Copy, deadline: float | None = None) -> None:
-        await self._signal_waiters.wait(on.key, deadline)
+        await self._waiters.wait(on.key, None if deadline is None else deadline - self._world.clock.now())
+        if self._waiters.abandoned:
+            raise WaitAbandoned
 
     def _drop_derived(self) -> None:
         earlier = self.deployment()

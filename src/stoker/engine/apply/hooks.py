@@ -1,6 +1,5 @@
 """Pauses around a resource's steps, until a caller clears them."""
 
-import asyncio
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.waiters import Waiters
 from stoker.model.errors import Stop
 from stoker.model.records import Copy, Verb
 from stoker.model.requests import Hook, hook_key
@@ -18,12 +18,11 @@ from stoker.model.requests import Hook, hook_key
 class Hooks:
     """A cleared hook is on record until its request is concluded, so a resumed operation does not ask twice."""
 
-    def __init__(self, ledger: Ledger, events: Events, dialect: Dialect) -> None:
+    def __init__(self, ledger: Ledger, events: Events, dialect: Dialect, waiters: Waiters) -> None:
         self._dialect = dialect
         self._ledger = ledger
         self._events = events
-        self._news = asyncio.Event()
-        self._abandoned = False
+        self._waiters = waiters
 
     async def before(self, node: Node) -> None:
         copy = node.recorded.copy if node.recorded and node.recorded.copy.ready else None
@@ -53,27 +52,19 @@ class Hooks:
         for hook in hooks:
             if hook.cleared and hook.key in self._ledger.hooks:
                 self._ledger.remember(hook)
-        self._wake()
-
-    def abandon(self) -> None:
-        self._abandoned = True
-        self._wake()
-
-    def _wake(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+                self._waiters.wake([hook.key])
 
     async def _pause(self, hook: str, subject: Copy | Node) -> None:
         stack = subject.stack if isinstance(subject, Copy) else str(subject.stack.recorded_id)
         key = hook_key(stack, subject.path.rpartition("/")[2], hook)
-        if key not in self._ledger.hooks and not self._abandoned:
+        if key not in self._ledger.hooks and not self._waiters.abandoned:
             if isinstance(subject, Copy):
                 event = self._events.remark(subject, self._dialect.paused(hook))
             else:
                 type_name = subject.definition.type
                 event = self._events.remark_before_create(stack, subject.path, type_name, self._dialect.paused(hook))
             self._ledger.put(Hook(key, event))
-        while not self._abandoned and not self._ledger.hooks[key].cleared:
-            await self._news.wait()
-        if self._abandoned:
+        while not self._waiters.abandoned and not self._ledger.hooks[key].cleared:
+            await self._waiters.wait(key)
+        if self._waiters.abandoned:
             raise StepAborted(Stop.OPERATION_ENDING.at(subject.path))

@@ -1,26 +1,11 @@
 """Makes the records of new copies."""
 
-from random import Random
 from typing import Any
 
 from stoker.engine.converge.tree import Node
+from stoker.model.ids import new_key, physical_name
 from stoker.model.records import Copy, Spared
 from stoker.resources.heat.none import None_
-
-_LONGEST_NAME = 255
-_KEY_LENGTH = 24
-_BASE32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8
-"""A letter for each byte."""
-
-
-def new_key(random: Random) -> str:
-    return random.randbytes(_KEY_LENGTH).translate(_BASE32).decode()
-
-
-def physical_name(stack_name: str, name: str, key: str) -> str:
-    """Heat's default name, whose last part here comes from the copy's token."""
-    full = f"{stack_name}-{name}-{key[:12]}"
-    return full if len(full) <= _LONGEST_NAME else f"{full[:2]}-{full[3 - _LONGEST_NAME :]}"
 
 
 def definition_of(node: Node) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.delete_order import DeleteOrder
 from stoker.engine.apply.hooks import Hooks
-from stoker.engine.apply.new_copy import new_key
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
@@ -18,6 +17,7 @@ from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.observe import observe
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure, Stop
+from stoker.model.ids import new_key
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, Intent
 from stoker.model.values import identical, map_leaves

@@ -6,13 +6,13 @@ from stoker.engine.converge.decide import NEW, Decision, Recorded, decide
 from stoker.engine.converge.name_lookup import NameLookup, Resolved
 from stoker.engine.converge.rollback_rules import former_values, is_harmless, must_stay, without_harm
 from stoker.engine.converge.tree import Node
-from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import unplaced
 from stoker.engine.state.observe import observe_if_in_doubt
 from stoker.model.errors import Problem
 from stoker.model.records import Copy, Health
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import kind_of
+from stoker.resources.wanted import Wanted
 
 Candidate = tuple[Decision, Recorded, Resolved]
 

@@ -3,7 +3,6 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.converge.wanted import POLICY, Wanted
 from stoker.model.changes import Action, Disruption, worst
 from stoker.model.records import Copy, Health, Intent, Mark, Verb
 from stoker.model.values import Unknown, Value, identical, unknowns
@@ -11,6 +10,7 @@ from stoker.resources.base import METADATA, Observation, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Update
+from stoker.resources.wanted import POLICY, Wanted
 
 
 class Recorded(Struct, frozen=True):

@@ -9,11 +9,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stoker.engine.converge.tree import Node, Stack
-from stoker.engine.converge.wanted import Wanted
 from stoker.model.errors import InputError
 from stoker.model.values import is_secret
 from stoker.resources.holder import HolderType, TemplateResource
 from stoker.resources.recipients import TemplateRecipients
+from stoker.resources.wanted import Wanted
 from stoker.template import Bundle, Registry
 
 

@@ -11,7 +11,6 @@ from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.type_availability import missing_transport, why_unavailable
 from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
-from stoker.engine.converge.wanted import Wanted
 from stoker.model.errors import Location, Problem, suggest
 from stoker.model.masking import scrub
 from stoker.model.records import Copy
@@ -19,6 +18,7 @@ from stoker.model.values import Value, identical, is_known, is_secret, reveal
 from stoker.resources.base import ResourceType, StepFailed
 from stoker.resources.coercion import INVALID, map_references
 from stoker.resources.registry import kind_of
+from stoker.resources.wanted import Wanted
 from stoker.template import Parameter
 
 _SERVICES = {kind.partition(".")[0] for kind in LOOKUPS}

@@ -6,10 +6,8 @@ from functools import partial
 from msgspec import Struct
 
 from stoker.engine.converge.hidden_properties import HiddenProperties
-from stoker.engine.converge.nested_edits import edited
 from stoker.engine.converge.tree import Node, Tree, recorded_parameters
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.awaiting_batch import settled_implementation
 from stoker.engine.state.group_members import members, unhealthy_keys
 from stoker.model.errors import Location, Problem
@@ -18,7 +16,9 @@ from stoker.model.paths import join
 from stoker.model.values import Unknown, Value, conceal, identical, is_known, reveal
 from stoker.resources.base import METADATA, Properties
 from stoker.resources.holder import Child, HolderType, Opening, Peer, Rolling
+from stoker.resources.nested_edits import edited
 from stoker.resources.schema import is_note
+from stoker.resources.wanted import Wanted
 from stoker.template import Bundle, Implementation, Registry, bind
 
 

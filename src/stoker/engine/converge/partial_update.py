@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from stoker.engine.converge.decide import KEEP, Recorded, decide
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.tree import Node, Tree
-from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.state.group_members import unhealthy_keys
 from stoker.engine.state.observe import UNSEEN
 from stoker.engine.state.status import shown_copy
@@ -17,6 +16,7 @@ from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
 from stoker.model.values import conceal, identical, is_known
 from stoker.resources.registry import is_holder, kind_of
+from stoker.resources.wanted import Evaluation, Wanted
 
 
 def unreached_readers(tree: Tree) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from msgspec.structs import replace
 
 from stoker.engine.converge.decide import Decision, Recorded, decide
-from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.model.changes import Disruption
@@ -15,6 +14,7 @@ from stoker.model.values import Value, identical
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import holds_data
+from stoker.resources.wanted import Wanted
 
 
 def is_own(options: Options, copy: Copy) -> bool:

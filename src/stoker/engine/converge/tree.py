@@ -10,7 +10,6 @@ from msgspec import Struct, field
 from stoker.engine.converge.decide import Decision, Recorded
 from stoker.engine.converge.values import Parameters, TreePeers, attribute_of, reference_of
 from stoker.engine.converge.walk_hints import Lookup
-from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
@@ -22,6 +21,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, conceal
 from stoker.resources.base import METADATA, Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
+from stoker.resources.wanted import Wanted
 from stoker.template import Budget, Bundle, Definition, Implementation, Scope
 
 T = TypeVar("T")

@@ -1,14 +1,12 @@
 """Enforces the limits on a tree's size while the walk opens it, as early as the size can be predicted."""
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from stoker.engine.converge.tree import Stack
-from stoker.model.errors import InputError, Problem
+from stoker.model.errors import Problem
 from stoker.model.limits import Limits
-from stoker.resources.heat.resource_group import ResourceGroup
-from stoker.resources.registry import is_type
-from stoker.template import Bundle, Implementation, Overspent, Registry, Template
+from stoker.resources.least_size import LeastSize
+from stoker.template import Overspent
 
 
 class TreeLimits:
@@ -18,7 +16,7 @@ class TreeLimits:
         """A lower bound: the resources opened so far, plus those that their templates are sure to add."""
         self._expected_below: dict[str, int] = {}
         """By the path of a holder that is not open yet: how many of those are below it."""
-        self._in_templates: dict[Hashable, int] = {}
+        self._size = LeastSize(limits)
         self._recursive = 0
 
     def passed_limit(self, stack: Stack) -> Problem | None:
@@ -40,7 +38,9 @@ class TreeLimits:
         for node in stack.nodes.values():
             if node.implementation and not node.open:
                 definition = node.definition
-                below = self._below(stack.bundle, stack.template, node.implementation, definition.properties, depth)
+                below = self._size.below(
+                    stack.bundle, stack.template, node.implementation, definition.properties, depth
+                )
                 self._expected_below[node.path] = below
                 size += below
         self._least += size - self._expected_below.pop(stack.path, 0)
@@ -54,40 +54,6 @@ class TreeLimits:
         self._recursive += bool(alike)
         if self._recursive > self._limits.max_recursive_stacks:
             raise Overspent("max_recursive_stacks")
-
-    def _below(self, bundle: Bundle, owner: Template, found: Implementation, properties: Any, depth: int) -> int:
-        """How many resources are sure to be nested in one that stands in `owner`, whatever the parameters."""
-        if not found.template and found.name != ResourceGroup.name:
-            return 0
-        if depth >= self._limits.max_stack_depth:
-            raise Overspent("max_stack_depth")
-        if found.template:
-            return self._in_template(bundle, found.template, found.registry, depth + 1)
-        match {"count": 1, **properties} if isinstance(properties, dict) else None:
-            case {"count": int(count), "resource_def": {"type": str(name)} as member} if count > 0:
-                return count * self._with_contents(
-                    bundle, owner, found.registry, "0", name, member.get("properties"), depth + 1
-                )
-        return 0
-
-    def _in_template(self, bundle: Bundle, template: Template, registry: Registry, depth: int) -> int:
-        key = template, registry.spent, registry.own if registry.own.sections else None
-        if key not in self._in_templates:
-            self._in_templates[key] = sum(
-                self._with_contents(bundle, template, registry, it.name, it.type, it.properties, depth)
-                for it in template.resources.values()
-                if it.condition is None
-            )
-        return self._in_templates[key]
-
-    def _with_contents(
-        self, bundle: Bundle, owner: Template, registry: Registry, name: str, type_: str, properties: Any, depth: int
-    ) -> int:
-        try:
-            found = bundle.resolve(type_, name, owner, registry, is_type)
-        except InputError:  # The walk says why, when it gets there.
-            return 1
-        return 1 + self._below(bundle, owner, found, properties, depth)
 
 
 def _charge_budget(stack: Stack) -> None:

@@ -5,11 +5,11 @@ from msgspec import Struct
 from stoker.engine.converge.decide import KEEP, Recorded
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.converge.wanted import Wanted
 from stoker.engine.state.observe import UNSEEN
 from stoker.model.values import is_known
 from stoker.resources.base import ResourceType
 from stoker.resources.holder import Child
+from stoker.resources.wanted import Wanted
 from stoker.template import Bundle, Definition
 
 

@@ -17,7 +17,6 @@ from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.tree_limits import TreeLimits
 from stoker.engine.converge.type_availability import unknown_type
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.converge.wanted import Evaluation, Wanted
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.model.errors import InputError, Problem
@@ -26,6 +25,7 @@ from stoker.model.values import Unknown
 from stoker.resources.base import ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import TEMPLATE_RESOURCE, find_type, is_type
+from stoker.resources.wanted import Evaluation, Wanted
 from stoker.template import Bundle, Definition, Registry
 
 

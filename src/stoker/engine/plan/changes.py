@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.tree import Node, Tree
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.converge.wanted import POLICY, Wanted
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.reasons import Reasons, chain
 from stoker.model.changes import Action, Change, Difference, Disruption, Order, Roll, worst
@@ -20,6 +19,7 @@ from stoker.resources.base import METADATA
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import holds_data, is_holder, kind_of
 from stoker.resources.schema import is_note
+from stoker.resources.wanted import POLICY, Wanted
 
 AS_DECLARED = "as declared"
 _DELEGATED = "(shown on each member)"

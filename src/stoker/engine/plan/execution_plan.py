@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from stoker.engine.converge.unchanged_tree import UnchangedTree
 from stoker.engine.converge.walk_hints import EMPTY, WalkHints
-from stoker.engine.converge.wanted import Wanted
 from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
 from stoker.model.paths import is_within
 from stoker.model.records import Health
 from stoker.resources.base import ResourceType
 from stoker.resources.roles import Callback
+from stoker.resources.wanted import Wanted
 from stoker.template import Definition
 
 

@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 
 from stoker.engine.converge.tree import Node, Stack
 from stoker.engine.converge.values import alters, declared_attribute
-from stoker.engine.converge.wanted import POLICY
 from stoker.model.changes import LINK, Action
 from stoker.model.errors import InputError
 from stoker.model.records import Input
 from stoker.model.values import Value, identical, is_known, reveal
 from stoker.resources.base import METADATA
 from stoker.resources.holder import BadAttribute, HolderType
+from stoker.resources.wanted import POLICY
 from stoker.template import Position, Read, Template, select
 
 Cause: TypeAlias = tuple[str, ...]

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
-from stoker.engine.state.signal_waiters import SignalWaiters
+from stoker.engine.state.waiters import Waiters
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
 from stoker.store import Journal
+
+R = TypeVar("R", bound=Record)
 
 _UNPLACED = "unplaced:"
 _Entry: TypeAlias = tuple[Literal["id", "holder", "claim", "waiter", "user"], str]
@@ -27,46 +29,31 @@ def unplaced(holder: str) -> str:
 class Ledger:
     journal: Journal
     """Set by the runner that holds the root."""
-    signal_waiters: SignalWaiters | None = None
+    signal_waiters: Waiters | None = None
     """Set while steps are running, so that the runner can wake those that wait for a guest."""
 
     def __init__(self, root: Root, records: Iterable[Record] = ()) -> None:
         self.root = root
+        self._tables: dict[type, dict[str, Any]] = {}
         self.copies: dict[str, Copy] = {}
-        self.intents: dict[str, Intent] = {}
-        self.marks: dict[str, Mark] = {}
-        self.findings: dict[str, Finding] = {}
-        self.tombstones: dict[str, Tombstone] = {}
-        self.clearances: dict[str, Clearance] = {}
-        self.outlines: dict[str, Outline] = {}
-        self.edits: dict[str, Edit] = {}
-        self.settled_edits: dict[str, SettledEdit] = {}
-        self.baselines: dict[str, Baseline] = {}
-        self.hooks: dict[str, Hook] = {}
-        self.requests: dict[str, Request] = {}
-        self.snapshots: dict[str, Snapshot] = {}
-        self.configs: dict[str, Config] = {}
-        self.deployments: dict[str, Deployment] = {}
+        self.intents = self._table(Intent)
+        self.marks = self._table(Mark)
+        self.findings = self._table(Finding)
+        self.tombstones = self._table(Tombstone)
+        self.clearances = self._table(Clearance)
+        self.outlines = self._table(Outline)
+        self.edits = self._table(Edit)
+        self.settled_edits = self._table(SettledEdit)
+        self.baselines = self._table(Baseline)
+        self.hooks = self._table(Hook)
+        self.requests = self._table(Request)
+        self.snapshots = self._table(Snapshot)
+        self.configs = self._table(Config)
+        self.deployments = self._table(Deployment)
         self.heard = 0
         """The serial of the newest signal or deployment result that it holds."""
         self._credentials: dict[str, Credential] = {}
         self._signals: defaultdict[str, dict[str, Signal]] = defaultdict(dict)
-        self._tables: dict[type, dict[str, Any]] = {
-            Intent: self.intents,
-            Mark: self.marks,
-            Finding: self.findings,
-            Tombstone: self.tombstones,
-            Clearance: self.clearances,
-            Outline: self.outlines,
-            Edit: self.edits,
-            SettledEdit: self.settled_edits,
-            Baseline: self.baselines,
-            Hook: self.hooks,
-            Request: self.requests,
-            Snapshot: self.snapshots,
-            Config: self.configs,
-            Deployment: self.deployments,
-        }
         self._stacks: defaultdict[str, dict[str, dict[str, Copy]]] = defaultdict(dict)
         self._index: defaultdict[_Entry, dict[str, Copy]] = defaultdict(dict)
         self._indexed_in: dict[str, list[_Entry]] = {}
@@ -74,6 +61,9 @@ class Ledger:
         self._serial = 0
         for record in sorted(records, key=lambda record: getattr(record, "serial", 0)):
             self.remember(record)
+
+    def _table(self, kind: type[R]) -> dict[str, R]:
+        return self._tables.setdefault(kind, {})
 
     def copy(self) -> "Ledger":
         """An independent ledger with no journal. The records are frozen, so only the tables are copied."""
