@@ -84,7 +84,7 @@ class Opening(Struct, frozen=True):
     around: Surroundings
     update_policy: Value = None
     """Coerced to the type's `update_policy`, with its defaults."""
-    relieved: Sequence[str] = ()
+    replaced_by_spares: Sequence[str] = ()
     """The members that a rolling update with `renews` replaces by members with new names."""
 
     def problem(self, at: str, message: str, hint: str = "") -> Problem:

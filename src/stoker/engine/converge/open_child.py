@@ -61,7 +61,7 @@ class ChildOpener:
             limits=self._tree.world.limits,
             around=_Surroundings(self._tree, bundle),
             update_policy=wanted.coerced_update_policy(kind),
-            relieved=self._hints.replaced_by_spares.get(node.path, ()),
+            replaced_by_spares=self._hints.replaced_by_spares.get(node.path, ()),
         )
         child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None

@@ -16,8 +16,8 @@ def choose_members(opening: Opening, size: int) -> dict[str, Any]:
         names = [name for name in names if name not in leaving]
     else:  # Members that a failed update meant to drop are taken back before any is made.
         names = [*names, *_dropped(existing, [*names, *opening.data.get("leaving", ())])[: size - len(names)]]
-    relieved = set(opening.relieved)
-    members = dict.fromkeys(name for name in names if name not in relieved)
+    replaced_by_spares = set(opening.replaced_by_spares)
+    members = dict.fromkeys(name for name in names if name not in replaced_by_spares)
     while len(members) < size:  # An adopted group may have some of these names already.
         members[_name(opening.seed, named)] = None
         named += 1
