@@ -31,7 +31,10 @@ def seen_at(server, stack):
 
 
 def halted_at(server):
-    stack = Stack(heat_at(server)).begin_create(HALTING, environment=HOOK)
+    return until_paused(Stack(heat_at(server)).begin_create(HALTING, environment=HOOK))
+
+
+def until_paused(stack):
     eventually(lambda: any("paused" in it.resource_status_reason for it in stack.events()))
     return stack
 
@@ -84,20 +87,27 @@ def test_a_worker_finishes_what_a_server_began_and_gives_guests_that_servers_add
     assert cluster.objects() == {("port", "nic"): 1}
 
 
-def test_a_paused_process_loses_its_root_and_writes_nothing_when_it_wakes(cluster, observer):
+def test_a_paused_process_loses_its_root_and_harms_nothing_when_it_wakes(cluster, observer, postgres_url):
     sleeper = cluster.server()
-    template = hot({"slow": dummy(wait_secs=2), "nic": {**port(name="nic"), "depends_on": "slow"}})
-    stack = Stack(heat_at(sleeper)).begin_create(template)
+    first = {**port(name="first"), "depends_on": "slow"}
+    template = hot({**HALTING["resources"], "slow": dummy(wait_secs=2), "first": first})
+    stack = Stack(heat_at(sleeper)).begin_create(template, environment=HOOK)
     eventually(lambda: stack.statuses()["slow"] != "INIT_COMPLETE")
     sleeper.popen.send_signal(signal.SIGSTOP)
-    seen_at(cluster.server(), stack).wait("CREATE_COMPLETE")
-    events = observer.events(stack.name)
+    [(lost_job,)] = sql(postgres_url, "SELECT id FROM procrastinate_jobs")
+    stack = until_paused(seen_at(successor := cluster.server(), stack))
+    events, new_jobs = observer.events(stack.name), sql(postgres_url, "SELECT * FROM procrastinate_jobs")
 
     sleeper.popen.send_signal(signal.SIGCONT)
 
-    eventually(lambda: sleeper.log.count("taking jobs as") == 2)
+    eventually(lambda: sleeper.log.count("taking jobs") == 2)
     assert observer.events(stack.name) == events
-    assert cluster.objects() == {("port", "nic"): 1}
+    assert sql(postgres_url, "SELECT * FROM procrastinate_jobs") == new_jobs
+    assert lost_job not in [job.id for job in new_jobs]
+    assert "ERROR" not in successor.log  # It waited for the lock to go, and not only for a heartbeat.
+    stack.signal("gate", {"unset_hook": "pre-create"})
+    stack.wait("CREATE_COMPLETE")
+    assert cluster.objects() == {("port", "first"): 1, ("port", "gate"): 1}
 
 
 def test_a_server_answers_503_while_postgresql_is_away_and_then_goes_on(cluster, postgres):
@@ -171,19 +181,40 @@ class HangingKeystone(Keystone):
         return super().answer(method, target, headers, body)
 
 
-def test_a_project_with_many_stacks_whose_calls_hang_holds_up_no_other_project(cluster, tmp_path):
+@pytest.fixture
+def keystone(cluster, tmp_path):
     with closing(Sandbox()) as sandbox, closing(HangingKeystone(sandbox, tmp_path)) as keystone:
         cluster.env |= {"STOKER_CLOUD": "server", "OS_CLIENT_CONFIG_FILE": str(keystone.clouds_yaml)}
         del cluster.env["STOKER_SANDBOX"]
-        server = cluster.server()
-        greedy = heat_at(server, DEFAULT_PROJECT, keystone.token("member"))
-        many = [Stack(greedy).begin_create(hot({"g": group(10, port(name="hangs"))})) for _ in range(10)]
-        eventually(lambda: len(keystone.hanging) >= 32)
-
-        Stack(heat_at(server, ALT_PROJECT, keystone.token("stranger"))).create(hot({"net": res("OS::Neutron::Net")}))
-
-        assert {stack.status() for stack in many} == {"CREATE_IN_PROGRESS"}
-        Stack(greedy).create(hot({"own": dummy()}))  # Nor, for more than a few seconds, its own next stack.
+        yield keystone
         keystone.released.set()
-        for stack in many:
-            stack.wait("CREATE_COMPLETE")
+
+
+def test_a_project_with_many_stacks_whose_calls_hang_holds_up_no_other_project(cluster, keystone):
+    server = cluster.server()
+    greedy = heat_at(server, DEFAULT_PROJECT, keystone.token("member"))
+    many = [Stack(greedy).begin_create(hot({"g": group(10, port(name="hangs"))})) for _ in range(10)]
+    eventually(lambda: len(keystone.hanging) >= 32)
+
+    Stack(heat_at(server, ALT_PROJECT, keystone.token("stranger"))).create(hot({"net": res("OS::Neutron::Net")}))
+
+    assert {stack.status() for stack in many} == {"CREATE_IN_PROGRESS"}
+    Stack(greedy).create(hot({"own": dummy()}))  # Nor its own next stack.
+    keystone.released.set()
+    for stack in many:
+        stack.wait("CREATE_COMPLETE")
+
+
+def test_sigterm_lets_a_write_land_and_puts_the_job_back(cluster, keystone, observer, postgres_url):
+    server = cluster.server()
+    template = hot({"nic": port(name="hangs"), "slow": dummy(wait_secs=600)})
+    stack = Stack(heat_at(server, DEFAULT_PROJECT, keystone.token("member"))).begin_create(template)
+    eventually(lambda: keystone.hanging)
+
+    server.popen.terminate()
+    eventually(lambda: not sql(postgres_url, "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN \"procr%%'"))
+    keystone.released.set()
+
+    assert server.popen.wait() == 0
+    assert jobs(postgres_url) == [(stack.id, "todo")]
+    assert any(event.path == "nic" and event.id for event in observer.events(stack.name))

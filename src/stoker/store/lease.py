@@ -13,7 +13,7 @@ from stoker.store.backend import StoreError
 from stoker.store.postgres import PostgreSQL
 from stoker.store.store import Store
 
-_LEASE_SECONDS = 15
+LEASE_SECONDS = 15
 
 # No time-out of PostgreSQL's ends a client that has stopped half way through a batch, or reads no notifications.
 # Its locks would outlast its lease.
@@ -26,7 +26,7 @@ _END_THE_STUCK = """
 """
 
 
-def ring_holder(store: Store, name: str) -> None:
+def notify_holder(store: Store, name: str) -> None:
     """Tells whichever process has this lock that there is news."""
     with store.database.writing() as connection:
         connection.run(f"NOTIFY {_channel_of(name)}")
@@ -45,58 +45,50 @@ class Lease:
         self._state = backend.name
         self._mutex = Lock()
         self._held: set[str] = set()
-        self._ears: dict[str, Callable[[], None]] = {}
+        self._listeners: dict[str, Callable[[], None]] = {}
         self._renewed = 0.0
         self._lost_because = ""
         try:
             self._session = backend.connect()
         except psycopg.Error as error:
             raise store.database.unusable(error) from error
-        self._session.add_notify_handler(self._hear)
-        self._ask("SELECT set_config('idle_session_timeout', %s, false)", f"{_LEASE_SECONDS}s")
+        self._session.add_notify_handler(self._on_notification)
+        self._query("SELECT set_config('idle_session_timeout', %s, false)", f"{LEASE_SECONDS}s")
         Thread(target=self._renew, args=(self._session.fileno(),), name="stoker-lease", daemon=True).start()
 
     def check(self) -> None:
         """Raises unless every lock is good for half the lease more. A process that was paused has to ask."""
         # By the wall clock, since the monotonic one stands still while the machine sleeps.
-        if self._session.closed or abs(time.time() - self._renewed) > _LEASE_SECONDS / 2:
-            self._ask("SELECT true")
+        if self._session.closed or abs(time.time() - self._renewed) > LEASE_SECONDS / 2:
+            self._query("SELECT true")
 
     @contextmanager
     def holding(self, name: str, *, shared: bool, ring: Callable[[], None]) -> Iterator[None]:
-        """`name` is hexadecimal."""
+        """`name` is hexadecimal. `ring` must not block."""
         key, mode, channel = int(name[:15], 16), "_shared" if shared else "", _channel_of(name)
         with self._mutex:
             if name in self._held:  # PostgreSQL would give a session the same lock twice.
                 raise BlockingIOError
             self._held.add(name)
         try:
-            if not self._ask(f"SELECT pg_try_advisory_lock{mode}(%s)", key):
+            if not self._query(f"SELECT pg_try_advisory_lock{mode}(%s)", key):
                 raise BlockingIOError
             try:
-                self.listen(channel, ring)
+                self._listeners[channel] = ring
+                self._query(f"LISTEN {channel}")
                 yield
             finally:
-                self._ears.pop(channel, None)
+                self._listeners.pop(channel, None)
                 with suppress(StoreError):  # Then the lock has gone with the session.
-                    self._ask(f"UNLISTEN {channel}; SELECT pg_advisory_unlock{mode}({key})")
+                    self._query(f"UNLISTEN {channel}; SELECT pg_advisory_unlock{mode}({key})")
         finally:
             self._held.remove(name)
-
-    def keep(self, key: int) -> None:
-        """Takes a lock that nobody else wants, until the end. Those of `holding` have no key below 0."""
-        self._ask("SELECT pg_advisory_lock(%s)", key)
-
-    def listen(self, channel: str, ring: Callable[[], None]) -> None:
-        """`ring` must not block."""
-        self._ears[channel] = ring
-        self._ask(f"LISTEN {channel}")
 
     def close(self) -> None:
         with self._mutex:
             self._session.close()
 
-    def _ask(self, query: str, *values: object) -> Any:
+    def _query(self, query: str, *values: object) -> Any:
         with self._mutex:
             sent = time.time()
             try:
@@ -104,21 +96,21 @@ class Lease:
             except psycopg.Error as error:
                 self._session.close()
                 cause = self._lost_because = self._lost_because or str(error).partition("\n")[0]
-                message = f"this process has lost its hold on the state {self._state}: {cause}"
+                message = f"this process has lost its locks in the state {self._state}: {cause}"
                 raise StoreError(f"{message}. Nothing that was recorded is lost.") from error
             self._renewed = sent
             return (cursor.fetchone() or [None])[0] if cursor.description else None
 
-    def _hear(self, notification: psycopg.Notify) -> None:
-        if ring := self._ears.get(notification.channel):
-            ring()
+    def _on_notification(self, notification: psycopg.Notify) -> None:
+        if listener := self._listeners.get(notification.channel):
+            listener()
 
     def _renew(self, socket: int) -> None:
         """A notification, or the session's end, makes the socket readable. The next query takes either in."""
         with suppress(StoreError, OSError), selectors.DefaultSelector() as selector:
             selector.register(socket, selectors.EVENT_READ)
             while True:
-                due = time.monotonic() + _LEASE_SECONDS / 5
+                due = time.monotonic() + LEASE_SECONDS / 5
                 while (left := due - time.monotonic()) > 0 and selector.select(left):
-                    self._ask("SELECT true")
-                self._ask(_END_THE_STUCK, _LEASE_SECONDS)
+                    self._query("SELECT true")
+                self._query(_END_THE_STUCK, LEASE_SECONDS)

@@ -1,136 +1,179 @@
-"""A cluster's jobs, in Procrastinate's queue. It is given Stoker's connections, so a job commits with its request."""
+"""A cluster's jobs, in Procrastinate's queue. A job says "serve this root's requests", so a spare one does no harm.
 
-import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+The tests that are named here are in tests/cluster.
+"""
 
-from procrastinate import SyncPsycopgConnector, jobs
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from itertools import count
+from typing import TypeAlias
+
+from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy, SyncPsycopgConnector
 from procrastinate.exceptions import ConnectorException
-from procrastinate.manager import JobManager, get_channel_for_queues
-from procrastinate.schema import SchemaManager
-from procrastinate.sql import queries
-from psycopg.rows import namedtuple_row
+from procrastinate.jobs import Job, Status
+from psycopg import AsyncConnection
 
 from stoker.model.records import Root
-from stoker.store.lease import Lease
-from stoker.store.postgres import Driver, Session
+from stoker.store.backend import StoreError
+from stoker.store.lease import LEASE_SECONDS
+from stoker.store.postgres import PostgreSQL, Session
+from stoker.store.queue_schema import migrate_queue
 from stoker.store.store import Store
 from stoker.store.transaction import Transaction
 
-_INSTALLING_LOCK = int.from_bytes(b"queue")
+Serve: TypeAlias = Callable[[str, str, str | None], Awaitable[None]]
+"""Given a root's id, its project, and the public URL of the server that accepted the request. It may be cancelled."""
 
-_HAS_JOB = "SELECT 1 FROM procrastinate_jobs WHERE lock = %s AND status IN ('todo', 'doing')"
-_LANES = "SELECT DISTINCT queue_name FROM procrastinate_jobs WHERE status = 'todo' AND starts_with(queue_name, %s)"
-_DROP_DEAD_WORKERS = "DELETE FROM procrastinate_workers WHERE pg_try_advisory_xact_lock(-id)"
-_ORPHANS = """
-    SELECT * FROM procrastinate_jobs
-    WHERE status = 'doing' AND worker_id IS NULL AND starts_with(queue_name, %s) FOR UPDATE SKIP LOCKED
-"""
+_TASK = "converge"
+_HEARTBEAT_SECONDS = 1
+_NO_LIMIT = 10**9
 
-
-class Job(NamedTuple):
-    id: int
-    lane: str
-    root: str
-    project: str
-    public_url: str | None
-    """That of the server which accepted the request."""
+_log = logging.getLogger("stoker")
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It warns of every attempt during an outage.
 
 
 class Queue:
-    """A root with a request has exactly one job: whoever adds or ends it holds the root's row, as a door does.
+    """Each request adds a job. A job's lock is its root's id, so the jobs of one root run one at a time."""
 
-    A lane is a queue to Procrastinate. Each project has one, and there is one more for jobs that have run before.
-    """
-
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, cloud: str) -> None:
         self._database = store.database
-        self._prefix = f"{name}/"
-        self._manager = JobManager(SyncPsycopgConnector())
-        self.resumed_lane = f"{self._prefix}resumed"
+        self._cloud = cloud
+        self._app = App(connector=SyncPsycopgConnector())  # Never opened: it is given the request's connection.
 
-    def install(self) -> None:
-        with self._writing() as connection:
-            connection.execute(f"SELECT pg_advisory_xact_lock({_INSTALLING_LOCK})")
-            if connection.execute("SELECT to_regclass('procrastinate_jobs')").fetchone() == (None,):
-                connection.execute(SchemaManager.get_schema())
+    def migrate(self) -> None:
+        migrate_queue(self._database, self._app.schema_manager)
 
     def enqueue(self, rows: Transaction, root: Root, public_url: str | None) -> None:
-        assert isinstance(rows.connection, Session)
-        connection = rows.connection.driver
-        if not connection.execute(_HAS_JOB, (root.id,)).fetchone():
-            digest = hashlib.sha256(root.project.encode()).hexdigest()[:24]  # It must fit in a channel's name.
-            self._defer(connection, Job(0, self._prefix + digest, root.id, root.project, public_url))
+        """In the request's transaction, so both are committed or neither.
 
-    def register(self, lease: Lease, on_job: Callable[[], None]) -> int:
-        """Returns the id of a worker that lives as long as the lease."""
-        with self._writing() as connection:
-            worker: int = connection.execute(queries["register_worker"]).fetchall()[0][0]
-            lease.keep(-worker)
-        for channel in get_channel_for_queues():
-            lease.listen(channel, on_job)
-        return worker
-
-    def lanes(self) -> list[str]:
-        """Those in which a job waits."""
-        with self._database.reading() as connection:
-            assert isinstance(connection, Session)
-            return [name for (name,) in connection.driver.execute(_LANES, (self._prefix,))]
-
-    def fetch(self, lane: str, worker: int) -> Job | None:
-        with self._writing() as connection:
-            cursor = connection.cursor(row_factory=namedtuple_row)
-            [row] = cursor.execute(queries["fetch_job"], {"queues": [lane], "worker_id": worker})
-        return _job(row) if row[0] else None
-
-    def finish(self, job: Job) -> None:
-        """If its root still has a request, another job follows."""
-        with self._writing() as connection:
-            connection.execute("SELECT 1 FROM roots WHERE id = %s FOR UPDATE", (job.root,))
-            _end(connection, job)
-            if connection.execute("SELECT 1 FROM requests WHERE root = %s", (job.root,)).fetchone():
-                self._defer(connection, job._replace(lane=self.resumed_lane))
-
-    def replace_orphans(self) -> list[Job]:
-        """Puts new jobs in the place of those whose worker has lost its lease.
-
-        Were one tried again under its id, its worker could wake up, finish it, and so free its successor's lock.
+        The more a project has asked for in this minute, the further back its job goes. Procrastinate alone would serve
+        in order of arrival: test_a_project_s_backlog_does_not_go_before_another_project_s_job.
         """
-        with self._writing() as connection:
-            connection.execute(_DROP_DEAD_WORKERS)
-            orphans = [
-                _job(row) for row in connection.cursor(row_factory=namedtuple_row).execute(_ORPHANS, (self._prefix,))
-            ]
-            for job in orphans:
-                _end(connection, job)
-                self._defer(connection, job._replace(lane=self.resumed_lane))
-        return orphans
-
-    @contextmanager
-    def _writing(self) -> Iterator[Driver]:
-        with self._database.writing() as connection:
-            assert isinstance(connection, Session)
-            yield connection.driver
-
-    def _defer(self, connection: Driver, job: Job) -> None:
-        """It gets a new id."""
-        new = jobs.Job(
-            queue=job.lane,
-            task_name="converge",
-            lock=job.root,
-            queueing_lock=job.root,
-            task_kwargs={"project": job.project, "public_url": job.public_url},
+        assert isinstance(rows.connection, Session)
+        priority = -next(_jobs_counter(root.project, minute=int(time.monotonic() / 60)))
+        job = self._app.configure_task(
+            _TASK, queue=_queue_of(self._cloud), lock=root.id, priority=priority, connection=rows.connection.driver
         )
         try:
-            self._manager.defer_job(new, connection)
+            job.defer(project=root.project, public_url=public_url)
+        except ConnectorException as error:
+            raise self._database.unusable(error.__cause__ or error) from error
+
+    @asynccontextmanager
+    async def worker(self, serve: Serve) -> AsyncIterator["Worker"]:
+        """Runs Procrastinate's worker meanwhile. At the end it cancels its jobs, and puts them back in the queue."""
+        backend = self._database.backend
+        assert isinstance(backend, PostgreSQL)
+        connector = PsycopgConnector(
+            conninfo=backend.conninfo, configure=_autocommit, min_size=1, max_size=1, timeout=LEASE_SECONDS
+        )
+        try:
+            async with App(connector=connector).open_async() as app:
+                worker = Worker(app, self._cloud, serve)
+                try:
+                    await worker.move_format_1_jobs()
+                    yield worker
+                except Exception:
+                    await app.close_async()  # Or it would wait for PostgreSQL. Its jobs will be found as stalled.
+                    raise
+                finally:
+                    await worker.stop()
         except ConnectorException as error:
             raise self._database.unusable(error.__cause__ or error) from error
 
 
-def _job(row: Any) -> Job:
-    return Job(row.id, row.queue_name, row.lock, **row.args)
+class Worker:
+    def __init__(self, app: App, cloud: str, serve: Serve) -> None:
+        self._app = app
+        self._jobs = app.job_manager
+        self._cloud = cloud
+        self._serve = serve
+        self._unrecorded: list[int | None] = []
+        """The ids of jobs that have ended, and whose end could not be recorded."""
+        app.task(name=_TASK, pass_context=True, retry=RetryStrategy(wait=1))(self._run_job)
+        self._running = asyncio.create_task(
+            app.run_worker_async(
+                queues=[_queue_of(cloud)],
+                concurrency=_NO_LIMIT,  # A job may wait an hour for a guest, and must hold up no other.
+                delete_jobs="always",
+                fetch_job_polling_interval=1,  # No notification tells of a job that was put back.
+                update_heartbeat_interval=_HEARTBEAT_SECONDS,
+                stalled_worker_timeout=_NO_LIMIT,  # Or it would delete the rows of other applications' workers.
+                shutdown_graceful_timeout=0,
+                install_signal_handlers=False,
+            )
+        )
+
+    async def check(self) -> None:
+        """Raises if the worker has stopped, as it does on any error of PostgreSQL's, and ends the jobs it could not.
+
+        It tries that only once, and the job would then block its root for as long as the worker lives:
+        test_a_job_whose_end_is_not_recorded_does_not_block_its_stack.
+        """
+        if self._running.done():
+            self._running.result()
+            raise StoreError("the queue's worker has stopped")
+        while self._unrecorded:
+            for job in await self._jobs.list_jobs_async(id=self._unrecorded.pop()):
+                await self.replace(job)
+
+    async def stalled_jobs(self) -> dict[str, Job]:
+        """Those whose worker has missed its heartbeat, by root id."""
+        queue, seconds = _queue_of(self._cloud), 2 * _HEARTBEAT_SECONDS
+        jobs = await self._jobs.get_stalled_jobs(queue=queue, seconds_since_heartbeat=seconds)
+        return {str(job.lock): job for job in jobs}
+
+    async def replace(self, job: Job) -> None:
+        """Queues a job again under a new id.
+
+        `retry_job` keeps the id, so a paused worker could wake and end its successor's job:
+        test_a_paused_process_loses_its_root_and_harms_nothing_when_it_wakes.
+        """
+        again = self._app.configure_task(_TASK, queue=_queue_of(self._cloud), lock=job.lock, priority=job.priority)
+        await again.defer_async(**job.task_kwargs)
+        try:
+            await self._jobs.finish_job(job, Status.ABORTED, delete_job=True)
+        except ConnectorException:
+            if list(await self._jobs.list_jobs_async(id=job.id)):  # Or another process has just replaced it.
+                raise
+
+    async def move_format_1_jobs(self) -> None:
+        """A state of format 1 had a queue for each project."""
+        for job in await self._jobs.list_jobs_async(task=_TASK):
+            if job.queue.startswith(f"{self._cloud}/"):
+                await self.replace(job)
+
+    async def stop(self) -> None:
+        self._running.cancel()
+        await asyncio.gather(self._running, return_exceptions=True)
+
+    async def _run_job(self, context: JobContext, project: str, public_url: str | None) -> None:
+        def note_if_unrecorded(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and task.exception():
+                self._unrecorded.append(context.job.id)
+
+        if task := asyncio.current_task():  # The worker records the job's end in this same task.
+            task.add_done_callback(note_if_unrecorded)
+        try:
+            await self._serve(str(context.job.lock), project, public_url)
+        except Exception:
+            _log.exception("stack %s: its job could not start, and will be tried again", context.job.lock)
+            raise
 
 
-def _end(connection: Driver, job: Job) -> None:
-    connection.execute(queries["finish_job"], {"job_id": job.id, "status": "succeeded", "delete_job": True})
+def _queue_of(cloud: str) -> str:
+    return f"stoker-{cloud}"
+
+
+@lru_cache(maxsize=10_000)
+def _jobs_counter(project: str, minute: int) -> Iterator[int]:
+    return count()
+
+
+async def _autocommit(connection: AsyncConnection) -> None:
+    """So that a process which is paused leaves no job's row locked."""
+    await connection.set_autocommit(True)

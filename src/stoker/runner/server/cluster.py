@@ -1,30 +1,30 @@
-"""Runs the jobs that this process can get from a cluster's queue.
+"""Runs a cluster's jobs: Procrastinate's worker takes them from the queue, and each gets a thread."""
 
-Procrastinate's own worker is not used: it takes jobs in one order, whoever's they are, and ends when PostgreSQL does.
-"""
-
+import asyncio
 import logging
-import time
-from collections import Counter
-from contextlib import closing, suppress
+from collections import defaultdict
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from threading import Event, Thread
 
 from msgspec.structs import replace
 
+from stoker.cloud.fair_calls import CallSlots, FairTransport
+from stoker.model.errors import StokerError
 from stoker.model.records import Root
+from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import lock_name
-from stoker.runner.server.fair_calls import Shares, SharingTransport
-from stoker.runner.server.job_thread import STOP_SECONDS, JobThread, Surround
-from stoker.store import StoreError, Transaction
-from stoker.store.lease import Lease, ring_holder
-from stoker.store.queue import Job, Queue
+from stoker.runner.server.job_thread import STOP_SECONDS, JobContext, JobThread
+from stoker.store import Projects, StoreError, Transaction
+from stoker.store.lease import Lease, notify_holder
+from stoker.store.queue import Queue
 
-_SWEEP_SECONDS = 1
+_CHECK_SECONDS = 1
 _POLL_SECONDS = 3
-"""News is rung in, so a job polls only for the case that a door has died between its commit and its ring."""
+"""A job is notified of news, and polls only in case a server has died between its commit and its notification."""
 _STARTING_A_PROJECT = 8
+"""Hundreds of jobs that start together only slow one another down, as `make cluster-trial` shows."""
 _STARTING_SECONDS = 5
 """An older job holds up no other, since it may wait an hour for a guest."""
 
@@ -32,87 +32,104 @@ _log = logging.getLogger("stoker")
 
 
 class ClusterDispatcher:
-    def __init__(self, deps: Dependencies, surround: Surround, *, is_sandbox: bool) -> None:
+    def __init__(self, deps: Dependencies, context: JobContext, *, is_sandbox: bool) -> None:
         self._deps = deps
-        self._surround = surround
+        self._context = context
         self._queue = Queue(deps.store, "sandbox" if is_sandbox else "cloud")
-        self._shares = Shares()
-        self._jobs: dict[JobThread, tuple[Job, float]] = {}
-        """Each with the time at which it began."""
-        self._news, self._closing = Event(), Event()
-        self._thread = Thread(target=self._run, name="stoker-queue", daemon=True)
+        self._slots = CallSlots()
+        self._jobs: set[JobThread] = set()
+        self._stopping = Event()
+        self._thread = Thread(target=self._keep_working, name="stoker-queue", daemon=True)
 
     @property
     def running(self) -> int:
         return len(self._jobs)
 
     def start(self) -> None:
-        self._queue.install()
+        self._queue.migrate()
         self._thread.start()
 
     def enqueue(self, rows: Transaction, root: Root) -> None:
         self._queue.enqueue(rows, root, self._deps.public_url)
 
     def wake(self, root: Root) -> None:
-        with suppress(StoreError):  # The news is stored, and the runner's poll finds it.
-            ring_holder(self._deps.store, lock_name(root))
+        with suppress(StoreError):  # The news is stored, and the job's poll finds it.
+            notify_holder(self._deps.store, lock_name(root))
 
     def stop(self) -> None:
-        self._closing.set()
-        self._news.set()
+        self._stopping.set()
         if self._thread.is_alive():
-            self._thread.join(STOP_SECONDS)
+            self._thread.join(STOP_SECONDS + _CHECK_SECONDS)
 
-    def _run(self) -> None:
-        """Any error ends the lease, and with that every job of this process is anyone's to take."""
-        has_complained = False
-        while not self._closing.is_set():
+    def _keep_working(self) -> None:
+        """Procrastinate's worker ends when PostgreSQL goes away, so another is started, with a new lease."""
+        has_logged = False
+        while not self._stopping.is_set():
             try:
+                self._queue.migrate()  # Raises if a newer process has migrated the state or the queue.
                 with closing(Lease(self._deps.store)) as lease:
-                    worker = self._queue.register(lease, self._news.set)
-                    _log.info("taking jobs as worker %d", worker)
-                    has_complained = False
-                    self._work(lease, worker)
+                    has_logged = False
+                    asyncio.run(self._work(lease))
             except Exception as error:
-                if not has_complained:
+                if not has_logged:
                     _log.error("taking no jobs for now: %s", error, exc_info=not isinstance(error, StoreError))
-                has_complained = True
-                self._closing.wait(_SWEEP_SECONDS)
+                has_logged = True
+                self._stopping.wait(_CHECK_SECONDS)
 
-    def _work(self, lease: Lease, worker: int) -> None:
-        next_sweep = 0.0
+    async def _work(self, lease: Lease) -> None:
+        starting = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_STARTING_A_PROJECT))
+        async with self._queue.worker(partial(self._serve, lease, starting)) as worker:
+            _log.info("taking jobs")
+            while not self._stopping.is_set():
+                await asyncio.to_thread(lease.check)
+                await asyncio.to_thread(self._deps.store.prepare)  # Raises once a newer Stoker has migrated it.
+                await worker.check()
+                for root_id, job in (await worker.stalled_jobs()).items():
+                    if not await asyncio.to_thread(self._is_locked, lease, root_id):
+                        await worker.replace(job)
+                        _log.warning("stack %s: its worker is gone, so its job is queued again", root_id)
+                await asyncio.to_thread(self._stopping.wait, _CHECK_SECONDS)
+
+    def _is_locked(self, lease: Lease, root_id: str) -> bool:
+        """A worker that is only slow misses heartbeats too, but keeps its locks."""
         try:
-            while not self._closing.is_set():
-                lease.check()
-                if time.monotonic() >= next_sweep:
-                    next_sweep = time.monotonic() + _SWEEP_SECONDS
-                    for job in self._queue.replace_orphans():
-                        _log.warning("stack %s: its worker is gone, so its job is queued again", job.root)
-                self._take_jobs(lease, worker)
-                self._news.wait(_SWEEP_SECONDS)
-                self._news.clear()
-        finally:
-            JobThread.dismiss(list(self._jobs))
+            if root := self._deps.store.root_of(Projects.ALL, root_id):
+                with lease.holding(lock_name(root), shared=True, ring=lambda: None):
+                    pass
+        except BlockingIOError:
+            return True
+        except StokerError:  # Its next job says what is wrong.
+            pass
+        return False
 
-    def _take_jobs(self, lease: Lease, worker: int) -> None:
-        """One from each lane in turn, so no project waits behind another."""
-        lately = time.monotonic() - _STARTING_SECONDS
-        starting = Counter(job.lane for job, began in list(self._jobs.values()) if began > lately)
-        for lane in self._queue.lanes():
-            has_room = lane == self._queue.resumed_lane or starting[lane] < _STARTING_A_PROJECT
-            if has_room and (job := self._queue.fetch(lane, worker)):
-                attendant = JobThread(lease, self._surround, _POLL_SECONDS)
-                self._jobs[attendant] = job, time.monotonic()
-                attendant.start(partial(self._serve, attendant, job, lease))
-                self._news.set()
+    def _has_begun(self, root_id: str) -> bool:
+        with suppress(StokerError):  # Its job says what is wrong.
+            if root := self._deps.store.root_of(Projects.ALL, root_id):
+                with self._deps.store.reading(root) as rows:
+                    return any(request.taken for request in rows.records(Request))
+        return False
 
-    def _serve(self, attendant: JobThread, job: Job, lease: Lease) -> None:
-        share = partial(SharingTransport, self._shares, job.project, lease.check)
-        attendant.attend(replace(self._deps, public_url=job.public_url, wrap_transport=share), job.root)
-        try:
-            self._queue.finish(job)
-        except StoreError:
-            lease.close()  # Or the job would stay this worker's for ever.
-        finally:
-            del self._jobs[attendant]
-            self._news.set()
+    async def _serve(
+        self, lease: Lease, starting: dict[str, asyncio.Semaphore], root_id: str, project: str, public_url: str | None
+    ) -> None:
+        """An operation that is taken over does not wait for others to start."""
+        fair = partial(FairTransport, self._slots, project, lease.check)
+        deps = replace(self._deps, public_url=public_url, wrap_transport=fair)
+        skips_the_wait = starting[project].locked() and await asyncio.to_thread(self._has_begun, root_id)
+        async with nullcontext() if skips_the_wait else starting[project]:
+            job = JobThread(deps, root_id, lease, self._context, _POLL_SECONDS)
+            self._jobs.add(job)
+            job.ended.add_done_callback(lambda _: self._jobs.remove(job))
+            await _wait_for(job, _STARTING_SECONDS)
+        await _wait_for(job, None)
+
+
+async def _wait_for(job: JobThread, seconds: float | None) -> None:
+    """The worker cancels its jobs when it stops. Their writes may then still land."""
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.wrap_future(job.ended), seconds)
+    except asyncio.CancelledError:
+        job.stop()
+        await _wait_for(job, STOP_SECONDS)
+        raise

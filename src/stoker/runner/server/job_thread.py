@@ -2,68 +2,72 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from threading import Event, Thread
 from typing import TypeAlias
 
-from stoker.model.errors import InputError
+from stoker.model.errors import StokerError
+from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
 from stoker.runner.root_lock import Locks, hold
 from stoker.runner.wakeup import POLL_SECONDS, Wakeup
-from stoker.store import Projects, StoreError
+from stoker.store import Projects
 
-Surround: TypeAlias = Callable[[], AbstractContextManager[None]]
-"""What each job runs within."""
+JobContext: TypeAlias = Callable[[], AbstractContextManager[None]]
+"""Entered around each job. A server limits the time of the job's yaql expressions with it."""
 
 STOP_SECONDS = 25
+"""How long a job that is stopped has for its writes to land. Leaving it then costs no more than a crash."""
 _RETRY_SECONDS = 5
 
 _log = logging.getLogger("stoker")
 
 
 class JobThread:
-    def __init__(self, locks: Locks, surround: Surround, poll_seconds: float = POLL_SECONDS) -> None:
+    """Starts at once, and runs until the root has no request left or it is stopped. After an error it tries again."""
+
+    def __init__(
+        self, deps: Dependencies, root_id: str, locks: Locks, context: JobContext, poll_seconds: float = POLL_SECONDS
+    ) -> None:
+        self._deps = deps
+        self._root_id = root_id
         self._locks = locks
-        self._surround = surround
+        self._context = context
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._dismissed, self._gone = Event(), Event()
+        self._stopping = Event()
         self.wakeup = Wakeup(self._runner.get_loop(), poll_seconds)
+        self.ended: Future[None] = Future()
+        self.ended.set_running_or_notify_cancel()  # So that one who gives up waiting cannot cancel it.
+        Thread(target=self._run, name="stoker-job", daemon=True).start()
 
-    def start(self, work: Callable[[], None]) -> None:
-        """`work` runs on the thread, and calls `attend`."""
+    def stop(self) -> None:
+        """It begins no further write, and leaves its requests outstanding."""
+        self.wakeup.close()
+        self._stopping.set()
 
-        def live() -> None:
-            try:
-                with self._runner:
-                    work()
-            finally:
-                self._gone.set()
+    def _run(self) -> None:
+        with self._runner:
+            while not self._stopping.is_set():
+                try:
+                    self._serve_requests()
+                    break
+                except Exception as error:
+                    is_fault = not isinstance(error, StokerError)  # Such as that a command has the lock.
+                    message = "stack %s: its job stopped, and will be tried again: %s"
+                    _log.error(message, self._root_id, error, exc_info=is_fault)
+                    self._stopping.wait(_RETRY_SECONDS)
+        self.ended.set_result(None)
 
-        Thread(target=live, name="stoker-job", daemon=True).start()
-
-    def attend(self, deps: Dependencies, root_id: str) -> bool:
-        """Serves the root's requests. If that has to be tried again, it pauses and returns False."""
-        try:
-            if root := deps.store.root_of(Projects.ALL, root_id):  # Or it has been purged.
-                with hold(self._locks, root, self.wakeup.ring), self._surround():
-                    self._runner.run(run_job(deps, root, self.wakeup), context=copy_context())
-        except Exception as error:
-            is_fault = not isinstance(error, InputError | StoreError)  # Such as that a command is working on it.
-            _log.error("stack %s: its job stopped, and will be tried again: %s", root_id, error, exc_info=is_fault)
-            self._dismissed.wait(_RETRY_SECONDS)
-            return False
-        return True
-
-    @staticmethod
-    def dismiss(attendants: Collection["JobThread"]) -> None:
-        """Lets their writes in flight land. One that a hung call holds up is left, which costs no more than a crash."""
-        for attendant in attendants:
-            attendant.wakeup.close()
-            attendant._dismissed.set()
-        deadline = time.monotonic() + STOP_SECONDS
-        for attendant in attendants:
-            attendant._gone.wait(deadline - time.monotonic())
+    def _serve_requests(self) -> None:
+        store = self._deps.store
+        if not (root := store.root_of(Projects.ALL, self._root_id)):  # It has been purged.
+            return
+        with store.reading(root) as rows:
+            if not rows.tally(Request)[0]:  # An earlier job has served them all.
+                return
+        with hold(self._locks, root, self.wakeup.ring), self._context():
+            self._runner.run(run_job(self._deps, root, self.wakeup), context=copy_context())

@@ -1,27 +1,28 @@
-"""Runs a lone server's jobs: an attendant for each root that has requests."""
+"""Runs a lone server's jobs: a thread for each root that has requests."""
 
-from threading import Lock
+from concurrent.futures import wait
+from functools import partial
+from threading import RLock
 
 from stoker.model.records import Root
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import Locks
-from stoker.runner.server.job_thread import JobThread, Surround
+from stoker.runner.server.job_thread import STOP_SECONDS, JobContext, JobThread
 from stoker.store import Transaction
 
 
 class Dispatcher:
-    def __init__(self, deps: Dependencies, locks: Locks, surround: Surround) -> None:
-        self._deps = deps
-        self._locks = locks
-        self._surround = surround
-        self._lock = Lock()
-        self._closing = False
-        self._attendants: dict[str, JobThread] = {}
+    def __init__(self, deps: Dependencies, locks: Locks, context: JobContext) -> None:
+        self._new_job = partial(JobThread, deps, locks=locks, context=context)
+        self._lock = RLock()
+        self._stopping = False
+        self._jobs: dict[str, JobThread] = {}
         self._woken: set[str] = set()
+        """Roots that were woken while their job ran. It may have been about to end, so another follows."""
 
     @property
     def running(self) -> int:
-        return len(self._attendants)
+        return len(self._jobs)
 
     def start(self) -> None:
         """It does nothing until it is woken."""
@@ -31,28 +32,24 @@ class Dispatcher:
 
     def wake(self, root: Root) -> None:
         with self._lock:
-            self._woken.add(root.id)
-            if root.id in self._attendants:
-                self._attendants[root.id].wakeup.ring()
-            elif not self._closing:
-                attendant = self._attendants[root.id] = JobThread(self._locks, self._surround)
-                attendant.start(lambda: self._serve(attendant, root))
+            if job := self._jobs.get(root.id):
+                self._woken.add(root.id)
+                job.wakeup.ring()
+            elif not self._stopping:
+                self._woken.discard(root.id)
+                job = self._jobs[root.id] = self._new_job(root.id)
+                job.ended.add_done_callback(lambda _: self._on_end(root))
 
     def stop(self) -> None:
         with self._lock:
-            self._closing = True
-            attendants = list(self._attendants.values())
-        JobThread.dismiss(attendants)
+            self._stopping = True
+            jobs = list(self._jobs.values())
+        for job in jobs:
+            job.stop()
+        wait([job.ended for job in jobs], STOP_SECONDS)
 
-    def _serve(self, attendant: JobThread, root: Root) -> None:
-        while self._goes_on(root):
-            if not attendant.attend(self._deps, root.id):
-                self.wake(root)
-
-    def _goes_on(self, root: Root) -> bool:
+    def _on_end(self, root: Root) -> None:
         with self._lock:
-            goes_on = root.id in self._woken and not self._closing
-            self._woken.discard(root.id)
-            if not goes_on:
-                del self._attendants[root.id]
-            return goes_on
+            del self._jobs[root.id]
+            if root.id in self._woken:
+                self.wake(root)

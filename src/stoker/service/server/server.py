@@ -25,7 +25,7 @@ from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import LockFiles
-from stoker.runner.server.job_thread import Surround
+from stoker.runner.server.job_thread import JobContext
 from stoker.runner.server.single_process import Dispatcher
 from stoker.service.common import settings
 from stoker.service.guests.access import GuestService
@@ -229,13 +229,13 @@ class StackServer:
 
 
 def _dispatcher(
-    deps: Dependencies, locks: Path | None, surround: Surround, *, is_sandbox: bool
+    deps: Dependencies, locks: Path | None, context: JobContext, *, is_sandbox: bool
 ) -> "Dispatcher | ClusterDispatcher":
     if locks:
-        return Dispatcher(deps, LockFiles(locks), surround)
+        return Dispatcher(deps, LockFiles(locks), context)
     from stoker.runner.server.cluster import ClusterDispatcher
 
-    return ClusterDispatcher(deps, surround, is_sandbox=is_sandbox)
+    return ClusterDispatcher(deps, context, is_sandbox=is_sandbox)
 
 
 def _identity(
