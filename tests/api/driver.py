@@ -16,7 +16,7 @@ from stoker.api.heat_dialect import HeatDialect
 from stoker.api.metrics import Metrics
 from stoker.api.server import for_stacks, guests_url, listen
 from stoker.sandbox import DEFAULT_PROJECT
-from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.context import ServerSettings
 from stoker.service.server.server import StackServer
 
 SETTINGS = ServerSettings(allow_abandon=True, hidden_tags=frozenset({"hidden"}))

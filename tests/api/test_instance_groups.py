@@ -9,7 +9,7 @@ import pytest
 import requests
 from heatclient import exc
 
-from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.context import ServerSettings
 from tests.api.driver import eventually
 from tests.engine.test_instance_groups import DATA, STAND_IN, ZONES, config, scalable
 from tests.support import attr, dummy, hot, moved, outputs, ref, res

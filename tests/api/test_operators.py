@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.context import ServerSettings
 from tests.api.driver import eventually
 from tests.support import dummy, hot
 

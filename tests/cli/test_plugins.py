@@ -1,5 +1,6 @@
 """Types that other packages add."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ def test_the_manuals_plug_in_is_installed_and_its_type_is_whole(stoker, tmp_path
     subprocess.run([sys.executable, "-m", "pip", "install", *options, ROOT / "examples/plugin"], check=True)
     group(stoker)
     assert "unknown type 'Example::AddressGroup'" in stoker("validate", "-t", "t.yaml", status=2).stderr
-    installed = {"PYTHONPATH": str(tmp_path / "site")}
+    installed = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(ROOT / "src")])}
 
     stoker("apply", "s", "-t", "t.yaml", "--yes", env=installed)
     stoker("sandbox", "delete", "--stack", "s", "it", env=installed)

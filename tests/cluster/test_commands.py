@@ -19,11 +19,15 @@ def test_a_command_holds_its_root_in_postgresql_until_it_is_killed(cluster, obse
     with subprocess.Popen([*STOKER, "apply", "web", "-t", template, "--yes"], env=cluster.env) as command:
         try:
             eventually(cluster.objects)
+            [refusal] = observer.plan("web").refusals
+            assert f"in process {command.pid} on" in refusal.message
+            assert observer.show("web").status == "CREATE_IN_PROGRESS"
             with pytest.raises(InputError, match="the stack web is busy"):
-                observer.plan("web")
+                observer.check("web")
         finally:
             command.kill()
 
+    eventually(lambda: observer.show("web").status == "CREATE_FAILED")
     template.write_text(json.dumps(hot({"nic": port(name="nic")})))
     observer.apply(observer.plan("web", Source(template)))
 
@@ -45,7 +49,8 @@ def test_a_server_on_sqlite_imports_nothing_of_the_clusters(tmp_path):
 import sys
 import stoker.cli.app, stoker.api.server
 from stoker.api.heat_dialect import HeatDialect
-from stoker.service.server.server import ServerSettings, StackServer
+from stoker.service.server.core.context import ServerSettings
+from stoker.service.server.server import StackServer
 StackServer("sandbox", sys.argv[1], ServerSettings(), dialect=HeatDialect()).start()
 print(*sys.modules)
 """

@@ -100,7 +100,7 @@ def test_a_killed_apply_goes_on_when_it_is_run_again(on_disk, objects):
     sandbox = on_disk.stoker.sandbox
     template = hot({"g": group(6, res("unit.yaml")), "last": {**dummy(wait_secs=0.5), "depends_on": "g"}})
     kill_when(start_apply(on_disk, template, UNIT), lambda: made(sandbox).total() >= objects)
-    assert on_disk.show().status == "CREATE_IN_PROGRESS"
+    assert on_disk.show().status == "CREATE_FAILED"
 
     on_disk.apply()
 

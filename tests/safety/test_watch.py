@@ -107,7 +107,7 @@ def test_it_leaves_a_stack_alone_whose_update_failed(stack, sandbox, cloud):
     writes, watching = cloud.writes(), Watching(stack)
 
     assert watching.round() == [("", "skipped")]
-    assert "update failed" in watching.reasons
+    assert "did not complete" in watching.reasons
     assert cloud.writes() == writes
 
 

@@ -2,21 +2,15 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
 from stoker import InputError, OperationFailed
-from stoker.engine.state import moves
-from stoker.engine.state.events import Events
-from stoker.engine.state.options import Heal, Options, Update
-from stoker.model.changes import Disruption
 from stoker.model.limits import Limits
+from stoker.model.records import Terms
+from stoker.service.command import operations, records
 from stoker.service.command.adopt import adopt
-from stoker.service.command.watch import Watch, Watcher
-from stoker.service.common import find_stack
+from stoker.service.command.watch import WatchSettings, start_watching
 from stoker.service.guests.access import GuestService
-from stoker.template import Bundle
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
-from tests.simulation.invocation import Invocation, input_of
+from tests.simulation.invocation import NAME, source_of, workspace_of
 from tests.simulation.losses import DATA_LOSS
 
 
@@ -34,60 +28,50 @@ class Command(Door):
         self.plan = None
         if tree:
             self._scene.oracle.note_template(tree)
-        return await self._run(lambda invocation: self._apply(invocation, tree, rollback, observe))
+        return await self._run(lambda workspace: self._apply(workspace, tree, rollback, observe))
 
     async def mark(self, path):
-        invocation = Invocation(self._scene, self._scene.outside)
-        copies = find_stack.find_copies(ledger := invocation.ledger, [path])
-        await invocation.runner.mark(ledger, self._scene.timeline, copies, clear=False)
+        await records.mark(workspace_of(self._scene, self._scene.outside), NAME, path)
 
     async def move(self, old, new):
-        async def work(invocation):
+        async def work(workspace):
             if old in self.ids():  # Or it was killed after its commit.
-                with invocation.runner.drafting(ledger := invocation.ledger):
-                    moves.move(ledger, Events(ledger, self._scene.timeline), old, new)
+                await records.move(workspace, NAME, old, new)
             return Outcome()
 
         return await self._run(work)
 
     async def release(self, path):
-        async def work(invocation):
+        async def work(workspace):
             self._scene.oracle.note_release(path)
             if path in self.ids():
-                with invocation.runner.drafting(ledger := invocation.ledger):
-                    moves.release(ledger, Events(ledger, self._scene.timeline), path)
+                await records.release(workspace, NAME, path)
             return Outcome()
 
         return await self._run(work)
 
     async def adopt(self, tree, path, physical_id):
-        async def work(invocation):
-            world, ledger, wanted = invocation.world, invocation.ledger, input_of(tree)
+        async def work(workspace):
             if path not in self.ids():
-                with invocation.runner.drafting(ledger, world.cloud, wanted):
-                    await adopt(invocation.store, world, ledger, Bundle(wanted, world.limits), path, physical_id)
+                await adopt(workspace, NAME, path, physical_id, source_of(self._scene, tree))
             return Outcome()
 
         return await self._run(work)
 
     async def watch(self, rounds, max_disruption=None):
         """Until a round finds all well. With no `max_disruption` it has its default, which may destroy nothing."""
-        given = {"max_disruption": Disruption(max_disruption)} if max_disruption else {}
 
-        async def work(invocation):
-            def world_of(_):
-                return replace(invocation.new_world(), public_url=PUBLIC_URL)
+        def tell(verdict):
+            self._scene.occur("action", f"watch: {verdict.decision}", f"{verdict.path}: {verdict.reason}")
 
-            def tell(verdict):
-                self._scene.occur("action", f"watch: {verdict.decision}", f"{verdict.path}: {verdict.reason}")
-
-            terms = Watch(interval=1, budget=100, timeout=60 * TIMEOUT_MINUTES, **given)
+        async def work(workspace):
+            settings = WatchSettings(1, 100, max_disruption, 60 * TIMEOUT_MINUTES, PUBLIC_URL)
             self._scene.oracle.allow(None, max_disruption or "restart", is_watcher=True)
-            watcher = Watcher(invocation.store, invocation.runner, self._scene.timeline, world_of, terms, tell)
+            watcher = await start_watching(workspace, NAME, settings, tell)
             for _ in range(rounds):
-                if await watcher.round(self.root.id):
+                if await watcher.round():
                     return Outcome()
-                await asyncio.sleep(terms.interval)
+                await asyncio.sleep(settings.interval)
             return Outcome("the watcher has not healed it")
 
         return await self._run(work)
@@ -95,37 +79,38 @@ class Command(Door):
     async def _run(self, work):
         while True:
             process = self._scene.spawn("command")
-            task, ended = process.create_task(work(Invocation(self._scene, process))), asyncio.Event()
+            task, ended = process.create_task(work(workspace_of(self._scene, process))), asyncio.Event()
             task.add_done_callback(lambda _, ended=ended: ended.set())
             await ended.wait()
             if process.is_alive:
                 return task.result()
             await asyncio.sleep(self._scene.random.uniform(0.2, 2))
 
-    async def _apply(self, invocation, tree, rollback, observe):
-        world, ledger, runner = invocation.world, invocation.ledger, invocation.runner
-        if not (tree or ledger.root.epoch):  # A destroy that was killed after its last commit.
+    async def _apply(self, workspace, tree, rollback, observe):
+        if not (tree or self.root):  # A destroy that was killed after its last commit.
             return Outcome()
         try:
-            if observe:
-                await runner.check(world, ledger)
-            plan = await invocation.plan(
-                tree, Options(Heal() if observe else Update(), max_disruption=Disruption(self.max_disruption))
-            )
-            self._note(plan, ledger)
+            if not tree:
+                plan = await operations.plan_destroy(workspace, NAME, self.max_disruption)
+            elif observe:
+                plan = await operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
+            else:
+                source = source_of(self._scene, tree)
+                plan = await operations.plan(workspace, NAME, source, max_disruption=self.max_disruption)
+            self._note(plan)
             if self.after_plan:
                 self.after_plan()
-            world = replace(world, public_url=PUBLIC_URL)
-            await runner.apply(world, plan._planned, rollback=rollback, timeout=60 * TIMEOUT_MINUTES, listener=None)
+            terms = Terms(timeout_minutes=TIMEOUT_MINUTES, rollback=rollback)
+            await operations.apply(workspace, plan, terms, PUBLIC_URL)
         except InputError as error:
             return Outcome(str(error))
         except OperationFailed as error:
             return Outcome(f"{error} {error.failures[0].hint}".strip(), error.rolled_back)
         return Outcome()
 
-    def _note(self, plan, ledger):
+    def _note(self, plan):
         """Each run's plan announces its losses. For the other promises, the one that counts is the first."""
         self._scene.oracle.allow(plan.changes, self.max_disruption)
         if self.plan is None:
-            ids = {it.path: it.id for it in find_stack.view(ledger).resources}
+            ids = self.ids() if self.root else {}
             self.plan = [Planned(it.action, it.type, ids.get(it.path), it.disruption) for it in plan.changes]

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import protect
+from stoker.engine.state.status import Statuses
+from stoker.service.command import records
 from stoker.service.common import find_stack
-from tests.simulation.invocation import NAME, Invocation
+from stoker.service.common.views import view_of
+from tests.simulation.invocation import NAME, workspace_of
 
 PUBLIC_URL = "http://stoker.invalid"
 TIMEOUT_MINUTES = 10
@@ -40,13 +41,12 @@ class Door:
 
     def ids(self):
         """By path, as the user is shown them."""
-        return {it.path: it.id for it in find_stack.view(Ledger(*self._scene.store.load(self.root))).resources}
+        statuses = Statuses(Ledger(*self._scene.store.load(self.root)), command_gone=False)
+        return {it.path: it.id for it in view_of(statuses).resources}
 
-    def protect(self, path, *, clear=False):
+    async def protect(self, path, *, clear=False):
         """Only the command can, on a server's state too."""
-        invocation = Invocation(self._scene, self._scene.outside)
-        with invocation.runner.drafting(ledger := invocation.ledger):
-            protect(ledger, Events(ledger, self._scene.timeline), path, clear=clear)
+        await records.protect(workspace_of(self._scene, self._scene.outside), NAME, path, clear=clear)
 
     async def apply(self, tree, *, rollback=False, observe=False):
         """Creates, updates or, given no tree, deletes. `observe` makes it a heal. Returns the `Outcome`."""

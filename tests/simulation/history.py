@@ -63,18 +63,18 @@ async def _life(scene):
         scene.tell(f"step: {name}")
         try:
             if steps[name].can_be_refused:
-                restrain_at_random(user)
+                await restrain_at_random(user)
             await steps[name].take(user)
         except Inapplicable:
             del scene.history[told:]
         else:
             scene.occur("step", name)
             left -= 1
-        user.lift_restraint()
+        await user.lift_restraint()
     is_midway = door.is_server and random.random() < 0.25
     scene.occur("step", "delete midway" if is_midway else "delete", "the end")
     if not is_midway:
-        restrain_at_random(user)
+        await restrain_at_random(user)
     await (delete_midway(user) if is_midway else user.destroy())
 
 

@@ -38,7 +38,7 @@ async def roll_back_a_second_try(user):
     outcome, _ = await user.attempt(user.door.apply(first), crashes_only=True)
     require(outcome.failure, "an update that cannot complete has")
     if random.random() < 0.4:
-        user.restraint = Protection(user, user.door.ids().keys() - user.wishes.keys())
+        await Protection(user, user.door.ids().keys() - user.wishes.keys()).impose()
     outcome, _ = await user.attempt(user.door.apply(second, rollback=True), crashes_only=True)
     require(outcome.failure, "an update that cannot complete has")
     mended = second.copy()

@@ -44,8 +44,8 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
     "the protections": ("model/records.py", "if self.protected else None", "if False else None"),
     "the watcher's harmless default": (
         "service/command/watch.py",
-        "max_disruption: Disruption = Disruption.RESTART",
-        "max_disruption: Disruption = Disruption.DATA_LOSS",
+        "settings.max_disruption or Disruption.RESTART",
+        "settings.max_disruption",
     ),
     "the restore of a soft-deleted server": ("resources/nova/health.py", ", restorable=True", ""),
     "the sparing of a volume that would go with its server": (

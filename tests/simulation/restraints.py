@@ -14,10 +14,13 @@ class Restraint:
     def __init__(self, user):
         self._user = user
 
+    async def impose(self):
+        self._user.restraint = self
+
     def has_refused(self, outcome):
         return bool(self.refusal and self.refusal in outcome.failure)
 
-    def lift(self):
+    async def lift(self):
         pass
 
 
@@ -28,14 +31,18 @@ class Protection(Restraint):
         super().__init__(user)
         paths = sorted(paths or user.wishes)
         self._paths = user.random.sample(paths, min(len(paths), user.random.randint(1, 3)))
+
+    async def impose(self):
+        await super().impose()
+        user = self._user
         for path in self._paths:
-            user.door.protect(path)
+            await user.door.protect(path)
         user.scene.oracle.amend(protected=frozenset(self._paths))
         user.scene.tell(f"protected: {', '.join(self._paths)}")
 
-    def lift(self):
+    async def lift(self):
         for path in self._paths if self._user.door.root else ():
-            self._user.door.protect(path, clear=True)
+            await self._user.door.protect(path, clear=True)
         self._user.scene.oracle.amend(protected=frozenset())
 
 
@@ -48,7 +55,7 @@ class MaxDisruption(Restraint):
         user.door.max_disruption = user.random.choice(["none", "restart", "restart"])
         user.scene.tell(f"--max-disruption {user.door.max_disruption}")
 
-    def lift(self):
+    async def lift(self):
         self._user.door.max_disruption = DATA_LOSS
 
 
@@ -61,7 +68,7 @@ class Colleague(Restraint):
         super().__init__(user)
         self._become(COLLEAGUE)
 
-    def lift(self):
+    async def lift(self):
         self._become(OWNER)
 
     def _become(self, member):
@@ -72,11 +79,11 @@ class Colleague(Restraint):
 RESTRAINTS = {"a protection": Protection, "--max-disruption": MaxDisruption, "a colleague": Colleague}
 
 
-def restrain_at_random(user):
+async def restrain_at_random(user):
     has_key_pair = any(wish.kind == "keypair" for wish in user.wishes.values())
     fit = {name: it for name, it in RESTRAINTS.items() if it.door in ("", user.door.name)}
     weights = [4 * has_key_pair if it is Colleague else 1 for it in fit.values()]
     if user.random.random() < (0.6 if has_key_pair else 0.35):
         [name] = user.random.choices(list(fit), weights)
         user.scene.occur("restraint", name, "it holds for this step")
-        user.restraint = fit[name](user)
+        await fit[name](user).impose()

@@ -2,17 +2,16 @@
 
 from contextlib import nullcontext
 
-from msgspec.structs import replace
-
 from stoker import InputError
-from stoker.api.heat_dialect import HeatDialect
 from stoker.engine.state.options import Options
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
+from stoker.runner.admission import Work
 from stoker.sandbox import DEFAULT_PROJECT
+from stoker.service.command import operations
+from stoker.service.common.planning import make_plan
 from stoker.service.guests.access import GuestService
-from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.settings import ServerSettings
+from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.shapes import Submission
 from stoker.service.server.core.submission import Inputs
 from stoker.service.server.core.submit import NamedStack
@@ -24,7 +23,7 @@ from stoker.service.server.write.webhooks import act_on
 from stoker.store import Projects
 from tests.simulation.broken import require
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
-from tests.simulation.invocation import NAME, Invocation
+from tests.simulation.invocation import NAME, source_of, workspace_of
 from tests.simulation.trees import TOP
 from tests.simulation.workers import Workers, dependencies_of
 
@@ -40,8 +39,10 @@ class Server(Door):
         self._workers = workers = Workers(scene)
         deps, settings = dependencies_of(scene, scene.outside), ServerSettings(public_url=PUBLIC_URL)
         guest_service = GuestService(scene.store, deps.clock, deps.limits, workers.wake, self._act_on)
-        inputs, trees = Inputs(deps.limits, frozenset()), Trees(scene.store)
-        self._context = ServerContext(deps, settings, inputs, trees, workers.wake, nullcontext, guest_service)
+        inputs, trees = Inputs(deps.limits, frozenset()), Trees(scene.store, deps.locks)
+        self._context = ServerContext(
+            deps, deps.access, settings, inputs, trees, workers.wake, nullcontext, guest_service
+        )
         self._root = None
         self._last_asked = None
         scene.guests.guest_service = guest_service
@@ -61,7 +62,7 @@ class Server(Door):
 
     async def mark(self, path):
         holder, _, name = path.rpartition("/")
-        self.stack(self.ids()[holder] if holder else None).mark(name, unhealthy=True)
+        self.stack(self.ids()[holder] if holder else None).mark(name, "marked unhealthy")
 
     async def ask(self, tree, changes=None, **terms):
         """Returns when the request is accepted. It may lose only what `changes` announces, if that is given."""
@@ -105,9 +106,11 @@ class Server(Door):
         if not self.root or self._scene.store.requested(Projects.ALL):
             return None
         try:
-            invocation = Invocation(self._scene, self._scene.outside)
-            invocation.world = replace(invocation.world, dialect=HeatDialect())
-            return (await invocation.plan(tree, Options(observing=observe))).changes
+            workspace = workspace_of(self._scene, self._scene.outside)
+            if tree is None:
+                return (await operations.plan_destroy(workspace, NAME)).changes
+            stack, wanted = await operations.open_with_input(workspace, NAME, source_of(self._scene, tree))
+            return (await make_plan(stack, Work.APPLY, wanted, Options(observing=observe))).changes
         except InputError:
             return None
 

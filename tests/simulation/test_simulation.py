@@ -79,22 +79,22 @@ def test_a_command_that_is_run_again_rolls_a_group_back_to_its_first_members(reu
     assert result.occurred["fault", "a crash after a cloud write"] == 1
 
 
-def test_a_command_that_is_killed_just_before_its_rollback_rolls_back_when_it_is_run_again(reused_state):
-    async def life(scene):
+def test_a_command_that_is_killed_as_its_rollback_begins_rolls_back_when_it_is_run_again(reused_state):
+    async def life(scene, commits):
         user = User(scene, Command(scene))
         await user.reach(user.tree.put("host", "plugged", source="given"))
         changed = user.tree.copy()
         changed.given = 1
-        user.set_faults = lambda faults, **_: faults.set_trap(AFTER_COMMIT, 6)
+        user.set_faults = lambda faults, **_: faults.set_trap(AFTER_COMMIT, commits)
         await roll_back(user, changed)
 
     before_the_kill = []
-    for seed in range(8):  # In most, the failure and the start of the rollback share one commit.
-        scene = Scene(reused_state, seed)
-        assert_held(result := play(scene, "", life(scene), traced=True))
+    for commits in range(3, 10):
+        scene = Scene(reused_state, 0)
+        assert_held(result := play(scene, "", life(scene, commits), traced=True))
         before_the_kill += [line for line, then in pairwise(result.trace) if "a crash" in then]
 
-    assert any("UPDATE_FAILED" in line for line in before_the_kill)
+    assert any("ROLLBACK_IN_PROGRESS" in line for line in before_the_kill)
 
 
 @pytest.mark.parametrize("requests", range(1, 10))

@@ -134,8 +134,8 @@ class User:
             await asyncio.sleep(quiet_at - self.scene.timeline.elapsed + 0.001)
         return quiet_at > network.last_create_at
 
-    def lift_restraint(self):
-        self.restraint.lift()
+    async def lift_restraint(self):
+        await self.restraint.lift()
         self.restraint = Restraint(self)
 
     def _delete_what_was_let_go(self):
@@ -148,7 +148,7 @@ class User:
             oracle.note_deleted_by_hand()
 
     async def _apply_in_peace(self, tree, **terms):
-        self.lift_restraint()
+        await self.lift_restraint()
         self._delete_what_was_let_go()
         self.scene.oracle.begin()
         outcome = await self.door.apply(tree, **terms)

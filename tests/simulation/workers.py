@@ -7,6 +7,7 @@ from stoker.api.heat_dialect import HeatDialect
 from stoker.model.limits import Limits
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
+from stoker.runner.root_lock import RootLocks
 from stoker.store import Projects, StoreError
 from tests.simulation.broken import require
 from tests.simulation.disk import Disk
@@ -20,6 +21,7 @@ def dependencies_of(scene, process):
     store = scene.store if process is scene.outside else Disk(scene, process)
     return Dependencies(
         store,
+        RootLocks(store, scene.folder / "locks"),
         WiredIdentity(scene, process),
         scene.timeline,
         scene.own_random(),
@@ -30,7 +32,7 @@ def dependencies_of(scene, process):
 
 
 class _Worker:
-    """It is its own job's bell."""
+    """It is its own job's wakeup."""
 
     closing = False
 

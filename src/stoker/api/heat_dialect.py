@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stoker.engine.state.dialect import Dialect
-from stoker.model.errors import Failure, Problem, summary
+from stoker.model.errors import Failure, Problem, Stop, summary
 from stoker.model.records import Verb
 from stoker.template import Bundle, Registry, Template, facade_misfits
 
@@ -42,6 +42,10 @@ class HeatDialect(Dialect):
         self, bundle: Bundle, registry: Registry, type_name: str, provider: Template
     ) -> list[Problem]:
         return facade_misfits(bundle, registry, type_name, provider)
+
+    def timed_out(self, seconds: float, waiting: Sequence[str]) -> list[Failure]:
+        cause = f", waiting for {summary(waiting)}" if waiting else ""
+        return [Stop.TIMED_OUT.at("", f"Timed out after {seconds / 60:g} min{cause}")]
 
     def status_reason(self, failures: Sequence[Failure]) -> str:
         """Tacker parses the failure of a step, to try another zone. It would take a second one for part of a name."""

@@ -9,7 +9,17 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.model.errors import Cause, InputError
-from stoker.model.refusals import Busy, Damaged, Denied, Missing, NameTaken, NotSupported, Unauthenticated, Unavailable
+from stoker.model.refusals import (
+    Busy,
+    Damaged,
+    Denied,
+    InProgress,
+    Missing,
+    NameTaken,
+    NotSupported,
+    Unauthenticated,
+    Unavailable,
+)
 
 _MOST_PROBLEMS = 100
 _LONGEST_QUOTATION = 80
@@ -85,7 +95,9 @@ def refusal(error: InputError) -> HttpError:
     causes = {problem.cause for problem in error.problems}
     status, kind = next((found for cause, found in _CAUSES.items() if cause in causes), (status, kind))
     lines = [f"{it} [{it.in_heat}]" if it.in_heat else str(it) for it in error.problems[:_MOST_PROBLEMS]]
-    if more := len(error.problems) - len(lines):
+    if isinstance(error, InProgress):  # Clients match on this sentence.
+        lines.insert(0, f"Stack {error.stack} already has an action ({error.verb}) in progress.")
+    if (more := len(error.problems) - _MOST_PROBLEMS) > 0:
         lines.append(f"... and {more:,} more")
     challenge = {"WWW-Authenticate": "Keystone"} if status is HTTPStatus.UNAUTHORIZED else None
     return HttpError(status, kind, "\n".join(lines), challenge)

@@ -50,8 +50,8 @@ def run_plan(
 ) -> Exit:
     command = click.get_current_context().info_name
     run.commentary.lines(plan_lines(plan, None if command == "apply" else command))
-    if shortfalls := plan._planned.course.shortfalls:  # There is no use in asking.
-        raise InputError(*shortfalls)
+    if plan.refusals:  # There is no use in asking.
+        raise InputError(*plan.refusals)
     with receiving_guests(run, plan, public_url, listen):
         question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
         confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)

@@ -39,7 +39,7 @@ def serve(
     from stoker.api.metrics import Metrics
     from stoker.cli.logs import log_to
     from stoker.service.common.settings import SANDBOX, required_cloud
-    from stoker.service.server.core.settings import ServerSettings
+    from stoker.service.server.core.context import ServerSettings
     from stoker.service.server.server import StackServer
 
     public_url = public_url and public_url.rstrip("/")

@@ -21,7 +21,7 @@ def worker(run: Invocation) -> None:
     from stoker.api.heat_dialect import HeatDialect
     from stoker.cli.logs import log_to
     from stoker.service.common.settings import state_files
-    from stoker.service.server.core.settings import ServerSettings
+    from stoker.service.server.core.context import ServerSettings
     from stoker.service.server.server import StackServer
 
     if state_files(run.state).locks:

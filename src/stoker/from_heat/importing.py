@@ -20,7 +20,7 @@ from stoker.model.records import Input, Progress, Verb
 from stoker.model.values import MASK
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
-from stoker.runner.ending import settle
+from stoker.runner.operation import record_reached
 from stoker.store import Store
 from stoker.template import Bundle
 
@@ -76,7 +76,7 @@ async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, 
         hint = "Add them to the template and update the root in Heat. An update without them deletes them."
         raise InputError(Problem(message, hint=hint))
     refuse_owned(store, ledger, [copy for copy in ledger.copies.values() if kind_of(copy).service])
-    settle(ledger, bundle)
+    record_reached(ledger, bundle)
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, imported_from(found.name))
     return [*planned.warnings, *_loose_ends(ledger, bundle, found)]
 

@@ -1,4 +1,4 @@
-"""What is stored about a tree. Heat's statuses are derived from these records, and decide nothing."""
+"""What is stored about a tree."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from stoker.model.callers import Trust
-from stoker.model.paths import lineage
+from stoker.model.paths import is_within, lineage
 from stoker.model.redacted import Redacted
 
 
@@ -64,11 +64,20 @@ class Health(StrEnum):
 
 
 class Terms(Struct, frozen=True, kw_only=True):
-    """What a server's caller sets beside the input."""
+    """What a caller sets beside the input."""
 
     tags: tuple[str, ...] = ()
-    timeout_minutes: int | None = None
+    timeout_minutes: float | None = None
     rollback: bool = False
+
+
+class LockOwner(Struct, frozen=True):
+    """Who has taken a root's lock, where and when."""
+
+    user: str
+    host: str
+    pid: int
+    since: float
 
 
 class Root(Redacted, frozen=True, kw_only=True):
@@ -103,17 +112,19 @@ class Root(Redacted, frozen=True, kw_only=True):
     visited: float = 0
     """When the last update that completed began. Every holder made before then counts as updated by it."""
     stirred: bool = False
-    """Its last update only followed one from below."""
+    """It was last updated only because it reads a nested stack that changed."""
     followers: tuple[str, ...] = ()
-    """The paths of the readers that an update from below has begun to move, until it is complete."""
+    """The paths that an unfinished update of a nested stack has begun to change, because they read that stack."""
     protected: tuple[str, ...] = ()
     """The paths at and below which nothing may be deleted, replaced or wiped."""
     arrived: tuple[str, ...] = ()
     """The paths that a move or an adoption has filled since the last complete apply."""
     departed: tuple[str, ...] = ()
     """Likewise, those that a move or a release has emptied."""
-    began: int = 0
-    """The epoch at which a command began its operation. A run that resumes it after a crash keeps this."""
+    suspended: tuple[str, ...] = ()
+    """The paths of the stacks that were told to suspend, and not to resume since. The root's own is empty."""
+    locked_by: LockOwner | None = None
+    """The last to take the lock, who may have let go of it since."""
     healing: bool = False
     """If it is not settled, then only because of a heal."""
 
@@ -130,6 +141,9 @@ class Root(Redacted, frozen=True, kw_only=True):
     def protection_of(self, path: str) -> str | None:
         """The protected path that covers this one, if any does."""
         return next((it for it in lineage(path) if it in self.protected), None) if self.protected else None
+
+    def is_suspended(self, path: str) -> bool:
+        return any(is_within(path, stack) for stack in self.suspended)
 
     @property
     def is_deleted(self) -> bool:
@@ -159,7 +173,7 @@ class Outline(Redacted, frozen=True, kw_only=True):
     visited: float = 0
     stirred: bool = False
     waits: bool = False
-    """It is a member whose turn in a roll has not come."""
+    """It is a member of a group, and its batch of a rolling update has not begun."""
     deleted: float | None = None
 
 
@@ -229,9 +243,9 @@ class Copy(Redacted, frozen=True, kw_only=True):
     uses: tuple[str, ...] = ()
     """The ids of the cloud objects that its properties refer to."""
     seeking: tuple[str, ...] = ()
-    """The claims that it may hold besides its own: from an unfinished update, or an attachment that it outlasts."""
+    """Further claims that it may hold: those of an unfinished update, or of an attachment that it could not drop."""
     lent: tuple[str, ...] = ()
-    """The claims that it has handed over, or has begun to."""
+    """The claims that it has handed over to another copy, or has begun to."""
     formerly: tuple[str, ...] = ()
     """Where it was before each move, as `stack name/stack id/name`. Its guests go on calling it that."""
     verb: Verb = Verb.CREATE

@@ -1,7 +1,7 @@
 """Why a request is turned down, beyond bad input."""
 
 from stoker.model.errors import InputError, Problem
-from stoker.model.records import Root
+from stoker.model.records import Root, Verb
 
 
 class Refusal(InputError):
@@ -27,6 +27,15 @@ class NameTaken(Refusal):
 
 class Busy(Refusal):
     """Another operation is in the way."""
+
+
+class InProgress(Busy):
+    """It says which operation."""
+
+    def __init__(self, stack: str, verb: Verb, who: str, hint: str = "Wait for that to end.") -> None:
+        super().__init__(f"the stack {stack} is busy: {who}", hint)
+        self.stack = stack
+        self.verb = verb
 
 
 class NotSupported(Refusal):

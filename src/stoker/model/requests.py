@@ -1,4 +1,4 @@
-"""What a server stores between a caller and the job that serves it."""
+"""What is stored between the acceptance of an operation and its end."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +9,8 @@ from stoker.model.callers import Trust
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
 from stoker.model.redacted import Redacted
+
+_DEFAULT_MINUTES = 60
 
 
 class Edit(Struct, frozen=True):
@@ -37,8 +39,8 @@ class Baseline(Redacted, frozen=True):
     """By the key of each copy that was in use: its `path` and its `names`."""
     notes: Mapping[str, Mapping[str, Any]] = {}
     """By a holder's key: its data."""
-    epoch: int = 1
-    """The root's, when a server took up the last update. Its rollback spares what is older."""
+    input: str | None = None
+    """The id of the input that the root wanted then, whether or not it had reached it."""
 
 
 class Scaling(Struct, frozen=True):
@@ -52,7 +54,7 @@ class Scaling(Struct, frozen=True):
 
 
 class Request(Redacted, frozen=True, kw_only=True):
-    """An operation that a server has accepted, and has not yet concluded."""
+    """An operation that a server or a command has accepted, and has not yet concluded."""
 
     key: str
     serial: int = 0
@@ -63,6 +65,11 @@ class Request(Redacted, frozen=True, kw_only=True):
     verb: Verb
     time: float
     terms: Terms
+    user: str = ""
+    command: str | None = None
+    """Set if a command runs it in its own process: what to run if that is interrupted. No server serves it."""
+    began: int = 1
+    """The root's epoch when the operation began. Copies from that epoch on are its own, which a rollback deletes."""
     token: str = ""
     """The caller's, where there is no trust."""
     trust: Trust | None = None
@@ -74,9 +81,12 @@ class Request(Redacted, frozen=True, kw_only=True):
     adopting: Mapping[str, Any] | None = None
     """By path: an existing object's `id` and `notes`, or a holder's `members`."""
     approval: Mapping[str, Sequence[str]] | None = None
-    """With one, the update is a heal, which may do no more than its caller was shown."""
+    """The changes that its caller was shown. A job plans again, and may do no more than these."""
     approved_losses: tuple[str, ...] | None = None
     """With an approval: the keys of the only copies that it may lose, and the ids of the parts that go with them."""
+    heals: bool = False
+    resizes: bool = False
+    """A command's resize of one group. Like a heal, it keeps the input and the edits of nested stacks."""
     abandons: bool = False
     observes: bool = False
     cancels: bool = False
@@ -90,13 +100,26 @@ class Request(Redacted, frozen=True, kw_only=True):
     def converges(self) -> bool:
         return self.verb.converges
 
+    @property
+    def seconds(self) -> float:
+        """How long it may take."""
+        return 60 * (_DEFAULT_MINUTES if self.terms.timeout_minutes is None else self.terms.timeout_minutes)
+
+    @property
+    def deadline(self) -> float:
+        return self.time + self.seconds
+
     def supersedes(self, older: "Request") -> bool:
-        """An update from above only takes an older one along: that is concluded when its own stack is done."""
+        """An update of a stack does not supersede one of a stack nested in it. One walk serves both."""
+        if older.command:  # Whoever asks holds the root's lock, so that command is gone.
+            return older.key != self.key and self.verb is not Verb.DISCARD
         if not self.converges or self.serial <= older.serial or not is_within(older.path, self.path):
             return False
         if older.verb is Verb.DISCARD:
             return self.verb is Verb.DELETE
-        return older.path == self.path or self.cancels or not (self.verb is older.verb is Verb.UPDATE)
+        if self.command or self.cancels or older.path == self.path:
+            return True
+        return not (self.verb is older.verb is Verb.UPDATE)
 
 
 class Hook(Struct, frozen=True):

@@ -50,6 +50,10 @@ class Context(Protocol):
     def id(self) -> str:
         """The physical id, which `create` has returned."""
 
+    @property
+    def is_suspended(self) -> bool:
+        """Whether its stack is. An object that `suspend` has halted has then not drifted."""
+
     async def remember(self, **notes: Any) -> None:
         """Adds to `copy.data`, and returns when that is committed. Call it before the cloud write that needs it."""
 

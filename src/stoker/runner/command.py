@@ -1,159 +1,156 @@
-"""Runs a command's operations, in its own process."""
+"""Runs a command's work in its own process: an operation as a request with a job, or a change of the records."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
-from pathlib import Path
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from stoker.cloud import Cloud
-from stoker.engine.actions.check import check
 from stoker.engine.plan.guards import no_way_back
 from stoker.engine.plan.public_url import without_address
-from stoker.engine.state.events import Events, Listener
+from stoker.engine.state.events import Listener, stack_event
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.world import World
-from stoker.model.clock import Clock
-from stoker.model.errors import InputError, Problem, Stop
-from stoker.model.records import Copy, Finding, Input, Mark, Progress, Root, Verb
-from stoker.runner.operation import Fallback, Operation, Planned
-from stoker.runner.root_lock import hold, open_locks
-from stoker.runner.wakeup import Wakeup, load_signals
-from stoker.store import Draft, Journal, Projects, Store, StoreError
+from stoker.engine.state.status import Statuses
+from stoker.model.errors import InputError, OperationFailed, Problem
+from stoker.model.ids import new_id
+from stoker.model.records import Input, Progress, Root, Terms, Verb
+from stoker.model.requests import Request
+from stoker.runner.admission import Work, admit
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.job import Job
+from stoker.runner.operation import PlannedOperation
+from stoker.runner.requests import PendingRequests
+from stoker.runner.rollback import left_by_rollback
+from stoker.runner.root_lock import taking, this_process
+from stoker.runner.wakeup import Wakeup
+from stoker.store import Batch, Projects
 
 
-class LocalRunner:
-    def __init__(self, store: Store, locks: Path | None) -> None:
-        self._store = store
-        self._locks = locks
+class CommandRunner:
+    def __init__(self, deps: Dependencies) -> None:
+        self._deps = deps
+        self._store = deps.store
         self._wakeup: Wakeup | None = None
+        self._created: set[str] = set()
+        """The ids of the roots that were made here. The plan of a create is spent even if its stack is purged."""
 
     def wake(self, root: Root) -> None:
         """From any thread: a guest has sent something."""
         if wakeup := self._wakeup:
-            wakeup.ring()
+            wakeup.notify()
 
-    def load(self, root: Root) -> Ledger:
-        """The root's records at a moment when no runner is changing them."""
-        with self._hold(root, shared=True):
-            return Ledger(*self._store.load(root))
-
-    async def apply(
-        self, world: World, planned: Planned, *, rollback: bool, timeout: float, listener: Listener | None
-    ) -> None:
-        ledger, planned_on = planned.ledger, planned.root
-        world = replace(world, deadline=world.clock.now() + timeout)
-        if ledger.root.epoch != planned_on.epoch:
-            raise InputError(Problem(f"the stack {planned_on.name} has changed since this plan", hint="Plan again."))
-        if planned.course.shortfalls:
-            raise InputError(*planned.course.shortfalls)
-        if rollback and not planned.options.scope.is_whole:
-            raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
-        if rollback and planned_on.rearranged:
-            raise InputError(no_way_back(planned_on))
-        if world.public_url is None:
-            without_address(planned.course)
-        if planned.course.needs_cloud:
-            await world.cloud.account()  # A wrong login must be refused before anything is touched.
-        healing = planned.options.healing and (planned_on.is_settled or planned_on.healing)
-        wanted = planned.bundle.input if planned.bundle else None
-        began = planned_on.began if self._resumes(planned_on, ledger, wanted) else planned_on.epoch + 1
-        root = replace(planned_on, verb=planned.verb, progress=Progress.IN_PROGRESS, reason="")
-        root, planned = replace(root, healing=healing, began=began), planned.begun_at(began)
-        async with self._holding(ledger, root, world.cloud, wanted):
-            fallback = self._fallback(planned_on) if rollback and planned.verb is not Verb.DELETE else None
-            for record in planned.assumed:
-                ledger.put(record)
-            for edit in planned.overwritten:
-                ledger.journal.drop(edit)
-            await Operation(world, planned, Events(ledger, world.clock, listener), timeout).run(fallback)
-
-    async def check(self, world: World, ledger: Ledger) -> list[Finding]:
-        async with self._holding(ledger, ledger.root, world.cloud):
-            return await check(world, ledger, Events(ledger, world.clock))
-
-    async def mark(self, ledger: Ledger, clock: Clock, copies: Sequence[Copy], *, clear: bool) -> None:
-        async with self._holding(ledger, ledger.root):
-            for mark in (Mark(copy.key) for copy in copies):
-                if clear:
-                    ledger.clear(Mark, mark.key)
-                else:
-                    ledger.put(mark)
-            progress, reason = (Progress.COMPLETE, "the mark is cleared") if clear else (Progress.FAILED, mark.reason)
-            Events(ledger, clock).of_copy(copies[0], Verb.CHECK, progress, reason)
+    async def run(
+        self, planned: PlannedOperation, terms: Terms, public_url: str | None, listener: Listener | None
+    ) -> Ledger:
+        """Returns the records as they are afterwards, or raises `OperationFailed`."""
+        deps, cloud = replace(self._deps, public_url=public_url), planned.world.cloud
+        _check_terms(planned, terms, public_url)
+        if planned.plan.needs_cloud:
+            await cloud.account()  # A wrong login must be refused before anything is touched.
+        self._wakeup = Wakeup(asyncio.get_running_loop())
+        job, ledger = Job(deps, self._wakeup, planned), planned.ledger.copy()
+        pending = PendingRequests(deps, ledger, listener)
+        with self._locked(ledger, planned.work, is_stale=planned.was_busy):
+            wanted = planned.bundle.input if planned.bundle and planned.work is Work.APPLY else None
+            request = self._request(planned, terms, self._store.id_of(wanted) if wanted else ledger.root.input)
+            ledger.root = _in_account(ledger.root, cloud, is_new=not ledger.root.epoch)
+            with taking(self._store, ledger, this_process(request.user, request.time), wanted):
+                pending.take_up(request, planned.options.began)
+                for record in planned.assumed:
+                    ledger.put(record)
+                ledger.amend_root(updated=request.time)
+                ledger.log(started := stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS))
+            self._created.add(ledger.root.id)
+            if listener:  # Only now that it is committed.
+                listener(started)
+            self._wakeup.notify()  # For the signals that have come since the plan.
+            while outstanding := ledger.requests.get(request.key):  # Its rollback has the same key.
+                await job.run_round(pending, [outstanding])
+        _raise_any_failure(pending, is_rolled_back=ledger.root.verb is Verb.ROLLBACK)
+        return ledger
 
     @contextmanager
-    def drafting(self, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None) -> Iterator[None]:
+    def editing(self, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None) -> Iterator[Batch]:
         """What is done to the ledger meanwhile is stored in one commit, or not at all. The cloud is only read."""
-        epoch = ledger.root.epoch
-        with self._hold(ledger.root):
-            self._refuse_if_changed(ledger.root)
-            if ledger.requests:
-                raise InputError(Problem(f"the stack {ledger.root.name} is busy", hint="Wait for the server."))
-            ledger.root = replace(ledger.root, epoch=epoch + 1)
-            ledger.journal = draft = Draft(self._store, ledger.root)
+        owner, is_new = this_process(_user(), self._deps.clock.now()), not ledger.root.epoch
+        with self._locked(ledger, Work.RECORD):
             if cloud:
                 cloud.before_write = _refuse_to_write
-            yield
-            ledger.root = self._store.take(_in_account(replace(ledger.root, epoch=epoch), cloud), wanted, draft.batch)
+            if not is_new:  # It may take a while, and others are to be told who has the lock.
+                ledger.root = self._store.take(replace(ledger.root, locked_by=owner))
+            with taking(self._store, ledger, owner, wanted) as batch:
+                yield batch
+                ledger.root = _in_account(ledger.root, cloud, is_new=is_new) if cloud else ledger.root
 
     @contextmanager
-    def _hold(self, root: Root, *, shared: bool = False) -> Iterator[None]:
-        with open_locks(self._store, self._locks) as locks, hold(locks, root, lambda: self.wake(root), shared=shared):
+    def _locked(self, ledger: Ledger, work: Work, *, is_stale: bool = False) -> Iterator[None]:
+        """Locks the root, and checks that the ledger is still what is stored and that the work may begin."""
+        root = ledger.root
+        with self._deps.locks.exclusive(root, lambda: self.wake(root)):
+            stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
+            requests = {it.key for it in self._store.load(stored, Request)[1]} if stored else set()
+            is_unmade = not (root.epoch or root.id in self._created or self._store.root_of(Projects.ALL, root.id))
+            is_same = (stored.id, stored.epoch) == (root.id, root.epoch) if stored else is_unmade
+            if is_stale or not is_same or requests != ledger.requests.keys():
+                raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
+            admit(Statuses(ledger, command_gone=True), work)
             yield
 
-    @asynccontextmanager
-    async def _holding(
-        self, ledger: Ledger, root: Root, cloud: Cloud | None = None, wanted: Input | None = None
-    ) -> AsyncIterator[None]:
-        with self._hold(root):
-            self._refuse_if_changed(root)
-            ledger.root = self._store.take(_in_account(root, cloud), wanted)
-            ledger.journal = Journal(self._store, ledger.root)
-            if cloud:
-                cloud.before_write = ledger.journal.check
-            listening = asyncio.create_task(self._listen(ledger))
-            try:
-                yield
-            finally:
-                listening.cancel()
-                self._wakeup = None
-                await ledger.journal.close()
-
-    def _refuse_if_changed(self, root: Root) -> None:
-        stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
-        if (stored and (stored.id, stored.epoch)) != ((root.id, root.epoch) if root.epoch else None):
-            raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
-
-    async def _listen(self, ledger: Ledger) -> None:
-        wakeup = self._wakeup = Wakeup(asyncio.get_running_loop())
-        while True:
-            with suppress(StoreError), self._store.reading(ledger.root) as rows:  # The journal reports that.
-                load_signals(rows, ledger)
-            await wakeup.wait()
-
-    def _resumes(self, root: Root, ledger: Ledger, wanted: Input | None) -> bool:
-        """Whether a command was killed in the same operation, or in its rollback."""
-        if not root.began or wanted is None:
-            return False
-        if root.progress is Progress.FAILED and root.reason != Stop.INTERRUPTED.value and root.id in ledger.baselines:
-            return True  # It was killed between its failure and the start of its rollback.
-        if root.progress is not Progress.IN_PROGRESS:
-            return False
-        return root.verb is Verb.ROLLBACK or root.input == self._store.id_of(wanted)
-
-    def _fallback(self, root: Root) -> Fallback:
-        # If no input was ever reached, what an earlier try has made is not this operation's to delete.
-        input_id = root.settled_input or root.input
-        return Fallback(input_id, self._store.input(root, input_id) if input_id else None)
+    def _request(self, planned: PlannedOperation, terms: Terms, input_id: str | None) -> Request:
+        root = planned.ledger.root
+        return Request(
+            key=new_id(self._deps.random),
+            serial=1 + max((it.serial for it in planned.ledger.requests.values()), default=0),
+            stack=root.id,
+            path="",
+            verb=planned.verb,
+            time=self._deps.clock.now(),
+            terms=replace(terms, rollback=terms.rollback and planned.verb is not Verb.DELETE),
+            user=_user(),
+            command=planned.command + " --rollback" * (terms.rollback and planned.work is Work.APPLY),
+            input=None if planned.verb is Verb.DELETE else input_id,
+            heals=planned.options.healing,
+            resizes=planned.work is Work.SCALE,
+        )
 
 
-def _in_account(root: Root, cloud: Cloud | None) -> Root:
-    if not (account := cloud.known_account if cloud else None):
+def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None) -> None:
+    if planned.plan.shortfalls:
+        raise InputError(*planned.plan.shortfalls)
+    if terms.rollback and planned.work is Work.SCALE:
+        raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
+    if terms.rollback and planned.ledger.root.rearranged:
+        raise InputError(no_way_back(planned.ledger.root))
+    if public_url is None:
+        without_address(planned.plan)
+
+
+def _raise_any_failure(pending: PendingRequests, *, is_rolled_back: bool) -> None:
+    *_, failures, of_rollback = pending.outcomes if is_rolled_back else [*pending.outcomes, ()]
+    if not failures:
+        return
+    first, *others = failures
+    if is_rolled_back:
+        first = replace(first, hint=f"{first.hint} {left_by_rollback(pending.ledger)}".strip())
+    troubles = [replace(it, message=f"the rollback failed too: {it.message}") for it in of_rollback]
+    raise OperationFailed(first, *others, *troubles, rolled_back=is_rolled_back and not troubles)
+
+
+def _in_account(root: Root, cloud: Cloud, *, is_new: bool) -> Root:
+    """A server on this state shows a new stack to the project that it is made in."""
+    if not (account := cloud.known_account):
         return root
-    # A server on this state shows a new stack to that project.
-    return replace(root, account=account, project=root.project if root.epoch else account[0])
+    return replace(root, account=account, project=account[0] if is_new else root.project)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user who has no name.
+        return f"user {os.getuid()}"
 
 
 def _refuse_to_write() -> None:

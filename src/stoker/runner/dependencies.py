@@ -1,12 +1,13 @@
-"""What a server's jobs, and its use cases, work with."""
+"""What the use cases and the jobs work with, in a server or in a command."""
 
 from collections.abc import Callable
 from functools import partial
 from random import Random
+from typing import Protocol
 
 from msgspec import Struct
 
-from stoker.cloud import Cloud, Identity, Transport
+from stoker.cloud import Cloud, Transport
 from stoker.engine.plan.protections import protected_elsewhere
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.world import World
@@ -14,12 +15,22 @@ from stoker.model.callers import Trust
 from stoker.model.clock import Clock
 from stoker.model.limits import Limits
 from stoker.model.records import Progress, Root, Verb
+from stoker.runner.root_lock import RootLocks
 from stoker.store import Store
+
+
+class CloudAccess(Protocol):
+    """A server's `Identity`, or a command's own login."""
+
+    def transport(self, authority: Trust | str) -> Transport: ...
+
+    async def revoke(self, trust: Trust) -> None: ...
 
 
 class Dependencies(Struct, frozen=True):
     store: Store
-    identity: Identity
+    locks: RootLocks
+    access: CloudAccess
     clock: Clock
     random: Random
     limits: Limits
@@ -30,7 +41,7 @@ class Dependencies(Struct, frozen=True):
     dialect: Dialect = Dialect()
 
     def world(self, root: Root, authority: Trust | str) -> World:
-        cloud = Cloud(self.wrap_transport(self.identity.transport(authority)), self.clock, account=root.account)
+        cloud = Cloud(self.wrap_transport(self.access.transport(authority)), self.clock, account=root.account)
         find_config = partial(self.store.config, root.project)
         protected = partial(protected_elsewhere, self.store)
         return World(

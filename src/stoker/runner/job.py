@@ -1,4 +1,7 @@
-"""A server's job: "converge this root". It serves every outstanding request, round by round."""
+"""A job serves a root's requests, round by round. A round is one operation, with its time-out and its conclusion.
+
+A server and a command run the same rounds. Whoever starts a job holds the root's lock.
+"""
 
 import asyncio
 import logging
@@ -10,15 +13,17 @@ from msgspec.structs import replace
 
 from stoker.cloud import CloudError
 from stoker.engine.state.ledger import Ledger
-from stoker.model.errors import Failure, Stop, summary
+from stoker.model.errors import Failure, Stop
 from stoker.model.paths import is_within
 from stoker.model.records import Root
 from stoker.model.requests import Hook, Request
+from stoker.model.waiting import CutShort, first_of, run_until
 from stoker.runner.dependencies import Dependencies
+from stoker.runner.operation import Operation, PlannedOperation
 from stoker.runner.request_order import RequestOrder
 from stoker.runner.requests import PendingRequests
+from stoker.runner.root_lock import taking, this_process
 from stoker.runner.wakeup import Wakeup, load_signals
-from stoker.runner.work import Work, deadline_of, minutes_of
 from stoker.store import Journal, StoreError
 
 _PATIENCE_SECONDS = 2
@@ -27,104 +32,134 @@ _log = logging.getLogger("stoker")
 
 
 async def run_job(deps: Dependencies, root: Root, wakeup: Wakeup) -> None:
-    """The caller holds the root."""
-    order, epoch = RequestOrder(deps.clock), None
-    while not wakeup.closing and deps.store.load(root, Request)[1]:
+    """A server's job. It ends when no request is left."""
+    job, epoch = Job(deps, wakeup), None
+    while not wakeup.closing and _has_request(deps, root):
         ledger = Ledger(*deps.store.load(root))
-        # At the epoch of its own last round: a runner that has lost the root must not take it back.
-        ledger.root = deps.store.take(replace(ledger.root, epoch=epoch or ledger.root.epoch))
+        # At the epoch of its own last round: a job that has lost the root must not take it back.
+        ledger.root = replace(ledger.root, epoch=epoch or ledger.root.epoch)
+        pending, users = PendingRequests(deps, ledger), sorted({it.user for it in ledger.requests.values()} - {""})
+        owner = this_process(f"a server (for {', '.join(users)})" if users else "a server", deps.clock.now())
+        with taking(deps.store, ledger, owner):
+            pending.take_up_new()
         epoch = ledger.root.epoch
-        ledger.journal = Journal(deps.store, ledger.root)
-        pending = PendingRequests(deps, ledger, order)
+        if served := job.order.next(ledger):
+            await job.run_round(pending, served)
+        for trust in pending.replaced_trusts:
+            with suppress(CloudError):  # Its user can still delete it.
+                await deps.access.revoke(trust)
+
+
+def _has_request(deps: Dependencies, root: Root) -> bool:
+    with deps.store.reading(root) as rows:
+        return rows.has_server_request()
+
+
+class Job:
+    def __init__(self, deps: Dependencies, wakeup: Wakeup, planned: PlannedOperation | None = None) -> None:
+        """A command gives its plan. Its job serves that one request, and the rollback if that fails."""
+        self.deps = deps
+        self.wakeup = wakeup
+        self.planned = planned
+        self.order = RequestOrder(deps.clock)
+
+    async def run_round(self, pending: PendingRequests, served: Sequence[Request]) -> None:
+        ledger = pending.ledger
+        ledger.journal = Journal(self.deps.store, ledger.root)
         try:
-            if served := pending.next():
-                await _Round(deps, ledger, pending, served, wakeup).run()
+            await _Round(self, pending, served).run()
         finally:
             await ledger.journal.close()
-        for trust in pending.spent_trusts:
-            with suppress(CloudError):  # Its user can still delete it.
-                await deps.identity.revoke(trust)
 
 
 class _Round:
-    """One plan and one walk. A new request ends it, and the next round resumes whatever is still wanted."""
+    """A new request ends it early. The next round then goes on with whatever is still wanted, as after a crash."""
 
-    def __init__(
-        self, deps: Dependencies, ledger: Ledger, pending: PendingRequests, served: Sequence[Request], wakeup: Wakeup
-    ) -> None:
-        self._deps = deps
-        self._ledger = ledger
+    def __init__(self, job: Job, pending: PendingRequests, served: Sequence[Request]) -> None:
+        self._job = job
+        self._deps = job.deps
+        self._ledger = pending.ledger
         self._pending = pending
         self._served = served
-        self._wakeup = wakeup
-        self._held_up_since = math.inf
-        self._work = Work(deps, ledger, pending, served)
+        self._first_due = min(served, key=lambda request: request.deadline)
+        self._timed_out = f"timed out after {self._first_due.seconds:g} seconds"
+        self._delayed_since = math.inf
+        self._operation = Operation(job.deps, pending, served, job.planned)
 
     async def run(self) -> None:
-        clock, deadline = self._deps.clock, min(map(deadline_of, self._served))
-        working = asyncio.create_task(self._guarded())
-        timer = asyncio.create_task(clock.sleep(max(0, deadline - clock.now())))
-        listening = asyncio.create_task(self._listen())
         try:
-            await asyncio.wait([working, timer, listening], return_when=asyncio.FIRST_COMPLETED)
-            if not working.done():
-                timed_out = timer.done()
-                await self._work.wind_down(Stop.TIMED_OUT if timed_out else listening.result())
-                if working.cancel():
-                    await asyncio.wait([working])
-                    if timed_out:
-                        self._time_out(deadline)
-                    return
-            self._conclude(working.result())
-        finally:
-            for task in (working, timer, listening):
-                task.cancel()
-            await asyncio.gather(working, timer, listening, return_exceptions=True)  # None may outlast the journal.
-
-    async def _guarded(self) -> list[Failure]:
-        try:
-            return await self._work.run()
-        except StoreError:
+            failures = await run_until(self._run_operation(), self._wait_for_stop())
+        except CutShort as cut:
+            if cut.args[0] is Stop.TIMED_OUT:
+                self._time_out()
+        except asyncio.CancelledError:
+            for request in self._outstanding():
+                if request.command:  # By Ctrl-C. A server's requests stay for the next job.
+                    self._pending.interrupt(request)
             raise
-        except Exception as error:  # Or the request would be tried for ever.
-            _log.exception("stack %s: a fault in Stoker", self._ledger.root.id)
+        else:
+            self._conclude(failures)
+
+    async def _run_operation(self) -> list[Failure]:
+        try:
+            return await self._operation.run()
+        except Exception as error:
+            if self._job.planned or isinstance(error, StoreError):
+                raise
+            _log.exception("stack %s: a fault in Stoker", self._ledger.root.id)  # A server would try it for ever.
             return [Failure("", f"a fault in Stoker ({type(error).__name__}); the server's log has more")]
 
+    async def _wait_for_stop(self) -> Stop:
+        """Returns when the operation must stop, and can: no write is in flight that could land afterwards."""
+        stop = await first_of(self._wait_for_deadline(), self._listen())
+        self._operation.expect_cancel(stop, self._timed_out if stop is Stop.TIMED_OUT else "")
+        await self._operation.world.cloud.quiesce()
+        return stop
+
+    async def _wait_for_deadline(self) -> Stop:
+        await self._deps.clock.sleep(max(0, self._first_due.deadline - self._deps.clock.now()))
+        return Stop.TIMED_OUT
+
     async def _listen(self) -> Stop:
-        """Returns when the round must end, with what the steps that are cut short are to record."""
+        """Passes on signals and cleared hooks, until a request or a shutdown ends the round."""
         while True:
-            await self._wakeup.wait()
-            if self._wakeup.closing:
+            await self._job.wakeup.wait()
+            if self._job.wakeup.closing:
                 return Stop.WILL_RESUME
-            with self._deps.store.reading(self._ledger.root) as rows:
-                news = [request for request in rows.records(Request) if not request.taken]
-                news = [request for request in news if not self._pending.puts_off(request)]
-                hooks = rows.records(Hook)
-                load_signals(rows, self._ledger)
-            if self._work.apply:
-                self._work.apply.hooks.hear(hooks)
-            for request in sorted(news, key=lambda request: request.serial):
-                if request.converges and not self._pending.has_taken(request) and not self._only_stops(request):
-                    return Stop.SUPERSEDED if all(map(request.supersedes, self._served)) else Stop.WILL_RESUME
-            if self._pending.order.is_lead_over(self._ledger, self._served) or self._is_holding_up():
-                return Stop.WILL_RESUME
+            if self._job.planned:  # A command takes no other request, and goes on until it has to commit.
+                with suppress(StoreError):
+                    self._read_news()
+            elif stop := self._stop_for(self._read_news()):
+                return stop
 
-    def _is_holding_up(self) -> bool:
+    def _read_news(self) -> list[Request]:
+        with self._deps.store.reading(self._ledger.root) as rows:
+            load_signals(rows, self._ledger)
+            if self._operation.applier:
+                self._operation.applier.hooks.hear(rows.records(Hook))
+            return rows.records(Request)
+
+    def _stop_for(self, stored: Sequence[Request]) -> Stop | None:
+        pending, applier = self._pending, self._operation.applier
+        for request in sorted(stored, key=lambda request: request.serial):
+            if request.taken or request.key in pending.taken or not request.converges or pending.must_wait(request):
+                continue
+            supersedes_all = all(map(request.supersedes, self._served))
+            if not (request.cancels and applier and supersedes_all):
+                return Stop.SUPERSEDED if supersedes_all else Stop.WILL_RESUME
+            applier.stop()  # A cancel is concluded at once. As in Heat, the steps that are running then finish.
+            pending.take_up(request)
+        must_reorder = self._job.order.is_lead_over(self._ledger, self._served) or self._delays_a_request()
+        return Stop.WILL_RESUME if must_reorder else None
+
+    def _delays_a_request(self) -> bool:
         """Whether a request that could end has waited a while for another, which may wait for a guest or a hook."""
-        apply, now = self._work.apply, self._deps.clock.now()
-        if len(self._served) == 1 or not (apply and apply.closed.intersection(it.path for it in self._served)):
+        applier, now = self._operation.applier, self._deps.clock.now()
+        if len(self._served) == 1 or not (applier and applier.closed.intersection(it.path for it in self._served)):
             return False
-        self._held_up_since = min(self._held_up_since, now)
-        is_late = now - self._held_up_since >= _PATIENCE_SECONDS
-        return is_late and self._pending.order.hurry(self._outstanding(), apply.closed)
-
-    def _only_stops(self, request: Request) -> bool:
-        """A cancel is concluded at once. As in Heat, the steps that are running then finish."""
-        if not (request.cancels and self._work.apply and all(map(request.supersedes, self._served))):
-            return False
-        self._work.apply.stop()
-        self._pending.take_up(request)
-        return True
+        self._delayed_since = min(self._delayed_since, now)
+        is_late = now - self._delayed_since >= _PATIENCE_SECONDS
+        return is_late and self._job.order.hurry(self._outstanding(), applier.closed)
 
     def _outstanding(self) -> list[Request]:
         """The deepest first, so that no stack ends before one within it."""
@@ -142,20 +177,19 @@ class _Round:
                 self._pending.conclude(request, own)
 
     def _is_own(self, failure: Failure, request: Request) -> bool:
-        apply = self._work.apply
+        applier = self._operation.applier
         return is_within(failure.path, request.path) or bool(
-            apply and request.path in apply.changed_sources(failure.path)
+            applier and request.path in applier.changed_sources(failure.path)
         )
 
-    def _time_out(self, deadline: float) -> None:
-        waiting = [failure.path for failure in self._work.cut_short()]
-        waiting += [hook.event.path for hook in self._ledger.hooks.values() if not hook.cleared]
-        failures = [Stop.TIMED_OUT.at(path) for path in waiting or [""]]
-        if self._work.apply:
-            self._work.apply.announce_failure(failures)
+    def _time_out(self) -> None:
+        paused = [hook.event.path for hook in self._ledger.hooks.values() if not hook.cleared]
+        waiting = [*(failure.path for failure in self._operation.cut_short()), *paused]
+        failures = [Stop.TIMED_OUT.at(path, self._timed_out) for path in waiting or [""]]
+        if self._operation.applier:
+            self._operation.applier.announce_failure(failures)
         self._pending.end_stacks(failures)
         for request in self._outstanding():
-            if deadline_of(request) <= deadline:
+            if request.deadline <= self._first_due.deadline:
                 late = [path for path in waiting if is_within(path, request.path)]
-                cause = f", waiting for {summary(late)}" if late else ""
-                self._pending.conclude(request, [Failure("", f"Timed out after {minutes_of(request)} min{cause}")])
+                self._pending.conclude(request, self._deps.dialect.timed_out(request.seconds, late))

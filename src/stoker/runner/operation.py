@@ -1,154 +1,212 @@
-"""Takes a root that is held from a command's plan to its outcome."""
+"""Carries out the requests of one round on the engine: plans and applies them, or runs one action."""
 
-import asyncio
-import hashlib
-from collections.abc import Awaitable, Iterable
+from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.cloud import CloudError
+from stoker.engine.actions import snapshots
+from stoker.engine.actions.stack_actions import Actions
 from stoker.engine.apply.applier import Applier
+from stoker.engine.apply.cloud_writes import CloudWrites
+from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.plan.execution_plan import ExecutionPlan
+from stoker.engine.plan.plan_walk import given_parameters
 from stoker.engine.plan.planner import plan
-from stoker.engine.state.events import Events
+from stoker.engine.plan.within_plan import Approval, beyond_approval
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options, Rollback
+from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
 from stoker.engine.state.world import World
-from stoker.model.errors import Failure, InputError, OperationFailed, Stop, summary
-from stoker.model.records import Input, Progress, Record, Root, Verb
-from stoker.model.requests import Baseline, Edit
-from stoker.model.waiting import CutShort, run_until
-from stoker.runner.ending import baseline_of, clear_out, left_by_rollback, settle, turn_back
-from stoker.store import Store
-from stoker.store.codec import encode
+from stoker.model.errors import Failure, InputError, Stop
+from stoker.model.records import Record, Tombstone, Verb
+from stoker.model.requests import Request, Snapshot
+from stoker.runner.admission import Work
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.request_order import above
+from stoker.runner.requests import PendingRequests
+from stoker.runner.wanted_state import kept_input
 from stoker.template import Bundle
 
+_NO_ROLLBACK = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
 
-class Planned(Struct, frozen=True):
-    """A change to a root, ready to be applied."""
 
-    root: Root
-    """As the plan saw it."""
-    ledger: Ledger
+class PlannedOperation(Struct, frozen=True, kw_only=True):
+    """A plan with all that it was made from. A command hands it to its job, which then need not plan again."""
+
+    work: Work
     verb: Verb
+    world: World
+    ledger: Ledger
+    """As it was stored. Nothing changes it: a job works on a copy."""
     bundle: Bundle | None
     options: Options
-    course: ExecutionPlan
-    assumed: tuple[Record, ...] = ()
-    """The plan took them as given. They are stored only if it is applied."""
-    overwritten: tuple[Edit, ...] = ()
-    """The plan did without them. They are dropped only if it is applied."""
-
-    def begun_at(self, epoch: int) -> "Planned":
-        return replace(self, options=replace(self.options, began=epoch))
-
-    def seen(self, store: Store) -> str:
-        return digest(store, self.root, self.ledger, self.overwritten)
-
-
-def digest(store: Store, root: Root, ledger: Ledger, edits: Iterable[Edit] = ()) -> str:
-    """Of the records that decide a plan. A check that finds nothing new leaves it as it is.
-
-    A stack that does not exist has none, so there it is of how many stacks have had its name.
-    """
-    copies = (replace(copy, live={}) for copy in ledger.copies.values())
-    tables = copies, ledger.intents.values(), ledger.marks.values(), ledger.findings.values()
-    records = [sorted(it, key=lambda record: record.key) for it in (*tables, [*ledger.edits.values(), *edits])]
-    own = [root.id, root.input, root.settled_input, root.protected] if root.epoch else store.uses_of(root) or None
-    return hashlib.sha256(encode([own, records])).hexdigest()
-
-
-class Fallback(Struct, frozen=True):
-    """Where a rollback goes: to an earlier input, or to nothing."""
-
-    input_id: str | None
-    input: Input | None
+    plan: ExecutionPlan
+    assumed: tuple[Record, ...]
+    """The plan took these as given. They are stored only if it is applied."""
+    command: str
+    """What to run if it is interrupted."""
+    was_busy: bool
+    """Another process was changing the records while they were read, so the plan cannot be applied."""
 
 
 class Operation:
-    def __init__(self, world: World, planned: Planned, events: Events, timeout: float) -> None:
-        self._world = world
+    def __init__(
+        self, deps: Dependencies, pending: PendingRequests, served: Sequence[Request], planned: PlannedOperation | None
+    ) -> None:
+        self._deps = deps
+        self._ledger = ledger = pending.ledger
+        self._pending = pending
+        self._served = served
         self._planned = planned
-        self._ledger = planned.ledger
-        self._events = events
-        self._timeout = timeout
+        self._is_planned = served[0].verb is not Verb.ROLLBACK
+        world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "")
+        if planned:  # Its cloud client knows the names that the plan has looked up.
+            cloud = planned.world.cloud if self._is_planned else world.cloud
+            world = replace(planned.world, cloud=cloud, public_url=deps.public_url)
+        self.world = replace(world, deadline=min(request.deadline for request in served))
+        self.world.cloud.before_write = ledger.journal.check
+        self._writes: list[CloudWrites] = []
+        self.applier: Applier | None = None
+        """From the end of the plan on."""
 
-    async def run(self, fallback: Fallback | None) -> None:
-        """A run that is killed or interrupted leaves its baseline to the one that resumes it."""
-        ledger, stack = self._ledger, self._ledger.root.id
-        if fallback and stack not in ledger.baselines:
-            ledger.put(baseline_of(ledger, stack))
+    async def run(self) -> list[Failure]:
         try:
-            await self._reach_or_go_back(fallback)
-        except OperationFailed:
-            ledger.clear(Baseline, stack)
-            raise
-        ledger.clear(Baseline, stack)
-
-    async def _reach_or_go_back(self, fallback: Fallback | None) -> None:
-        planned, ledger = self._planned, self._ledger
-        work = Applier(self._world, ledger, planned.course, planned.options, self._events)
-        failures = await self._reach(planned.verb, planned.bundle, work, undo=fallback is None)
-        if not failures:
-            return
-        if fallback is None:
-            raise OperationFailed(*failures)
-        if work.cleaned_up:
-            hint = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
-            raise OperationFailed(*(replace(failure, hint=hint) for failure in failures))
-
-        ledger.amend_root(input=fallback.input_id)
-        bundle = Bundle(fallback.input, self._world.limits) if fallback.input else None
-        turn_back(ledger, baseline := ledger.baselines[ledger.root.id])
-        options = Options(
-            Rollback(baseline.current), delete_first=planned.options.delete_first, began=planned.options.began
-        )
-        troubles = await self._roll_back(bundle, options, summary(failures))
-        troubles = [replace(trouble, message=f"the rollback failed too: {trouble.message}") for trouble in troubles]
-        if left := left_by_rollback(ledger):
-            failures[0] = replace(failures[0], hint=f"{failures[0].hint} {left}".strip())
-        raise OperationFailed(*failures, *troubles, rolled_back=not troubles)
-
-    async def _roll_back(self, bundle: Bundle | None, options: Options, reason: str) -> list[Failure]:
-        try:
-            course = await plan(self._world, self._ledger, bundle, options)
+            return await (self._converge() if self._served[0].converges else self._act(self._served[0]))
         except InputError as error:
-            failures = [Failure("", str(problem)) for problem in error.problems]
-            self._record(Verb.ROLLBACK, Progress.FAILED, summary(failures))
-            return failures
-        work = Applier(self._world, self._ledger, course, options, self._events)
-        return await self._reach(Verb.ROLLBACK, bundle, work, reason=reason)
+            return [Failure("", str(problem)) for problem in error.problems]
+        except CloudError as error:
+            return [Failure("", str(error))]
+        finally:
+            if (account := self.world.cloud.known_account) != self._ledger.root.account:  # It was the first login.
+                self._ledger.amend_root(account=account)
 
-    async def _reach(
-        self, verb: Verb, bundle: Bundle | None, work: Applier, *, undo: bool = True, reason: str = ""
-    ) -> list[Failure]:
-        self._record(verb, Progress.IN_PROGRESS, reason)
-        try:
-            failures = await self._in_time(work, work.run(bundle, undo=undo, seconds=self._timeout))
-        except asyncio.CancelledError:
-            self._record(verb, Progress.FAILED, Stop.INTERRUPTED.value)
-            raise
-        if verb is Verb.DELETE and not failures:
-            failures = await clear_out(self._world, self._ledger, work.writes.gate)
-        if failures:
-            self._record(verb, Progress.FAILED, summary(failures))
-            return failures
-        settle(self._ledger, bundle)
-        self._record(verb, Progress.COMPLETE, reason)
+    def expect_cancel(self, stop: Stop, message: str = "") -> None:
+        """Sets what the running steps record when they are cancelled."""
+        for writes in self._writes:
+            writes.expect_cancel(stop, message)
+
+    def cut_short(self) -> list[Failure]:
+        return [failure for writes in self._writes for failure in writes.cut_short()]
+
+    async def _converge(self) -> list[Failure]:
+        served, world = self._served, self.world
+        of_root = next((request for request in served if not request.path), None)
+        bundle, options, steps = await self._plan(of_root)
+        if steps.needs_cloud:
+            await world.cloud.account()
+        applier = self.applier = Applier(world, self._ledger, steps, options, self._pending.events)
+        applier.on_cleaned_up = partial(self._pending.forgo_rollbacks, served)
+        self._track(applier.writes)
+        # A rollback gives claims back itself. That of a stack above takes the other requests' work back too.
+        going_back = {it.path for it in served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
+        rolls_back = all(not going_back.isdisjoint((it.path, *above(it))) for it in served)
+        seconds = max(request.deadline for request in served) - world.clock.now()
+        failures = await applier.run(bundle, undo=not rolls_back, seconds=seconds)
+        if going_back and applier.cleaned_up:
+            failures = [replace(failure, hint=_NO_ROLLBACK) for failure in failures]
+        if of_root and not failures:
+            failures = await self._finish(of_root, applier.writes.gate)
+            if not failures:
+                record_reached(self._ledger, bundle)
+        return failures
+
+    async def _plan(self, of_root: Request | None) -> tuple[Bundle | None, Options, ExecutionPlan]:
+        planned, ledger, root = self._planned, self._ledger, self._ledger.root
+        if planned and self._is_planned:
+            return planned.bundle, planned.options, planned.plan
+        is_delete = of_root is not None and of_root.verb is Verb.DELETE
+        wanted = None if is_delete or not root.input else self._deps.store.input(root, root.input)
+        bundle = Bundle(wanted, self.world.limits) if wanted else None
+        options = Options(
+            _mode(ledger, self._served),
+            _scope(ledger, self._served),
+            delete_first=planned.options.delete_first if planned else frozenset(),
+            began=max(request.began for request in self._served),
+            observing=any(request.observes for request in self._served),
+            settled=kept_input(self._deps.store, ledger),
+        )
+        steps = await plan(self.world, ledger, bundle, options, quotas=True)
+        if of_root and of_root.approval is not None:
+            approval = Approval(of_root.approval, of_root.approved_losses)
+            if beyond := beyond_approval(approval, steps, ledger, options):
+                raise InputError(*beyond)
+        if steps.shortfalls:
+            raise InputError(*steps.shortfalls)
+        return bundle, options, steps
+
+    async def _finish(self, request: Request, gate: LossGate) -> list[Failure]:
+        """What a restore or a delete of the root does once the resources are done."""
+        ledger = self._ledger
+        if request.verb is Verb.RESTORE:
+            snapshot = ledger.snapshots[str(request.snapshot)]
+            asked_for = LossGate(self.world, ledger, snapshots.overwritten_by(ledger, snapshot))
+            return await snapshots.restore(self._actions("", asked_for), snapshot)
+        if request.verb is not Verb.DELETE:
+            return []
+        for snapshot in list(ledger.snapshots.values()):
+            if request.abandons:  # Its images and backups stay in the cloud.
+                ledger.clear(Snapshot, snapshot.key)
+            elif failures := await snapshots.discard(self.world, ledger, snapshot, gate):
+                return failures
+        ledger.amend_root(input=None)
+        for key in list(ledger.tombstones):
+            ledger.clear(Tombstone, key)
+        if ledger.root.trust:
+            await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
+            await self._deps.access.revoke(ledger.root.trust)
+            ledger.amend_root(trust=None)
         return []
 
-    async def _in_time(self, work: Applier, run: Awaitable[list[Failure]]) -> list[Failure]:
-        message = f"timed out after {self._timeout:g} seconds"
+    async def _act(self, request: Request) -> list[Failure]:
+        ledger, key = self._ledger, str(request.snapshot)
+        if request.verb is Verb.DISCARD:
+            snapshot, asked_for = ledger.snapshots.get(key), LossGate(self.world, ledger, {key})
+            return await snapshots.discard(self.world, ledger, snapshot, asked_for) if snapshot else []
+        actions = self._actions(request.path)
+        if actions.needs_cloud:
+            await self.world.cloud.account()
+        if request.verb is Verb.SNAPSHOT:
+            return await snapshots.take(actions, ledger, key)
+        walks = {Verb.CHECK: actions.check, Verb.SUSPEND: actions.suspend, Verb.RESUME: actions.resume}
+        return await walks[request.verb]()
 
-        async def expiry() -> None:
-            await self._world.clock.sleep(self._timeout)
-            work.expect_cancel(Stop.TIMED_OUT, message)
+    def _actions(self, path: str, gate: LossGate | None = None) -> Actions:
+        actions = Actions(self.world, self._ledger, self._pending.events, path, gate)
+        self._track(actions.writes)
+        return actions
 
-        try:
-            return await run_until(run, expiry())
-        except CutShort:
-            return work.cut_short() or [Stop.TIMED_OUT.at("", message)]
+    def _track(self, writes: CloudWrites) -> None:
+        # Any other cancel comes from Ctrl-C in a command, and in a server from an outage, after which it goes on.
+        writes.expect_cancel(Stop.INTERRUPTED if self._planned else Stop.WILL_RESUME)
+        self._writes.append(writes)
 
-    def _record(self, verb: Verb, progress: Progress, reason: str) -> None:
-        self._ledger.amend_root(account=self._world.cloud.known_account)
-        self._events.of_stack(self._ledger.root.id, verb, progress, reason)
+
+def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
+    """The whole tree is as its input wants it, so that input is where a later rollback goes."""
+    given = given_parameters(bundle) if bundle else ()
+    ledger.amend_root(settled_input=ledger.root.input, given=given, arrived=(), departed=(), healing=False)
+
+
+def _mode(ledger: Ledger, served: Sequence[Request]) -> Mode:
+    if baselines := [ledger.baselines.get(it.stack) for it in served if it.verb is Verb.ROLLBACK]:
+        return Rollback({key: copy for baseline in baselines if baseline for key, copy in baseline.current.items()})
+    if served[0].heals:
+        return Heal()
+    if adopting := [it.adopting for it in served if it.adopting is not None]:
+        return Adopt(adopting[0])
+    # An update was planned when it was accepted. A scaling by signal was not, so it is checked now.
+    return Update(stored_template=all(it.scaling for it in served))
+
+
+def _scope(ledger: Ledger, served: Sequence[Request]) -> Scope:
+    outstanding = frozenset(request.path for request in ledger.requests.values() if request.converges)
+    updated = {request.path for request in served if not request.scaling}
+    return Scope(
+        focus={request.path: request.time for request in served},
+        dropping=frozenset(it.path for it in served if it.verb is Verb.DELETE and it.path),
+        abandoning=frozenset(request.path for request in served if request.abandons),
+        resizing=frozenset(it.path for it in served if it.scaling and updated.isdisjoint(above(it))),
+        put_off=outstanding - {request.path for request in served},
+    )

@@ -11,7 +11,10 @@ from stoker.model.requests import Request
 from stoker.runner.wanted_state import in_order
 
 _LEAD_SECONDS = 30
-"""What is left of a request may wait for a guest too, so it goes first for this long, and then not for as long."""
+"""A nearly finished nested update runs alone for up to this long, so that a slow one cannot delay it.
+
+It may itself wait for a guest, so it then shares the rounds again for at least as long.
+"""
 
 
 class RequestOrder:
@@ -24,7 +27,7 @@ class RequestOrder:
         requests = in_order(ledger)
         converging = [request for request in requests if request.converges]
         if heals := [request for request in converging if request.approval is not None]:
-            return heals  # The agenda has put the others off.
+            return heals  # The others have not been taken up.
         first = [it for it in converging if self._since_lead(it) < 0 and not _overlaps(it, converging)]
         return first or _ahead_of_a_roll(ledger, converging) or converging or requests[:1]
 
@@ -53,7 +56,7 @@ def above(request: Request) -> tuple[str, ...]:
 
 
 def _ahead_of_a_roll(ledger: Ledger, requests: Sequence[Request]) -> list[Request]:
-    """The updates of members whose turn has not come. In one walk with the roll, they would get its files."""
+    """The updates of members whose batch has not begun. In one walk with the roll, they would get its new files."""
     serials = {request.path: request.serial for request in requests}
 
     def comes_after_one_above(request: Request) -> bool:

@@ -1,4 +1,4 @@
-"""A root's outstanding requests: how each is taken up, and how it ends."""
+"""A root's outstanding requests: how each is taken up, and how it is concluded."""
 
 import logging
 from collections.abc import Sequence
@@ -7,149 +7,121 @@ from msgspec.structs import replace
 
 from stoker.engine.actions.snapshots import recall_members
 from stoker.engine.apply.nested_status import NestedStatus
-from stoker.engine.state.events import Events
+from stoker.engine.state.events import Events, Listener
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
+from stoker.engine.state.status import interruption
 from stoker.model.callers import Trust
 from stoker.model.errors import Failure, Stop, summary
 from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Baseline, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.ending import baseline_of, left_by_rollback, turn_back
-from stoker.runner.request_order import RequestOrder, above
+from stoker.runner.rollback import baseline_of, left_by_rollback, restore_members, rollback_of
 from stoker.runner.scaling import begin_scaling, end_scaling
-from stoker.runner.wanted_state import grant, in_order, kept_input
+from stoker.runner.wanted_state import apply_request, in_order
 
 _log = logging.getLogger("stoker")
 
 
 class PendingRequests:
-    def __init__(self, deps: Dependencies, ledger: Ledger, order: RequestOrder) -> None:
+    def __init__(self, deps: Dependencies, ledger: Ledger, listener: Listener | None = None) -> None:
         self._deps = deps
-        self._ledger = ledger
-        self.order = order
-        self.events = Events(ledger, deps.clock)
-        self.spent_trusts: list[Trust] = []
-        self._taken: set[str] = set()
+        self.ledger = ledger
+        self.events = Events(ledger, deps.clock, listener)
+        self.replaced_trusts: list[Trust] = []
+        self.taken: set[str] = set()
+        """The keys of the requests that were taken up here. The store may not say so yet."""
+        self.outcomes: list[Sequence[Failure]] = []
+        """The failures of each request that was concluded, in order."""
 
-    def next(self) -> list[Request]:
-        for request in in_order(self._ledger):
+    def take_up_new(self) -> None:
+        for request in in_order(self.ledger):
             if self._is_gone(request):
                 self._drop(request)
-            elif not request.taken and not self.puts_off(request):
+            elif not request.taken and not self.must_wait(request):
                 self.take_up(request)
-        return self.order.next(self._ledger)
+        for request in [it for it in self.ledger.requests.values() if it.command]:
+            self.interrupt(request)  # This job has the lock, so that command is gone.
 
-    def puts_off(self, request: Request) -> bool:
-        """Taken up during a heal, it would become part of that, which nobody has agreed to."""
-        heals = (it for it in self._ledger.requests.values() if it.approval is not None and it.serial < request.serial)
+    def must_wait(self, request: Request) -> bool:
+        """If it were taken up during an approved heal, that heal would do more than was approved."""
+        heals = (it for it in self.ledger.requests.values() if it.approval is not None and it.serial < request.serial)
         return any(not request.supersedes(heal) for heal in heals)
 
-    def has_taken(self, request: Request) -> bool:
-        """The store may not say so yet."""
-        return request.key in self._taken
-
-    def take_up(self, request: Request) -> None:
-        ledger = self._ledger
-        self._taken.add(request.key)
-        ledger.put(request := replace(request, taken=True))
-        for older in [older for older in ledger.requests.values() if request.supersedes(older)]:
-            self._give_way(older, request)
+    def take_up(self, request: Request, began: int | None = None) -> None:
+        """Makes what it wants the root's wanted state, and ends the requests that it supersedes."""
+        ledger = self.ledger
+        superseded = [older for older in ledger.requests.values() if request.supersedes(older)]
+        if request.verb is Verb.ROLLBACK:  # It undoes the update that it has cancelled.
+            began = next((older.began for older in superseded if older.stack == request.stack), began)
+        self.taken.add(request.key)
+        ledger.put(request := replace(request, taken=True, began=began or ledger.root.epoch))
+        for older in superseded:
+            self._supersede(older, request)
         if request.cancels:
             self.end_stacks(failures := [Failure("", "cancelled by the user")])
             self.conclude(request, failures, may_roll_back=False)
             return
         if request.converges:
             self._prepare(request)
-        self._grant(request)
+        self._store_wanted_state(request)
         if request.verb is not Verb.DISCARD:
             status = {"verb": request.verb, "progress": Progress.IN_PROGRESS, "reason": request.reason}
             ledger.amend_stack(request.stack, **status, stirred=False)
 
-    def options(self, served: Sequence[Request]) -> Options:
-        going_back = [self._ledger.baselines.get(it.stack) for it in served if it.verb is Verb.ROLLBACK]
-        restoring = {key: copy for baseline in going_back if baseline for key, copy in baseline.current.items()}
-        outstanding = frozenset(request.path for request in self._ledger.requests.values() if request.converges)
-        updated = {request.path for request in served if not request.scaling}
-        baselines = going_back or [self._ledger.baselines.get(it.stack) for it in served]
-        mode: Mode
-        if going_back:
-            mode = Rollback(restoring)
-        elif served[0].approval is not None:
-            mode = Heal()
-        elif adopting := [it.adopting for it in served if it.adopting is not None]:
-            mode = Adopt(adopting[0])
-        else:  # The door has held an update to its stored template. A resize has no plan until now.
-            mode = Update(stored_template=all(it.scaling for it in served))
-        scope = Scope(
-            focus={request.path: request.time for request in served},
-            dropping=frozenset(it.path for it in served if it.verb is Verb.DELETE and it.path),
-            abandoning=frozenset(request.path for request in served if request.abandons),
-            resizing=frozenset(it.path for it in served if it.scaling and updated.isdisjoint(above(it))),
-            put_off=outstanding - {request.path for request in served},
-        )
-        return Options(
-            mode,
-            scope,
-            began=max(it.epoch if it else self._ledger.root.epoch for it in baselines),
-            observing=any(request.observes for request in served),
-            settled=kept_input(self._deps, self._ledger),
-        )
-
     def conclude(self, request: Request, failures: Sequence[Failure], *, may_roll_back: bool = True) -> None:
-        ledger = self._ledger
-        progress = Progress.FAILED if failures else Progress.COMPLETE
-        within = [replace(it, path=relative(it.path, request.path)) for it in failures]
-        reason = self._deps.dialect.status_reason(within) if failures else request.reason
-        if request.verb is Verb.ROLLBACK and not failures and (left := left_by_rollback(ledger)):
-            reason = summary([reason, left]) if reason else left
-        if request.verb is not Verb.DISCARD and not self._is_gone(request):
+        """The request goes in the same commit as its stack's last event, and as the start of its rollback."""
+        ledger, is_gone = self.ledger, self._is_gone(request)
+        progress, reason = Progress.FAILED if failures else Progress.COMPLETE, self._reason(request, failures)
+        if request.verb is not Verb.DISCARD and not is_gone:
             self.events.of_stack(request.stack, request.verb, progress, reason)
-            if not failures and request.verb in (Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
-                ledger.amend_stack(request.stack, visited=request.time)
-                self._settle_edits(request.path)
+            if not failures and request.verb in (Verb.CREATE, Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
+                self._record_success(request)
         self._close(request, progress, reason)
-        self._drop(request)
         self._report(request, progress)
-        if failures and may_roll_back and (rollback := self._rollback(request, reason)):
+        self.outcomes.append(failures)
+        rolls_back = failures and may_roll_back and not is_gone
+        if rolls_back and (rollback := rollback_of(ledger, request, reason, self._deps.clock.now())):
             self.events.of_stack(request.stack, Verb.ROLLBACK, Progress.IN_PROGRESS, reason)
-            self.take_up(rollback)
-        elif request.converges:
-            ledger.clear(Baseline, request.stack)
+            self.take_up(rollback, request.began)
+        elif request.converges and not any(it.stop is Stop.INTERRUPTED for it in failures):
+            ledger.clear(Baseline, request.stack)  # An interrupted command leaves it to the run that goes on.
+
+    def interrupt(self, request: Request) -> None:
+        """Concludes the request of a command that was stopped or killed."""
+        self.end_stacks([Stop.INTERRUPTED.at("")])
+        self.conclude(request, [Stop.INTERRUPTED.at("", interruption(self.ledger.root, request))], may_roll_back=False)
 
     def forgo_rollbacks(self, served: Sequence[Request]) -> None:
-        for request in filter(None, (self._ledger.requests.get(it.key) for it in served)):
-            self._ledger.put(replace(request, terms=replace(request.terms, rollback=False)))
+        for request in filter(None, (self.ledger.requests.get(it.key) for it in served)):
+            self.ledger.put(replace(request, terms=replace(request.terms, rollback=False)))
 
     def end_stacks(self, failures: Sequence[Failure]) -> None:
         """Fails the nested stacks that an earlier round, or a walk that was cut short, has left in progress."""
         if failures:
-            NestedStatus(self._ledger, self.events, of_whole_tree=False).conclude(failures)
+            NestedStatus(self.ledger, self.events, of_whole_tree=False).conclude(failures)
 
     def _is_gone(self, request: Request) -> bool:
-        return bool(request.path) and request.stack not in self._ledger.outlines
+        return self.ledger.root.is_deleted or (bool(request.path) and request.stack not in self.ledger.outlines)
 
     def _prepare(self, request: Request) -> None:
-        ledger = self._ledger
+        ledger = self.ledger
         self._drop_hooks(request.path)
         baseline = ledger.baselines.get(request.stack)
+        may_go_back = request.terms.rollback or not request.command  # A server's caller can cancel with a rollback.
         if baseline and request.verb is Verb.ROLLBACK:
-            turn_back(ledger, baseline)
-        elif not baseline and request.verb not in (Verb.ROLLBACK, Verb.DELETE):
-            ledger.put(baseline_of(ledger, request.stack, request.path))
-        elif baseline:  # What the update that it supersedes has made is not its own.
-            ledger.put(replace(baseline, epoch=ledger.root.epoch))
-        ledger.amend_root(began=0)
+            restore_members(ledger, baseline)
+        elif not baseline and may_go_back and request.verb not in (Verb.ROLLBACK, Verb.DELETE):
+            ledger.put(baseline_of(ledger, request))
         if request.scaling:
             begin_scaling(ledger, request.stack, request.scaling)
         if request.verb is Verb.RESTORE and (snapshot := ledger.snapshots.get(str(request.snapshot))):
             recall_members(ledger, snapshot)
 
-    def _grant(self, request: Request) -> None:
-        ledger = self._ledger
+    def _store_wanted_state(self, request: Request) -> None:
+        ledger = self.ledger
         trust, edits = ledger.root.trust, dict(ledger.edits)
-        grant(ledger, request)
+        apply_request(ledger, request)
         ledger.journal.put_root(ledger.root)
         for key in edits.keys() - ledger.edits.keys():
             ledger.journal.drop(edits[key])
@@ -157,65 +129,58 @@ class PendingRequests:
             if edit is not edits.get(key):
                 ledger.journal.put(edit)
         if trust and trust != ledger.root.trust:
-            self.spent_trusts.append(trust)
+            self.replaced_trusts.append(trust)
 
-    def _settle_edits(self, path: str) -> None:
-        ledger = self._ledger
+    def _reason(self, request: Request, failures: Sequence[Failure]) -> str:
+        if failures:
+            within = [replace(it, path=relative(it.path, request.path)) for it in failures]
+            return self._deps.dialect.status_reason(within)
+        left = left_by_rollback(self.ledger) if request.verb is Verb.ROLLBACK else ""
+        return summary([request.reason, left]) if request.reason and left else request.reason or left
+
+    def _record_success(self, request: Request) -> None:
+        """The edits that it has reached are where a later rollback goes."""
+        ledger = self.ledger
+        if request.verb is not Verb.CREATE and not request.command:  # See `Statuses._last_update`.
+            ledger.amend_stack(request.stack, visited=request.time)
         for key, settled in list(ledger.settled_edits.items()):
-            if is_within(settled.edit.path, path):
+            if is_within(settled.edit.path, request.path):
                 ledger.clear(SettledEdit, key)
         for key, edit in ledger.edits.items():
-            if is_within(edit.path, path):
+            if is_within(edit.path, request.path):
                 ledger.put(SettledEdit(key, edit))
 
-    def _give_way(self, older: Request, newer: Request) -> None:
-        """On the same stack its end would be mistaken for the newer one's, so it has none."""
-        if older.stack != newer.stack and older.verb is not Verb.DISCARD:
-            self.conclude(older, [Stop.SUPERSEDED.at("")], may_roll_back=False)
-        else:
+    def _supersede(self, older: Request, newer: Request) -> None:
+        if older.stack == newer.stack or older.verb is Verb.DISCARD:
+            # It gets no last event, which a caller would take for the end of the newer request.
             self._close(older, Progress.FAILED, Stop.SUPERSEDED.value)
-            self._drop(older)
-
-    def _rollback(self, request: Request, reason: str) -> Request | None:
-        root = self._ledger.root
-        is_first = request.verb in (Verb.CREATE, Verb.ADOPT)
-        can_go_back = request.verb in (Verb.UPDATE, Verb.RESTORE) and (request.path or root.settled_input)
-        if not request.terms.rollback or not (is_first or can_go_back) or self._is_gone(request):
-            return None
-        return Request(
-            key=request.key,
-            serial=request.serial,
-            stack=request.stack,
-            path=request.path,
-            verb=Verb.ROLLBACK,
-            time=self._deps.clock.now(),
-            terms=request.terms,
-            token=request.token,
-            input=None if request.path else root.settled_input,
-            abandons=request.verb is Verb.ADOPT,  # What it took over was not its to delete.
-            reason=reason,
-        )
+            self.end_stacks([] if newer.converges else [Stop.INTERRUPTED.at("")])
+        elif older.command:
+            self.interrupt(older)
+        else:
+            self.conclude(older, [Stop.SUPERSEDED.at("")], may_roll_back=False)
 
     def _close(self, request: Request, progress: Progress, reason: str) -> None:
-        """What the request has besides its stack's status."""
-        if request.scaling:
-            end_scaling(self._ledger, self.events, request.stack, request.scaling, self._deps.clock.now(), reason)
-        if request.verb is Verb.SNAPSHOT and (snapshot := self._ledger.snapshots.get(str(request.snapshot))):
-            self._ledger.put(replace(snapshot, progress=progress, reason=reason))
+        """Ends what it has besides its stack's status, and drops it."""
+        if request.scaling and request.taken:
+            end_scaling(self.ledger, self.events, request.stack, request.scaling, self._deps.clock.now(), reason)
+        if request.verb is Verb.SNAPSHOT and (snapshot := self.ledger.snapshots.get(str(request.snapshot))):
+            self.ledger.put(replace(snapshot, progress=progress, reason=reason))
+        self._drop(request)
 
     def _drop(self, request: Request) -> None:
-        self._ledger.clear(Request, request.key)
-        if request.converges and not any(it.converges for it in self._ledger.requests.values()):
+        self.ledger.clear(Request, request.key)
+        if request.converges and not any(it.converges for it in self.ledger.requests.values()):
             self._drop_hooks("")
 
     def _drop_hooks(self, path: str) -> None:
-        for hook in list(self._ledger.hooks.values()):
+        for hook in list(self.ledger.hooks.values()):
             if is_below(hook.event.path, path):
-                self._ledger.clear(Hook, hook.key)
+                self.ledger.clear(Hook, hook.key)
 
     def _report(self, request: Request, progress: Progress) -> None:
         seconds = self._deps.clock.now() - request.time
-        name = join(self._ledger.root.name, request.path).rstrip("/")
+        name = join(self.ledger.root.name, request.path).rstrip("/")
         _log.info("stack %s (%s): %s_%s after %.1f s", name, request.stack, request.verb, progress, seconds)
         if self._deps.on_outcome:
             self._deps.on_outcome(request.verb, progress, seconds)

@@ -1,7 +1,9 @@
-"""A runner's hold on a root: a lock file beside a SQLite state, or a lock in PostgreSQL."""
+"""The lock that lets one process at a time work on a root: a file beside a SQLite state, or a lock in PostgreSQL."""
 
 import fcntl
 import hashlib
+import os
+import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
@@ -9,24 +11,30 @@ from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stoker.model.errors import InputError, Problem
-from stoker.model.records import Root
-from stoker.store import Store, StoreError
+from stoker.engine.state.ledger import Ledger
+from stoker.model.clock import utc_text
+from stoker.model.records import Input, LockOwner, Progress, Root
+from stoker.model.refusals import InProgress
+from stoker.store import Batch, Draft, Store, StoreError
+
+_TRIES, _PAUSE_SECONDS = 20, 0.05
+"""Long enough to outlast a plan that is only loading the records."""
 
 
 class Locks(Protocol):
     """A lock goes when its process dies, so a dead runner's root is free at once."""
 
-    def holding(self, name: str, *, shared: bool, ring: Callable[[], None]) -> AbstractContextManager[None]:
-        """Raises `BlockingIOError` if it is taken. `ring` is called if another process can send word of news."""
+    def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> AbstractContextManager[None]:
+        """Raises `BlockingIOError` if it is taken. `notify` is called if another process can send word of news."""
 
 
 class LockFiles(Struct, frozen=True):
     folder: Path
 
     @contextmanager
-    def holding(self, name: str, *, shared: bool, ring: Callable[[], None]) -> Iterator[None]:
+    def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> Iterator[None]:
         with ExitStack() as held:
             try:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -39,29 +47,89 @@ class LockFiles(Struct, frozen=True):
             yield
 
 
-def open_locks(store: Store, folder: Path | None) -> AbstractContextManager[Locks]:
-    """A state without a folder for them is in PostgreSQL."""
-    if folder:
-        return nullcontext(LockFiles(folder))
-    from stoker.store.lease import Lease
-
-    return closing(Lease(store))
-
-
 def lock_name(root: Root) -> str:
     """By name, so that two commands cannot both make it. Only a server's callers have a name each."""
     return hashlib.sha256((f"{root.project}/{root.name}" if root.owner else root.name).encode()).hexdigest()[:32]
 
 
 @contextmanager
-def hold(locks: Locks, root: Root, ring: Callable[[], None], *, shared: bool = False) -> Iterator[None]:
-    with ExitStack() as held:
-        for _ in range(20):  # Long enough for a plan that is only loading the records.
-            with suppress(BlockingIOError):
-                held.enter_context(locks.holding(lock_name(root), shared=shared, ring=ring))
-                break
-            time.sleep(0.05)
-        else:
-            hint = "Wait for the command that is working on it, or stop that with Ctrl-C."
-            raise InputError(Problem(f"the stack {root.name} is busy", hint=hint))
+def lock_root(store: Store, locks: Locks, root: Root, notify: Callable[[], None]) -> Iterator[None]:
+    """Raises `InProgress` if another process keeps the lock."""
+    with _trying(locks, root, notify, shared=False, tries=_TRIES) as is_locked:
+        if not is_locked:
+            raise locked_out(next(iter(store.named(root.project, root.name)), root))
         yield
+
+
+def locked_out(root: Root) -> InProgress:
+    who = "another process holds it"
+    if owner := root.locked_by:
+        who = f"{owner.user} has held it since {utc_text(owner.since)}, in process {owner.pid} on {owner.host}"
+    return InProgress(root.name, root.verb, who, "Wait for that to end, or stop it. `stoker plan` works meanwhile.")
+
+
+@contextmanager
+def taking(store: Store, ledger: Ledger, owner: LockOwner, wanted: Input | None = None) -> Iterator[Batch]:
+    """Raises the epoch of a root that is locked, which fences out every earlier owner.
+
+    What is done to the ledger meanwhile is stored in that same commit, or not at all.
+    """
+    epoch = ledger.root.epoch
+    ledger.root = replace(ledger.root, epoch=epoch + 1, locked_by=owner)
+    ledger.journal = draft = Draft(store, ledger.root)
+    yield draft.batch
+    ledger.root = store.take(replace(ledger.root, epoch=epoch), wanted, draft.batch)
+
+
+def this_process(user: str, now: float) -> LockOwner:
+    return LockOwner(user, socket.gethostname(), os.getpid(), now)
+
+
+class RootLocks(Struct, frozen=True):
+    """For a process that has no lease of its own to keep its locks in: a command, or a view."""
+
+    store: Store
+    folder: Path | None
+    """None for a state in PostgreSQL, which has its own locks."""
+
+    @contextmanager
+    def exclusive(self, root: Root, notify: Callable[[], None] = lambda: None) -> Iterator[None]:
+        with self._open() as locks, lock_root(self.store, locks, root, notify):
+            yield
+
+    @contextmanager
+    def shared(self, root: Root) -> Iterator[bool]:
+        """Gives whether the root is free, and keeps it so. It does not wait for an operation to end."""
+        tries = 1 if root.progress is Progress.IN_PROGRESS else _TRIES
+        with self._open() as locks, _trying(locks, root, lambda: None, shared=True, tries=tries) as is_free:
+            yield is_free
+
+    def is_command_gone(self, ledger: Ledger) -> bool:
+        """Whether the ledger shows a command at work that has been killed."""
+        root, requests = ledger.root, ledger.requests.values()
+        if root.progress is not Progress.IN_PROGRESS or (requests and not any(it.command for it in requests)):
+            return False
+        with self.shared(root) as is_free, self.store.reading(root) as rows:
+            now = rows.root()[0]  # It may have ended in good order since the ledger was read.
+            return is_free and (now.epoch, now.progress) == (root.epoch, root.progress)
+
+    def _open(self) -> AbstractContextManager[Locks]:
+        if self.folder:
+            return nullcontext(LockFiles(self.folder))
+        from stoker.store.lease import Lease
+
+        return closing(Lease(self.store))
+
+
+@contextmanager
+def _trying(locks: Locks, root: Root, notify: Callable[[], None], *, shared: bool, tries: int) -> Iterator[bool]:
+    with ExitStack() as held:
+        for left in reversed(range(tries)):
+            with suppress(BlockingIOError):
+                held.enter_context(locks.holding(lock_name(root), shared=shared, notify=notify))
+                break
+            time.sleep(_PAUSE_SECONDS if left else 0)
+        else:
+            yield False
+            return
+        yield True

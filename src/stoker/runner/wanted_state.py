@@ -1,4 +1,4 @@
-"""What a root's requests make of its wanted state. A door foresees it, and a job commits it."""
+"""What a request makes of a root's wanted state. A job commits that, and a view shows it before then."""
 
 from msgspec.structs import replace
 
@@ -6,35 +6,40 @@ from stoker.engine.state.ledger import Ledger
 from stoker.model.paths import is_below, is_within
 from stoker.model.records import Input, Verb
 from stoker.model.requests import Edit, Request
-from stoker.runner.dependencies import Dependencies
+from stoker.store import Store
 
 
 def in_order(ledger: Ledger) -> list[Request]:
     return sorted(ledger.requests.values(), key=lambda request: request.serial)
 
 
-def foresee(ledger: Ledger) -> Ledger:
+def with_pending(ledger: Ledger) -> Ledger:
     """Gives a ledger that is only read the wanted state of the requests that no job has taken up yet."""
     for request in in_order(ledger):
         if not request.taken:
-            grant(ledger, request)
+            apply_request(ledger, request)
     return ledger
 
 
-def grant(ledger: Ledger, request: Request) -> None:
+def apply_request(ledger: Ledger, request: Request) -> None:
     """In memory alone."""
-    # A trust that could not serve this request must not run its template later.
+    # A request that comes with a token could not use the root's trust, so its template must never run under that.
     root = replace(ledger.root, trust=None if request.token else request.trust or ledger.root.trust)
-    if request.approval is not None:  # A heal wants what is wanted already.
-        root = replace(root, healing=root.is_settled or root.healing)
+    if request.verb in (Verb.SUSPEND, Verb.RESUME, Verb.DELETE):
+        others = tuple(path for path in root.suspended if not is_within(path, request.path))
+        root = replace(root, suspended=(*others, request.path) if request.verb is Verb.SUSPEND else others)
+    if request.heals or request.resizes:
+        root = replace(root, healing=request.heals and (root.is_settled or root.healing))
     elif request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
-            root = replace(root, input=request.input, terms=request.terms, healing=False)
-        _grant_edits(ledger, request)
+            terms = root.terms if request.command else request.terms  # A command's options hold for one run.
+            root = replace(root, input=request.input, terms=terms, healing=False)
+        _apply_edits(ledger, request)
     ledger.root = root
 
 
-def _grant_edits(ledger: Ledger, request: Request) -> None:
+def _apply_edits(ledger: Ledger, request: Request) -> None:
+    """An update overwrites what the stacks below it were given by their own ids."""
     overwrites = is_within if request.verb is Verb.ROLLBACK else is_below
     for edit in list(ledger.edits.values()):
         if overwrites(edit.path, request.path):
@@ -51,8 +56,8 @@ def _edits_of(ledger: Ledger, request: Request) -> list[Edit]:
     return [request.edit] if request.edit else []
 
 
-def kept_input(deps: Dependencies, ledger: Ledger) -> Input | None:
-    """The root's settled input, while any member keeps it until its turn."""
+def kept_input(store: Store, ledger: Ledger) -> Input | None:
+    """The last input that the root reached, if a member of a group still uses it until its batch begins."""
     root = ledger.root
     is_kept = any(outline.waits for outline in ledger.outlines.values())
-    return deps.store.input(root, root.settled_input) if is_kept and root.settled_input else None
+    return store.input(root, root.settled_input) if is_kept and root.settled_input else None

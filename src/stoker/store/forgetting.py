@@ -18,16 +18,16 @@ class Remains(Struct, frozen=True):
     """With those whose create went unanswered."""
     unreadable: int
     """How many more copies there are."""
-    has_work: bool
-    """It has a request that a server can carry out. None can if a record is damaged."""
+    request: Request | None
+    """One that a server can carry out. None can if a record is damaged."""
 
 
 def remains(store: Store, root: Root) -> Remains:
     found: dict[type, tuple[list[Any], int]] = {kind: store.salvage(root, kind) for kind in tables.RECORDS}
     (copies, lost_copies), (tombstones, lost_tombstones) = found[Copy], found[Tombstone]
     is_damaged = isinstance(root, UnreadableRoot) or any(unreadable for _, unreadable in found.values())
-    has_work = bool(found[Request][0]) and not is_damaged
-    return Remains([*copies, *(it.copy for it in tombstones)], lost_copies + lost_tombstones, has_work)
+    request = None if is_damaged else next((it for it in found[Request][0] if not it.command), None)
+    return Remains([*copies, *(it.copy for it in tombstones)], lost_copies + lost_tombstones, request)
 
 
 def remove(store: Store, root: Root) -> bool:

@@ -63,8 +63,8 @@ class Lease:
             self._query("SELECT true")
 
     @contextmanager
-    def holding(self, name: str, *, shared: bool, ring: Callable[[], None]) -> Iterator[None]:
-        """`name` is hexadecimal. `ring` must not block."""
+    def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> Iterator[None]:
+        """`name` is hexadecimal. `notify` must not block."""
         key, mode, channel = int(name[:15], 16), "_shared" if shared else "", _channel_of(name)
         with self._mutex:
             if name in self._held:  # PostgreSQL would give a session the same lock twice.
@@ -74,7 +74,7 @@ class Lease:
             if not self._query(f"SELECT pg_try_advisory_lock{mode}(%s)", key):
                 raise BlockingIOError
             try:
-                self._listeners[channel] = ring
+                self._listeners[channel] = notify
                 self._query(f"LISTEN {channel}")
                 yield
             finally:

@@ -1,6 +1,6 @@
 """What a migration works with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from stoker.store.codec import encode
@@ -30,16 +30,25 @@ class Migrator:
         A damaged record is left as it is, so that the other stacks stay usable. Returns the keys of those.
         """
         key = "id" if table in ("roots", "events") else "root, key"
-        last: Row = ()
         damaged: list[Row] = []
+        for row_key, record in self._read(table, key):
+            if record:
+                changed = self._vault.seal(encode(change(record)))
+                statement = f"UPDATE {table} SET body = ? WHERE ({key}) = {marks(row_key)}"
+                self._connection.execute(statement, (changed, *row_key))
+            else:
+                damaged.append(row_key)
+        return damaged
+
+    def records(self, table: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Those that can be read, each with its root's id."""
+        return ((root, record) for (root, _), record in self._read(table, "root, key") if record)
+
+    def _read(self, table: str, key: str) -> Iterator[tuple[Row, dict[str, Any] | None]]:
+        last: Row = ()
         while rows := self._page(table, key, last):
             for body, *last in rows:
-                if not (record := read_json(self._vault, body)):
-                    damaged.append(last)
-                    continue
-                changed = self._vault.seal(encode(change(record)))
-                self._connection.execute(f"UPDATE {table} SET body = ? WHERE ({key}) = {marks(last)}", (changed, *last))
-        return damaged
+                yield last, read_json(self._vault, body)
 
     def _page(self, table: str, key: str, after: Row) -> list[Row]:
         where = f"WHERE ({key}) > {marks(after)}" if after else ""

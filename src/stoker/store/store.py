@@ -63,8 +63,8 @@ class Store:
         return self._roots(project, "name = ?", name)
 
     def requested(self, project: str | Projects) -> list[Root]:
-        """Those with a request outstanding."""
-        return self._roots(project, "id IN (SELECT root FROM requests)")
+        """Those with a request that a server is to serve."""
+        return self._roots(project, "id IN (SELECT root FROM requests WHERE command IS NULL)")
 
     def protecting(self) -> list[Root]:
         """Those of any project that have a protection."""

@@ -62,7 +62,7 @@ RECORDS: dict[type, Table] = {
     SettledEdit: Table("settled_edits"),
     Baseline: Table("baselines"),
     Hook: Table("hooks"),
-    Request: Table("requests", ("input",)),
+    Request: Table("requests", ("input", "command")),
     Snapshot: Table("snapshots", ("input",)),
     Credential: Table("credentials", ("copy",), {"by_access_key": "key"}),
     Signal: Table("signals", ("copy", "serial"), {"by_arrival": "root, serial"}),

@@ -88,6 +88,9 @@ class Transaction:
         [(count, size)] = self._owned(totals, RECORDS[kind].name, matching(columns), *columns.values())
         return count, size or 0
 
+    def has_server_request(self) -> bool:
+        return bool(self._owned("1", "requests", " AND command IS NULL LIMIT 1"))
+
     def record(self, kind: type[T], key: str) -> T | None:
         rows = self._owned("body", (INPUTS if kind is Input else RECORDS[kind]).name, " AND key = ?", key)
         return self._open(kind, rows[0][0]) if rows else None

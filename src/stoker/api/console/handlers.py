@@ -66,9 +66,11 @@ async def check(call: ConsoleCall) -> None:
 
 async def mark(call: ConsoleCall) -> None:
     stack, path = await call.stack(), call.body.text("path") or ""
-    unhealthy = not call.body.flag("clear")
     owner = call.stack_server.open(await call.caller(), stack.inspect(path).stack)
-    owner.mark(last(path), unhealthy=unhealthy, reason=_MARKED if unhealthy else "cleared in the console")
+    if call.body.flag("clear"):
+        owner.unmark(last(path), "the mark is cleared in the console")
+    else:
+        owner.mark(last(path), _MARKED)
 
 
 async def plan(call: ConsoleCall) -> Any:

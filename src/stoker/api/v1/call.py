@@ -12,7 +12,7 @@ from stoker.api.replies import bad_request
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
 from stoker.model.lazy import lazy
-from stoker.service.server.core.shapes import Address
+from stoker.service.common.views import Address
 from stoker.service.server.stack import ServedStack
 from stoker.template.position import kind_of
 

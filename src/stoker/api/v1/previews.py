@@ -7,7 +7,8 @@ from stoker.api.v1.call import NO_ID, Call
 from stoker.api.v1.stack_documents import in_full
 from stoker.model.changes import Action
 from stoker.model.records import Verb
-from stoker.service.server.core.shapes import Address, ResourceInfo
+from stoker.service.common.views import Address
+from stoker.service.server.core.shapes import ResourceInfo
 
 _SECTIONS = {
     Action.KEEP: "unchanged",

@@ -10,6 +10,7 @@ from stoker.model.errors import InputError
 from stoker.model.refusals import NotSupported
 from stoker.service.server.core.shapes import ResourceInfo
 
+_STOCK_REASON = "state changed by resource_mark_unhealthy api"
 _NOT_FOUND = "ResourceNotFound"
 
 _FILTERS: dict[str, Filter[ResourceInfo]] = {
@@ -47,9 +48,12 @@ async def mark(call: Call) -> None:
     call.body.refuse_all_but(("mark_unhealthy", "resource_status_reason"), "key")
     if (unhealthy := call.body.flag("mark_unhealthy")) is None:
         raise bad_request("the body has no mark_unhealthy")
-    stack, reason = call.stack, call.body.text("resource_status_reason") or ""
+    stack, reason = call.stack, call.body.text("resource_status_reason") or _STOCK_REASON
     with retyped(_NOT_FOUND):
-        stack.mark(call.path["resource"], unhealthy=unhealthy, reason=reason)
+        if unhealthy:
+            stack.mark(call.path["resource"], reason)
+        else:
+            stack.unmark(call.path["resource"], reason, healthy=True)
 
 
 async def signal(call: Call) -> None:

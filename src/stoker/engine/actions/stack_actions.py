@@ -19,7 +19,7 @@ from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure
 from stoker.model.paths import is_below, lineage, parent
-from stoker.model.records import Copy, Progress, Verb
+from stoker.model.records import Copy, Finding, Progress, Verb
 from stoker.resources.registry import is_holder, kind_of
 
 _OF_DEFINITION = (Verb.CREATE, Verb.UPDATE, Verb.DELETE, Verb.ADOPT)
@@ -64,7 +64,14 @@ class Actions:
 
     async def resume(self) -> list[Failure]:
         order = ((opening(path), needed) for path, needed in self._needs())
-        return await self.perform(Verb.RESUME, lambda context: kind_of(context.copy).resume(context), order)
+        failures = await self.perform(Verb.RESUME, lambda context: kind_of(context.copy).resume(context), order)
+        # A check may have found one of them halted, which it no longer is.
+        doubted = [self._ledger.copies[copy.key] for copy in self.copies.values() if copy.key in self._ledger.findings]
+        found = await look_at(self._world, self._ledger, doubted)
+        for copy in doubted:
+            if copy.key not in found:
+                self._ledger.clear(Finding, copy.key)
+        return failures
 
     async def perform(
         self, verb: Verb, call: Callable[[CopyContext], Awaitable[None]], order: Iterator[tuple[Key, Key]] | None = None

@@ -107,14 +107,6 @@ class Applier:
         self._walk.stop()
         self.writes.waiters.abandon()
 
-    def expect_cancel(self, stop: Stop, message: str = "") -> None:
-        """Sets what the running steps record if they are cancelled from now on."""
-        self.writes.expect_cancel(stop, message)
-
-    def cut_short(self) -> list[Failure]:
-        """After a cancel: the steps that were running."""
-        return self.writes.cut_short()
-
     def changed_sources(self, path: str) -> set[str]:
         """For a resource outside the focus: the stacks in focus whose update has affected it."""
         return {source for above in lineage(path) for source in self._tree.changed_sources.get(above, ())}

@@ -5,7 +5,7 @@ The defaults are Stoker's own, which the command and the Python API use. A serve
 
 from collections.abc import Sequence
 
-from stoker.model.errors import Failure, Problem, summary
+from stoker.model.errors import Failure, Problem, Stop, summary
 from stoker.template import Bundle, Registry, Template
 
 
@@ -49,6 +49,10 @@ class Dialect:
     ) -> list[Problem]:
         """Further checks of a template that implements a type."""
         return []
+
+    def timed_out(self, seconds: float, waiting: Sequence[str]) -> list[Failure]:
+        """The failures of an operation that has run out of time while these paths were not done."""
+        return [Stop.TIMED_OUT.at(path, f"timed out after {seconds:g} seconds") for path in waiting or [""]]
 
     def status_reason(self, failures: Sequence[Failure]) -> str:
         """Of a stack whose operation has failed. The failures' paths are relative to that stack."""

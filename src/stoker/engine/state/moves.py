@@ -46,6 +46,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
         protected.append(new)  # It is moved out of a protected holder, and must stay protected.
     ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
+    ledger.amend_root(suspended=tuple(map(moved, root.suspended)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
     events.remark(top, f"moved from {old}")
@@ -68,18 +69,9 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
         events.of_nested(copy, Verb.DELETE, Progress.COMPLETE)
         ledger.forget(copy.key)
     ledger.amend_root(protected=tuple(it for it in ledger.root.protected if not is_within(it, path)))
+    ledger.amend_root(suspended=tuple(it for it in ledger.root.suspended if not is_within(it, path)))
     note_departure(ledger, path)
     return going
-
-
-def protect(ledger: Ledger, events: Events, path: str, *, clear: bool) -> None:
-    root = ledger.root
-    if clear and path not in root.protected and (above := [it for it in root.protected if is_within(path, it)]):
-        raise InputError(protection(root, path, above[0], "it has no protection of its own to clear"))
-    # A killed command that resumes must not roll back what it made before this protection.
-    ledger.amend_root(protected=(*(it for it in root.protected if it != path), *[path] * (not clear)), began=0)
-    if copy := shown_copies(ledger).get(path):
-        events.remark(copy, "no longer protected" if clear else "protected")
 
 
 def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: bool = False) -> Problem:

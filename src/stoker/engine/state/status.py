@@ -1,12 +1,15 @@
-"""The tree as it stands in the records: one copy for each path, and the statuses that Heat would show."""
+"""The statuses of stacks and resources. Every view gets them here: the command, the API and the console."""
 
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger, unplaced
+from stoker.model.lazy import lazy
 from stoker.model.paths import lineage, parent, tree_order
-from stoker.model.records import Copy, Progress, Verb
+from stoker.model.records import Copy, Outline, Progress, Root, Verb
+from stoker.model.requests import Request
 from stoker.resources.registry import is_holder
 
 
@@ -14,13 +17,17 @@ class Status(Struct, frozen=True):
     verb: Verb
     progress: Progress
     reason: str = ""
+    since: float = 0
 
     def __str__(self) -> str:
         return f"{self.verb}_{self.progress}"
 
 
+UNSTARTED = Status(Verb.INIT, Progress.COMPLETE)
+
+
 def shown_copies(ledger: Ledger) -> dict[str, Copy]:
-    """By path, in tree order."""
+    """The one copy that is shown for each path, in tree order."""
     found, stacks = {}, [ledger.root.id, *map(unplaced, ledger.awaited_holders())]
     while stacks:
         for copies in ledger.resources(stacks.pop()).values():
@@ -39,35 +46,126 @@ def _prominence(copy: Copy) -> tuple[bool, int]:
     return copy.current or (is_holder(copy) and not copy.ready), copy.serial
 
 
-def statuses(ledger: Ledger, copies: Mapping[str, Copy]) -> dict[str, Status]:
-    """By path, with the root's under the empty one. A holder shows the first trouble beneath it."""
-    found = {path: own_status(ledger, copy) for path, copy in copies.items()}
-    root = ledger.root
-    found[""] = Status(root.verb, root.progress, root.reason)
-    troubles = [(path, status) for path, status in found.items() if path and status.reason]
-    for path, status in sorted(troubles, key=lambda trouble: trouble[1].verb is Verb.CHECK):
-        is_mark = status.verb is Verb.CHECK and not (copies[path].error or copies[path].key in ledger.findings)
-        for above in () if is_mark else (*lineage(parent(path)), ""):
-            if above not in found:  # It was moved into a stack that is yet to be made.
-                continue
-            if found[above].progress is Progress.COMPLETE or (above and not found[above].reason):
-                verb = Verb.CREATE if above and not copies[above].ready else Verb.UPDATE
-                verb = status.verb if status.verb is Verb.CHECK else verb
-                found[above] = Status(verb, Progress.FAILED, f"{path}: {status.reason}")
-    return found
+def interruption(root: Root, request: Request | None) -> str:
+    """The reason of an operation whose command was stopped or killed. A state of format 1 has no request for it."""
+    command = request.command if request else f"stoker {'destroy' if root.verb is Verb.DELETE else 'apply'} {root.name}"
+    return f"interrupted: its command ended before it was done. To go on: {command}"
 
 
-def own_status(ledger: Ledger, shown: Copy) -> Status:
-    for copy in reversed(ledger.copies_of(shown.stack, shown.name)):
-        if copy.error:
-            return Status(copy.verb, Progress.FAILED, copy.error)
-        if intent := ledger.intents.get(copy.key):
-            return Status(intent.verb, Progress.IN_PROGRESS)
-    if not shown.ready:
-        stopped = ledger.root.progress is not Progress.IN_PROGRESS and not ledger.requests
-        return Status(Verb.CREATE, Progress.FAILED if stopped else Progress.IN_PROGRESS)
-    if finding := ledger.findings.get(shown.key):
-        return Status(Verb.CHECK, Progress.FAILED, f"{finding.finding}: {finding.detail}")
-    if mark := ledger.marks.get(shown.key):
-        return Status(Verb.CHECK, Progress.FAILED, mark.reason)
-    return Status(shown.verb, Progress.COMPLETE)
+class Statuses:
+    """A stack's status needs only the root, the requests and the outlines. A resource's needs the whole ledger.
+
+    `command_gone` says that no command is running on the root, so whatever one has left in progress has failed.
+    """
+
+    def __init__(self, ledger: Ledger, *, command_gone: bool) -> None:
+        self.ledger = ledger
+        requests = sorted(ledger.requests.values(), key=lambda request: request.serial)
+        self.requests = [it for it in requests if it.verb is not Verb.DISCARD and not (it.command and command_gone)]
+        """Those that are running or waiting to, oldest first."""
+        self._by_stack = {request.stack: request for request in self.requests}
+        self._interruption = ""
+        if command_gone and not self.requests and ledger.root.progress is Progress.IN_PROGRESS:
+            self._interruption = interruption(ledger.root, next((it for it in requests if it.command), None))
+
+    def of_stack(self, stack: str) -> Status:
+        """That of its last operation."""
+        if request := self._by_stack.get(stack):
+            return Status(request.verb, Progress.IN_PROGRESS, request.reason, request.time)
+        own = self.ledger.stack(stack)
+        if isinstance(own, Outline) and own.parent and not own.deleted:
+            if self.is_being_deleted(own.parent):
+                return Status(Verb.DELETE, Progress.IN_PROGRESS, since=own.updated)
+            if own.progress is Progress.COMPLETE and (updated := self._last_update(own.parent)) > own.updated:
+                return Status(Verb.UPDATE, Progress.COMPLETE, since=updated)
+        return self._unless_interrupted(Status(own.verb, own.progress, own.reason, own.updated))
+
+    def of_tree(self) -> Status:
+        """The root's. If its last operation completed, it shows any failure or finding below it."""
+        status = self.of_stack(self.ledger.root.id)
+        if status.progress is not Progress.COMPLETE:
+            return status
+        if (derived := self._derived[""]).progress is Progress.FAILED:
+            return derived
+        for finding in self.ledger.findings.values() if not self.ledger.copies else ():  # A list loads no copies.
+            return Status(Verb.CHECK, Progress.FAILED, f"{finding.path}: {finding.finding}: {finding.detail}")
+        return status
+
+    def of_resource(self, copy: Copy) -> Status:
+        ledger = self.ledger
+        status = self._derived[copy.path] if self.shown.get(copy.path) is copy else self._own(copy)
+        if is_holder(copy) and (outline := ledger.outline_of(copy)):
+            if self.is_being_deleted(copy.stack) and status.progress is Progress.COMPLETE:
+                return Status(Verb.DELETE, Progress.IN_PROGRESS, since=copy.updated)
+            # A request that names the nested stack itself leaves its holder as it is.
+            if outline.progress is Progress.IN_PROGRESS and outline.key not in self._by_stack:
+                return self._unless_interrupted(Status(outline.verb, Progress.IN_PROGRESS, since=outline.updated))
+        candidates = [replace(status, since=copy.updated)]
+        if status.progress is Progress.COMPLETE and is_holder(copy):
+            candidates.append(Status(Verb.UPDATE, Progress.COMPLETE, since=self._last_update(copy.stack)))
+        if status.progress is Progress.COMPLETE and (clearance := ledger.clearances.get(copy.key)):
+            candidates.append(Status(Verb.CHECK, Progress.COMPLETE, clearance.reason, clearance.time))
+        return self._unless_interrupted(max(candidates, key=lambda it: it.since))
+
+    def is_being_deleted(self, stack: str) -> bool:
+        """Whether it, or a stack above it, is."""
+        return any((request := self._by_stack.get(it)) and request.verb is Verb.DELETE for it in self._lineage(stack))
+
+    def is_half_deleted(self, stack: str) -> bool:
+        """Whether a delete of a stack above it has failed."""
+        above = self._lineage(stack)[1:]
+        return any(it not in self._by_stack and self.ledger.stack(it).verb is Verb.DELETE for it in above)
+
+    @lazy
+    def shown(self) -> Mapping[str, Copy]:
+        return shown_copies(self.ledger)
+
+    @lazy
+    def _derived(self) -> Mapping[str, Status]:
+        """By path, with the root's under the empty one. A holder shows the first failure or finding below it."""
+        ledger, copies = self.ledger, self.shown
+        found = {path: self._own(copy) for path, copy in copies.items()}
+        troubles = [(path, status) for path, status in found.items() if status.reason]
+        found[""] = Status(ledger.root.verb, ledger.root.progress, ledger.root.reason)
+        for path, status in sorted(troubles, key=lambda trouble: trouble[1].verb is Verb.CHECK):
+            is_mark = status.verb is Verb.CHECK and not (copies[path].error or copies[path].key in ledger.findings)
+            for above in () if is_mark else (*lineage(parent(path)), ""):
+                if above not in found:  # It was moved into a stack that is yet to be made.
+                    continue
+                if found[above].progress is Progress.COMPLETE or (above and not found[above].reason):
+                    verb = Verb.CREATE if above and not copies[above].ready else Verb.UPDATE
+                    verb = status.verb if status.verb is Verb.CHECK else verb
+                    found[above] = Status(verb, Progress.FAILED, f"{path}: {status.reason}")
+        return found
+
+    def _own(self, shown: Copy) -> Status:
+        ledger = self.ledger
+        for copy in reversed(ledger.copies_of(shown.stack, shown.name)):
+            if copy.error:
+                return Status(copy.verb, Progress.FAILED, copy.error)
+            if intent := ledger.intents.get(copy.key):
+                return Status(intent.verb, Progress.IN_PROGRESS)
+        if not shown.ready:
+            has_ended = ledger.root.progress is not Progress.IN_PROGRESS and not self.requests
+            return Status(Verb.CREATE, Progress.FAILED if has_ended else Progress.IN_PROGRESS)
+        if finding := ledger.findings.get(shown.key):
+            return Status(Verb.CHECK, Progress.FAILED, f"{finding.finding}: {finding.detail}")
+        if mark := ledger.marks.get(shown.key):
+            return Status(Verb.CHECK, Progress.FAILED, mark.reason)
+        return Status(shown.verb, Progress.COMPLETE)
+
+    def _unless_interrupted(self, status: Status) -> Status:
+        if self._interruption and status.progress is Progress.IN_PROGRESS:
+            return replace(status, progress=Progress.FAILED, reason=self._interruption)
+        return status
+
+    def _last_update(self, stack: str) -> float:
+        """An unchanged holder is never written, but Heat's clients expect it to show an update of a stack above it."""
+        return max(self.ledger.stack(it).visited for it in self._lineage(stack))
+
+    def _lineage(self, stack: str) -> list[str]:
+        found = []
+        while (outline := self.ledger.outlines.get(stack)) and outline.parent:
+            found.append(stack)
+            stack = outline.parent
+        return [*found, self.ledger.root.id]

@@ -45,6 +45,10 @@ class CopyContext:
         assert self.copy.id, f"{self.copy.path} has no physical id yet"
         return self.copy.id
 
+    @property
+    def is_suspended(self) -> bool:
+        return self._ledger.root.is_suspended(self.copy.path)
+
     async def remember(self, **notes: Any) -> None:
         self.copy = replace(self.copy, data={**self.copy.data, **notes})
         if self.copy.key in self._ledger.copies:  # A twin that is being deleted has no record.

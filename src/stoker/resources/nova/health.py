@@ -48,7 +48,7 @@ async def observe(context: Context) -> Observation:
 
 def _drift(context: Context, server: Document) -> Iterator[_Drift]:
     copy, status = context.copy, server["status"]
-    if status in HALTED:
+    if status in HALTED and not (status == "SUSPENDED" and context.is_suspended):
         yield "status", status, f"server is {HALTED[status][0]}"
     if copy.external:
         return

@@ -94,7 +94,7 @@ class ClusterDispatcher:
         """A worker that is only slow misses heartbeats too, but keeps its locks."""
         try:
             if root := self._deps.store.root_of(Projects.ALL, root_id):
-                with lease.holding(lock_name(root), shared=True, ring=lambda: None):
+                with lease.holding(lock_name(root), shared=True, notify=lambda: None):
                     pass
         except BlockingIOError:
             return True

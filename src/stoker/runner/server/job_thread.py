@@ -10,10 +10,9 @@ from threading import Event, Thread
 from typing import TypeAlias
 
 from stoker.model.errors import StokerError
-from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
-from stoker.runner.root_lock import Locks, hold
+from stoker.runner.root_lock import Locks, lock_root
 from stoker.runner.wakeup import POLL_SECONDS, Wakeup
 from stoker.store import Projects
 
@@ -67,7 +66,7 @@ class JobThread:
         if not (root := store.root_of(Projects.ALL, self._root_id)):  # It has been purged.
             return
         with store.reading(root) as rows:
-            if not rows.tally(Request)[0]:  # An earlier job has served them all.
+            if not rows.has_server_request():  # An earlier job has served them all.
                 return
-        with hold(self._locks, root, self.wakeup.ring), self._context():
+        with lock_root(store, self._locks, root, self.wakeup.notify), self._context():
             self._runner.run(run_job(self._deps, root, self.wakeup), context=copy_context())

@@ -34,7 +34,7 @@ class Dispatcher:
         with self._lock:
             if job := self._jobs.get(root.id):
                 self._woken.add(root.id)
-                job.wakeup.ring()
+                job.wakeup.notify()
             elif not self._stopping:
                 self._woken.discard(root.id)
                 job = self._jobs[root.id] = self._new_job(root.id)

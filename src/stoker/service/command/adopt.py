@@ -1,5 +1,7 @@
 """Takes one existing object into a stack."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from stoker.engine.actions.check import look_at, note
@@ -12,14 +14,31 @@ from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_owned
 from stoker.engine.state.world import World
+from stoker.inputs.files import Source
 from stoker.model.errors import InputError, Problem, listed, suggest
-from stoker.model.records import Outline, Progress, Verb
+from stoker.model.records import Outline, Progress, Terms, Verb
 from stoker.model.values import unknowns
+from stoker.runner.admission import Work
+from stoker.service.command import operations, queries
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.views import StackView
 from stoker.store import Store
 from stoker.template import Bundle
 
 
-async def adopt(store: Store, world: World, ledger: Ledger, bundle: Bundle, path: str, physical_id: str) -> None:
+async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, source: Source) -> StackView:
+    stack, wanted = await operations.open_with_input(workspace, name, source)
+    stack.admit(Work.RECORD)
+    world, ledger = stack.world, stack.ledger
+    with workspace.runner.editing(ledger, world.cloud, wanted):
+        await _record(workspace.store, world, ledger, Bundle(wanted, world.limits), path.strip("/"), physical_id)
+    with suppress(InputError):  # The next plan says what is in the way.
+        if not (rest := await operations.plan(workspace, ledger.root.id, Source())).changed:
+            await operations.apply(workspace, rest, Terms())
+    return queries.show(workspace, ledger.root.id)
+
+
+async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, path: str, physical_id: str) -> None:
     """What differs from the template, and can change in place, becomes a finding that the next apply mends."""
     home = home_for(ledger, path, list(ledger.copies.values()))
     tree = await wanted_tree(world, ledger, bundle)

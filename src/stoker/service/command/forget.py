@@ -1,7 +1,6 @@
 """Removes a stack from the state, damaged or not, and leaves its objects in the cloud."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +9,8 @@ from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError, Problem
 from stoker.model.masking import shown_id
 from stoker.model.records import Root
-from stoker.runner.root_lock import hold, open_locks
+from stoker.runner.admission import in_progress
+from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import find_root, is_id
 from stoker.store import Projects, Store, UnreadableRoot, forgetting
 
@@ -30,16 +30,17 @@ class Forgotten(Struct, frozen=True):
     """How many more objects there are, whose records are damaged."""
 
 
-def forget(store: Store, lock_folder: Path | None, stack: str, *, dry_run: bool, shown: Forgotten | None) -> Forgotten:
+def forget(workspace: Workspace, stack: str, *, dry_run: bool, shown: Forgotten | None) -> Forgotten:
+    store = workspace.store
     root = _find(store, stack)
     # A lock's name depends on whether a server made the stack, which an unreadable root does not tell.
     lock_holders = [root, replace(root, owner="unknown")] if isinstance(root, UnreadableRoot) else [root]
-    with open_locks(store, lock_folder) as locks, ExitStack() as held:
+    with ExitStack() as held:
         for holder in lock_holders:
-            held.enter_context(hold(locks, holder, lambda: None))
+            held.enter_context(workspace.locks.exclusive(holder))
         remains = forgetting.remains(store, root)
-        if remains.has_work:
-            raise InputError(Problem(f"the stack {root.name} is busy", hint="Wait for the server."))
+        if remains.request:
+            raise in_progress(root, root.name, remains.request)
         if root.protected:
             raise InputError(*(_protected(root, path) for path in root.protected))
         copies = sorted(remains.copies, key=lambda copy: (copy.path, copy.serial))
@@ -50,12 +51,13 @@ def forget(store: Store, lock_folder: Path | None, stack: str, *, dry_run: bool,
         return forgotten
 
 
-def unprotect_damaged(store: Store, lock_folder: Path | None, stack: str, path: str) -> bool:
+def unprotect_damaged(workspace: Workspace, stack: str, path: str) -> bool:
     """Lifts a protection of a stack that cannot be loaded, so that it can be forgotten. Returns whether it did."""
+    store = workspace.store
     root = find_root(store, stack)
     if path not in root.protected or _can_load(store, root):
         return False
-    with open_locks(store, lock_folder) as locks, hold(locks, root, lambda: None):
+    with workspace.locks.exclusive(root):
         store.take(replace(root, protected=tuple(it for it in root.protected if it != path)))
     return True
 

@@ -8,17 +8,23 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from stoker.engine.plan.within_plan import Step, exceeds
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.model.changes import Change, Disruption
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
 from stoker.model.records import Input
 from stoker.model.redacted import Redacted
-from stoker.runner.operation import Planned
-from stoker.service.common.planning import Plan
-from stoker.store import Store
+from stoker.runner.admission import Work
+from stoker.runner.operation import PlannedOperation
+from stoker.service.command.operations import disruption, log_in_for
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import is_id, root_named
+from stoker.service.common.planning import Plan, make_plan
+from stoker.store import Projects, Store
 from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
 
@@ -52,10 +58,11 @@ class Saved(Redacted, frozen=True, kw_only=True):
         )
 
 
-def save(store: Store, plan: Plan, file: Path) -> None:
-    planned = plan._planned
-    if planned.bundle is None or planned.options.healing or not planned.options.scope.is_whole:
+async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
+    store, planned = workspace.store, plan.operation
+    if planned.bundle is None or planned.work is not Work.APPLY:
         raise InputError(Problem("only the plan of an apply can be saved"))
+    await log_in_for(plan)
     store.prepare()
     shown = {
         _MARK: _FORMAT,
@@ -68,15 +75,15 @@ def save(store: Store, plan: Plan, file: Path) -> None:
     saved = Saved(
         stack=plan.stack,
         cloud=plan.cloud,
-        account=plan._world.cloud.known_account,
+        account=planned.world.cloud.known_account,
         input=planned.bundle.input,
         delete_first=tuple(sorted(planned.options.delete_first)),
         refresh_names=planned.options.refresh_names,
-        seen=planned.seen(store),
+        seen=_digest_of_records(store, planned.ledger),
         shown=_digest(shown),
         changes={change.path: _gist(change) for change in plan.changes},
-        names=dict(planned.course.names),
-        taken_along=tuple(planned.course.removals.taken_along),
+        names=dict(planned.plan.names),
+        taken_along=tuple(planned.plan.removals.taken_along),
         format=_FORMAT,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
@@ -88,7 +95,22 @@ def save(store: Store, plan: Plan, file: Path) -> None:
         _refuse(file, f"cannot write the plan: {error.strerror}", "Name a file in a folder that can be written to.")
 
 
-def load(store: Store, file: Path, limits: Limits) -> Saved:
+async def load(workspace: Workspace, name: str, file: Path, max_disruption: str | None = None) -> Plan:
+    """Plans again from the saved input, and refuses any other outcome."""
+    store = workspace.store
+    saved = _unseal(store, file, workspace.limits)
+    root = store.root_of(Projects.ALL, name) if is_id(name) else None
+    _check_owner(saved, file, root.name if root else name, workspace.login.transport().name)
+    root = root or root_named(store, name) or await workspace.new_root(name)
+    stack = await workspace.open(replace(root, account=saved.account or root.account))
+    if _digest_of_records(store, stack.ledger) != saved.seen:
+        _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)
+    plan = await make_plan(stack, Work.APPLY, saved.input, saved.options(disruption(max_disruption)))
+    _check_outcome(saved, file, plan.operation)
+    return plan
+
+
+def _unseal(store: Store, file: Path, limits: Limits) -> Saved:
     shown = _read(file, _REQUESTS_LONG * limits.max_request_bytes)
     if shown[_MARK] not in range(1, _FORMAT + 1):
         _refuse(file, "the plan was saved by a later Stoker, or was altered", "Use that Stoker, or plan again.")
@@ -108,27 +130,34 @@ def load(store: Store, file: Path, limits: Limits) -> Saved:
     return saved
 
 
-def check_owner(saved: Saved, file: Path, stack: str, cloud: str) -> None:
+def _check_owner(saved: Saved, file: Path, stack: str, cloud: str) -> None:
     for what, its, given in (("stack", saved.stack, stack), ("cloud", saved.cloud, cloud)):
         if its != given:
             _refuse(file, f"the plan is foreign: it is for the {what} '{its}', not '{given}'", _PLAN_AGAIN)
 
 
-def check_records(saved: Saved, file: Path, seen: str) -> None:
-    if seen != saved.seen:
-        _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)
+def _digest_of_records(store: Store, ledger: Ledger) -> str:
+    """Of those that decide a plan. A check that finds nothing new leaves it as it is.
+
+    A stack that does not exist has none, so there it is of how many stacks have had its name.
+    """
+    root, copies = ledger.root, (replace(copy, live={}) for copy in ledger.copies.values())
+    tables = copies, ledger.intents.values(), ledger.marks.values(), ledger.findings.values(), ledger.edits.values()
+    records = [sorted(table, key=lambda record: record.key) for table in tables]
+    own = [root.id, root.input, root.settled_input, root.protected] if root.epoch else store.uses_of(root) or None
+    return hashlib.sha256(encode([own, records])).hexdigest()
 
 
-def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
+def _check_outcome(saved: Saved, file: Path, planned: PlannedOperation) -> None:
     """The same input and records may still come to another plan, since names and findings are the cloud's."""
-    for name, found in planned.course.names.items():
+    for name, found in planned.plan.names.items():
         if saved.names.get(name, found) != found:
             _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
     agreed = Step(loses=frozenset(saved.taken_along))
-    for part, path in planned.course.removals.taken_along.items():
+    for part, path in planned.plan.removals.taken_along.items():
         if exceeds(agreed, Step(loses={part})):
             _refuse(file, f"the plan is stale: deleting {path} would take {part} along", _PLAN_AGAIN)
-    now = {path: _gist(change) for path, change in planned.course.changes.items()}
+    now = {path: _gist(change) for path, change in planned.plan.changes.items()}
     if saved.format == 1:
         now |= _as_in_format_1(saved, planned)
     for path in {**saved.changes, **now}:
@@ -140,13 +169,13 @@ def check_outcome(saved: Saved, file: Path, planned: Planned) -> None:
             _refuse(file, f"the plan is stale: the cloud has changed, and for {path} it {how}", _PLAN_AGAIN)
 
 
-def _as_in_format_1(saved: Saved, planned: Planned) -> dict[str, list[Any]]:
+def _as_in_format_1(saved: Saved, planned: PlannedOperation) -> dict[str, list[Any]]:
     """Its plans did not call the delete of a random string or a key pair `data-loss`, nor that of their holders."""
-    losing = [planned.ledger.copies[key] for key in planned.course.losses]
+    losing = [planned.ledger.copies[key] for key in planned.plan.losses]
     secrets = {it.path for it in losing if it.kind in _SECRETS} - {it.path for it in losing if it.kind not in _SECRETS}
     return {
         path: [change.action, saved.changes[path][1], *_gist(change)[2:]]
-        for path, change in planned.course.changes.items()
+        for path, change in planned.plan.changes.items()
         if path in saved.changes and (change.holder or path in secrets)
     }
 

@@ -9,21 +9,31 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import relative
-from stoker.model.records import Copy, Verb
-from stoker.resources.base import StepFailed
+from stoker.model.records import Copy
+from stoker.resources.context import StepFailed
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
+from stoker.runner.admission import Work
+from stoker.service.command.operations import disruption
+from stoker.service.command.workspace import Workspace
 from stoker.service.common import find_stack
-from stoker.service.common.planning import refuse_if_rearranged
+from stoker.service.common.planning import Plan, make_plan
 
 
-def resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy:
+async def plan_scale(
+    workspace: Workspace, name: str, path: str, size: int, remove: Iterable[str] = (), max_disruption: str | None = None
+) -> Plan:
+    stack = await workspace.open(name)
+    stack.admit(Work.SCALE)
+    group = _resized(stack.ledger, path, size, remove)
+    scope = Scope(focus={group.path: workspace.clock.now()}, resizing=frozenset({group.path}), only_size=True)
+    options = Options(scope=scope, max_disruption=disruption(max_disruption))
+    arguments = group.path, str(size)
+    return await make_plan(stack, Work.SCALE, stack.stored_input(), options, assumed=[group], arguments=arguments)
+
+
+def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy:
     """The group's record, such that it is next opened with this size."""
-    root = ledger.root
-    refuse_if_rearranged(root)
-    if root.input is None or root.input != root.settled_input or root.verb is Verb.DELETE:
-        hint = "Finish that with `stoker apply` first."
-        raise InputError(Problem(f"the last {root.verb.lower()} of {root.name} did not complete", hint=hint))
     holder = find_stack.find_copies(ledger, [path])[0]
     kind = kind_of(holder)
     if not isinstance(kind, HolderType) or not kind.resizable:
@@ -36,10 +46,6 @@ def resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy
         return replace(holder, data={**holder.data, "child": kind.resized(holder, size, leaving)})
     except StepFailed as error:
         raise InputError(Problem(f"{holder.path}: {error}", hint="Change that in the template.")) from None
-
-
-def focused(holder: Copy, now: float, options: Options) -> Options:
-    return replace(options, scope=Scope(focus={holder.path: now}, resizing=frozenset({holder.path}), only_size=True))
 
 
 def _named(ledger: Ledger, holder: Copy, given: Iterable[str]) -> list[str]:

@@ -1,55 +1,31 @@
-"""The use cases, as one synchronous object."""
+"""The Python API: a synchronous wrapper of the use cases, which the command line calls too."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from contextvars import copy_context
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from msgspec.structs import replace
-
 from stoker.cloud import AskPassword, Cloud, OpenStackTransport, SandboxTransport, Transport
-from stoker.engine.plan.planner import plan
-from stoker.engine.plan.protections import protected_elsewhere
-from stoker.engine.state import moves
-from stoker.engine.state.events import Events, repeats_a_holder
-from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import protect
-from stoker.engine.state.options import Heal, Options, Update, Validate
 from stoker.engine.state.world import World
-from stoker.from_heat import importing
-from stoker.from_heat.reader import read_stack
 from stoker.inputs.expression_pool import ExpressionPool
-from stoker.inputs.files import Source, gather, given_values
-from stoker.inputs.unmasking import current_values, has_mask, unmasked
-from stoker.model.changes import Disruption
+from stoker.inputs.files import Source
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
-from stoker.model.ids import new_id
-from stoker.model.records import Event, Finding, Input, Mark, Root, Verb
+from stoker.model.records import Event, Finding, Terms
 from stoker.reference.types import TypeView, describe_types
-from stoker.runner.command import LocalRunner
-from stoker.runner.operation import digest
-from stoker.service.command import saved_plans, scale
+from stoker.service.command import operations, queries, records, saved_plans, scale
 from stoker.service.command.adopt import adopt
-from stoker.service.command.forget import Forgotten, forget, unprotect_damaged
-from stoker.service.command.watch import Verdict, Watch, Watcher
-from stoker.service.common import find_stack, settings
-from stoker.service.common.planning import (
-    Plan,
-    disruption,
-    make_plan,
-    refuse_to_heal_a_wreck,
-    stored_input,
-    stored_inputs,
-)
+from stoker.service.command.forget import Forgotten, forget
+from stoker.service.command.watch import Verdict, WatchSettings, start_watching
+from stoker.service.command.workspace import OwnLogin, Workspace
+from stoker.service.common import settings
+from stoker.service.common.planning import Plan
 from stoker.service.common.views import StackSummary, StackView
-from stoker.store import LOCAL, Projects, Purged, Store, purge
-from stoker.template import Bundle
-from stoker.template.clients import with_kept_values
+from stoker.store import Purged, Store, purge
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
@@ -99,13 +75,9 @@ class Stoker:
 
     def validate(self, source: Source, *, offline: bool = False) -> tuple[Problem, ...]:
         """Returns the warnings, or raises `InputError`. Offline it asks no cloud, and parameters may be unset."""
-        transport = OpenStackTransport(None) if offline else self._transport
-        world = World(Cloud(transport, self._clock), self._clock, self._random, self._limits)
-        ledger = Ledger(Root(id="", project=LOCAL, name="", cloud=""))
-        with self._confined():
-            bundle = Bundle(gather(source, self._limits), self._limits)
-        options = Options(Validate(offline))
-        return tuple(self._run(plan(world, ledger, bundle, options)).warnings)
+        cloud = Cloud(OpenStackTransport(None) if offline else self._transport, self._clock)
+        world = World(cloud, self._clock, self._random, self._limits)
+        return self._run(operations.validate(world, source, offline=offline))
 
     def plan(
         self,
@@ -117,32 +89,17 @@ class Stoker:
         max_disruption: str | None = None,
     ) -> Plan:
         """Plans a create, an update or a resume. A source without a template overlays the stored input."""
-        world, ledger, wanted = self._with_input(stack, source or Source())
-        options = Options(
-            Update(stored_template=source is None or source.template is None),
-            delete_first=self._paths(ledger, delete_first),
-            refresh_names=refresh_names,
-            max_disruption=disruption(max_disruption),
+        return self._run(
+            operations.plan(self._workspace, stack, source or Source(), delete_first, refresh_names, max_disruption)
         )
-        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options))
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
         """Writes a plan with its whole input. Only this state can open what is secret in it."""
-        self._log_in_for(plan)
-        saved_plans.save(self._store, plan, Path(file))
+        self._run(saved_plans.save(self._workspace, plan, Path(file)))
 
     def load_plan(self, stack: str, file: str | Path, *, max_disruption: str | None = None) -> Plan:
         """Raises `InputError` if the saved plan is stale, was altered, or is another stack's, cloud's or state's."""
-        kept = saved_plans.load(self._store, file := Path(file), self._limits)
-        root = self._store.root_of(Projects.ALL, stack) if find_stack.is_id(stack) else None
-        saved_plans.check_owner(kept, file, root.name if root else stack, self._transport.name)
-        root = root or find_stack.root_named(self._store, stack) or self._new_root(stack)
-        world, ledger = self._open(replace(root, account=kept.account or root.account))
-        saved_plans.check_records(kept, file, digest(self._store, ledger.root, ledger))
-        options = kept.options(disruption(max_disruption))
-        plan = self._run(make_plan(world, ledger, kept.input, self._settled(ledger.root), options))
-        saved_plans.check_outcome(kept, file, plan._planned)
-        return plan
+        return self._run(saved_plans.load(self._workspace, stack, Path(file), max_disruption))
 
     def plan_heal(
         self,
@@ -153,28 +110,16 @@ class Stoker:
         max_disruption: str | None = None,
     ) -> Plan:
         """Checks the stack, and plans to mend what is wrong or marked. The paths count as marked."""
-        world, ledger = self._open(find_stack.find_root(self._store, stack))
-        refuse_to_heal_a_wreck(ledger.root)
-        marks = [Mark(copy.key) for copy in find_stack.find_copies(ledger, paths)]
-        options = Options(
-            Heal(), delete_first=self._paths(ledger, delete_first), max_disruption=disruption(max_disruption)
-        )
-        findings = self._run(self._runner.check(world, ledger))
-        wanted = self._gather(Source(), stored_input(self._store, ledger.root, ledger.root.input))
-        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, marks, findings))
+        return self._run(operations.plan_heal(self._workspace, stack, paths, delete_first, max_disruption))
 
     def plan_scale(
         self, stack: str, path: str, size: int, *, remove: Iterable[str] = (), max_disruption: str | None = None
     ) -> Plan:
         """Plans a group's new size, without the members in `remove`. Only what reads the group follows."""
-        world, ledger, wanted = self._with_input(stack, Source())
-        group = scale.resized(ledger, path, size, remove)
-        options = scale.focused(group, self._clock.now(), Options(max_disruption=disruption(max_disruption)))
-        return self._run(make_plan(world, ledger, wanted, self._settled(ledger.root), options, [group]))
+        return self._run(scale.plan_scale(self._workspace, stack, path, size, remove, max_disruption))
 
     def plan_destroy(self, stack: str, *, max_disruption: str | None = None) -> Plan:
-        world, ledger = self._open(find_stack.find_root(self._store, stack))
-        return self._run(make_plan(world, ledger, None, None, Options(max_disruption=disruption(max_disruption))))
+        return self._run(operations.plan_destroy(self._workspace, stack, max_disruption))
 
     def apply(
         self,
@@ -189,50 +134,32 @@ class Stoker:
 
         `public_url` is where guests reach a `stoker serve` on the same state, which takes their signals.
         """
-        world = replace(plan._world, public_url=public_url and public_url.rstrip("/"))
-        work = self._runner.apply(world, plan._planned, rollback=rollback, timeout=timeout, listener=on_event)
-        self._run(work)
-        return None if plan.verb is Verb.DELETE else find_stack.view(plan._planned.ledger)
+        terms = Terms(timeout_minutes=timeout / 60, rollback=rollback)
+        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event))
 
     def check(self, stack: str) -> list[Finding]:
         """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
-        return self._run(self._runner.check(*self._open(find_stack.find_root(self._store, stack))))
+        return self._run(records.check(self._workspace, stack))
 
     def mark(self, stack: str, path: str, *, clear: bool = False) -> str:
         """Orders that the next heal or apply replaces a resource, given by its path or id. Returns its path."""
-        ledger = self._ledger(stack)
-        copies = find_stack.find_copies(ledger, [path])
-        self._run(self._runner.mark(ledger, self._clock, copies, clear=clear))
-        return copies[0].path
+        return self._run(records.mark(self._workspace, stack, path, clear=clear))
 
     def protect(self, stack: str, path: str, *, clear: bool = False) -> str:
         """From now on no plan may delete, replace or wipe the resource or its contents. Returns its path."""
-        if clear and unprotect_damaged(self._store, self._files.locks, stack, path.strip("/")):
-            return path.strip("/")
-        ledger = self._ledger(stack)
-        if not clear or (path := path.strip("/")) not in ledger.root.protected:
-            path = find_stack.find_copies(ledger, [path])[0].path
-        with self._runner.drafting(ledger):
-            protect(ledger, Events(ledger, self._clock), path, clear=clear)
-        return path
+        return self._run(records.protect(self._workspace, stack, path, clear=clear))
 
     def move(self, stack: str, old: str, new: str) -> str:
         """Gives a resource another path, which need not exist until the next apply. Returns its old path."""
-        ledger = self._ledger(stack)
-        old = find_stack.find_copies(ledger, [old])[0].path
-        with self._runner.drafting(ledger):
-            moves.move(ledger, Events(ledger, self._clock), old, new.strip("/"))
-        return old
+        return self._run(records.move(self._workspace, stack, old, new))
 
     def adopt(self, stack: str, path: str, physical_id: str, source: Source | None = None) -> StackView:
         """Takes an existing object as the source's resource at this path. The source becomes the stored input."""
-        world, ledger, wanted = self._with_input(stack, source or Source())
-        with self._runner.drafting(ledger, world.cloud, wanted), self._confined():
-            self._run(adopt(self._store, world, ledger, Bundle(wanted, self._limits), path.strip("/"), physical_id))
-        with suppress(InputError):  # The next plan says what is in the way.
-            if not (rest := self.plan(ledger.root.id)).changed:
-                self.apply(rest)
-        return self.show(ledger.root.id)
+        return self._run(adopt(self._workspace, stack, path, physical_id, source or Source()))
+
+    def release(self, stack: str, path: str) -> dict[str, str | None]:
+        """Forgets a resource and its contents, and leaves their objects. Returns their ids, by path."""
+        return self._run(records.release(self._workspace, stack, path))
 
     def import_from_heat(
         self, stack: str, heat_stack: str, hidden: Source | None = None, *, retire: bool = False
@@ -242,39 +169,9 @@ class Stoker:
         `hidden` gives the parameters that Heat does not reveal. With `retire`, the stack is then removed from Heat,
         which touches no object. For a stack that was imported earlier, only that is done.
         """
-        from stoker.from_heat.retirement import Retirement
+        from stoker.service.command.import_stack import import_stack
 
-        find_stack.check_name(stack)
-        if find_stack.root_named(self._store, stack):
-            if retire:
-                return self._retire(stack, heat_stack, just_imported=False)
-            hint = "Import it under another name. If that is the imported stack, --retire removes Heat's."
-            raise InputError(Problem(f"there is a stack '{stack}' already", hint=hint))
-        world = self._world(root := self._new_root(stack))
-        found = self._run(read_stack(world.cloud, heat_stack))
-        if earlier := self._store.root_of(Projects.ALL, found.id):
-            retiring = f"To retire Heat's stack: stoker import {earlier.name} --from-heat {found.id} --retire"
-            hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else retiring
-            raise InputError(Problem(f"{heat_stack} was imported already, as {earlier.name}", hint=hint))
-        wanted = importing.input_of(found, given_values(hidden or Source(), self._limits))
-        ledger = Ledger(replace(root, id=found.id))
-        with self._runner.drafting(ledger, world.cloud, wanted), self._confined():
-            bundle = Bundle(wanted, self._limits)
-            warnings = tuple(self._run(importing.take_over(self._store, world, ledger, bundle, found)))
-            if retire:  # A refusal must come before anything is stored.
-                self._run(Retirement(world, ledger, bundle).vet())
-        return warnings + (self._retire(stack, found.id, just_imported=True) if retire else ())
-
-    def _retire(self, stack: str, heat_stack: str, *, just_imported: bool) -> tuple[Problem, ...]:
-        from stoker.from_heat.retirement import Retirement
-
-        world, ledger = self._open(find_stack.find_root(self._store, stack))
-        stored = stored_input(self._store, ledger.root, ledger.root.input)
-        events = [event for _, event in self._store.events(ledger.root)]
-        # The stack is held meanwhile: two abandons of one stack at once could make Heat delete its objects.
-        with self._runner.drafting(ledger), self._confined():
-            retirement = Retirement(world, ledger, Bundle(stored, self._limits) if stored else None, events)
-            return tuple(self._run(retirement.carry_out(heat_stack, just_imported=just_imported)))
+        return self._run(import_stack(self._workspace, stack, heat_stack, hidden or Source(), retire=retire))
 
     def watch(
         self,
@@ -291,53 +188,37 @@ class Stoker:
 
         It replaces or wipes a server only if `max_disruption` is `data-loss`, and a volume never.
         """
-        if not interval > 0:
-            raise InputError(Problem("the interval must be more than 0 seconds"))
-        root = find_stack.find_root(self._store, stack)
-        world = replace(self._world(root), public_url=public_url and public_url.rstrip("/"))
-
-        def afresh(root: Root) -> World:  # A cloud remembers the names that it has looked up.
-            return replace(world, cloud=Cloud(self._transport, self._clock, account=root.account))
+        asked = WatchSettings(interval, budget, max_disruption, timeout, public_url)
+        watcher = self._run(start_watching(self._workspace, stack, asked, on_decision))
 
         def rounds() -> Iterator[bool]:
             while True:
-                yield self._run(watcher.round(root.id))
+                yield self._run(watcher.round())
                 self._run(self._clock.sleep(interval))
 
-        most = disruption(max_disruption or Disruption.RESTART)
-        terms = Watch(interval=interval, budget=budget, max_disruption=most, timeout=timeout)
-        watcher = Watcher(self._store, self._runner, self._clock, afresh, terms, on_decision)
         return rounds()
-
-    def release(self, stack: str, path: str) -> dict[str, str | None]:
-        """Forgets a resource and its contents, and leaves their objects. Returns their ids, by path."""
-        ledger = self._ledger(stack)
-        path = find_stack.find_copies(ledger, [path])[0].path
-        with self._runner.drafting(ledger):
-            return find_stack.ids_by_path(moves.release(ledger, Events(ledger, self._clock), path))
 
     def forget(self, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None) -> Forgotten:
         """Removes a stack from the state, damaged or not, and leaves its objects. Returns what it can read of them.
 
         `shown` is the result of a dry run. If the stack's objects have changed since, it raises `InputError`.
         """
-        return forget(self._store, self._files.locks, stack, dry_run=dry_run, shown=shown)
+        return forget(self._workspace, stack, dry_run=dry_run, shown=shown)
 
     def stacks(self) -> list[StackSummary]:
-        return [find_stack.summarise(self._store, root) for root in self._store.roots(Projects.ALL)]
+        return queries.stacks(self._workspace)
 
     def show(self, stack: str) -> StackView:
-        return find_stack.view(Ledger(*self._store.load(find_stack.find_root(self._store, stack))))
+        return queries.show(self._workspace, stack)
 
     def events(self, stack: str) -> list[Event]:
-        root = find_stack.find_root(self._store, stack)
-        return [event for _, event in self._store.events(root) if not repeats_a_holder(event, root.id)]
+        return queries.events(self._workspace, stack)
 
     def purge(self, older_than: float, *, dry_run: bool = False) -> Purged:
         """Removes the events and the deleted stacks that are older than this many seconds. A dry run only counts."""
         if not older_than >= 0:
             raise InputError(Problem("the age of what is purged must be 0 seconds or more"))
-        return purge(self._store, self._clock.now() - older_than, dry_run=dry_run)
+        return purge(self._workspace.store, self._clock.now() - older_than, dry_run=dry_run)
 
     def types(self, name: str | None = None) -> list[TypeView]:
         return describe_types(name)
@@ -353,22 +234,20 @@ class Stoker:
 
     @cached_property
     def _guest_service(self) -> "GuestService":
-        """For a command's own door to guests."""
+        """For a command that listens for guests itself."""
         from stoker.service.guests.access import GuestService
 
-        return GuestService(self._store, self._clock, self._limits, self._runner.wake)
+        return GuestService(self._workspace.store, self._clock, self._limits, self._workspace.runner.wake)
 
     @cached_property
     def _files(self) -> settings.StateFiles:
         return settings.state_files(self._state)
 
     @cached_property
-    def _store(self) -> Store:
-        return self._resources.enter_context(closing(Store(self._files.database, self._files.key)))
-
-    @cached_property
-    def _runner(self) -> LocalRunner:
-        return LocalRunner(self._store, self._files.locks)
+    def _workspace(self) -> Workspace:
+        store = self._resources.enter_context(closing(Store(self._files.database, self._files.key)))
+        login = OwnLogin(lambda: self._transport, is_configured=bool(self._cloud))
+        return Workspace(store, self._files.locks, login, self._clock, self._random, self._limits)
 
     @cached_property
     def _transport(self) -> Transport:
@@ -380,69 +259,8 @@ class Stoker:
         return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
 
     def _log_in_for(self, plan: Plan) -> None:
-        if plan._planned.course.needs_cloud:
-            self._run(plan._world.cloud.account())
-
-    def _gather(self, source: Source, stored: Input | None) -> Input:
-        with self._confined():
-            return gather(source, self._limits, stored)
+        self._run(operations.log_in_for(plan))
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._confined():
             return self._loop.run(work, context=copy_context())
-
-    def _new_root(self, name: str) -> Root:
-        now, cloud = self._clock.now(), self._transport.name
-        account = self._run(self._transport.account()) if cloud == settings.SANDBOX else None  # It costs nothing.
-        return Root(
-            id=new_id(self._random),
-            project=LOCAL,
-            account=account,
-            name=name,
-            cloud=cloud,
-            created=now,
-            updated=now,
-        )
-
-    def _with_input(self, stack: str, source: Source) -> tuple[World, Ledger, Input]:
-        """With a template, the stack need not exist."""
-        if source.template is None or (find_stack.is_id(stack) and self._store.root_of(Projects.ALL, stack)):
-            root = find_stack.find_root(self._store, stack)
-        else:
-            find_stack.check_name(stack)
-            root = find_stack.root_named(self._store, stack) or self._new_root(stack)
-        world, ledger = self._open(root)
-        stored = partial(stored_input, self._store, ledger.root, ledger.root.input)
-        wanted = self._gather(source, None if source.template else stored())
-        if has_mask(wanted):
-            with self._confined():
-                wanted = unmasked(wanted, current_values(stored(), self._limits), self._limits)
-        return world, ledger, with_kept_values(wanted, stored_inputs(self._store, ledger.root), self._limits)
-
-    def _ledger(self, stack: str) -> Ledger:
-        """For a change to the state alone, which needs no cloud but is not made with the wrong one."""
-        root = find_stack.find_root(self._store, stack)
-        if self._cloud:
-            self._world(root)
-        return self._runner.load(root)
-
-    def _open(self, root: Root) -> tuple[World, Ledger]:
-        return self._world(root), self._runner.load(root) if root.epoch else Ledger(root)
-
-    def _world(self, root: Root) -> World:
-        cloud = Cloud(self._transport, self._clock, account=root.account)
-        if cloud.name != root.cloud:
-            if root.account is None or settings.SANDBOX in (cloud.name, root.cloud):
-                message = f"the stack {root.name} belongs to the cloud '{root.cloud}', not '{cloud.name}'"
-                raise InputError(Problem(message, hint=f"Give --cloud {root.cloud}, or use another name or state."))
-            self._run(cloud.account())  # Another name may lead to the same project, and this refuses it if not.
-        if root.account and isinstance(self._transport, OpenStackTransport):
-            self._transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
-        find_config, protected = partial(self._store.config, Projects.ALL), partial(protected_elsewhere, self._store)
-        return World(cloud, self._clock, self._random, self._limits, find_config, protected_elsewhere=protected)
-
-    def _settled(self, root: Root) -> Input | None:
-        return stored_input(self._store, root, root.settled_input)
-
-    def _paths(self, ledger: Ledger, paths_or_ids: Iterable[str]) -> frozenset[str]:
-        return frozenset(copy.path if (copy := ledger.with_id(it)) else it.strip("/") for it in paths_or_ids)

@@ -13,17 +13,18 @@ from stoker.engine.state.events import copy_event, stack_event
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
-from stoker.engine.state.world import World
 from stoker.model.changes import Action, Disruption
-from stoker.model.clock import Clock
 from stoker.model.errors import InputError, OperationFailed, Problem, listed, summary
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Finding, Health, Progress, Root, Spared, Verb
+from stoker.model.records import Copy, Finding, Health, Progress, Spared, Terms, Verb
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import is_holder, kind_of
-from stoker.runner.command import LocalRunner
-from stoker.service.common.planning import Plan, make_plan, stored_input
-from stoker.store import Batch, Projects, Store
+from stoker.runner.admission import Work
+from stoker.service.command.operations import apply, disruption
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import find_root
+from stoker.service.common.planning import LoadedStack, Plan, make_plan
+from stoker.store import Batch, Projects
 
 _CONFIRM_SECONDS = 10
 _LONGEST_BACKOFF = 3600
@@ -53,73 +54,75 @@ class Verdict(Struct, frozen=True):
     reason: str
 
 
-class Watch(Struct, frozen=True, kw_only=True):
+class WatchSettings(Struct, frozen=True):
     interval: float
     budget: int | None = None
-    max_disruption: Disruption = Disruption.RESTART
+    max_disruption: str | None = None
     timeout: float = 3600
+    public_url: str | None = None
+
+
+async def start_watching(
+    workspace: Workspace, name: str, settings: WatchSettings, listener: Callable[[Verdict], None]
+) -> "Watcher":
+    if not settings.interval > 0:
+        raise InputError(Problem("the interval must be more than 0 seconds"))
+    await workspace.world(root := find_root(workspace.store, name))  # It refuses the wrong cloud.
+    return Watcher(workspace, root.id, settings, listener)
 
 
 class Watcher:
-    """It takes the root only to heal, so a round that finds nothing is in nobody's way."""
+    """It locks the root only to heal, so a round that finds nothing is in nobody's way."""
 
     def __init__(
-        self,
-        store: Store,
-        runner: LocalRunner,
-        clock: Clock,
-        world_of: Callable[[Root], World],
-        watch: Watch,
-        listener: Callable[[Verdict], None],
+        self, workspace: Workspace, stack: str, settings: WatchSettings, listener: Callable[[Verdict], None]
     ) -> None:
-        self._store = store
-        self._runner = runner
-        self._clock = clock
-        self._world_of = world_of
-        self._watch = watch
+        self._workspace = workspace
+        self._store = workspace.store
+        self._clock = workspace.clock
+        self._stack = stack
+        self._settings = settings
+        self._max_disruption = disruption(settings.max_disruption or Disruption.RESTART)
         self._listener = listener
         self._said: dict[str, tuple[Ruling, str]] = {}
         self._tries: dict[str, tuple[int, float]] = {}
         """By path: how often in a row it was acted on, and when it may be again."""
 
-    async def round(self, stack: str) -> bool:
+    async def round(self) -> bool:
         """Returns whether the stack is healthy now. Raises `InputError` once it is gone."""
-        root = self._store.root_of(Projects.ALL, stack)
+        root = self._store.root_of(Projects.ALL, self._stack)
         if root is None or root.is_deleted:
             raise InputError(Problem("the stack is destroyed, so there is nothing to watch"))
-        ledger = Ledger(root)
         try:
-            ledger = self._runner.load(root)
-            return await self._tend(ledger)
+            return await self._check_and_heal(await self._workspace.open(root))
         except (InputError, CloudError) as error:  # It is busy, or the cloud is away.
-            self._say(ledger, "", Ruling.SKIPPED, str(error))
+            self._say(Ledger(root), "", Ruling.SKIPPED, str(error))
             return False
 
-    async def _tend(self, ledger: Ledger) -> bool:
-        if why := _why_not(ledger):
-            raise InputError(Problem(why))
-        world = self._world_of(ledger.root)
-        await world.cloud.account()
-        troubles = await _troubles(world, ledger, shown_copies(ledger))
+    async def _check_and_heal(self, stack: LoadedStack) -> bool:
+        stack.admit(Work.WATCH)
+        await stack.world.cloud.account()
+        ledger, troubles = stack.ledger, await _troubles(stack)
         self._forget_all_but(troubles)
         self._drop_findings(ledger, [it for it in ledger.findings.values() if it.path not in troubles])
         if not (due := [path for path, finding in troubles.items() if self._is_due(ledger, path, finding)]):
             return not troubles
-        await self._clock.sleep(min(self._watch.interval, _CONFIRM_SECONDS))
-        if (later := self._runner.load(ledger.root)).root.epoch != ledger.root.epoch:
+        await self._clock.sleep(min(self._settings.interval, _CONFIRM_SECONDS))
+        stack = await self._workspace.open(ledger.root)
+        stack.admit(Work.WATCH)
+        if stack.ledger.root.epoch != ledger.root.epoch:
             raise InputError(Problem("another command has changed the stack meanwhile"))
-        ledger, world = later, self._world_of(later.root)
-        again = await _troubles(world, ledger, shown_copies(ledger))
+        ledger, again = stack.ledger, await _troubles(stack)
         confirmed = {it: again[it] for it in due if it in again and again[it].finding is troubles[it].finding}
         for path in (it for it in due if it not in confirmed):
             self._say(ledger, path, Ruling.UNCONFIRMED, f"a second look did not find it {troubles[path].finding}")
         if confirmed and (why := self._over_budget(ledger, _lost(ledger, again.values()), "look lost at once")):
             self._say(ledger, "", Ruling.PAUSED, why)
             return False
-        if not (tried := await self._heal(world, ledger, confirmed, again.keys()) if confirmed else {}):
+        if not (tried := await self._heal(stack, confirmed, again.keys()) if confirmed else {}):
             return not again
-        ledger = self._runner.load(ledger.root)
-        left = await _troubles(world, ledger, shown_copies(ledger))
+        stack = await self._workspace.open(ledger.root)
+        ledger, left = stack.ledger, await _troubles(stack)
         for path, action in tried.items():
             if path in left:
                 self._say(ledger, path, Ruling.FAILED, f"it is still {_told(left[path])}")
@@ -149,7 +152,7 @@ class Watcher:
         """An attachment goes with what it joins, and does not count."""
         counted = [it for it in shown_copies(ledger).values() if kind_of(it).service and not kind_of(it).attachment]
         lost = [copy for copy in counted if copy.path in paths]
-        if (budget := self._watch.budget) is None:
+        if (budget := self._settings.budget) is None:
             of_kind = Counter(copy.kind for copy in counted)
             over = {kind for kind, n in Counter(it.kind for it in lost).items() if n > max(2, of_kind[kind] // 4)}
             lost, allowed = [copy for copy in lost if copy.kind in over], "a quarter of their type"
@@ -161,25 +164,26 @@ class Watcher:
         return f"{what}. If the cloud is sound, run `stoker heal`, or raise --budget"
 
     async def _heal(
-        self, world: World, ledger: Ledger, chosen: dict[str, Finding], troubled: Collection[str]
+        self, stack: LoadedStack, chosen: dict[str, Finding], troubled: Collection[str]
     ) -> dict[str, Action]:
         """If the heal completes: what it has done to each path that it was allowed to take on."""
+        ledger, settings = stack.ledger, self._settings
         for path in chosen:
             tries = self._tries.get(path, (0, 0))[0] + 1
             self._tries[path] = tries, self._clock.now() + self._pause(tries)
         try:
-            plan = await self._plan(world, ledger, chosen, troubled)
+            plan = await self._plan(stack, chosen, troubled)
         except InputError as error:
-            chosen = await self._allowed(world, ledger, chosen, troubled, error)
+            chosen = await self._allowed(stack, chosen, troubled, error)
             if not chosen:
                 return {}
-            plan = await self._plan(world, ledger, chosen, troubled)
+            plan = await self._plan(stack, chosen, troubled)
         for path, finding in chosen.items():
             self._say(ledger, path, Ruling.HEALING, _told(finding))
         for path in _also_lost(plan, chosen):
             self._say(ledger, path, Ruling.HEALING, "it reads what is healed, and loses its data")
         try:
-            await self._runner.apply(world, plan._planned, rollback=False, timeout=self._watch.timeout, listener=None)
+            await apply(self._workspace, plan, Terms(timeout_minutes=settings.timeout / 60), settings.public_url)
         except OperationFailed as error:
             blamed = {it.path: it.message for it in error.failures}
             for path in chosen if not blamed.keys().isdisjoint(chosen) else ():
@@ -194,47 +198,39 @@ class Watcher:
         return {path: done.get(path, Action.KEEP) for path in chosen}
 
     async def _allowed(
-        self, world: World, ledger: Ledger, chosen: dict[str, Finding], troubled: Collection[str], error: InputError
+        self, stack: LoadedStack, chosen: dict[str, Finding], troubled: Collection[str], error: InputError
     ) -> dict[str, Finding]:
         """One resource that a guard keeps from being healed must not keep the others."""
         refusals = dict.fromkeys(chosen, error)
         for path, finding in chosen.items() if 1 < len(chosen) <= _TRIED_SINGLY else ():
             try:
-                await self._plan(world, ledger, {path: finding}, troubled)
+                await self._plan(stack, {path: finding}, troubled)
                 del refusals[path]
             except InputError as own:
                 refusals[path] = own
         for path, refusal in refusals.items():
-            self._say(ledger, path, Ruling.REFUSED, summary(refusal.problems))
+            self._say(stack.ledger, path, Ruling.REFUSED, summary(refusal.problems))
         return {path: finding for path, finding in chosen.items() if path not in refusals}
 
-    async def _plan(
-        self, world: World, ledger: Ledger, chosen: Mapping[str, Finding], troubled: Collection[str]
-    ) -> Plan:
-        root, spared = ledger.root, frozenset(troubled).difference(chosen)
-        options = Options(Heal(spared - {""}), max_disruption=self._watch.max_disruption)
-        wanted, settled = (stored_input(self._store, root, it) for it in (root.input, root.settled_input))
-        findings = [it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key])]
-        # A plan adds to the ledger what it assumes, and one that is refused must not bear on the next.
-        ledger = self._runner.load(root)
-        if ledger.root.epoch != root.epoch:
-            raise InputError(Problem("another command has changed the stack meanwhile"))
-        plan = await make_plan(
-            world, ledger, wanted, settled, options, [it for it in findings if it.key not in ledger.marks]
-        )
-        course, hint = plan._planned.course, "`stoker heal` shows what would be lost, and asks."
-        if wiped := sorted(course.wiped.intersection(chosen)):
+    async def _plan(self, stack: LoadedStack, chosen: Mapping[str, Finding], troubled: Collection[str]) -> Plan:
+        ledger, spared = stack.ledger, frozenset(troubled).difference(chosen, {""})
+        options = Options(Heal(spared), max_disruption=self._max_disruption)
+        leaves = (it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key]))
+        findings = [it for it in leaves if it.key not in ledger.marks]
+        plan = await make_plan(stack, Work.WATCH, stack.stored_input(), options, assumed=findings)
+        steps, hint = plan.operation.plan, "`stoker heal` shows what would be lost, and asks."
+        if wiped := sorted(steps.wiped.intersection(chosen)):
             raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
-        losing = (ledger.copies[key] for key in course.losses)
-        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in course.removals.with_side_loss):
+        losing = (ledger.copies[key] for key in steps.losses)
+        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in steps.removals.with_side_loss):
             raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
         if (others := _also_lost(plan, chosen)) and (
             why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
         ):
             raise InputError(Problem(why))
-        if plan._planned.course.shortfalls:
-            raise InputError(*plan._planned.course.shortfalls)
-        if world.public_url is None:
+        if plan.refusals:
+            raise InputError(*plan.refusals)
+        if self._settings.public_url is None:
             plan.without_public_url()
         return plan
 
@@ -245,7 +241,7 @@ class Watcher:
                 rows.write(Batch(records={(Finding, it.key): None for it in past}))
 
     def _pause(self, tries: int) -> float:
-        return min(math.ldexp(self._watch.interval, min(tries, 30)), _LONGEST_BACKOFF)
+        return min(math.ldexp(self._settings.interval, min(tries, 30)), _LONGEST_BACKOFF)
 
     def _forget_all_but(self, troubles: Collection[str]) -> None:
         """One that stays healthy for as long again as it had to wait starts afresh."""
@@ -272,20 +268,10 @@ class Watcher:
         self._listener(Verdict(now, path, ruling, reason))
 
 
-def _why_not(ledger: Ledger) -> str:
-    root = ledger.root
-    if ledger.requests:
-        return "the server is working on the stack"
-    if root.verb in (Verb.SUSPEND, Verb.DELETE) or root.input is None:
-        return "the stack is suspended" if root.verb is Verb.SUSPEND else "the stack is partly destroyed"
-    if root.rearranged:
-        return "the stack has not been applied since a resource was moved, adopted or released"
-    return "" if root.is_settled or root.healing else "the stack's last update failed or is unfinished"
-
-
-async def _troubles(world: World, ledger: Ledger, shown: Mapping[str, Copy]) -> dict[str, Finding]:
+async def _troubles(stack: LoadedStack) -> dict[str, Finding]:
     """By path: what the cloud shows, what is marked, and what an earlier heal left undone."""
-    leaves = [copy for copy in shown.values() if copy.ready]
+    world, ledger = stack.world, stack.ledger
+    leaves = [copy for copy in shown_copies(ledger).values() if copy.ready]
     found = {it.path: it for it in (await look_at(world, ledger, leaves)).values()}
     for key, copy in ledger.copies.items():
         if mark := ledger.marks.get(key):

@@ -1,20 +1,17 @@
-"""Finds stacks and paths in the store, and shows them."""
+"""Finds stacks and their resources by name, path or id."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.status import Status, shown_copies, statuses
+from stoker.engine.state.status import Statuses, shown_copies
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.ids import UUID_PATTERN
-from stoker.model.masking import shown_id
-from stoker.model.paths import lineage
-from stoker.model.records import Copy, Finding, Progress, Root, Verb
+from stoker.model.records import Copy, Outline, Record, Root
 from stoker.model.refusals import Damaged
-from stoker.resources.registry import is_holder
-from stoker.service.common.views import ResourceView, StackSummary, StackView
-from stoker.store import Projects, Store, intact
+from stoker.model.requests import Edit, Request
+from stoker.runner.root_lock import RootLocks
+from stoker.store import Projects, Store, Transaction, intact
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 
@@ -51,58 +48,33 @@ def find_root(store: Store, name: str) -> Root:
 
 
 def find_copies(ledger: Ledger, paths_or_ids: Iterable[str]) -> list[Copy]:
-    """The copies that a mark goes on: at each path, the one that is shown and, if that is half made, the one in use."""
-    shown, paths = shown_copies(ledger), {}
+    """The copy that is shown for each."""
+    shown, found = shown_copies(ledger), []
     for given in paths_or_ids:
         by_id = ledger.with_id(given)
         path = by_id.path if by_id and given not in shown else given.strip("/")
         if path not in shown:
             raise InputError(Problem(f"{ledger.root.name} has no resource '{given}'", hint=suggest(given, shown)))
-        paths[path] = shown[path]
-    others = (copy for copy in ledger.copies.values() if copy.path in paths and copy is not paths[copy.path])
-    return [*paths.values(), *(copy for copy in others if copy.current or copy.key in ledger.marks)]
+        found.append(shown[path])
+    return found
 
 
-def ids_by_path(copies: Iterable[Copy]) -> dict[str, str | None]:
-    """A failed update may have left several objects at one path. The one in use has the plain path."""
-    ids: dict[str, str | None] = {}
-    others: Counter[str] = Counter()
-    for copy in sorted(copies, key=lambda it: not it.current):
-        if copy.path not in ids:
-            ids[copy.path] = shown_id(copy)
-        elif copy.id:
-            others[copy.path] += 1
-            ids[f"{copy.path} (other copy {others[copy.path]})"] = shown_id(copy)
-    return ids
+def head(rows: Transaction, stack: str) -> Ledger:
+    """Enough records for one stack's status and input, at a cost that does not grow with the tree."""
+    ledger = Ledger(rows.root()[0], rows.records(Request))
+    at: str | None = stack
+    while at and at != ledger.root.id and (outline := rows.record(Outline, at)):
+        ledger.remember(outline)
+        if edit := rows.record(Edit, at):
+            ledger.remember(edit)
+        at = outline.parent
+    return ledger
 
 
-def summarise(store: Store, root: Root) -> StackSummary:
+def listed_statuses(locks: RootLocks, root: Root, *kinds: type[Record]) -> Statuses:
+    """For a list of stacks, from the requests and the records of these kinds. A damaged stack shows as failed."""
     try:
-        with store.reading(root) as rows:
-            findings = rows.records(Finding)
+        ledger = Ledger(*locks.store.load(root, Request, *kinds))
     except Damaged as error:
-        root, findings = error.root, []
-    status = Status(root.verb, root.progress, root.reason)
-    if findings and root.progress is Progress.COMPLETE:
-        status = Status(Verb.CHECK, Progress.FAILED, f"{findings[0].path}: {findings[0].finding}: {findings[0].detail}")
-    return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated)
-
-
-def view(ledger: Ledger) -> StackView:
-    root, copies = ledger.root, shown_copies(ledger)
-    shown, protected = statuses(ledger, copies), frozenset(root.protected)
-    resources = tuple(
-        ResourceView(
-            path,
-            copy.type,
-            shown_id(copy),
-            str(shown[path]),
-            shown[path].reason,
-            is_holder(copy),
-            tuple(other for other in copy.needs if other in copies),
-            not protected.isdisjoint(lineage(path)),
-        )
-        for path, copy in copies.items()
-    )
-    summary = root.name, root.id, str(shown[""]), shown[""].reason, root.cloud, root.created, root.updated
-    return StackView(*summary, resources, root.outputs, root.secret_outputs, root.output_errors)
+        ledger = Ledger(error.root)
+    return Statuses(ledger, command_gone=locks.is_command_gone(ledger))

@@ -1,19 +1,24 @@
-"""Turns what a user asks for into a plan."""
+"""Makes the plan that a user is shown: for the command, the watcher and the console."""
 
+import shlex
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.plan.planner import plan
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
+from stoker.engine.state.status import Statuses
 from stoker.engine.state.world import World
-from stoker.model.changes import Action, Change, Disruption
-from stoker.model.errors import InputError, Problem, suggest
-from stoker.model.records import Finding, Input, Progress, Record, Root, Verb
+from stoker.model.changes import Action, Change
+from stoker.model.errors import InputError, Problem
+from stoker.model.records import Finding, Input, Progress, Record, Verb
 from stoker.model.redacted import Redacted
-from stoker.runner.operation import Planned
+from stoker.runner.admission import Work, admit
+from stoker.runner.operation import PlannedOperation
+from stoker.runner.root_lock import locked_out
 from stoker.store import Store
 from stoker.template import Bundle
 
@@ -27,9 +32,11 @@ class Plan(Redacted, frozen=True):
     changes: tuple[Change, ...]
     """Every resource, in tree order, with secrets masked."""
     warnings: tuple[Problem, ...]
+    refusals: tuple[Problem, ...]
+    """Those of the warnings for which an apply would be refused, such as a quota, or that the stack is busy."""
     findings: tuple[Finding, ...]
-    _world: World
-    _planned: Planned
+    operation: PlannedOperation
+    """For Stoker's own use cases. It is no part of the Python API."""
 
     @property
     def changed(self) -> bool:
@@ -37,74 +44,99 @@ class Plan(Redacted, frozen=True):
 
     def without_public_url(self) -> tuple[Problem, ...]:
         """The warnings of an apply that is given no `public_url`. Raises `InputError` if that would wait for ever."""
-        return tuple(without_address(self._planned.course))
+        return tuple(without_address(self.operation.plan))
 
 
-def disruption(most: str | None) -> Disruption:
-    try:
-        return Disruption(most or Disruption.DATA_LOSS)
-    except ValueError:
-        raise InputError(Problem(f"'{most}' is no disruption", hint=suggest(most, Disruption))) from None
+class LoadedStack(Struct, frozen=True):
+    """A root's records, with the cloud that it is in."""
 
+    store: Store
+    world: World
+    ledger: Ledger
+    is_busy: bool = False
+    """Another process had the root's lock while the records were read."""
 
-def stored_input(store: Store, root: Root, input_id: str | None) -> Input | None:
-    return store.input(root, input_id) if input_id else None
+    def stored_input(self, *, settled: bool = False) -> Input | None:
+        """The one that is wanted, or the last that was reached."""
+        root = self.ledger.root
+        key = root.settled_input if settled else root.input
+        return self.store.input(root, key) if key else None
 
-
-def stored_inputs(store: Store, root: Root) -> list[Input]:
-    """Those that the stack's objects may have been made from, the latest first."""
-    return [store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key]
+    def admit(self, work: Work) -> None:
+        """Only to tell the user early. The work is admitted again once it has the lock."""
+        if self.is_busy:
+            raise locked_out(self.ledger.root)
+        admit(Statuses(self.ledger, command_gone=True), work)
 
 
 async def make_plan(
-    world: World,
-    ledger: Ledger,
+    stack: LoadedStack,
+    work: Work,
     wanted: Input | None,
-    settled: Input | None,
     options: Options,
+    *,
     assumed: Sequence[Record] = (),
     findings: Sequence[Finding] = (),
+    arguments: Sequence[str] = (),
 ) -> Plan:
-    """With nothing wanted, it plans the stack's delete."""
-    root, ledger = ledger.root, ledger.copy()
+    """With nothing wanted, it plans the stack's delete. `arguments` follow the stack's name in the work's command."""
+    root, world = stack.ledger.root, stack.world
+    verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
+    bundle = Bundle(wanted, world.limits) if wanted else None
+    options = replace(options, settled=stack.stored_input(settled=True), began=_began(stack, wanted))
+    steps = await plan(world, _as_assumed(stack.ledger, work, assumed), bundle, options, quotas=True)
+    operation = PlannedOperation(
+        work=work,
+        verb=verb,
+        world=world,
+        ledger=stack.ledger,
+        bundle=bundle,
+        options=options,
+        plan=steps,
+        assumed=tuple(assumed),
+        command=shlex.join(["stoker", Work.HEAL if options.healing else work, root.name, *arguments]),
+        was_busy=stack.is_busy,
+    )
+    refusals = steps.shortfalls
+    try:
+        stack.admit(work)
+    except InputError as error:
+        refusals += error.problems
+    warnings = (*(() if stack.is_busy else _unfinished(stack.ledger, work)), *steps.warnings, *refusals)
+    return Plan(root.name, root.cloud, verb, tuple(steps.changes.values()), warnings, refusals, (*findings,), operation)
+
+
+def _as_assumed(stored: Ledger, work: Work, assumed: Sequence[Record]) -> Ledger:
+    """The records as they will be when the work has begun."""
+    overwrites_edits = stored.edits and work in (Work.APPLY, Work.DESTROY)
+    if not (assumed or overwrites_edits):
+        return stored
+    ledger = stored.copy()
     for record in assumed:
         ledger.remember(record)
-    overwritten = (
-        ()
-        if options.healing or not options.scope.is_whole
-        else tuple(ledger.edits.pop(key) for key in list(ledger.edits))
-    )
-    bundle = Bundle(wanted, world.limits) if wanted else None
-    began = root.began if root.progress is Progress.IN_PROGRESS else 0
-    options = replace(options, settled=settled, began=began or None)
-    course = await plan(world, ledger, bundle, options, quotas=True)
-    verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
-    unfinished = _unfinished(root, healing=options.healing) if wanted else ()
-    warnings = (*unfinished, *course.warnings, *course.shortfalls)
-    planned = Planned(root, ledger, verb, bundle, options, course, tuple(assumed), overwritten)
-    return Plan(root.name, root.cloud, verb, tuple(course.changes.values()), warnings, tuple(findings), world, planned)
+    if overwrites_edits:
+        ledger.edits.clear()
+    return ledger
 
 
-def refuse_if_rearranged(root: Root) -> None:
-    if root.rearranged:
-        message = f"{root.name} has not been applied since a resource was moved, adopted or released"
-        raise InputError(Problem(message, hint="Apply the template that goes with that first."))
+def _began(stack: LoadedStack, wanted: Input | None) -> int:
+    """A killed command that is run again with the same input is the same operation. So is any after its rollback."""
+    root = stack.ledger.root
+    for killed in (request for request in stack.ledger.requests.values() if request.command):
+        if wanted and (killed.verb is Verb.ROLLBACK or root.input == stack.store.id_of(wanted)):
+            return killed.began
+    return root.epoch + 1
 
 
-def refuse_to_heal_a_wreck(root: Root) -> None:
-    refuse_if_rearranged(root)
-    if root.verb is Verb.DELETE:
-        hint = "Finish that with `stoker destroy`, or have `stoker apply` make again, empty, what is deleted."
-        raise InputError(Problem(f"the stack {root.name} is partly destroyed", hint=hint))
-    if root.input is None:
-        hint = "Make it with `stoker apply -t FILE`."
-        raise InputError(Problem(f"the create of {root.name} was rolled back, so there is nothing to heal", hint=hint))
-
-
-def _unfinished(root: Root, *, healing: bool) -> list[Problem]:
-    if not root.epoch or root.is_settled or (root.rearranged and root.progress is Progress.COMPLETE):
+def _unfinished(ledger: Ledger, work: Work) -> list[Problem]:
+    root = ledger.root
+    if accepted := [it for it in ledger.requests.values() if not it.command and it.verb is not Verb.DISCARD]:
+        what = f"{accepted[-1].user or 'a caller'}'s {accepted[-1].verb.lower()}"
+        return [Problem(f"a server has accepted {what}, and none is working on it; this {work} takes its place")]
+    is_only_moved = root.rearranged and root.progress is Progress.COMPLETE
+    if work is Work.DESTROY or not root.epoch or root.is_settled or is_only_moved:
         return []
     outcome = "failed" if root.progress is Progress.FAILED else "is unfinished"
     verb = root.verb if root.verb.converges else Verb.UPDATE
-    sequel = "this heal goes on with that too" if healing else "this plan starts from where it stopped"
+    sequel = "this heal goes on with that too" if work is Work.HEAL else "this plan starts from where it stopped"
     return [Problem(f"the last {verb.lower()} of {root.name} {outcome}; {sequel}")]

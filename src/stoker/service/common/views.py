@@ -1,11 +1,22 @@
-"""What the use cases return."""
+"""A stack as the use cases show it."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from stoker.engine.state.status import Statuses
+from stoker.model.masking import shown_id
 from stoker.model.redacted import Redacted
+from stoker.resources.registry import is_holder
+
+
+class Address(Struct, frozen=True):
+    project: str
+    name: str
+    id: str
+    """Empty for a stack that only a preview has."""
 
 
 class ResourceView(Struct, frozen=True):
@@ -38,3 +49,23 @@ class StackView(StackSummary, Redacted, frozen=True):
     secret_outputs: tuple[str, ...]
     output_errors: Mapping[str, str]
     """Why each output that could not be worked out is null."""
+
+
+def summary_of(statuses: Statuses) -> StackSummary:
+    root, status = statuses.ledger.root, statuses.of_tree()
+    return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated)
+
+
+def view_of(statuses: Statuses) -> StackView:
+    root, copies, resources = statuses.ledger.root, statuses.shown, []
+    for path, copy in copies.items():
+        status, needs = statuses.of_resource(copy), tuple(other for other in copy.needs if other in copies)
+        shown = path, copy.type, shown_id(copy), str(status), status.reason
+        resources.append(ResourceView(*shown, is_holder(copy), needs, root.protection_of(path) is not None))
+    return StackView(
+        **asdict(summary_of(statuses)),
+        resources=tuple(resources),
+        outputs=root.outputs,
+        secret_outputs=root.secret_outputs,
+        output_errors=root.output_errors,
+    )

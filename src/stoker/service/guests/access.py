@@ -15,9 +15,9 @@ from stoker.model.records import Copy, Outline, Root, Verb
 from stoker.model.refusals import Denied, NotSupported, Unauthenticated
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
+from stoker.service.common.views import Address
 from stoker.service.guests.metadata import metadata_of
 from stoker.service.guests.signals import store_signal
-from stoker.service.server.core.shapes import Address
 from stoker.store import Projects, Store
 
 _UNKNOWN = "the credential is wrong, or its resource is gone"

@@ -24,20 +24,19 @@ from stoker.model.requests import Request
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.root_lock import LockFiles
+from stoker.runner.root_lock import LockFiles, RootLocks
 from stoker.runner.server.job_thread import JobContext
 from stoker.runner.server.single_process import Dispatcher
 from stoker.service.common import settings
+from stoker.service.common.views import Address
 from stoker.service.guests.access import GuestService
-from stoker.service.server.core.admission import missing_stack
-from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.policy import Role, is_unprivileged, require, visible_to
 from stoker.service.server.core.sessions import Sessions, answered_by_keystone
-from stoker.service.server.core.settings import ServerSettings
-from stoker.service.server.core.shapes import Address, Preview, StackInfo, Submission, Validated
+from stoker.service.server.core.shapes import Preview, StackInfo, Submission, Validated
 from stoker.service.server.core.submission import Inputs
 from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.core.tree_cache import Trees, TreeView
+from stoker.service.server.core.tree_cache import Trees, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
@@ -82,6 +81,7 @@ class StackServer:
         confined = resources.enter_context(closing(ExpressionPool(self.limits))).confined
         deps = Dependencies(
             self._store,
+            RootLocks(self._store, files.locks),
             self._identity,
             clock,
             random or SystemRandom(),
@@ -91,13 +91,15 @@ class StackServer:
             dialect=dialect,
         )
         self._dispatcher = _dispatcher(deps, files.locks, confined, is_sandbox=self.is_sandbox)
-        inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store)
+        inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store, deps.locks)
         wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
         self.guest_service = GuestService(
             self._store, clock, self.limits, wake, lambda *call: act_on(self._context, *call)
         )
         self.sessions = Sessions(self._identity, self._store)
-        self._context = ServerContext(deps, host_settings, inputs, trees, wake, confined, self.guest_service, enqueue)
+        self._context = ServerContext(
+            deps, self._identity, host_settings, inputs, trees, wake, confined, self.guest_service, enqueue
+        )
 
     @property
     def running(self) -> int:
@@ -146,7 +148,7 @@ class StackServer:
         require(caller, Role.READER)
         roots = filter(self._is_served, self._store.roots(caller.project))
         hidden = self._context.settings.hidden_tags
-        return [summarise(self._store, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
+        return [summarise(self._context.deps, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
 
     def open_root(self, caller: Caller, stack: str) -> ServedStack:
         """By its id."""
@@ -216,14 +218,14 @@ class StackServer:
     def _infos(self, root: Root, *, nested: bool, deleted: bool, is_requested: bool) -> Iterator[StackInfo]:
         """The root's first."""
         ledger = Ledger(root)
-        if nested or is_requested:
+        if nested or is_requested or root.progress is Progress.IN_PROGRESS:
             try:
                 with self._store.reading(root) as rows:
                     outlines = rows.records(Outline, deleted=deleted) if nested else []
                     ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
             except Damaged as error:
                 ledger = Ledger(error.root)
-        view = TreeView(ledger)
+        view = self._context.trees.view(ledger)
         yield view.info(Outline(key=root.id, name=root.name))
         yield from (view.info(outline) for outline in ledger.outlines.values() if outline.parent)
 

@@ -12,7 +12,6 @@ from stoker.model.requests import Snapshot
 from stoker.resources.registry import kind_of
 from stoker.service.common.planning import Plan
 from stoker.service.guests.metadata import metadata_of
-from stoker.service.server.core.admission import alive
 from stoker.service.server.core.policy import Role, require
 from stoker.service.server.core.shapes import EventInfo, Preview, ResourceInfo, SnapshotInfo, StackDetail, Submission
 from stoker.service.server.core.submit import NamedStack
@@ -89,7 +88,7 @@ class ServedStack:
         return timeline(self._target, before)
 
     def snapshots(self) -> list[SnapshotInfo]:
-        outline = alive(self._view, self._outline.key)
+        outline = self._view.living(self._outline.key)
         with self._context.deps.store.reading(self._view.root) as rows:
             snapshots = [] if outline.parent else sorted(rows.records(Snapshot), key=lambda it: it.created)
         return [describe_snapshot(self._context, self._view, outline, snapshot) for snapshot in snapshots]
@@ -128,13 +127,16 @@ class ServedStack:
     async def cancel(self, *, rollback: bool) -> None:
         await actions.cancel(self._as_member(), rollback=rollback)
 
-    def mark(self, name_or_id: str, *, unhealthy: bool, reason: str = "") -> None:
-        mark.mark(self._as_member(), name_or_id, unhealthy=unhealthy, reason=reason)
+    def mark(self, name_or_id: str, reason: str) -> None:
+        mark.mark(self._as_member(), name_or_id, reason)
+
+    def unmark(self, name_or_id: str, reason: str, *, healthy: bool = False) -> None:
+        mark.unmark(self._as_member(), name_or_id, reason, healthy=healthy)
 
     def export(self) -> Mapping[str, Any]:
         whole = self._as_member().whole()
         self._context.allow_abandon("Stack Abandon")
-        return export(self._context, whole, alive(whole, self._outline.key))
+        return export(self._context, whole, whole.living(self._outline.key))
 
     async def abandon(self) -> Mapping[str, Any]:
         return await actions.abandon(self._as_member())

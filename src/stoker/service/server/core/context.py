@@ -5,20 +5,32 @@ from contextlib import AbstractContextManager, contextmanager
 
 from msgspec import Struct
 
-from stoker.cloud import CloudError, LoginFailed, Unanswered
+from stoker.cloud import CloudError, Identity, LoginFailed, Unanswered
 from stoker.model.errors import InputError
 from stoker.model.records import Root
 from stoker.model.refusals import NotSupported, Unauthenticated, Unavailable
 from stoker.runner.dependencies import Dependencies
 from stoker.service.guests.access import GuestService
-from stoker.service.server.core.settings import ServerSettings
 from stoker.service.server.core.submission import Inputs
 from stoker.service.server.core.tree_cache import Trees
 from stoker.store import Transaction
 
 
+class ServerSettings(Struct, frozen=True, kw_only=True):
+    """What an operator decides about a server."""
+
+    public_url: str | None = None
+    """Where guests reach it, without `/v1`."""
+    allow_abandon: bool = False
+    """Abandon, export and adopt."""
+    hidden_tags: frozenset[str] = frozenset()
+    fetch_hosts: frozenset[str] = frozenset()
+    """The only hosts from which a request may have the server fetch a URL, each as `HOST` or `HOST:PORT`."""
+
+
 class ServerContext(Struct, frozen=True):
     deps: Dependencies
+    identity: Identity
     settings: ServerSettings
     inputs: Inputs
     trees: Trees

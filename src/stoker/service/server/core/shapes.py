@@ -9,6 +9,7 @@ from stoker.engine.state.status import Status
 from stoker.model.changes import Action
 from stoker.model.records import Terms
 from stoker.model.redacted import Redacted
+from stoker.service.common.views import Address
 from stoker.template import Template
 
 
@@ -39,13 +40,6 @@ class Submission(Redacted, frozen=True, kw_only=True):
         return self.template is not None or any((self.template_url, *parts))
 
 
-class Address(Struct, frozen=True):
-    project: str
-    name: str
-    id: str
-    """Empty for a stack that only a preview has."""
-
-
 class StackInfo(Struct, frozen=True, kw_only=True):
     address: Address
     parent: str | None
@@ -53,7 +47,7 @@ class StackInfo(Struct, frozen=True, kw_only=True):
     status: Status
     owner: str
     tags: tuple[str, ...]
-    timeout_minutes: int | None
+    timeout_minutes: float | None
     rollback: bool
     created: float
     updated: float | None

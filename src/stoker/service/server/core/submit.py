@@ -11,11 +11,12 @@ from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Outline, Progress, Root, Verb
 from stoker.model.requests import Request
-from stoker.service.server.core.admission import alive
+from stoker.runner.admission import Work, admit
+from stoker.service.common.find_stack import head
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import StackDefinition
 from stoker.service.server.core.policy import Authority, to_act, withdraw
-from stoker.service.server.core.tree_cache import TreeView, head
+from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
 
@@ -27,11 +28,15 @@ class RequestTransaction(Struct, frozen=True):
     view: TreeView
     outline: Outline
     authority: Authority
+    user: str = ""
     batch: Batch = field(default_factory=Batch)
 
     @property
     def requests(self) -> list[Request]:
         return list(self.view.ledger.requests.values())
+
+    def admit(self, work: Work) -> None:
+        admit(self.view.statuses, work, self.outline)
 
     def submit(self, verb: Verb, **fields: Any) -> Request:
         """The stack shows the request as in progress from this commit on."""
@@ -43,6 +48,7 @@ class RequestTransaction(Struct, frozen=True):
             path=self.outline.path,
             verb=verb,
             time=deps.clock.now(),
+            user=self.user,
             token=self.authority.token,
             trust=self.authority.new_trust,
             **{"terms": self.view.info(self.outline).terms, **fields},
@@ -56,11 +62,11 @@ class RequestTransaction(Struct, frozen=True):
 
 @contextmanager
 def request_transaction(
-    context: ServerContext, root: Root, stack: str, authority: Authority
+    context: ServerContext, root: Root, stack: str, authority: Authority, user: str = ""
 ) -> Iterator[RequestTransaction]:
     with context.deps.store.writing(root) as rows:
-        view = head(rows, stack)
-        yield (transaction := RequestTransaction(context, rows, view, alive(view, stack), authority))
+        view = context.trees.view(head(rows, stack))
+        yield (transaction := RequestTransaction(context, rows, view, view.living(stack), authority, user))
         if transaction.batch:
             rows.write(transaction.batch)
     if transaction.batch:
@@ -87,8 +93,8 @@ class NamedStack(Struct):
     @asynccontextmanager
     async def authorised(self, *, brings_input: bool = False) -> AsyncIterator[Authority]:
         """A trust that is made for a request which is then not submitted is deleted again."""
-        view, identity = self.head(), self.context.deps.identity
-        alive(view, self.stack)
+        view, identity = self.head(), self.context.identity
+        view.living(self.stack)
         with self.context.evaluating():
             authority = await to_act(identity, self.caller, view.root, brings_input=brings_input)
             self._has_submitted = False
@@ -103,7 +109,7 @@ class NamedStack(Struct):
 
     @contextmanager
     def transaction(self, authority: Authority) -> Iterator[RequestTransaction]:
-        with request_transaction(self.context, self.root, self.stack, authority) as transaction:
+        with request_transaction(self.context, self.root, self.stack, authority, self.caller.user_name) as transaction:
             yield transaction
         self._has_submitted = bool(transaction.batch)
 

@@ -1,4 +1,4 @@
-"""A root's records as a server's callers see them: with what the outstanding requests want."""
+"""A root's records as a server's callers see them, which includes what the outstanding requests want."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -6,29 +6,35 @@ from functools import lru_cache
 from threading import Lock
 
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.status import shown_copy
+from stoker.engine.state.status import UNSTARTED, Statuses, shown_copy
 from stoker.model.caching import cached_by_size
-from stoker.model.lazy import lazy
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Input, Outline, Root, Verb
-from stoker.model.requests import Edit, Request
+from stoker.model.refusals import Missing
+from stoker.model.requests import Edit
 from stoker.resources.registry import is_holder
-from stoker.runner.wanted_state import foresee
-from stoker.service.server.core.shapes import Address, ResourceInfo, StackInfo
-from stoker.service.server.core.statuses import UNSTARTED, Statuses
-from stoker.store import Store, Transaction
+from stoker.runner.root_lock import RootLocks
+from stoker.runner.wanted_state import with_pending
+from stoker.service.common.find_stack import head
+from stoker.service.common.views import Address
+from stoker.service.server.core.shapes import ResourceInfo, StackInfo
+from stoker.store import Store
 
 _TREES_KEPT = 16
 
 
 class TreeView:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = foresee(ledger)
+    def __init__(self, ledger: Ledger, *, command_gone: bool = False) -> None:
+        self.ledger = with_pending(ledger)
         self.root = ledger.root
+        self.statuses = Statuses(ledger, command_gone=command_gone)
 
-    @lazy
-    def statuses(self) -> Statuses:
-        return Statuses(self.ledger)
+    def living(self, stack: str) -> Outline:
+        """Raises `Missing` for one that is deleted."""
+        outline = self.outline(stack)
+        if outline is None or outline.deleted or self.root.is_deleted:
+            raise missing_stack(outline.name if outline else stack)
+        return outline
 
     def outline(self, stack: str) -> Outline | None:
         if stack == self.root.id and stack not in self.ledger.outlines:
@@ -39,7 +45,7 @@ class TreeView:
         return Address(self.root.project, outline.name, outline.key)
 
     def info(self, outline: Outline) -> StackInfo:
-        root, (status, since) = self.root, self.statuses.of_stack(outline)
+        root, status = self.root, self.statuses.of_stack(outline.key if outline.parent else self.root.id)
         return StackInfo(
             address=self.address(outline),
             parent=outline.parent,
@@ -49,7 +55,7 @@ class TreeView:
             timeout_minutes=root.terms.timeout_minutes,
             rollback=root.terms.rollback and not outline.parent,
             created=outline.created if outline.parent else root.created,
-            updated=None if status.verb in (Verb.CREATE, Verb.ADOPT) else since,
+            updated=None if status.verb in (Verb.CREATE, Verb.ADOPT) else status.since,
             deleted=outline.deleted if outline.parent else root.updated if root.is_deleted else None,
         )
 
@@ -67,7 +73,9 @@ class TreeView:
 
     def resources(self, outline: Outline, only: str | None = None) -> Iterator[tuple[ResourceInfo, Copy | None]]:
         """What the stack declares, made or not, and then whatever it still has besides."""
-        is_emptied = self.root.input is None or self.root.verb is Verb.DELETE or self.statuses.is_going(outline.key)
+        is_emptied = (
+            self.root.input is None or self.root.verb is Verb.DELETE or self.statuses.is_being_deleted(outline.key)
+        )
         required_by = dependants(outline.resources)
         for name in {**outline.resources, **self.ledger.resources(outline.key)} if only is None else [only]:
             copy = shown_copy(self.ledger, outline.key, name)
@@ -76,7 +84,7 @@ class TreeView:
 
     def _resource(self, outline: Outline, name: str, copy: Copy | None, required_by: tuple[str, ...]) -> ResourceInfo:
         made = outline.created or self.root.created
-        status, updated = self.statuses.of_resource(copy) if copy else (UNSTARTED, made)
+        status = self.statuses.of_resource(copy) if copy else UNSTARTED
         nested = self.ledger.outline_of(copy) if copy else None
         return ResourceInfo(
             stack=self.address(outline),
@@ -85,7 +93,7 @@ class TreeView:
             id=shown_id(copy) if copy else None,
             status=status,
             created=copy.created if copy else made,
-            updated=updated,
+            updated=status.since if copy else made,
             required_by=required_by,
             parent_resource=outline.path.rpartition("/")[2] or None,
             nested=self.address(nested) if nested else None,
@@ -102,6 +110,10 @@ class TreeView:
         return edits[::-1]
 
 
+def missing_stack(name: str) -> Missing:
+    return Missing(f"The Stack ({name}) could not be found.")
+
+
 def dependants(resources: Mapping[str, list[str]]) -> defaultdict[str, list[str]]:
     found = defaultdict(list)
     for name, (_, *needs) in resources.items():
@@ -110,23 +122,11 @@ def dependants(resources: Mapping[str, list[str]]) -> defaultdict[str, list[str]
     return found
 
 
-def head(rows: Transaction, stack: str) -> TreeView:
-    """Enough for one stack's status and input, at a cost that does not grow with the tree."""
-    ledger = Ledger(rows.root()[0], rows.records(Request))
-    at: str | None = stack
-    while at and at != ledger.root.id and (outline := rows.record(Outline, at)):
-        ledger.remember(outline)
-        if edit := rows.record(Edit, at):
-            ledger.remember(edit)
-        at = outline.parent
-    return TreeView(ledger)
-
-
-class _Kept:
-    """One root's tree, as of this revision."""
+class _Cached:
+    """One root's tree, as of one revision."""
 
     def __init__(self, project: str, root: str) -> None:
-        self.turn = Lock()
+        self.lock = Lock()
         self.revision = 0
         self.view: TreeView | None = None
 
@@ -134,24 +134,35 @@ class _Kept:
 class Trees:
     """Clients poll, so what was last read is kept until the root's next commit. None of it is ever changed."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, locks: RootLocks) -> None:
         self._store = store
-        self._kept = lru_cache(_TREES_KEPT)(_Kept)
+        self._locks = locks
+        self._cached = lru_cache(_TREES_KEPT)(_Cached)
         self._input = cached_by_size(self._read_input)
+
+    def view(self, ledger: Ledger) -> TreeView:
+        return TreeView(ledger, command_gone=self._locks.is_command_gone(ledger))
 
     def head(self, root: Root, stack: str) -> TreeView:
         with self._store.reading(root) as rows:
-            return head(rows, stack)
+            ledger = head(rows, stack)
+        return self.view(ledger)
+
+    def load(self, root: Root) -> TreeView:
+        """A whole tree that nobody else has, so the caller may change it."""
+        return self.view(Ledger(*self._store.load(root)))
 
     def whole(self, root: Root) -> TreeView:
         with self._store.reading(root) as rows:
             revision = rows.root()[1]
-        kept = self._kept(root.project, root.id)
-        with kept.turn:
-            if kept.view is None or kept.revision != revision:
-                kept.view = None  # Or there would be two in memory.
-                kept.view, kept.revision = TreeView(Ledger(*self._store.load(root))), revision
-            return kept.view
+        cached = self._cached(root.project, root.id)
+        with cached.lock:
+            if cached.view is None or cached.revision != revision:
+                cached.view = None  # Or there would be two in memory.
+                cached.view, cached.revision = TreeView(Ledger(*self._store.load(root))), revision
+            view = cached.view
+        # A command that is killed commits nothing, so the revision does not tell.
+        return TreeView(view.ledger.copy(), command_gone=True) if self._locks.is_command_gone(view.ledger) else view
 
     def input(self, root: Root, input_id: str) -> Input:
         return self._input(root.project, root.id, input_id)

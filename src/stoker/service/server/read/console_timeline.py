@@ -43,8 +43,9 @@ def timeline(target: NamedStack, before: int | None) -> Timeline | None:
     """The last operation, or the last before an event."""
     view, deps = target.whole(), target.context.deps
     asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
-    running = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
-    numbered = list(_operation(deps.store.events(view.root, past=before, backwards=True), running))[::-1]
+    unended = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
+    running = unended and view.statuses.requests  # Or its command was killed.
+    numbered = list(_operation(deps.store.events(view.root, past=before, backwards=True), unended))[::-1]
     if not numbered:
         return None
     first, last = numbered[0][1], numbered[-1][1]
@@ -52,7 +53,7 @@ def timeline(target: NamedStack, before: int | None) -> Timeline | None:
     spans = _spans((event for _, event in numbered if event.path), first.time, seconds)
     _link(spans, {copy.path: copy.needs for copy in view.ledger.copies.values()})
     outline = view.outline(first.stack)
-    status = (first if running else last).status
+    status = (first if running else last).status if running or not unended else f"{first.verb}_{Progress.FAILED}"
     first_event = numbered[0][0]
     has_earlier = any(_operation(deps.store.events(view.root, past=first_event, backwards=True), set()))
     return Timeline(status, outline.path if outline else "", first.time, seconds, spans, first_event, has_earlier)

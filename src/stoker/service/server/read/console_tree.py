@@ -1,6 +1,7 @@
 """A whole tree by its paths, and what has happened in it since, as the console shows them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,15 +10,18 @@ from msgspec import Struct
 from stoker.engine.plan.changes import by_name
 from stoker.engine.state.status import Status
 from stoker.model.paths import join, lineage, parent
-from stoker.model.records import Copy, Event, Finding, Health, Mark, Outline, Progress, Root, Verb
+from stoker.model.records import Copy, Event, Finding, Health, Mark, Progress, Root, Verb
 from stoker.model.redacted import Redacted
 from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
 from stoker.resources.registry import kind_of
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.wanted_state import with_pending
+from stoker.service.common.find_stack import listed_statuses
 from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.core.tree_cache import TreeView, head
+from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import shown_properties
 from stoker.store import Store
 
@@ -75,23 +79,21 @@ class Inspection(Redacted, frozen=True):
     """The latest, newest first."""
 
 
-def summarise(store: Store, root: Root) -> Summary:
-    try:
-        with store.reading(root) as rows:
-            view = head(rows, root.id)
-            counts, findings = [rows.tally(kind)[0] for kind in (Copy, Mark)], rows.records(Finding)
-    except Damaged as error:
-        return Summary(root.id, root.name, "CHECK_FAILED", error.root.reason, root.updated, 0, 0, 0, 0, "")
-    lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in findings)
-    status, since = view.statuses.of_stack(Outline(key=root.id, name=root.name))
-    tallies = counts[0], counts[1], len(findings), lost
-    return Summary(root.id, root.name, str(status), status.reason, since, *tallies, _unfinished(view.root))
+def summarise(deps: Dependencies, root: Root) -> Summary:
+    statuses = listed_statuses(deps.locks, root, Finding, Mark)
+    ledger, status, copies = statuses.ledger, statuses.of_stack(root.id), 0
+    with suppress(Damaged), deps.store.reading(root) as rows:
+        copies = rows.tally(Copy)[0]
+    lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in ledger.findings.values())
+    tallies = copies, len(ledger.marks), len(ledger.findings), lost
+    unfinished = _unfinished(with_pending(ledger).root)
+    return Summary(root.id, root.name, str(status), status.reason, status.since, *tallies, unfinished)
 
 
 def whole(target: NamedStack) -> Overview:
     """The tree is read last, so the news that follows misses nothing."""
     store = target.context.deps.store
-    summary, after = summarise(store, target.root), _last_event(store, target.root)
+    summary, after = summarise(target.context.deps, target.root), _last_event(store, target.root)
     view = target.whole()
     marked = _above_marks(view)
     rows = {path: _row(view, path, info, copy, marked) for path, info, copy in _resources(view)}
@@ -103,7 +105,7 @@ def whole(target: NamedStack) -> Overview:
 
 def news(target: NamedStack, after: int) -> Overview:
     store = target.context.deps.store
-    summary = summarise(store, target.root)
+    summary = summarise(target.context.deps, target.root)
     events = list(islice(store.events(target.root, past=after), _MOST_NEWS))
     if len(events) == _MOST_NEWS:
         return Overview(summary, [], after, is_stale=True)

@@ -7,7 +7,8 @@ from uuid import UUID
 from stoker.engine.state.status import Status
 from stoker.model.records import Event, Outline, Root
 from stoker.model.refusals import Missing
-from stoker.service.server.core.shapes import Address, EventInfo
+from stoker.service.common.views import Address
+from stoker.service.server.core.shapes import EventInfo
 from stoker.store import Store
 
 _MOST_EVENTS = 2**62

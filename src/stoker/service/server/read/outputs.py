@@ -18,7 +18,7 @@ from stoker.model.errors import InputError
 from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Outline, Progress
 from stoker.model.values import known_part, reveal
-from stoker.resources.base import StepFailed
+from stoker.resources.context import StepFailed
 from stoker.resources.holder import BadAttribute
 from stoker.resources.registry import TEMPLATE_RESOURCE, is_holder, kind_of
 from stoker.service.server.core.context import ServerContext
@@ -38,7 +38,7 @@ class Values:
     async def outputs(self, outline: Outline) -> Outputs:
         """What the last operation recorded; or, while that is unfinished, whatever can be worked out so far."""
         root = self._root
-        status, _ = self._head.statuses.of_stack(outline)
+        status = self._head.statuses.of_stack(outline.key)
         is_done = status.progress is Progress.COMPLETE or not status.verb.converges
         if outline.parent is None and is_done and root.is_settled:
             return Outputs(dict(root.outputs), dict(root.output_errors))

@@ -9,6 +9,7 @@ from stoker.engine.apply.nested_status import outline_of
 from stoker.engine.converge.outputs import Outputs
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
+from stoker.engine.state.status import UNSTARTED
 from stoker.model.changes import Action
 from stoker.model.paths import is_below, parent, relative
 from stoker.model.records import Outline
@@ -17,8 +18,8 @@ from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
 from stoker.resources.schema import is_note
+from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import (
-    Address,
     OutputInfo,
     PreviewRow,
     ResourceInfo,
@@ -26,7 +27,6 @@ from stoker.service.server.core.shapes import (
     StackInfo,
     Validated,
 )
-from stoker.service.server.core.statuses import UNSTARTED
 from stoker.service.server.core.tree_cache import TreeView, dependants
 from stoker.template import Bundle, Template
 from stoker.template.cloudformation import region

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.engine.actions.snapshots import undone_move
-from stoker.engine.plan.guards import outdated_template
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
 from stoker.model.refusals import Missing, NotSupported
 from stoker.model.requests import Snapshot
-from stoker.service.server.core.admission import admit, alive, busy, refuse_protected
+from stoker.runner.admission import Work, in_progress
 from stoker.service.server.core.shapes import SnapshotInfo
 from stoker.service.server.core.submit import NamedStack, RequestTransaction
 from stoker.service.server.read.export import describe_snapshot, export
@@ -20,15 +19,14 @@ _MOST_SNAPSHOTS = 32
 
 async def act(target: NamedStack, verb: Verb) -> None:
     async with target.asking() as transaction:
-        admit(transaction.view, transaction.outline, verb)
+        transaction.admit(Work[verb])
         transaction.submit(verb)
 
 
 async def delete(target: NamedStack) -> None:
     async with target.asking() as transaction:
-        if not transaction.view.statuses.is_going(target.stack):
-            admit(transaction.view, transaction.outline, Verb.DELETE)
-            refuse_protected(transaction.view, transaction.outline, "this would delete it")
+        if not transaction.view.statuses.is_being_deleted(target.stack):
+            transaction.admit(Work.DELETE)
             transaction.submit(Verb.DELETE)
 
 
@@ -36,18 +34,19 @@ async def abandon(target: NamedStack) -> Mapping[str, Any]:
     """Nothing may be under way, or the document could miss an object."""
     target.context.allow_abandon("Stack Abandon")
     async with target.asking() as transaction:
-        admit(transaction.view, transaction.outline, Verb.DELETE, alone=True)
+        transaction.admit(Work.ABANDON)
         transaction.submit(Verb.DELETE, abandons=True)
         whole = target.whole()
-        return export(target.context, whole, alive(whole, target.stack))
+        return export(target.context, whole, whole.living(target.stack))
 
 
 async def cancel(target: NamedStack, *, rollback: bool) -> None:
     async with target.asking() as transaction:
-        root, status = transaction.view.root, transaction.view.statuses.of_stack(transaction.outline)[0]
+        root, status = transaction.view.root, transaction.view.statuses.of_stack(target.stack)
         cancellable = (Verb.UPDATE,) if rollback else (Verb.UPDATE, Verb.CREATE)
         if status.verb not in cancellable or status.progress is not Progress.IN_PROGRESS:
             raise NotSupported(f"Cancelling update when stack is {status} is not supported.")
+        transaction.admit(Work.CANCEL)
         if not any(request.stack == target.stack for request in transaction.requests):
             raise NotSupported("this update is not the stack's own", "Cancel it where it was asked for.")
         if not rollback:
@@ -61,7 +60,7 @@ async def cancel(target: NamedStack, *, rollback: bool) -> None:
 
 async def take_snapshot(target: NamedStack, name: str | None) -> SnapshotInfo:
     async with target.asking() as transaction:
-        admit(transaction.view, transaction.outline, Verb.SNAPSHOT)
+        transaction.admit(Work.SNAPSHOT)
         root, key = transaction.view.root, new_id(target.context.deps.random)
         if transaction.outline.parent or not root.input:
             raise NotSupported("a snapshot is supported only for a root stack that has a template")
@@ -81,8 +80,9 @@ async def delete_snapshot(target: NamedStack, key: str) -> None:
     async with target.asking() as transaction:
         if _snapshot(transaction, key).progress is Progress.IN_PROGRESS:
             raise NotSupported("Deleting in-progress snapshot is not supported.")
-        if any(request.snapshot == key and request.verb is Verb.RESTORE for request in transaction.requests):
-            raise busy(transaction.outline.name, Verb.RESTORE)
+        for request in transaction.requests:
+            if request.snapshot == key and request.verb is Verb.RESTORE:
+                raise in_progress(transaction.view.root, transaction.outline.name, request)
         transaction.submit(Verb.DISCARD, snapshot=key)
 
 
@@ -92,10 +92,7 @@ async def restore(target: NamedStack, key: str) -> None:
         is_going = any(request.snapshot == key and request.verb is Verb.DISCARD for request in transaction.requests)
         if snapshot.progress is not Progress.COMPLETE or is_going:
             raise NotSupported("Restoring incomplete snapshot is not supported.")
-        admit(transaction.view, transaction.outline, Verb.RESTORE)
-        refuse_protected(transaction.view, transaction.outline, "a restore could wipe it")
-        if transaction.view.root.rearranged:
-            raise InputError(outdated_template(transaction.view.root, "and a restore would undo that"))
+        transaction.admit(Work.RESTORE)
         if snapshot.arrived and (problem := undone_move(target.whole().ledger, snapshot)):
             raise InputError(problem)
         transaction.submit(Verb.RESTORE, input=snapshot.input, snapshot=key)

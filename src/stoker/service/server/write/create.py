@@ -17,14 +17,15 @@ from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import NameTaken
-from stoker.service.common.find_stack import check_name
+from stoker.service.common.find_stack import check_name, head
+from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import parameters_of
 from stoker.service.server.core.policy import delegated, is_unprivileged, withdraw
-from stoker.service.server.core.shapes import Address, Preview, Submission, Validated
+from stoker.service.server.core.shapes import Preview, Submission, Validated
 from stoker.service.server.core.submission import environment_of, without_false_lines
 from stoker.service.server.core.submit import RequestTransaction
-from stoker.service.server.core.tree_cache import TreeView, head
+from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import PreviewRows, detail_of, validated
 from stoker.service.server.write.adopt_data import read_adoption
 from stoker.service.server.write.update import refuse_webhooks, terms_of
@@ -39,21 +40,23 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
         wanted, adopting = _compose(context, given)
         plan, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
-        authority = await delegated(deps.identity, caller)
+        authority = await delegated(context.identity, caller)
         refuse_webhooks(plan, root, authority)
     root = replace(root, epoch=1, verb=Verb.CREATE if adopting is None else Verb.ADOPT)
     try:
         with deps.store.writing(root) as rows:
             if not rows.insert(root):
                 raise _taken(name)
-            transaction = RequestTransaction(context, rows, head(rows, root.id), outline, authority)
+            transaction = RequestTransaction(
+                context, rows, TreeView(head(rows, root.id)), outline, authority, caller.user_name
+            )
             transaction.batch.put(outline)
             transaction.submit(root.verb, input=rows.keep(wanted), adopting=adopting)
             rows.write(transaction.batch)
     except CommitUnanswered:
         raise  # The stack may be there, and need its trust.
     except BaseException:
-        await withdraw(deps.identity, authority)
+        await withdraw(context.identity, authority)
         raise
     context.wake(root)
     return Address(root.project, name, root.id)
@@ -91,8 +94,8 @@ async def _new_root(context: ServerContext, caller: Caller, name: str, given: Su
         id=new_id(deps.random),
         project=caller.project,
         name=name,
-        cloud=deps.identity.name,
-        account=await deps.identity.transport(caller.token).account(),
+        cloud=context.identity.name,
+        account=await context.identity.transport(caller.token).account(),
         owner=caller.user_name,
         terms=terms_of(given, Terms()),
         created=now,

@@ -4,25 +4,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.engine.state.events import copy_event
 from stoker.model.errors import InputError, Problem
-from stoker.model.records import Clearance, Copy, Finding, Mark, Progress, Verb
-from stoker.model.refusals import Missing
+from stoker.model.records import Clearance, Copy, Finding, Progress
+from stoker.model.refusals import InProgress, Missing
 from stoker.model.requests import Hook, hook_key
 from stoker.resources.copies import references
-from stoker.service.server.core.admission import alive, busy
+from stoker.service.common.marks import clear_mark, copies_to_mark, set_mark
 from stoker.service.server.core.policy import Authority
 from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.template.environment import HOOKS
 
 _NO_CLOUD = Authority("")
-_STOCK_REASON = "state changed by resource_mark_unhealthy api"
 
 
 def find_resource(target: NamedStack, name: str, *, or_id: bool = False) -> tuple[ResourceInfo, Copy | None]:
     view = target.whole()
-    outline = alive(view, target.stack)
+    outline = view.living(target.stack)
     found = list(view.resources(outline, only=name))
     if or_id and not found:
         known_as = {name, name.rpartition("/")[2]}  # An ARN ends in the stack's id.
@@ -34,27 +32,31 @@ def find_resource(target: NamedStack, name: str, *, or_id: bool = False) -> tupl
     return found[0]
 
 
-def mark(target: NamedStack, name_or_id: str, *, unhealthy: bool, reason: str) -> None:
+def mark(target: NamedStack, name_or_id: str, reason: str) -> None:
+    copies = _markable(target, name_or_id)
+    with target.transaction(_NO_CLOUD) as transaction:
+        set_mark(transaction.batch, copies, target.context.deps.clock.now(), reason)
+
+
+def unmark(target: NamedStack, name_or_id: str, reason: str, *, healthy: bool) -> None:
+    """With `healthy` the caller also overrules what a check has found, as Heat's API lets it."""
+    copies, ledger = _markable(target, name_or_id), target.whole().ledger
+    now, overruled = target.context.deps.clock.now(), ledger.findings if healthy else {}
+    if copies := [copy for copy in copies if copy.key in ledger.marks or copy.key in overruled]:
+        with target.transaction(_NO_CLOUD) as transaction:
+            clear_mark(transaction.batch, copies, now, reason)
+            for copy in copies if healthy else ():
+                transaction.batch.drop(Finding, copy.key)
+                transaction.batch.put(Clearance(copy.key, reason, now))
+
+
+def _markable(target: NamedStack, name_or_id: str) -> list[Copy]:
     info, shown = find_resource(target, name_or_id, or_id=True)
     if shown is None:
         raise _not_made(info.name)
     if info.status.progress is Progress.IN_PROGRESS:
-        raise busy(info.stack.name, info.status.verb)
-    ledger, now, reason = target.whole().ledger, target.context.deps.clock.now(), reason or _STOCK_REASON
-    # If what is shown is half made, the mark is also for the copy in use.
-    copies = [it for it in ledger.copies_of(shown.stack, shown.name) if it.key == shown.key or it.current]
-    troubled = [copy for copy in copies if copy.key in ledger.marks or copy.key in ledger.findings]
-    with target.transaction(_NO_CLOUD) as transaction:
-        for copy in copies if unhealthy else troubled:
-            if unhealthy:
-                transaction.batch.put(Mark(copy.key, reason))
-            else:
-                transaction.batch.drop(Mark, copy.key)
-                transaction.batch.drop(Finding, copy.key)
-                transaction.batch.put(Clearance(copy.key, reason, now))
-        if transaction.batch:
-            progress = Progress.FAILED if unhealthy else Progress.COMPLETE
-            transaction.batch.events.append(copy_event(now, shown, Verb.CHECK, progress, reason))
+        raise InProgress(info.stack.name, info.status.verb, f"the {info.status.verb.lower()} of {info.name} is running")
+    return copies_to_mark(target.whole().ledger, shown)
 
 
 def signalled_copy(target: NamedStack, name: str) -> Copy:

@@ -5,15 +5,16 @@ import logging
 from stoker.engine.state.events import copy_event
 from stoker.engine.state.group_members import members, unhealthy_keys
 from stoker.engine.state.ledger import Ledger
+from stoker.model.errors import InputError
 from stoker.model.paths import join, lineage
 from stoker.model.records import Copy, Progress, Root, Terms, Verb
-from stoker.model.refusals import Busy, Missing, NotSupported
+from stoker.model.refusals import Missing, NotSupported
 from stoker.model.requests import Scaling
 from stoker.resources.guests.scaling_policy import ScalingPolicy
 from stoker.resources.heat.scalable import Scalable
 from stoker.resources.registry import kind_of
+from stoker.runner.admission import Work, admit
 from stoker.service.common.settings import SANDBOX
-from stoker.service.server.core.admission import admit
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.policy import Authority
 from stoker.service.server.core.submit import request_transaction
@@ -27,7 +28,7 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
     """As in Heat, a signal that comes while the group is busy or cooling down is no error."""
     if root.trust is None and root.cloud != SANDBOX:
         raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot scale it", "Update it first.")
-    if policy.verb is Verb.SUSPEND:
+    if root.is_suspended(policy.path):
         _refuse_while_suspended(context, root, policy)
     kind = kind_of(policy)
     assert isinstance(kind, ScalingPolicy)
@@ -69,16 +70,13 @@ def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
 
 def _why_not(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:
     outline = view.ledger.outlines[str(holder.id)]
-    status = view.statuses.of_stack(outline)[0]
+    status = view.statuses.of_stack(outline.key)
     if status.progress is Progress.IN_PROGRESS or not holder.ready:
         return "the group is busy"
-    # It would go on with an update that has failed here.
-    if status.progress is Progress.FAILED and status.verb.converges and not view.root.is_settled:
-        return "the group's last update failed"
     if now < group.cooldown_end(holder):
         return "the group is cooling down"
     try:
-        admit(view, outline, Verb.UPDATE)
-    except (Busy, NotSupported) as refusal:
+        admit(view.statuses, Work.SCALE_BY_SIGNAL, outline)
+    except InputError as refusal:
         return refusal.problems[0].message
     return ""

@@ -12,7 +12,7 @@ from stoker.model.errors import InputError
 from stoker.model.guests import Config, Deployment
 from stoker.model.ids import new_id
 from stoker.model.records import Intent, Root, Verb
-from stoker.resources.base import StepFailed
+from stoker.resources.context import StepFailed
 from stoker.resources.guest_protocol import Polled
 from stoker.resources.guests import swift_metadata, swift_uploads
 from stoker.resources.swift import temp_urls
@@ -53,7 +53,7 @@ async def uploaded(
     place = temp_urls.located(given.get("deploy_signal_id"))
     if given.get("deploy_signal_transport") != swift_uploads.TRANSPORT or not place:
         return None
-    cloud = Cloud(deps.wrap_transport(deps.identity.transport(token)), deps.clock)
+    cloud = Cloud(deps.wrap_transport(deps.access.transport(token)), deps.clock)
     try:
         uploads = await swift_uploads.SwiftUploads(cloud, deps.clock, deps.limits, *place).uploads()
     except (CloudError, InputError, StepFailed) as error:

@@ -7,17 +7,17 @@ from msgspec.structs import replace
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan_with_tree
-from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope, Update
 from stoker.inputs.unmasking import has_mask, unmasked
 from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Input, Outline, Root, Terms, Verb
+from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
 from stoker.resources.roles import Callback
-from stoker.runner.wanted_state import grant, kept_input
+from stoker.runner.admission import Work, admit
+from stoker.runner.wanted_state import apply_request, kept_input
 from stoker.service.common.settings import SANDBOX
-from stoker.service.server.core.admission import admit, alive, busy
 from stoker.service.server.core.policy import Authority, is_unprivileged, to_plan
 from stoker.service.server.core.shapes import Preview, Submission
 from stoker.service.server.core.submission import NOTHING, without_false_lines
@@ -53,25 +53,25 @@ async def update(target: NamedStack, given: Submission) -> None:
     for _ in range(_TRIES):
         with target.context.evaluating():
             change = _Update(target, given)
-        admit(change.view, change.outline, Verb.UPDATE)
+        admit(change.view.statuses, Work.UPDATE, change.outline)
         async with target.authorised(brings_input=change.is_new) as authority:
             if change.is_new or change.view.root.protected or change.view.root.rearranged:
                 refuse_webhooks((await change.plan(authority.at_once))[0], change.view.root, authority)
             with target.transaction(authority) as transaction:
-                admit(transaction.view, transaction.outline, Verb.UPDATE)
+                transaction.admit(Work.UPDATE)
                 if not change.reads_base or _base(transaction.view, transaction.outline) == change.base:
                     wanted = change.wanted
                     fields = {"input": transaction.rows.keep(wanted)} if isinstance(wanted, Input) else {"edit": wanted}
                     terms = terms_of(given, transaction.view.info(transaction.outline).terms)
                     transaction.submit(Verb.UPDATE, terms=terms, observes=given.observe, **fields)
                     return
-    raise busy(change.outline.name, Verb.UPDATE)
+    raise InProgress(change.outline.name, Verb.UPDATE, "other updates keep changing its input")
 
 
 async def preview(target: NamedStack, given: Submission) -> Preview:
     with target.context.evaluating():
         change = _Update(target, given)
-        authority = await to_plan(target.context.deps.identity, target.caller, change.view.root)
+        authority = await to_plan(target.context.identity, target.caller, change.view.root)
         plan, tree, view = await change.plan(authority)
     path = change.outline.path
     detail = detail_of(change.view.info(change.outline), tree.stacks[path].bundle, tree.stacks[path].template, {})
@@ -83,7 +83,7 @@ class _Update:
         self._target = target
         self._given = given
         self.view = target.head()
-        self.outline = alive(self.view, target.stack)
+        self.outline = self.view.living(target.stack)
         self.base = _base(self.view, self.outline)
         self._definition = target.definition(self.view, self.outline)
         self.reads_base = given.overlay
@@ -93,18 +93,18 @@ class _Update:
 
     async def plan(self, authority: Trust | str) -> tuple[ExecutionPlan, Tree, TreeView]:
         deps, outline, wanted = self._target.context.deps, self.outline, self.wanted
-        view = TreeView(Ledger(*deps.store.load(self.view.root)))
-        alive(view, outline.key)
+        view = self._target.context.trees.load(self.view.root)
+        view.living(outline.key)
         place: dict[str, Any] = {"key": "", "stack": outline.key, "path": outline.path, "time": deps.clock.now()}
         edit = wanted if isinstance(wanted, Edit) else None
-        grant(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
+        apply_request(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
         whole = wanted if isinstance(wanted, Input) else self._definition.bundle.input
         options = Options(
             Update(stored_template=self._given.template is None and not self._given.template_url),
             Scope(focus={outline.path: place["time"]}),
             unprivileged=is_unprivileged(self._target.caller),
             observing=self._given.observe,
-            settled=kept_input(deps, view.ledger),
+            settled=kept_input(deps.store, view.ledger),
         )
         with without_false_lines(edit.input if edit else whole):
             world = deps.world(view.root, authority)

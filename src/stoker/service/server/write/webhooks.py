@@ -12,7 +12,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.masking import scrub
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.model.refusals import NotSupported, Unavailable
-from stoker.resources.base import StepFailed
+from stoker.resources.context import StepFailed
 from stoker.resources.copies import secrets_of
 from stoker.resources.guests.scaling_policy import ScalingPolicy
 from stoker.resources.registry import kind_of
@@ -29,7 +29,7 @@ def act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
         return
     if root.trust is None and root.cloud != SANDBOX:
         raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot act for it", "Update it first.")
-    if not copy.ready or copy.verb is Verb.SUSPEND:
+    if not copy.ready or root.is_suspended(copy.path):
         raise NotSupported(f"the resource {copy.name} takes no signal while it is unfinished or suspended")
     work = kind.signal(CopyContext(deps.world(root, root.trust or ""), Ledger(root), copy), body)
     try:

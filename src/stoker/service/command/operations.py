@@ -1,0 +1,115 @@
+"""The use cases that plan an operation, and the one that applies a plan."""
+
+from collections.abc import Iterable
+
+from stoker.engine.plan import planner
+from stoker.engine.state.events import Listener
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Heal, Options, Update, Validate
+from stoker.engine.state.status import Statuses
+from stoker.engine.state.world import World
+from stoker.inputs.files import Source, gather
+from stoker.inputs.unmasking import current_values, has_mask, unmasked
+from stoker.model.changes import Disruption
+from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.records import Input, Mark, Root, Terms, Verb
+from stoker.runner.admission import Work
+from stoker.service.command import records
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import check_name, find_copies, find_root, is_id, root_named
+from stoker.service.common.marks import copies_to_mark
+from stoker.service.common.planning import LoadedStack, Plan, make_plan
+from stoker.service.common.views import StackView, view_of
+from stoker.store import LOCAL, Projects
+from stoker.template import Bundle
+from stoker.template.clients import with_kept_values
+
+
+async def validate(world: World, source: Source, *, offline: bool) -> tuple[Problem, ...]:
+    """It needs no state. Returns the warnings."""
+    ledger, bundle = (
+        Ledger(Root(id="", project=LOCAL, name="", cloud="")),
+        Bundle(gather(source, world.limits), world.limits),
+    )
+    return (await planner.plan(world, ledger, bundle, Options(Validate(offline)))).warnings
+
+
+async def plan(
+    workspace: Workspace,
+    name: str,
+    source: Source,
+    delete_first: Iterable[str] = (),
+    refresh_names: bool = False,
+    max_disruption: str | None = None,
+) -> Plan:
+    stack, wanted = await open_with_input(workspace, name, source)
+    options = Options(
+        Update(stored_template=source.template is None),
+        delete_first=_paths(stack.ledger, delete_first),
+        refresh_names=refresh_names,
+        max_disruption=disruption(max_disruption),
+    )
+    return await make_plan(stack, Work.APPLY, wanted, options)
+
+
+async def plan_heal(
+    workspace: Workspace,
+    name: str,
+    paths: Iterable[str] = (),
+    delete_first: Iterable[str] = (),
+    max_disruption: str | None = None,
+) -> Plan:
+    stack = await workspace.open(name)
+    stack.admit(Work.HEAL)
+    ledger = stack.ledger
+    marks = [Mark(copy.key) for shown in find_copies(ledger, paths) for copy in copies_to_mark(ledger, shown)]
+    options = Options(Heal(), delete_first=_paths(ledger, delete_first), max_disruption=disruption(max_disruption))
+    findings = await records.record_findings(workspace, stack)
+    return await make_plan(stack, Work.HEAL, stack.stored_input(), options, assumed=marks, findings=findings)
+
+
+async def plan_destroy(workspace: Workspace, name: str, max_disruption: str | None = None) -> Plan:
+    options = Options(max_disruption=disruption(max_disruption))
+    return await make_plan(await workspace.open(name), Work.DESTROY, None, options)
+
+
+async def apply(
+    workspace: Workspace, plan: Plan, terms: Terms, public_url: str | None = None, on_event: Listener | None = None
+) -> StackView | None:
+    ledger = await workspace.runner.run(plan.operation, terms, public_url and public_url.rstrip("/"), on_event)
+    return None if plan.verb is Verb.DELETE else view_of(Statuses(ledger, command_gone=True))
+
+
+async def log_in_for(plan: Plan) -> None:
+    """If the plan needs the cloud. That may ask for a password."""
+    if plan.operation.plan.needs_cloud:
+        await plan.operation.world.cloud.account()
+
+
+async def open_with_input(workspace: Workspace, name: str, source: Source) -> tuple[LoadedStack, Input]:
+    """With a template, the stack need not exist. Without one, the source overlays the stored input."""
+    store, limits = workspace.store, workspace.limits
+    if source.template is None or (is_id(name) and store.root_of(Projects.ALL, name)):
+        root = find_root(store, name)
+    else:
+        check_name(name)
+        root = root_named(store, name) or await workspace.new_root(name)
+    stack = await workspace.open(root)
+    root = stack.ledger.root
+    inputs = {key: store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key}
+    stored = inputs.get(root.input or "")
+    wanted = gather(source, limits, None if source.template else stored)
+    if has_mask(wanted):
+        wanted = unmasked(wanted, current_values(stored, limits), limits)
+    return stack, with_kept_values(wanted, list(inputs.values()), limits)
+
+
+def disruption(most: str | None) -> Disruption:
+    try:
+        return Disruption(most or Disruption.DATA_LOSS)
+    except ValueError:
+        raise InputError(Problem(f"'{most}' is no disruption", hint=suggest(most, Disruption))) from None
+
+
+def _paths(ledger: Ledger, paths_or_ids: Iterable[str]) -> frozenset[str]:
+    return frozenset(copy.path if (copy := ledger.with_id(it)) else it.strip("/") for it in paths_or_ids)

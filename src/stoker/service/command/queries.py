@@ -1,0 +1,25 @@
+"""The use cases that only read the state."""
+
+from stoker.engine.state.events import repeats_a_holder
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.status import Statuses
+from stoker.model.records import Event, Finding
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import find_root, listed_statuses
+from stoker.service.common.views import StackSummary, StackView, summary_of, view_of
+from stoker.store import Projects
+
+
+def stacks(workspace: Workspace) -> list[StackSummary]:
+    roots = workspace.store.roots(Projects.ALL)
+    return [summary_of(listed_statuses(workspace.locks, root, Finding)) for root in roots]
+
+
+def show(workspace: Workspace, name: str) -> StackView:
+    ledger = Ledger(*workspace.store.load(find_root(workspace.store, name)))
+    return view_of(Statuses(ledger, command_gone=workspace.locks.is_command_gone(ledger)))
+
+
+def events(workspace: Workspace, name: str) -> list[Event]:
+    root = find_root(workspace.store, name)
+    return [event for _, event in workspace.store.events(root) if not repeats_a_holder(event, root.id)]

@@ -1,0 +1,89 @@
+"""The use cases that change a stack's records, and nothing in the cloud."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from stoker.engine.actions import check as checking
+from stoker.engine.state import moves
+from stoker.engine.state.events import Events
+from stoker.engine.state.moves import protection
+from stoker.engine.state.status import shown_copies
+from stoker.model.errors import InputError
+from stoker.model.masking import shown_id
+from stoker.model.records import Copy, Finding
+from stoker.runner.admission import Work
+from stoker.service.command.forget import unprotect_damaged
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import find_copies
+from stoker.service.common.marks import clear_mark, copies_to_mark, set_mark
+from stoker.service.common.planning import LoadedStack
+
+
+async def check(workspace: Workspace, name: str) -> list[Finding]:
+    return await record_findings(workspace, await workspace.open(name))
+
+
+async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Finding]:
+    stack.admit(Work.RECORD)
+    with workspace.runner.editing(stack.ledger, stack.world.cloud):
+        return await checking.check(stack.world, stack.ledger, Events(stack.ledger, workspace.clock))
+
+
+async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
+    ledger = await workspace.records(name)
+    copies = copies_to_mark(ledger, find_copies(ledger, [path])[0])
+    with workspace.runner.editing(ledger) as batch:
+        if clear:
+            clear_mark(batch, copies, workspace.clock.now(), "the mark is cleared")
+        else:
+            set_mark(batch, copies, workspace.clock.now(), "marked unhealthy")
+    return copies[0].path
+
+
+async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
+    if clear and unprotect_damaged(workspace, name, path.strip("/")):
+        return path.strip("/")
+    ledger = await workspace.records(name)
+    root = ledger.root
+    if not clear or (path := path.strip("/")) not in root.protected:
+        path = find_copies(ledger, [path])[0].path
+    if clear and (guarded := root.protection_of(path)) and guarded != path:
+        raise InputError(protection(root, path, guarded, "it has no protection of its own to clear"))
+    with workspace.runner.editing(ledger):
+        others = tuple(it for it in root.protected if it != path)
+        ledger.amend_root(protected=others if clear else (*others, path))
+        for killed in [request for request in ledger.requests.values() if request.command]:
+            ledger.put(replace(killed, began=ledger.root.epoch))  # What it has made is no longer its own to roll back.
+        if copy := shown_copies(ledger).get(path):
+            Events(ledger, workspace.clock).remark(copy, "no longer protected" if clear else "protected")
+    return path
+
+
+async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
+    ledger = await workspace.records(name)
+    old = find_copies(ledger, [old])[0].path
+    with workspace.runner.editing(ledger):
+        moves.move(ledger, Events(ledger, workspace.clock), old, new.strip("/"))
+    return old
+
+
+async def release(workspace: Workspace, name: str, path: str) -> dict[str, str | None]:
+    ledger = await workspace.records(name)
+    path = find_copies(ledger, [path])[0].path
+    with workspace.runner.editing(ledger):
+        return _ids_by_path(moves.release(ledger, Events(ledger, workspace.clock), path))
+
+
+def _ids_by_path(copies: Iterable[Copy]) -> dict[str, str | None]:
+    """A failed update may have left several objects at one path. The one in use has the plain path."""
+    ids: dict[str, str | None] = {}
+    others: Counter[str] = Counter()
+    for copy in sorted(copies, key=lambda it: not it.current):
+        if copy.path not in ids:
+            ids[copy.path] = shown_id(copy)
+        elif copy.id:
+            others[copy.path] += 1
+            ids[f"{copy.path} (other copy {others[copy.path]})"] = shown_id(copy)
+    return ids

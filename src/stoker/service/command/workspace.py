@@ -1,0 +1,94 @@
+"""What a command's use cases work with: one state, and the user's own login to one cloud."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.cloud import OpenStackTransport, Transport
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.world import World
+from stoker.model.callers import Trust
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, Problem
+from stoker.model.ids import new_id
+from stoker.model.limits import Limits
+from stoker.model.records import Root
+from stoker.runner.command import CommandRunner
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.root_lock import RootLocks, locked_out
+from stoker.service.common.find_stack import find_root
+from stoker.service.common.planning import LoadedStack
+from stoker.service.common.settings import SANDBOX
+from stoker.store import LOCAL, Projects, Store
+
+
+class OwnLogin(Struct, frozen=True):
+    """A command always acts as its user."""
+
+    connect: Callable[[], Transport]
+    """Called only when the cloud is needed. It raises `InputError` if none is configured."""
+    is_configured: bool = True
+
+    def transport(self, authority: Trust | str = "") -> Transport:
+        return self.connect()
+
+    async def revoke(self, trust: Trust) -> None:
+        """Only the server that a trust was made out to can delete it, so it stays."""
+
+
+class Workspace:
+    def __init__(
+        self, store: Store, lock_folder: Path | None, login: OwnLogin, clock: Clock, random: Random, limits: Limits
+    ) -> None:
+        self.store = store
+        self.locks = RootLocks(store, lock_folder)
+        self.login = login
+        self.clock = clock
+        self.limits = limits
+        self._deps = Dependencies(store, self.locks, login, clock, random, limits)
+        self.runner = CommandRunner(self._deps)
+
+    async def new_root(self, name: str) -> Root:
+        """It is stored only by its first operation."""
+        now, transport = self.clock.now(), self.login.transport()
+        account = await transport.account() if transport.name == SANDBOX else None  # There it costs nothing.
+        root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
+        return replace(root, created=now, updated=now)
+
+    async def open(self, stack: str | Root) -> LoadedStack:
+        """For a plan, which does not wait for a running operation."""
+        root = find_root(self.store, stack) if isinstance(stack, str) else stack
+        return LoadedStack(self.store, await self.world(root), *self._load(root))
+
+    async def records(self, stack: str) -> Ledger:
+        """For a change to the state alone. That needs no cloud, but must not be made with the wrong one."""
+        root = find_root(self.store, stack)
+        if self.login.is_configured:
+            await self.world(root)
+        ledger, is_busy = self._load(root)
+        if is_busy:
+            raise locked_out(ledger.root)
+        return ledger
+
+    async def world(self, root: Root) -> World:
+        """Each has a new cloud client, which remembers no names."""
+        world, transport = self._deps.world(root, ""), self.login.transport()
+        if transport.name != root.cloud:
+            if root.account is None or SANDBOX in (transport.name, root.cloud):
+                message = f"the stack {root.name} belongs to the cloud '{root.cloud}', not '{transport.name}'"
+                raise InputError(Problem(message, hint=f"Give --cloud {root.cloud}, or use another name or state."))
+            await world.cloud.account()  # Another name may lead to the same project, and this refuses it if not.
+        if root.account and isinstance(transport, OpenStackTransport):
+            transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
+        return replace(world, find_config=partial(self.store.config, Projects.ALL))
+
+    def _load(self, root: Root) -> tuple[Ledger, bool]:
+        """The records, and whether another process may have been changing them."""
+        if not root.epoch:
+            return Ledger(root), False
+        with self.locks.shared(root) as is_free:
+            return Ledger(*self.store.load(root)), not is_free
