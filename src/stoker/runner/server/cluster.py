@@ -18,8 +18,9 @@ from stoker.runner.root_lock import lock_name
 from stoker.runner.server.job_thread import STOP_SECONDS, JobContext, JobThread
 from stoker.store import Projects, StoreError, Transaction
 from stoker.store.lease import Lease, notify_holder
-from stoker.store.queue import Queue
+from stoker.store.queue import Queue, Worker
 
+_REPLACING_LOCK = b"stalled".hex()
 _CHECK_SECONDS = 1
 _POLL_SECONDS = 3
 """A job is notified of news, and polls only in case a server has died between its commit and its notification."""
@@ -84,11 +85,16 @@ class ClusterDispatcher:
                 await asyncio.to_thread(lease.check)
                 await asyncio.to_thread(self._deps.store.prepare)  # Raises once a newer Stoker has migrated it.
                 await worker.check()
-                for root_id, job in (await worker.stalled_jobs()).items():
-                    if not await asyncio.to_thread(self._is_locked, lease, root_id):
-                        await worker.replace(job)
-                        _log.warning("stack %s: its worker is gone, so its job is queued again", root_id)
+                await self._replace_stalled_jobs(lease, worker)
                 await asyncio.to_thread(self._stopping.wait, _CHECK_SECONDS)
+
+    async def _replace_stalled_jobs(self, lease: Lease, worker: Worker) -> None:
+        """One process at a time, or each would queue the same jobs again."""
+        with suppress(BlockingIOError), lease.holding(_REPLACING_LOCK, shared=False, notify=lambda: None):
+            for root_id, job in (await worker.stalled_jobs()).items():
+                if not await asyncio.to_thread(self._is_locked, lease, root_id):
+                    await worker.replace(job)
+                    _log.warning("stack %s: its worker is gone, so its job is queued again", root_id)
 
     def _is_locked(self, lease: Lease, root_id: str) -> bool:
         """A worker that is only slow misses heartbeats too, but keeps its locks."""
