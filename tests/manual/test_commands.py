@@ -72,6 +72,13 @@ def test_every_link_between_the_pages_leads_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name}: {file}#{anchor}"
 
 
+def test_every_file_that_the_architecture_names_exists():
+    named = set(re.findall(r"\b\w+(?:/\w+)+\.py\b", (ROOT / "docs/architecture.md").read_text()))
+
+    assert len(named) > 30
+    assert [name for name in named if not (ROOT / "src/stoker" / name).exists()] == []
+
+
 def test_the_index_lists_every_page():
     listed = set(re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "docs/README.md").read_text(), re.MULTILINE))
 

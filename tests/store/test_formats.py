@@ -47,6 +47,11 @@ def schema(state):
         }
 
 
+def rewrite_released(state, key, table, change):
+    with closing(Store(state, key, migrations=())) as released, released.database.writing() as connection:
+        Migrator(connection, released.database.backend.dialect, Vault(key)).rewrite(table, change)
+
+
 @pytest.fixture
 def old(state, tmp_path):
     thaw(FORMATS[0], state, tmp_path)
@@ -156,9 +161,7 @@ def test_the_protections_of_format_1_hold_for_other_stacks_too(old, state, key):
 
 
 def test_a_move_that_format_1_has_not_applied_yet_still_holds_back_the_stored_template(old, state, key):
-    with closing(Store(state, key, migrations=())) as released, released.database.writing() as connection:
-        migrator = Migrator(connection, released.database.backend.dialect, Vault(key))
-        migrator.rewrite("roots", lambda root: {**root, "rearranged": True})
+    rewrite_released(state, key, "roots", lambda root: {**root, "rearranged": True})
 
     with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="was moved, adopted or released"):
         stoker.plan("cluster", Source(parameters={"size": 2}))
@@ -170,3 +173,21 @@ def test_a_damaged_root_does_not_stop_a_migration(old, state):
     with Stoker("sandbox", state) as stoker:
         assert [it.name for it in stoker.stacks() if it.reason.startswith("damaged")] == ["database"]
         assert stoker.show("cluster").resources
+
+
+@pytest.mark.parametrize("table", ["roots", "outlines"])
+def test_a_stack_that_format_1_has_suspended_stays_so(old, state, key, table):
+    rewrite_released(state, key, table, lambda stack: {**stack, "verb": "SUSPEND"})
+
+    with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="is suspended"):
+        stoker.apply(stoker.plan("cluster"))
+
+
+def test_a_command_that_was_killed_in_format_1_shows_as_interrupted_and_goes_on(old, state, key):
+    rewrite_released(
+        state, key, "roots", lambda root: {**root, "progress": "IN_PROGRESS"} if root.get("input") else root
+    )
+
+    with Stoker("sandbox", state) as stoker:
+        assert stoker.show("cluster").reason.endswith("To go on: stoker apply cluster")
+        assert stoker.apply(stoker.plan("cluster")).status == "UPDATE_COMPLETE"

@@ -89,7 +89,7 @@ class PendingRequests:
 
     def interrupt(self, request: Request) -> None:
         """Concludes the request of a command that was stopped or killed."""
-        self.end_stacks([Stop.INTERRUPTED.at("")])
+        self._fail_unfinished_steps()
         self.conclude(request, [Stop.INTERRUPTED.at("", interruption(self.ledger.root, request))], may_roll_back=False)
 
     def forgo_rollbacks(self, served: Sequence[Request]) -> None:
@@ -100,6 +100,13 @@ class PendingRequests:
         """Fails the nested stacks that an earlier round, or a walk that was cut short, has left in progress."""
         if failures:
             NestedStatus(self.ledger, self.events, of_whole_tree=False).conclude(failures)
+
+    def _fail_unfinished_steps(self) -> None:
+        """Those of a command that was killed, and so could not record that itself. Their intents stay."""
+        for intent in list(self.ledger.intents.values()):
+            if (copy := self.ledger.copies.get(intent.key)) and not copy.error:
+                self.ledger.amend(copy.key, verb=intent.verb, error=Stop.INTERRUPTED.value)
+        self.end_stacks([Stop.INTERRUPTED.at("")])
 
     def _is_gone(self, request: Request) -> bool:
         return self.ledger.root.is_deleted or (bool(request.path) and request.stack not in self.ledger.outlines)
@@ -154,7 +161,8 @@ class PendingRequests:
         if older.stack == newer.stack or older.verb is Verb.DISCARD:
             # It gets no last event, which a caller would take for the end of the newer request.
             self._close(older, Progress.FAILED, Stop.SUPERSEDED.value)
-            self.end_stacks([] if newer.converges else [Stop.INTERRUPTED.at("")])
+            if older.command and not newer.converges:  # An update would go on with them.
+                self._fail_unfinished_steps()
         elif older.command:
             self.interrupt(older)
         else:
