@@ -64,7 +64,7 @@ def answer_guests(guest_service: GuestService, answered: set[str]) -> None:
 
 @contextmanager
 def guests_answering(stoker: Stoker) -> Iterator[None]:
-    guest_service, over, answered = stoker._guest_service, threading.Event(), set()
+    guest_service, over, answered = stoker.guest_service, threading.Event(), set()
 
     def answer() -> None:
         while not over.wait(0.05):

@@ -45,7 +45,9 @@ def workers_of(pid):
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if f"\nPPid:\t{pid}\n" in (folder / "status").read_text() and b".confined" in command_of(folder.name):
+            if f"\nPPid:\t{pid}\n" in (folder / "status").read_text() and b".expression_worker" in command_of(
+                folder.name
+            ):
                 found.append(int(folder.name))
     return found
 
@@ -76,7 +78,7 @@ def test_confined_expressions_mean_the_same(confinement):
         )
 
     direct = outcomes()
-    with confinement.confined():
+    with confinement.limited():
         assert outcomes() == direct
         [problem] = bundle_of(with_pattern("(")).problems
     assert "allowed_pattern is not a regular expression" in problem.message
@@ -86,15 +88,15 @@ def test_an_endless_query_is_a_problem_at_its_line_and_harms_no_other(confinemen
     async def in_a_task():
         return problems_of(yaql(ENDLESS))
 
-    with confinement.confined():
+    with confinement.limited():
         [problem] = asyncio.run(in_a_task())
-    with confinement.confined():
+    with confinement.limited():
         assert evaluate(yaql("$.data + 1")) == 2
     assert (problem.message, problem.location) == (f"yaql: the expression is {LIMIT}", Location("/t/main.yaml", 5))
 
 
 def test_an_endless_pattern_is_a_problem_of_its_parameter(confinement):
-    with confinement.confined():
+    with confinement.limited():
         _, [problem] = bound(bundle_of(with_pattern(ENDLESS_PATTERN)), {"it": ITS_UNDOING})
     assert problem.message == f"the parameter 'it' cannot be held to its allowed_pattern: the expression is {LIMIT}"
     assert problem.location == Location("/t/main.yaml", 3)
@@ -102,37 +104,37 @@ def test_an_endless_pattern_is_a_problem_of_its_parameter(confinement):
 
 def test_a_template_is_not_blamed_later_for_what_one_request_suffered(confinement):
     sound = with_pattern(ENDLESS_PATTERN, "aab")
-    with confinement.confined():
+    with confinement.limited():
         for template in (with_pattern(ENDLESS_PATTERN, ITS_UNDOING), sound):
             with pytest.raises(InputError, match=r"main.yaml:3: .* max_expression_milliseconds"):
                 bundle_of(template)
-    with confinement.confined():
+    with confinement.limited():
         assert bundle_of(sound).problems == []
 
 
 def test_a_thousand_endless_queries_cost_one_time_out(confinement):
     queries = [yaql(ENDLESS, number) for number in range(500)] + [yaql(f"{ENDLESS} or {n}") for n in range(500)]
-    with confinement.confined():
+    with confinement.limited():
         problems = problems_of("\n    - ".join(["", *queries]))
     assert [LIMIT in problem.message for problem in problems] == [True]
 
 
 def test_queries_that_each_end_in_time_are_held_to_a_total():
     slow = yaql("range(200).select($ * 2).sum()")
-    with closing(ExpressionPool(Limits(max_total_expression_seconds=1))) as confinement, confinement.confined():
+    with closing(ExpressionPool(Limits(max_total_expression_seconds=1))) as confinement, confinement.limited():
         [problem] = problems_of("\n    - ".join(["", *[slow] * 5000]))
     assert "max_total_expression_seconds (1)" in problem.message
 
 
 def test_a_query_cannot_take_the_machines_memory():
-    with closing(ExpressionPool(Limits(max_expression_milliseconds=60_000))) as confinement, confinement.confined():
+    with closing(ExpressionPool(Limits(max_expression_milliseconds=60_000))) as confinement, confinement.limited():
         [problem] = problems_of(yaql("shiftBitsLeft(1, 8000000000) > 0"))
     assert "max_expression_bytes" in problem.message
 
 
 def test_a_few_workers_serve_many_threads_and_end_when_closed(confinement):
     def double(number):
-        with confinement.confined():
+        with confinement.limited():
             return evaluate(yaql("$.data * 2", number))
 
     assert workers_of(os.getpid()) == []
@@ -144,7 +146,7 @@ def test_a_few_workers_serve_many_threads_and_end_when_closed(confinement):
 
 
 def test_a_worker_that_died_while_idle_is_replaced(confinement):
-    with confinement.confined():
+    with confinement.limited():
         evaluate(yaql("1"))
         [worker] = workers_of(os.getpid())
         os.kill(worker, signal.SIGKILL)
@@ -157,10 +159,10 @@ def test_a_worker_outlives_ctrl_c_but_not_its_server(last):
     code = """
 import signal, sys
 from stoker.model.limits import Limits
-from stoker.inputs.expression_pool import Confinement
+from stoker.inputs.expression_pool import ExpressionPool
 from tests.template.kit import evaluate
 signal.signal(signal.SIGINT, lambda *_: None)
-with Confinement(Limits()).confined():
+with ExpressionPool(Limits()).limited():
     for line in sys.stdin:
         print("asked", flush=True)
         print(evaluate(line), flush=True)

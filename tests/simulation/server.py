@@ -4,22 +4,19 @@ from contextlib import nullcontext
 
 from stoker import InputError
 from stoker.engine.state.options import Options
+from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
 from stoker.runner.admission import Work
 from stoker.sandbox import DEFAULT_PROJECT
 from stoker.service.command import operations
 from stoker.service.common.planning import make_plan
-from stoker.service.guests.access import GuestService
 from stoker.service.server.core.context import ServerContext, ServerSettings
-from stoker.service.server.core.shapes import Submission
-from stoker.service.server.core.submission import Inputs
-from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.core.tree_cache import Trees
+from stoker.service.server.core.tree_cache import TreeCache
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
 from stoker.service.server.write.heal import fingerprint
-from stoker.service.server.write.webhooks import act_on
+from stoker.service.server.write.webhooks import guest_service
 from stoker.store import Projects
 from tests.simulation.broken import require
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
@@ -38,14 +35,11 @@ class Server(Door):
         super().__init__(scene)
         self._workers = workers = Workers(scene)
         deps, settings = dependencies_of(scene, scene.outside), ServerSettings(public_url=PUBLIC_URL)
-        guest_service = GuestService(scene.store, deps.clock, deps.limits, workers.wake, self._act_on)
-        inputs, trees = Inputs(deps.limits, frozenset()), Trees(scene.store, deps.locks)
-        self._context = ServerContext(
-            deps, deps.access, settings, inputs, trees, workers.wake, nullcontext, guest_service
-        )
+        trees = TreeCache(scene.store, deps.locks)
+        self._context = ServerContext(deps, deps.access, settings, trees, workers.wake, nullcontext)
         self._root = None
         self._last_asked = None
-        scene.guests.guest_service = guest_service
+        scene.guests.guest_service = guest_service(self._context)
 
     async def apply(self, tree, *, rollback=False, observe=False):
         self.plan = None
@@ -83,7 +77,7 @@ class Server(Door):
 
     async def outcome(self, stack_id=None):
         await self.idle()
-        view = self._context.trees.head(self._root, stack_id or self._root.id)
+        view = self._context.trees.one_stack(self._root, stack_id or self._root.id)
         status = view.info(view.outline(stack_id or self._root.id)).status
         require(status.progress is not Progress.IN_PROGRESS, f"the stack is left in {status}")
         is_complete, is_rollback = status.progress is Progress.COMPLETE, status.verb is Verb.ROLLBACK
@@ -91,8 +85,9 @@ class Server(Door):
         return Outcome(failure, is_complete and is_rollback)
 
     def stack(self, stack_id=None):
-        target = NamedStack(self._context, _CALLER, self._root, stack_id or self._root.id)
-        return ServedStack(target, view := target.head(), view.outline(target.stack))
+        stack_id = stack_id or self._root.id
+        view = self._context.trees.one_stack(self._root, stack_id)
+        return ServedStack(self._context, _CALLER, view, view.outline(stack_id))
 
     async def heal_in_the_console(self):
         plan = await self.stack().plan_heal()
@@ -113,9 +108,6 @@ class Server(Door):
             return (await make_plan(stack, Work.APPLY, wanted, Options(observing=observe))).changes
         except InputError:
             return None
-
-    def _act_on(self, *signal):
-        act_on(self._context, *signal)
 
 
 def _submission(tree, **terms):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stoker import InputError
+from stoker.inputs.submission import Submission
 from stoker.model.paths import is_within, parent
 from stoker.model.refusals import NotSupported
-from stoker.service.server.core.shapes import Submission
 from tests.simulation import harms, loss_steps
 from tests.simulation.broken import require
 from tests.simulation.door import Outcome

@@ -34,7 +34,7 @@ def receiving_guests(run: Invocation, plan: Plan | None, public_url: str | None,
 
     with server.listen(*host_and_port(listen or _address_in(public_url)), loopback_only=False) as listener:
         log_errors_to(run.err)
-        serving = server.for_guests(run.service._guest_service, listener, public_url.rstrip("/"))
+        serving = server.for_guests(run.service.guest_service, listener, public_url.rstrip("/"))
         thread = threading.Thread(target=serving.run, daemon=True)
         thread.start()
         try:

@@ -62,7 +62,7 @@ def run_plan(
 
 
 def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:
-    run.service._log_in_for(plan)  # The progress display would draw over a prompt for the password.
+    run.service.log_in_for(plan)  # The progress display would draw over a prompt for the password.
     tracker = Tracker(plan.stack, plan.changes, run.commentary)
     try:
         with tracker.showing():

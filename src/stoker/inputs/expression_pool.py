@@ -39,7 +39,7 @@ class ExpressionPool:
         self._closed = False
 
     @contextmanager
-    def confined(self) -> Iterator[None]:
+    def limited(self) -> Iterator[None]:
         """Enter it once for each request or operation. It holds for this context, and the tasks started in it."""
         token = RUNNER.set(partial(self._run, _Allowance(self._limits.max_total_expression_seconds)))
         try:

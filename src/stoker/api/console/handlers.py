@@ -10,7 +10,6 @@ from stoker.api.console.endpoint import COOKIE, ConsoleCall
 from stoker.api.replies import bad_request, json_reply
 from stoker.model.callers import Login
 from stoker.model.paths import last
-from stoker.model.records import Verb
 from stoker.report.page import fragment
 from stoker.report.review import review
 from stoker.service.server.core.policy import Role, has_role
@@ -45,11 +44,11 @@ async def stacks(call: ConsoleCall) -> Any:
 
 
 async def whole(call: ConsoleCall) -> Any:
-    return (await call.stack()).whole()
+    return (await call.stack()).overview()
 
 
 async def news(call: ConsoleCall) -> Any:
-    return (await call.stack()).news(_event_number(call, "after") or 0)
+    return (await call.stack()).changes_since(_event_number(call, "after") or 0)
 
 
 async def resource(call: ConsoleCall) -> Any:
@@ -61,7 +60,7 @@ async def timeline(call: ConsoleCall) -> Any:
 
 
 async def check(call: ConsoleCall) -> None:
-    await (await call.stack()).act(Verb.CHECK)
+    await (await call.stack()).check()
 
 
 async def mark(call: ConsoleCall) -> None:

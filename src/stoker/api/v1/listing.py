@@ -21,8 +21,8 @@ _FILTERS: dict[str, Filter[StackInfo]] = {
     "username": lambda it, values: it.owner in values,
     "owner_id": lambda it, values: it.parent in values,
     "stack_status_reason": lambda it, values: stack_reason(it.status) in values,
-    "disable_rollback": lambda it, values: is_among(not it.rollback, values),
-    "timeout_mins": lambda it, values: is_among(it.timeout_minutes, values),
+    "disable_rollback": lambda it, values: is_among(not it.terms.rollback, values),
+    "timeout_mins": lambda it, values: is_among(it.terms.timeout_minutes, values),
     "stack_user_project_id": lambda it, values: False,
 }
 _SYNONYMS = {
@@ -72,7 +72,7 @@ def _matching(call: Call) -> list[StackInfo]:
 def _tagged(rows: list[StackInfo], query: Query) -> list[StackInfo]:
     for key, fits in _TAG_FILTERS.items():
         if asked := set(query.tags(key) or ()):
-            rows = [it for it in rows if fits(asked, it.tags)]
+            rows = [it for it in rows if fits(asked, it.terms.tags)]
     return rows
 
 
@@ -101,5 +101,5 @@ async def _marker(call: Call, rows: list[StackInfo]) -> StackInfo | None:
 
 
 def _row(call: Call, info: StackInfo) -> dict[str, Any]:
-    row = summary(call, info) | {"description": "", "tags": info.tags or None}
+    row = summary(call, info) | {"description": "", "tags": info.terms.tags or None}
     return row | {"project": call.project(info.address)} if is_admin(call.caller) else row

@@ -10,9 +10,9 @@ from stoker.api.v1 import submissions
 from stoker.api.v1.call import Call
 from stoker.api.v1.stack_documents import in_full, output_summary, output_value
 from stoker.model.records import Verb
-from stoker.service.server.core.shapes import OutputInfo
+from stoker.service.server.core.shapes import StackDetail
 
-_VERBS = {"check": Verb.CHECK, "suspend": Verb.SUSPEND, "resume": Verb.RESUME}
+_VERBS = {"suspend": Verb.SUSPEND, "resume": Verb.RESUME}
 _ROLLS_BACK = {"cancel_update": True, "cancel_without_rollback": False}
 
 
@@ -38,12 +38,14 @@ async def delete(call: Call) -> Response:
 
 
 async def act(call: Call) -> None:
-    actions = (*_VERBS, *_ROLLS_BACK)
+    actions = ("check", *_VERBS, *_ROLLS_BACK)
     call.body.refuse_all_but(actions, "action")
     if len(call.document) != 1:
         raise bad_request(f"the body must name one action: {', '.join(actions)}")
     (action,) = call.document
-    if action in _VERBS:
+    if action == "check":
+        await call.stack.check()
+    elif action in _VERBS:
         await call.stack.act(_VERBS[action])
     else:
         await call.stack.cancel(rollback=_ROLLS_BACK[action])
@@ -58,30 +60,31 @@ async def export(call: Call) -> Any:
 
 
 async def template(call: Call) -> Any:
-    return call.stack.template()
+    return call.stack.definition.document()
 
 
 async def environment(call: Call) -> Any:
-    return call.stack.environment()
+    return call.stack.definition.environment()
 
 
 async def files(call: Call) -> Any:
-    return call.stack.files()
+    return call.stack.definition.files()
 
 
 async def outputs(call: Call) -> Any:
-    return {"outputs": [output_summary(it) for it in await _outputs(call, values=False)]}
+    stack = await _with_outputs(call, values=False)
+    return {"outputs": [output_summary(stack, name) for name in stack.template.outputs]}
 
 
 async def output(call: Call) -> Any:
-    for it in await _outputs(call, values=True):
-        if it.name == call.path["output"]:
-            return {"output": output_value(it)}
-    raise not_found(f"the stack has no output {quoted(call.path['output'])}", "NotFound")
+    stack, name = await _with_outputs(call, values=True), call.path["output"]
+    if name not in stack.template.outputs:
+        raise not_found(f"the stack has no output {quoted(name)}", "NotFound")
+    return {"output": output_value(stack, name)}
 
 
-async def _outputs(call: Call, *, values: bool) -> tuple[OutputInfo, ...]:
+async def _with_outputs(call: Call, *, values: bool) -> StackDetail:
     stack = await call.stack.detail(outputs=values)
     if stack.info.deleted is not None:
         raise not_found(f"the stack {quoted(stack.info.address.name)} has been deleted", "EntityNotFound")
-    return stack.outputs
+    return stack

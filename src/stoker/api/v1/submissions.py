@@ -6,8 +6,8 @@ from typing import Any
 from stoker.api.replies import bad_request, quoted
 from stoker.api.v1.call import Call
 from stoker.api.v1.values import Values
+from stoker.inputs.submission import Submission
 from stoker.model.refusals import NotSupported
-from stoker.service.server.core.shapes import Submission
 from stoker.template.position import kind_of
 
 

@@ -121,6 +121,16 @@ class Statuses:
         return shown_copies(self.ledger)
 
     @lazy
+    def marked_below(self) -> Mapping[str, Status]:
+        """For the console: a status for each holder above a marked resource, by path. Heat's API shows no such."""
+        found: dict[str, Status] = {}
+        for key, mark in self.ledger.marks.items():
+            if (copy := self.ledger.copies.get(key)) and copy.current:
+                for above in lineage(parent(copy.path)):
+                    found.setdefault(above, Status(Verb.CHECK, Progress.FAILED, f"{copy.path}: {mark.reason}"))
+        return found
+
+    @lazy
     def _derived(self) -> Mapping[str, Status]:
         """By path, with the root's under the empty one. A holder shows the first failure or finding below it."""
         ledger, copies = self.ledger, self.shown

@@ -2,22 +2,21 @@
 
 from stoker.engine.state.events import repeats_a_holder
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.status import Statuses
 from stoker.model.records import Event, Finding
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import find_root, listed_statuses
+from stoker.service.common.find_stack import find_root, load_for_list, statuses_of
 from stoker.service.common.views import StackSummary, StackView, summary_of, view_of
 from stoker.store import Projects
 
 
 def stacks(workspace: Workspace) -> list[StackSummary]:
-    roots = workspace.store.roots(Projects.ALL)
-    return [summary_of(listed_statuses(workspace.locks, root, Finding)) for root in roots]
+    ledgers = (load_for_list(workspace.store, root, Finding) for root in workspace.store.roots(Projects.ALL))
+    return [summary_of(statuses_of(workspace.locks, ledger)) for ledger in ledgers]
 
 
 def show(workspace: Workspace, name: str) -> StackView:
     ledger = Ledger(*workspace.store.load(find_root(workspace.store, name)))
-    return view_of(Statuses(ledger, command_gone=workspace.locks.is_command_gone(ledger)))
+    return view_of(statuses_of(workspace.locks, ledger))
 
 
 def events(workspace: Workspace, name: str) -> list[Event]:

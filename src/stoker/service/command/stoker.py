@@ -62,7 +62,7 @@ class Stoker:
         self._resources = ExitStack()
         self._loop = asyncio.Runner()
         self._resources.callback(self._loop.close)
-        self._confined = self._resources.enter_context(closing(ExpressionPool(self._limits))).confined
+        self._expressions = self._resources.enter_context(closing(ExpressionPool(self._limits)))
 
     def __enter__(self) -> Self:
         return self
@@ -232,9 +232,13 @@ class Stoker:
             return self._cloud
         return self._resources.enter_context(closing(Sandbox(self._files.sandbox, now=self._clock.now, admin=True)))
 
+    def log_in_for(self, plan: Plan) -> None:
+        """Logs in now if the plan needs the cloud, so that `ask_password` is not called during the apply."""
+        self._run(operations.log_in_for(plan))
+
     @cached_property
-    def _guest_service(self) -> "GuestService":
-        """For a command that listens for guests itself."""
+    def guest_service(self) -> "GuestService":
+        """Takes guests' calls for a command that listens for them itself. It is not part of the Python API."""
         from stoker.service.guests.access import GuestService
 
         return GuestService(self._workspace.store, self._clock, self._limits, self._workspace.runner.wake)
@@ -252,15 +256,11 @@ class Stoker:
     @cached_property
     def _transport(self) -> Transport:
         cloud = settings.required_cloud(self._cloud)
-        if not isinstance(cloud, str) or cloud == settings.SANDBOX:
-            settings.check_sandbox_region(self._region)
+        if settings.is_sandbox(cloud, self._region):
             return SandboxTransport(lambda: self.sandbox, self._clock)
-        name = None if cloud == settings.FROM_VARIABLES else cloud
+        name = None if cloud == settings.FROM_VARIABLES else str(cloud)
         return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
 
-    def _log_in_for(self, plan: Plan) -> None:
-        self._run(operations.log_in_for(plan))
-
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        with self._confined():
+        with self._expressions.limited():
             return self._loop.run(work, context=copy_context())

@@ -59,7 +59,7 @@ def find_copies(ledger: Ledger, paths_or_ids: Iterable[str]) -> list[Copy]:
     return found
 
 
-def head(rows: Transaction, stack: str) -> Ledger:
+def load_ancestry(rows: Transaction, stack: str) -> Ledger:
     """Enough records for one stack's status and input, at a cost that does not grow with the tree."""
     ledger = Ledger(rows.root()[0], rows.records(Request))
     at: str | None = stack
@@ -71,10 +71,15 @@ def head(rows: Transaction, stack: str) -> Ledger:
     return ledger
 
 
-def listed_statuses(locks: RootLocks, root: Root, *kinds: type[Record]) -> Statuses:
-    """For a list of stacks, from the requests and the records of these kinds. A damaged stack shows as failed."""
+def load_for_list(store: Store, root: Root, *kinds: type[Record], deleted: bool = False) -> Ledger:
+    """The root with its requests and its records of these kinds. A damaged root does not raise: it shows as failed."""
     try:
-        ledger = Ledger(*locks.store.load(root, Request, *kinds))
+        with store.reading(root) as rows:
+            records = [it for kind in kinds for it in rows.records(kind, deleted=deleted)]
+            return Ledger(rows.root()[0], [*rows.records(Request), *records])
     except Damaged as error:
-        ledger = Ledger(error.root)
+        return Ledger(error.root)
+
+
+def statuses_of(locks: RootLocks, ledger: Ledger) -> Statuses:
     return Statuses(ledger, command_gone=locks.is_command_gone(ledger))

@@ -70,13 +70,16 @@ def required_cloud(given: T | None) -> T | str:
     raise InputError(Problem("no cloud is configured", hint=hint))
 
 
-def check_sandbox_region(region: str | None) -> None:
-    """`OS_REGION_NAME` is meant for a real cloud, so only a region that the caller gives is checked."""
+def is_sandbox(cloud: object, region: str | None) -> bool:
+    """It also refuses a region that the sandbox lacks. `OS_REGION_NAME` is meant for a real cloud, and is ignored."""
+    if isinstance(cloud, str) and cloud != SANDBOX:
+        return False
     if region:
         from stoker.sandbox import REGION
 
         if region != REGION:
             raise InputError(Problem(f"the sandbox has no region {region}, only {REGION}", hint="Leave --region out."))
+    return True
 
 
 def configured_limits() -> Limits:

@@ -16,11 +16,10 @@ from stoker.engine.converge.type_availability import is_served
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.ledger import Ledger
 from stoker.inputs.expression_pool import ExpressionPool
+from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
-from stoker.model.refusals import Damaged
-from stoker.model.requests import Request
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
 from stoker.runner.dependencies import Dependencies
@@ -28,21 +27,19 @@ from stoker.runner.root_lock import LockFiles, RootLocks
 from stoker.runner.server.job_thread import JobContext
 from stoker.runner.server.single_process import Dispatcher
 from stoker.service.common import settings
+from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
-from stoker.service.guests.access import GuestService
 from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.policy import Role, is_unprivileged, require, visible_to
 from stoker.service.server.core.sessions import Sessions, answered_by_keystone
-from stoker.service.server.core.shapes import Preview, StackInfo, Submission, Validated
-from stoker.service.server.core.submission import Inputs
-from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.core.tree_cache import Trees, missing_stack
+from stoker.service.server.core.shapes import Preview, StackInfo, Validated
+from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
 from stoker.service.server.write.software import Software
 from stoker.service.server.write.swift_deployments import relay_at_start
-from stoker.service.server.write.webhooks import act_on
+from stoker.service.server.write.webhooks import guest_service
 from stoker.store import LOCAL, Projects, Store, StoreError, UnreadableRoot
 
 if TYPE_CHECKING:
@@ -61,7 +58,7 @@ class StackServer:
         self,
         cloud: "str | Sandbox | None",
         state: str | Path | None,
-        host_settings: ServerSettings,
+        server_settings: ServerSettings,
         *,
         dialect: Dialect,
         region: str | None = None,
@@ -72,13 +69,11 @@ class StackServer:
     ) -> None:
         cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
         self.limits = settings.configured_limits()
-        self.is_sandbox = not isinstance(cloud, str) or cloud == settings.SANDBOX
-        if self.is_sandbox:
-            settings.check_sandbox_region(region)
+        self.is_sandbox = settings.is_sandbox(cloud, region)
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
         self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
-        confined = resources.enter_context(closing(ExpressionPool(self.limits))).confined
+        expressions = resources.enter_context(closing(ExpressionPool(self.limits)))
         deps = Dependencies(
             self._store,
             RootLocks(self._store, files.locks),
@@ -86,20 +81,17 @@ class StackServer:
             clock,
             random or SystemRandom(),
             self.limits,
-            host_settings.public_url,
+            server_settings.public_url,
             on_outcome,
             dialect=dialect,
         )
-        self._dispatcher = _dispatcher(deps, files.locks, confined, is_sandbox=self.is_sandbox)
-        inputs, trees = Inputs(self.limits, host_settings.fetch_hosts), Trees(self._store, deps.locks)
-        wake, enqueue = self._dispatcher.wake, self._dispatcher.enqueue
-        self.guest_service = GuestService(
-            self._store, clock, self.limits, wake, lambda *call: act_on(self._context, *call)
-        )
-        self.sessions = Sessions(self._identity, self._store)
+        self._dispatcher = jobs = _dispatcher(deps, files.locks, expressions.limited, is_sandbox=self.is_sandbox)
+        trees = TreeCache(self._store, deps.locks)
         self._context = ServerContext(
-            deps, self._identity, host_settings, inputs, trees, wake, confined, self.guest_service, enqueue
+            deps, self._identity, server_settings, trees, jobs.wake, expressions.limited, jobs.enqueue
         )
+        self.guest_service = guest_service(self._context)
+        self.sessions = Sessions(self._identity, self._store)
 
     @property
     def running(self) -> int:
@@ -168,10 +160,9 @@ class StackServer:
             elif nested := store.nested_id(caller.project, name_or_id):
                 root, stack = store.root_of(caller.project, nested), nested
         if root and self._is_served(root):
-            target = NamedStack(self._context, caller, root, stack)
-            view = target.head()
+            view = self._context.trees.one_stack(root, stack)
             if (outline := view.outline(stack)) and name in (None, outline.name):
-                return ServedStack(target, view, outline)
+                return ServedStack(self._context, caller, view, outline)
         raise missing_stack(name or name_or_id)
 
     async def create(self, caller: Caller, name: str, submission: Submission) -> Address:
@@ -191,7 +182,7 @@ class StackServer:
         require(caller, Role.READER)
         cloud = Cloud(self._identity.transport(caller.token), self._context.deps.clock)
         allowed = {name: it for name, it in usable_types().items() if not (it.admin and is_unprivileged(caller))}
-        with self._context.evaluating():
+        with self._context.request_scope():
             return {name: kind for name, kind in allowed.items() if await is_served(cloud, kind)}
 
     def software(self, caller: Caller) -> Software:
@@ -219,12 +210,7 @@ class StackServer:
         """The root's first."""
         ledger = Ledger(root)
         if nested or is_requested or root.progress is Progress.IN_PROGRESS:
-            try:
-                with self._store.reading(root) as rows:
-                    outlines = rows.records(Outline, deleted=deleted) if nested else []
-                    ledger = Ledger(rows.root()[0], [*rows.records(Request), *outlines])
-            except Damaged as error:
-                ledger = Ledger(error.root)
+            ledger = load_for_list(self._store, root, *([Outline] if nested else []), deleted=deleted)
         view = self._context.trees.view(ledger)
         yield view.info(Outline(key=root.id, name=root.name))
         yield from (view.info(outline) for outline in ledger.outlines.values() if outline.parent)

@@ -6,13 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from msgspec import Struct
 
 from stoker.cloud import CloudError, Identity, LoginFailed, Unanswered
+from stoker.inputs.submission import Inputs
 from stoker.model.errors import InputError
 from stoker.model.records import Root
 from stoker.model.refusals import NotSupported, Unauthenticated, Unavailable
 from stoker.runner.dependencies import Dependencies
-from stoker.service.guests.access import GuestService
-from stoker.service.server.core.submission import Inputs
-from stoker.service.server.core.tree_cache import Trees
+from stoker.service.server.core.tree_cache import TreeCache
 from stoker.store import Transaction
 
 
@@ -32,20 +31,22 @@ class ServerContext(Struct, frozen=True):
     deps: Dependencies
     identity: Identity
     settings: ServerSettings
-    inputs: Inputs
-    trees: Trees
+    trees: TreeCache
     wake: Callable[[Root], None]
-    """Has a job look at the root's requests."""
-    confined: Callable[[], AbstractContextManager[None]]
-    guest_service: GuestService
+    """Tells the root's job that there is a new request, and starts a job if it has none."""
+    limit_expressions: Callable[[], AbstractContextManager[None]]
     enqueue: Callable[[Transaction, Root], None] = lambda rows, root: None
-    """Gives the root a job in a cluster's queue, within the transaction of its request."""
+    """Adds a job for the root to a cluster's queue, in the same transaction as its request."""
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.deps.limits, self.settings.fetch_hosts)
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
-        """Around whatever runs a caller's template, or asks the cloud, before the answer."""
+    def request_scope(self) -> Iterator[None]:
+        """For an API call that runs a template or calls the cloud. Limits expressions, and translates cloud errors."""
         try:
-            with self.confined():
+            with self.limit_expressions():
                 yield
         except LoginFailed as error:
             raise Unauthenticated(str(error)) from error
@@ -56,6 +57,6 @@ class ServerContext(Struct, frozen=True):
         except CloudError as error:
             raise Unavailable(f"the cloud did not answer as it should: {error}") from error
 
-    def allow_abandon(self, what: str) -> None:
+    def require_abandon(self, what: str) -> None:
         if not self.settings.allow_abandon:
             raise NotSupported(f"{what} is not supported on this server", "Its operator can give --allow-abandon.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from stoker.engine.state.awaiting_batch import waiting_member
 from stoker.inputs.hidden_values import hidden_names, masked_files
+from stoker.inputs.submission import NOTHING, environment_of, files_of
 from stoker.inputs.unmasking import Current, current_values
 from stoker.model.lazy import lazy
 from stoker.model.paths import is_within
@@ -13,7 +14,6 @@ from stoker.model.values import MASK, known_part, masked
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
 from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.submission import NOTHING, environment_of, files_of
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.template import Bundle, Position, Template, bind
 
@@ -47,7 +47,7 @@ class StackDefinition:
     def document(self) -> Mapping[str, Any]:
         outline = self._outline
         if self.template is EMPTY and outline.parent and not outline.file:
-            holder = self._context.trees.whole(self._view.root).holder(outline)
+            holder = self._context.trees.full_tree(self._view.root).holder(outline)
             if holder and isinstance(kind := kind_of(holder), HolderType) and outline.given:
                 return kind.generated_template(outline.given, list(outline.resources))
         document: Mapping[str, Any] = self.template.position.data
@@ -85,7 +85,7 @@ class StackDefinition:
         # The mask stays for a value that the holder passes down, and the walk puts that in its place.
         parameters: dict[str, Any] = dict.fromkeys(self.template.parameters, MASK)
         if own := self._view.ledger.edits.get(outline.key):
-            holder = self._context.trees.whole(self._view.root).holder(outline)
+            holder = self._context.trees.full_tree(self._view.root).holder(outline)
             recorded = holder.data.get("parameters", {}) if holder else {}
             declared = self.template.parameters
             parameters |= {
@@ -116,7 +116,7 @@ class StackDefinition:
 
     def _written_out(self, key: str) -> Mapping[str, str]:
         """For a template that is no file, but a property of its holder."""
-        holder = self._context.trees.whole(self._view.root).holder(self._outline) if key else None
+        holder = self._context.trees.full_tree(self._view.root).holder(self._outline) if key else None
         if holder and isinstance(kind := kind_of(holder), HolderType) and kind.text and kind.text not in holder.secrets:
             return {key: holder.properties[kind.text]}
         return {}

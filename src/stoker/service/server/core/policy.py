@@ -47,17 +47,22 @@ class Authority(Redacted, frozen=True):
     """Like a new trust, it ends the one that the stack had."""
 
 
+STACKS_TRUST = Authority("")
+
+
 async def delegated(identity: Identity, caller: Caller) -> Authority:
     """A reader gives no trust, since the stack would keep it and then could change nothing."""
     trust = await identity.delegate(caller) if has_role(caller, Role.MEMBER) else None
     return Authority(caller.token, trust, "" if trust else caller.token)
 
 
-async def to_act(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority:
+async def authority_to_act(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority:
     return await _by_trust(identity, caller, root, brings_input=brings_input) or await delegated(identity, caller)
 
 
-async def to_plan(identity: Identity, caller: Caller, root: Root, *, brings_input: bool = True) -> Trust | str:
+async def authority_to_plan(
+    identity: Identity, caller: Caller, root: Root, *, brings_input: bool = True
+) -> Trust | str:
     """As an update would, but that no trust is made."""
     if caller.project == root.project and root.trust and root.trust.user == caller.user:
         return caller.token  # Whether or not the trust works, which it would take a login to tell.

@@ -1,43 +1,17 @@
 """What a server's use cases take and return. Secrets are masked in all but outputs, attributes and exports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
+from stoker.engine.converge.outputs import Outputs
 from stoker.engine.state.status import Status
 from stoker.model.changes import Action
 from stoker.model.records import Terms
 from stoker.model.redacted import Redacted
 from stoker.service.common.views import Address
-from stoker.template import Template
-
-
-class Submission(Redacted, frozen=True, kw_only=True):
-    """A template and all that goes with it, as a client sends them. None means "not given"."""
-
-    template: str | Mapping[str, Any] | None = None
-    template_url: str | None = None
-    files: Mapping[str, str] = {}
-    environment: str | Mapping[str, Any] | None = None
-    environment_files: Sequence[str] = ()
-    """Keys of `files`. With any, `environment` is ignored, as in Heat."""
-    parameters: Mapping[str, Any] = {}
-    overlay: bool = False
-    """What is given overlays the stored input, as in Heat's PATCH."""
-    clear_parameters: Sequence[str] = ()
-    tags: Sequence[str] | None = None
-    timeout_minutes: int | None = None
-    rollback: bool | None = None
-    observe: bool = False
-    """Heat's `converge`: look at every object first."""
-    adopt: str | Mapping[str, Any] | None = None
-    """What an abandon or an export returned."""
-
-    @property
-    def changes_input(self) -> bool:
-        parts = self.files, self.environment, self.environment_files, self.parameters, self.clear_parameters
-        return self.template is not None or any((self.template_url, *parts))
+from stoker.template import Bundle, Template
 
 
 class StackInfo(Struct, frozen=True, kw_only=True):
@@ -46,36 +20,21 @@ class StackInfo(Struct, frozen=True, kw_only=True):
     """The id of the stack that its holder is in."""
     status: Status
     owner: str
-    tags: tuple[str, ...]
-    timeout_minutes: float | None
-    rollback: bool
+    terms: Terms
     created: float
     updated: float | None
     deleted: float | None
 
-    @property
-    def terms(self) -> Terms:
-        return Terms(tags=self.tags, timeout_minutes=self.timeout_minutes, rollback=self.rollback)
 
-
-class OutputInfo(Redacted, frozen=True):
-    name: str
-    description: str
-    value: Any = None
-    error: str = ""
-
-
-class StackDetail(Struct, frozen=True, kw_only=True):
+class StackDetail(Redacted, frozen=True):
     info: StackInfo
-    description: str
+    template: Template
+    bundle: Bundle
+    """The templates and the environment that `template` was given with."""
     parameters: Mapping[str, Any]
     """Their values, of the declared types, without the pseudo parameters."""
-    parameter_types: Mapping[str, str]
-    pseudo_parameters: tuple[str, ...]
-    """The names that its language has."""
-    aws_region: str
-    outputs: tuple[OutputInfo, ...]
-    """With null values unless they were asked for."""
+    outputs: Outputs | None = None
+    """None unless they were asked for."""
 
 
 class ResourceInfo(Redacted, frozen=True, kw_only=True):

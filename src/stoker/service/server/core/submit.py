@@ -12,10 +12,10 @@ from stoker.model.ids import new_id
 from stoker.model.records import Outline, Progress, Root, Verb
 from stoker.model.requests import Request
 from stoker.runner.admission import Work, admit
-from stoker.service.common.find_stack import head
+from stoker.service.common.find_stack import load_ancestry
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import StackDefinition
-from stoker.service.server.core.policy import Authority, to_act, withdraw
+from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority_to_act, withdraw
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
@@ -62,41 +62,44 @@ class RequestTransaction(Struct, frozen=True):
 
 @contextmanager
 def request_transaction(
-    context: ServerContext, root: Root, stack: str, authority: Authority, user: str = ""
+    context: ServerContext, root: Root, stack: str, authority: Authority = STACKS_TRUST, user: str = ""
 ) -> Iterator[RequestTransaction]:
     with context.deps.store.writing(root) as rows:
-        view = context.trees.view(head(rows, stack))
-        yield (transaction := RequestTransaction(context, rows, view, view.living(stack), authority, user))
+        view = context.trees.view(load_ancestry(rows, stack))
+        yield (transaction := RequestTransaction(context, rows, view, view.existing(stack), authority, user))
         if transaction.batch:
             rows.write(transaction.batch)
     if transaction.batch:
         context.wake(view.root)
 
 
-class NamedStack(Struct):
-    context: ServerContext
-    caller: Caller
-    root: Root
-    """Only its id and project can be relied on."""
-    stack: str
-    _has_submitted: bool = False
+class NamedStack:
+    """The root or nested stack that an API call is about, as it was when the call began."""
 
-    def head(self) -> TreeView:
-        return self.context.trees.head(self.root, self.stack)
+    def __init__(self, context: ServerContext, caller: Caller, view: TreeView, outline: Outline) -> None:
+        self.context = context
+        self.caller = caller
+        self.view = view
+        """It has this stack's status and input, but no resources."""
+        self.outline = outline
+        self.root, self.id, self.address = view.root, outline.key, view.address(outline)
+        self.definition = StackDefinition(context, view, outline)
+        self._has_submitted = False
 
-    def whole(self) -> TreeView:
-        return self.context.trees.whole(self.root)
+    def reload(self) -> "NamedStack":
+        """The stack as it is now. Raises `Missing` if it is deleted."""
+        view = self.context.trees.one_stack(self.root, self.id)
+        return NamedStack(self.context, self.caller, view, view.existing(self.id))
 
-    def definition(self, view: TreeView, outline: Outline) -> StackDefinition:
-        return StackDefinition(self.context, view, outline)
+    def full_tree(self) -> TreeView:
+        return self.context.trees.full_tree(self.root)
 
     @asynccontextmanager
     async def authorised(self, *, brings_input: bool = False) -> AsyncIterator[Authority]:
         """A trust that is made for a request which is then not submitted is deleted again."""
-        view, identity = self.head(), self.context.identity
-        view.living(self.stack)
-        with self.context.evaluating():
-            authority = await to_act(identity, self.caller, view.root, brings_input=brings_input)
+        root, identity = self.reload().root, self.context.identity
+        with self.context.request_scope():
+            authority = await authority_to_act(identity, self.caller, root, brings_input=brings_input)
             self._has_submitted = False
             try:
                 yield authority
@@ -108,13 +111,13 @@ class NamedStack(Struct):
                     await withdraw(identity, authority)
 
     @contextmanager
-    def transaction(self, authority: Authority) -> Iterator[RequestTransaction]:
-        with request_transaction(self.context, self.root, self.stack, authority, self.caller.user_name) as transaction:
+    def transaction(self, authority: Authority = STACKS_TRUST) -> Iterator[RequestTransaction]:
+        with request_transaction(self.context, self.root, self.id, authority, self.caller.user_name) as transaction:
             yield transaction
         self._has_submitted = bool(transaction.batch)
 
     @asynccontextmanager
-    async def asking(self, *, brings_input: bool = False) -> AsyncIterator[RequestTransaction]:
+    async def new_request(self, *, brings_input: bool = False) -> AsyncIterator[RequestTransaction]:
         """For a request that needs no plan before it is answered."""
         async with self.authorised(brings_input=brings_input) as authority:
             with self.transaction(authority) as transaction:

@@ -9,13 +9,14 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import UNSTARTED, Statuses, shown_copy
 from stoker.model.caching import cached_by_size
 from stoker.model.masking import shown_id
-from stoker.model.records import Copy, Input, Outline, Root, Verb
+from stoker.model.paths import last
+from stoker.model.records import Copy, Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import Missing
 from stoker.model.requests import Edit
 from stoker.resources.registry import is_holder
 from stoker.runner.root_lock import RootLocks
 from stoker.runner.wanted_state import with_pending
-from stoker.service.common.find_stack import head
+from stoker.service.common.find_stack import load_ancestry
 from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import ResourceInfo, StackInfo
 from stoker.store import Store
@@ -29,7 +30,7 @@ class TreeView:
         self.root = ledger.root
         self.statuses = Statuses(ledger, command_gone=command_gone)
 
-    def living(self, stack: str) -> Outline:
+    def existing(self, stack: str) -> Outline:
         """Raises `Missing` for one that is deleted."""
         outline = self.outline(stack)
         if outline is None or outline.deleted or self.root.is_deleted:
@@ -51,16 +52,14 @@ class TreeView:
             parent=outline.parent,
             status=status,
             owner=root.owner,
-            tags=() if outline.parent else root.terms.tags,
-            timeout_minutes=root.terms.timeout_minutes,
-            rollback=root.terms.rollback and not outline.parent,
+            terms=Terms(timeout_minutes=root.terms.timeout_minutes) if outline.parent else root.terms,
             created=outline.created if outline.parent else root.created,
             updated=None if status.verb in (Verb.CREATE, Verb.ADOPT) else status.since,
             deleted=outline.deleted if outline.parent else root.updated if root.is_deleted else None,
         )
 
     def holder(self, outline: Outline) -> Copy | None:
-        copies = self.ledger.copies_of(outline.parent, outline.path.rpartition("/")[2])
+        copies = self.ledger.copies_of(outline.parent, last(outline.path))
         return next((copy for copy in copies if copy.id == outline.key), None)
 
     def descend(self, stack: str, depth: int) -> Iterator[tuple[ResourceInfo, Copy | None]]:
@@ -95,7 +94,7 @@ class TreeView:
             created=copy.created if copy else made,
             updated=status.since if copy else made,
             required_by=required_by,
-            parent_resource=outline.path.rpartition("/")[2] or None,
+            parent_resource=last(outline.path) or None,
             nested=self.address(nested) if nested else None,
             holder=copy is not None and is_holder(copy),
             metadata=copy.metadata if copy else {},
@@ -131,7 +130,7 @@ class _Cached:
         self.view: TreeView | None = None
 
 
-class Trees:
+class TreeCache:
     """Clients poll, so what was last read is kept until the root's next commit. None of it is ever changed."""
 
     def __init__(self, store: Store, locks: RootLocks) -> None:
@@ -143,16 +142,16 @@ class Trees:
     def view(self, ledger: Ledger) -> TreeView:
         return TreeView(ledger, command_gone=self._locks.is_command_gone(ledger))
 
-    def head(self, root: Root, stack: str) -> TreeView:
+    def one_stack(self, root: Root, stack: str) -> TreeView:
         with self._store.reading(root) as rows:
-            ledger = head(rows, stack)
+            ledger = load_ancestry(rows, stack)
         return self.view(ledger)
 
-    def load(self, root: Root) -> TreeView:
+    def private_copy(self, root: Root) -> TreeView:
         """A whole tree that nobody else has, so the caller may change it."""
         return self.view(Ledger(*self._store.load(root)))
 
-    def whole(self, root: Root) -> TreeView:
+    def full_tree(self, root: Root) -> TreeView:
         with self._store.reading(root) as rows:
             revision = rows.root()[1]
         cached = self._cached(root.project, root.id)

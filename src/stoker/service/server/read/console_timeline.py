@@ -39,9 +39,9 @@ class Timeline(Struct, frozen=True):
     has_earlier: bool
 
 
-def timeline(target: NamedStack, before: int | None) -> Timeline | None:
+def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
     """The last operation, or the last before an event."""
-    view, deps = target.whole(), target.context.deps
+    view, deps = stack.full_tree(), stack.context.deps
     asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
     unended = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
     running = unended and view.statuses.requests  # Or its command was killed.

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from stoker.engine.plan.changes import by_name
-from stoker.engine.state.status import Status
-from stoker.model.paths import join, lineage, parent
-from stoker.model.records import Copy, Event, Finding, Health, Mark, Progress, Root, Verb
+from stoker.model.paths import join, parent
+from stoker.model.records import Copy, Event, Finding, Health, Mark, Progress, Root
 from stoker.model.redacted import Redacted
 from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
@@ -18,14 +17,14 @@ from stoker.resources.base import METADATA
 from stoker.resources.registry import kind_of
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.wanted_state import with_pending
-from stoker.service.common.find_stack import listed_statuses
+from stoker.service.common.find_stack import load_for_list, statuses_of
 from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import shown_properties
 from stoker.store import Store
 
-_MOST_NEWS = 5000
+_MOST_CHANGES = 5000
 _EVENTS_SHOWN = 50
 _EVENTS_SEARCHED = 20_000
 
@@ -80,7 +79,7 @@ class Inspection(Redacted, frozen=True):
 
 
 def summarise(deps: Dependencies, root: Root) -> Summary:
-    statuses = listed_statuses(deps.locks, root, Finding, Mark)
+    statuses = statuses_of(deps.locks, load_for_list(deps.store, root, Finding, Mark))
     ledger, status, copies = statuses.ledger, statuses.of_stack(root.id), 0
     with suppress(Damaged), deps.store.reading(root) as rows:
         copies = rows.tally(Copy)[0]
@@ -90,37 +89,36 @@ def summarise(deps: Dependencies, root: Root) -> Summary:
     return Summary(root.id, root.name, str(status), status.reason, status.since, *tallies, unfinished)
 
 
-def whole(target: NamedStack) -> Overview:
+def overview(stack: NamedStack) -> Overview:
     """The tree is read last, so the news that follows misses nothing."""
-    store = target.context.deps.store
-    summary, after = summarise(target.context.deps, target.root), _last_event(store, target.root)
-    view = target.whole()
-    marked = _above_marks(view)
-    rows = {path: _row(view, path, info, copy, marked) for path, info, copy in _resources(view)}
+    store = stack.context.deps.store
+    summary, after = summarise(stack.context.deps, stack.root), _last_event(store, stack.root)
+    view = stack.full_tree()
+    rows = {path: _row(view, path, info, copy) for path, info, copy in _resources(view)}
     for event in _waits(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
         if row := rows.get(event.path):
             rows[event.path] = row._replace(reason=event.reason)
     return Overview(summary, list(rows.values()), after)
 
 
-def news(target: NamedStack, after: int) -> Overview:
-    store = target.context.deps.store
-    summary = summarise(target.context.deps, target.root)
-    events = list(islice(store.events(target.root, past=after), _MOST_NEWS))
-    if len(events) == _MOST_NEWS:
+def changes_since(stack: NamedStack, after: int) -> Overview:
+    store = stack.context.deps.store
+    summary = summarise(stack.context.deps, stack.root)
+    events = list(islice(store.events(stack.root, past=after), _MOST_CHANGES))
+    if len(events) == _MOST_CHANGES:
         return Overview(summary, [], after, is_stale=True)
     rows = [Row(it.path, it.type, it.id, it.status, it.reason, holder=False) for _, it in events if it.path]
     return Overview(summary, rows, events[-1][0] if events else after)
 
 
-def inspect(target: NamedStack, path: str) -> Inspection:
-    view = target.whole()
+def inspect(stack: NamedStack, path: str) -> Inspection:
+    view = stack.full_tree()
     info, copy = _find(view, path)
-    ledger, store = view.ledger, target.context.deps.store
+    ledger, store = view.ledger, stack.context.deps.store
     keys = [it.key for it in ledger.copies_of(info.stack.id, info.name)]
     events = islice(store.events(view.root, info.stack.id, backwards=True), _EVENTS_SEARCHED)
     return Inspection(
-        row=_row(view, path, info, copy, _above_marks(view)),
+        row=_row(view, path, info, copy),
         stack=info.stack.id,
         properties=_properties(copy) if copy else {},
         finding=next(filter(None, map(ledger.findings.get, keys)), None),
@@ -138,16 +136,6 @@ def _unfinished(root: Root) -> str:
     return "delete" if root.input is None else "update" if root.settled_input else "create"
 
 
-def _above_marks(view: TreeView) -> dict[str, Status]:
-    """What each holder of a marked resource shows here. Heat's clients see a mark on its own resource alone."""
-    found: dict[str, Status] = {}
-    for key, mark in view.ledger.marks.items():
-        if (copy := view.ledger.copies.get(key)) and copy.current:
-            for above in lineage(parent(copy.path)):
-                found.setdefault(above, Status(Verb.CHECK, Progress.FAILED, f"{copy.path}: {mark.reason}"))
-    return found
-
-
 def _last_event(store: Store, root: Root) -> int:
     with store.reading(root) as rows:
         return next((number for number, _ in rows.events(None, None, 1, backwards=True)), 0)
@@ -155,7 +143,7 @@ def _last_event(store: Store, root: Root) -> int:
 
 def _waits(store: Store, view: TreeView) -> Iterator[Event]:
     """What a step is waiting for is in its last event, and in no record."""
-    recent = islice(store.events(view.root, backwards=True), _MOST_NEWS)
+    recent = islice(store.events(view.root, backwards=True), _MOST_CHANGES)
     last = {event.path: event for _, event in reversed(list(recent))}
     yield from (event for event in last.values() if event.progress is Progress.IN_PROGRESS and event.reason)
     yield from (hook.event for hook in view.ledger.hooks.values() if not hook.cleared)
@@ -177,13 +165,15 @@ def _find(view: TreeView, path: str) -> tuple[ResourceInfo, Copy | None]:
     return found
 
 
-def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None, marked: Mapping[str, Status]) -> Row:
+def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None) -> Row:
     if copy:
         needs = copy.needs
     else:
         _, *siblings = view.ledger.outlines[info.stack.id].resources[info.name]
         needs = tuple(join(parent(path), name) for name in siblings)
-    status = marked.get(path, info.status) if info.status.progress is Progress.COMPLETE else info.status
+    status = (
+        view.statuses.marked_below.get(path, info.status) if info.status.progress is Progress.COMPLETE else info.status
+    )
     return Row(path, info.type, info.id, str(status), status.reason, info.holder, needs)
 
 

@@ -1,73 +1,81 @@
 """A stack's events, with ids that serve as markers."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
 from uuid import UUID
 
 from stoker.engine.state.status import Status
+from stoker.model.paths import last
 from stoker.model.records import Event, Outline, Root
 from stoker.model.refusals import Missing
+from stoker.resources.registry import kind_of
 from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import EventInfo
-from stoker.store import Store
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.read.preview import shown_properties
 
 _MOST_EVENTS = 2**62
 
 
-class History:
-    def __init__(self, store: Store, root: Root, stack: str) -> None:
-        self._store = store
-        self._root = root
-        self._stack = stack
-        self._outline = cache(self._read_outline)
+def list_events(
+    stack: NamedStack, *, depth: int = 0, marker: str | None = None, newest_first: bool = False
+) -> Iterator[EventInfo]:
+    outline_of = cache(partial(_outline, stack))
 
-    def events(self, depth: int, marker: str | None, *, newest_first: bool) -> Iterator[EventInfo]:
-        past = self._number(marker) if marker else None
-        events = self._store.events(self._root, None if depth else self._stack, past=past, backwards=newest_first)
-        return (self._info(number, event) for number, event in events if self._lies_within(event.stack, depth))
+    def is_listed(its_stack: str | None) -> bool:
+        levels = depth
+        while its_stack and its_stack != stack.id and levels:
+            its_stack, levels = outline_of(its_stack).parent, levels - 1
+        return its_stack == stack.id
 
-    def event(self, event_id: str) -> EventInfo:
-        number = self._number(event_id)
-        with self._store.reading(self._root) as rows:
-            found = dict(rows.events(self._stack, number - 1, 1, backwards=False))
-        if number not in found:
-            raise _missing(event_id)
-        return self._info(number, found[number])
+    past = _number(stack.root, marker) if marker else None
+    events = stack.context.deps.store.events(stack.root, None if depth else stack.id, past=past, backwards=newest_first)
+    return (_info(stack.root, outline_of(it.stack), number, it) for number, it in events if is_listed(it.stack))
 
-    def _number(self, event_id: str) -> int:
-        """An event's id is its number in the store, folded into its root's id."""
-        try:
-            number = UUID(event_id).int ^ UUID(self._root.id).int
-        except ValueError:
-            raise _missing(event_id) from None
-        if number > _MOST_EVENTS:
-            raise _missing(event_id)
-        return number
 
-    def _info(self, number: int, event: Event) -> EventInfo:
-        outline = self._outline(event.stack)
-        return EventInfo(
-            id=str(UUID(int=UUID(self._root.id).int ^ number)),
-            time=event.time,
-            stack=Address(self._root.project, outline.name, outline.key),
-            name=event.path.rpartition("/")[2] or outline.name,
-            of_stack=not event.path,
-            type=event.type,
-            physical_id=event.id,
-            status=Status(event.verb, event.progress, event.reason),
-        )
+def show_event(stack: NamedStack, event_id: str) -> tuple[EventInfo, Mapping[str, Any]]:
+    """With the properties that the resource has now, if it is still the same object."""
+    number = _number(stack.root, event_id)
+    with stack.context.deps.store.reading(stack.root) as rows:
+        found = dict(rows.events(stack.id, number - 1, 1, backwards=False))
+    if number not in found:
+        raise _missing(event_id)
+    event = _info(stack.root, _outline(stack, stack.id), number, found[number])
+    copies = () if event.of_stack else stack.full_tree().ledger.copies_of(stack.id, event.name)
+    copy = next((copy for copy in copies if event.physical_id in (None, copy.id)), None)
+    return event, shown_properties(kind_of(copy), copy.properties, copy.secrets) if copy else {}
 
-    def _lies_within(self, stack: str | None, depth: int) -> bool:
-        while stack and stack != self._stack and depth:
-            stack, depth = self._outline(stack).parent, depth - 1
-        return stack == self._stack
 
-    def _read_outline(self, stack: str) -> Outline:
-        if stack != self._root.id:
-            with self._store.reading(self._root) as rows:
-                if outline := rows.record(Outline, stack):
-                    return outline
-        return Outline(key=stack, name=self._root.name)
+def _number(root: Root, event_id: str) -> int:
+    """An event's id is its number in the store, XORed with its root's id, so it need not be stored."""
+    with suppress(ValueError):
+        if (number := UUID(event_id).int ^ UUID(root.id).int) <= _MOST_EVENTS:
+            return number
+    raise _missing(event_id)
+
+
+def _info(root: Root, outline: Outline, number: int, event: Event) -> EventInfo:
+    return EventInfo(
+        id=str(UUID(int=UUID(root.id).int ^ number)),
+        time=event.time,
+        stack=Address(root.project, outline.name, outline.key),
+        name=last(event.path) or outline.name,
+        of_stack=not event.path,
+        type=event.type,
+        physical_id=event.id,
+        status=Status(event.verb, event.progress, event.reason),
+    )
+
+
+def _outline(stack: NamedStack, stack_id: str) -> Outline:
+    """Of any stack in the same tree."""
+    if stack_id != stack.root.id:
+        with stack.context.deps.store.reading(stack.root) as rows:
+            if outline := rows.record(Outline, stack_id):
+                return outline
+    return Outline(key=stack_id, name=stack.root.name)
 
 
 def _missing(event_id: str) -> Missing:

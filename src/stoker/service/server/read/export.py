@@ -1,28 +1,53 @@
-"""A stack as one document, in the shape of Heat's abandon and export."""
+"""A stack or a snapshot as one document, in the shape of Heat's abandon and export."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from stoker.engine.state.status import Status
 from stoker.inputs.hidden_values import hidden_names, masked_files
+from stoker.inputs.submission import environment_of, files_of
 from stoker.model.paths import parent
 from stoker.model.records import Outline, Progress, Verb
+from stoker.model.refusals import Missing
 from stoker.model.requests import Snapshot
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import StackDefinition
 from stoker.service.server.core.shapes import SnapshotInfo
-from stoker.service.server.core.submission import environment_of, files_of
+from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.template import Bundle
 
 
-def export(context: ServerContext, view: TreeView, outline: Outline, *, with_files: bool = True) -> dict[str, Any]:
-    """It holds all that an adopt needs, secrets too. The files stand once, at the top."""
+def export_stack(stack: NamedStack) -> dict[str, Any]:
+    """It has all that an adopt needs, including secrets."""
+    view = stack.full_tree()
+    stack.context.require_abandon("Stack Abandon")
+    return _export(stack.context, view, view.existing(stack.id), with_files=True)
+
+
+def list_snapshots(stack: NamedStack) -> list[SnapshotInfo]:
+    outline = stack.view.existing(stack.id)
+    with stack.context.deps.store.reading(stack.root) as rows:
+        snapshots = [] if outline.parent else sorted(rows.records(Snapshot), key=lambda it: it.created)
+    return [describe_snapshot(stack.context, stack.view, outline, snapshot) for snapshot in snapshots]
+
+
+def show_snapshot(stack: NamedStack, key: str) -> SnapshotInfo:
+    if found := next((snapshot for snapshot in list_snapshots(stack) if snapshot.id == key), None):
+        return found
+    raise missing_snapshot(key)
+
+
+def missing_snapshot(key: str) -> Missing:
+    return Missing(f"The Snapshot ({key}) could not be found.")
+
+
+def _export(context: ServerContext, view: TreeView, outline: Outline, *, with_files: bool) -> dict[str, Any]:
     definition, resources = StackDefinition(context, view, outline), {}
     for info, copy in view.resources(outline):
         entry = _resource(info.name, info.type, copy.id if copy else None, info.status, {})
         if info.nested:
-            entry |= export(context, view, view.ledger.outlines[info.nested.id], with_files=False)
+            entry |= _export(context, view, view.ledger.outlines[info.nested.id], with_files=False)
         elif copy:
             entry |= {"metadata": copy.metadata, "resource_data": copy.data}
         resources[info.name] = entry
@@ -68,7 +93,7 @@ def _stack(
         "files": files,
         "project_id": view.root.project,
         "stack_user_project_id": None,
-        "tags": list(info.tags),
+        "tags": list(info.terms.tags),
     }
 
 

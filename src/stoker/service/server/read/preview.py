@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.engine.apply.nested_status import outline_of
-from stoker.engine.converge.outputs import Outputs
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.status import UNSTARTED
@@ -20,16 +19,11 @@ from stoker.resources.registry import kind_of
 from stoker.resources.schema import is_note
 from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import (
-    OutputInfo,
     PreviewRow,
     ResourceInfo,
-    StackDetail,
-    StackInfo,
     Validated,
 )
 from stoker.service.server.core.tree_cache import TreeView, dependants
-from stoker.template import Bundle, Template
-from stoker.template.cloudformation import region
 
 
 class PreviewRows:
@@ -94,24 +88,6 @@ class PreviewRows:
             return holder[0].nested
         above = self._address(self._tree.stacks[parent(stack.path)])
         return Address(root.project, f"{above.name}-{stack.holder.definition.name}", "")
-
-
-def detail_of(
-    info: StackInfo, bundle: Bundle, template: Template, parameters: Mapping[str, Any], outputs: Outputs | None = None
-) -> StackDetail:
-    outputs = outputs or Outputs()
-    return StackDetail(
-        info=info,
-        description=template.description,
-        parameters=parameters,
-        parameter_types={name: parameter.type for name, parameter in template.parameters.items()},
-        pseudo_parameters=template.language.pseudo_parameters,
-        aws_region=region(bundle.environment.parameter_defaults),
-        outputs=tuple(
-            OutputInfo(name, output.description, outputs.values.get(name), outputs.errors.get(name, ""))
-            for name, output in template.outputs.items()
-        ),
-    )
 
 
 def shown_properties(kind: ResourceType, properties: Mapping[str, Value], secrets: tuple[str, ...]) -> dict[str, Any]:

@@ -7,47 +7,50 @@ from stoker.engine.actions.snapshots import undone_move
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
-from stoker.model.refusals import Missing, NotSupported
+from stoker.model.refusals import NotSupported
 from stoker.model.requests import Snapshot
 from stoker.runner.admission import Work, in_progress
 from stoker.service.server.core.shapes import SnapshotInfo
 from stoker.service.server.core.submit import NamedStack, RequestTransaction
-from stoker.service.server.read.export import describe_snapshot, export
+from stoker.service.server.read.export import describe_snapshot, export_stack, missing_snapshot
 
 _MOST_SNAPSHOTS = 32
 
 
-async def act(target: NamedStack, verb: Verb) -> None:
-    async with target.asking() as transaction:
+async def act(stack: NamedStack, verb: Verb) -> None:
+    async with stack.new_request() as transaction:
         transaction.admit(Work[verb])
         transaction.submit(verb)
 
 
-async def delete(target: NamedStack) -> None:
-    async with target.asking() as transaction:
-        if not transaction.view.statuses.is_being_deleted(target.stack):
+async def check(stack: NamedStack) -> None:
+    await act(stack, Verb.CHECK)
+
+
+async def delete(stack: NamedStack) -> None:
+    async with stack.new_request() as transaction:
+        if not transaction.view.statuses.is_being_deleted(stack.id):
             transaction.admit(Work.DELETE)
             transaction.submit(Verb.DELETE)
 
 
-async def abandon(target: NamedStack) -> Mapping[str, Any]:
+async def abandon(stack: NamedStack) -> Mapping[str, Any]:
     """Nothing may be under way, or the document could miss an object."""
-    target.context.allow_abandon("Stack Abandon")
-    async with target.asking() as transaction:
+    stack.context.require_abandon("Stack Abandon")
+    async with stack.new_request() as transaction:
         transaction.admit(Work.ABANDON)
         transaction.submit(Verb.DELETE, abandons=True)
-        whole = target.whole()
-        return export(target.context, whole, whole.living(target.stack))
+        return export_stack(stack)
 
 
-async def cancel(target: NamedStack, *, rollback: bool) -> None:
-    async with target.asking() as transaction:
-        root, status = transaction.view.root, transaction.view.statuses.of_stack(target.stack)
+async def cancel(stack: NamedStack, *, rollback: bool) -> None:
+    async with stack.new_request() as transaction:
+        root, status = transaction.view.root, transaction.view.statuses.of_stack(stack.id)
         cancellable = (Verb.UPDATE,) if rollback else (Verb.UPDATE, Verb.CREATE)
         if status.verb not in cancellable or status.progress is not Progress.IN_PROGRESS:
             raise NotSupported(f"Cancelling update when stack is {status} is not supported.")
         transaction.admit(Work.CANCEL)
-        if not any(request.stack == target.stack for request in transaction.requests):
+        if not any(request.stack == stack.id for request in transaction.requests):
             raise NotSupported("this update is not the stack's own", "Cancel it where it was asked for.")
         if not rollback:
             transaction.submit(status.verb, cancels=True)
@@ -58,10 +61,10 @@ async def cancel(target: NamedStack, *, rollback: bool) -> None:
             raise NotSupported("the stack has never been complete, so there is nothing to go back to", hint)
 
 
-async def take_snapshot(target: NamedStack, name: str | None) -> SnapshotInfo:
-    async with target.asking() as transaction:
+async def take_snapshot(stack: NamedStack, name: str | None) -> SnapshotInfo:
+    async with stack.new_request() as transaction:
         transaction.admit(Work.SNAPSHOT)
-        root, key = transaction.view.root, new_id(target.context.deps.random)
+        root, key = transaction.view.root, new_id(stack.context.deps.random)
         if transaction.outline.parent or not root.input:
             raise NotSupported("a snapshot is supported only for a root stack that has a template")
         if len(transaction.rows.records(Snapshot)) >= _MOST_SNAPSHOTS:
@@ -73,11 +76,11 @@ async def take_snapshot(target: NamedStack, name: str | None) -> SnapshotInfo:
             )
         request = transaction.submit(Verb.SNAPSHOT, snapshot=key)
         transaction.batch.put(snapshot := Snapshot(key=key, name=name, input=root.input, created=request.time))
-    return describe_snapshot(target.context, transaction.view, transaction.outline, snapshot)
+    return describe_snapshot(stack.context, transaction.view, transaction.outline, snapshot)
 
 
-async def delete_snapshot(target: NamedStack, key: str) -> None:
-    async with target.asking() as transaction:
+async def delete_snapshot(stack: NamedStack, key: str) -> None:
+    async with stack.new_request() as transaction:
         if _snapshot(transaction, key).progress is Progress.IN_PROGRESS:
             raise NotSupported("Deleting in-progress snapshot is not supported.")
         for request in transaction.requests:
@@ -86,20 +89,16 @@ async def delete_snapshot(target: NamedStack, key: str) -> None:
         transaction.submit(Verb.DISCARD, snapshot=key)
 
 
-async def restore(target: NamedStack, key: str) -> None:
-    async with target.asking(brings_input=True) as transaction:
+async def restore(stack: NamedStack, key: str) -> None:
+    async with stack.new_request(brings_input=True) as transaction:
         snapshot = _snapshot(transaction, key)
         is_going = any(request.snapshot == key and request.verb is Verb.DISCARD for request in transaction.requests)
         if snapshot.progress is not Progress.COMPLETE or is_going:
             raise NotSupported("Restoring incomplete snapshot is not supported.")
         transaction.admit(Work.RESTORE)
-        if snapshot.arrived and (problem := undone_move(target.whole().ledger, snapshot)):
+        if snapshot.arrived and (problem := undone_move(stack.full_tree().ledger, snapshot)):
             raise InputError(problem)
         transaction.submit(Verb.RESTORE, input=snapshot.input, snapshot=key)
-
-
-def missing_snapshot(key: str) -> Missing:
-    return Missing(f"The Snapshot ({key}) could not be found.")
 
 
 def _snapshot(transaction: RequestTransaction, key: str) -> Snapshot:

@@ -11,34 +11,33 @@ from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan_with_tree
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Mode, Options, Update, Validate
+from stoker.inputs.adopt_data import read_adoption
 from stoker.inputs.hidden_values import hidden_names
+from stoker.inputs.submission import Submission, environment_of, without_false_lines
 from stoker.inputs.unmasking import Current, unmasked
 from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import NameTaken
-from stoker.service.common.find_stack import check_name, head
+from stoker.service.common.find_stack import check_name, load_ancestry
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import parameters_of
 from stoker.service.server.core.policy import delegated, is_unprivileged, withdraw
-from stoker.service.server.core.shapes import Preview, Submission, Validated
-from stoker.service.server.core.submission import environment_of, without_false_lines
+from stoker.service.server.core.shapes import Preview, StackDetail, Validated
 from stoker.service.server.core.submit import RequestTransaction
 from stoker.service.server.core.tree_cache import TreeView
-from stoker.service.server.read.preview import PreviewRows, detail_of, validated
-from stoker.service.server.write.adopt_data import read_adoption
-from stoker.service.server.write.update import refuse_webhooks, terms_of
+from stoker.service.server.read.preview import PreviewRows, validated
+from stoker.service.server.write.update import refuse_webhooks
 from stoker.store import CommitUnanswered
 from stoker.template import Bundle
 
 
 async def create(context: ServerContext, caller: Caller, name: str, given: Submission) -> Address:
     deps = context.deps
-    with context.evaluating():
-        root = await _new_root(context, caller, name, given)
-        wanted, adopting = _compose(context, given)
-        plan, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
+    with context.request_scope():
+        plan, tree, adopting = await _plan_new(context, caller, name, given)
+        root, wanted = tree.ledger.root, tree.stacks[""].bundle.input
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
         authority = await delegated(context.identity, caller)
         refuse_webhooks(plan, root, authority)
@@ -48,7 +47,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
             if not rows.insert(root):
                 raise _taken(name)
             transaction = RequestTransaction(
-                context, rows, TreeView(head(rows, root.id)), outline, authority, caller.user_name
+                context, rows, TreeView(load_ancestry(rows, root.id)), outline, authority, caller.user_name
             )
             transaction.batch.put(outline)
             transaction.submit(root.verb, input=rows.keep(wanted), adopting=adopting)
@@ -63,12 +62,10 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
 
 
 async def preview(context: ServerContext, caller: Caller, name: str, given: Submission) -> Preview:
-    with context.evaluating():
-        root = await _new_root(context, caller, name, given)
-        wanted, adopting = _compose(context, given)
-        plan, tree = await _plan(context, caller, root, wanted, Update() if adopting is None else Adopt(adopting))
+    with context.request_scope():
+        plan, tree, _ = await _plan_new(context, caller, name, given)
     view, bundle = TreeView(tree.ledger), tree.stacks[""].bundle
-    detail = detail_of(view.info(Outline(key="", name=name)), bundle, bundle.template, parameters_of(bundle))
+    detail = StackDetail(view.info(Outline(key="", name=name)), bundle.template, bundle, parameters_of(bundle))
     return Preview(detail, tuple(PreviewRows(view, tree, plan).resources("")))
 
 
@@ -76,7 +73,7 @@ async def validate(context: ServerContext, caller: Caller, given: Submission) ->
     """As in Heat, parameters may be unset, and the cloud is not asked. One that is masked counts as unset."""
     unset = partial(unmasked, current=Current(), limits=context.deps.limits, unset_ok=True)
     root = Root(id="", project=caller.project, name="", cloud="")
-    with context.evaluating():
+    with context.request_scope():
         mode = Validate(offline=True)
         _, tree = await _plan(context, caller, root, context.inputs.compose(given, unmask=unset), mode)
     stack = tree.stacks[""]
@@ -84,35 +81,32 @@ async def validate(context: ServerContext, caller: Caller, given: Submission) ->
     return replace(validated(stack, hidden), environment=environment_of(stack.bundle, hidden))
 
 
-async def _new_root(context: ServerContext, caller: Caller, name: str, given: Submission) -> Root:
+async def _plan_new(
+    context: ServerContext, caller: Caller, name: str, given: Submission
+) -> tuple[ExecutionPlan, Tree, dict[str, Any] | None]:
+    """Also returns the objects to adopt, if the submission has adopt data."""
     deps = context.deps
     check_name(name)
     if deps.store.named(caller.project, name):
         raise _taken(name)
     now = deps.clock.now()
-    return Root(
+    root = Root(
         id=new_id(deps.random),
         project=caller.project,
         name=name,
         cloud=context.identity.name,
         account=await context.identity.transport(caller.token).account(),
         owner=caller.user_name,
-        terms=terms_of(given, Terms()),
+        terms=given.terms(Terms()),
         created=now,
         updated=now,
     )
-
-
-def _compose(context: ServerContext, given: Submission) -> tuple[Input, dict[str, Any] | None]:
-    refuse_masks = partial(unmasked, current=Current(), limits=context.deps.limits)
     if given.adopt is None:
-        return context.inputs.compose(given, unmask=refuse_masks), None
-    context.allow_abandon("Stack Adopt")
-    held, objects = read_adoption(given, context.deps.limits)
-    overlay = replace(given, template=None, template_url=None)
-    wanted = context.inputs.compose(overlay, context.inputs.compose(held))
-    with without_false_lines(wanted):  # Only now, as the request may give what the data has masked.
-        return refuse_masks(wanted), objects
+        wanted = context.inputs.compose(given, unmask=partial(unmasked, current=Current(), limits=deps.limits))
+        return *await _plan(context, caller, root, wanted, Update()), None
+    context.require_abandon("Stack Adopt")
+    wanted, objects = read_adoption(context.inputs, given)
+    return *await _plan(context, caller, root, wanted, Adopt(objects)), objects
 
 
 async def _plan(

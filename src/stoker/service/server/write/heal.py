@@ -13,7 +13,7 @@ from stoker.model.records import Verb
 from stoker.model.refusals import Busy
 from stoker.runner.admission import Work, admit
 from stoker.service.common.planning import LoadedStack, Plan, make_plan
-from stoker.service.server.core.policy import to_plan
+from stoker.service.server.core.policy import authority_to_plan
 from stoker.service.server.core.submit import NamedStack
 from stoker.store.codec import encode
 
@@ -26,19 +26,19 @@ def fingerprint(plan: Plan) -> str:
     return hashlib.sha256(encode([ledger.root.id, ledger.root.input, approval, diffs, objects])).hexdigest()
 
 
-async def plan(target: NamedStack) -> Plan:
+async def preview_heal(stack: NamedStack) -> Plan:
     """It checks first, and records nothing."""
-    with target.context.evaluating():
-        identity, root = target.context.identity, target.head().root
-        return await _plan(target, await to_plan(identity, target.caller, root, brings_input=False))
+    with stack.context.request_scope():
+        authority = await authority_to_plan(stack.context.identity, stack.caller, stack.root, brings_input=False)
+        return await _plan(stack, authority)
 
 
-async def heal(target: NamedStack, agreed: str) -> None:
-    async with target.authorised() as authority:
-        planned = await _plan(target, authority.at_once)
+async def apply_heal(stack: NamedStack, agreed: str) -> None:
+    async with stack.authorised() as authority:
+        planned = await _plan(stack, authority.at_once)
         if planned.refusals:
             raise InputError(*planned.refusals)
-        with target.transaction(authority) as transaction:
+        with stack.transaction(authority) as transaction:
             transaction.admit(Work.HEAL)
             root, approval = transaction.view.root, approval_of(planned.operation.plan)
             if fingerprint(planned) != agreed or root.epoch != planned.operation.ledger.root.epoch:
@@ -55,9 +55,9 @@ async def heal(target: NamedStack, agreed: str) -> None:
             )
 
 
-async def _plan(target: NamedStack, authority: Trust | str) -> Plan:
-    deps, view = target.context.deps, target.context.trees.load(target.root)
-    admit(view.statuses, Work.HEAL, view.living(target.stack))
-    stack = LoadedStack(deps.store, deps.world(view.root, authority), view.ledger)
-    findings = list((await look_at(stack.world, view.ledger, view.statuses.shown.values())).values())
-    return await make_plan(stack, Work.HEAL, stack.stored_input(), Options(Heal()), assumed=findings, findings=findings)
+async def _plan(stack: NamedStack, authority: Trust | str) -> Plan:
+    deps, view = stack.context.deps, stack.context.trees.private_copy(stack.root)
+    admit(view.statuses, Work.HEAL, view.existing(stack.id))
+    loaded = LoadedStack(deps.store, deps.world(view.root, authority), view.ledger)
+    found = list((await look_at(loaded.world, view.ledger, view.statuses.shown.values())).values())
+    return await make_plan(loaded, Work.HEAL, loaded.stored_input(), Options(Heal()), assumed=found, findings=found)

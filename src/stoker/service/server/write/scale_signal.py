@@ -16,11 +16,9 @@ from stoker.resources.registry import kind_of
 from stoker.runner.admission import Work, admit
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.policy import Authority
 from stoker.service.server.core.submit import request_transaction
 from stoker.service.server.core.tree_cache import TreeView
 
-_BY_THE_STACKS_TRUST = Authority("")
 _log = logging.getLogger("stoker")
 
 
@@ -34,10 +32,10 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
     assert isinstance(kind, ScalingPolicy)
     settings = kind.settings(policy.properties)
     group_id = settings.group
-    if group_id not in context.trees.whole(root).ledger.outlines:
+    if group_id not in context.trees.full_tree(root).ledger.outlines:
         raise Missing(f"the policy {policy.name} names no scaling group of this stack")
-    with request_transaction(context, root, group_id, _BY_THE_STACKS_TRUST) as transaction:
-        view, now = context.trees.whole(root), context.deps.clock.now()
+    with request_transaction(context, root, group_id) as transaction:
+        view, now = context.trees.full_tree(root), context.deps.clock.now()
         holder = view.holder(transaction.outline)
         if holder is None or not isinstance(group := kind_of(holder), Scalable):
             raise Missing(f"the policy {policy.name} names no scaling group of this stack")
@@ -54,7 +52,7 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
 
 def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) -> None:
     """Clients match on both sentences."""
-    with request_transaction(context, root, policy.stack, _BY_THE_STACKS_TRUST) as transaction:
+    with request_transaction(context, root, policy.stack) as transaction:
         now, reason = context.deps.clock.now(), "Cannot signal resource during SUSPEND"
         transaction.batch.events.append(copy_event(now, policy, Verb.SUSPEND, Progress.COMPLETE, reason))
     raise NotSupported("Signal resource during SUSPEND is not supported", "Resume the stack first.")

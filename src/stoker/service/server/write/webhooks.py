@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from stoker.cloud import CloudError, LoginFailed, Unanswered
@@ -17,12 +18,18 @@ from stoker.resources.copies import secrets_of
 from stoker.resources.guests.scaling_policy import ScalingPolicy
 from stoker.resources.registry import kind_of
 from stoker.service.common.settings import SANDBOX
+from stoker.service.guests.access import GuestService
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.write.scale_signal import scale
 from stoker.store import Batch
 
 
-def act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
+def guest_service(context: ServerContext) -> GuestService:
+    deps = context.deps
+    return GuestService(deps.store, deps.clock, deps.limits, context.wake, partial(_act_on, context))
+
+
+def _act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
     kind, deps = kind_of(copy), context.deps
     if isinstance(kind, ScalingPolicy):
         scale(context, root, copy)
@@ -40,7 +47,7 @@ def act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
         if isinstance(error, Unanswered | LoginFailed):
             raise Unavailable(message) from error
         raise InputError(Problem(message)) from error
-    batch = Batch()
-    batch.events.append(copy_event(deps.clock.now(), copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {said}"))
     with deps.store.writing(root) as rows:
-        rows.write(batch)
+        rows.write(
+            Batch(events=[copy_event(deps.clock.now(), copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {said}")])
+        )

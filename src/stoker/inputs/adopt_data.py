@@ -5,27 +5,31 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stoker.inputs.submission import Inputs, Submission, without_false_lines
+from stoker.inputs.unmasking import Current, unmasked
 from stoker.model.errors import InputError, Problem
-from stoker.model.limits import Limits
 from stoker.model.paths import join
-from stoker.service.server.core.shapes import Submission
+from stoker.model.records import Input
 from stoker.template.document import document
 from stoker.template.position import Report
 
 
-def read_adoption(given: Submission, limits: Limits) -> tuple[Submission, dict[str, Any]]:
-    """The input that the data holds, which the rest of the request overlays, and its objects by path."""
+def read_adoption(inputs: Inputs, given: Submission) -> tuple[Input, dict[str, Any]]:
+    """Returns the input in the adopt data, overlaid with the rest of the request, and the objects by path."""
     data: Any = given.adopt
     if isinstance(data, str):
-        whole_request = replace(limits, max_file_bytes=limits.max_request_bytes)
-        with document("<adopt data>", data, whole_request, Report()) as (top, _):
+        limits = replace(inputs.limits, max_file_bytes=inputs.limits.max_request_bytes)
+        with document("<adopt data>", data, limits, Report()) as (top, _):
             data = top.data
     _expect(isinstance(data, dict) and isinstance(data.get("template"), dict), "'template' must be a map")
     files, environment = (_map(data, key, "") for key in ("files", "environment"))
     _expect(all(isinstance(text, str) for text in files.values()), "each of 'files' must be text")
     environment = {name: section for name, section in environment.items() if section}
-    held = Submission(template=data["template"], files={**files, **given.files}, environment=environment)
-    return held, dict(_objects(data, ""))
+    objects = dict(_objects(data, ""))
+    exported = Submission(template=data["template"], files={**files, **given.files}, environment=environment)
+    wanted = inputs.compose(replace(given, template=None, template_url=None), inputs.compose(exported))
+    with without_false_lines(wanted):  # Masks are refused last, since the request may give a value that the data masks.
+        return unmasked(wanted, Current(), inputs.limits), objects
 
 
 def _objects(stack: Mapping[str, Any], holder: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,9 +12,9 @@ from stoker.inputs.files import plain_parameter
 from stoker.inputs.urls import fetch_listed
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
-from stoker.model.records import Input
+from stoker.model.records import Input, Terms
+from stoker.model.redacted import Redacted
 from stoker.model.values import MASK
-from stoker.service.server.core.shapes import Submission
 from stoker.template import Bundle, Template
 from stoker.template.budget import TooLarge
 from stoker.template.files import Mention, is_remote, mentions
@@ -30,29 +30,65 @@ _STORED_ENVIRONMENT = "<stored environment>"
 NOTHING = Input("", {})
 
 
+class Submission(Redacted, frozen=True, kw_only=True):
+    """A template and all that goes with it, as a client sends them. None means "not given"."""
+
+    template: str | Mapping[str, Any] | None = None
+    template_url: str | None = None
+    files: Mapping[str, str] = {}
+    environment: str | Mapping[str, Any] | None = None
+    environment_files: Sequence[str] = ()
+    """Keys of `files`. With any, `environment` is ignored, as in Heat."""
+    parameters: Mapping[str, Any] = {}
+    overlay: bool = False
+    """What is given overlays the stored input, as in Heat's PATCH."""
+    clear_parameters: Sequence[str] = ()
+    tags: Sequence[str] | None = None
+    timeout_minutes: int | None = None
+    rollback: bool | None = None
+    observe: bool = False
+    """Heat's `converge`: look at every object first."""
+    adopt: str | Mapping[str, Any] | None = None
+    """What an abandon or an export returned."""
+
+    @property
+    def changes_input(self) -> bool:
+        parts = self.files, self.environment, self.environment_files, self.parameters, self.clear_parameters
+        return self.template is not None or any((self.template_url, *parts))
+
+    def terms(self, earlier: Terms) -> Terms:
+        """As in Heat, an update that is not an overlay drops the tags, but keeps the time-out and the rollback flag."""
+        tags = earlier.tags if self.overlay else ()
+        return Terms(
+            tags=tags if self.tags is None else tuple(self.tags),
+            timeout_minutes=self.timeout_minutes or earlier.timeout_minutes,
+            rollback=earlier.rollback if self.rollback is None else self.rollback,
+        )
+
+
 class Inputs:
     def __init__(self, limits: Limits, fetch_hosts: frozenset[str]) -> None:
-        self._limits = limits
+        self.limits = limits
         self._hosts = fetch_hosts
 
     def compose(
         self,
         given: Submission,
         stored: Input = NOTHING,
-        standing_in: Template | None = None,
+        default_template: Template | None = None,
         *,
         unmask: Callable[[Input], Input] = lambda sent: sent,
     ) -> Input:
-        """What is given, over what is stored. `standing_in` is the template where neither has one.
+        """What is given, over what is stored. `default_template` is the template where neither has one.
 
         `unmask` replaces the masks in what is given, before its environments are merged.
         """
         sent = self._sent(given, stored)
-        if not sent.template and standing_in is None:
+        if not sent.template and default_template is None:
             raise InputError(Problem("no template is given", hint="Send 'template' or 'template_url'."))
         with without_false_lines(sent):
             sent = unmask(sent)
-            bundle = Bundle(sent, self._limits, standing_in)
+            bundle = Bundle(sent, self.limits, default_template)
         if bundle.problems or bundle.unsupported:  # A plan reports them, together with the rest.
             return replace(sent, parameters={**self._kept(given, stored, bundle), **sent.parameters})
         return self._flattened(given, stored, bundle)
@@ -60,22 +96,22 @@ class Inputs:
     def _sent(self, given: Submission, stored: Input) -> Input:
         files = {**stored.files, **given.files}
         for key, text in given.files.items():
-            if len(text.encode()) > self._limits.max_file_bytes:
-                raise InputError(self._limits.exceeded("max_file_bytes", "the file", Location(key)))
+            if len(text.encode()) > self.limits.max_file_bytes:
+                raise InputError(self.limits.exceeded("max_file_bytes", "the file", Location(key)))
         template = stored.template
         if given.template is not None:
             template, files[TEMPLATE] = TEMPLATE, _text(given.template)
         elif given.template_url:
-            template, files[TEMPLATE] = TEMPLATE, fetch_listed(given.template_url, self._hosts, self._limits)
+            template, files[TEMPLATE] = TEMPLATE, fetch_listed(given.template_url, self._hosts, self.limits)
         environments = tuple(given.environment_files)
         if given.environment and not environments:
             environments, files[ENVIRONMENT] = (ENVIRONMENT,), _text(given.environment)
-        parameters = {name: plain_parameter(name, value, self._limits) for name, value in given.parameters.items()}
+        parameters = {name: plain_parameter(name, value, self.limits) for name, value in given.parameters.items()}
         return self._with_remote_templates(Input(template, files, environments, parameters))
 
     def _with_remote_templates(self, sent: Input) -> Input:
         """As Heat does, it fetches a type that is a URL and that the client has not sent."""
-        files, seen, shelf = dict(sent.files), set(), ParseCache(self._limits)
+        files, seen, shelf = dict(sent.files), set(), ParseCache(self.limits)
         pending = deque(self._mentions(shelf, sent.template, files))
         for key in sent.environments:
             with suppress(InputError, KeyError):
@@ -99,9 +135,9 @@ class Inputs:
             return []
 
     def _fetch(self, url: str, files: Mapping[str, str]) -> str:
-        if sum(map(len, files.values())) > self._limits.max_request_bytes:
-            raise InputError(self._limits.exceeded("max_request_bytes", "the size of all files together"))
-        return fetch_listed(url, self._hosts, self._limits)
+        if sum(map(len, files.values())) > self.limits.max_request_bytes:
+            raise InputError(self.limits.exceeded("max_request_bytes", "the size of all files together"))
+        return fetch_listed(url, self._hosts, self.limits)
 
     def _flattened(self, given: Submission, stored: Input, new: Bundle) -> Input:
         """With one merged environment, so that a long run of overlays does not pile up."""
@@ -110,7 +146,7 @@ class Inputs:
         if stored.environments:
             files = {**sent.files, **{key: stored.files[key] for key in stored.environments}}
             files |= {key: sent.files[key] for key in sent.environments}
-            merged = Bundle(Input("", files, (*stored.environments, *sent.environments)), self._limits, new.template)
+            merged = Bundle(Input("", files, (*stored.environments, *sent.environments)), self.limits, new.template)
             defaults = self._bundle(stored, new).environment.parameter_defaults | defaults
         files = {key: text for key, text in sent.files.items() if key != ENVIRONMENT}
         files[_STORED_ENVIRONMENT] = _text({"parameter_defaults": defaults, "resource_registry": _registry(merged)})
@@ -125,7 +161,7 @@ class Inputs:
         return {name: value for name, value in self._bundle(stored, new).environment.parameters.items() if name in kept}
 
     def _bundle(self, stored: Input, new: Bundle) -> Bundle:
-        return Bundle(stored, self._limits, new.template)
+        return Bundle(stored, self.limits, new.template)
 
 
 def environment_of(bundle: Bundle, hidden: Set[str]) -> dict[str, Any]:
