@@ -19,7 +19,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.report.text import Line, one_line
 
 if TYPE_CHECKING:
-    from stoker.service.command.watch import Verdict
+    from stoker.service.command.watch import WatchEvent
 
 _COLOURS = {"healed": "green", "failed": "red", "paused": "red", "refused": "red"}
 
@@ -56,21 +56,19 @@ def watch(
     By default it destroys nothing: --max-disruption data-loss lets it replace a server, but never a volume.
     A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses if too much is lost.
     """
-    verdicts: list[dict[str, Any]] = []
+    reported: list[dict[str, Any]] = []
     healthy = True
     with (
         receiving_guests(run, None, settings["public_url"], listen),
         _serving_metrics(stack, metrics) as (count_decision, count_round),
     ):
 
-        def report(verdict: Verdict) -> None:
-            count_decision(verdict)
-            text = f"{timestamp(verdict.time)}  {verdict.path or stack}: {verdict.decision}: {one_line(verdict.reason)}"
-            run.commentary.lines([Line(text, _COLOURS.get(verdict.decision))])
+        def report(event: WatchEvent) -> None:
+            count_decision(event)
+            text = f"{timestamp(event.time)}  {event.path or stack}: {event.decision}: {one_line(event.reason)}"
+            run.commentary.lines([Line(text, _COLOURS.get(event.decision))])
             if run.json:
-                verdicts.append(
-                    {"time": timestamp(verdict.time), **documents.pick(verdict, "path", "decision", "reason")}
-                )
+                reported.append({"time": timestamp(event.time), **documents.pick(event, "path", "decision", "reason")})
 
         rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=report, **settings)
         if not once:
@@ -80,14 +78,14 @@ def watch(
                 count_round(healthy)
                 if once:
                     break
-    run.answer({"stack": stack, "healthy": healthy, "decisions": verdicts}, ())
+    run.answer({"stack": stack, "healthy": healthy, "decisions": reported}, ())
     return Exit.FOUND if once and not healthy else Exit.DONE
 
 
 @contextmanager
 def _serving_metrics(
     stack: str, address: str | None
-) -> Iterator[tuple[Callable[[Verdict], None], Callable[[bool], None]]]:
+) -> Iterator[tuple[Callable[[WatchEvent], None], Callable[[bool], None]]]:
     from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
 
     registry = CollectorRegistry()
@@ -107,7 +105,7 @@ def _serving_metrics(
         except OSError as error:
             raise InputError(Problem(f"cannot listen on {address}: {error.strerror}", hint="Give another.")) from None
     try:
-        yield lambda verdict: decisions.labels(stack, verdict.decision).inc(), count_round
+        yield lambda event: decisions.labels(stack, event.decision).inc(), count_round
     finally:
         if server:
             server.shutdown()

@@ -1,4 +1,7 @@
-"""One retirement. It stores nothing: each run reads what Heat still has, and goes on from there."""
+"""Removes an imported stack from Heat, and leaves its objects in the cloud.
+
+It stores no progress: each run reads what Heat still has, and goes on from there.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -44,22 +47,24 @@ class Retirement:
         paths |= {it.id: it.path for it in copies if it.id and is_holder(it)} | {ledger.root.id: ""}
         self._heat = HeatStacks(world.cloud, world.clock, paths)
         self._may_abandon: bool | None = None
+        self._is_all_retained = False
+        """Every resource had the policy Retain when Heat was last read."""
         self._has_written = self._has_updated = False
 
-    async def vet(self) -> None:
+    async def check_safety(self) -> None:
         """Raises `InputError` if the stack cannot be retired safely. It only reads."""
-        with self._reporting():
-            await self._vetted()
+        with self._translating_errors():
+            await self._read_and_check()
 
     async def carry_out(self, heat_stack: str, *, just_imported: bool) -> list[Problem]:
         """Returns the warnings. Raises `InputError` if nothing was changed, and otherwise `OperationFailed`."""
         self._has_written = just_imported
-        with self._reporting():
+        with self._translating_errors():
             await self._confirm_origin(heat_stack)
-            while stacks := await self._vetted():
+            while stacks := await self._read_and_check():
                 if self._may_abandon:
                     await self._abandon(stacks)
-                elif await self._is_retained(stacks):
+                elif self._is_all_retained:
                     await self._delete(stacks)
                 else:  # The next round reads Heat again, before anything is deleted.
                     await self._retain(stacks)
@@ -75,7 +80,8 @@ class Retirement:
             message = f"there is a stack '{root.name}' already, and it was not imported from Heat's {heat_stack}"
             hint = f"Import that under another name. To retire what {root.name} came from, give --from-heat {root.id}."
             raise InputError(Problem(message, hint=hint))
-        # A server on this state shows the imported stack under the same id, and would forget it.
+        # If the endpoint is a Stoker server on this state, it shows the imported stack under the same id,
+        # and the abandon would remove Stoker's own stack.
         if own := next((it for it in listed if it["id"] == root.id), None):
             shown = await self._cloud.get(
                 SERVICE, address_of(own["stack_name"], root.id), params={"resolve_outputs": "false"}
@@ -85,18 +91,23 @@ class Retirement:
                 message = "the cloud's orchestration endpoint is not Heat, but a Stoker server on this same state"
                 raise InputError(Problem(message, hint="Set orchestration_endpoint_override to Heat's address."))
 
-    async def _vetted(self) -> list[LiveStack]:
+    async def _read_and_check(self) -> list[LiveStack]:
         stacks = await self._heat.read()
         if problems := [it for stack in stacks for it in obstacles(stack, self._known_ids)]:
             raise InputError(*problems)
         if stacks and self._may_abandon is None:
-            self._may_abandon = await self._exports(stacks[-1])
-        if stacks and not self._may_abandon and (reasons := await self._against_retaining(stacks)):
-            message = "abandon is switched off, and an update of Heat's stack might do more than retain its resources"
-            raise InputError(*map(Problem, reasons), Problem(message, hint=_WAY_OUT))
+            self._may_abandon = await self._can_abandon(stacks[-1])
+        if stacks and not self._may_abandon:
+            live = {it.id for it in stacks}
+            self._is_all_retained = not any(await all_of(retaining_template(self._cloud, it, live) for it in stacks))
+            if not self._is_all_retained and (reasons := await self._risks_of_retaining(stacks)):
+                message = (
+                    "abandon is switched off, and an update of Heat's stack might do more than retain its resources"
+                )
+                raise InputError(*map(Problem, reasons), Problem(message, hint=_WAY_OUT))
         return stacks
 
-    async def _exports(self, stack: LiveStack) -> bool:
+    async def _can_abandon(self, stack: LiveStack) -> bool:
         """One setting switches off both abandon and export, and an export changes nothing."""
         try:
             await self._cloud.get(SERVICE, f"{stack.address}/export")
@@ -106,9 +117,7 @@ class Retirement:
             return False
         return True
 
-    async def _against_retaining(self, stacks: Sequence[LiveStack]) -> list[str]:
-        if await self._is_retained(stacks):
-            return []
+    async def _risks_of_retaining(self, stacks: Sequence[LiveStack]) -> list[str]:
         if self._has_updated:
             return ["Heat has dropped a deletion policy that it was just given"]
         unfit = [it for it in stacks if it.status.endswith("FAILED") or it.status.startswith("SUSPEND")]
@@ -118,7 +127,7 @@ class Retirement:
         return reasons + await side_effects(self._world, self._ledger, self._bundle, stacks)
 
     async def _abandon(self, stacks: Sequence[LiveStack]) -> None:
-        """Heat's abandon leaves a stack's nested stacks. The root goes last, so it is in sight until all is done."""
+        """Heat's abandon leaves a stack's nested stacks. The root goes last, so users see it until all is done."""
         for batch in _batches(sorted(stacks, key=lambda it: -it.depth)):
             try:
                 await self._remove(batch, "/abandon")
@@ -128,14 +137,11 @@ class Retirement:
                 self._may_abandon = False  # The policy allows only the export.
                 return
 
-    async def _is_retained(self, stacks: Sequence[LiveStack]) -> bool:
-        live = {it.id for it in stacks}
-        return not any(await all_of(retaining_template(self._cloud, it, live) for it in stacks))
-
     async def _retain(self, stacks: Sequence[LiveStack]) -> None:
         live, levels = {it.id for it in stacks}, stacks[-1].depth + 1
         self._has_written = self._has_updated = True
         for batch in _batches(stacks):
+            # They are read again here, since the update of a parent has put its nested stacks' templates back.
             templates = await all_of(retaining_template(self._cloud, it, live) for it in batch)
             if updates := [(it, template) for it, template in zip(batch, templates, strict=True) if template]:
                 await all_of(begin_update(self._cloud, it, template, levels) for it, template in updates)
@@ -163,7 +169,7 @@ class Retirement:
     async def _delete_software(self) -> list[Problem]:
         """Configs and deployments are rows in Heat, which outlast their stack and may hold secrets.
 
-        Stoker has its own copies. With the stack gone, their delete tells no guest anything.
+        Stoker has its own copies. Once the stack is gone, deleting them runs nothing on a server.
         """
         own = [it for it in self._ledger.copies.values() if it.id and not it.external]
         configs = {str(it.id): it.path for it in own if isinstance(kind_of(it), Config)}
@@ -185,13 +191,13 @@ class Retirement:
         return warnings
 
     async def _missing(self) -> list[Problem]:
-        """Heat's stack may have been gone because someone deleted it."""
+        """If Heat's stack was gone already, someone may have deleted it together with its objects."""
         findings = await look_at(self._world, self._ledger, shown_copies(self._ledger).values())
         hint = f"See `stoker check {self._ledger.root.name}`."
         return [Problem(f"{it.path} is missing", hint=hint) for it in findings.values() if it.finding is Health.MISSING]
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             try:
                 yield

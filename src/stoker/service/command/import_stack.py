@@ -36,7 +36,7 @@ async def import_stack(
         bundle = Bundle(wanted, limits)
         warnings = tuple(await importing.take_over(store, world, ledger, bundle, found))
         if retire:  # A refusal must come before anything is stored.
-            await Retirement(world, ledger, bundle).vet()
+            await Retirement(world, ledger, bundle).check_safety()
     return warnings + (await _retire(workspace, name, found.id, just_imported=True) if retire else ())
 
 

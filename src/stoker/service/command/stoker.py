@@ -20,7 +20,7 @@ from stoker.reference.types import TypeView, describe_types
 from stoker.service.command import operations, queries, records, saved_plans, scale
 from stoker.service.command.adopt import adopt
 from stoker.service.command.forget import Forgotten, forget
-from stoker.service.command.watch import Verdict, WatchSettings, start_watching
+from stoker.service.command.watch import WatchEvent, WatchSettings, start_watching
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common import settings
 from stoker.service.common.planning import Plan
@@ -182,7 +182,7 @@ class Stoker:
         max_disruption: str | None = None,
         timeout: float = 3600,
         public_url: str | None = None,
-        on_decision: Callable[[Verdict], None] = lambda _: None,
+        on_decision: Callable[[WatchEvent], None] = lambda _: None,
     ) -> Iterator[bool]:
         """Each step checks and heals once, `interval` seconds after the last, and gives whether all is well.
 

@@ -1,25 +1,24 @@
-"""The watcher: looks at a stack, and heals what is confirmed, allowed and not too much."""
+"""The watcher: checks a stack round by round, and heals what `watch_rules` allows."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from stoker.cloud import CloudError
-from stoker.engine.actions.check import look_at
 from stoker.engine.state.events import copy_event, stack_event
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Disruption
-from stoker.model.errors import InputError, OperationFailed, Problem, listed, summary
-from stoker.model.paths import lineage
-from stoker.model.records import Copy, Finding, Health, Progress, Spared, Terms, Verb
-from stoker.resources.copies import is_replaced_if_broken
-from stoker.resources.registry import is_holder, kind_of
+from stoker.model.clock import Clock
+from stoker.model.errors import InputError, OperationFailed, Problem, summary
+from stoker.model.records import Finding, Progress, Terms, Verb
+from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work
+from stoker.service.command import watch_rules as rules
 from stoker.service.command.operations import apply, disruption
 from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import find_root
@@ -28,12 +27,13 @@ from stoker.store import Batch, Projects
 
 _CONFIRM_SECONDS = 10
 _LONGEST_BACKOFF = 3600
-_TRIED_SINGLY = 20
-_UNFINISHED = "its heal did not complete"
-_LOST = (Health.MISSING, Health.BROKEN)
+_MOST_PLANNED_SINGLY = 20
+
+_Findings: TypeAlias = Mapping[str, Finding]
+"""By path."""
 
 
-class Ruling(StrEnum):
+class Decision(StrEnum):
     SKIPPED = "skipped"
     UNCONFIRMED = "unconfirmed"
     LEFT = "left"
@@ -45,12 +45,12 @@ class Ruling(StrEnum):
     FAILED = "failed"
 
 
-class Verdict(Struct, frozen=True):
+class WatchEvent(Struct, frozen=True):
     """One decision of the watcher. The path is empty for the whole stack."""
 
     time: float
     path: str
-    decision: Ruling
+    decision: Decision
     reason: str
 
 
@@ -63,7 +63,7 @@ class WatchSettings(Struct, frozen=True):
 
 
 async def start_watching(
-    workspace: Workspace, name: str, settings: WatchSettings, listener: Callable[[Verdict], None]
+    workspace: Workspace, name: str, settings: WatchSettings, listener: Callable[[WatchEvent], None]
 ) -> "Watcher":
     if not settings.interval > 0:
         raise InputError(Problem("the interval must be more than 0 seconds"))
@@ -72,241 +72,219 @@ async def start_watching(
 
 
 class Watcher:
-    """It locks the root only to heal, so a round that finds nothing is in nobody's way."""
+    """It locks the root only to heal, so a round that finds nothing blocks nobody."""
 
     def __init__(
-        self, workspace: Workspace, stack: str, settings: WatchSettings, listener: Callable[[Verdict], None]
+        self, workspace: Workspace, stack: str, settings: WatchSettings, listener: Callable[[WatchEvent], None]
     ) -> None:
         self._workspace = workspace
-        self._store = workspace.store
-        self._clock = workspace.clock
         self._stack = stack
         self._settings = settings
         self._max_disruption = disruption(settings.max_disruption or Disruption.RESTART)
-        self._listener = listener
-        self._said: dict[str, tuple[Ruling, str]] = {}
-        self._tries: dict[str, tuple[int, float]] = {}
-        """By path: how often in a row it was acted on, and when it may be again."""
+        self._backoff = _Backoff(workspace.clock, settings.interval)
+        self._log = _DecisionLog(workspace, listener)
 
     async def round(self) -> bool:
         """Returns whether the stack is healthy now. Raises `InputError` once it is gone."""
-        root = self._store.root_of(Projects.ALL, self._stack)
+        root = self._workspace.store.root_of(Projects.ALL, self._stack)
         if root is None or root.is_deleted:
             raise InputError(Problem("the stack is destroyed, so there is nothing to watch"))
         try:
             return await self._check_and_heal(await self._workspace.open(root))
-        except (InputError, CloudError) as error:  # It is busy, or the cloud is away.
-            self._say(Ledger(root), "", Ruling.SKIPPED, str(error))
+        except (InputError, CloudError) as error:  # The stack is busy, or the cloud does not answer.
+            self._log.add(Ledger(root), "", Decision.SKIPPED, str(error))
             return False
 
     async def _check_and_heal(self, stack: LoadedStack) -> bool:
+        first = await self._check(stack)
+        due = {path: finding for path, finding in first.items() if self._is_due(stack.ledger, path, finding)}
+        if not due:
+            return not first
+
+        stack = await self._reload_after_pause(stack)
+        problems = await rules.find_problems(stack)
+        confirmed = self._confirm(stack.ledger, due, problems)
+        if not confirmed or self._is_too_much_lost(stack.ledger, problems):
+            return not problems
+
+        plan, chosen = await self._plan_what_is_allowed(stack, confirmed, problems)
+        if not plan or not await self._apply(plan, chosen):
+            return False
+        return await self._verify(plan, chosen)
+
+    async def _check(self, stack: LoadedStack) -> _Findings:
+        """Finds the problems, and forgets those of earlier rounds and checks that are gone."""
         stack.admit(Work.WATCH)
         await stack.world.cloud.account()
-        ledger, troubles = stack.ledger, await _troubles(stack)
-        self._forget_all_but(troubles)
-        self._drop_findings(ledger, [it for it in ledger.findings.values() if it.path not in troubles])
-        if not (due := [path for path, finding in troubles.items() if self._is_due(ledger, path, finding)]):
-            return not troubles
-        await self._clock.sleep(min(self._settings.interval, _CONFIRM_SECONDS))
-        stack = await self._workspace.open(ledger.root)
-        stack.admit(Work.WATCH)
-        if stack.ledger.root.epoch != ledger.root.epoch:
-            raise InputError(Problem("another command has changed the stack meanwhile"))
-        ledger, again = stack.ledger, await _troubles(stack)
-        confirmed = {it: again[it] for it in due if it in again and again[it].finding is troubles[it].finding}
-        for path in (it for it in due if it not in confirmed):
-            self._say(ledger, path, Ruling.UNCONFIRMED, f"a second look did not find it {troubles[path].finding}")
-        if confirmed and (why := self._over_budget(ledger, _lost(ledger, again.values()), "look lost at once")):
-            self._say(ledger, "", Ruling.PAUSED, why)
-            return False
-        if not (tried := await self._heal(stack, confirmed, again.keys()) if confirmed else {}):
-            return not again
-        stack = await self._workspace.open(ledger.root)
-        ledger, left = stack.ledger, await _troubles(stack)
-        for path, action in tried.items():
-            if path in left:
-                self._say(ledger, path, Ruling.FAILED, f"it is still {_told(left[path])}")
-            else:
-                self._say(
-                    ledger, path, Ruling.HEALED, f"by its {action}" if action is not Action.KEEP else "all is done"
-                )
-        return not left
+        problems = await rules.find_problems(stack)
+        self._log.keep_only(problems)
+        self._backoff.keep_only(problems)
+        # A finding that `stoker check` has stored would keep the stack's status failed.
+        if gone := [it for it in stack.ledger.findings.values() if it.path not in problems]:
+            with stack.store.writing(stack.ledger.root) as rows:
+                rows.write(Batch(records={(Finding, it.key): None for it in gone}))
+        return problems
 
     def _is_due(self, ledger: Ledger, path: str, finding: Finding) -> bool:
-        tries, not_before = self._tries.get(path, (0, 0))
-        if finding.finding is Health.UNKNOWN or (finding.drift and not any(it.mendable for it in finding.drift)):
-            self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}, which no heal can mend")
-        elif (copy := ledger.copies.get(finding.key)) and copy.spared is Spared.DELETE and copy.key not in ledger.marks:
-            self._say(
-                ledger, path, Ruling.LEFT, f"{_told(finding)}. A rollback has spared it, and the template lacks it"
-            )
-        elif _needs_a_person(ledger, finding):
-            self._say(ledger, path, Ruling.LEFT, f"{_told(finding)}. It holds data, so the watcher does not replace it")
-        elif self._clock.now() >= not_before:
+        if reason := rules.reason_to_leave(ledger, finding):
+            self._log.add(ledger, path, Decision.LEFT, reason)
+        elif not (reason := self._backoff.reason_to_wait(path)):
             return True
-        elif self._said.get(path, ("",))[0] is not Ruling.REFUSED:
-            self._say(ledger, path, Ruling.WAITING, f"backing off for {self._pause(tries):g} s after try {tries}")
+        elif self._log.last(path) is not Decision.REFUSED:
+            self._log.add(ledger, path, Decision.WAITING, reason)
         return False
 
-    def _over_budget(self, ledger: Ledger, paths: Collection[str], plight: str) -> str:
-        """An attachment goes with what it joins, and does not count."""
-        counted = [it for it in shown_copies(ledger).values() if kind_of(it).service and not kind_of(it).attachment]
-        lost = [copy for copy in counted if copy.path in paths]
-        if (budget := self._settings.budget) is None:
-            of_kind = Counter(copy.kind for copy in counted)
-            over = {kind for kind, n in Counter(it.kind for it in lost).items() if n > max(2, of_kind[kind] // 4)}
-            lost, allowed = [copy for copy in lost if copy.kind in over], "a quarter of their type"
-        else:
-            lost, allowed = lost if len(lost) > budget else [], str(budget)
-        if not lost:
-            return ""
-        what = f"{len(lost)} resources {plight} ({listed([it.path for it in lost])}), and the budget is {allowed}"
-        return f"{what}. If the cloud is sound, run `stoker heal`, or raise --budget"
+    async def _reload_after_pause(self, earlier: LoadedStack) -> LoadedStack:
+        await self._workspace.clock.sleep(min(self._settings.interval, _CONFIRM_SECONDS))
+        stack = await self._workspace.open(earlier.ledger.root)
+        stack.admit(Work.WATCH)
+        if stack.ledger.root.epoch != earlier.ledger.root.epoch:
+            raise InputError(Problem("another command has changed the stack meanwhile"))
+        return stack
 
-    async def _heal(
-        self, stack: LoadedStack, chosen: dict[str, Finding], troubled: Collection[str]
-    ) -> dict[str, Action]:
-        """If the heal completes: what it has done to each path that it was allowed to take on."""
-        ledger, settings = stack.ledger, self._settings
+    def _confirm(self, ledger: Ledger, first: _Findings, second: _Findings) -> _Findings:
+        """Only a problem that two checks agree on is healed."""
+        confirmed = {}
+        for path, earlier in first.items():
+            if path in second and second[path].finding is earlier.finding:
+                confirmed[path] = second[path]
+            else:
+                self._log.add(ledger, path, Decision.UNCONFIRMED, f"a second look did not find it {earlier.finding}")
+        return confirmed
+
+    def _is_too_much_lost(self, ledger: Ledger, problems: _Findings) -> bool:
+        """Many losses at once are more likely an outage of the cloud, which a heal would make worse."""
+        lost = rules.lost_paths(ledger, problems.values())
+        if reason := rules.over_budget(ledger, lost, self._settings.budget, "look lost at once"):
+            self._log.add(ledger, "", Decision.PAUSED, reason)
+        return bool(reason)
+
+    async def _plan_what_is_allowed(
+        self, stack: LoadedStack, chosen: _Findings, problems: _Findings
+    ) -> tuple[Plan | None, _Findings]:
+        """If the heal of them all is refused, each is planned alone, so that one refusal does not block the others."""
         for path in chosen:
-            tries = self._tries.get(path, (0, 0))[0] + 1
-            self._tries[path] = tries, self._clock.now() + self._pause(tries)
+            self._backoff.count_try(path)
         try:
-            plan = await self._plan(stack, chosen, troubled)
+            return await self._plan(stack, chosen, problems), chosen
         except InputError as error:
-            chosen = await self._allowed(stack, chosen, troubled, error)
-            if not chosen:
-                return {}
-            plan = await self._plan(stack, chosen, troubled)
-        for path, finding in chosen.items():
-            self._say(ledger, path, Ruling.HEALING, _told(finding))
-        for path in _also_lost(plan, chosen):
-            self._say(ledger, path, Ruling.HEALING, "it reads what is healed, and loses its data")
-        try:
-            await apply(self._workspace, plan, Terms(timeout_minutes=settings.timeout / 60), settings.public_url)
-        except OperationFailed as error:
-            blamed = {it.path: it.message for it in error.failures}
-            for path in chosen if not blamed.keys().isdisjoint(chosen) else ():
-                if path not in blamed:  # It only gave way.
-                    del self._tries[path]
-            for path, message in blamed.items():
-                tries = self._tries.get(path, (1, 0))[0]
-                self._tries[path] = tries, self._clock.now() + self._pause(tries)
-                self._say(ledger, path, Ruling.FAILED, message)
-            return {}
-        done = {it.path: it.action for it in plan.changes}
-        return {path: done.get(path, Action.KEEP) for path in chosen}
-
-    async def _allowed(
-        self, stack: LoadedStack, chosen: dict[str, Finding], troubled: Collection[str], error: InputError
-    ) -> dict[str, Finding]:
-        """One resource that a guard keeps from being healed must not keep the others."""
-        refusals = dict.fromkeys(chosen, error)
-        for path, finding in chosen.items() if 1 < len(chosen) <= _TRIED_SINGLY else ():
+            refusals = dict.fromkeys(chosen, error)
+        for path, finding in chosen.items() if 1 < len(chosen) <= _MOST_PLANNED_SINGLY else ():
             try:
-                await self._plan(stack, {path: finding}, troubled)
+                await self._plan(stack, {path: finding}, problems)
                 del refusals[path]
-            except InputError as own:
-                refusals[path] = own
+            except InputError as error:
+                refusals[path] = error
         for path, refusal in refusals.items():
-            self._say(stack.ledger, path, Ruling.REFUSED, summary(refusal.problems))
-        return {path: finding for path, finding in chosen.items() if path not in refusals}
+            self._log.add(stack.ledger, path, Decision.REFUSED, summary(refusal.problems))
+        allowed = {path: finding for path, finding in chosen.items() if path not in refusals}
+        return await self._plan(stack, allowed, problems) if allowed else None, allowed
 
-    async def _plan(self, stack: LoadedStack, chosen: Mapping[str, Finding], troubled: Collection[str]) -> Plan:
-        ledger, spared = stack.ledger, frozenset(troubled).difference(chosen, {""})
-        options = Options(Heal(spared), max_disruption=self._max_disruption)
+    async def _plan(self, stack: LoadedStack, chosen: _Findings, problems: _Findings) -> Plan:
+        """Plans a heal of the chosen problems alone. Raises `InputError` if the watcher may not apply it."""
+        ledger, left_alone = stack.ledger, frozenset(problems).difference(chosen, {""})
+        options = Options(Heal(left_alone), max_disruption=self._max_disruption)
         leaves = (it for it in chosen.values() if it.key in ledger.copies and not is_holder(ledger.copies[it.key]))
         findings = [it for it in leaves if it.key not in ledger.marks]
         plan = await make_plan(stack, Work.WATCH, stack.stored_input(), options, assumed=findings)
-        steps, hint = plan.operation.plan, "`stoker heal` shows what would be lost, and asks."
-        if wiped := sorted(steps.wiped.intersection(chosen)):
-            raise InputError(Problem(f"{listed(wiped)} still works, and would be wiped", hint=hint))
-        losing = (ledger.copies[key] for key in steps.losses)
-        if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in steps.removals.with_side_loss):
-            raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
-        if (others := _also_lost(plan, chosen)) and (
-            why := self._over_budget(ledger, {*others, *_lost(ledger, chosen.values())}, "would be made anew")
-        ):
-            raise InputError(Problem(why))
+        rules.refuse_harm(plan, chosen, self._settings.budget)
         if plan.refusals:
             raise InputError(*plan.refusals)
         if self._settings.public_url is None:
             plan.without_public_url()
         return plan
 
-    def _drop_findings(self, ledger: Ledger, past: list[Finding]) -> None:
-        """Those of an earlier check, which would keep the stack's status failed."""
-        if past:
-            with self._store.writing(ledger.root) as rows:
-                rows.write(Batch(records={(Finding, it.key): None for it in past}))
+    async def _apply(self, plan: Plan, chosen: _Findings) -> bool:
+        """Returns whether the heal completed."""
+        ledger, settings = plan.operation.ledger, self._settings
+        for path, finding in chosen.items():
+            self._log.add(ledger, path, Decision.HEALING, rules.describe(finding))
+        for path in rules.also_lost(plan, chosen):
+            self._log.add(ledger, path, Decision.HEALING, "it reads what is healed, and loses its data")
+        try:
+            await apply(self._workspace, plan, Terms(timeout_minutes=settings.timeout / 60), settings.public_url)
+        except OperationFailed as error:
+            failed = {it.path: it.message for it in error.failures}
+            if not failed.keys().isdisjoint(chosen):
+                for path in chosen.keys() - failed.keys():  # It was only stopped by another's failure.
+                    self._backoff.reset(path)
+            for path, message in failed.items():
+                self._backoff.restart_pause(path)
+                self._log.add(ledger, path, Decision.FAILED, message)
+            return False
+        return True
+
+    async def _verify(self, plan: Plan, healed: _Findings) -> bool:
+        """Checks once more, and returns whether the stack is healthy."""
+        stack = await self._workspace.open(plan.operation.ledger.root)
+        left, actions = await rules.find_problems(stack), {it.path: it.action for it in plan.changes}
+        for path in healed:
+            if path in left:
+                self._log.add(stack.ledger, path, Decision.FAILED, f"it is still {rules.describe(left[path])}")
+            else:
+                action = actions.get(path, Action.KEEP)
+                how = "all is done" if action is Action.KEEP else f"by its {action}"
+                self._log.add(stack.ledger, path, Decision.HEALED, how)
+        return not left
+
+
+class _Backoff:
+    """The pause before a resource is healed again doubles with each try."""
+
+    def __init__(self, clock: Clock, interval: float) -> None:
+        self._clock = clock
+        self._interval = interval
+        self._tries: dict[str, tuple[int, float]] = {}
+        """By path: the number of tries in a row, and when the pause ends."""
+
+    def reason_to_wait(self, path: str) -> str | None:
+        tries, end = self._tries.get(path, (0, 0))
+        return f"backing off for {self._pause(tries):g} s after try {tries}" if self._clock.now() < end else None
+
+    def count_try(self, path: str) -> None:
+        tries = self._tries.get(path, (0, 0))[0] + 1
+        self._tries[path] = tries, self._clock.now() + self._pause(tries)
+
+    def restart_pause(self, path: str) -> None:
+        tries = self._tries.get(path, (1, 0))[0]
+        self._tries[path] = tries, self._clock.now() + self._pause(tries)
+
+    def reset(self, path: str) -> None:
+        del self._tries[path]
+
+    def keep_only(self, unhealthy: Collection[str]) -> None:
+        """A healthy resource is forgotten only after a second pause, so one that keeps breaking still backs off."""
+        for path, (tries, end) in list(self._tries.items()):
+            if path not in unhealthy and self._clock.now() >= end + self._pause(tries):
+                self.reset(path)
 
     def _pause(self, tries: int) -> float:
-        return min(math.ldexp(self._settings.interval, min(tries, 30)), _LONGEST_BACKOFF)
+        return min(math.ldexp(self._interval, min(tries, 30)), _LONGEST_BACKOFF)
 
-    def _forget_all_but(self, troubles: Collection[str]) -> None:
-        """One that stays healthy for as long again as it had to wait starts afresh."""
-        now = self._clock.now()
-        self._said = {path: said for path, said in self._said.items() if path in troubles or (troubles and not path)}
-        self._tries = {
-            path: (tries, until)
-            for path, (tries, until) in self._tries.items()
-            if path in troubles or now < until + self._pause(tries)
-        }
 
-    def _say(self, ledger: Ledger, path: str, ruling: Ruling, reason: str) -> None:
-        """A decision that stands from round to round is told once."""
-        if self._said.get(path) == (ruling, reason):
+class _DecisionLog:
+    """Stores each decision as an event and tells the listener, unless it repeats the last one for that path."""
+
+    def __init__(self, workspace: Workspace, listener: Callable[[WatchEvent], None]) -> None:
+        self._workspace = workspace
+        self._listener = listener
+        self._last: dict[str, tuple[Decision, str]] = {}
+
+    def last(self, path: str) -> Decision | None:
+        return self._last[path][0] if path in self._last else None
+
+    def keep_only(self, unhealthy: Collection[str]) -> None:
+        kept = {*unhealthy, ""} if unhealthy else set()
+        self._last = {path: last for path, last in self._last.items() if path in kept}
+
+    def add(self, ledger: Ledger, path: str, decision: Decision, reason: str) -> None:
+        if self._last.get(path) == (decision, reason):
             return
-        self._said[path] = ruling, reason
-        now, copy = self._clock.now(), shown_copies(ledger).get(path)
-        progress = Progress.COMPLETE if ruling in (Ruling.HEALED, Ruling.UNCONFIRMED) else Progress.FAILED
-        told = Verb.CHECK, progress, f"watch: {ruling}: {reason}"
-        with self._store.writing(ledger.root) as rows:
-            rows.write(
-                Batch(events=[copy_event(now, copy, *told) if copy else stack_event(now, ledger.root.id, *told)])
-            )
-        self._listener(Verdict(now, path, ruling, reason))
-
-
-async def _troubles(stack: LoadedStack) -> dict[str, Finding]:
-    """By path: what the cloud shows, what is marked, and what an earlier heal left undone."""
-    world, ledger = stack.world, stack.ledger
-    leaves = [copy for copy in shown_copies(ledger).values() if copy.ready]
-    found = {it.path: it for it in (await look_at(world, ledger, leaves)).values()}
-    for key, copy in ledger.copies.items():
-        if mark := ledger.marks.get(key):
-            found[copy.path] = Finding(key, copy.path, Health.BROKEN, mark.reason)
-        elif not is_holder(copy) and (copy.error or not copy.ready or key in ledger.intents):
-            found.setdefault(copy.path, Finding(key, copy.path, Health.BROKEN, _UNFINISHED))
-    if not found and not ledger.root.is_settled:
-        found[""] = Finding("", "", Health.BROKEN, "the last heal did not complete")
-    return found
-
-
-def _is_storage(copy: Copy) -> bool:
-    """Such as a volume, a zone or a database, which is there to keep data. A server is not."""
-    return bool(kind_of(copy).service) and not is_replaced_if_broken(copy)
-
-
-def _has_storage(copy: Copy) -> bool:
-    return _is_storage(copy) or kind_of(copy).deletes_volumes(copy)
-
-
-def _needs_a_person(ledger: Ledger, finding: Finding) -> bool:
-    copy = ledger.copies.get(finding.key)
-    is_in_error = finding.finding is Health.BROKEN and finding.detail != _UNFINISHED and finding.key not in ledger.marks
-    return is_in_error and copy is not None and _is_storage(copy)
-
-
-def _lost(ledger: Ledger, troubles: Iterable[Finding]) -> set[str]:
-    return {it.path for it in troubles if it.finding in _LOST and it.key not in ledger.marks}
-
-
-def _also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
-    """What works, and would be replaced or wiped only because it reads what is healed."""
-    losing = (it for it in plan.changes if it.disruption is Disruption.DATA_LOSS and not it.holder)
-    return [it.path for it in losing if not any(above in chosen for above in lineage(it.path))]
-
-
-def _told(finding: Finding) -> str:
-    return f"{finding.finding}: {finding.detail}"
+        self._last[path] = decision, reason
+        now, copy = self._workspace.clock.now(), shown_copies(ledger).get(path)
+        progress = Progress.COMPLETE if decision in (Decision.HEALED, Decision.UNCONFIRMED) else Progress.FAILED
+        status = Verb.CHECK, progress, f"watch: {decision}: {reason}"
+        event = copy_event(now, copy, *status) if copy else stack_event(now, ledger.root.id, *status)
+        with self._workspace.store.writing(ledger.root) as rows:
+            rows.write(Batch(events=[event]))
+        self._listener(WatchEvent(now, path, decision, reason))
