@@ -54,7 +54,7 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "pass",
     ),
     "the search for what a delete takes along": (
-        "engine/plan/deleted_parts.py",
+        "engine/plan/old_copies.py",
         "await kind_of(context.copy).find_parts(context)",
         "()",
     ),

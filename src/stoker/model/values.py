@@ -1,6 +1,6 @@
 """Template values: JSON, in which any part may be secret or not known yet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -143,3 +143,28 @@ def identical(one: Value, other: Value) -> bool:
     if isinstance(one, list):
         return all(map(identical, one, other))
     return isinstance(one, bool) == isinstance(other, bool)
+
+
+def assume_unchanged(new: Value, old: Value) -> Value:
+    """The new value, with the old one in place of each unknown that is not certain to differ."""
+    if isinstance(new, Unknown):
+        return new if new.differs else old
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: assume_unchanged(item, old[key]) if key in old else item for key, item in new.items()}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(assume_unchanged, new, old))
+    return new
+
+
+def may_equal(new: Value, old: Value) -> bool:
+    """Whether the two are identical wherever the new one is known."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return new.keys() == old.keys() and all(may_equal(item, old[key]) for key, item in new.items())
+    if isinstance(new, list) and isinstance(old, list):
+        return len(new) == len(old) and all(map(may_equal, new, old))
+    return isinstance(new, Unknown) or identical(new, old)
+
+
+def union(one: Iterable[T], other: Iterable[T]) -> tuple[T, ...]:
+    """Each item once, in the order of first appearance."""
+    return tuple(dict.fromkeys((*one, *other)))

@@ -32,6 +32,19 @@ def map_references(declared: Declared, properties: Mapping[str, Value], replace:
     return _map_fields(declared, properties, replace, ())
 
 
+def names_in(declared: Declared, properties: Mapping[str, Value]) -> dict[tuple[str, str], At]:
+    """The names of objects in the properties, each with its kind of look-up, and where it first occurs."""
+    places: dict[tuple[str, str], At] = {}
+
+    def note(kind: str, name: Value, at: At) -> Value:
+        if isinstance(name, str):
+            places.setdefault((kind, name), at)
+        return name
+
+    map_references(declared, properties, note)
+    return places
+
+
 def _map_fields(declared: Declared, values: Mapping[str, Value], replace: Replace, at: At) -> dict[str, Value]:
     result = dict(values)
     for name in _index(declared).referring:

@@ -1,5 +1,7 @@
 """Questions about a recorded copy that its type's declarations answer."""
 
+from collections.abc import Mapping, Sequence
+
 from stoker.model.ids import looks_like_uuid
 from stoker.model.masking import long_texts
 from stoker.model.records import Copy
@@ -48,3 +50,20 @@ def references(copy: Copy) -> list[str]:
     """The ids that a template, or a caller, may know it by."""
     own = copy.attributes.get(OWN_REFERENCE) if is_holder(copy) else copy.ready and kind_of(copy).reference(copy)
     return [reference for reference in (copy.id, reveal(own)) if isinstance(reference, str)]
+
+
+def feeds_an_attribute(copy: Copy, part: str) -> bool:
+    """Whether an attribute depends on this part of the definition."""
+    kind = kind_of(copy)
+    declared = (kind.attribute(name, copy.properties) for name in kind.attributes)
+    return any(it and part in (it.depends or ()) for it in declared)
+
+
+def updated_attributes(
+    copy: Copy, properties: Mapping[str, Value], written: Sequence[str], reported: Mapping[str, Value]
+) -> dict[str, Value]:
+    """Only those that depend on what was written may change, or the copy's readers would do more than planned."""
+    declared = {name: kind_of(copy).attribute(name, properties) for name in {**copy.attributes, **reported}}
+    altered = {name for name, it in declared.items() if it and it.depends_on(written)}
+    kept = {name: value for name, value in copy.attributes.items() if name not in altered}
+    return kept | {name: value for name, value in reported.items() if name in altered}

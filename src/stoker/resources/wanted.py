@@ -35,6 +35,10 @@ class Wanted(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
     """The values that may widen access. Whether they do depends on the copy that is chosen."""
 
+    @property
+    def marked_metadata(self) -> Value:
+        return conceal(self.metadata) if METADATA in self.secrets else self.metadata
+
     def coerced_update_policy(self, kind: HolderType) -> Value:
         policy = self.update_policy
         return coerce(kind.update_policy, policy)[0] if kind.update_policy and isinstance(policy, dict) else policy

@@ -62,7 +62,8 @@ class CommandRunner:
                 for record in planned.assumed:
                     ledger.put(record)
                 ledger.amend_root(updated=request.time)
-                ledger.log(started := stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS))
+                started = stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS)
+                ledger.journal.add(started)
             self._created.add(ledger.root.id)
             if listener:  # Only now that it is committed.
                 listener(started)

@@ -136,7 +136,7 @@ class _Round:
         with self._deps.store.reading(self._ledger.root) as rows:
             load_signals(rows, self._ledger)
             if self._operation.applier:
-                self._operation.applier.hooks.hear(rows.records(Hook))
+                self._operation.applier.hooks.wake_cleared(rows.records(Hook))
             return rows.records(Request)
 
     def _stop_for(self, stored: Sequence[Request]) -> Stop | None:

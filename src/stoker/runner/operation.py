@@ -13,7 +13,6 @@ from stoker.engine.apply.applier import Applier
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.plan.execution_plan import ExecutionPlan
-from stoker.engine.plan.plan_walk import given_parameters
 from stoker.engine.plan.planner import plan
 from stoker.engine.plan.within_plan import Approval, beyond_approval
 from stoker.engine.state.ledger import Ledger
@@ -185,7 +184,7 @@ class Operation:
 
 def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
     """The whole tree is as its input wants it, so that input is where a later rollback goes."""
-    given = given_parameters(bundle) if bundle else ()
+    given = bundle.given_parameters if bundle else ()
     ledger.amend_root(settled_input=ledger.root.input, given=given, arrived=(), departed=(), healing=False)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 
-from stoker.engine.state.awaiting_batch import waiting_member
+from stoker.engine.state.group_members import waiting_member
 from stoker.engine.state.ledger import Ledger
 from stoker.model.clock import Clock
 from stoker.model.paths import is_within, lineage, parent

@@ -38,7 +38,7 @@ class Wakeup:
 
 def load_signals(rows: Transaction, ledger: Ledger) -> None:
     """Reads what guests have sent since the last time, and wakes the steps that wait for it."""
-    signals, answers = rows.newer(Signal, ledger.heard), rows.newer(Deployment, ledger.heard)
+    signals, answers = rows.newer(Signal, ledger.last_signal_serial), rows.newer(Deployment, ledger.last_signal_serial)
     # The job may have begun the next action without having committed that yet.
     current = [it for it in answers if (held := ledger.deployments.get(it.key)) and held.config == it.config]
     received: list[Signal | Deployment] = [*signals, *current]

@@ -116,6 +116,12 @@ class Bundle:
         return frozenset(key for key, text in self.input.files.items() if is_unmarked_utf16(text))
 
     @property
+    def given_parameters(self) -> tuple[str, ...]:
+        """The root template's parameters that do not fall back to their own default."""
+        values = self.environment.parameters, self.environment.parameter_defaults
+        return tuple(name for name in self.template.parameters if any(it.get(name) is not None for it in values))
+
+    @property
     def spoilt_calls(self) -> list[Problem]:
         return [problem for it in self._loaded.values() if isinstance(it, Template) for problem in it.spoilt_calls]
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-from stoker.engine.plan.changes import AS_DECLARED, by_name
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
-from stoker.model.records import Copy, Drift, Finding, Health, Progress, Verb
-from stoker.model.values import MASK, Value
+from stoker.model.records import Copy, Finding, Health, Progress, Verb
 from stoker.model.waiting import all_of
 from stoker.resources.base import Observation
+from stoker.resources.differences import drift_of
 from stoker.resources.registry import kind_of
 
 
@@ -41,12 +40,4 @@ async def _finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | Non
     seen = await observe(world, ledger, copy) if copy.id else Observation(Health.MISSING, "it was never created")
     if seen.health is Health.HEALTHY:
         return None
-    drift = (_drift(copy, name, it, mendable=name in seen.drift) for name, it in {**seen.stuck, **seen.drift}.items())
-    return Finding(copy.key, copy.path, seen.health, seen.detail, tuple(drift))
-
-
-def _drift(copy: Copy, name: str, found: Value, *, mendable: bool) -> Drift:
-    if name in copy.secrets:
-        return Drift(name, MASK, MASK, mendable)
-    wanted = copy.properties.get(name, "ACTIVE" if name == "status" else AS_DECLARED)
-    return Drift(name, by_name(wanted, copy.names), by_name(found, copy.names), mendable)
+    return Finding(copy.key, copy.path, seen.health, seen.detail, drift_of(copy, seen))

@@ -1,7 +1,7 @@
 """The walks that leave a tree's definition as it is: check, suspend, resume, snapshot and restore."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 
 from stoker.engine.actions.check import look_at, note
@@ -22,6 +22,7 @@ from stoker.model.paths import is_below, lineage, parent
 from stoker.model.records import Copy, Finding, Progress, Verb
 from stoker.resources.registry import is_holder, kind_of
 
+_Order = Iterable[tuple[Key, Key]]
 _OF_DEFINITION = (Verb.CREATE, Verb.UPDATE, Verb.DELETE, Verb.ADOPT)
 _HALF_MADE = "its create did not complete"
 
@@ -56,7 +57,7 @@ class Actions:
                 raise StepAborted(Failure(copy.path, _HALF_MADE, step=Verb.CHECK))
             self._note(copy, Verb.CHECK)
 
-        return await self._walk(Verb.CHECK, step, iter(()))
+        return await self._walk(Verb.CHECK, step, ())
 
     async def suspend(self) -> list[Failure]:
         order = ((opening(needed), path) for path, needed in self._needs())
@@ -74,7 +75,7 @@ class Actions:
         return failures
 
     async def perform(
-        self, verb: Verb, call: Callable[[CopyContext], Awaitable[None]], order: Iterator[tuple[Key, Key]] | None = None
+        self, verb: Verb, call: Callable[[CopyContext], Awaitable[None]], order: _Order = ()
     ) -> list[Failure]:
         async def step(copy: Copy) -> None:
             if not copy.ready:
@@ -84,14 +85,12 @@ class Actions:
             if not copy.external:
                 await self.writes.perform(copy.key, verb, call)
 
-        return await self._walk(verb, step, order or iter(()))
+        return await self._walk(verb, step, order)
 
     def _needs(self) -> Iterator[tuple[str, str]]:
         return ((path, needed) for path, copy in self.copies.items() for needed in copy.needs if needed in self.copies)
 
-    async def _walk(
-        self, verb: Verb, step: Callable[[Copy], Awaitable[None]], order: Iterator[tuple[Key, Key]]
-    ) -> list[Failure]:
+    async def _walk(self, verb: Verb, step: Callable[[Copy], Awaitable[None]], order: _Order) -> list[Failure]:
         """Each resource is two vertices, as a holder is in any walk: one begins it, and one ends it."""
         edges: defaultdict[Key, list[Key]] = defaultdict(list)
         for path in self.copies:

@@ -22,9 +22,9 @@ from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.converge.partial_update import unreached_readers
 from stoker.engine.converge.rollback_rules import note_update
-from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.converge.walk import BarrierStep, Converge
-from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.converge.tree import DecidedNode, Node, Stack, Tree, is_decided
+from stoker.engine.converge.walk import Converge
+from stoker.engine.graph.scheduler import Walk
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.within_plan import Step, exceeds
@@ -52,7 +52,7 @@ class Applier:
         self._plan = plan
         self._events = events
         self._options = options
-        self._tree = Tree(world, ledger, options, planning=False, constants=dict(plan.constants))
+        self._tree = Tree(world, ledger, options, planning=False, hints=plan.hints, constants=dict(plan.constants))
         old = OldCopies(ledger, plan.removals)
         self._walk = Walk()
         gate = LossGate(world, ledger, plan.losses, options, old)
@@ -84,13 +84,12 @@ class Applier:
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
         await self.attempt("", self._replacement.delete_dropped_first)
         if self._plan.unchanged:
-            self._plan.unchanged.open_in(self._tree, self._plan.hints)
+            self._plan.unchanged.open_in(self._tree)
             for stack in reversed(self._tree.stacks.values()):
                 self._walk.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
             await self._walk.run()
         elif bundle and not self._walk.stopped:
-            names = NameLookup(self._tree, self._plan.hints)
-            await Converge(self._tree, self._plan.hints, self._walk, names, self).run(bundle)
+            await Converge(self._tree, self._walk, NameLookup(self._tree), self, self._gates).run(bundle)
         if self._walk.stopped:
             self.announce_failure(self._causes())
             self._failures += await self._replacement.undo(self._failures) if undo else ()
@@ -143,17 +142,10 @@ class Applier:
     def warn(self, problems: Iterable[Problem]) -> None:
         """The plan has shown them."""
 
-    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
-        return self._gates.barriers(stack)
-
-    def awaited(self, node: Node) -> Iterable[Key]:
-        return self._gates.awaited(node)
-
-    async def act(self, node: Node) -> None:
+    async def act(self, node: DecidedNode) -> None:
         await self._timeouts.hold(node.path, partial(self._act, node))
 
-    async def _act(self, node: Node) -> None:
-        assert node.decision
+    async def _act(self, node: DecidedNode) -> None:
         held = self._hold_to_plan(node)
         await self._begin(node)
         make_way, verb = partial(self._replacement.make_way, node, held=held), None
@@ -188,13 +180,11 @@ class Applier:
             self._add_copy(node, **self._identity(node))
         first = Verb.ADOPT if self._adopts(node) else Verb.CREATE
         self._statuses.open(stack, first)
-        assert node.copy and node.decision
+        assert node.copy
         place(self._ledger, node.path, str(node.copy.id))
         # The clean-up follows the edges that the holder's old contents were made with.
-        needs = (
-            *node.needs,
-            *(it for it in node.copy.needs if self._replacement.old_copies(it) and it not in node.needs),
-        )
+        former = (it for it in node.copy.needs if self._replacement.old_copies(it) and it not in node.needs)
+        needs = (*node.needs, *former)
         data = {**node.copy.data, "child": stack.data}
         copy = self._ledger.amend(node.copy.key, **definition_of(node) | {"needs": needs}, data=data, error="")
         if node.is_new:
@@ -233,12 +223,11 @@ class Applier:
         await self.open(stack)
         self.record_resources(stack)
         for node in stack.nodes.values():
-            if not node.child:
+            if is_decided(node) and not node.child:
                 await self._act(node)
         await self.close(stack)
 
-    async def _begin(self, node: Node) -> None:
-        assert node.decision
+    async def _begin(self, node: DecidedNode) -> None:
         if (action := node.forbidden) and node.recorded:
             raise StepAborted(self._restriction(node.recorded.copy, action))
         self._statuses.resume_failed(node)
@@ -282,12 +271,11 @@ class Applier:
         causes = [failure for failure in self._failures if failure.stop is not Stop.OPERATION_ENDING]
         return causes or ([Stop.OPERATION_ENDING.at("")] if self._walk.stopped else [])
 
-    def _adopts(self, node: Node) -> bool:
-        assert node.kind and node.wanted
+    def _adopts(self, node: DecidedNode) -> bool:
         can_adopt = node.kind.adoptable or self._options.importing
         return isinstance(self._options.mode, Adopt) and can_adopt and not node.wanted.external_id
 
-    async def _adopt(self, node: Node) -> None:
+    async def _adopt(self, node: DecidedNode) -> None:
         options = self._options
         existing, key = options.adopted(node.path), node.key or self._add_copy(node)
         await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
@@ -301,12 +289,11 @@ class Applier:
     def _binds(self, path: str) -> bool:
         return not self._options.rolling_back and (not self._open_paths or self._open_paths.isdisjoint(lineage(path)))
 
-    def _hold_to_plan(self, node: Node) -> bool:
+    def _hold_to_plan(self, node: DecidedNode) -> bool:
         """Stops a step that would do more than was planned. Returns whether the plan binds this path."""
         if not self._binds(node.path):
             return False
         decision, planned = node.decision, self._planned(node)
-        assert decision
         if decision.action is Action.KEEP or (planned and planned.holder and decision.reuses):
             return True
         agreed = Step(planned.action, planned.disruption) if planned else Step()
@@ -315,17 +302,16 @@ class Applier:
         why = "; ".join((*decision.notes, *(f"{name} differs" for name in decision.edited)))
         raise StepAborted(Failure(node.path, f"stopped: the apply would {excess} ({why or 'it is new'})", PLAN_AGAIN))
 
-    def _add_copy(self, node: Node, **fields: object) -> str:
+    def _add_copy(self, node: DecidedNode, **fields: object) -> str:
         copy = new_copy(node, **fields)
         self._ledger.put(copy)
         self._tree.chosen.add(copy.key)
         node.key = copy.key
         return copy.key
 
-    async def _create(self, node: Node, make_way: Callable[[], Awaitable[None]]) -> None:
-        assert node.wanted
+    async def _create(self, node: DecidedNode, make_way: Callable[[], Awaitable[None]]) -> None:
         external_id = node.wanted.external_id
-        retry = CreateRetry(node, self.writes, self._replacement, self._tree.world.clock)
+        retry = CreateRetry(node, self.writes, self._replacement)
         if node.key:
             self._ledger.amend(node.key, **definition_of(node))
         while True:
@@ -342,17 +328,16 @@ class Applier:
                 self._ledger.clear(Finding, key)
                 return
 
-    def _with_hint(self, node: Node, aborted: StepAborted) -> StepAborted:
-        if isinstance(aborted.cause, NoHost | OverQuota) and (
-            old := next(self._replacement.old_of_same_type(node), None)
-        ):
-            scarce = "free host" if isinstance(aborted.cause, NoHost) else "of the quota"
-            loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
-            hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
-            return StepAborted(replace(aborted.failure, hint=hint))
-        return aborted
+    def _with_hint(self, node: DecidedNode, aborted: StepAborted) -> StepAborted:
+        is_scarce = isinstance(aborted.cause, NoHost | OverQuota)
+        if not (is_scarce and (old := next(self._replacement.old_of_same_type(node), None))):
+            return aborted
+        scarce = "free host" if isinstance(aborted.cause, NoHost) else "of the quota"
+        loss = ", with its data, before its successor is known to work" if holds_data(old) else ""
+        hint = f"An old copy may hold the last {scarce}. To delete that first{loss}, add --delete-first {old.path}"
+        return StepAborted(replace(aborted.failure, hint=hint))
 
-    def _keep(self, node: Node) -> None:
+    def _keep(self, node: DecidedNode) -> None:
         """Records changes that need no cloud call, and clears an earlier error."""
         assert node.recorded and node.copy
         copy = node.copy
@@ -363,7 +348,7 @@ class Applier:
             self._ledger.clear(Finding, copy.key)
 
     def _make_current(self, node: Node) -> None:
-        for copy in self._ledger.copies_of(node.stack.recorded_id, node.definition.name):
+        for copy in node.copies:
             if copy.current != (copy.key == node.key):
                 self._ledger.amend(copy.key, current=copy.key == node.key)
         node.done = True

@@ -68,11 +68,8 @@ class BatchGates:
         unchanged = [name for name, its_batch in batch_of.items() if not its_batch]
         for number, names in enumerate([unchanged, *roll.batches[:-1]], 1):
             before = [members[name] for name in names]
-            yield (
-                Barrier(stack.path, number),
-                [it.path for it in before],
-                partial(self._start_batch, stack, roll, number, before),
-            )
+            start = partial(self._start_batch, stack, roll, number, before)
+            yield Barrier(stack.path, number), [it.path for it in before], start
 
     def awaited(self, node: Node) -> Iterable[Key]:
         """Its barrier and its dependencies, without any inferred dependency on a later batch."""
@@ -98,11 +95,8 @@ class BatchGates:
         old = [self._old_copies(member) for member in before]
         if number > 1:
             self._note_done(stack, before)
-        if (
-            not self._keeps_old_copies
-            and not is_first_create(stack)
-            and self._still_read.isdisjoint(lineage(stack.path))
-        ):
+        may_delete = not self._keeps_old_copies and not is_first_create(stack)
+        if may_delete and self._still_read.isdisjoint(lineage(stack.path)):
             await self._replacement.delete_early(old)
         batch = f"batch {number} of {len(roll.batches)}"
         has_changed = any(old) or any(any(changing_within(member)) for member in before)
@@ -144,7 +138,7 @@ class BatchGates:
         return [copy for copy in self._copies(member) if copy.key in doomed and copy.key not in chosen]
 
     def _copies(self, member: Node) -> Iterator[Copy]:
-        pending = self._ledger.copies_of(member.stack.recorded_id, member.definition.name)
+        pending = member.copies
         while pending:
             yield (copy := pending.pop())
             pending += self._ledger.contents(copy) if is_holder(copy) else ()

@@ -29,8 +29,9 @@ from stoker.model.errors import Failure, StokerError, Stop
 from stoker.model.guests import CANCELLED
 from stoker.model.masking import Secrets, scrub
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
+from stoker.model.values import union
 from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
-from stoker.resources.copies import secrets_of
+from stoker.resources.copies import feeds_an_attribute, secrets_of, updated_attributes
 from stoker.resources.registry import kind_of
 from stoker.resources.wanted import POLICY
 
@@ -83,7 +84,7 @@ class CloudWrites:
     ) -> None:
         """Brings the copy with the target's key to the target's definition."""
         key, kind = target.key, kind_of(target)
-        written = [name for name in changed if name not in (METADATA, POLICY) or _feeds_an_attribute(target, name)]
+        written = [name for name in changed if name not in (METADATA, POLICY) or feeds_an_attribute(target, name)]
         with self._step(key, Verb.UPDATE, target):
             copy = self._begin(key, Verb.UPDATE)
             if wipes:
@@ -91,15 +92,9 @@ class CloudWrites:
             await make_way()
             for claim in sorted(set(self._ledger.copies[key].lent).intersection(kind.holdings(target))):
                 await self.hand_back(key, claim)
-            attributes: Mapping[str, Any] = {}
-            if written:
-                attributes = await self._write_update(target, written)
+            reported = await self._write_update(target, written) if written else {}
             copy = self._ledger.copies[key]
-            # Only what the plan could see coming may change, or this copy's readers would do more than planned.
-            declared = {name: kind.attribute(name, target.properties) for name in {**copy.attributes, **attributes}}
-            altered = {name for name, it in declared.items() if it and it.depends_on(written)}
-            kept = {name: value for name, value in copy.attributes.items() if name not in altered}
-            attributes = kept | {name: value for name, value in attributes.items() if name in altered}
+            attributes = updated_attributes(copy, target.properties, written, reported)
             self._ledger.put(replace(target, attributes=attributes, data=copy.data, live={}, seeking=(), lent=()))
             self._ledger.clear(Intent, key)
             self._ledger.clear(Finding, key)
@@ -141,7 +136,7 @@ class CloudWrites:
         """Deletes the copy's object, and then its record."""
         with self._step(key, Verb.DELETE):
             self._begin(key, Verb.DELETE, reason)
-            await self.delete_object(key, is_kept)
+            await self._delete_object(key, is_kept)
         self._forget(key)
 
     def release(self, key: str) -> None:
@@ -150,12 +145,12 @@ class CloudWrites:
             self.gate.note_release(self._begin(key, Verb.DELETE, "the object is left in the cloud"))
         self._forget(key)
 
-    async def delete_remains(self, key: str, is_kept: Callable[[str], bool]) -> None:
+    async def delete_remains(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
         """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""
         with self.explained(self._ledger.copies[key]):
-            await self.delete_object(key, is_kept)
+            await self._delete_object(key, is_kept)
 
-    async def delete_object(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
+    async def _delete_object(self, key: str, is_kept: Callable[[str], bool] | None) -> None:
         """Deletes whatever the cloud has of the copy. Every delete but a twin's comes through here."""
         copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
         if copy.id is None and earlier and earlier.verb is Verb.CREATE:
@@ -185,7 +180,7 @@ class CloudWrites:
 
     async def hand_over(self, key: str, claim: str) -> None:
         copy = self._ledger.copies[key]
-        self._ledger.amend(key, lent=_union(copy.lent, [claim]))
+        self._ledger.amend(key, lent=union(copy.lent, [claim]))
         await self._ledger.journal.commit()
         async with self._locked(copy):
             # While this waited for the lock, the copy's own update or delete may have let go of the claim.
@@ -291,9 +286,9 @@ class CloudWrites:
         # From here until it completes, the object may have anything of either definition.
         self._ledger.amend(
             key,
-            seeking=_union(copy.seeking, kind.claims(target.properties)),
-            uses=_union(copy.uses, target.uses),
-            secrets=_union(copy.secrets, target.secrets),
+            seeking=union(copy.seeking, kind.claims(target.properties)),
+            uses=union(copy.uses, target.uses),
+            secrets=union(copy.secrets, target.secrets),
             last_update=target.last_update,
         )
         with watching_writes() as writes:
@@ -354,36 +349,34 @@ class CloudWrites:
         copy = self._ledger.copies[key]
         kind = kind_of(copy)
         if kind.service and kind.carries_token(copy):
-            earlier = self._ledger.tombstones.get(key)
-            self._ledger.put(Tombstone(key, copy, self._world.clock.now(), earlier.twins if earlier else ()))
+            self._ledger.put(Tombstone(key, copy, self._world.clock.now(), self._twins_of(copy)))
             await self._ledger.journal.commit()
         return next(iter(await self._try(key, kind.find)), None)
 
     async def _delete_twins_of(self, copy: Copy, twins: set[str]) -> None:
         kind = kind_of(copy)
         listed = await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None)))
-        for found in _union(self._twins_of(copy), listed):
+        for found in union(self._twins_of(copy), listed):
             if found != copy.id and not self._ledger.with_id(found):
                 twins.add(found)
-                self._note_twins(copy, _union(self._twins_of(copy), [found]))
+                self._amend_tombstone(copy.key, twins=union(self._twins_of(copy), [found]))
                 await self._ledger.journal.commit()
                 # It gets a key of its own, so that its delete spares the other objects that carry the token.
                 twin = replace(copy, key=f"{copy.key}-twin", id=found, data={}, policy="Delete", ready=False)
                 with suppress(NotFound):
                     await kind.delete(CopyContext(self._world, self._ledger, twin))
-                self._note_twins(copy, tuple(it for it in self._twins_of(copy) if it != found))
+                self._amend_tombstone(copy.key, twins=tuple(it for it in self._twins_of(copy) if it != found))
 
     def _twins_of(self, copy: Copy) -> tuple[str, ...]:
         return tombstone.twins if (tombstone := self._ledger.tombstones.get(copy.key)) else ()
 
-    def _note_twins(self, copy: Copy, twins: tuple[str, ...]) -> None:
-        if tombstone := self._ledger.tombstones.get(copy.key):
-            self._ledger.put(replace(tombstone, twins=twins))
+    def _amend_tombstone(self, key: str, **changes: Any) -> None:
+        if tombstone := self._ledger.tombstones.get(key):
+            self._ledger.put(replace(tombstone, **changes))
 
     def _record_id(self, key: str, physical_id: str | None) -> Copy:
         copy = self._ledger.amend(key, id=physical_id)
-        if tombstone := self._ledger.tombstones.get(key):
-            self._ledger.put(replace(tombstone, copy=copy))
+        self._amend_tombstone(key, copy=copy)
         return copy
 
     async def _attributes_of_external(self, copy: Copy) -> Mapping[str, Any]:
@@ -435,23 +428,12 @@ class CloudWrites:
             yield
 
 
-def _feeds_an_attribute(copy: Copy, part: str) -> bool:
-    """Whether an attribute depends on this part of the definition."""
-    kind = kind_of(copy)
-    declared = (kind.attribute(name, copy.properties) for name in kind.attributes)
-    return any(it and part in (it.depends or ()) for it in declared)
-
-
 def _fault(error: Exception, copy: Copy) -> str:
     if isinstance(error, CloudError):
         return type(error).__name__
     if isinstance(error, StepFailed):
         return error.in_heat or ("ResourceInError" if kind_of(copy).service else "")
     return ""
-
-
-def _union(one: Iterable[str], other: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*one, *other)))
 
 
 def _notes(copy: Copy) -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.replacement import Replacement
-from stoker.engine.converge.tree import Node
+from stoker.engine.converge.tree import DecidedNode
 from stoker.engine.state.errors import StepAborted
-from stoker.model.clock import Clock
 from stoker.resources.base import NoHost, Outraced
 
 _PAUSES = (2, 4, 8, 16, 32, 60)
@@ -15,11 +14,10 @@ _TRIES_AFTER_TWINS = 2
 class CreateRetry:
     """Counts the retries of one resource in one apply."""
 
-    def __init__(self, node: Node, writes: CloudWrites, replacement: Replacement, clock: Clock) -> None:
+    def __init__(self, node: DecidedNode, writes: CloudWrites, replacement: Replacement) -> None:
         self._node = node
         self._writes = writes
         self._replacement = replacement
-        self._clock = clock
         self._pauses = iter(_PAUSES)
         self._twin_retries = 0
 
@@ -31,7 +29,7 @@ class CreateRetry:
             return True
         is_freed = isinstance(cause, NoHost) and self._replacement.has_freed_host(self._node)
         if pause := next(self._pauses, None) if is_freed or isinstance(cause, Outraced) else None:
-            await self._clock.sleep(pause)
+            await self._node.stack.tree.world.clock.sleep(pause)
         return pause is not None
 
     async def _clear_twins(self) -> bool:

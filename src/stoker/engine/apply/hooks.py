@@ -47,7 +47,7 @@ class Hooks:
         if "post-delete" in copy.hooks and copy.ready and self._dialect.clears_hooks:
             await self._pause("post-delete", replace(copy, verb=Verb.DELETE, error=""))
 
-    def hear(self, hooks: Iterable[Hook]) -> None:
+    def wake_cleared(self, hooks: Iterable[Hook]) -> None:
         """Takes the hooks as they are stored now, and wakes the steps whose hook a client has cleared."""
         for hook in hooks:
             if hook.cleared and hook.key in self._ledger.hooks:

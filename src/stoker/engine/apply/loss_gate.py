@@ -3,7 +3,6 @@
 from collections.abc import Set
 
 from stoker.engine.converge.rollback_rules import former_values, is_own, may_not_go, must_stay
-from stoker.engine.plan.deleted_parts import foreign_parts
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
@@ -80,7 +79,7 @@ class LossGate:
         if not copy.id or not kind.service:
             return
         # Asked again, since another stack or user may have added to the object after the plan.
-        parts = await foreign_parts(context, self._ledger, self._old, self._options)
+        parts = await self._old.foreign_parts(context, self._options)
         parts = [part for part in parts if part.id not in self._let_go]
         if problems := self._protections.refusals(copy, parts):
             raise StepFailed(str(problems[0]))

@@ -12,7 +12,6 @@ from stoker.model.errors import Failure
 from stoker.model.paths import lineage, parent, relative
 from stoker.model.records import Outline, Progress, Verb
 from stoker.model.values import masked
-from stoker.resources.holder import HolderType
 
 
 def outline_of(stack: Stack, earlier: Outline) -> Outline:
@@ -24,7 +23,6 @@ def outline_of(stack: Stack, earlier: Outline) -> Outline:
     holder = stack.holder
     if holder is None:
         return replace(earlier, resources=resources)
-    assert holder.wanted and isinstance(holder.kind, HolderType)
     if holder.kind.member and not stack.has_own_template:
         given = holder.kind.outlined(holder.wanted.marked, stack.data)
         return replace(earlier, resources=resources, file="", given=masked(dict(given)))

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from stoker.engine.converge.tree import Node
+from stoker.engine.converge.tree import DecidedNode, Node
 from stoker.model.ids import new_key, physical_name
 from stoker.model.records import Copy, Spared
 from stoker.resources.heat.none import None_
 
 
-def definition_of(node: Node) -> dict[str, Any]:
+def definition_of(node: DecidedNode) -> dict[str, Any]:
     """The fields of a copy that the template decides."""
     wanted = node.wanted
-    assert wanted
     return {
         "type": node.definition.type,
         "properties": wanted.properties,
@@ -21,13 +20,12 @@ def definition_of(node: Node) -> dict[str, Any]:
         "metadata": wanted.metadata,
         "policy": wanted.policy,
         "needs": node.needs,
-        "spared": Spared.CHANGE if node.decision and node.decision.defers_harm else Spared.NO,
+        "spared": Spared.CHANGE if node.decision.defers_harm else Spared.NO,
         "hooks": node.hooks and tuple(hook for hook in node.hooks if hook.endswith("delete")),
     }
 
 
-def new_copy(node: Node, **fields: Any) -> Copy:
-    assert node.kind
+def new_copy(node: DecidedNode, **fields: Any) -> Copy:
     return _made(node, kind=node.kind.name, **definition_of(node) | fields)
 
 

@@ -1,5 +1,6 @@
 """Gets old copies out of the way during an apply, and undoes that if their successor fails."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from itertools import chain
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.delete_order import DeleteOrder
 from stoker.engine.apply.hooks import Hooks
-from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.tree import DecidedNode, Node, Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
@@ -41,21 +42,17 @@ class Replacement:
         self._ledger = tree.ledger
         self._old = old
         self._cleanup = DeleteOrder(tree.ledger)
-        self._taken: dict[Node, _Taken] = {}
+        self._taken: defaultdict[Node, _Taken] = defaultdict(_Taken)
         self._freed: set[str] = set()
         self._missing: set[str] = set()
         """The keys of the missing copies, which stay on record until their successor is complete."""
-        self._doomed: dict[str, list[Copy]] = {}
-        for copy in old.going():
-            self._doomed.setdefault(copy.path, []).append(copy)
+        self._doomed = old.going_by_path()
 
-    async def make_way(self, node: Node, *, held: bool) -> None:
+    async def make_way(self, node: DecidedNode, *, held: bool) -> None:
         """Frees the claims that the node needs. With `held`, a delete that the plan did not show stops the step."""
-        assert node.wanted
         if node.recorded:
             self._old.observed[node.recorded.copy.key] = node.recorded.seen.health
-        own = self._ledger.copies_of(node.stack.recorded_id, node.definition.name)
-        going = [copy for copy in own if copy.key != node.key and self._old.is_unusable(copy)]
+        going = [copy for copy in node.copies if copy.key != node.key and self._old.is_unusable(copy)]
         if node.is_new:
             going += [copy for copy in self.old_copies(node.path) if copy.key in self._plan.removals.first]
         await self._delete_first(node, going)
@@ -125,14 +122,13 @@ class Replacement:
         """The doomed copies at this path that are still there."""
         return [copy for copy in self._doomed.get(path, ()) if copy.key in self._ledger.copies]
 
-    def old_of_same_type(self, node: Node) -> Iterator[Copy]:
+    def old_of_same_type(self, node: DecidedNode) -> Iterator[Copy]:
         """The old copies of the node's type, its own first: what may hold the last of a quota."""
         copies = (copy for path in chain([node.path], self._doomed) for copy in self.old_copies(path))
-        return (copy for copy in copies if node.kind and copy.kind == node.kind.name and self._old.is_lost(copy))
+        return (copy for copy in copies if copy.kind == node.kind.name and self._old.is_lost(copy))
 
-    async def free_host(self, node: Node) -> bool:
+    async def free_host(self, node: DecidedNode) -> bool:
         """For a server that finds no host: deletes an old one, if the plan allows that. It cannot be undone."""
-        assert node.kind and node.wanted
         pool = node.kind.host_pool(node.wanted.properties)
         # If its own old copy is gone, a sibling has taken that host, so the sibling's old copy is deleted instead.
         for copy in self.old_of_same_type(node):
@@ -142,9 +138,8 @@ class Replacement:
                 return True
         return False
 
-    def has_freed_host(self, node: Node) -> bool:
+    def has_freed_host(self, node: DecidedNode) -> bool:
         """Whether a server that competed with the node's for a host has gone."""
-        assert node.kind and node.wanted
         pool = node.kind.host_pool(node.wanted.properties)
         return pool is not None and str(pool) in self._freed
 
@@ -168,21 +163,17 @@ class Replacement:
     def _note_freed(self, copies: Iterable[Copy]) -> None:
         self._freed |= {str(kind_of(copy).host_pool(copy.properties)) for copy in copies if copy.ready}
 
-    def _of(self, node: Node) -> _Taken:
-        return self._taken.setdefault(node, _Taken())
-
     async def _take(self, node: Node, claimant: Copy, claim: str, *, held: bool) -> None:
         planned = self._plan.removals
-        going = claimant.key not in self._tree.chosen and (
-            claimant.key in self._old.doomed or claimant.path == node.path
-        )
+        is_old = claimant.key in self._old.doomed or claimant.path == node.path
+        going = is_old and claimant.key not in self._tree.chosen
         if not going and (claimant.key, claim) not in planned.yields:
             return  # Both want the claim, so the cloud decides whether they can share it.
         if self._old.can_hand_over(claimant, claim) and not (going and claimant.key in planned.first):
             with self._writes.explained(claimant):
                 await self._writes.hand_over(claimant.key, claim)
             if claim not in claimant.lent:  # Otherwise it had passed to a later copy before.
-                self._of(node).claims.append((claimant.key, claim))
+                self._taken[node].claims.append((claimant.key, claim))
         elif going:
             if held and claimant.key not in planned.first and not self._old.is_unusable(claimant):
                 message = f"stopped: {claimant.path} would have to be deleted first, which the plan did not say"
@@ -221,7 +212,7 @@ class Replacement:
         failures = await self._cleanup.delete(list(going.values()), remove)
         self._note_freed(going.values())
         if node:
-            self._of(node).deleted += [copy for copy in lost if copy.key not in ledger.copies]
+            self._taken[node].deleted += [copy for copy in lost if copy.key not in ledger.copies]
         if failures:
             raise StepAborted(failures[0])
 
@@ -277,8 +268,7 @@ class Replacement:
             self._tree.chosen -= {it.key for it in self._old.with_dependants(failed)}
             await self._delete_first(None, [failed])
             return
-        with self._writes.explained(failed):
-            await self._writes.delete_object(failed.key)
+        await self._writes.delete_remains(failed.key)
         self._ledger.amend(failed.key, id=None, data={})
         self._ledger.clear(Intent, failed.key)
 

@@ -40,10 +40,7 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
 async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> Candidate | None:
     """The copy in use, if it can serve; then an older one that fits; else the copy in use, to be replaced."""
     tree = node.stack.tree
-    name = node.definition.name
-    copies = tree.ledger.copies_of(node.stack.recorded_id, name) or tree.ledger.copies_of(
-        unplaced(node.stack.path), name
-    )
+    copies = node.copies or tree.ledger.copies_of(unplaced(node.stack.path), node.definition.name)
     if len(copies) > 1:
         before = tree.options.restoring
         copies.sort(key=lambda copy: (copy.key not in before, not copy.current, -copy.serial))
@@ -99,9 +96,8 @@ def _is_going(node: Node, copy: Copy) -> bool:
 
 def _refusal(node: Node, name: str) -> Problem:
     if name == "external_id":
-        where = node.definition.position.at(name).location
-        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", where, _NEW_EXTERNAL_ID)
-    where = node.definition.position.at("properties", name).location
+        return Problem(f"{node.label}: {FIXED_EXTERNAL_ID}", node.location(name), _NEW_EXTERNAL_ID)
+    where = node.location("properties", name)
     hint = (
         "Put the old value back. Or add a second resource with the new value, and remove this one once nothing "
         "in it is needed: removing or renaming a resource deletes its object, with any data."

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from stoker.model.changes import Action, Disruption, worst
 from stoker.model.records import Copy, Health, Intent, Mark, Verb
-from stoker.model.values import Unknown, Value, identical, unknowns
+from stoker.model.values import Unknown, Value, assume_unchanged, identical, unknowns
 from stoker.resources.base import METADATA, Observation, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.holder import HolderType
@@ -160,14 +160,3 @@ def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: 
 def _surely_differs(new: Value, old: Value) -> bool:
     pending = unknowns(new)
     return not pending or any(part.differs for part in pending) or not identical(assume_unchanged(new, old), old)
-
-
-def assume_unchanged(new: Value, old: Value) -> Value:
-    """The new value, with the old one in place of each unknown that is not certain to differ."""
-    if isinstance(new, Unknown):
-        return new if new.differs else old
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: assume_unchanged(item, old[key]) if key in old else item for key, item in new.items()}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return list(map(assume_unchanged, new, old))
-    return new

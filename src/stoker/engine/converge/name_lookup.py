@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from stoker.cloud import LOOKUPS, CloudError, UnknownName
 from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.converge.type_availability import missing_transport, why_unavailable
 from stoker.engine.converge.values import reference_of
-from stoker.engine.converge.walk_hints import Lookup, WalkHints
+from stoker.engine.converge.walk_hints import Lookup
 from stoker.model.errors import Location, Problem, suggest
 from stoker.model.masking import scrub
 from stoker.model.records import Copy
 from stoker.model.values import Value, identical, is_known, is_secret, reveal
+from stoker.resources.availability import missing_transport, why_unavailable
 from stoker.resources.base import ResourceType, StepFailed
-from stoker.resources.coercion import INVALID, map_references
+from stoker.resources.coercion import INVALID, map_references, names_in
 from stoker.resources.registry import kind_of
 from stoker.resources.wanted import Wanted
 from stoker.template import Parameter
@@ -31,36 +31,27 @@ class Resolved(Struct):
 
 
 class NameLookup:
-    def __init__(self, tree: Tree, hints: WalkHints) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._hints = hints
         self._restored = {it["path"]: it["names"] for it in tree.options.restoring.values()}
         self.missed: set[Lookup] = set()
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
-        needs_transport = not (
-            self._tree.options.offline or node.open or wanted.opaque or wanted.external_id is not None
-        )
-        if needs_transport and (
-            problem := await missing_transport(node, kind, wanted.properties, copy.properties if copy else None)
-        ):
-            return Resolved(wanted, problems=[problem])
-        if kind.service is None or self._tree.options.offline:
+        cloud, options = self._tree.world.cloud, self._tree.options
+        if options.offline:
             return Resolved(wanted)
-        if copy is None and not node.open and (problem := await why_unavailable(node, kind)):
-            return Resolved(wanted, problems=[problem])
-        if wanted.external_id is not None or wanted.opaque:
+        has_properties = wanted.external_id is None and not wanted.opaque
+        if has_properties and not node.open and (lack := await missing_transport(cloud, kind, wanted.properties, copy)):
+            return Resolved(wanted, problems=[node.located(lack)])
+        if kind.service and copy is None and not node.open:
+            unprivileged = options.unprivileged and node.definition.external_id is None
+            if lack := await why_unavailable(cloud, kind, unprivileged=unprivileged):
+                return Resolved(wanted, problems=[node.located(lack, "type")])
+        if kind.service is None or not has_properties:
             return Resolved(wanted)
-        places: dict[Lookup, tuple[str | int, ...]] = {}
-
-        def note(lookup: str, name: Value, at: tuple[str | int, ...]) -> Value:
-            if isinstance(name, str):
-                places.setdefault((lookup, name), at)
-            return name
-
         declared = kind.referring(wanted.properties)
-        map_references(declared, wanted.properties, note)
+        places = names_in(declared, wanted.properties)
         resolved = Resolved(wanted, {lookup: self._known_id(node, lookup, copy) for lookup in places})
         if new := [lookup for lookup, known in resolved.lookups.items() if known is None]:
             await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
@@ -95,7 +86,7 @@ class NameLookup:
     def _known_id(self, node: Node, lookup: Lookup, copy: Copy | None) -> Value:
         """The name's id, if that is known without asking the cloud."""
         kind, name = lookup
-        provider = self._tree.nodes.get(self._hints.links.get((node.path, lookup), ""))
+        provider = self._tree.nodes.get(self._tree.hints.links.get((node.path, lookup), ""))
         if provider and provider.decision:
             return reveal(reference_of(provider))
         if pinned := self._restored.get(node.path, {}).get(f"{kind}:{name}"):
@@ -116,7 +107,7 @@ class NameLookup:
             return []
         names = [str(item) for item in (value if isinstance(value, list) else [value]) if item and is_known(item)]
         # A nested stack may be given the name of something that its tree is about to make.
-        offered = self._hints.offered if stack.holder else ()
+        offered = self._tree.hints.offered if stack.holder else ()
         return [name for name in names if (kind, name) not in offered and not self._is_own_id(kind, name)]
 
     async def _ask_for_property(self, node: Node, into: Resolved, lookup: Lookup, at: tuple[str | int, ...]) -> None:
@@ -126,7 +117,7 @@ class NameLookup:
             into.lookups[lookup] = INVALID
             if not node.open:
                 subject = f"{node.label}: {'.'.join(map(str, at))}"
-                where = node.definition.position.at("properties", *at).location
+                where = node.location("properties", *at)
                 into.problems.append(self._miss(lookup, error, subject, where, secret=at[0] in into.wanted.secrets))
 
     async def _ask_for_parameter(self, stack: Stack, parameter: Parameter, lookup: Lookup) -> Problem | None:
@@ -152,5 +143,5 @@ class NameLookup:
             return dict(await kind.settle(self._tree.world.cloud, properties, copy, self._tree.peers))
         except (CloudError, StepFailed) as error:
             message = scrub(str(error), [properties.get(name) for name in into.wanted.secrets])
-            into.problems.append(Problem(f"{node.label}: {message}", node.definition.position.location))
+            into.problems.append(Problem(f"{node.label}: {message}", node.location()))
             return properties

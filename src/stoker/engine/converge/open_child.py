@@ -1,22 +1,29 @@
 """Works out what a stack is made from: the template and parameters that its holder gives it, and its own edit."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stoker.engine.converge.hidden_properties import HiddenProperties
-from stoker.engine.converge.tree import Node, Tree, recorded_parameters
-from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.state.awaiting_batch import settled_implementation
-from stoker.engine.state.group_members import members, unhealthy_keys
-from stoker.model.errors import Location, Problem
+from stoker.engine.converge.tree import (
+    HolderNode,
+    Node,
+    Stack,
+    Tree,
+    is_decided,
+    recorded_parameters,
+)
+from stoker.engine.state.group_members import members, settled_implementation, unhealthy_keys
+from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.paths import join
-from stoker.model.values import Unknown, Value, conceal, identical, is_known, reveal
-from stoker.resources.base import METADATA, Properties
-from stoker.resources.holder import Child, HolderType, Opening, Peer, Rolling
+from stoker.model.values import Unknown, Value, identical, is_known, is_secret, reveal, union
+from stoker.resources.base import Properties
+from stoker.resources.holder import Child, Opening, Peer, Rolling, TemplateResource
 from stoker.resources.nested_edits import edited
+from stoker.resources.recipients import TemplateRecipients
 from stoker.resources.schema import is_note
 from stoker.resources.wanted import Wanted
 from stoker.template import Bundle, Implementation, Registry, bind
@@ -37,31 +44,31 @@ def root_of(bundle: Bundle) -> Contents:
 
 
 class ChildOpener:
-    def __init__(self, tree: Tree, hints: WalkHints) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._hints = hints
-        self._hidden = HiddenProperties()
+        self._scratch_bundles: dict[Bundle, Bundle] = {}
         self._unhealthy = unhealthy_keys(tree.ledger)
 
-    async def child_of(self, node: Node, kind: HolderType, wanted: Wanted) -> Contents | None:
+    async def child_of(self, node: HolderNode) -> Contents | None:
         """None for a group whose properties were refused, or are not known yet."""
         assert node.implementation
-        if kind.member and not wanted.marked:
+        kind, ledger = node.kind, self._tree.ledger
+        if kind.member and not node.wanted.marked:
             return None
-        ledger = self._tree.ledger
         bundle, implementation = self._files_before_batch(node) or (node.stack.bundle, node.implementation)
-        node.wanted = wanted = self._hidden.marked(node, kind, wanted, bundle, implementation.registry)
+        if not isinstance(kind, TemplateResource):  # Its own template says what is hidden, and the walk has read that.
+            self._mark_hidden(node, bundle, implementation.registry)
         given = Opening(
             node.definition,
             implementation.template or node.stack.template,
-            _with_notes(wanted),
-            data=self._child_data(node, kind, wanted),
+            _with_notes(node.wanted),
+            data=self._child_data(node),
             members=partial(members, ledger, node.copy or node.path, self._unhealthy),
             seed=join(ledger.root.name, node.path),
             limits=self._tree.world.limits,
             around=_Surroundings(self._tree, bundle),
-            update_policy=wanted.coerced_update_policy(kind),
-            replaced_by_spares=self._hints.replaced_by_spares.get(node.path, ()),
+            update_policy=node.wanted.coerced_update_policy(kind),
+            replaced_by_spares=self._tree.hints.replaced_by_spares.get(node.path, ()),
         )
         child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None
@@ -93,30 +100,47 @@ class ChildOpener:
         ]
         return values, report.warnings, report.problems + changed
 
+    def _mark_hidden(self, node: HolderNode, bundle: Bundle, registry: Registry) -> None:
+        """Marks as secret the parts of a holder's properties that go to a hidden parameter, at any depth.
+
+        A group's properties hold those of its members, which may be groups again. This reads the members' templates
+        before the walk opens them: the holder is recorded before its members are, and a group may have none.
+        """
+        nested = TemplateRecipients(self._scratch_bundle(bundle, node.stack), node.stack.template, registry)
+        marked = dict(node.kind.hide(node.wanted.marked, nested))
+        self._tree.secrets.learn(marked)
+        secrets = (name for name, value in marked.items() if is_secret(value))
+        node.wanted = replace(node.wanted, marked=marked, secrets=union(node.wanted.secrets, secrets))
+
+    def _scratch_bundle(self, bundle: Bundle, stack: Stack | None) -> Bundle:
+        """Loading a template reports its faults to the bundle. A copy is used, since this one may never be opened."""
+        if bundle not in self._scratch_bundles:
+            self._scratch_bundles[bundle] = Bundle(bundle.input, bundle.limits, bundle.template)
+        while stack:  # A member's type may be a file name that is relative to a template above.
+            with suppress(InputError):
+                self._scratch_bundles[bundle].load(stack.template.file)
+            stack = stack.holder.stack if stack.holder else None
+        return self._scratch_bundles[bundle]
+
     def _files_before_batch(self, node: Node) -> tuple[Bundle, Implementation] | None:
         """A member that still awaits its batch in a roll keeps the files that it was made from."""
         ledger, copy = self._tree.ledger, node.copy
         outline = ledger.outline_of(copy) if copy and node.frozen else None
-        if (
-            copy
-            and outline
-            and outline.waits
-            and self._settled
-            and (found := settled_implementation(ledger, self._settled, copy))
-        ):
-            return self._settled, found
-        return None
+        if not (copy and outline and outline.waits and self._settled):
+            return None
+        found = settled_implementation(ledger, self._settled, copy)
+        return (self._settled, found) if found else None
 
     @lazy
     def _settled(self) -> Bundle | None:
         settled = self._tree.options.settled
         return Bundle(settled, self._tree.world.limits) if settled else None
 
-    def _child_data(self, node: Node, kind: HolderType, wanted: Wanted) -> Mapping[str, Value]:
+    def _child_data(self, node: HolderNode) -> Mapping[str, Value]:
         if node.copy:
             return dict(node.copy.data.get("child", {}))
         adopted = self._tree.options.adopted(node.path)
-        return kind.adopt_members(wanted.properties, adopted.get("members", ())) if adopted else {}
+        return node.kind.adopt_members(node.wanted.properties, adopted.get("members", ())) if adopted else {}
 
 
 class _Surroundings(Struct, frozen=True):
@@ -137,10 +161,9 @@ class _Surroundings(Struct, frozen=True):
         else:
             path = copy.path if (copy := self.tree.peers.record(reference)) else ""
         node = self.tree.nodes.get(path)
-        if not (node and node.kind and (wanted := node.wanted)) or wanted.opaque:
+        if not is_decided(node) or node.wanted.opaque:
             return None
-        metadata = conceal(wanted.metadata) if METADATA in wanted.secrets else wanted.metadata
-        return Peer(node.kind.name, _with_notes(wanted), metadata)
+        return Peer(node.kind.name, _with_notes(node.wanted), node.wanted.marked_metadata)
 
 
 def _with_notes(wanted: Wanted) -> Properties:

@@ -108,7 +108,7 @@ class PartialUpdate:
         """A healthy member of a group that is only resized, unless it has an update of its own."""
         if node.stack.path not in self._options.scope.resizing or self.leads_through(node.path):
             return None
-        copies = self._tree.ledger.copies_of(node.stack.recorded_id, node.definition.name)
+        copies = node.copies
         return copies[0] if len(copies) == 1 and copies[0].key not in self._unhealthy else None
 
     def _includes(self, path: str) -> bool:

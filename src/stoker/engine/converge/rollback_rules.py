@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from msgspec.structs import replace
 
 from stoker.engine.converge.decide import Decision, Recorded, decide
+from stoker.engine.graph.cycles import reachable
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.model.changes import Disruption
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, LastUpdate, Spared
-from stoker.model.values import Value, identical
+from stoker.model.values import Value, identical, union
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import holds_data
@@ -82,14 +83,10 @@ def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]
         # It cannot depend on a copy that was made after it.
         yield from (it for path in copy.needs for it in within.get(path, ()) if it.ready and it.serial < copy.serial)
 
-    pending = list(staying)
-    found = {copy.key for copy in pending}
-    while pending:
-        for copy in needed_by(pending.pop()):
-            if copy.key in doomed and copy.key not in found and not ledger.is_being_deleted(copy):
-                found.add(copy.key)
-                pending.append(copy)
-    return found & doomed
+    def spared_for(copy: Copy) -> Iterator[Copy]:
+        return (it for it in needed_by(copy) if it.key in doomed and not ledger.is_being_deleted(it))
+
+    return {copy.key for copy in reachable(staying, spared_for, lambda copy: copy.key)} & doomed
 
 
 def is_harmless(decision: Decision) -> bool:
@@ -129,11 +126,9 @@ def without_harm(
         if decision.reuses and not decision.refused and all(map(may_be_written, decision.edited)):
             break
     is_all_undone = identical(rest.properties, wanted.properties) and identical(rest.metadata, wanted.metadata)
-    return (
-        (decision, wanted)
-        if is_all_undone and seen.health is not Health.BROKEN
-        else (replace(decision, defers_harm=True), rest)
-    )
+    if is_all_undone and seen.health is not Health.BROKEN:
+        return decision, wanted
+    return replace(decision, defers_harm=True), rest
 
 
 def _keeping(wanted: Wanted, copy: Copy, kept: Mapping[str, Value]) -> Wanted:
@@ -142,8 +137,8 @@ def _keeping(wanted: Wanted, copy: Copy, kept: Mapping[str, Value]) -> Wanted:
         wanted,
         properties=properties | {name: value for name, value in kept.items() if value is not None},
         metadata=copy.metadata if METADATA in kept else wanted.metadata,
-        secrets=tuple(dict.fromkeys((*wanted.secrets, *copy.secrets))),
+        secrets=union(wanted.secrets, copy.secrets),
         names={**copy.names, **wanted.names},
-        uses=tuple(dict.fromkeys((*wanted.uses, *copy.uses))),
+        uses=union(wanted.uses, copy.uses),
         opaque=False,
     )

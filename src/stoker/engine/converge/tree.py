@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from stoker.engine.converge.decide import Decision, Recorded
 from stoker.engine.converge.values import Parameters, TreePeers, attribute_of, reference_of
-from stoker.engine.converge.walk_hints import Lookup
+from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
@@ -18,8 +19,8 @@ from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.lazy import lazy
 from stoker.model.masking import Secrets
 from stoker.model.records import Copy
-from stoker.model.values import Unknown, Value, conceal
-from stoker.resources.base import METADATA, Peers, ResourceType
+from stoker.model.values import Unknown, Value
+from stoker.resources.base import Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
 from stoker.resources.wanted import Wanted
 from stoker.template import Budget, Bundle, Definition, Implementation, Scope
@@ -40,6 +41,7 @@ class Tree(Struct, eq=False, dict=True):
     ledger: Ledger
     options: Options
     planning: bool
+    hints: WalkHints
     nodes: dict[str, "Node"] = {}
     stacks: dict[str, "Stack"] = {}
     """By their holder's path."""
@@ -80,8 +82,11 @@ class Tree(Struct, eq=False, dict=True):
                 if isinstance(outcome, BaseException):
                     raise outcome
 
-    def changing(self) -> Iterator["Node"]:
-        return (node for node in self.nodes.values() if node.decision and node.decision.action is not Action.KEEP)
+    def decided(self) -> Iterator["DecidedNode"]:
+        return filter(is_decided, self.nodes.values())
+
+    def changing(self) -> Iterator["DecidedNode"]:
+        return (node for node in self.decided() if node.decision.action is not Action.KEEP)
 
     def read_live(self) -> dict[str, "Node"]:
         """Switches to live attributes, for the root's outputs. Returns the dict that collects the nodes read."""
@@ -145,17 +150,20 @@ class Node(Struct, eq=False):
         return self.stack.tree.ledger.copies.get(self.key or "")
 
     @property
-    def group(self) -> "tuple[Node, HolderType] | None":
-        """For a member: its group, and the group's type."""
+    def copies(self) -> list[Copy]:
+        """All that are recorded under its name in its stack, chosen or not."""
+        return self.stack.tree.ledger.copies_of(self.stack.recorded_id, self.definition.name)
+
+    @property
+    def group(self) -> "HolderNode | None":
+        """The group that it is a member of."""
         holder = self.stack.holder
-        if holder and isinstance(holder.kind, HolderType) and holder.kind.member:
-            return holder, holder.kind
-        return None
+        return holder if holder and holder.kind.member else None
 
     @property
     def label(self) -> str:
         """Its name in the file that defines it, so that one fault in many members is reported once."""
-        return group[0].label if (group := self.group) else self.definition.name
+        return group.label if (group := self.group) else self.definition.name
 
     @property
     def is_new(self) -> bool:
@@ -170,11 +178,39 @@ class Node(Struct, eq=False):
             return str(action) if action in self.restricted else None
         return None
 
+    def location(self, *keys: str | int) -> Location:
+        """Where its definition is written, or the part of it under these keys."""
+        return self.definition.position.at(*keys).location
+
+    def located(self, problem: Problem, *keys: str | int) -> Problem:
+        """The problem, with this resource's name and that location."""
+        return replace(problem, message=f"{self.label}: {problem.message}", location=self.location(*keys))
+
+
+class DecidedNode(Node, kw_only=True):
+    """A node once the walk has decided on it. Only the type checker uses this class and the next."""
+
+    kind: ResourceType
+    wanted: Wanted
+    decision: Decision
+
+
+class HolderNode(DecidedNode, kw_only=True):
+    kind: HolderType
+
+
+def is_decided(node: Node | None) -> TypeGuard[DecidedNode]:
+    return node is not None and node.decision is not None
+
+
+def is_decided_holder(node: Node | None) -> TypeGuard[HolderNode]:
+    return is_decided(node) and isinstance(node.kind, HolderType)
+
 
 class Stack:
     """One opened stack. Its template's functions read it, and so does its holder."""
 
-    def __init__(self, tree: Tree, bundle: Bundle, holder: Node | None, child: Child) -> None:
+    def __init__(self, tree: Tree, bundle: Bundle, holder: HolderNode | None, child: Child) -> None:
         self.tree = tree
         self.bundle = bundle
         self.holder = holder
@@ -194,7 +230,7 @@ class Stack:
         tree.secrets.learn(dict(child.parameters))
         self.previous_parameters: Mapping[str, Any] = recorded_parameters(tree.ledger, holder)
         self._values: dict[tuple[str, ...], Value] = {}
-        facade = _facade(holder.wanted) if holder and holder.wanted else None
+        facade = _facade(holder.wanted) if holder else None
         self.scope = Scope(self.template, bundle, self.parameters, self, facade, tree.budget)
 
     @property
@@ -283,8 +319,8 @@ class Stack:
         return value
 
     def _unknown(self, attribute: str) -> Unknown:
-        decision = self.holder.decision if self.holder else None
-        return Unknown(self.path, attribute, differs=not self.open and (decision is None or decision.certain))
+        is_certain = self.holder is None or self.holder.decision.certain
+        return Unknown(self.path, attribute, differs=is_certain and not self.open)
 
     def _node(self, name: str) -> Node:
         if name not in self.nodes:
@@ -301,5 +337,5 @@ def recorded_parameters(ledger: Ledger, holder: Node | None) -> Mapping[str, Any
 
 
 def _facade(wanted: Wanted) -> dict[str, Value]:
-    metadata = conceal(wanted.metadata) if METADATA in wanted.secrets else wanted.metadata
-    return {"metadata": metadata, "deletion_policy": wanted.policy, "update_policy": wanted.update_policy or {}}
+    update_policy = wanted.update_policy or {}
+    return {"metadata": wanted.marked_metadata, "deletion_policy": wanted.policy, "update_policy": update_policy}

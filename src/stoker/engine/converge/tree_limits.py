@@ -25,7 +25,7 @@ class TreeLimits:
             self._count(stack)
             _charge_budget(stack)
         except Overspent as error:
-            where = stack.holder.definition.position.location if stack.holder else stack.template.position.location
+            where = stack.holder.location() if stack.holder else stack.template.position.location
             return self._limits.exceeded(error.limit, "the tree of stacks", where)
         return None
 
@@ -37,10 +37,8 @@ class TreeLimits:
         size = len(stack.nodes)
         for node in stack.nodes.values():
             if node.implementation and not node.open:
-                definition = node.definition
-                below = self._size.below(
-                    stack.bundle, stack.template, node.implementation, definition.properties, depth
-                )
+                properties = node.definition.properties
+                below = self._size.below(stack.bundle, stack.template, node.implementation, properties, depth)
                 self._expected_below[node.path] = below
                 size += below
         self._least += size - self._expected_below.pop(stack.path, 0)
@@ -59,7 +57,7 @@ class TreeLimits:
 def _charge_budget(stack: Stack) -> None:
     """Counts a stack's literal values. A file is parsed once, but each stack that uses it stores its own values."""
     budget, nodes = stack.tree.budget, stack.nodes.values()
-    given = stack.holder.wanted.properties if stack.holder and stack.holder.wanted else {}
+    given = stack.holder.wanted.properties if stack.holder else {}
     # A text that the holder passes down was counted with the holder.
     own = {name: it for name, it in stack.parameters.items() if not isinstance(it, str) or it != given.get(name)}
     budget.spend_on(own, depth=-1)

@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from stoker.engine.converge.decide import KEEP, Recorded
-from stoker.engine.converge.tree import Node, Stack, Tree
-from stoker.engine.converge.walk_hints import WalkHints
+from stoker.engine.converge.tree import Node, Stack, Tree, is_decided_holder
 from stoker.engine.state.observe import UNSEEN
 from stoker.model.values import is_known
 from stoker.resources.base import ResourceType
@@ -34,16 +33,17 @@ class UnchangedTree(Struct, frozen=True):
     """Each comes after the one that holds it."""
     secrets: frozenset[str]
 
-    def open_in(self, tree: Tree, hints: WalkHints) -> None:
+    def open_in(self, tree: Tree) -> None:
         """Fills an empty tree as a walk would have."""
         tree.secrets.texts |= self.secrets
         for kept in self.stacks:
-            holder = tree.nodes.get(kept.path)
+            holder = found if is_decided_holder(found := tree.nodes.get(kept.path)) else None
             stack = tree.stacks[kept.path] = Stack(tree, kept.bundle, holder, kept.child)
             if holder:
                 holder.child = stack
             for it in kept.resources:
-                node = Node(stack, it.definition, it.path, False, it.needs, it.needs + hints.inferred.get(it.path, ()))
+                needs = it.needs + tree.hints.inferred.get(it.path, ())
+                node = Node(stack, it.definition, it.path, False, it.needs, needs)
                 node.kind, node.wanted, node.decision, node.recorded = it.kind, it.wanted, KEEP, it.recorded
                 node.key = it.recorded.copy.key
                 stack.nodes[it.definition.name] = tree.nodes[it.path] = node

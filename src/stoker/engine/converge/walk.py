@@ -13,15 +13,14 @@ from stoker.engine.converge.choose_copy import choose
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.open_child import ChildOpener, Contents, root_of
 from stoker.engine.converge.partial_update import PartialUpdate
-from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.converge.tree import DecidedNode, HolderNode, Node, Stack, Tree, is_decided, is_decided_holder
 from stoker.engine.converge.tree_limits import TreeLimits
-from stoker.engine.converge.type_availability import unknown_type
-from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Walk
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import join
-from stoker.model.values import Unknown
+from stoker.model.values import Unknown, union
+from stoker.resources.availability import unknown_type
 from stoker.resources.base import ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import TEMPLATE_RESOURCE, find_type, is_type
@@ -40,6 +39,15 @@ BarrierStep = tuple[Barrier, Sequence[str], Callable[[], Awaitable[None]]]
 """A barrier, the paths that it waits for, and its step."""
 
 
+class Gates(Protocol):
+    """Holds a group's members back in batches. A plan has none: it takes all at once, and finds the batches later."""
+
+    def barriers(self, stack: Stack) -> Iterable[BarrierStep]: ...
+
+    def awaited(self, node: Node) -> Iterable[Key]:
+        """The vertices that must be done before the resource is visited."""
+
+
 class Actor(Protocol):
     async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
         """Takes the step, and says whether what waits for it may start."""
@@ -49,7 +57,7 @@ class Actor(Protocol):
 
     def warn(self, problems: Iterable[Problem]) -> None: ...
 
-    async def act(self, node: Node) -> None:
+    async def act(self, node: DecidedNode) -> None:
         """Carries out the decision on a leaf."""
 
     async def open(self, stack: Stack) -> None:
@@ -57,12 +65,6 @@ class Actor(Protocol):
 
     def record_resources(self, stack: Stack) -> None:
         """Called once the stack's conditions are evaluated, and it is known which resources it has."""
-
-    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
-        """The extra vertices that hold back the batches of a group's members."""
-
-    def awaited(self, node: Node) -> Iterable[Key]:
-        """The vertices that must be done before the resource is visited."""
 
     async def close(self, stack: Stack) -> None: ...
 
@@ -73,20 +75,20 @@ def opening(path: str) -> Key:
 
 
 class Converge:
-    def __init__(self, tree: Tree, hints: WalkHints, walk: Walk, names: NameLookup, actor: Actor) -> None:
+    def __init__(self, tree: Tree, walk: Walk, names: NameLookup, actor: Actor, gates: Gates | None = None) -> None:
         self._tree = tree
-        self._hints = hints
         self._dialect = tree.world.dialect
         self._walk = walk
         self._names = names
         self._actor = actor
+        self._gates = gates
         self._partial = PartialUpdate(tree, names)
-        self._opener = ChildOpener(tree, hints)
+        self._opener = ChildOpener(tree)
         self._masks = StrayMasks(tree)
         self._size = TreeLimits(tree.world.limits)
 
     async def run(self, bundle: Bundle) -> None:
-        self._add(opening(""), "", (), partial(self._open_root, bundle))
+        self._add(opening(""), "", (), lambda: self._open(None, root_of(bundle)))
         await self._walk.run()
         while not self._walk.stopped and self._unblock():
             await self._walk.run()
@@ -95,10 +97,7 @@ class Converge:
     def _add(self, key: Key, path: str, after: Iterable[Key], step: Callable[[], Awaitable[None]]) -> None:
         self._walk.add(key, after, partial(self._actor.attempt, path, step))
 
-    async def _open_root(self, bundle: Bundle) -> None:
-        await self._open(None, root_of(bundle))
-
-    async def _open(self, holder: Node | None, contents: Contents) -> None:
+    async def _open(self, holder: HolderNode | None, contents: Contents) -> None:
         child, registry, rolling = contents.child, contents.registry, contents.rolling
         parameters, warnings, problems = self._opener.bind(holder, contents)
         self._report(problems, warnings)
@@ -111,7 +110,7 @@ class Converge:
         stack.nodes = await self._tree.fetching(partial(self._nodes, stack, stack.template.resources, registry))
         if rolling and not stack.has_own_template:
             stack.rolling = rolling
-            spares = map(rolling.spare, self._hints.spares.get(stack.path, ())) if rolling.spare else ()
+            spares = map(rolling.spare, self._tree.hints.spares.get(stack.path, ())) if rolling.spare else ()
             stack.spares = self._nodes(stack, {it.name: it for it in spares}, registry)
         nodes = [*stack.nodes.values(), *stack.spares.values()]
         if holder:
@@ -129,11 +128,11 @@ class Converge:
             self._add(stack.path, stack.path, visits, partial(self._actor.close, stack))
 
     def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
-        for barrier, after, step in self._actor.barriers(stack):
+        for barrier, after, step in self._gates.barriers(stack) if self._gates else ():
             self._add(barrier, stack.path, (opening(stack.path), *after), step)
         for node in nodes:
             key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
-            needs = self._actor.awaited(node)
+            needs = self._gates.awaited(node) if self._gates else node.needs
             self._add(key, node.path, (opening(stack.path), *needs), partial(self._visit, node))
 
     def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:
@@ -146,7 +145,7 @@ class Converge:
             try:
                 named = stack.scope.dependencies(node.definition)
                 node.declared_needs = tuple(sorted([nodes[name].path for name in named if name in nodes]))
-                node.needs = (*node.declared_needs, *self._hints.inferred.get(node.path, ()))
+                node.needs = (*node.declared_needs, *self._tree.hints.inferred.get(node.path, ()))
             except InputError as error:
                 self._actor.refuse(error.problems)
             try:
@@ -174,12 +173,12 @@ class Converge:
                 definition.type, definition.name, stack.template, registry, is_type
             )
         except InputError as error:
-            where = definition.position.at("type").location
+            where = node.location("type")
             raise InputError(*(replace(it, location=it.location or where) for it in error.problems)) from None
         name = node.implementation.name
         node.kind = TEMPLATE_RESOURCE if name is None else find_type(name)
         if node.kind is None:
-            raise InputError(unknown_type(node, str(name)))
+            raise InputError(node.located(unknown_type(str(name)), "type"))
         if provider := node.implementation.template:
             self._actor.refuse(self._dialect.provider_problems(stack.bundle, registry, definition.type, provider))
 
@@ -190,11 +189,11 @@ class Converge:
             if await self._partial.admits(node):
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
                 self._report(*widenings(node))
-            if node.wanted and isinstance(node.kind, HolderType):
-                if contents := await self._opener.child_of(node, node.kind, node.wanted):
+            if is_decided_holder(node):
+                if contents := await self._opener.child_of(node):
                     self._actor.warn(contents.child.warnings)
                     await self._open(node, contents)
-            elif node.wanted and not node.frozen:
+            elif is_decided(node) and not node.frozen:
                 await self._actor.act(node)
         finally:
             if node.path not in self._walk.edges:  # A holder that could not be opened.
@@ -213,7 +212,7 @@ class Converge:
         node.open |= wanted.opaque
         if template := node.implementation.template:  # What the child hides, its holder hides too.
             hidden = (name for name, parameter in template.parameters.items() if parameter.hidden)
-            return replace(wanted, secrets=tuple(dict.fromkeys((*wanted.secrets, *hidden))))
+            return replace(wanted, secrets=union(wanted.secrets, hidden))
         return wanted
 
     async def _evaluate(self, node: Node, kind: ResourceType) -> Wanted:
@@ -238,10 +237,8 @@ class Converge:
             freed = [(key, other) for key, other in edges if _path(key) in stuck and other in stuck]
         else:  # An inferred edge may lead to a resource that turned out not to exist, or to a later batch.
             freed = [(key, other) for key, other in edges if _path(other) not in self._tree.nodes]
-            inferred = self._hints.inferred
-            freed += [
-                (key, other) for key, other in edges if other in held_back and other in inferred.get(_path(key), ())
-            ]
+            later = [(key, other) for key, other in edges if other in held_back]
+            freed += [(key, other) for key, other in later if other in self._tree.hints.inferred.get(_path(key), ())]
         for key, other in freed:
             self._walk.release(key, other)
         return bool(freed)
@@ -251,9 +248,7 @@ class Converge:
         names = [node.definition.name for node in nodes]
         shown = " -> ".join([*names[:10], *["..."] * (len(names) > 10), names[0]])
         hint = f"Remove one of the references, or a {nodes[0].definition.position.spelt('depends_on')}."
-        self._actor.refuse(
-            [Problem(f"circular dependency (a cycle): {shown}", nodes[0].definition.position.location, hint)]
-        )
+        self._actor.refuse([Problem(f"circular dependency (a cycle): {shown}", nodes[0].location(), hint)])
         return cycle
 
 

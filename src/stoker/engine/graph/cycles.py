@@ -1,8 +1,9 @@
-"""Cycles in graphs, where `edges[a]` lists what `a` waits for."""
+"""Cycles and paths in graphs, where `edges[a]` lists what `a` waits for."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
@@ -54,17 +55,23 @@ def without_cycles(firm: Mapping[K, Sequence[K]], optional: Iterable[tuple[K, K]
     kept = []
     for vertex, other in candidates:
         if vertex in component_of and component_of[vertex] == component_of.get(other):
-            if _reaches(inside, other, vertex):
+            if vertex in reachable([other], inside.__getitem__):
                 continue
             inside[vertex].append(other)
         kept.append((vertex, other))
     return kept
 
 
-def _reaches(edges: Mapping[K, Sequence[K]], start: K, goal: K) -> bool:
-    seen, pending = {start}, [start]
-    while pending and goal not in seen:
-        onward = [other for other in edges[pending.pop()] if other not in seen]
-        seen.update(onward)
-        pending += onward
-    return goal in seen
+def reachable(
+    starts: Iterable[T], onward: Callable[[T], Iterable[T]], key: Callable[[T], Hashable] = lambda vertex: vertex
+) -> Iterator[T]:
+    """The starts and all that they lead to, each once. `key` identifies a vertex that cannot be hashed."""
+    pending = list(starts)
+    seen = set(map(key, pending))
+    yield from pending
+    while pending:
+        for other in onward(pending.pop()):
+            if key(other) not in seen:
+                seen.add(key(other))
+                pending.append(other)
+                yield other

@@ -22,7 +22,7 @@ class Batches:
         self._tree = tree
         self._ledger = tree.ledger
 
-    def with_spares(self, hints: WalkHints) -> WalkHints | None:
+    def with_spares(self) -> WalkHints | None:
         """None if no group needs spare members. Otherwise it takes another walk to plan what they are made of."""
         temporary, replaced = {}, {}
         for stack, pace in self._groups():
@@ -33,6 +33,7 @@ class Batches:
                     temporary[stack.path] = spares
         if not (temporary or replaced):
             return None
+        hints = self._tree.hints
         return replace(hints, spares=MappingProxyType(temporary), replaced_by_spares=MappingProxyType(replaced))
 
     def plan(self) -> tuple[dict[str, Roll | None], list[Problem]]:
@@ -43,7 +44,7 @@ class Batches:
                 rolls[stack.path] = self._roll(stack, pace, *self._classified(stack))
             elif stack.holder and not stack.holder.is_new and (isinstance(pace, Unknown) or pace.minimum):
                 message = f"{stack.path}: the apply settles its batches, and adds no spare members for min_in_service"
-                warnings.append(Problem(message, stack.holder.definition.position.location))
+                warnings.append(Problem(message, stack.holder.location()))
         return rolls, warnings
 
     def of(self, stack: Stack, planned: Mapping[str, Roll | None]) -> Roll | None:
@@ -90,11 +91,8 @@ class Batches:
     def _roll(self, stack: Stack, pace: Pace, repaired: list[str], new: list[str], healthy: list[str]) -> Roll | None:
         if not healthy and not is_first_create(stack):
             return None
-        batches = [
-            *_cut(repaired, len(repaired) or 1),
-            *_cut([*new, *stack.spares], pace.size),
-            *_cut(healthy, pace.size),
-        ]
+        batches = [tuple(repaired)] if repaired else []
+        batches += _cut([*new, *stack.spares], pace.size) + _cut(healthy, pace.size)
         return Roll(tuple(batches), pace.pause, min(pace.minimum, len(stack.nodes))) if len(batches) > 1 else None
 
     def _spares(self, stack: Stack, pace: Pace) -> tuple[int, ...]:

@@ -1,46 +1,38 @@
 """Describes a plan: one `Change` for each path, whether it is wanted, recorded or both."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.tree import Node, Tree
-from stoker.engine.converge.walk_hints import WalkHints
+from stoker.engine.converge.tree import DecidedNode, Node, Tree, is_decided_holder
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.reasons import Reasons, chain
-from stoker.model.changes import Action, Change, Difference, Disruption, Order, Roll, worst
+from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
 from stoker.model.masking import shown_id
 from stoker.model.paths import join, lineage, parent, tree_order
 from stoker.model.records import Copy, Health
 from stoker.model.requests import Snapshot
-from stoker.model.values import MASK, Value, identical, map_leaves, masked
 from stoker.resources.base import METADATA
+from stoker.resources.differences import differences
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import holds_data, is_holder, kind_of
-from stoker.resources.schema import is_note
-from stoker.resources.wanted import POLICY, Wanted
-
-AS_DECLARED = "as declared"
-_DELEGATED = "(shown on each member)"
+from stoker.resources.wanted import POLICY
 
 
 class Description:
-    def __init__(
-        self, tree: Tree, old: OldCopies, hints: WalkHints, reasons: Reasons, notes: Mapping[str, list[str]]
-    ) -> None:
+    def __init__(self, tree: Tree, old: OldCopies, reasons: Reasons, notes: Mapping[str, list[str]]) -> None:
+        hints = tree.hints
         self._tree = tree
         self._old = old
         self._reasons = reasons
         self._notes = notes
         self._spares = {join(group, name) for group in hints.spares for name in tree.stacks[group].spares}
         self._replaced = {join(group, name) for group, names in hints.replaced_by_spares.items() for name in names}
-        self._going: defaultdict[str, list[Copy]] = defaultdict(list)
-        for copy in old.going():
-            self._going[copy.path].append(copy)
+        self._going = old.going_by_path()
 
     def changes(self, rolls: Mapping[str, Roll | None]) -> dict[str, Change]:
-        changes = {path: self._of_node(node) for path, node in self._tree.nodes.items()}
+        changes = {node.path: self._of_node(node) for node in self._tree.decided()}
+        assert len(changes) == len(self._tree.nodes), "a plan with problems is not described"
         changes |= {path: self._of_removal(copies) for path, copies in self._going.items() if path not in changes}
         self._add_snapshots(changes)
         _sum_up_holders(changes, self._tree.nodes)
@@ -48,8 +40,8 @@ class Description:
 
     def wiped(self) -> frozenset[str]:
         """The paths whose update in place loses data."""
-        updates = ((it.path, it.decision) for it in self._tree.changing() if it.decision and it.decision.reuses)
-        return frozenset(path for path, decision in updates if decision.disruption is Disruption.DATA_LOSS)
+        updated = (it for it in self._tree.changing() if it.decision.reuses)
+        return frozenset(it.path for it in updated if it.decision.disruption is Disruption.DATA_LOSS)
 
     def losses(self) -> frozenset[str]:
         """The keys of the copies and snapshots that the changes call `data-loss`."""
@@ -86,9 +78,8 @@ class Description:
             reasons = (*change.reasons, "its snapshots are deleted")
             changes[path] = replace(change, disruption=Disruption.DATA_LOSS, reasons=reasons)
 
-    def _of_node(self, node: Node) -> Change:
+    def _of_node(self, node: DecidedNode) -> Change:
         decision, going = node.decision, self._going.get(node.path, [])
-        assert decision, "a plan with problems is not described"
         is_open = node.open or bool(node.child and node.child.open)
         change = Change(
             node.path,
@@ -100,7 +91,7 @@ class Description:
             holder=isinstance(node.kind, HolderType),
             open=is_open,
         )
-        if node.open and node.copy and node.copy.ready and not (node.wanted and node.wanted.opaque):
+        if node.open and node.copy and node.copy.ready and not node.wanted.opaque:
             reasons = ("whether it stays is not known yet", *change.reasons)
             return replace(change, action=Action.DELETE, disruption=self._old.loss(node.copy), reasons=reasons)
         taken_back = node.copy is not None and node.copy.ready and not node.copy.current
@@ -111,23 +102,25 @@ class Description:
             return change
         return self._across_copies(node, change, going, taken_back=taken_back)
 
-    def _across_copies(self, node: Node, change: Change, going: list[Copy], *, taken_back: bool) -> Change:
+    def _across_copies(self, node: DecidedNode, change: Change, going: list[Copy], *, taken_back: bool) -> Change:
         """A decision is about one copy. A change is about a path, so it also covers the other copies there."""
         old = node.recorded.copy if node.recorded else None
-        edited: Iterable[str] = node.decision.edited if node.decision else ()
+        edited: Iterable[str] = node.decision.edited
         others = [copy for copy in going if copy.id and (old is None or copy.key != old.key)]
         if old is None and (old := next((copy for copy in others if copy.current), None)):
             change = replace(change, action=Action.REPLACE)  # It is in a stack that is replaced.
-            edited = {**old.properties, **node.wanted.properties} if node.wanted else ()
+            edited = {**old.properties, **node.wanted.properties}
         elif taken_back:
             change = replace(change, action=Action.REPLACE, reasons=("an earlier copy is taken back", *change.reasons))
         elif others:
             leftovers = tuple(f"the leftover copy {shown_id(copy)} is deleted" for copy in others)
             action = Action.UPDATE if change.action is Action.KEEP else change.action
             change = replace(change, action=action, reasons=change.reasons + leftovers)
+        before = old if change.action is not Action.CREATE else None
+        drift = node.recorded.seen.drift if node.recorded else {}
         return replace(
             change,
-            diff=_diff(node, old if change.action is not Action.CREATE else None, edited),
+            diff=differences(node.kind, node.wanted, before, edited, drift, node.decision.replacing),
             disruption=worst(change.disruption, *map(self._old.loss, going)),
             reasons=change.reasons + tuple(self._notes.get(node.path, ())),
             order=self._order(node, going),
@@ -171,11 +164,11 @@ class Description:
         cause = self._reasons.of_membership(stack, top.rpartition("/")[2])
         return chain(*above, *(cause or ("no longer in the template",)))
 
-    def _order(self, node: Node | None, going: list[Copy]) -> Order:
+    def _order(self, node: DecidedNode | None, going: list[Copy]) -> Order:
         lost = [copy for copy in going if self._old.is_lost(copy)]
         if any(copy.key in self._old.planned.first for copy in lost):
             return Order.DELETE_FIRST
-        needs_host = lost and node and node.kind and node.wanted and node.kind.host_pool(node.wanted.properties)
+        needs_host = lost and node and node.kind.host_pool(node.wanted.properties)
         if needs_host and any(self._tree.ledger.is_marked(it) or self._old.health(it) is Health.BROKEN for it in lost):
             return Order.DELETE_FIRST_IF_FULL
         return Order.NEW_FIRST
@@ -202,44 +195,7 @@ def _sum_up_holders(changes: dict[str, Change], nodes: Mapping[str, Node]) -> No
 
 
 def _only_passes_on(node: Node) -> bool:
-    assert isinstance(node.kind, HolderType) and node.decision
+    assert is_decided_holder(node)
     edited, member = node.decision.edited, node.kind.member
     passed_on = {member} if member else set(edited) - {METADATA, POLICY}
     return bool(edited) and not node.decision.notes and passed_on.issuperset(edited)
-
-
-def _diff(node: Node, old: Copy | None, edited: Iterable[str]) -> tuple[Difference, ...]:
-    assert node.kind and node.wanted and node.decision
-    wanted, decision = node.wanted, node.decision
-    new = _definition(wanted)
-    if old is None or old.kind != node.kind.name:
-        defaults = {name: declared.default for name, declared in node.kind.properties.items()}
-        defaults |= {METADATA: {}, POLICY: "Delete"}
-        edited, old = [name for name in new if not identical(new[name], defaults.get(name))], None
-    was = _definition(old) if old else {}
-    found = node.recorded.seen.drift if node.recorded and old else {}
-    names = [name for name in edited if not identical(was.get(name), new.get(name))]
-    pairs = {name: (found[name], new.get(name, AS_DECLARED)) for name in found}
-    pairs |= {name: (was.get(name), new.get(name)) for name in names}
-    secrets = wanted.secrets + (old.secrets if old else ())
-    delegated = (node.kind.member or node.kind.text) if isinstance(node.kind, HolderType) else None
-
-    def shown(name: str, before: Value, after: Value) -> Difference:
-        if name in secrets or name == delegated:
-            stand_in = _DELEGATED if name == delegated else MASK
-            before, after = (None if value is None else stand_in for value in (before, after))
-        elif (named := (by_name(before, old.names if old else {}), by_name(after, wanted.names)))[0] != named[1]:
-            before, after = named
-        return Difference(name, masked(before), masked(after), replaces=name in decision.replacing)
-
-    return tuple(shown(name, *pair) for name, pair in pairs.items())
-
-
-def _definition(of: Wanted | Copy) -> dict[str, Value]:
-    properties = {name: value for name, value in of.properties.items() if not is_note(name)}
-    return {**properties, METADATA: of.metadata, POLICY: of.policy}
-
-
-def by_name(value: Value, names: Mapping[str, Value]) -> Value:
-    """Shows an id by the name that the template gave it."""
-    return map_leaves(value, lambda leaf: next((it.partition(":")[2] for it in names if names[it] == leaf), leaf))

@@ -12,8 +12,8 @@ from stoker.resources.roles import FRESH_SIGNALS
 def expect_signals(tree: Tree) -> dict[str, ExpectedSignals]:
     """By key: the wait conditions that must wait again."""
     ledger, expected = tree.ledger, {}
-    for node in tree.nodes.values():
-        if node.kind and (copy := node.copy) and copy.ready and (awaited := node.kind.awaited_signals(copy.properties)):
+    for node in tree.decided():
+        if (copy := node.copy) and copy.ready and (awaited := node.kind.awaited_signals(copy.properties)):
             handle, count = awaited
             paths = {user.path for user in ledger.users(handle) if user.ready and user.path in tree.nodes}
             # One whose create is only resumed may have reported already.

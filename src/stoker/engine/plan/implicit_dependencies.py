@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.tree import DecidedNode, Node, Tree
 from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.graph.cycles import without_cycles
@@ -16,17 +16,12 @@ from stoker.model.paths import lineage
 from stoker.model.values import reveal
 
 
-def infer(
-    tree: Tree, edges: Mapping[Key, list[Key]], hints: WalkHints, more: Iterable[tuple[str, str]] = ()
-) -> WalkHints:
-    """Returns the hints with each inferred dependency that closes no cycle."""
-    nodes = [
-        node
-        for node in tree.nodes.values()
-        if node.kind and node.wanted and (node.kind.service or node.kind.borrows(node.wanted.properties))
-    ]
+def infer(tree: Tree, edges: Mapping[Key, list[Key]], more: Iterable[tuple[str, str]] = ()) -> WalkHints:
+    """Returns the tree's hints with each inferred dependency that closes no cycle."""
+    hints = tree.hints
+    nodes = [node for node in tree.decided() if node.kind.service or node.kind.borrows(node.wanted.properties)]
     offered = frozenset(lookup for node in nodes for lookup in _offers(node))
-    links = dict(_links(tree, nodes, offered)) if offered else {}
+    links = _links(tree, nodes, offered) if offered else {}
     named = [(path, provider) for (path, _), provider in links.items()]
     kept = without_cycles(edges, [*named, *more, *_awaited(tree, nodes)])
     inferred = {path: dict.fromkeys(others) for path, others in hints.inferred.items()}
@@ -43,52 +38,53 @@ def infer(
     )
 
 
-def misread_names(tree: Tree, hints: WalkHints) -> bool:
+def misread_names(tree: Tree) -> bool:
     """Whether the walk resolved a name before it could know that the tree makes or replaces that object."""
     return any(
         tree.nodes[path].lookups[lookup] != reveal(reference_of(tree.nodes[provider]))
-        for (path, lookup), provider in hints.links.items()
+        for (path, lookup), provider in tree.hints.links.items()
     )
 
 
-def _awaited(tree: Tree, nodes: list[Node]) -> Iterator[tuple[str, str]]:
+def _awaited(tree: Tree, nodes: list[DecidedNode]) -> Iterator[tuple[str, str]]:
     providers: defaultdict[Hashable, list[str]] = defaultdict(list)
-    declared = [(node.path, node.kind, node.wanted.properties) for node in nodes if node.kind and node.wanted]
-    for path, kind, properties in declared:
-        for fact in kind.provides(properties, tree.peers):
-            providers[fact].append(path)
-    for path, kind, properties in declared if providers else ():
-        for fact in kind.awaits(properties, tree.peers):
-            yield from ((path, provider) for provider in providers.get(fact, ()) if provider != path)
+    for node in nodes:
+        for fact in node.kind.provides(node.wanted.properties, tree.peers):
+            providers[fact].append(node.path)
+    for node in nodes if providers else ():
+        for fact in node.kind.awaits(node.wanted.properties, tree.peers):
+            yield from ((node.path, provider) for provider in providers.get(fact, ()) if provider != node.path)
 
 
-def _links(tree: Tree, nodes: list[Node], offered: frozenset[Lookup]) -> Iterator[tuple[tuple[str, Lookup], str]]:
+def _links(tree: Tree, nodes: list[DecidedNode], offered: frozenset[Lookup]) -> dict[tuple[str, Lookup], str]:
     """Finds the names that mean a resource of the tree: the only one so named, in the nearest stack that has any."""
-    offers: defaultdict[tuple[str, Lookup], list[Node]] = defaultdict(list)
+    offers: defaultdict[tuple[str, Lookup], list[DecidedNode]] = defaultdict(list)
     for node in nodes:
         for lookup in _offers(node):
             for stack in (*lineage(node.stack.path), ""):
                 offers[stack, lookup].append(node)
+    links = {}
     for node in nodes:
         for lookup in node.lookups.keys() & offered:
             found = next(filter(None, (offers.get((stack, lookup)) for stack in (*lineage(node.stack.path), ""))))
             if len(found) == 1 and found[0] is not node and _follows(tree, node, lookup, found[0]):
-                yield (node.path, lookup), found[0].path
+                links[node.path, lookup] = found[0].path
+    return links
 
 
-def _offers(node: Node) -> set[Lookup]:
+def _offers(node: DecidedNode) -> set[Lookup]:
     """What others may look it up by: its name, and its id if its properties determine that."""
     kind, wanted = node.kind, node.wanted
-    if not (kind and kind.lookup and wanted) or kind.attachment or wanted.opaque or wanted.external_id is not None:
+    if not kind.lookup or kind.attachment or wanted.opaque or wanted.external_id is not None:
         return set()
     names = wanted.properties.get("name"), kind.foresee_reference(wanted.properties)
     return {(kind.lookup, name) for name in names if isinstance(name, str)}
 
 
-def _follows(tree: Tree, node: Node, lookup: Lookup, provider: Node) -> bool:
+def _follows(tree: Tree, node: DecidedNode, lookup: Lookup, provider: Node) -> bool:
     """Whether the name now refers to the provider. An unchanged name keeps the id that it first resolved to."""
     copy = node.copy
-    if copy is None or tree.options.refresh_names or (node.decision and node.decision.action is Action.CREATE):
+    if copy is None or tree.options.refresh_names or node.decision.action is Action.CREATE:
         return True
     pinned = copy.names.get(":".join(lookup))
     theirs = tree.ledger.with_id(pinned) if pinned else None

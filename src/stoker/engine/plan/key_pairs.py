@@ -8,13 +8,12 @@ the old server may be deleted.
 from collections import defaultdict
 
 from stoker.cloud import KEYPAIRS, CloudError
-from stoker.engine.converge.decide import assume_unchanged
-from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.tree import DecidedNode, Node, Tree
 from stoker.engine.state.options import Adopt
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed
-from stoker.model.values import Value
-from stoker.resources.coercion import map_references
+from stoker.model.values import assume_unchanged
+from stoker.resources.coercion import names_in
 
 _LOOKUP = "nova.keypair"
 
@@ -23,9 +22,9 @@ async def unusable_key_pairs(tree: Tree) -> list[Problem]:
     if isinstance(tree.options.mode, Adopt):  # Nothing is made.
         return []
     users: defaultdict[str, list[Node]] = defaultdict(list)
-    pairs: dict[str, Node] = {}
-    for node in tree.nodes.values():
-        if node.kind and node.kind.lookup == _LOOKUP and node.wanted:
+    pairs: dict[str, DecidedNode] = {}
+    for node in tree.decided():
+        if node.kind.lookup == _LOOKUP:
             if isinstance(name := node.wanted.external_id or node.wanted.properties.get("name"), str):
                 pairs[name] = node
         elif _is_made(node) and (node.recorded or not node.open):
@@ -37,37 +36,27 @@ async def unusable_key_pairs(tree: Tree) -> list[Problem]:
         if not (pair and (_is_made(pair) or _is_restored(pair))) and (why := await _why_unusable(tree, name, pair)):
             hint = "Run this as the user who has the key pair, or add its public key to your own under that name."
             message = f"{listed([it.path for it in nodes])} cannot be made with the key pair '{name}': {why}"
-            problems.append(Problem(message, nodes[0].definition.position.location, hint))
+            problems.append(Problem(message, nodes[0].location(), hint))
     return problems
 
 
-def _is_made(node: Node) -> bool:
+def _is_made(node: DecidedNode) -> bool:
     """Whether the apply will ask the cloud for a new object."""
-    if not (node.kind and node.kind.service and node.wanted and node.decision):
-        return False
     is_new = node.decision.action in (Action.CREATE, Action.REPLACE) and not (node.copy and node.copy.id)
-    return is_new and node.wanted.external_id is None
+    return is_new and bool(node.kind.service) and node.wanted.external_id is None
 
 
 def _is_restored(pair: Node) -> bool:
     return pair.recorded is not None and pair.recorded.seen.restorable and not pair.frozen
 
 
-def _key_pairs_of(node: Node) -> list[str]:
+def _key_pairs_of(node: DecidedNode) -> list[str]:
     """A name that is not known yet may turn out to be the one that the old copy has."""
-    assert node.kind and node.wanted
-    properties, names = node.wanted.properties, []
+    properties = node.wanted.properties
     if node.recorded:
         old = node.recorded.copy.properties
         properties = old if node.wanted.opaque else assume_unchanged(properties, old)
-
-    def note(lookup: str, name: Value, _: object) -> Value:
-        if lookup == _LOOKUP and name and isinstance(name, str):
-            names.append(name)
-        return name
-
-    map_references(node.kind.referring(properties), properties, note)
-    return names
+    return [name for kind, name in names_in(node.kind.referring(properties), properties) if kind == _LOOKUP and name]
 
 
 async def _why_unusable(tree: Tree, name: str, pair: Node | None) -> str:

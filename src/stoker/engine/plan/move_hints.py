@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 
-from stoker.engine.converge.tree import Node, Tree
+from stoker.engine.converge.tree import DecidedNode, Tree, is_decided
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy
-from stoker.model.values import Unknown, Value, identical
+from stoker.model.values import Value, may_equal
 from stoker.resources.registry import is_holder
 
 _CANDIDATES = 50
@@ -27,7 +27,7 @@ def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
     moved: set[str] = set()
     for path, change in plan.changes.items() if going else ():
         node = tree.nodes.get(path)
-        if not (node and node.kind and node.wanted) or node.recorded or change.action is not Action.CREATE:
+        if not is_decided(node) or node.recorded or change.action is not Action.CREATE:
             continue
         if change.temporary or not moved.isdisjoint(lineage(path)):
             continue
@@ -44,16 +44,7 @@ def _shape(kind: str, properties: Mapping[str, Value]) -> Hashable:
     return kind, frozenset(properties)
 
 
-def _is_alike(node: Node, copy: Copy) -> bool:
-    assert node.wanted
+def _is_alike(node: DecidedNode, copy: Copy) -> bool:
     is_fellow_member = node.group is not None and parent(copy.path) == node.stack.path  # Its removal was asked for.
-    return not is_fellow_member and _may_be(dict(node.wanted.properties), dict(copy.properties))
-
-
-def _may_be(new: Value, old: Value) -> bool:
-    """What is unknown may come from another resource that has moved."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return new.keys() == old.keys() and all(_may_be(item, old[key]) for key, item in new.items())
-    if isinstance(new, list) and isinstance(old, list):
-        return len(new) == len(old) and all(map(_may_be, new, old))
-    return isinstance(new, Unknown) or identical(new, old)
+    # What is unknown may come from another resource that has moved.
+    return not is_fellow_member and may_equal(dict(node.wanted.properties), dict(copy.properties))

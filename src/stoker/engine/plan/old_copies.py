@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Set
 
-from stoker.engine.converge.tree import Node
+from stoker.engine.converge.rollback_rules import is_own
+from stoker.engine.converge.tree import DecidedNode
+from stoker.engine.graph.cycles import reachable
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options
+from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.copies import parents_of
 from stoker.resources.registry import holds_data, is_holder, kind_of
+from stoker.resources.roles import Part
 
 
 class OldCopies:
@@ -21,9 +26,13 @@ class OldCopies:
         self.observed: dict[str, Health] = {}
         """By key: what an apply has seen since the plan."""
 
-    def going(self) -> list[Copy]:
+    def going_by_path(self) -> dict[str, list[Copy]]:
         """The doomed copies that no rollback spares, oldest first."""
-        return [it for key, it in self._ledger.copies.items() if key in self.doomed and key not in self.planned.left]
+        going: dict[str, list[Copy]] = {}
+        for key, copy in self._ledger.copies.items():
+            if key in self.doomed and key not in self.planned.left:
+                going.setdefault(copy.path, []).append(copy)
+        return going
 
     def health(self, copy: Copy) -> Health:
         return self.observed.get(copy.key) or self.planned.health.get(copy.key, Health.HEALTHY)
@@ -64,15 +73,29 @@ class OldCopies:
         going = (it for it in self._ledger.used_by(copy) if it.key in self.doomed and it.id in needed)
         return next(filter(self.is_lost, going), None)
 
+    async def foreign_parts(self, context: CopyContext, options: Options) -> list[Part]:
+        """What a delete takes along though it was meant to stay: retained, kept, or not recorded in this stack."""
+        ledger = self._ledger
+
+        def was_to_stay(part: Part) -> bool:
+            copy = ledger.with_id(part.id) or ledger.with_id(part.within)
+            if copy is None:
+                tombstone = ledger.tombstones.get(part.token)  # It may remain after the part was released.
+                is_twin = part.token in ledger.copies or (tombstone is not None and tombstone.copy.id != part.id)
+                return not is_twin
+            if copy.key not in self.doomed:
+                return not self.planned.lets_go(copy.key, context.id)
+            return self.is_retained(copy) and not (options.rolling_back and is_own(options, copy))
+
+        return list(filter(was_to_stay, await kind_of(context.copy).find_parts(context)))
+
     def _may_hold_data(self, copy: Copy) -> bool:
         """Its create was cut short, but did not fail in the cloud, so the object may have been put to use."""
         is_sound = not copy.ready and copy.id and self.health(copy) not in (Health.MISSING, Health.BROKEN)
         return bool(is_sound and kind_of(copy).service and holds_data(copy) and not self.is_retained(copy))
 
-    def claim_holders(self, node: Node, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
+    def claim_holders(self, node: DecidedNode, properties: Mapping[str, Value]) -> Iterator[tuple[Copy, str]]:
         """The other copies that hold, or may still hold, a claim that the node is about to take."""
-        if node.kind is None:
-            return
         own = node.copy
         held = set(node.kind.holdings(own)).difference(own.lent) if own and own.ready else set()
         for claim in dict.fromkeys(node.kind.claims(properties)):
@@ -90,14 +113,7 @@ class OldCopies:
 
     def with_dependants(self, copy: Copy) -> list[Copy]:
         """The copy, its contents, and the doomed copies that must be deleted before the cloud will delete it."""
-        found, pending = {copy.key: copy}, [copy]
-        while pending:
-            copy = pending.pop()
-            for other in self._ledger.contents(copy) if is_holder(copy) else self._doomed_users(copy):
-                if other.key not in found:
-                    found[other.key] = other
-                    pending.append(other)
-        return list(found.values())
+        return list(reachable([copy], self._dependants, lambda it: it.key))
 
     def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
         """Whether the object is still there or in use afterwards. `going` limits the clean-up to some copies."""
@@ -113,7 +129,9 @@ class OldCopies:
     def _stays(self, going: Set[str], physical_id: str) -> bool:
         return any(copy.key not in going or self.is_retained(copy) for copy in self._ledger.all_with_id(physical_id))
 
-    def _doomed_users(self, copy: Copy) -> list[Copy]:
+    def _dependants(self, copy: Copy) -> list[Copy]:
+        if is_holder(copy):
+            return self._ledger.contents(copy)
         # Users do not block the delete of an object that is gone, or that they know only by name, like a key pair.
         binding = self.health(copy) is not Health.MISSING and copy.id != copy.properties.get("name")
         users = [user for user in self._ledger.users_of(copy) if binding or kind_of(user).attachment]

@@ -10,10 +10,10 @@ from stoker.engine.converge.checks.script_encoding import ScriptEncoding
 from stoker.engine.converge.checks.unquoted_values import UnquotedValues
 from stoker.engine.converge.decide import is_left_broken
 from stoker.engine.converge.name_lookup import NameLookup
-from stoker.engine.converge.tree import BadReference, Node, Stack, Tree
-from stoker.engine.converge.walk import BarrierStep, Converge
+from stoker.engine.converge.tree import BadReference, DecidedNode, Node, Stack, Tree
+from stoker.engine.converge.walk import Converge
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.graph.scheduler import Walk
 from stoker.engine.plan.implicit_dependencies import infer, misread_names
 from stoker.engine.plan.reasons import Reasons
 from stoker.engine.state.ledger import Ledger
@@ -33,9 +33,8 @@ class PlanWalk:
             ledger = ledger.copy()
             for expected in hints.expected.values():
                 ledger.remember(expected.intent)
-        self.tree = Tree(world, ledger, options, planning=True)
-        self.hints = hints
-        """After the walk, with what it has learnt."""
+        self.tree = Tree(world, ledger, options, planning=True, hints=hints)
+        """After the walk, its hints include what the walk has learnt."""
         self.reasons = Reasons(bundle.input if bundle else None, options.settled, unfinished=not ledger.root.is_settled)
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
@@ -44,27 +43,27 @@ class PlanWalk:
         self.forbidden: dict[str, str] = {}
         self._bundle = bundle
         self._walk = Walk()
-        self._names = NameLookup(self.tree, hints)
+        self._names = NameLookup(self.tree)
         self._unquoted = UnquotedValues(bundle) if bundle and options.scope.focus else None
         self._scripts = ScriptEncoding(self.tree)
 
     async def run(self) -> "PlanWalk":
         if self._bundle:
-            await Converge(self.tree, self.hints, self._walk, self._names, self).run(self._bundle)
+            await Converge(self.tree, self._walk, self._names, self).run(self._bundle)
         if not self.tree.options.offline and not self._walk.stopped:
-            self.hints = infer(self.tree, self._walk.edges, self.hints)
+            self.tree.hints = infer(self.tree, self._walk.edges)
         return self
 
     def has_misread_names(self) -> bool:
         """Whether it looked a name up in the cloud, which then turned out to be that of the tree's own resource."""
-        return misread_names(self.tree, self.hints) or not self._names.missed.isdisjoint(self.hints.offered)
+        return misread_names(self.tree) or not self._names.missed.isdisjoint(self.tree.hints.offered)
 
-    def hints_with(self, dependencies: Sequence[tuple[str, str]]) -> WalkHints:
-        """Adds those of the dependencies that close no cycle."""
-        if not dependencies:
-            return self.hints
-        edges = {key: [*after, *self.hints.inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
-        return infer(self.tree, edges, self.hints, dependencies)
+    def add_dependencies(self, dependencies: Sequence[tuple[str, str]]) -> None:
+        """Adds those that close no cycle to the hints."""
+        if dependencies:
+            inferred = self.tree.hints.inferred
+            edges = {key: [*after, *inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
+            self.tree.hints = infer(self.tree, edges, dependencies)
 
     def check_input(self) -> None:
         bundles = dict.fromkeys([self._bundle, *(stack.bundle for stack in self.tree.stacks.values())])
@@ -100,9 +99,9 @@ class PlanWalk:
     def warn(self, problems: Iterable[Problem]) -> None:
         self.warnings += problems
 
-    async def act(self, node: Node) -> None:
+    async def act(self, node: DecidedNode) -> None:
         self.reasons.explain(node)
-        if node.wanted and isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
+        if isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
             await self._check_external(node, node.wanted.external_id)
         self.refuse(self._scripts.problems(node))
         self._note_stuck(node)
@@ -125,13 +124,6 @@ class PlanWalk:
     def record_resources(self, stack: Stack) -> None:
         self.warn(self._unquoted.in_stack(stack) if self._unquoted else ())
 
-    def barriers(self, stack: Stack) -> Iterable[BarrierStep]:
-        """A plan takes all of a group's members at once, and finds the batches afterwards."""
-        return ()
-
-    def awaited(self, node: Node) -> Iterable[Key]:
-        return node.needs
-
     async def close(self, stack: Stack) -> None:
         if stack.holder is None:
             self.tree.read_live()
@@ -145,20 +137,19 @@ class PlanWalk:
             except InputError as error:  # As in Heat, the output is then null, and the stack does not fail.
                 self.warn(Problem(f"output {name} will be null: {it.message}", it.location) for it in error.problems)
 
-    async def _check_external(self, node: Node, physical_id: str) -> None:
-        assert node.kind
+    async def _check_external(self, node: DecidedNode, physical_id: str) -> None:
         if node.copy is None:
             kind = node.kind.name
             copy = Copy(key="", stack="", path=node.path, type=kind, kind=kind, serial=0, physical_name="")
             seen = await observe(self.tree.world, self.tree.ledger, replace(copy, id=physical_id, external=True))
             if seen.health is Health.MISSING:
-                where = node.definition.position.at("external_id").location
+                where = node.location("external_id")
                 self.refuse([Problem(f"{node.label}: no {kind} has this external_id", where, "Check the id.")])
         elif node.recorded and (node.recorded.mark or node.recorded.seen.health is not Health.HEALTHY):
             self.warn([Problem(f"{node.path} is external, so Stoker cannot heal it")])
 
-    def _note_stuck(self, node: Node) -> None:
-        if not (node.recorded and node.decision and node.decision.reuses):
+    def _note_stuck(self, node: DecidedNode) -> None:
+        if not (node.recorded and node.decision.reuses):
             return
         if is_left_broken(node.recorded):
             command = shlex.join(["stoker", "heal", self.tree.ledger.root.name, node.path])
@@ -173,23 +164,23 @@ class PlanWalk:
     def _note_if_open(self, node: Node, is_open: bool) -> None:
         if is_open and not node.stack.open and not self.tree.options.validating:
             message = f"{node.path} is open: a count or a condition is not known until the apply, which settles it"
-            self.warn([Problem(message, node.definition.position.location)])
+            self.warn([Problem(message, node.location())])
 
-    def _note_settings(self, node: Node) -> None:
+    def _note_settings(self, node: DecidedNode) -> None:
         dialect, where = self.tree.world.dialect, node.definition.position
         if node.hooks and not dialect.clears_hooks:
             hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
             self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
-        if node.recorded and node.decision and "external_id" in node.decision.refused:
+        if node.recorded and "external_id" in node.decision.refused:
             self.forbidden[node.recorded.copy.key] = "external_id"
-        if (action := node.forbidden) and node.recorded and node.decision and node.decision.certain:
+        if (action := node.forbidden) and node.recorded and node.decision.certain:
             self.forbidden[node.recorded.copy.key] = action
             if dialect.refuses_forbidden_updates:
                 hint = "Undo the change, or take that out of its restricted_actions."
                 self.refuse([Problem(f"{node.path}: {action} is restricted", where.location, hint)])
 
     def _note_fallbacks(self, stack: Stack) -> None:
-        given = given_parameters(stack.bundle)
+        given = stack.bundle.given_parameters
         for name in self.tree.ledger.root.given:
             parameter = stack.template.parameters.get(name)
             if parameter and name not in given and not self.tree.options.rolling_back:
@@ -200,12 +191,6 @@ class PlanWalk:
 
     def _unsupported(self, problems: Iterable[Problem]) -> None:
         (self.warn if self.tree.options.validating else self.refuse)(problems)
-
-
-def given_parameters(bundle: Bundle) -> tuple[str, ...]:
-    environment = bundle.environment
-    values = environment.parameters, environment.parameter_defaults
-    return tuple(name for name in bundle.template.parameters if any(it.get(name) is not None for it in values))
 
 
 def _by_place(problem: Problem) -> tuple[str, int]:

@@ -18,7 +18,6 @@ from stoker.engine.plan.guards import breaches
 from stoker.engine.plan.heal_signals import expect_signals
 from stoker.engine.plan.key_pairs import unusable_key_pairs
 from stoker.engine.plan.move_hints import suggested_moves
-from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.plan_walk import PlanWalk
 from stoker.engine.plan.public_url import callbacks, without_address
 from stoker.engine.plan.quotas import check_quotas
@@ -69,8 +68,8 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
     walk = await new_walk(WalkHints()).run()
     expected = expect_signals(walk.tree) if options.healing else {}
     if expected or walk.has_misread_names():
-        walk = await new_walk(replace(walk.hints, expected=MappingProxyType(expected))).run()
-    if not walk.problems and (hints := Batches(walk.tree).with_spares(walk.hints)):
+        walk = await new_walk(replace(walk.tree.hints, expected=MappingProxyType(expected))).run()
+    if not walk.problems and (hints := Batches(walk.tree).with_spares()):
         walk = await new_walk(hints).run()
     walk.check_input()
     return walk
@@ -78,20 +77,21 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
 
 async def _finish(walk: PlanWalk) -> ExecutionPlan:
     tree = walk.tree
-    order = await ReplacementOrder(tree).arrange()
+    order = ReplacementOrder(tree)
+    old = await order.arrange()
     walk.raise_problems(*_unreached_stacks(tree), *order.problems, *await unusable_key_pairs(tree))
-    hints, old = walk.hints_with(order.waits), OldCopies(tree.ledger, order.removals)
+    walk.add_dependencies(order.waits)
     rolls, roll_warnings = Batches(tree).plan()
-    description = Description(tree, old, hints, walk.reasons, order.notes)
+    description = Description(tree, old, walk.reasons, order.notes)
     planned = ExecutionPlan(
         changes=MappingProxyType(description.changes(rolls)),
         losses=description.losses(),
         wiped=description.wiped(),
         names=MappingProxyType(_resolved_names(tree)),
-        needs_cloud=_needs_cloud(tree, order.removals),
+        needs_cloud=_needs_cloud(tree, old.planned),
         callbacks=MappingProxyType(callbacks(tree, old)),
-        hints=hints,
-        removals=order.removals,
+        hints=tree.hints,
+        removals=old.planned,
         rolls=MappingProxyType(rolls),
         children=MappingProxyType({it.key: it.child.data for it in tree.nodes.values() if it.key and it.child}),
         forbidden=MappingProxyType(walk.forbidden),
@@ -130,12 +130,12 @@ def _changed_outputs(walk: PlanWalk) -> list[Problem]:
 
 
 def _resolved_names(tree: Tree) -> dict[str, str]:
-    names = ((it.path, it.wanted.names) for it in tree.changing() if it.wanted)
+    names = ((it.path, it.wanted.names) for it in tree.changing())
     return {f"the {name} of {path}": it for path, ids in names for name, it in ids.items() if isinstance(it, str)}
 
 
 def _needs_cloud(tree: Tree, removals: Removals) -> bool:
-    acting = ((it.kind, it.wanted.properties if it.wanted else {}) for it in tree.changing() if it.kind)
+    acting = ((it.kind, it.wanted.properties) for it in tree.changing())
     doomed = (tree.ledger.copies[key] for key in removals.doomed)
     going = ((kind_of(copy), copy.properties) for copy in doomed if not removals.abandons(copy.path))
     return any(kind.service or kind.borrows(its) for kinds in (acting, going) for kind, its in kinds)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import tree_order
 from stoker.model.records import Verb
@@ -33,14 +32,12 @@ def without_address(plan: ExecutionPlan) -> list[Problem]:
 
 
 def _callbacks(tree: Tree, old: OldCopies) -> Iterator[tuple[str, Callback]]:
-    for path, node in tree.nodes.items():
-        kind, wanted, decision = node.kind, node.wanted, node.decision
-        if not (kind and wanted and decision) or decision.action is Action.KEEP:
-            continue
+    for node in tree.changing():
+        path, kind, wanted = node.path, node.kind, node.wanted
         if wanted.external_id is None and not wanted.opaque:
             if node.is_new:
                 yield path, _of(tree, kind, wanted.properties, Verb.CREATE)
-            elif node.copy and kind.asks_again(wanted.properties, node.copy, set(decision.changed)):
+            elif node.copy and kind.asks_again(wanted.properties, node.copy, set(node.decision.changed)):
                 yield path, _of(tree, kind, wanted.properties, Verb.UPDATE)
     for copy in (tree.ledger.copies[key] for key in old.doomed):
         callback = _of(tree, kind_of(copy), copy.properties, Verb.DELETE) if copy.id else Callback.NONE

@@ -41,7 +41,7 @@ async def check_quotas(tree: Tree, plan: ExecutionPlan) -> tuple[list[Problem], 
         return shortfalls, warnings
     freed = await _freed(tree, plan)
     peaks = {name: _peak(plan, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
-    being_set = {node.kind.service for node in tree.changing() if node.kind and node.kind.sets_quota}
+    being_set = {node.kind.service for node in tree.changing() if node.kind.sets_quota}
     services = sorted({SERVICE_OF[name] for name, peak in peaks.items() if peak > 0} - being_set)
     rooms: dict[str, Room] = {}
     for found in await asyncio.gather(*(_read(tree, service, warnings) for service in services)):
@@ -76,12 +76,10 @@ async def _amounts(tree: Tree, count: _Count, properties: Properties) -> Counter
 async def _taken(tree: Tree) -> list[_Use]:
     """What new copies and updates add to the usage."""
     taken, intents = [], tree.ledger.intents
-    for node in tree.nodes.values():
+    for node in tree.changing():
         kind, wanted, decision, copy = node.kind, node.wanted, node.decision, node.copy
-        if not (kind and kind.service and wanted and decision) or decision.action is Action.KEEP:
-            continue
         is_sure = not (node.open or wanted.opaque) and (decision.certain or decision.action is Action.CREATE)
-        if not is_sure or wanted.external_id is not None:
+        if not (kind.service and is_sure) or wanted.external_id is not None:
             continue
         if copy is None or not (copy.id or copy.key in intents):
             taken.append(_Use(node.path, await _amounts(tree, kind.usage, wanted.properties)))

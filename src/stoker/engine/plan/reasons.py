@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
-from stoker.engine.converge.tree import Node, Stack
+from stoker.engine.converge.tree import DecidedNode, Node, Stack
 from stoker.engine.converge.values import alters, declared_attribute
 from stoker.model.changes import LINK, Action
 from stoker.model.errors import InputError
@@ -44,10 +44,10 @@ class Reasons:
     def cause(self, path: str) -> Cause:
         return self._causes.get(path, ())
 
-    def explain(self, node: Node) -> None:
+    def explain(self, node: DecidedNode) -> None:
         """Called in the walk's order, so whatever the node reads is explained already."""
         decision = node.decision
-        if decision is None or decision.action is Action.KEEP:
+        if decision.action is Action.KEEP:
             return
         found: list[tuple[Keys, Cause]] = [((), (note,)) for note in decision.notes]
         for name in dict.fromkeys((*decision.replacing, *decision.edited)):
@@ -59,7 +59,7 @@ class Reasons:
     def of_membership(self, stack: Stack, name: str) -> Cause:
         """Why a resource has come or gone, where its group's size or its condition says so."""
         holder = stack.holder
-        if holder and isinstance(holder.kind, HolderType) and holder.kind.member and holder.decision:
+        if holder and holder.kind.member:
             sized = [key for key in holder.decision.edited if key in holder.kind.size]
             return (f"{holder.path}.{sized[0]}", *self._of_edit(holder, sized[0])[0]) if sized else ()
         definition = stack.template.resources.get(name)
@@ -77,12 +77,12 @@ class Reasons:
             return (NEW_RESOURCE,)
         return _shortened((f"its stack {holder.path} is new", *self.cause(holder.path)))
 
-    def _of_edit(self, node: Node, name: str) -> list[Cause]:
+    def _of_edit(self, node: DecidedNode, name: str) -> list[Cause]:
         keys = _SECTIONS.get(name) or ("properties", self._spelling(node, name))
         return self._of_names(node, name) or self._of_definition(node, keys)
 
-    def _spelling(self, node: Node, name: str) -> str:
-        declared = node.kind.properties.get(name) if node.kind else None
+    def _spelling(self, node: DecidedNode, name: str) -> str:
+        declared = node.kind.properties.get(name)
         given = node.definition.properties if isinstance(node.definition.properties, dict) else {}
         return next((old for old in (declared.formerly if declared else ()) if old in given), name)
 
@@ -101,7 +101,7 @@ class Reasons:
 
     def _of_definition(self, node: Node, keys: Keys) -> list[Cause]:
         while group := node.group:  # A member's values were written in its group's definition.
-            node, keys = group[0], group[1].origin(node.definition.name, keys)
+            node, keys = group, group.kind.origin(node.definition.name, keys)
         if (node.path, keys) not in self._known:
             expression = getattr(node.definition, keys[0])
             for key in keys[1:]:
@@ -140,8 +140,7 @@ class Reasons:
         new = select(reveal(stack.parameters[read.name]), read.path)
         if is_known(new) and identical(new, select(stack.previous_parameters.get(read.name), read.path)):
             return []
-        holder = stack.holder
-        if holder and holder.decision and isinstance(holder.kind, HolderType):
+        if holder := stack.holder:
             keys = *holder.kind.parameters, read.name
             if keys[0] in holder.decision.edited:
                 return self._of_definition(holder, ("properties", *keys))

@@ -2,18 +2,15 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from types import MappingProxyType
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine.converge.decide import assume_unchanged
 from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_they_need
-from stoker.engine.converge.tree import Node, Tree
-from stoker.engine.plan.deleted_parts import foreign_parts
+from stoker.engine.converge.tree import DecidedNode, Tree, is_decided
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
@@ -24,22 +21,13 @@ from stoker.model.errors import Problem, listed, suggest
 from stoker.model.masking import scrub
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
+from stoker.model.values import assume_unchanged
 from stoker.model.waiting import all_of
 from stoker.resources.base import StepFailed
 from stoker.resources.copies import secrets_of
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import is_holder, kind_of
 from stoker.resources.roles import Part
-
-
-class Arrangement(Struct, frozen=True):
-    removals: Removals
-    notes: Mapping[str, list[str]]
-    """By path: what the plan tells the user about the order, and about what a delete takes along."""
-    waits: Sequence[tuple[str, str]]
-    """Pairs of a path that needs a claim, and the path whose update gives it up."""
-    problems: Sequence[Problem]
-    warnings: Sequence[Problem]
 
 
 class ReplacementOrder:
@@ -54,32 +42,34 @@ class ReplacementOrder:
         self._first: set[str] = set()
         self._yielded: set[tuple[str, str]] = set()
         self._handing: dict[tuple[str, str], Copy] = {}
-        self._notes: defaultdict[str, list[str]] = defaultdict(list)
-        self._waits: list[tuple[str, str]] = []
-        self._problems: list[Problem] = []
-        self._warnings: list[Problem] = []
+        self.notes: defaultdict[str, list[str]] = defaultdict(list)
+        """By path: what the plan tells the user about the order, and about what a delete takes along."""
+        self.waits: list[tuple[str, str]] = []
+        """Pairs of a path that needs a claim, and the path whose update gives it up."""
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
 
-    async def arrange(self) -> Arrangement:
+    async def arrange(self) -> OldCopies:
         self._read_new_template()
         self._amend(health=MappingProxyType(await self._health()))
         self._spare_older()
         if self._tree.options.rolling_back:
             self._limit_rollback()
-        self._problems += self._obey_delete_first()
+        self.problems += self._obey_delete_first()
         for node in self._tree.changing():
             self._make_way_for(node)
         self._amend(first=frozenset(self._first), yields=frozenset(self._yielded))
         for (key, note), copy in self._handing.items():
-            self._notes[copy.path] += [] if key in self._first else [note]
+            self.notes[copy.path] += [] if key in self._first else [note]
         for copy in self._doomed:
             await self._check_delete(copy)
         await self._note_side_losses()
         self._warn_of_spared()
-        return Arrangement(self._old.planned, self._notes, self._waits, self._problems, self._warnings)
+        return self._old
 
     def _amend(self, **fields: object) -> None:
         """Adds to the result. Each later step sees it through the rules of `OldCopies`."""
-        self._old = OldCopies(self._ledger, replace(self._old.planned, **fields))
+        self._old.planned = replace(self._old.planned, **fields)
 
     def _spare(self, staying: Sequence[Copy]) -> None:
         if staying:
@@ -90,7 +80,7 @@ class ReplacementOrder:
         ledger, options, old = self._ledger, self._tree.options, self._old
         there = (copy for copy in self._doomed if old.health(copy) is not Health.MISSING)
         older = [copy for copy in there if may_not_go(ledger, options, copy) and not old.planned.abandons(copy.path)]
-        kept = [it.copy for it in self._tree.nodes.values() if it.copy and it.decision and it.decision.defers_harm]
+        kept = [it.copy for it in self._tree.decided() if it.copy and it.decision.defers_harm]
         self._spare([*older, *kept])
 
     def _limit_rollback(self) -> None:
@@ -105,8 +95,8 @@ class ReplacementOrder:
 
     async def _note_side_losses(self) -> None:
         """Notes what each delete takes along, or leaves behind."""
-        updated = (it for it in self._tree.changing() if it.decision and it.decision.action is Action.UPDATE)
-        self._amend(updated=MappingProxyType({it.key: it.wanted.uses for it in updated if it.key and it.wanted}))
+        updated = (it for it in self._tree.changing() if it.decision.action is Action.UPDATE)
+        self._amend(updated=MappingProxyType({it.key: it.wanted.uses for it in updated if it.key}))
         there = (copy for copy in self._doomed if copy.id and self._old.health(copy) is not Health.MISSING)
         deleted = [copy for copy in there if kind_of(copy).service and not self._old.is_retained(copy)]
         found = list(zip(deleted, await all_of([self._ask_about(copy) for copy in deleted]), strict=True))
@@ -119,26 +109,26 @@ class ReplacementOrder:
         for copy, (parts, left_behind) in found:
             if copy.key in self._old.planned.left:
                 continue
-            self._problems += refusals[copy.key]
+            self.problems += refusals[copy.key]
             if parts or left_behind:
                 with_side_loss.add(copy.key)
             if parts:
                 taken_along |= {part.id: copy.path for part in parts}
-                self._notes[copy.path].append(f"the cloud deletes {listed(list(map(str, parts)))} along with it")
+                self.notes[copy.path].append(f"the cloud deletes {listed(list(map(str, parts)))} along with it")
             if left_behind:
-                self._notes[copy.path].append(left_behind)
-                self._warnings.append(Problem(f"{copy.path}: {left_behind}"))
+                self.notes[copy.path].append(left_behind)
+                self.warnings.append(Problem(f"{copy.path}: {left_behind}"))
         self._amend(with_side_loss=frozenset(with_side_loss), taken_along=MappingProxyType(taken_along))
 
     def _warn_of_spared(self) -> None:
         if paths := sorted({it.path for it in self._doomed if it.key in self._old.planned.left and not is_holder(it)}):
             hint = "An apply would delete that, unless the template has it again."
-            self._warnings.append(Problem(f"a rollback has spared {listed(paths)}, which stays", hint=hint))
+            self.warnings.append(Problem(f"a rollback has spared {listed(paths)}, which stays", hint=hint))
 
     async def _ask_about(self, copy: Copy) -> tuple[list[Part], str]:
         context = self._context(copy)
         try:
-            parts = await foreign_parts(context, self._ledger, self._old, self._tree.options)
+            parts = await self._old.foreign_parts(context, self._tree.options)
             return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy))
         except (StepFailed, CloudError):  # The apply asks again, and stops the delete if it gets no answer.
             return [], ""
@@ -152,11 +142,8 @@ class ReplacementOrder:
         """The new template decides which objects are external, and the deletion policy of a replaced copy."""
         nodes, policies = self._tree.nodes, {}
         # An attachment may borrow the id of an external object, and is not that object.
-        external_ids = frozenset(
-            (it.wanted.external_id, it.kind.attachment)
-            for it in nodes.values()
-            if it.kind and it.wanted and isinstance(it.wanted.external_id, str)
-        )
+        external = (it for it in self._tree.decided() if isinstance(it.wanted.external_id, str))
+        external_ids = frozenset((it.wanted.external_id, it.kind.attachment) for it in external)
         for copy in self._doomed:
             node = nodes.get(copy.path)
             if node and node.wanted and node.stack.recorded_id == copy.stack and isinstance(node.wanted.policy, str):
@@ -183,35 +170,33 @@ class ReplacementOrder:
             return []
         paths = self._tree.nodes.keys() | {copy.path for copy in self._doomed}
         idle = (options.delete_first & paths) - {path for copy in going for path in lineage(copy.path)}
-        self._warnings += [Problem(f"--delete-first {path}: nothing there is replaced") for path in sorted(idle)]
+        self.warnings += [Problem(f"--delete-first {path}: nothing there is replaced") for path in sorted(idle)]
         unknown = sorted(options.delete_first - paths)
         return [Problem(f"--delete-first: no resource has the path '{it}'", hint=suggest(it, paths)) for it in unknown]
 
-    def _make_way_for(self, node: Node) -> None:
-        assert node.wanted
+    def _make_way_for(self, node: DecidedNode) -> None:
         properties = node.wanted.properties
         # The worst case, for a claim that is not known yet, is that it stays the same.
         if node.recorded and not node.wanted.opaque:
             properties = assume_unchanged(properties, node.recorded.copy.properties)
         for claimant, claim in self._old.claim_holders(node, properties):
             what = claim.partition(":")[0]
+            taker = "the new copy" if node.path == claimant.path else node.path
             hands_over = self._old.can_hand_over(claimant, claim)
             if stuck := self._broken_end(claimant):
                 self._delete_first(stuck, f"it is broken, and cannot let go of its {what}")
             elif claimant.key in self._old.doomed and not hands_over:
-                self._delete_first(claimant, f"it cannot hand over its {what} to {self._name(node.path, claimant)}")
+                self._delete_first(claimant, f"it cannot hand over its {what} to {taker}")
             elif claimant.key in self._old.doomed or self._yields(claimant, claim):
                 if hands_over:
                     self._yielded.add((claimant.key, claim))
-                    self._handing[claimant.key, f"it hands over its {what} to {self._name(node.path, claimant)}"] = (
-                        claimant
-                    )
+                    self._handing[claimant.key, f"it hands over its {what} to {taker}"] = claimant
                 else:
-                    self._waits.append((node.path, claimant.path))
+                    self.waits.append((node.path, claimant.path))
 
     def _yields(self, copy: Copy, claim: str) -> bool:
         node = self._tree.nodes[copy.path]
-        assert node.kind and node.wanted and node.decision
+        assert is_decided(node)
         was, will_be = (node.kind.claims(it.properties) for it in (copy, node.wanted))
         return node.decision.action is Action.UPDATE and claim in (*was, *copy.seeking) and claim not in will_be
 
@@ -221,24 +206,20 @@ class ReplacementOrder:
         ends = self._ledger.used_by(claimant) if claimant.key in doomed and kind_of(claimant).attachment else []
         return next((end for end in ends if end.key in doomed and self._old.health(end) is Health.BROKEN), None)
 
-    def _name(self, path: str, claimant: Copy) -> str:
-        return "the new copy" if path == claimant.path else path
-
     def _delete_first(self, copy: Copy, why: str) -> None:
         first = self._first
         if copy.key in first:
             return
         if copy.key in self._old.planned.left:
             hint = "Run `stoker plan` to see what an apply would do to it."
-            self._problems.append(
-                Problem(f"a rollback spares {copy.path}, which must be deleted first: {why}", hint=hint)
-            )
+            message = f"a rollback spares {copy.path}, which must be deleted first: {why}"
+            self.problems.append(Problem(message, hint=hint))
         elif kind_of(copy).service and self._old.is_retained(copy) and not self._old.is_unusable(copy):
             hint = "Give the new one things of its own. Or set deletion_policy: Delete, which loses the old one."
-            self._problems.append(Problem(f"{copy.path} is retained, but must be deleted first: {why}", hint=hint))
+            self.problems.append(Problem(f"{copy.path} is retained, but must be deleted first: {why}", hint=hint))
         for going in self._old.with_dependants(copy):
             if going.key not in first and not self._old.is_unusable(going):
-                self._notes[going.path].append(f"delete first: {why if going is copy else f'it goes with {copy.path}'}")
+                self.notes[going.path].append(f"delete first: {why if going is copy else f'it goes with {copy.path}'}")
             first.add(going.key)
 
     async def _check_delete(self, copy: Copy) -> None:
@@ -246,11 +227,11 @@ class ReplacementOrder:
         if not kind.service or not self._old.is_lost(copy):
             return
         if self._old.policy(copy) == "Snapshot" and self._old.health(copy) is Health.BROKEN:
-            self._notes[copy.path].append("it is broken, so its deletion_policy cannot save it first")
+            self.notes[copy.path].append("it is broken, so its deletion_policy cannot save it first")
         context = self._context(copy)
         try:
             await kind.vet_delete(context)
             if copy.key in first:
                 await kind.vet_delete_first(context)
         except (StepFailed, CloudError) as error:
-            self._problems.append(Problem(f"{copy.path}: {scrub(str(error), secrets_of(copy))}"))
+            self.problems.append(Problem(f"{copy.path}: {scrub(str(error), secrets_of(copy))}"))

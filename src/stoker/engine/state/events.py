@@ -54,7 +54,7 @@ class Events:
         return self._emit(Event(self._clock.now(), stack, path, type_name, None, Verb.INIT, Progress.COMPLETE, reason))
 
     def _emit(self, event: Event) -> Event:
-        self._ledger.log(event)
+        self._ledger.journal.add(event)
         if self._listener and not repeats_a_holder(event, self._ledger.root.id):
             self._listener(event)
         return event

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stoker.engine.state.waiters import Waiters
 from stoker.model.guests import Config, Credential, Deployment, Signal
-from stoker.model.records import Clearance, Copy, Event, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
+from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
@@ -50,7 +50,7 @@ class Ledger:
         self.snapshots = self._table(Snapshot)
         self.configs = self._table(Config)
         self.deployments = self._table(Deployment)
-        self.heard = 0
+        self.last_signal_serial = 0
         """The serial of the newest signal or deployment result that it holds."""
         self._credentials: dict[str, Credential] = {}
         self._signals: defaultdict[str, dict[str, Signal]] = defaultdict(dict)
@@ -68,7 +68,7 @@ class Ledger:
     def copy(self) -> "Ledger":
         """An independent ledger with no journal. The records are frozen, so only the tables are copied."""
         other = Ledger(self.root)
-        other.heard, other._serial = self.heard, self._serial
+        other.last_signal_serial, other._serial = self.last_signal_serial, self._serial
         other.copies |= self.copies
         other._credentials |= self._credentials
         other._indexed_in |= self._indexed_in
@@ -158,7 +158,7 @@ class Ledger:
             self._remember_copy(record)
             return
         if isinstance(record, (Signal, Deployment)):
-            self.heard = max(self.heard, record.serial)
+            self.last_signal_serial = max(self.last_signal_serial, record.serial)
         if isinstance(record, Credential):
             self._credentials[record.copy] = record
         elif isinstance(record, Signal):
@@ -226,9 +226,6 @@ class Ledger:
             self.amend_root(**changes)
         else:
             self.put(replace(self.outlines[stack], **changes))
-
-    def log(self, event: Event) -> None:
-        self.journal.add(event)
 
     def _unlist(self, copy: Copy) -> None:
         resources, name = self._stacks[copy.stack], copy.name

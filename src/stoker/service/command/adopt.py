@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from stoker.engine.actions.check import look_at, note
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.new_copy import new_copy
-from stoker.engine.converge.tree import Node
+from stoker.engine.converge.tree import Node, is_decided
 from stoker.engine.plan.planner import wanted_tree
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
@@ -42,9 +42,9 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
     """What differs from the template, and can change in place, becomes a finding that the next apply mends."""
     home = home_for(ledger, path, list(ledger.copies.values()))
     tree = await wanted_tree(world, ledger, bundle)
-    if path not in tree.nodes:
+    if not is_decided(node := tree.nodes.get(path)):
         raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
-    _vet(node := tree.nodes[path])
+    _vet(node)
     copy = new_copy(node, stack=home, current=True)
     refuse_owned(store, ledger, [replace(copy, id=physical_id)])
     events = Events(ledger, world.clock)

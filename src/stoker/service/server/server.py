@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from stoker.cloud import AskPassword, Cloud, CloudError, Identity, KeystoneIdentity, SandboxIdentity
 from stoker.cloud.errors import login_refused
-from stoker.engine.converge.type_availability import is_served
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.ledger import Ledger
 from stoker.inputs.expression_pool import ExpressionPool
@@ -20,6 +19,7 @@ from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.resources.availability import is_served
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
 from stoker.runner.dependencies import Dependencies

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from stoker.engine.converge.checks.value_sources import passed_down, written_properties
-from stoker.engine.converge.tree import Node, Stack
+from stoker.engine.converge.tree import DecidedNode, Node, Stack, is_decided
 from stoker.engine.state.options import Adopt
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
@@ -25,11 +25,11 @@ def widenings(node: Node) -> tuple[list[Problem], list[Problem]]:
     """Returns the problems, then warnings about wide access that is deliberate or exists already."""
     problems: list[Problem] = []
     warnings: list[Problem] = []
-    if node.stack.tree.options.rolling_back:  # It only restores the access that there was.
+    if not is_decided(node) or node.stack.tree.options.rolling_back:  # A rollback only restores earlier access.
         return problems, warnings
     found = [gap for gap in _gaps(node) if _is_accident(node, gap)]
     for gap in found:
-        widening, where = gap.widening, node.definition.position.at("properties", *gap.at).location
+        widening, where = gap.widening, node.location("properties", *gap.at)
         subject = f"{node.label}: property '{'.'.join(map(str, gap.at))}' {gap.cause}"
         if _is_so_already(node, gap):
             warnings.append(Problem(f"{subject}, and the effect is to {widening.effect}", where, widening.hint))
@@ -38,7 +38,7 @@ def widenings(node: Node) -> tuple[list[Problem], list[Problem]]:
     for name, widening, restricts in _lifted(node):
         if any(gap.at == (name,) for gap in found):
             continue
-        where = node.definition.position.at("properties", name).location
+        where = node.location("properties", name)
         subject = f"{node.label}: property '{name}' loses its last restriction"
         written, keys = written_properties(node)
         if _is_edited(written, (*keys, name), restricts, set()):
@@ -49,15 +49,14 @@ def widenings(node: Node) -> tuple[list[Problem], list[Problem]]:
     return problems, warnings
 
 
-def _gaps(node: Node) -> Iterator[Gap]:
-    assert node.kind and node.wanted
+def _gaps(node: DecidedNode) -> Iterator[Gap]:
     yield from node.wanted.gaps
-    if (group := node.group) and group[0].wanted and not node.stack.has_own_template:
-        nulls = dict.fromkeys(group[1].left_out(group[0].wanted.properties))
+    if (group := node.group) and not node.stack.has_own_template:
+        nulls = dict.fromkeys(group.kind.left_out(group.wanted.properties))
         yield from gaps(node.kind.properties, nulls, node.wanted.properties)
 
 
-def _is_accident(node: Node, gap: Gap) -> bool:
+def _is_accident(node: DecidedNode, gap: Gap) -> bool:
     name, widening = str(gap.at[0]), gap.widening
     if (widening.restricted or widening.may_be_written) and not _is_computed(node, name):
         return False
@@ -69,8 +68,7 @@ def _is_accident(node: Node, gap: Gap) -> bool:
     return True
 
 
-def _is_so_already(node: Node, gap: Gap) -> bool:
-    assert node.wanted
+def _is_so_already(node: DecidedNode, gap: Gap) -> bool:
     options = node.stack.tree.options
     if isinstance(options.mode, Adopt) or (gap.cause is Cause.IGNORED and options.scope.resizing):
         return True
@@ -100,7 +98,7 @@ def _is_computed(node: Node, name: str) -> bool:
     """Whether a function gives the property its value. A member's is written in its group's definition."""
     keys: tuple[str, ...] = ("properties", name)
     while (group := node.group) and not node.stack.has_own_template:
-        node, keys = group[0], group[1].origin(node.definition.name, keys)
+        node, keys = group, group.kind.origin(node.definition.name, keys)
     expression: Value = getattr(node.definition, keys[0])
     for key in keys[1:]:
         expression = expression.get(key, expression) if isinstance(expression, dict) else expression
@@ -111,7 +109,7 @@ def _is_null_passed_down(written: Written[Stack], keys: Keys, seen: set[tuple[St
     """Whether a false value is a null that was passed to a parameter whose default is not false."""
     for it, rest in written.choices(keys):
         stack, name = it.stack, it.parameter()
-        if rest or not (stack and name and stack.holder and stack.holder.wanted) or (stack, name) in seen:
+        if rest or not (stack and name and stack.holder) or (stack, name) in seen:
             continue
         seen.add((stack, name))
         if (above := passed_down(stack, name)) is None:
@@ -125,9 +123,8 @@ def _is_null_passed_down(written: Written[Stack], keys: Keys, seen: set[tuple[St
     return False
 
 
-def _lifted(node: Node) -> Iterator[tuple[str, Widening, Restricts]]:
+def _lifted(node: DecidedNode) -> Iterator[tuple[str, Widening, Restricts]]:
     """The list properties that had a restricting item, and now have none."""
-    assert node.kind and node.wanted
     if node.recorded is None or node.wanted.opaque:
         return
     for name, widening, restricts in _restricting_lists(node.kind):

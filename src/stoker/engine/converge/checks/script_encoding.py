@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from stoker.engine.converge.checks.value_sources import sources, written_properties
-from stoker.engine.converge.tree import Node, Stack, Tree
+from stoker.engine.converge.tree import DecidedNode, Node, Stack, Tree
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
 from stoker.model.values import Value
-from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
 from stoker.resources.scripts import is_run_as_commands, scripts_in
 from stoker.template import versions
@@ -28,12 +27,10 @@ class ScriptEncoding:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
-    def problems(self, node: Node) -> list[Problem]:
-        """A script that the stack runs already is accepted, so that the stack can still be healed and changed."""
+    def problems(self, node: DecidedNode) -> list[Problem]:
+        """For a leaf. A script that the stack runs already is accepted, so that it can still be healed and changed."""
         options, bundle = self._tree.options, node.stack.bundle
         if not (bundle.binary_files or bundle.unmarked_utf16_files):
-            return []
-        if not (node.kind and node.wanted) or isinstance(node.kind, HolderType):
             return []
         if options.input_is_in_use or options.is_maintenance:
             return []
@@ -55,7 +52,7 @@ class ScriptEncoding:
     def _problem(self, node: Node, keys: Keys, file: str) -> Problem:
         form = "base64" if file in node.stack.bundle.binary_files else "UTF-16"
         message = f"{node.label}: {keys[0]} comes from {file}, which is not UTF-8, so a guest would get it in {form}"
-        return Problem(message, node.definition.position.at("properties", *keys).location, "Save the file as UTF-8.")
+        return Problem(message, node.location("properties", *keys), "Save the file as UTF-8.")
 
 
 def _encoded_files(node: Node, keys: Keys, script: Value) -> Iterator[str]:

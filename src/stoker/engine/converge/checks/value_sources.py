@@ -6,7 +6,6 @@ from itertools import islice
 from msgspec.structs import replace
 
 from stoker.engine.converge.tree import Node, Stack
-from stoker.resources.holder import HolderType
 from stoker.template import Position, select, versions
 from stoker.template.written import Keys, Written
 
@@ -18,7 +17,7 @@ def written_properties(node: Node) -> tuple[Written[Stack], Keys]:
     """The properties of a definition, and the keys that lead to the node's own. A member's are in its group's."""
     keys: tuple[str, ...] = ("properties",)
     while group := node.group:
-        node, keys = group[0], group[1].origin(node.definition.name, keys)
+        node, keys = group, group.kind.origin(node.definition.name, keys)
     position = node.definition.position
     has_any = isinstance(position.data, dict) and position.get("properties")
     return Written(position.at("properties") if has_any else Position(position.file), node.stack), keys[1:]
@@ -39,11 +38,10 @@ def passed_down(stack: Stack, name: str) -> tuple[Written[Stack], Keys] | None:
     holder, edit = stack.holder, stack.tree.ledger.edits.get(stack.recorded_id or "")
     if edit and (edit.whole or name in edit.input.parameters):
         return None
-    if holder and holder.wanted and isinstance(holder.kind, HolderType):
-        passed = select(holder.wanted.properties, holder.kind.parameters)
-        if isinstance(passed, dict) and name in passed:
-            written, keys = written_properties(holder)
-            return written, (*keys, *holder.kind.parameters, name)
+    passed = select(holder.wanted.properties, holder.kind.parameters) if holder else None
+    if holder and isinstance(passed, dict) and name in passed:
+        written, keys = written_properties(holder)
+        return written, (*keys, *holder.kind.parameters, name)
     return None
 
 
@@ -76,9 +74,8 @@ def _given(stack: Stack, name: str) -> Iterator[tuple[Written[Stack], Keys]]:
         return
     if holder is None and stack.bundle.input.parameters.get(name) is not None:
         return
-    default = (
-        [parameter.position.at("default")] if parameter.position.spelt("default") in parameter.position.data else []
-    )
+    declared = parameter.position
+    default = [declared.at("default")] if declared.spelt("default") in declared.data else []
     own = environment.written["parameters"].get(name, []) if holder is None else []
     for positions in (own, environment.written["parameter_defaults"].get(name, []), default):
         yield from ((Written(it, None, parameter.hidden), ()) for it in positions)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.engine.state.awaiting_batch import waiting_member
+from stoker.engine.state.group_members import waiting_member
 from stoker.inputs.hidden_values import hidden_names, masked_files
 from stoker.inputs.submission import NOTHING, environment_of, files_of
 from stoker.inputs.unmasking import Current, current_values

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from stoker.engine.plan.changes import by_name
 from stoker.model.paths import join, parent
 from stoker.model.records import Copy, Event, Finding, Health, Mark, Progress, Root
 from stoker.model.redacted import Redacted
 from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
+from stoker.resources.differences import by_name
 from stoker.resources.registry import kind_of
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.wanted_state import with_pending

@@ -1,0 +1,50 @@
+"""Why a type cannot be used: it is unknown, Stoker or the cloud lacks it, or it needs the admin role.
+
+The problems have no location, and do not name the resource. The caller adds both.
+"""
+
+from stoker.cloud import Cloud, NoService
+from stoker.model.errors import Cause, Problem
+from stoker.model.records import Copy
+from stoker.resources.base import Properties, ResourceType
+from stoker.resources.registry import nearest_type, suggest_type, usable_types
+from stoker.resources.unsupported import UNSUPPORTED
+
+_MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resource_registry."
+
+
+def unknown_type(name: str) -> Problem:
+    if name in UNSUPPORTED:
+        return Problem(f"Heat's type '{name}' is not supported", hint=_MAP_IT, cause=Cause.UNAVAILABLE_TYPE)
+    return Problem(f"unknown type '{name}'", hint=suggest_type(name))
+
+
+async def why_unavailable(cloud: Cloud, kind: ResourceType, *, unprivileged: bool) -> Problem | None:
+    """What keeps a new copy of the type from being made."""
+    if kind.admin and unprivileged:
+        return Problem(f"the type '{kind.name}' needs the role admin", cause=Cause.FORBIDDEN_TYPE)
+    if await is_served(cloud, kind):
+        return None
+    served = [name for name, other in usable_types().items() if await is_served(cloud, other)]
+    near = nearest_type(kind.name, served)
+    lack = str(NoService(str(kind.service)))
+    if await cloud.endpoint(str(kind.service)):
+        lack = f"the cloud's {kind.service} service lacks the extension '{kind.extension}'"
+    hint = f"The nearest that this cloud can make is '{near}'." if near else _MAP_IT
+    return Problem(f"the type '{kind.name}' is not available: {lack}", hint=hint, cause=Cause.UNAVAILABLE_TYPE)
+
+
+async def missing_transport(cloud: Cloud, kind: ResourceType, new: Properties, old: Copy | None) -> Problem | None:
+    """A problem if the properties newly name a transport, such as Swift or Zaqar, that the cloud lacks."""
+    service, had = kind.borrows(new), old.properties if old else None
+    if service is None or (had and kind.borrows(had) == service) or await cloud.endpoint(service):
+        return None
+    return Problem(f"its transport is not available: {NoService(service)}")
+
+
+async def is_served(cloud: Cloud, kind: ResourceType) -> bool:
+    if kind.service is None:
+        return True
+    if await cloud.endpoint(kind.service) is None:
+        return False
+    return not kind.extension or await cloud.offers(kind.service, kind.extension)
