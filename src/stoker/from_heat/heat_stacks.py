@@ -18,7 +18,7 @@ from stoker.model.waiting import all_of
 
 _LONGEST_WAIT = 3600
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
-_GOING_ON = ("UPDATE_IN_PROGRESS", "DELETE_IN_PROGRESS", "DELETE_COMPLETE")
+_BUSY = ("UPDATE_IN_PROGRESS", "DELETE_IN_PROGRESS", "DELETE_COMPLETE")
 """What a retirement that was cut short may have left running. Heat lists a deleted stack until its trust is gone."""
 
 
@@ -75,15 +75,15 @@ class HeatStacks:
                 paths.setdefault(resource["physical_resource_id"], join(stack.path, name))
         return list(stacks.values())
 
-    async def wait(self, going: Collection[str] = ()) -> dict[str, Document]:
-        """Until Heat is done with them, and those in `going` are gone or have failed to go. Returns the rest by id."""
+    async def wait(self, being_deleted: Collection[str] = ()) -> dict[str, Document]:
+        """Waits until no stack is busy, and those being deleted are gone or have failed. Returns the rest by id."""
         deadline, pause = self._clock.now() + _LONGEST_WAIT, _FIRST_PAUSE
         while True:
             listed = await self._list()
             busy = [
                 it
                 for it in listed.values()
-                if it["stack_status"] in _GOING_ON or (it["id"] in going and it["stack_status"] != "DELETE_FAILED")
+                if it["stack_status"] in _BUSY or (it["id"] in being_deleted and it["stack_status"] != "DELETE_FAILED")
             ]
             if not busy:
                 return listed

@@ -78,7 +78,7 @@ async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, 
     refuse_owned(store, ledger, [copy for copy in ledger.copies.values() if kind_of(copy).service])
     record_reached(ledger, bundle)
     events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, imported_from(found.name))
-    return [*planned.warnings, *_loose_ends(ledger, bundle, found)]
+    return [*planned.warnings, *_warnings_after_import(ledger, bundle, found)]
 
 
 def imported_from(heat_name: str) -> str:
@@ -87,11 +87,11 @@ def imported_from(heat_name: str) -> str:
 
 
 def _is_hidden_default(declared: Any, value: Any) -> bool:
-    """Heat shows a mask for that too, so a user may well give it."""
+    """Whether the value is a hidden parameter's default. Heat masks that too, so a user may well give it."""
     return isinstance(declared, dict) and bool(declared.get("hidden")) and str(declared.get("default")) == str(value)
 
 
-def _loose_ends(ledger: Ledger, bundle: Bundle, found: HeatStack) -> Iterator[Problem]:
+def _warnings_after_import(ledger: Ledger, bundle: Bundle, found: HeatStack) -> Iterator[Problem]:
     for path, copy in shown_copies(ledger).items():
         if kind_of(copy).callback(copy.properties, "CREATE") is not Callback.NONE:
             hint = (

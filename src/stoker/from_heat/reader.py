@@ -11,8 +11,8 @@ from stoker.model.paths import join
 from stoker.model.redacted import Redacted
 
 SERVICE = "orchestration"
-_WHOLE = ("CREATE", "UPDATE", "ROLLBACK", "ADOPT", "RESTORE", "RESUME", "SNAPSHOT", "CHECK")
-_AT_REST = (*(f"{verb}_COMPLETE" for verb in _WHOLE), "CHECK_FAILED", "SNAPSHOT_FAILED")
+_ACTIONS = ("CREATE", "UPDATE", "ROLLBACK", "ADOPT", "RESTORE", "RESUME", "SNAPSHOT", "CHECK")
+_IMPORTABLE = (*(f"{verb}_COMPLETE" for verb in _ACTIONS), "CHECK_FAILED", "SNAPSHOT_FAILED")
 UPDATE_MAY_REPLACE = "An update in Heat may replace failed resources and lose their data, so try it with --dry-run."
 
 
@@ -65,7 +65,7 @@ async def _find(cloud: Cloud, name_or_id: str) -> str:
 
 async def _show(cloud: Cloud, address: str) -> Document:
     stack: Document = (await cloud.get(SERVICE, address, params={"resolve_outputs": "false"}))["stack"]
-    if stack["stack_status"] not in _AT_REST:
+    if stack["stack_status"] not in _IMPORTABLE:
         message = (
             f"Heat's stack {stack['stack_name']} is {stack['stack_status']}, so it may not be what its template says"
         )

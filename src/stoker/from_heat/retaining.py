@@ -11,13 +11,13 @@ from stoker.from_heat.heat_stacks import LiveStack
 from stoker.from_heat.reader import SERVICE
 
 _APPLIED = ("CREATE_COMPLETE", "UPDATE_COMPLETE")
-"""In any other status, some resources may still go by an earlier template."""
+"""In any other status, some resources may still follow an earlier template."""
 
 
 async def retaining_template(cloud: Cloud, stack: LiveStack, live: Collection[str]) -> Document | None:
     """The stack's template with its leaves retained, or None if they already are.
 
-    `live` has the ids of the stacks that are retained in their turn. The holder of any other counts as a leaf.
+    `live` has the ids of the stacks that get such an update themselves. The holder of any other counts as a leaf.
     """
     leaves = [name for name, it in stack.resources.items() if it["physical_resource_id"] not in live]
     template: Document = await cloud.get(SERVICE, f"{stack.address}/template")

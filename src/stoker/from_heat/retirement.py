@@ -162,7 +162,7 @@ class Retirement:
         except CloudError as error:
             self._has_written = had_written or error.status != HTTPStatus.FORBIDDEN
             raise
-        listed = await self._heat.wait(going={it.id for it in batch})
+        listed = await self._heat.wait(being_deleted={it.id for it in batch})
         if left := next((listed[it.id] for it in batch if it.id in listed), None):
             raise _failed("removal", left)
 

@@ -53,7 +53,7 @@ DEPLOYMENTS = ("OS::Heat::SoftwareDeployment", "OS::Heat::StructuredDeployment")
 
 
 async def side_effects(world: World, ledger: Ledger, bundle: Bundle, stacks: Sequence[LiveStack]) -> list[str]:
-    """Each as a sentence. If there is none, the update changes nothing else."""
+    """One sentence for each side effect. If there is none, the update changes only the deletion policies."""
     copies = shown_copies(ledger)
     if found := list(_differences(copies, stacks)):
         return found
@@ -73,7 +73,7 @@ async def side_effects(world: World, ledger: Ledger, bundle: Bundle, stacks: Seq
 
 
 def _differences(copies: Mapping[str, Copy], stacks: Sequence[LiveStack]) -> Iterator[str]:
-    """Stoker can speak for Heat's update only while both have the same resources."""
+    """Stoker can predict Heat's update only while both have the same resources."""
     live = {stack.id for stack in stacks}
     theirs = {join(stack.path, name): it for stack in stacks for name, it in stack.resources.items()}
     for path in sorted(theirs.keys() | {path for path, copy in copies.items() if copy.stack in live}):

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.inputs.submission import Inputs, Submission, without_false_lines
-from stoker.inputs.unmasking import Current, unmasked
+from stoker.inputs.submission import InputComposer, Submission, dropping_false_line_numbers
+from stoker.inputs.unmasking import CurrentValues, unmasked
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import join
 from stoker.model.records import Input
@@ -14,7 +14,7 @@ from stoker.template.document import document
 from stoker.template.position import Report
 
 
-def read_adoption(inputs: Inputs, given: Submission) -> tuple[Input, dict[str, Any]]:
+def read_adoption(inputs: InputComposer, given: Submission) -> tuple[Input, dict[str, Any]]:
     """Returns the input in the adopt data, overlaid with the rest of the request, and the objects by path."""
     data: Any = given.adopt
     if isinstance(data, str):
@@ -28,8 +28,10 @@ def read_adoption(inputs: Inputs, given: Submission) -> tuple[Input, dict[str, A
     objects = dict(_objects(data, ""))
     exported = Submission(template=data["template"], files={**files, **given.files}, environment=environment)
     wanted = inputs.compose(replace(given, template=None, template_url=None), inputs.compose(exported))
-    with without_false_lines(wanted):  # Masks are refused last, since the request may give a value that the data masks.
-        return unmasked(wanted, Current(), inputs.limits), objects
+    with dropping_false_line_numbers(
+        wanted
+    ):  # Masks are refused last, since the request may give a value that the data masks.
+        return unmasked(wanted, CurrentValues(), inputs.limits), objects
 
 
 def _objects(stack: Mapping[str, Any], holder: str) -> Iterator[tuple[str, dict[str, Any]]]:

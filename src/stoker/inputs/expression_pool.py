@@ -1,4 +1,4 @@
-"""Runs the expressions that have no bound of their own where they can be killed."""
+"""Runs yaql and regular expressions in worker processes, which are killed if they exceed a time or memory limit."""
 
 import errno
 import pickle
@@ -22,7 +22,7 @@ _LIMIT_BY_EXIT = {-signal.SIGPROF: "max_expression_milliseconds", errno.ENOMEM: 
 
 
 class _Allowance(Struct):
-    """What one request or operation has left."""
+    """The time that one request or operation has left for its expressions."""
 
     seconds: float
     stopped: Stopped | None = None
@@ -33,14 +33,14 @@ class ExpressionPool:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._turns = Semaphore(_WORKERS)
+        self._slots = Semaphore(_WORKERS)
         self._lock = Lock()
         self._idle: list[_Worker] = []
         self._closed = False
 
     @contextmanager
     def limited(self) -> Iterator[None]:
-        """Enter it once for each request or operation. It holds for this context, and the tasks started in it."""
+        """Sends expressions to the pool, also from child tasks. Enter it once for each request or operation."""
         token = RUNNER.set(partial(self._run, _Allowance(self._limits.max_total_expression_seconds)))
         try:
             yield
@@ -58,7 +58,7 @@ class ExpressionPool:
         if left.stopped:
             raise left.stopped.with_traceback(None)
         if left.seconds <= 0:
-            raise self._past("max_total_expression_seconds")
+            raise self._over_limit("max_total_expression_seconds")
         most = self._limits.max_expression_milliseconds / 1000
         with self._worker() as worker:
             try:
@@ -74,15 +74,15 @@ class ExpressionPool:
     def _explain(self, exit_status: int) -> Stopped:
         if exit_status not in _LIMIT_BY_EXIT:
             return Stopped("the expression's process was killed")
-        return self._past(_LIMIT_BY_EXIT[exit_status])
+        return self._over_limit(_LIMIT_BY_EXIT[exit_status])
 
-    def _past(self, limit: str) -> Stopped:
+    def _over_limit(self, limit: str) -> Stopped:
         problem = self._limits.exceeded(limit, "the expression")
         return Stopped(problem.message, problem.hint)
 
     @contextmanager
     def _worker(self) -> Iterator["_Worker"]:
-        with self._turns:
+        with self._slots:
             worker = self._take_idle() or _Worker(self._limits.max_expression_bytes)
             try:
                 yield worker
@@ -105,7 +105,7 @@ class ExpressionPool:
 
 class _Worker:
     def __init__(self, memory: int) -> None:
-        # A session of its own keeps the terminal's Ctrl-C from it, and -P the modules of the working folder.
+        # With its own session it gets no Ctrl-C from the terminal. With -P it imports nothing from the working folder.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "stoker.inputs.expression_worker", str(memory)],
             stdin=subprocess.PIPE,

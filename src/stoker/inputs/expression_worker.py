@@ -1,4 +1,4 @@
-"""The process that a `Confinement` starts. It answers calls until its input ends, as it does with its parent."""
+"""The process that an `ExpressionPool` starts. It answers calls until its input closes, so it ends with its parent."""
 
 import errno
 import os

@@ -36,7 +36,7 @@ class Source(Redacted, frozen=True):
 
 
 def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input:
-    """With a template the input is whole. Without one, what is given overlays the stored input."""
+    """With a template, the source is the whole input. Without one, what is given overlays the stored input."""
     if source.template is not None:
         stored = Input(_given_key(source.template), {})
     elif stored is None:
@@ -53,13 +53,13 @@ def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input
     parameters |= {name: reader.parameter(name, value) for name, value in source.parameters.items()}
     parameters |= {name: reader.parameter_file(path, stored.template) for name, path in source.parameter_files.items()}
     if reader.unreadable:
-        raise InputError(*reader.unreadable, *chain(*reader.lacking.values()), *reader.other_problems)
+        raise InputError(*reader.unreadable, *chain(*reader.not_found.values()), *reader.other_problems)
     earlier = tuple(key for key in stored.environments if key not in environments)
     files = {**stored.files, **reader.files}
     for key in reader.binary:
         set_notes(key, files, Notes(binary=True))
     parts = stored.template, files, earlier + environments, parameters
-    return Incomplete(*parts, reader.lacking) if reader.lacking else Input(*parts)
+    return Incomplete(*parts, reader.not_found) if reader.not_found else Input(*parts)
 
 
 def given_values(source: Source, limits: Limits) -> dict[str, Any]:
@@ -94,12 +94,12 @@ class _Reader:
         self.files: dict[str, str] = {}
         self.binary: set[str] = set()
         self.unreadable: list[Problem] = []
-        self.lacking: dict[str, list[Problem]] = {}
-        """The files that other files name, and that cannot be had."""
+        self.not_found: dict[str, list[Problem]] = {}
+        """The files that other files name, and that cannot be read."""
         self.other_problems: list[Problem] = []
-        """These alone stop nothing: they may be in a file that no resource uses."""
+        """These are reported only with other errors, since they may be in a file that no resource uses."""
         self._limits = limits
-        self._shelf = ParseCache(limits)
+        self._parser = ParseCache(limits)
         self._size = 0
         self._folder = Path()
         self._offered: set[str] = set()
@@ -127,7 +127,7 @@ class _Reader:
     def environment(self, key: str) -> list[str]:
         """The names of the parameters that it sets."""
         try:
-            parsed = self._shelf.environment(key, self._load(key, None, as_text=True))
+            parsed = self._parser.environment(key, self._load(key, None, as_text=True))
         except InputError as error:
             self.unreadable += error.problems
             return []
@@ -141,7 +141,7 @@ class _Reader:
             try:
                 key, text = self._load_mention(mention)
             except _Unreadable as error:
-                self.lacking.setdefault(mention.name, []).extend(error.problems)
+                self.not_found.setdefault(mention.name, []).extend(error.problems)
                 continue
             if mention.is_template and key not in self._parsed:
                 try:
@@ -172,7 +172,7 @@ class _Reader:
 
     def _parse(self, key: str, text: str) -> None:
         self._parsed.add(key)
-        template = self._shelf.template(key, text)
+        template = self._parser.template(key, text)
         self.other_problems += template.problems
         self._pending += mentions(template.position)
 
@@ -226,7 +226,7 @@ class _Reader:
 
 
 class _Unreadable(InputError):
-    """One file cannot be had. The others are still read."""
+    """One file cannot be read. The others are still read."""
 
 
 def _decode(content: bytes) -> tuple[str, bool]:

@@ -32,15 +32,15 @@ def hidden_names(limits: Limits, *inputs: Input) -> set[str]:
 def masked_files(given: Input, hidden: Set[str], limits: Limits) -> dict[str, str]:
     """Every file, with the mask for each hidden value of an environment.
 
-    An environment is told by its contents, since a client may send one that its request does not name. A file that a
-    template reads with `get_file` stays as it is, whatever it looks like: a client may create the stack again from it.
+    An environment is recognised by its contents, since a client may send one that its request does not name.
+    A file that a template reads with `get_file` is never masked: a client may create the stack again from it.
     """
     templates = list(_templates(given, limits))
     read = {key for it in templates for mention in mentions(it.position) for key in (mention.name, mention.key)}
     declared = {name for template in templates for name in template.parameters}
-    files, shelf = dict(given.files), ParseCache(limits)
+    files, parser = dict(given.files), ParseCache(limits)
     for key, text in given.files.items():
-        if key not in read and "parameter" in text and (environment := environment_in(shelf, key, text)):
+        if key not in read and "parameter" in text and (environment := environment_in(parser, key, text)):
             masks = {
                 (section, name): MASK
                 for section in SECTIONS
@@ -52,10 +52,10 @@ def masked_files(given: Input, hidden: Set[str], limits: Limits) -> dict[str, st
     return files
 
 
-def environment_in(shelf: ParseCache, key: str, text: str) -> EnvironmentFile | None:
+def environment_in(parser: ParseCache, key: str, text: str) -> EnvironmentFile | None:
     """None if the text is no environment."""
     with suppress(InputError):
-        environment = shelf.environment(key, text)
+        environment = parser.environment(key, text)
         return None if any(map(_TEMPLATE_VERSION.search, environment.top.data)) else environment
     return None
 
@@ -71,8 +71,8 @@ def with_values(environment: EnvironmentFile, text: str, values: Mapping[tuple[s
 
 
 def _templates(given: Input, limits: Limits) -> Iterator[Template]:
-    """Those in files of any name, and those that are written out in a value, as for an `OS::Heat::Stack`."""
-    shelf = ParseCache(limits)
+    """The templates in files of any name, and those that are inline in a value, as for an `OS::Heat::Stack`."""
+    parser = ParseCache(limits)
     pending = [*given.files.items(), *(("", text) for text in _texts(dict(given.parameters)))]
     seen = set()
     while pending:
@@ -81,9 +81,9 @@ def _templates(given: Input, limits: Limits) -> Iterator[Template]:
             continue
         seen.add((key, text))
         try:
-            template = shelf.template(key, text)
+            template = parser.template(key, text)
         except InputError:
-            environment = environment_in(shelf, key, text)
+            environment = environment_in(parser, key, text)
             pending += ((key, inner) for inner in _texts(environment.top.data if environment else None))
         else:
             yield template

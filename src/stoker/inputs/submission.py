@@ -1,4 +1,4 @@
-"""Turns what a client sends into an input. A server reads no file of its own for a caller."""
+"""Turns what a client sends into an input. The server never reads one of its own files for a caller."""
 
 import json
 from collections import deque
@@ -25,7 +25,7 @@ from stoker.template.registry import Entry
 TEMPLATE = "<template>"
 ENVIRONMENT = "<environment>"
 _STORED_ENVIRONMENT = "<stored environment>"
-"""The keys of what a client sends beside its files."""
+"""The keys in `Input.files` for the parts of a request that have no file name."""
 
 NOTHING = Input("", {})
 
@@ -47,7 +47,7 @@ class Submission(Redacted, frozen=True, kw_only=True):
     timeout_minutes: int | None = None
     rollback: bool | None = None
     observe: bool = False
-    """Heat's `converge`: look at every object first."""
+    """Heat's `converge`: read every object from the cloud first."""
     adopt: str | Mapping[str, Any] | None = None
     """What an abandon or an export returned."""
 
@@ -66,7 +66,7 @@ class Submission(Redacted, frozen=True, kw_only=True):
         )
 
 
-class Inputs:
+class InputComposer:
     def __init__(self, limits: Limits, fetch_hosts: frozenset[str]) -> None:
         self.limits = limits
         self._hosts = fetch_hosts
@@ -79,14 +79,14 @@ class Inputs:
         *,
         unmask: Callable[[Input], Input] = lambda sent: sent,
     ) -> Input:
-        """What is given, over what is stored. `default_template` is the template where neither has one.
+        """Overlays the stored input with the submission. `default_template` is used if neither has a template.
 
         `unmask` replaces the masks in what is given, before its environments are merged.
         """
         sent = self._sent(given, stored)
         if not sent.template and default_template is None:
             raise InputError(Problem("no template is given", hint="Send 'template' or 'template_url'."))
-        with without_false_lines(sent):
+        with dropping_false_line_numbers(sent):
             sent = unmask(sent)
             bundle = Bundle(sent, self.limits, default_template)
         if bundle.problems or bundle.unsupported:  # A plan reports them, together with the rest.
@@ -111,11 +111,11 @@ class Inputs:
 
     def _with_remote_templates(self, sent: Input) -> Input:
         """As Heat does, it fetches a type that is a URL and that the client has not sent."""
-        files, seen, shelf = dict(sent.files), set(), ParseCache(self.limits)
-        pending = deque(self._mentions(shelf, sent.template, files))
+        files, seen, parser = dict(sent.files), set(), ParseCache(self.limits)
+        pending = deque(self._mentions(parser, sent.template, files))
         for key in sent.environments:
             with suppress(InputError, KeyError):
-                pending += shelf.environment(key, files[key]).mentions()
+                pending += parser.environment(key, files[key]).mentions()
         while pending:
             mention = pending.popleft()
             key = mention.name if mention.name in files else mention.key
@@ -123,12 +123,12 @@ class Inputs:
                 seen.add(key)
                 if key not in files and is_remote(key):
                     files[key] = self._fetch(key, files)
-                pending += self._mentions(shelf, key, files)
+                pending += self._mentions(parser, key, files)
         return replace(sent, files=files)
 
-    def _mentions(self, shelf: ParseCache, key: str, files: Mapping[str, str]) -> list[Mention]:
+    def _mentions(self, parser: ParseCache, key: str, files: Mapping[str, str]) -> list[Mention]:
         try:
-            return list(mentions(shelf.template(key, files[key]).position))
+            return list(mentions(parser.template(key, files[key]).position))
         except TooLarge:
             raise
         except (InputError, KeyError):  # A plan says so, if the file is used.
@@ -140,7 +140,7 @@ class Inputs:
         return fetch_listed(url, self._hosts, self.limits)
 
     def _flattened(self, given: Submission, stored: Input, new: Bundle) -> Input:
-        """With one merged environment, so that a long run of overlays does not pile up."""
+        """Merges the environments into one, so that repeated overlays do not make the input grow."""
         sent, merged = new.input, new
         defaults = new.environment.parameter_defaults
         if stored.environments:
@@ -178,8 +178,8 @@ def files_of(files: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def without_false_lines(given: Input) -> Iterator[None]:
-    """Most clients parse a file and send it as one line of JSON, which says nothing of the user's own lines."""
+def dropping_false_line_numbers(given: Input) -> Iterator[None]:
+    """Drops the line number from a problem in a one-line file: most clients send a YAML file as one line of JSON."""
 
     def corrected(problem: Problem) -> Problem:
         if problem.location and "\n" not in given.files.get(problem.location.file, "\n"):

@@ -1,4 +1,4 @@
-"""Puts the stack's own value where an input has the mask, which is how a hidden value was shown to its sender."""
+"""The API shows a hidden value as the mask, `******`. Where a client sends that back, the stack keeps its value."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from stoker.template.environment import EnvironmentFile
 from stoker.template.parse_cache import ParseCache
 
 
-class Current(Redacted, frozen=True):
+class CurrentValues(Redacted, frozen=True):
     """The values that a stack has, and that a mask keeps. A stack that is yet to be made has none."""
 
     parameters: Mapping[str, Any] = {}
@@ -37,15 +37,15 @@ class _Setting(Struct, frozen=True):
     location: Location | None = None
 
 
-def current_values(stored: Input | None, limits: Limits) -> Current:
-    """Those of a root."""
+def current_values(stored: Input | None, limits: Limits) -> CurrentValues:
+    """The values of a root stack."""
     if stored is None or not stored.template:
-        return Current()
+        return CurrentValues()
     bundle = Bundle(stored, limits)
     environment = bundle.environment
     defaults = {name: reveal(parameter.default) for name, parameter in bundle.template.parameters.items()}
     given = _without_nulls(environment.parameter_defaults)
-    return Current(_without_nulls(defaults) | given | _without_nulls(environment.parameters), given, (stored,))
+    return CurrentValues(_without_nulls(defaults) | given | _without_nulls(environment.parameters), given, (stored,))
 
 
 def has_mask(given: Input) -> bool:
@@ -54,15 +54,15 @@ def has_mask(given: Input) -> bool:
     return any(map(is_mask, given.parameters.values())) or any(MASK in text for text in texts)
 
 
-def unmasked(given: Input, current: Current, limits: Limits, *, unset_ok: bool = False) -> Input:
+def unmasked(given: Input, current: CurrentValues, limits: Limits, *, unset_ok: bool = False) -> Input:
     """Raises `InputError` where there is nothing to keep, unless the parameter may then be left without a value.
 
     For a parameter that no template hides, six asterisks are text like any other.
     """
     if not has_mask(given):
         return given
-    shelf, hidden = ParseCache(limits), hidden_names(limits, given, *current.inputs)
-    found = {key: environment_in(shelf, key, given.files[key]) for key in given.environments if key in given.files}
+    parser, hidden = ParseCache(limits), hidden_names(limits, given, *current.inputs)
+    found = {key: environment_in(parser, key, given.files[key]) for key in given.environments if key in given.files}
     environments = {key: it for key, it in found.items() if it}
     if len(environments) < len(found) or any(it.report.problems for it in environments.values()):
         return given  # The plan reports the faults, by the lines of the files as they were written.
@@ -102,7 +102,7 @@ def _settings(given: Input, environments: Mapping[str, EnvironmentFile]) -> dict
 
 
 def _merged_names(environments: Mapping[str, EnvironmentFile], names: set[str]) -> set[str]:
-    """Those whose values in several files are added up."""
+    """The names whose values from several files are merged, and not overridden."""
     stated = [environment.sections["parameter_merge_strategies"] for environment in environments.values()]
     return {name for it in stated if it for name in names if it.get(name, it.get("default")) in ("merge", "deep_merge")}
 

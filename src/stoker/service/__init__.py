@@ -1,1 +1,1 @@
-"""The use cases, which every door calls."""
+"""The use cases, which the command line, the Python API and the server's API call."""

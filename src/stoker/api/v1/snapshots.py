@@ -6,6 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.api.replies import notice, retyped
+from stoker.api.v1 import exports
 from stoker.api.v1.call import Call
 from stoker.api.v1.words import heat_time, stack_reason
 from stoker.model.records import Verb
@@ -44,11 +45,11 @@ async def restore(call: Call) -> Response:
 
 def _document(snapshot: SnapshotInfo) -> dict[str, Any]:
     return {
-        "id": snapshot.id,
-        "name": snapshot.name,
+        "id": snapshot.record.key,
+        "name": snapshot.record.name,
         "action": Verb.DELETE if snapshot.status.verb is Verb.DELETE else Verb.CREATE,
         "status": snapshot.status.progress,
         "status_reason": stack_reason(snapshot.status),
-        "creation_time": heat_time(snapshot.created),
-        "data": snapshot.data,
+        "creation_time": heat_time(snapshot.record.created),
+        "data": exports.of_snapshot(snapshot),
     }

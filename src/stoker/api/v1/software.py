@@ -33,10 +33,10 @@ def _handler(handle: Callable[[Call, Software], Any]) -> Handler:
         refused = "RequestLimitExceeded" if call.method == "POST" else "InvalidRestrictedAction"
         with retyped("NotFound"), retyped(refused, NotSupported):
             if call.method == "GET" and "deployment" in call.path:
-                await software.collect_answer(call.path["deployment"])
+                await software.fetch_result(call.path["deployment"])
             answer = handle(call, software)
         if call.method != "GET" or "deployment" in call.path:
-            await software.relay()
+            await software.publish_to_swift()
         return answer
 
     return handler
@@ -86,7 +86,7 @@ def deployments(call: Call, software: Software) -> Any:
 
 @_handler
 def metadata(call: Call, software: Software) -> Any:
-    return {"metadata": software.jobs(call.path["server"])}
+    return {"metadata": software.configs_for_server(call.path["server"])}
 
 
 @_handler

@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.api.replies import bad_request, json_reply, not_found, notice, quoted
-from stoker.api.v1 import submissions
+from stoker.api.v1 import exports, submissions
 from stoker.api.v1.call import Call
 from stoker.api.v1.stack_documents import in_full, output_summary, output_value
 from stoker.model.records import Verb
@@ -52,11 +52,11 @@ async def act(call: Call) -> None:
 
 
 async def abandon(call: Call) -> Any:
-    return await call.stack.abandon()
+    return exports.of_stack(await call.stack.abandon())
 
 
 async def export(call: Call) -> Any:
-    return call.stack.export()
+    return exports.of_stack(call.stack.export())
 
 
 async def template(call: Call) -> Any:

@@ -44,7 +44,7 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
     tree = await wanted_tree(world, ledger, bundle)
     if not is_decided(node := tree.nodes.get(path)):
         raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
-    _vet(node)
+    _check_adoptable(node)
     copy = new_copy(node, stack=home, current=True)
     refuse_owned(store, ledger, [replace(copy, id=physical_id)])
     events = Events(ledger, world.clock)
@@ -62,7 +62,7 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
     note_arrival(ledger, path)
 
 
-def _vet(node: Node) -> None:
+def _check_adoptable(node: Node) -> None:
     assert node.kind and node.wanted
     where = node.definition.position.location
     if not node.kind.service or not node.kind.adoptable or node.wanted.external_id is not None:

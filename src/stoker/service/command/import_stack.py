@@ -1,4 +1,4 @@
-"""Takes over a live stack of Heat's, and removes it from Heat if asked to."""
+"""Takes over a live stack from Heat, and removes it from Heat if asked to."""
 
 from msgspec.structs import replace
 

@@ -27,10 +27,8 @@ from stoker.template.clients import with_kept_values
 
 async def validate(world: World, source: Source, *, offline: bool) -> tuple[Problem, ...]:
     """It needs no state. Returns the warnings."""
-    ledger, bundle = (
-        Ledger(Root(id="", project=LOCAL, name="", cloud="")),
-        Bundle(gather(source, world.limits), world.limits),
-    )
+    ledger = Ledger(Root(id="", project=LOCAL, name="", cloud=""))
+    bundle = Bundle(gather(source, world.limits), world.limits)
     return (await planner.plan(world, ledger, bundle, Options(Validate(offline)))).warnings
 
 
@@ -81,7 +79,7 @@ async def apply(
 
 
 async def log_in_for(plan: Plan) -> None:
-    """If the plan needs the cloud. That may ask for a password."""
+    """Logs in if the plan needs the cloud. That may ask for a password."""
     if plan.operation.plan.needs_cloud:
         await plan.operation.world.cloud.account()
 

@@ -55,7 +55,8 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
         others = tuple(it for it in root.protected if it != path)
         ledger.amend_root(protected=others if clear else (*others, path))
         for killed in [request for request in ledger.requests.values() if request.command]:
-            ledger.put(replace(killed, began=ledger.root.epoch))  # What it has made is no longer its own to roll back.
+            # If it is run again and rolls back, what it has made so far counts as older data.
+            ledger.put(replace(killed, began=ledger.root.epoch))
         if copy := shown_copies(ledger).get(path):
             Events(ledger, workspace.clock).remark(copy, "no longer protected" if clear else "protected")
     return path

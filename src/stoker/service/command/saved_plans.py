@@ -29,8 +29,8 @@ from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
 
 _MARK, _FORMAT = "stoker_plan", 2
-_REQUESTS_LONG = 4
-"""A file's limit, in times that of a request. It holds the input as text, and a diff of it."""
+_SIZE_IN_REQUESTS = 4
+"""A file may be this many times `max_request_bytes`, since it holds the input as text and also a diff of it."""
 _SECRETS = ("OS::Heat::RandomString", "OS::Nova::KeyPair")
 _PLAN_AGAIN = "Plan again."
 
@@ -81,7 +81,7 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         refresh_names=planned.options.refresh_names,
         seen=_digest_of_records(store, planned.ledger),
         shown=_digest(shown),
-        changes={change.path: _gist(change) for change in plan.changes},
+        changes={change.path: _summary(change) for change in plan.changes},
         names=dict(planned.plan.names),
         taken_along=tuple(planned.plan.removals.taken_along),
         format=_FORMAT,
@@ -111,7 +111,7 @@ async def load(workspace: Workspace, name: str, file: Path, max_disruption: str 
 
 
 def _unseal(store: Store, file: Path, limits: Limits) -> Saved:
-    shown = _read(file, _REQUESTS_LONG * limits.max_request_bytes)
+    shown = _read(file, _SIZE_IN_REQUESTS * limits.max_request_bytes)
     if shown[_MARK] not in range(1, _FORMAT + 1):
         _refuse(file, "the plan was saved by a later Stoker, or was altered", "Use that Stoker, or plan again.")
     foreign = "the plan is foreign: it was made with another state, or another key"
@@ -137,9 +137,9 @@ def _check_owner(saved: Saved, file: Path, stack: str, cloud: str) -> None:
 
 
 def _digest_of_records(store: Store, ledger: Ledger) -> str:
-    """Of those that decide a plan. A check that finds nothing new leaves it as it is.
+    """Covers the records that a plan depends on, so a check that finds nothing new does not change it.
 
-    A stack that does not exist has none, so there it is of how many stacks have had its name.
+    For a stack that does not exist it covers how many stacks have had the name, so a create's plan applies only once.
     """
     root, copies = ledger.root, (replace(copy, live={}) for copy in ledger.copies.values())
     tables = copies, ledger.intents.values(), ledger.marks.values(), ledger.findings.values(), ledger.edits.values()
@@ -149,7 +149,7 @@ def _digest_of_records(store: Store, ledger: Ledger) -> str:
 
 
 def _check_outcome(saved: Saved, file: Path, planned: PlannedOperation) -> None:
-    """The same input and records may still come to another plan, since names and findings are the cloud's."""
+    """The same input and records may still give another plan, since a plan also reads the cloud."""
     for name, found in planned.plan.names.items():
         if saved.names.get(name, found) != found:
             _refuse(file, f"the plan is stale: {name} is another object now", _PLAN_AGAIN)
@@ -157,7 +157,7 @@ def _check_outcome(saved: Saved, file: Path, planned: PlannedOperation) -> None:
     for part, path in planned.plan.removals.taken_along.items():
         if exceeds(agreed, Step(loses={part})):
             _refuse(file, f"the plan is stale: deleting {path} would take {part} along", _PLAN_AGAIN)
-    now = {path: _gist(change) for path, change in planned.plan.changes.items()}
+    now = {path: _summary(change) for path, change in planned.plan.changes.items()}
     if saved.format == 1:
         now |= _as_in_format_1(saved, planned)
     for path in {**saved.changes, **now}:
@@ -170,17 +170,17 @@ def _check_outcome(saved: Saved, file: Path, planned: PlannedOperation) -> None:
 
 
 def _as_in_format_1(saved: Saved, planned: PlannedOperation) -> dict[str, list[Any]]:
-    """Its plans did not call the delete of a random string or a key pair `data-loss`, nor that of their holders."""
+    """Plans of format 1 did not count deleting a random string, a key pair or their holder as `data-loss`."""
     losing = [planned.ledger.copies[key] for key in planned.plan.losses]
     secrets = {it.path for it in losing if it.kind in _SECRETS} - {it.path for it in losing if it.kind not in _SECRETS}
     return {
-        path: [change.action, saved.changes[path][1], *_gist(change)[2:]]
+        path: [change.action, saved.changes[path][1], *_summary(change)[2:]]
         for path, change in planned.plan.changes.items()
         if path in saved.changes and (change.holder or path in secrets)
     }
 
 
-def _gist(change: Change) -> list[Any]:
+def _summary(change: Change) -> list[Any]:
     return [change.action, change.disruption, change.order, [it.property for it in change.diff]]
 
 
@@ -209,7 +209,7 @@ def _name_of(store: Store) -> str:
 
 
 def _digest(shown: Mapping[str, Any]) -> str:
-    """Of the meaning, so that a pipeline may indent the file or change its line ends."""
+    """Of the parsed JSON, so that a pipeline may indent the file or change its line ends."""
     return hashlib.sha256(json.dumps(json.loads(json.dumps(shown)), sort_keys=True).encode()).hexdigest()
 
 

@@ -33,7 +33,7 @@ async def plan_scale(
 
 
 def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy:
-    """The group's record, such that it is next opened with this size."""
+    """The group's record, changed so that the plan gives the group this size."""
     holder = find_stack.find_copies(ledger, [path])[0]
     kind = kind_of(holder)
     if not isinstance(kind, HolderType) or not kind.resizable:
@@ -41,14 +41,14 @@ def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Cop
         raise InputError(Problem(f"{holder.path} is no group that can be scaled", hint=suggest(path, groups)))
     if size < 0:
         raise InputError(Problem("a group's size must be 0 or more"))
-    leaving = _named(ledger, holder, remove)
+    leaving = _member_names(ledger, holder, remove)
     try:
         return replace(holder, data={**holder.data, "child": kind.resized(holder, size, leaving)})
     except StepFailed as error:
         raise InputError(Problem(f"{holder.path}: {error}", hint="Change that in the template.")) from None
 
 
-def _named(ledger: Ledger, holder: Copy, given: Iterable[str]) -> list[str]:
+def _member_names(ledger: Ledger, holder: Copy, given: Iterable[str]) -> list[str]:
     """A member may be given by its name, its path, or the id of anything in it."""
     found = members(ledger, holder, frozenset())
     by_reference = {reference: name for name, member in found.items() for reference in member.references}

@@ -37,7 +37,7 @@ class OwnLogin(Struct, frozen=True):
         return self.connect()
 
     async def revoke(self, trust: Trust) -> None:
-        """Only the server that a trust was made out to can delete it, so it stays."""
+        """Does nothing: a command cannot delete a trust that was given to a server."""
 
 
 class Workspace:
@@ -53,9 +53,9 @@ class Workspace:
         self.runner = CommandRunner(self._deps)
 
     async def new_root(self, name: str) -> Root:
-        """It is stored only by its first operation."""
+        """The root is not stored until its first operation begins."""
         now, transport = self.clock.now(), self.login.transport()
-        account = await transport.account() if transport.name == SANDBOX else None  # There it costs nothing.
+        account = await transport.account() if transport.name == SANDBOX else None  # A real cloud needs a login.
         root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
         return replace(root, created=now, updated=now)
 
@@ -75,7 +75,7 @@ class Workspace:
         return ledger
 
     async def world(self, root: Root) -> World:
-        """Each has a new cloud client, which remembers no names."""
+        """Refuses a stack of another cloud. Each world has a new cloud client, so no name look-up is stale."""
         world, transport = self._deps.world(root, ""), self.login.transport()
         if transport.name != root.cloud:
             if root.account is None or SANDBOX in (transport.name, root.cloud):

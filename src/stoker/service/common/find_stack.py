@@ -60,7 +60,7 @@ def find_copies(ledger: Ledger, paths_or_ids: Iterable[str]) -> list[Copy]:
 
 
 def load_ancestry(rows: Transaction, stack: str) -> Ledger:
-    """Enough records for one stack's status and input, at a cost that does not grow with the tree."""
+    """One stack and those above it: enough for its status and input, at a cost that does not grow with the tree."""
     ledger = Ledger(rows.root()[0], rows.records(Request))
     at: str | None = stack
     while at and at != ledger.root.id and (outline := rows.record(Outline, at)):

@@ -9,7 +9,7 @@ from stoker.store import Batch
 
 
 def copies_to_mark(ledger: Ledger, shown: Copy) -> list[Copy]:
-    """The copy that is shown comes first. If that is half made, the one in use is marked too."""
+    """The shown copy comes first. If that is an unfinished replacement, the one in use is marked too."""
     others = (copy for copy in ledger.copies_of(shown.stack, shown.name) if copy.key != shown.key)
     return [shown, *(copy for copy in others if copy.current or copy.key in ledger.marks)]
 

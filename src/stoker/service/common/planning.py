@@ -57,13 +57,13 @@ class LoadedStack(Struct, frozen=True):
     """Another process had the root's lock while the records were read."""
 
     def stored_input(self, *, settled: bool = False) -> Input | None:
-        """The one that is wanted, or the last that was reached."""
+        """The root's input. With `settled`, the last one that an operation applied completely."""
         root = self.ledger.root
         key = root.settled_input if settled else root.input
         return self.store.input(root, key) if key else None
 
     def admit(self, work: Work) -> None:
-        """Only to tell the user early. The work is admitted again once it has the lock."""
+        """An early check, so that the user hears of a refusal at once. It is repeated under the root's lock."""
         if self.is_busy:
             raise locked_out(self.ledger.root)
         admit(Statuses(self.ledger, command_gone=True), work)
@@ -79,7 +79,11 @@ async def make_plan(
     findings: Sequence[Finding] = (),
     arguments: Sequence[str] = (),
 ) -> Plan:
-    """With nothing wanted, it plans the stack's delete. `arguments` follow the stack's name in the work's command."""
+    """With nothing wanted, it plans the stack's delete.
+
+    `assumed` records count as stored, and the apply stores them. `arguments` follow the stack's name in the command
+    that is suggested after an interruption.
+    """
     root, world = stack.ledger.root, stack.world
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
     bundle = Bundle(wanted, world.limits) if wanted else None
@@ -102,7 +106,7 @@ async def make_plan(
         stack.admit(work)
     except InputError as error:
         refusals += error.problems
-    warnings = (*(() if stack.is_busy else _unfinished(stack.ledger, work)), *steps.warnings, *refusals)
+    warnings = (*(() if stack.is_busy else _unfinished_warnings(stack.ledger, work)), *steps.warnings, *refusals)
     return Plan(root.name, root.cloud, verb, tuple(steps.changes.values()), warnings, refusals, (*findings,), operation)
 
 
@@ -120,7 +124,10 @@ def _as_assumed(stored: Ledger, work: Work, assumed: Sequence[Record]) -> Ledger
 
 
 def _began(stack: LoadedStack, wanted: Input | None) -> int:
-    """A killed command that is run again with the same input is the same operation. So is any after its rollback."""
+    """The epoch at which the operation began. A rollback may delete only what was made since then.
+
+    A killed command's operation goes on if it is run again with the same input, or if it was killed in its rollback.
+    """
     root = stack.ledger.root
     for killed in (request for request in stack.ledger.requests.values() if request.command):
         if wanted and (killed.verb is Verb.ROLLBACK or root.input == stack.store.id_of(wanted)):
@@ -128,7 +135,7 @@ def _began(stack: LoadedStack, wanted: Input | None) -> int:
     return root.epoch + 1
 
 
-def _unfinished(ledger: Ledger, work: Work) -> list[Problem]:
+def _unfinished_warnings(ledger: Ledger, work: Work) -> list[Problem]:
     root = ledger.root
     if accepted := [it for it in ledger.requests.values() if not it.command and it.verb is not Verb.DISCARD]:
         what = f"{accepted[-1].user or 'a caller'}'s {accepted[-1].verb.lower()}"
@@ -138,5 +145,5 @@ def _unfinished(ledger: Ledger, work: Work) -> list[Problem]:
         return []
     outcome = "failed" if root.progress is Progress.FAILED else "is unfinished"
     verb = root.verb if root.verb.converges else Verb.UPDATE
-    sequel = "this heal goes on with that too" if work is Work.HEAL else "this plan starts from where it stopped"
-    return [Problem(f"the last {verb.lower()} of {root.name} {outcome}; {sequel}")]
+    consequence = "this heal goes on with that too" if work is Work.HEAL else "this plan starts from where it stopped"
+    return [Problem(f"the last {verb.lower()} of {root.name} {outcome}; {consequence}")]

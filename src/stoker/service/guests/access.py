@@ -1,4 +1,4 @@
-"""Lets a guest in by its credential, to its one resource."""
+"""Checks a guest's credential, which gives access to one resource: its metadata and its signals."""
 
 import hmac
 from collections.abc import Callable, Iterable, Mapping
@@ -24,7 +24,7 @@ _UNKNOWN = "the credential is wrong, or its resource is gone"
 
 
 class Guest(Struct, frozen=True):
-    """One whose credential has been checked."""
+    """A guest whose credential has been checked."""
 
     root: Root
     copy: Copy
@@ -87,7 +87,7 @@ class GuestService(Struct, frozen=True):
         return self.by_proof(key, signature, lambda credential: [signature_of(credential, path, signed)])
 
     def by_proof(self, key: str, proof: str, expected: Callable[[Credential], Iterable[str]]) -> Guest:
-        """Any of the proofs that are expected of the key's credential will do."""
+        """`proof` is a token, a password or a signature. `expected` gives the valid ones for the key's credential."""
         for root, credential in (
             self.store.search(Projects.ALL, Credential, key=key) if ACCESS_KEY.fullmatch(key) else ()
         ):
@@ -107,7 +107,7 @@ class GuestService(Struct, frozen=True):
         self.deliver(guest.root, guest.copy, body, config)
 
     def deliver(self, root: Root, copy: Copy, body: Any, config: str | None = None) -> None:
-        """It is on disk when this returns."""
+        """The signal is committed when this returns."""
         if kind_of(copy).callback(copy.properties, Verb.CREATE) is Callback.WEBHOOK:
             if self.act is None:
                 raise NotSupported("only a server acts on a webhook", "Run `stoker serve` at this address.")

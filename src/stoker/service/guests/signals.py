@@ -1,4 +1,4 @@
-"""Stores what a guest sends to a handle or a deployment, and wakes whoever waits for it."""
+"""Stores what a guest sends to a handle or a deployment."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def store_signal(rows: Transaction, copy: Copy, body: Any, now: float, limits: L
     if isinstance(kind, Handle):
         signal = replace(_read(rows, kind, copy, body, limits), serial=serial, time=now)
         batch.put(signal)
-        said = f"status:{'FAILURE' if signal.failed else 'SUCCESS'} id:{without_credentials(signal.id)}"
+        reason = f"status:{'FAILURE' if signal.failed else 'SUCCESS'} id:{without_credentials(signal.id)}"
     elif not kind.deploys:
         raise NotSupported(f"signal is not supported for resource {copy.name}, of type {copy.type}")
     else:
@@ -32,12 +32,12 @@ def store_signal(rows: Transaction, copy: Copy, body: Any, now: float, limits: L
         if deployment is None:
             return
         answered = with_outcome(deployment, derived.outputs if derived else (), body)
-        # One that is repeated, or that answers an earlier action, must not pass for the answer to this one.
+        # A repeated signal, or one for an earlier action, must not be taken as the result of this action.
         if deployment.progress is not Progress.IN_PROGRESS or config not in (None, deployment.config):
             return
         batch.put(replace(answered, serial=serial, updated=now))
-        said = f"deployment {deployment.key} {'failed' if answered.progress is Progress.FAILED else 'succeeded'}"
-    batch.events.append(copy_event(now, copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {said}"))
+        reason = f"deployment {deployment.key} {'failed' if answered.progress is Progress.FAILED else 'succeeded'}"
+    batch.events.append(copy_event(now, copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {reason}"))
     rows.write(batch)
 
 

@@ -31,14 +31,14 @@ from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.policy import Role, is_unprivileged, require, visible_to
-from stoker.service.server.core.sessions import Sessions, answered_by_keystone
+from stoker.service.server.core.sessions import Sessions, translating_keystone_errors
 from stoker.service.server.core.shapes import Preview, StackInfo, Validated
 from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
 from stoker.service.server.write.software import Software
-from stoker.service.server.write.swift_deployments import relay_at_start
+from stoker.service.server.write.swift_deployments import publish_at_start
 from stoker.service.server.write.webhooks import guest_service
 from stoker.store import LOCAL, Projects, Store, StoreError, UnreadableRoot
 
@@ -46,13 +46,13 @@ if TYPE_CHECKING:
     from stoker.runner.server.cluster import ClusterDispatcher
     from stoker.sandbox import Sandbox
 
-_AWAY_SECONDS = 15
+_DATABASE_WAIT_SECONDS = 15
 
 _log = logging.getLogger("stoker")
 
 
 class StackServer:
-    """Any thread may call it. Every method blocks, the async ones too, so none belongs on a door's own event loop."""
+    """Any thread may call it. Even the async methods block, so none may run on the HTTP server's event loop."""
 
     def __init__(
         self,
@@ -99,19 +99,19 @@ class StackServer:
         return self._dispatcher.running
 
     def start(self) -> None:
-        """Tries the login and the state, and goes on with every request that was accepted before."""
+        """Checks the login and the database, and resumes every request that was accepted before."""
         try:
             asyncio.run(self._identity.log_in())
         except CloudError as error:
             raise login_refused(self._identity.name, error) from error
         self._start_dispatcher()
-        relay_at_start(self._context.deps)
+        publish_at_start(self._context.deps)
         if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
                 self._dispatcher.wake(root)
 
     def stop(self) -> None:
-        """Lets the writes in flight land. What is unfinished goes on in another process, or at the next start."""
+        """Waits for the cloud writes in flight. Unfinished requests resume in another process, or at the next start."""
         self._dispatcher.stop()
         self._resources.close()
 
@@ -119,7 +119,7 @@ class StackServer:
         self._store.root_of("", "")
 
     async def authenticate(self, token: str | None) -> Caller:
-        with answered_by_keystone():
+        with translating_keystone_errors():
             return await self._identity.verify(token)
 
     def stacks(
@@ -136,14 +136,14 @@ class StackServer:
         return sorted(found, key=lambda info: -info.created)
 
     def summaries(self, caller: Caller) -> list[Summary]:
-        """Of the roots of the caller's own project."""
+        """For the console: the roots of the caller's own project."""
         require(caller, Role.READER)
         roots = filter(self._is_served, self._store.roots(caller.project))
         hidden = self._context.settings.hidden_tags
         return [summarise(self._context.deps, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
 
     def open_root(self, caller: Caller, stack: str) -> ServedStack:
-        """By its id."""
+        """For the console: a root of the caller's own project, by its id."""
         require(caller, Role.READER)
         if (root := self._store.root_of(caller.project, stack)) is None or root.id != stack:
             raise missing_stack(stack)
@@ -178,7 +178,7 @@ class StackServer:
         return await create.validate(self._context, caller, submission)
 
     async def types(self, caller: Caller) -> dict[str, ResourceType]:
-        """Those that this caller can make in this cloud."""
+        """The resource types that this caller can make in this cloud."""
         require(caller, Role.READER)
         cloud = Cloud(self._identity.transport(caller.token), self._context.deps.clock)
         allowed = {name: it for name, it in usable_types().items() if not (it.admin and is_unprivileged(caller))}
@@ -189,8 +189,8 @@ class StackServer:
         return Software(self._context, caller)
 
     def _start_dispatcher(self) -> None:
-        """PostgreSQL may be starting too."""
-        deadline = time.monotonic() + _AWAY_SECONDS
+        """Retries for a while, since PostgreSQL may be starting too."""
+        deadline = time.monotonic() + _DATABASE_WAIT_SECONDS
         while True:
             try:
                 self._store.prepare()
@@ -207,7 +207,7 @@ class StackServer:
         return is_here and root.project != LOCAL
 
     def _infos(self, root: Root, *, nested: bool, deleted: bool, is_requested: bool) -> Iterator[StackInfo]:
-        """The root's first."""
+        """The root, and then its nested stacks. It reads more rows only if the root's own is not enough."""
         ledger = Ledger(root)
         if nested or is_requested or root.progress is Progress.IN_PROGRESS:
             ledger = load_for_list(self._store, root, *([Outline] if nested else []), deleted=deleted)

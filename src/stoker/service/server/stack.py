@@ -25,7 +25,10 @@ def _needs(role: Role, use_case: Callable[Concatenate[NamedStack, P], T]) -> Cal
 
 
 class ServedStack(NamedStack):
-    """Each use case is a function that takes the stack first. This table makes it a method, behind a role check."""
+    """Each use case is a function that takes the stack first. This table makes it a method, behind a role check.
+
+    `StackServer.open` has required the reader's role already, which covers `address` and `definition`.
+    """
 
     detail = _needs(Role.READER, details.stack_detail)
     resources = _needs(Role.READER, details.list_resources)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from msgspec import Struct
 
 from stoker.cloud import CloudError, Identity, LoginFailed, Unanswered
-from stoker.inputs.submission import Inputs
+from stoker.inputs.submission import InputComposer
 from stoker.model.errors import InputError
 from stoker.model.records import Root
 from stoker.model.refusals import NotSupported, Unauthenticated, Unavailable
@@ -39,8 +39,8 @@ class ServerContext(Struct, frozen=True):
     """Adds a job for the root to a cluster's queue, in the same transaction as its request."""
 
     @property
-    def inputs(self) -> Inputs:
-        return Inputs(self.deps.limits, self.settings.fetch_hosts)
+    def inputs(self) -> InputComposer:
+        return InputComposer(self.deps.limits, self.settings.fetch_hosts)
 
     @contextmanager
     def request_scope(self) -> Iterator[None]:

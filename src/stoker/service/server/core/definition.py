@@ -6,7 +6,7 @@ from typing import Any
 from stoker.engine.state.group_members import waiting_member
 from stoker.inputs.hidden_values import hidden_names, masked_files
 from stoker.inputs.submission import NOTHING, environment_of, files_of
-from stoker.inputs.unmasking import Current, current_values
+from stoker.inputs.unmasking import CurrentValues, current_values
 from stoker.model.lazy import lazy
 from stoker.model.paths import is_within
 from stoker.model.records import Input, Outline
@@ -29,19 +29,19 @@ class StackDefinition:
 
     @lazy
     def bundle(self) -> Bundle:
-        """The root's."""
+        """The root's input, parsed."""
         root = self._view.root
         wanted = self._context.trees.input(root, root.input) if root.input else NOTHING
         return Bundle(wanted, self._context.deps.limits, EMPTY)
 
     @lazy
     def template(self) -> Template:
-        """Empty for a group's members."""
+        """`EMPTY` for the stack of a group, whose template is generated."""
         if self._outline.parent is None:
             return self.bundle.template
         edit = self._view.ledger.edits.get(self._outline.key)
         key = (edit and edit.input.template) or self._outline.file
-        files = self._files if key in self._files else {**self._settled_files(), **self._written_out(key)}
+        files = self._files if key in self._files else {**self._earlier_files(), **self._inline_template(key)}
         return Bundle(Input(key if key in files else "", files), self._context.deps.limits, EMPTY).template
 
     def document(self) -> Mapping[str, Any]:
@@ -67,14 +67,14 @@ class StackDefinition:
         return files_of(masked_files(given, self._hidden, self._context.deps.limits) if masking else given.files)
 
     def earlier_inputs(self) -> list[Input]:
-        """Those that this stack's objects may have been made from, the latest first."""
+        """The inputs that this stack's objects may have been made from, the latest first."""
         root = self._view.root
         if self._outline.parent:
             return [Input(self.template.file, self._files)]
         return [self._context.trees.input(root, it) for it in dict.fromkeys((root.input, root.settled_input)) if it]
 
-    def current(self) -> Current:
-        """What a mask keeps in an update of this stack."""
+    def current(self) -> CurrentValues:
+        """The values that an update of this stack keeps where it sends the mask."""
         limits, outline = self._context.deps.limits, self._outline
         root = current_values(self.bundle.input, limits)
         if outline.parent is None:
@@ -82,7 +82,7 @@ class StackDefinition:
         defaults = dict(root.parameter_defaults)
         for edit in self._view.edits_above(outline):
             defaults |= Bundle(edit.input, limits, EMPTY).environment.parameter_defaults
-        # The mask stays for a value that the holder passes down, and the walk puts that in its place.
+        # A value that the holder passes down stays masked here. The engine fills it in when it opens the stack.
         parameters: dict[str, Any] = dict.fromkeys(self.template.parameters, MASK)
         if own := self._view.ledger.edits.get(outline.key):
             holder = self._context.trees.full_tree(self._view.root).holder(outline)
@@ -92,13 +92,13 @@ class StackDefinition:
                 name: value for name, value in recorded.items() if name in declared and declared[name].hidden
             }
             parameters |= own.input.parameters
-        return Current(parameters, defaults, self._inputs)
+        return CurrentValues(parameters, defaults, self._inputs)
 
     @lazy
     def _inputs(self) -> tuple[Input, ...]:
-        """All that its templates come from, and those that an unfinished update is taking it from."""
+        """Every input that its templates come from, including the earlier one during an unfinished update."""
         edits = (edit.input for edit in self._view.edits_above(self._outline))
-        return self.bundle.input, *edits, Input("", self._settled_files())
+        return self.bundle.input, *edits, Input("", self._earlier_files())
 
     @lazy
     def _hidden(self) -> set[str]:
@@ -108,27 +108,27 @@ class StackDefinition:
     def _files(self) -> Mapping[str, str]:
         files, edits = self.bundle.input.files, self._view.edits_above(self._outline)
         if member := waiting_member(self._view.ledger, self._outline.key):
-            files = {**files, **self._settled_files()}
+            files = {**files, **self._earlier_files()}
             edits = [edit for edit in edits if is_within(edit.path, member.path)]
         for edit in edits:
             files = edit.input.files if edit.whole else {**files, **edit.input.files}
         return files
 
-    def _written_out(self, key: str) -> Mapping[str, str]:
-        """For a template that is no file, but a property of its holder."""
+    def _inline_template(self, key: str) -> Mapping[str, str]:
+        """For a template that is given as a property of its holder, and not as a file."""
         holder = self._context.trees.full_tree(self._view.root).holder(self._outline) if key else None
         if holder and isinstance(kind := kind_of(holder), HolderType) and kind.text and kind.text not in holder.secrets:
             return {key: holder.properties[kind.text]}
         return {}
 
-    def _settled_files(self) -> Mapping[str, str]:
-        """For a nested stack that the update in hand has dropped, or has not reached."""
+    def _earlier_files(self) -> Mapping[str, str]:
+        """Those of the last complete update, for a nested stack that a later one has dropped or not yet reached."""
         root = self._view.root
         return self._context.trees.input(root, root.settled_input).files if root.settled_input else {}
 
 
 def parameters_of(bundle: Bundle) -> Mapping[str, Any]:
-    """The root's, masked. They were held to their constraints when they were given."""
+    """The root's parameters, masked. Their constraints were checked when they were given, so are skipped here."""
     environment = bundle.environment
     values, _ = bind(
         bundle.template.unconstrained(),

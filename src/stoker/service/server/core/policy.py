@@ -1,4 +1,4 @@
-"""Who may do what, as Heat's default policy has it, and with whose authority the server then acts."""
+"""Who may do what, as in Heat's default policy, and which token or trust the server then calls the cloud with."""
 
 from contextlib import suppress
 from enum import StrEnum
@@ -29,7 +29,7 @@ def is_admin(caller: Caller) -> bool:
 
 
 def is_unprivileged(caller: Caller) -> bool:
-    """Heat's policy on types asks only for the role, in whichever project."""
+    """For admin-only resource types, Heat asks only for the admin role, in any project."""
     return Role.ADMIN not in caller.roles
 
 
@@ -38,39 +38,41 @@ def visible_to(caller: Caller) -> str | Projects:
 
 
 class Authority(Redacted, frozen=True):
-    """How a request reaches the cloud. With neither a new trust nor a token, it is by the stack's own trust."""
+    """What a request calls the cloud with. With neither a new trust nor a token, its job uses the stack's trust."""
 
-    at_once: Trust | str
-    """For what is done before the answer."""
+    for_handler: Trust | str
+    """For the calls that the API handler makes, such as those of a plan."""
     new_trust: Trust | None = None
     token: str = ""
-    """Like a new trust, it ends the one that the stack had."""
+    """For a caller who cannot give a trust. Like a new trust, it replaces the one that the stack had."""
 
 
 STACKS_TRUST = Authority("")
 
 
-async def delegated(identity: Identity, caller: Caller) -> Authority:
+async def delegate(identity: Identity, caller: Caller) -> Authority:
     """A reader gives no trust, since the stack would keep it and then could change nothing."""
     trust = await identity.delegate(caller) if has_role(caller, Role.MEMBER) else None
     return Authority(caller.token, trust, "" if trust else caller.token)
 
 
 async def authority_to_act(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority:
-    return await _by_trust(identity, caller, root, brings_input=brings_input) or await delegated(identity, caller)
+    return await _by_existing_trust(identity, caller, root, brings_input=brings_input) or await delegate(
+        identity, caller
+    )
 
 
 async def authority_to_plan(
     identity: Identity, caller: Caller, root: Root, *, brings_input: bool = True
 ) -> Trust | str:
-    """As an update would, but that no trust is made."""
+    """The same as an update would use, except that no trust is made."""
     if caller.project == root.project and root.trust and root.trust.user == caller.user:
-        return caller.token  # Whether or not the trust works, which it would take a login to tell.
-    authority = await _by_trust(identity, caller, root, brings_input=brings_input)
-    return authority.at_once if authority else caller.token
+        return caller.token  # It is used whether or not the trust works, so no login is needed to find out.
+    authority = await _by_existing_trust(identity, caller, root, brings_input=brings_input)
+    return authority.for_handler if authority else caller.token
 
 
-async def withdraw(identity: Identity, authority: Authority) -> None:
+async def revoke_new_trust(identity: Identity, authority: Authority) -> None:
     if authority.new_trust:
         with suppress(CloudError):  # Its user can still delete it.
             await identity.revoke(authority.new_trust)
@@ -81,19 +83,19 @@ def has_role(caller: Caller, role: Role) -> bool:
     return is_admin(caller) if role is Role.ADMIN else not caller.roles.isdisjoint(roles[roles.index(role) :])
 
 
-async def _by_trust(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority | None:
-    """A key pair belongs to one user, so a stack keeps its trust while that works, whoever asks."""
+async def _by_existing_trust(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority | None:
+    """A stack keeps its trust while that works, whoever calls, because its key pairs belong to the trust's user."""
     trust = root.trust
     if caller.project != root.project:
         if trust is None:
             raise NotSupported(f"the stack {root.name} has no trust, so only its own project can act on it")
         return Authority(trust)
-    if trust is None or (brings_input and not _fits(trust, caller, root)) or not await identity.works(trust):
+    if trust is None or (brings_input and not _roles_fit(trust, caller, root)) or not await identity.works(trust):
         return None
     return Authority(caller.token if trust.user == caller.user else trust)
 
 
-def _fits(trust: Trust, caller: Caller, root: Root) -> bool:
-    """A caller's template runs with no role that the caller lacks, and the owner's with all that the owner has."""
+def _roles_fit(trust: Trust, caller: Caller, root: Root) -> bool:
+    """A template must not run with a role that its sender lacks. The owner's runs with exactly the owner's roles."""
     is_owner = caller.user == trust.user or caller.user_name == root.owner
     return caller.roles == set(trust.roles) if is_owner else caller.roles.issuperset(trust.roles)

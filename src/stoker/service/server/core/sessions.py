@@ -1,4 +1,4 @@
-"""A browser's session: a Keystone token, sealed with the state's key. So any server of a cluster knows it."""
+"""A browser's session: a Keystone token, encrypted with the state's key, so any server of a cluster can read it."""
 
 import base64
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from stoker.store import Store
 from stoker.store.vault import WrongKey
 
 _PURPOSE = b"session:"
-"""Other things are sealed with the same key."""
+"""A prefix, so that nothing else that is encrypted with the same key can pass for a session."""
 
 
 class Sessions:
@@ -23,14 +23,14 @@ class Sessions:
         self._store = store
 
     async def begin(self, login: Login) -> str:
-        with answered_by_keystone():
+        with translating_keystone_errors():
             token = await self._identity.sign_in(login)
             require(await self._identity.verify(token), Role.READER)
         return base64.urlsafe_b64encode(self._store.database.vault.seal(_PURPOSE + token.encode())).decode()
 
     async def caller(self, session: str | None) -> Caller:
-        """Even an admin is held to one project here."""
-        with answered_by_keystone():
+        """In the console even an admin sees only one project."""
+        with translating_keystone_errors():
             return replace(await self._identity.verify(self._token(session)), in_admin_project=False)
 
     async def end(self, session: str | None) -> bool:
@@ -51,7 +51,7 @@ class Sessions:
 
 
 @contextmanager
-def answered_by_keystone() -> Iterator[None]:
+def translating_keystone_errors() -> Iterator[None]:
     try:
         yield
     except LoginFailed as error:

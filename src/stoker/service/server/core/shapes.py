@@ -1,6 +1,6 @@
 """What a server's use cases take and return. Secrets are masked in all but outputs, attributes and exports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -8,8 +8,9 @@ from msgspec import Struct
 from stoker.engine.converge.outputs import Outputs
 from stoker.engine.state.status import Status
 from stoker.model.changes import Action
-from stoker.model.records import Terms
+from stoker.model.records import Copy, Terms
 from stoker.model.redacted import Redacted
+from stoker.model.requests import Snapshot
 from stoker.service.common.views import Address
 from stoker.template import Bundle, Template
 
@@ -17,7 +18,7 @@ from stoker.template import Bundle, Template
 class StackInfo(Struct, frozen=True, kw_only=True):
     address: Address
     parent: str | None
-    """The id of the stack that its holder is in."""
+    """The id of the parent stack."""
     status: Status
     owner: str
     terms: Terms
@@ -52,7 +53,7 @@ class ResourceInfo(Redacted, frozen=True, kw_only=True):
     holder: bool
     metadata: Mapping[str, Any] = {}
     description: str = ""
-    """Its own, in the template. This and the attributes come only with the detail."""
+    """From the template. This and the attributes are set only if the details were asked for."""
     attributes: Mapping[str, Any] = {}
     properties: Mapping[str, Any] = {}
     """Only in a preview. A value that is not known yet is null."""
@@ -70,13 +71,20 @@ class EventInfo(Struct, frozen=True, kw_only=True):
     status: Status
 
 
-class SnapshotInfo(Redacted, frozen=True, kw_only=True):
-    id: str
-    name: str | None
+class ExportedStack(Redacted, frozen=True):
+    info: StackInfo
+    template: Mapping[str, Any]
+    environment: Mapping[str, Any]
+    files: Mapping[str, str]
+    resources: Sequence[tuple[ResourceInfo, Copy | None, "ExportedStack | None"]] = ()
+    """Each with its record if it was made, and its nested stack if it has one."""
+
+
+class SnapshotInfo(Redacted, frozen=True):
+    record: Snapshot
     status: Status
-    created: float
-    data: Mapping[str, Any]
-    """In the shape of an export."""
+    stack: ExportedStack
+    """With the snapshot's input, masked. The resources are in the record."""
 
 
 class PreviewRow(Struct, frozen=True):
@@ -95,10 +103,10 @@ class Preview(Struct, frozen=True):
 
 
 class Validated(Struct, frozen=True, kw_only=True):
-    """One stack of a valid tree."""
+    """A validated template, with the nested templates that it uses."""
 
     type: str
-    """Its holder's, or empty for the root."""
+    """The resource type that its parent uses it as. Empty for the root."""
     template: Template
     given: Mapping[str, Any]
     """The values that its parameters were given, where they are known."""

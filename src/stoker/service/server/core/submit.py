@@ -1,4 +1,4 @@
-"""The stack that a caller has named, and the way in which a request on it is committed."""
+"""The stack that an API call names, and the transaction that stores a request for it."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -15,7 +15,7 @@ from stoker.runner.admission import Work, admit
 from stoker.service.common.find_stack import load_ancestry
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import StackDefinition
-from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority_to_act, withdraw
+from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority_to_act, revoke_new_trust
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
@@ -39,7 +39,7 @@ class RequestTransaction(Struct, frozen=True):
         admit(self.view.statuses, work, self.outline)
 
     def submit(self, verb: Verb, **fields: Any) -> Request:
-        """The stack shows the request as in progress from this commit on."""
+        """From this commit on the stack shows the request as in progress, though no job may have taken it yet."""
         deps = self.context.deps
         request = Request(
             key=new_id(deps.random),
@@ -96,7 +96,7 @@ class NamedStack:
 
     @asynccontextmanager
     async def authorised(self, *, brings_input: bool = False) -> AsyncIterator[Authority]:
-        """A trust that is made for a request which is then not submitted is deleted again."""
+        """Chooses a request's token or trust. A new trust is deleted again if the request is not stored."""
         root, identity = self.reload().root, self.context.identity
         with self.context.request_scope():
             authority = await authority_to_act(identity, self.caller, root, brings_input=brings_input)
@@ -104,11 +104,11 @@ class NamedStack:
             try:
                 yield authority
             except CommitUnanswered:
-                self._has_submitted = True
+                self._has_submitted = True  # The request may be stored, and need its trust.
                 raise
             finally:
                 if not self._has_submitted:
-                    await withdraw(identity, authority)
+                    await revoke_new_trust(identity, authority)
 
     @contextmanager
     def transaction(self, authority: Authority = STACKS_TRUST) -> Iterator[RequestTransaction]:

@@ -1,4 +1,4 @@
-"""A root's records as a server's callers see them, which includes what the outstanding requests want."""
+"""Loads and caches a root's records as the API shows them: with the outstanding requests already applied."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -71,7 +71,7 @@ class TreeView:
                 yield from self.descend(info.nested.id, depth - 1)
 
     def resources(self, outline: Outline, only: str | None = None) -> Iterator[tuple[ResourceInfo, Copy | None]]:
-        """What the stack declares, made or not, and then whatever it still has besides."""
+        """The resources of its template, made or not, and then those that it still has from an earlier one."""
         is_emptied = (
             self.root.input is None or self.root.verb is Verb.DELETE or self.statuses.is_being_deleted(outline.key)
         )
@@ -101,7 +101,7 @@ class TreeView:
         )
 
     def edits_above(self, outline: Outline) -> list[Edit]:
-        """Those that the stack inherits, with its own last."""
+        """The updates that named this nested stack or one above it, the outermost first."""
         edits, at = [], self.outline(outline.key)
         while at and at.parent:
             edits += [edit] if (edit := self.ledger.edits.get(at.key)) else []
@@ -131,7 +131,7 @@ class _Cached:
 
 
 class TreeCache:
-    """Clients poll, so what was last read is kept until the root's next commit. None of it is ever changed."""
+    """Clients poll, so a full tree is kept until the root's next commit. Threads share it, so nobody may change it."""
 
     def __init__(self, store: Store, locks: RootLocks) -> None:
         self._store = store
@@ -148,7 +148,7 @@ class TreeCache:
         return self.view(ledger)
 
     def private_copy(self, root: Root) -> TreeView:
-        """A whole tree that nobody else has, so the caller may change it."""
+        """A full tree that is not shared, so the caller may change it."""
         return self.view(Ledger(*self._store.load(root)))
 
     def full_tree(self, root: Root) -> TreeView:
@@ -160,15 +160,11 @@ class TreeCache:
                 cached.view = None  # Or there would be two in memory.
                 cached.view, cached.revision = TreeView(Ledger(*self._store.load(root))), revision
             view = cached.view
-        # A command that is killed commits nothing, so the revision does not tell.
+        # A killed command commits nothing, so the revision stays the same. Only its lock shows that it is gone.
         return TreeView(view.ledger.copy(), command_gone=True) if self._locks.is_command_gone(view.ledger) else view
 
     def input(self, root: Root, input_id: str) -> Input:
         return self._input(root.project, root.id, input_id)
 
     def _read_input(self, project: str, root: str, input_id: str) -> Input:
-        return self._store.input(_known_by(project, root), input_id)
-
-
-def _known_by(project: str, root: str) -> Root:
-    return Root(id=root, project=project, name=root, cloud="")
+        return self._store.input(Root(id=root, project=project, name=root, cloud=""), input_id)

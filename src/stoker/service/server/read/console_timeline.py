@@ -21,7 +21,7 @@ class Span(Struct, eq=False):
     note: str = ""
     """What it last said that it was waiting for; or why it failed."""
     after: str | None = None
-    """Of what it depends on, the last to finish."""
+    """The path of the dependency that finished last."""
     holder: bool = False
     critical: bool = False
     """It is in the chain of steps that decided how long the operation took."""
@@ -30,7 +30,7 @@ class Span(Struct, eq=False):
 class Timeline(Struct, frozen=True):
     status: str
     path: str
-    """Of the nested stack, if it was asked of that."""
+    """That of the nested stack which the request named. Empty for the root."""
     began: float
     seconds: float
     spans: list[Span]
@@ -44,7 +44,9 @@ def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
     view, deps = stack.full_tree(), stack.context.deps
     asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
     unended = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
-    running = unended and view.statuses.requests  # Or its command was killed.
+    running = (
+        unended and view.statuses.requests
+    )  # An operation whose command was killed has not ended, but is not running.
     numbered = list(_operation(deps.store.events(view.root, past=before, backwards=True), unended))[::-1]
     if not numbered:
         return None
@@ -60,7 +62,7 @@ def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
 
 
 def _operation(backwards: Iterator[tuple[int, Event]], running: set[str]) -> Iterator[tuple[int, Event]]:
-    """The stack that was asked for it is the first to begin, and the last to end."""
+    """One operation's events, newest first. They lie between the two events of the stack that its request named."""
     owners = running
     for number, event in backwards:
         if not owners and event.ends_a_stack:
@@ -89,7 +91,7 @@ def _spans(events: Iterable[Event], began: float, seconds: float) -> list[Span]:
 
 
 def _link(spans: Sequence[Span], needs: Mapping[str, Sequence[str]]) -> None:
-    """A delete's record is gone, and with it what it waited for. It is only known to follow its contents."""
+    """Sets `after`, `holder` and `critical`. A deleted resource has no record, so its dependencies are unknown."""
     making = {span.path: span for span in spans if span.verb is not Verb.DELETE}
     last_inside: dict[tuple[str, bool], Span] = {}
     for span in spans:

@@ -1,4 +1,4 @@
-"""A whole tree by its paths, and what has happened in it since, as the console shows them."""
+"""For the console: every resource of a tree, and then the changes that its page polls for."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -39,9 +39,9 @@ class Summary(Struct, frozen=True):
     marks: int
     findings: int
     lost: int
-    """Those of them that are missing or broken."""
+    """The number of findings that say missing or broken."""
     unfinished: str
-    """The operation that has not reached its end, such as `update`. A check since then hides that from the status."""
+    """An operation that did not complete, such as `update`. The status does not show it after a later check."""
 
 
 class Row(NamedTuple):
@@ -59,11 +59,11 @@ class Row(NamedTuple):
 class Overview(Struct, frozen=True):
     stack: Summary
     rows: list[Row]
-    """The whole tree, each holder just before its contents; or in news, a row for each event."""
+    """The whole tree, each holder just before its contents. From `changes_since`, a row for each event."""
     after: int
-    """The number of the last event that it takes in."""
+    """The number of the last event that it includes."""
     is_stale: bool = False
-    """Of news: there is too much of it, and the whole is quicker to read."""
+    """There were too many changes, so the page must load the overview again."""
 
 
 class Inspection(Redacted, frozen=True):
@@ -90,12 +90,12 @@ def summarise(deps: Dependencies, root: Root) -> Summary:
 
 
 def overview(stack: NamedStack) -> Overview:
-    """The tree is read last, so the news that follows misses nothing."""
+    """The tree is read after the last event's number, so `changes_since` misses nothing."""
     store = stack.context.deps.store
     summary, after = summarise(stack.context.deps, stack.root), _last_event(store, stack.root)
     view = stack.full_tree()
     rows = {path: _row(view, path, info, copy) for path, info, copy in _resources(view)}
-    for event in _waits(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
+    for event in _waiting_events(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
         if row := rows.get(event.path):
             rows[event.path] = row._replace(reason=event.reason)
     return Overview(summary, list(rows.values()), after)
@@ -141,8 +141,8 @@ def _last_event(store: Store, root: Root) -> int:
         return next((number for number, _ in rows.events(None, None, 1, backwards=True)), 0)
 
 
-def _waits(store: Store, view: TreeView) -> Iterator[Event]:
-    """What a step is waiting for is in its last event, and in no record."""
+def _waiting_events(store: Store, view: TreeView) -> Iterator[Event]:
+    """What each running step is waiting for. Only its last event says that."""
     recent = islice(store.events(view.root, backwards=True), _MOST_CHANGES)
     last = {event.path: event for _, event in reversed(list(recent))}
     yield from (event for event in last.values() if event.progress is Progress.IN_PROGRESS and event.reason)

@@ -87,7 +87,7 @@ class _Values:
         self._stack = stack
 
     async def outputs(self, outline: Outline) -> Outputs:
-        """What the last operation recorded; or, while that is unfinished, whatever can be worked out so far."""
+        """Those that the last operation recorded. While that is unfinished, those that can be worked out so far."""
         root, status = self._stack.root, self._stack.view.statuses.of_stack(outline.key)
         is_done = status.progress is Progress.COMPLETE or not status.verb.converges
         if outline.parent is None and is_done and root.is_settled:

@@ -1,4 +1,4 @@
-"""Words a plan, or a validation, as a server's callers see it."""
+"""Turns a plan into a preview's rows, and a validated tree into its parameters, with secrets masked."""
 
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
@@ -47,7 +47,7 @@ class PreviewRows:
                     yield PreviewRow(action, info, relative(path, holder).count("/"))
 
     def _of_removal(self, path: str) -> ResourceInfo | None:
-        if path not in self._recorded:  # A leftover in a stack that no caller is shown.
+        if path not in self._recorded:  # It is in an old nested stack, which the API does not list.
             return None
         info, copy = self._recorded[path]
         return replace(info, **_definition(kind_of(copy), copy.properties, copy.metadata, copy.secrets))
@@ -80,7 +80,7 @@ class PreviewRows:
         )
 
     def _address(self, stack: Stack) -> Address:
-        """One that is yet to be made is named after its path, as in Heat."""
+        """A nested stack that does not exist yet is named after its path, as in Heat."""
         root = self._view.root
         if stack.holder is None:
             return Address(root.project, root.name, stack.recorded_id or "")

@@ -1,8 +1,5 @@
 """The requests that bring no input: delete, abandon, cancel, the actions and snapshots."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from stoker.engine.actions.snapshots import undone_move
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
@@ -10,7 +7,7 @@ from stoker.model.records import Progress, Verb
 from stoker.model.refusals import NotSupported
 from stoker.model.requests import Snapshot
 from stoker.runner.admission import Work, in_progress
-from stoker.service.server.core.shapes import SnapshotInfo
+from stoker.service.server.core.shapes import ExportedStack, SnapshotInfo
 from stoker.service.server.core.submit import NamedStack, RequestTransaction
 from stoker.service.server.read.export import describe_snapshot, export_stack, missing_snapshot
 
@@ -34,8 +31,8 @@ async def delete(stack: NamedStack) -> None:
             transaction.submit(Verb.DELETE)
 
 
-async def abandon(stack: NamedStack) -> Mapping[str, Any]:
-    """Nothing may be under way, or the document could miss an object."""
+async def abandon(stack: NamedStack) -> ExportedStack:
+    """No other operation may be running, or the export could miss an object that it makes."""
     stack.context.require_abandon("Stack Abandon")
     async with stack.new_request() as transaction:
         transaction.admit(Work.ABANDON)
@@ -92,8 +89,10 @@ async def delete_snapshot(stack: NamedStack, key: str) -> None:
 async def restore(stack: NamedStack, key: str) -> None:
     async with stack.new_request(brings_input=True) as transaction:
         snapshot = _snapshot(transaction, key)
-        is_going = any(request.snapshot == key and request.verb is Verb.DISCARD for request in transaction.requests)
-        if snapshot.progress is not Progress.COMPLETE or is_going:
+        is_being_deleted = any(
+            request.snapshot == key and request.verb is Verb.DISCARD for request in transaction.requests
+        )
+        if snapshot.progress is not Progress.COMPLETE or is_being_deleted:
             raise NotSupported("Restoring incomplete snapshot is not supported.")
         transaction.admit(Work.RESTORE)
         if snapshot.arrived and (problem := undone_move(stack.full_tree().ledger, snapshot)):

@@ -1,4 +1,4 @@
-"""A new root: its create or adopt, its preview, and the validation of an input for one."""
+"""The use cases that need no existing stack: create, adopt, preview and validate."""
 
 from functools import partial
 from typing import Any
@@ -13,8 +13,8 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Mode, Options, Update, Validate
 from stoker.inputs.adopt_data import read_adoption
 from stoker.inputs.hidden_values import hidden_names
-from stoker.inputs.submission import Submission, environment_of, without_false_lines
-from stoker.inputs.unmasking import Current, unmasked
+from stoker.inputs.submission import Submission, dropping_false_line_numbers, environment_of
+from stoker.inputs.unmasking import CurrentValues, unmasked
 from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
@@ -23,7 +23,7 @@ from stoker.service.common.find_stack import check_name, load_ancestry
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import parameters_of
-from stoker.service.server.core.policy import delegated, is_unprivileged, withdraw
+from stoker.service.server.core.policy import delegate, is_unprivileged, revoke_new_trust
 from stoker.service.server.core.shapes import Preview, StackDetail, Validated
 from stoker.service.server.core.submit import RequestTransaction
 from stoker.service.server.core.tree_cache import TreeView
@@ -39,7 +39,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
         plan, tree, adopting = await _plan_new(context, caller, name, given)
         root, wanted = tree.ledger.root, tree.stacks[""].bundle.input
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
-        authority = await delegated(context.identity, caller)
+        authority = await delegate(context.identity, caller)
         refuse_webhooks(plan, root, authority)
     root = replace(root, epoch=1, verb=Verb.CREATE if adopting is None else Verb.ADOPT)
     try:
@@ -55,7 +55,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
     except CommitUnanswered:
         raise  # The stack may be there, and need its trust.
     except BaseException:
-        await withdraw(context.identity, authority)
+        await revoke_new_trust(context.identity, authority)
         raise
     context.wake(root)
     return Address(root.project, name, root.id)
@@ -71,7 +71,7 @@ async def preview(context: ServerContext, caller: Caller, name: str, given: Subm
 
 async def validate(context: ServerContext, caller: Caller, given: Submission) -> Validated:
     """As in Heat, parameters may be unset, and the cloud is not asked. One that is masked counts as unset."""
-    unset = partial(unmasked, current=Current(), limits=context.deps.limits, unset_ok=True)
+    unset = partial(unmasked, current=CurrentValues(), limits=context.deps.limits, unset_ok=True)
     root = Root(id="", project=caller.project, name="", cloud="")
     with context.request_scope():
         mode = Validate(offline=True)
@@ -102,7 +102,7 @@ async def _plan_new(
         updated=now,
     )
     if given.adopt is None:
-        wanted = context.inputs.compose(given, unmask=partial(unmasked, current=Current(), limits=deps.limits))
+        wanted = context.inputs.compose(given, unmask=partial(unmasked, current=CurrentValues(), limits=deps.limits))
         return *await _plan(context, caller, root, wanted, Update()), None
     context.require_abandon("Stack Adopt")
     wanted, objects = read_adoption(context.inputs, given)
@@ -113,7 +113,7 @@ async def _plan(
     context: ServerContext, caller: Caller, root: Root, wanted: Input, mode: Mode
 ) -> tuple[ExecutionPlan, Tree]:
     world, options = context.deps.world(root, caller.token), Options(mode, unprivileged=is_unprivileged(caller))
-    with without_false_lines(wanted):
+    with dropping_false_line_numbers(wanted):
         return await plan_with_tree(world, Ledger(root), Bundle(wanted, world.limits), options)
 
 

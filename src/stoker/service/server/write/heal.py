@@ -1,4 +1,4 @@
-"""A heal that a caller is shown first. Its job plans afresh, as any does, and is held to what was shown."""
+"""The console's heal. The user approves a plan; the job plans again, and may do no more than was approved."""
 
 import hashlib
 
@@ -19,7 +19,7 @@ from stoker.store.codec import encode
 
 
 def fingerprint(plan: Plan) -> str:
-    """A caller gives it back, to say which plan it agrees to, and for which objects."""
+    """Identifies a plan and the objects that it touches. The console sends it back to approve exactly that plan."""
     diffs = {change.path: change.diff for change in plan.changes if change.diff}
     approval, ledger = approval_of(plan.operation.plan), plan.operation.ledger
     objects = sorted((key, copy.id) for key, copy in ledger.copies.items() if copy.path in approval.changes)
@@ -27,7 +27,7 @@ def fingerprint(plan: Plan) -> str:
 
 
 async def preview_heal(stack: NamedStack) -> Plan:
-    """It checks first, and records nothing."""
+    """Checks the stack first, but stores no findings."""
     with stack.context.request_scope():
         authority = await authority_to_plan(stack.context.identity, stack.caller, stack.root, brings_input=False)
         return await _plan(stack, authority)
@@ -35,7 +35,7 @@ async def preview_heal(stack: NamedStack) -> Plan:
 
 async def apply_heal(stack: NamedStack, agreed: str) -> None:
     async with stack.authorised() as authority:
-        planned = await _plan(stack, authority.at_once)
+        planned = await _plan(stack, authority.for_handler)
         if planned.refusals:
             raise InputError(*planned.refusals)
         with stack.transaction(authority) as transaction:
@@ -49,7 +49,7 @@ async def apply_heal(stack: NamedStack, agreed: str) -> None:
                 Verb.UPDATE,
                 heals=True,
                 input=root.input,
-                terms=replace(root.terms, rollback=False),  # What it would go back to is broken.
+                terms=replace(root.terms, rollback=False),  # A rollback would return to the broken state.
                 approval=approval.changes,
                 approved_losses=approval.losses,
             )

@@ -22,7 +22,7 @@ def mark(stack: NamedStack, name_or_id: str, reason: str) -> None:
 
 
 def unmark(stack: NamedStack, name_or_id: str, reason: str, *, healthy: bool = False) -> None:
-    """With `healthy` the caller also overrules what a check has found, as Heat's API lets it."""
+    """With `healthy` the caller also overrules what a check has found, as Heat's API allows."""
     copies, ledger = _markable(stack, name_or_id), stack.full_tree().ledger
     now, overruled = stack.context.deps.clock.now(), ledger.findings if healthy else {}
     if copies := [copy for copy in copies if copy.key in ledger.marks or copy.key in overruled]:

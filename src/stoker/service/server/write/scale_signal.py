@@ -1,4 +1,4 @@
-"""A signal to a scaling policy: an update of its group's stack, unless the group is not to be moved now."""
+"""A signal to a scaling policy: an update of its group's stack, unless the group is busy or cooling down."""
 
 import logging
 
@@ -41,7 +41,7 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
             raise Missing(f"the policy {policy.name} names no scaling group of this stack")
         size = _size(view.ledger, holder, group)
         new_size = group.bounded(holder.properties, settings.adjusted(size))
-        if why := _why_not(view, holder, group, now) or ("it would keep its size" if new_size == size else ""):
+        if why := _reason_to_ignore(view, holder, group, now) or ("it would keep its size" if new_size == size else ""):
             _log.info("stack %s: a signal to %s is dropped: %s", root.name, policy.path, why)
             return
         cooldown = holder.properties.get(group.cooldown, 0) if settings.cooldown is None else settings.cooldown
@@ -51,7 +51,7 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
 
 
 def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) -> None:
-    """Clients match on both sentences."""
+    """Clients match the event's reason and the error's message, so both are Heat's."""
     with request_transaction(context, root, policy.stack) as transaction:
         now, reason = context.deps.clock.now(), "Cannot signal resource during SUSPEND"
         transaction.batch.events.append(copy_event(now, policy, Verb.SUSPEND, Progress.COMPLETE, reason))
@@ -66,7 +66,7 @@ def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
     return sum(not found[name].failed or join(holder.path, name) in updated for name in there)
 
 
-def _why_not(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:
+def _reason_to_ignore(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:
     outline = view.ledger.outlines[str(holder.id)]
     status = view.statuses.of_stack(outline.key)
     if status.progress is Progress.IN_PROGRESS or not holder.ready:

@@ -1,4 +1,8 @@
-"""A project's software configs and deployments: those that callers make, on its shelf, and those of its stacks."""
+"""A project's software configs and deployments.
+
+Some belong to a stack's resources. Those that callers make through the API belong to no stack, and are stored under
+the project's placeholder root, `Store.shelf`.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -36,7 +40,7 @@ _VARIABLES = {"inputs": replace(_INPUTS, item=_INPUT), "outputs": _OUTPUTS}
 
 
 class Software:
-    """As one caller may use them. Not even an admin finds another project's."""
+    """Those of one caller's project. Not even an admin finds another project's."""
 
     def __init__(self, context: ServerContext, caller: Caller) -> None:
         require(caller, Role.READER)
@@ -57,26 +61,26 @@ class Software:
     def one(self, kind: type[T], key: str) -> T:
         return self._find(kind, key)[1]
 
-    def jobs(self, server: str) -> list[Mapping[str, Any]]:
+    def configs_for_server(self, server: str) -> list[Mapping[str, Any]]:
         return deployed_configs(self._store, {self._caller.project}, server)
 
-    async def collect_answer(self, key: str) -> None:
-        """Nothing waits for a caller's own deployment, so its answer is fetched from Swift when it is asked for."""
-        shelf, asked = self._find(Deployment, key)
+    async def fetch_result(self, key: str) -> None:
+        """No job polls Swift for a deployment that has no stack, so its result is fetched when it is shown."""
+        root, asked = self._find(Deployment, key)
         if asked.copy or asked.progress is not Progress.IN_PROGRESS:
             return
         config = self.one(Config, asked.config)
         if upload := await swift_deployments.uploaded(self._deps, self._caller.token, asked, config):
             answered = with_upload(asked, config.outputs, upload, self._deps.limits)
-            with self._store.writing(shelf) as rows:
+            with self._store.writing(root) as rows:
                 if rows.record(Deployment, key) == asked:
                     batch = Batch()
                     batch.put(replace(answered, serial=rows.next_serial(), updated=self._deps.clock.now()))
                     rows.write(batch)
 
-    async def relay(self) -> None:
-        """Gives Swift the changes of deployments that it lacks."""
-        await swift_deployments.relay(self._deps, self._caller.project, self._caller.token)
+    async def publish_to_swift(self) -> None:
+        """Uploads the changed deployments of the servers that poll Swift."""
+        await swift_deployments.publish_pending(self._deps, self._caller.project, self._caller.token)
 
     # For a member
 
@@ -86,11 +90,11 @@ class Software:
         if flaws:
             raise InputError(*(Problem(f"{'.'.join(map(str, it.at))}: {it.message}", hint=it.hint) for it in flaws))
         shown = [shown_input(entry) for entry in variables.get("inputs", ())]
-        return self._shelve(Config(**self._fresh(), inputs=shown, outputs=variables.get("outputs", []), **fields))
+        return self._add(Config(**self._key_and_time(), inputs=shown, outputs=variables.get("outputs", []), **fields))
 
     def create_deployment(self, **fields: Any) -> Deployment:
         require(self._caller, Role.MEMBER)
-        return self._shelve(Deployment(**self._fresh(), **fields))
+        return self._add(Deployment(**self._key_and_time(), **fields))
 
     def update_deployment(self, key: str, **changes: Any) -> Deployment:
         """Of a stack's deployment, a caller may only give the outcome, which ends the step that waits for it."""
@@ -128,10 +132,10 @@ class Software:
         with self._store.writing(root) as rows:
             yield root, rows, self.one(kind, key)  # Again, now that nobody else can change it.
 
-    def _fresh(self) -> dict[str, Any]:
+    def _key_and_time(self) -> dict[str, Any]:
         return {"key": new_id(self._deps.random), "created": self._deps.clock.now()}
 
-    def _shelve(self, record: T) -> T:
+    def _add(self, record: T) -> T:
         with self._store.writing(self._store.shelf(self._caller.project)) as rows:
             if isinstance(record, Deployment):
                 self._find(Config, record.config)

@@ -1,4 +1,4 @@
-"""Carries callers' own deployments to the servers that poll Swift, and their answers back."""
+"""For deployments that have no stack: uploads them for the servers that poll Swift, and reads their results."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from stoker.engine.state import deployment_index
 from stoker.model.errors import InputError
 from stoker.model.guests import Config, Deployment
 from stoker.model.ids import new_id
-from stoker.model.records import Intent, Root, Verb
+from stoker.model.records import Intent, Verb
 from stoker.resources.context import StepFailed
 from stoker.resources.guest_protocol import Polled
 from stoker.resources.guests import swift_metadata, swift_uploads
@@ -25,24 +25,23 @@ _log = logging.getLogger("stoker")
 
 
 def intent_for(deps: Dependencies, project: str, server: str) -> Intent | None:
-    """It goes on the shelf with the change of a deployment, and stays until Swift has that."""
-    return Intent(new_id(deps.random), Verb.UPDATE, note=server) if _look(deps, project, server)() else None
+    """It is stored with the change of a deployment, and dropped once that is uploaded. So a crash loses no upload."""
+    return Intent(new_id(deps.random), Verb.UPDATE, note=server) if _server_finder(deps, project, server)() else None
 
 
-def relay_at_start(deps: Dependencies) -> None:
-    """What a crash has left. A cloud that is away does not hold up the start."""
+def publish_at_start(deps: Dependencies) -> None:
+    """Uploads what a crash has left. The time-out keeps an unreachable cloud from delaying the server's start."""
     with suppress(TimeoutError, StoreError):
-        asyncio.run(asyncio.wait_for(relay(deps, Projects.ALL), _SECONDS_AT_START))
+        asyncio.run(asyncio.wait_for(publish_pending(deps, Projects.ALL), _SECONDS_AT_START))
 
 
-async def relay(deps: Dependencies, project: str | Projects, token: str = "") -> None:
-    """Carries out the intents on the shelf. One that fails is left for the next time."""
-    for shelf, intent in deps.store.search(project, Intent):
-        if not shelf.epoch and await _publish(deps, shelf, intent.note, token):
-            batch = Batch()
-            batch.drop(Intent, intent.key)
-            with deps.store.writing(shelf) as rows:
-                rows.write(batch)
+async def publish_pending(deps: Dependencies, project: str | Projects, token: str = "") -> None:
+    """An upload that fails is left for the next time."""
+    for root, intent in deps.store.search(project, Intent):
+        # A root with an epoch is a stack, whose intents are its job's.
+        if not root.epoch and await _publish(deps, root.project, intent.note, token):
+            with deps.store.writing(root) as rows:
+                rows.write(Batch(records={(Intent, intent.key): None}))
 
 
 async def uploaded(
@@ -62,15 +61,15 @@ async def uploaded(
     return next((it for it in uploads[-1:] if it.text != "" and it.time > (deployment.updated or 0)), None)
 
 
-def _look(deps: Dependencies, project: str, server: str) -> Callable[[], Polled | None]:
+def _server_finder(deps: Dependencies, project: str, server: str) -> Callable[[], Polled | None]:
     return partial(deployment_index.polled, deps.store, server, lambda root: root.project == project)
 
 
-async def _publish(deps: Dependencies, shelf: Root, server: str, token: str) -> bool:
-    look = _look(deps, shelf.project, server)
+async def _publish(deps: Dependencies, project: str, server: str, token: str) -> bool:
+    find_server = _server_finder(deps, project, server)
     try:
-        if found := look():
-            await swift_metadata.publish(deps.world(found.root, token or found.root.trust or "").cloud, look)
+        if found := find_server():
+            await swift_metadata.publish(deps.world(found.root, token or found.root.trust or "").cloud, find_server)
     except (CloudError, InputError) as error:
         _log.warning("server %s: its deployments have not reached Swift, and will be sent again: %s", server, error)
         return False

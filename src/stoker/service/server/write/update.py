@@ -8,7 +8,7 @@ from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan_with_tree
 from stoker.engine.state.options import Options, Scope, Update
-from stoker.inputs.submission import NOTHING, Submission, without_false_lines
+from stoker.inputs.submission import NOTHING, Submission, dropping_false_line_numbers
 from stoker.inputs.unmasking import has_mask, unmasked
 from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
@@ -28,11 +28,11 @@ from stoker.template import Bundle, Template
 from stoker.template.clients import with_kept_values
 
 _TRIES = 20
-"""Of an update whose base another request has changed meanwhile."""
+"""An update starts again if another request has changed the input that it builds on."""
 
 
 def refuse_webhooks(plan: ExecutionPlan, root: Root, authority: Authority) -> None:
-    """With no trust, nothing could act on a call that comes after the caller's token has expired."""
+    """Without a trust, the server could not act on a webhook once the caller's token has expired."""
     paths = [path for path, callback in plan.callbacks.items() if callback is Callback.WEBHOOK]
     if paths and authority.token and root.cloud != SANDBOX:
         message = f"{paths[0]}: a webhook needs a trust, which this kind of login cannot give"
@@ -47,7 +47,7 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
         admit(stack.view.statuses, Work.UPDATE, stack.outline)
         async with stack.authorised(brings_input=update.is_new) as authority:
             if update.is_new or stack.root.protected or stack.root.rearranged:
-                refuse_webhooks((await update.plan(authority.at_once))[0], stack.root, authority)
+                refuse_webhooks((await update.plan(authority.for_handler))[0], stack.root, authority)
             with stack.transaction(authority) as transaction:
                 transaction.admit(Work.UPDATE)
                 if not update.reads_base or _base(transaction.view, transaction.outline) == update.base:
@@ -97,7 +97,7 @@ class _Update:
             observing=self._given.observe,
             settled=kept_input(deps.store, view.ledger),
         )
-        with without_false_lines(edit.input if edit else of_root):
+        with dropping_false_line_numbers(edit.input if edit else of_root):
             world = deps.world(view.root, authority)
             return (*await plan_with_tree(world, view.ledger, Bundle(of_root, deps.limits), options), view)
 
@@ -130,5 +130,5 @@ class _Update:
 
 
 def _base(view: TreeView, outline: Outline) -> Edit | str | None:
-    """What an overlay is laid on."""
+    """What a PATCH builds on: a nested stack's earlier edit, or the id of a root's input."""
     return view.ledger.edits.get(outline.key) if outline.parent else view.root.input

@@ -1,4 +1,4 @@
-"""A signal that the server acts on at once, by its stack's trust."""
+"""Webhooks: signals that the server acts on at once, using the stack's trust."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -40,8 +40,8 @@ def _act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
         raise NotSupported(f"the resource {copy.name} takes no signal while it is unfinished or suspended")
     work = kind.signal(CopyContext(deps.world(root, root.trust or ""), Ledger(root), copy), body)
     try:
-        with ThreadPoolExecutor(1) as apart:  # The caller's thread may have an event loop of its own.
-            said = apart.submit(asyncio.run, work).result()
+        with ThreadPoolExecutor(1) as thread:  # The caller's thread may have an event loop of its own.
+            result = thread.submit(asyncio.run, work).result()
     except (CloudError, StepFailed) as error:
         message = f"{copy.name}: {scrub(str(error), secrets_of(copy))}"
         if isinstance(error, Unanswered | LoginFailed):
@@ -49,5 +49,5 @@ def _act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
         raise InputError(Problem(message)) from error
     with deps.store.writing(root) as rows:
         rows.write(
-            Batch(events=[copy_event(deps.clock.now(), copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {said}")])
+            Batch(events=[copy_event(deps.clock.now(), copy, Verb.SIGNAL, Progress.COMPLETE, f"Signal: {result}")])
         )
