@@ -15,6 +15,7 @@ from stoker.model.limits import Limits
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value
 from stoker.resources.base import Properties, ResourceType
+from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.schema import Property, Update
 from stoker.template import Bundle, Definition, Template, select
 
@@ -75,7 +76,7 @@ class Opening(Struct, frozen=True):
     """The template that its type names. For a group, the template in which the group is defined."""
     properties: Properties
     """Secret values are still marked."""
-    data: Mapping[str, Any]
+    notes: ChildNotes
     """What it noted last time; empty for a new stack."""
     members: Callable[[], Mapping[str, Member]]
     seed: str
@@ -97,7 +98,7 @@ class Opening(Struct, frozen=True):
 class Child(Struct, frozen=True):
     template: Template
     parameters: Mapping[str, Value] = {}
-    data: Mapping[str, Any] = {}
+    notes: ChildNotes = ChildNotes()
     open: bool = False
     """Its resources are not known yet, and those in `template` are only a sample."""
     warnings: tuple[Problem, ...] = ()
@@ -132,7 +133,7 @@ class ChildStack(Protocol):
     def template(self) -> Template: ...
 
     @property
-    def data(self) -> Mapping[str, Any]: ...
+    def notes(self) -> ChildNotes: ...
 
     @property
     def names(self) -> Sequence[str]:
@@ -188,17 +189,17 @@ class HolderType(ResourceType):
         """For a group whose members change in batches."""
         return None
 
-    def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
-        """The `data` of a child that has these resources already."""
-        return {}
+    def adopt_members(self, properties: Properties, names: Sequence[str]) -> ChildNotes:
+        """The notes for a child that has these resources already."""
+        return ChildNotes()
 
-    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
-        """The `data` with which its child takes this size, without these members. Raises `StepFailed`."""
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> ChildNotes:
+        """The notes with which its child takes this size, without these members. Raises `StepFailed`."""
         raise NotImplementedError
 
-    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
-        """Its child's `data`, once a resource has been moved in or out."""
-        return data
+    def regrouped(self, notes: ChildNotes, name: str, *, present: bool) -> ChildNotes:
+        """The notes once a resource has been moved into its child, or out of it."""
+        return notes
 
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
         """For a group: where in its own definition the value at these keys of a member's definition comes from."""
@@ -208,7 +209,7 @@ class HolderType(ResourceType):
         """For a group: its members' properties that are null, and that the members are therefore not given."""
         return ()
 
-    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+    def outlined(self, properties: Properties, notes: ChildNotes) -> Properties:
         """For a group: the properties to store for `generated_template`. Secrets are masked before they are stored."""
         return properties
 

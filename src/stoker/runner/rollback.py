@@ -5,7 +5,7 @@ from stoker.model.errors import listed
 from stoker.model.paths import is_within
 from stoker.model.records import Spared, Verb
 from stoker.model.requests import Baseline, Request
-from stoker.resources.heat.scalable import SCALING_NOTES
+from stoker.resources.holder_notes import SCALING_NOTES
 from stoker.resources.registry import is_holder
 
 

@@ -18,6 +18,7 @@ from stoker.model.paths import lineage
 from stoker.model.records import Copy, Progress, Verb
 from stoker.model.requests import Snapshot
 from stoker.resources.base import StepFailed
+from stoker.resources.holder_notes import ChildNotes, data_with, notes_of
 from stoker.resources.registry import find_type, is_holder, kind_of
 
 
@@ -43,7 +44,7 @@ def recall_members(ledger: Ledger, snapshot: Snapshot) -> None:
     for path, copy in shown_copies(ledger).items():
         entry = snapshot.resources.get(path, {})
         if "child" in entry and entry["kind"] == copy.kind:
-            ledger.amend(copy.key, data={**copy.data, "child": entry["child"]})
+            ledger.amend(copy.key, data=data_with(copy, child=ChildNotes.from_stored(entry["child"])))
 
 
 def undone_move(ledger: Ledger, snapshot: Snapshot) -> Problem | None:
@@ -90,5 +91,5 @@ async def discard(world: World, ledger: Ledger, snapshot: Snapshot, gate: LossGa
 
 
 def _entry(copy: Copy, snapshot: str) -> dict[str, Any]:
-    own = {"child": copy.data.get("child", {})} if is_holder(copy) else {"token": f"{copy.key}-{snapshot[:8]}"}
+    own = {"child": notes_of(copy).child.stored()} if is_holder(copy) else {"token": f"{copy.key}-{snapshot[:8]}"}
     return {"type": copy.type, "kind": copy.kind, "id": shown_id(copy), **own}

@@ -42,6 +42,7 @@ from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
 from stoker.model.values import is_secret, reveal
 from stoker.resources.base import NoHost
+from stoker.resources.holder_notes import data_with
 from stoker.resources.registry import holds_data
 from stoker.template import Bundle
 
@@ -172,7 +173,7 @@ class Applier:
         if node is None or node.frozen:
             self._statuses.open(stack)
             if node and node.copy and stack.path in self._options.scope.focus:  # A group may have been resized.
-                self._ledger.amend(node.copy.key, data={**node.copy.data, "child": stack.data})
+                self._ledger.amend(node.copy.key, data=data_with(node.copy, child=stack.notes))
             return
         held = self._hold_to_plan(node)
         await self._begin(node)
@@ -185,7 +186,7 @@ class Applier:
         # The clean-up follows the edges that the holder's old contents were made with.
         former = (it for it in node.copy.needs if self._replacement.old_copies(it) and it not in node.needs)
         needs = (*node.needs, *former)
-        data = {**node.copy.data, "child": stack.data}
+        data = data_with(node.copy, child=stack.notes)
         copy = self._ledger.amend(node.copy.key, **definition_of(node) | {"needs": needs}, data=data, error="")
         if node.is_new:
             await self._replacement.make_way(node, held=held)
@@ -203,7 +204,7 @@ class Applier:
         if node is None or node.copy is None:
             return
         outputs = await outputs_of(stack)
-        data = {**node.copy.data, "parameters": reveal(stack.parameters)}
+        data = data_with(node.copy, parameters=reveal(stack.parameters))
         ready = node.copy.ready or not node.frozen
         self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
         self._statuses.close(stack, outputs.errors)

@@ -24,7 +24,7 @@ def outline_of(stack: Stack, earlier: Outline) -> Outline:
     if holder is None:
         return replace(earlier, resources=resources)
     if holder.kind.member and not stack.has_own_template:
-        given = holder.kind.outlined(holder.wanted.marked, stack.data)
+        given = holder.kind.outlined(holder.wanted.marked, stack.notes)
         return replace(earlier, resources=resources, file="", given=masked(dict(given)))
     return replace(earlier, resources=resources, file=stack.template.file, given=masked(dict(stack.parameters)))
 

@@ -23,6 +23,7 @@ from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, Intent
 from stoker.model.values import identical, map_leaves
 from stoker.resources.copies import can_turn_up
+from stoker.resources.holder_notes import data_with
 from stoker.resources.registry import holds_data, is_holder, kind_of
 
 
@@ -88,7 +89,7 @@ class Replacement:
         ]
         # Record the group's new members first. Afterwards it could not tell which member was chosen for removal.
         for holder in {holder.key: holder for copy in dropped for holder in ledger.holders(copy)}.values():
-            ledger.amend(holder.key, data={**holder.data, "child": plan.children[holder.key]})
+            ledger.amend(holder.key, data=data_with(holder, child=plan.children[holder.key]))
         await self._delete_first(None, dropped)
 
     async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:

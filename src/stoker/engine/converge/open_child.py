@@ -22,6 +22,7 @@ from stoker.model.paths import join
 from stoker.model.values import Unknown, Value, identical, is_known, is_secret, reveal, union
 from stoker.resources.base import Properties
 from stoker.resources.holder import Child, Opening, Peer, Rolling, TemplateResource
+from stoker.resources.holder_notes import ChildNotes, notes_of
 from stoker.resources.nested_edits import edited
 from stoker.resources.recipients import TemplateRecipients
 from stoker.resources.schema import is_note
@@ -62,7 +63,7 @@ class ChildOpener:
             node.definition,
             implementation.template or node.stack.template,
             _with_notes(node.wanted),
-            data=self._child_data(node),
+            notes=self._child_notes(node),
             members=partial(members, ledger, node.copy or node.path, self._unhealthy),
             seed=join(ledger.root.name, node.path),
             limits=self._tree.world.limits,
@@ -136,11 +137,11 @@ class ChildOpener:
         settled = self._tree.options.settled
         return Bundle(settled, self._tree.world.limits) if settled else None
 
-    def _child_data(self, node: HolderNode) -> Mapping[str, Value]:
+    def _child_notes(self, node: HolderNode) -> ChildNotes:
         if node.copy:
-            return dict(node.copy.data.get("child", {}))
+            return notes_of(node.copy).child
         adopted = self._tree.options.adopted(node.path)
-        return node.kind.adopt_members(node.wanted.properties, adopted.get("members", ())) if adopted else {}
+        return node.kind.adopt_members(node.wanted.properties, adopted.get("members", ())) if adopted else ChildNotes()
 
 
 class _Surroundings(Struct, frozen=True):

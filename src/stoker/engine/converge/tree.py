@@ -22,6 +22,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value
 from stoker.resources.base import Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
+from stoker.resources.holder_notes import notes_of
 from stoker.resources.wanted import Wanted
 from stoker.template import Budget, Bundle, Definition, Implementation, Scope
 
@@ -216,7 +217,7 @@ class Stack:
         self.holder = holder
         self.path = holder.path if holder else ""
         self.template = child.template
-        self.data = child.data
+        self.notes = child.notes
         self.timeout_minutes = child.minutes
         self.open = child.open or bool(holder and holder.open)
         copy = holder.copy if holder else None
@@ -332,7 +333,7 @@ def recorded_parameters(ledger: Ledger, holder: Node | None) -> Mapping[str, Any
     """The parameters with which a stack last completed."""
     if holder is None:
         return ledger.root.parameters
-    parameters: Mapping[str, Any] = copy.data.get("parameters", {}) if (copy := holder.copy) else {}
+    parameters: Mapping[str, Any] = notes_of(copy).parameters if (copy := holder.copy) else {}
     return parameters
 
 

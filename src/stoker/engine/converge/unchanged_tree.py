@@ -59,7 +59,7 @@ def if_unchanged(tree: Tree) -> UnchangedTree | None:
         resources = tuple(filter(None, map(_as_recorded, stack.nodes.values())))
         if stack.open or stack.spares or len(resources) < len(stack.nodes):
             return None
-        child = Child(stack.template, dict(stack.parameters), data=stack.data)
+        child = Child(stack.template, dict(stack.parameters), notes=stack.notes)
         stacks.append(_Stack(stack.path, stack.bundle, child, resources))
     return UnchangedTree(tuple(stacks), frozenset(tree.secrets.texts))
 

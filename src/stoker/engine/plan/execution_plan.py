@@ -1,7 +1,6 @@
 """A finished plan. It is frozen: an apply follows it, is held to it, and keeps its own progress."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from msgspec import Struct
 
@@ -12,6 +11,7 @@ from stoker.model.errors import Problem
 from stoker.model.paths import is_within
 from stoker.model.records import Health
 from stoker.resources.base import ResourceType
+from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.roles import Callback
 from stoker.resources.wanted import Wanted
 from stoker.template import Definition
@@ -78,7 +78,7 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     removals: Removals = Removals()
     rolls: Mapping[str, Roll | None] = EMPTY
     """By a group's path; None if it needs no batches. The apply works them out for a group that is not here."""
-    children: Mapping[str, Mapping[str, Any]] = EMPTY
+    children: Mapping[str, ChildNotes] = EMPTY
     """By a holder's key: the notes on its nested stack that it is to record."""
     forbidden: Mapping[str, str] = EMPTY
     """By key: the restricted action that the copy is certain to need, or `external_id` if that changes."""

@@ -93,7 +93,7 @@ async def _finish(walk: PlanWalk) -> ExecutionPlan:
         hints=tree.hints,
         removals=old.planned,
         rolls=MappingProxyType(rolls),
-        children=MappingProxyType({it.key: it.child.data for it in tree.nodes.values() if it.key and it.child}),
+        children=MappingProxyType({it.key: it.child.notes for it in tree.nodes.values() if it.key and it.child}),
         forbidden=MappingProxyType(walk.forbidden),
         constants=MappingProxyType(tree.constants),
     )

@@ -1,8 +1,8 @@
 """Follows a change back to the parameter, edit or finding that caused it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from stoker.engine.converge.tree import DecidedNode, Node, Stack
 from stoker.engine.converge.values import alters, declared_attribute
@@ -191,7 +191,7 @@ class _ReadRecorder:
 
     def __init__(self, stack: Stack) -> None:
         self.template: Template = stack.template
-        self.data: Mapping[str, Any] = stack.data
+        self.notes = stack.notes
         self.names = stack.names
         self.reads: list[tuple[str, Sequence[Value] | None]] = []
 

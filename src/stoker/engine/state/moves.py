@@ -11,6 +11,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
+from stoker.resources.holder_notes import data_with, notes_of
 from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Projects, Store, UnreadableRoot, intact
 
@@ -152,8 +153,8 @@ def _leave(ledger: Ledger, copy: Copy) -> None:
 
 def _regroup(ledger: Ledger, copy: Copy, *, present: bool) -> None:
     if (holder := next(ledger.holders(copy), None)) and isinstance(kind := kind_of(holder), HolderType):
-        child = kind.regrouped(holder.data.get("child", {}), last(copy.path), present=present)
-        ledger.amend(holder.key, data={**holder.data, "child": child})
+        child = kind.regrouped(notes_of(holder).child, last(copy.path), present=present)
+        ledger.amend(holder.key, data=data_with(holder, child=child))
 
 
 def _at(ledger: Ledger, path: str) -> list[Copy]:

@@ -1,7 +1,8 @@
 """OS::Heat::InstanceGroup and AWS::AutoScaling::AutoScalingGroup."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from stoker.model.errors import Problem
 from stoker.model.records import Copy
@@ -14,6 +15,7 @@ from stoker.resources.declaring import TEXT, between, changeable, exactly_one
 from stoker.resources.heat.member_names import choose_members, regrouped, scaled, without
 from stoker.resources.heat.scalable import COOLDOWN, DESIRED, FEWEST, MOST, Scalable
 from stoker.resources.holder import Opening
+from stoker.resources.holder_notes import ChildNotes, notes_of
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.template import select
 
@@ -37,19 +39,19 @@ class InstanceGroup(Instances):
         if not properties[CONFIGURATION]:
             yield Flaw((CONFIGURATION,), f"{CONFIGURATION} is empty")
 
-    def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
-        size, notes = scaled(opening, reveal(opening.properties["Size"]))
+    def sized(self, opening: Opening) -> tuple[ChildNotes, tuple[Problem, ...]]:
+        size, still_scaled = scaled(opening, reveal(opening.properties["Size"]))
         self.check_size(opening, size)
-        return choose_members(opening, size) | notes, ()
+        return replace(choose_members(opening, size), scaled=still_scaled), ()
 
-    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
-        return {**without(copy.data["child"], leaving), "scaled": [copy.properties["Size"], size]}
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> ChildNotes:
+        return replace(without(notes_of(copy).child, leaving), scaled=[copy.properties["Size"], size])
 
-    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
-        return regrouped(data, name, present=present)
+    def regrouped(self, notes: ChildNotes, name: str, *, present: bool) -> ChildNotes:
+        return regrouped(notes, name, present=present)
 
-    def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
-        return {"members": list(names)}
+    def adopt_members(self, properties: Properties, names: Sequence[str]) -> ChildNotes:
+        return ChildNotes(members=list(names))
 
 
 class AutoScalingGroup(Scalable, Instances, Modelled):

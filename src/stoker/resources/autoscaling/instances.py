@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.values import Unknown, Value, conceal, is_known, is_secret, reveal
 from stoker.resources.autoscaling.launches import CONFIGURATION, Launch, as_notes, current, kept, noted
@@ -13,6 +15,7 @@ from stoker.resources.ec2.lists import PAIR
 from stoker.resources.heat.group import Group
 from stoker.resources.heat.member_names import sample, spare_name
 from stoker.resources.holder import BadAttribute, Child, ChildStack, Opening, Pace, Rolling
+from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template import Definition, select
 from stoker.template.expressions import Call, ListOf, MapOf
@@ -45,7 +48,7 @@ class Instances(Group):
     own_tags: ClassVar[tuple[str, ...]] = ()
     """The keys of further tags that have the group's id."""
 
-    def sized(self, opening: Opening) -> tuple[dict[str, Any], tuple[Problem, ...]]:
+    def sized(self, opening: Opening) -> tuple[ChildNotes, tuple[Problem, ...]]:
         """The notes that say which members it has, and any warning."""
         raise NotImplementedError
 
@@ -57,17 +60,20 @@ class Instances(Group):
     def child(self, opening: Opening) -> Child:
         if (latest := current(opening)) is None:
             return self.as_child(opening, None)
-        data, warnings = self.sized(opening) if self.knows_members(opening) else ({"members": sample(opening)}, ())
-        names = data["members"]
+        if self.knows_members(opening):
+            notes, warnings = self.sized(opening)
+        else:
+            notes, warnings = ChildNotes(members=sample(opening)), ()
+        names = notes.members or []
         self.check_size(opening, len(names), [dict(latest.given), opening.properties.get("Tags")])
         earlier = [] if self._pace(opening) else kept(opening, names, latest)
         old = {name: launch for launch, members in earlier for name in members}
-        if old and all(launch.source != latest.source for launch, _ in noted(opening.data)):
+        if old and all(launch.source != latest.source for launch, _ in noted(opening.notes)):
             message = "as in Heat, the members that it has keep their old launch configuration"
             warnings += (opening.problem(CONFIGURATION, message, f"To roll them, add {self._policy} to its policy."),)
         launches = as_notes([*earlier, (latest, [name for name in names if name not in old])])
         members = {name: self._define(opening, name, old.get(name, latest)) for name in names}
-        return self.as_child(opening, members, data={**data, "launches": launches}, warnings=warnings)
+        return self.as_child(opening, members, notes=replace(notes, launches=launches), warnings=warnings)
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
         if (pace := self._pace(opening)) is None or (latest := current(opening)) is None:
@@ -82,8 +88,8 @@ class Instances(Group):
         """What the group adds to each member's properties, besides tags."""
         return {}
 
-    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
-        return {**properties, _LAUNCHES: [[dict(launch.given), members] for launch, members in noted(data)]}
+    def outlined(self, properties: Properties, notes: ChildNotes) -> Properties:
+        return {**properties, _LAUNCHES: [[dict(launch.given), members] for launch, members in noted(notes)]}
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         added = {"Tags": self._tags(properties, {"Ref": "AWS::StackId"}), **self.placement(properties)}

@@ -4,7 +4,6 @@ The group records this, because a member can outlive its launch configuration.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from stoker.model.errors import InputError
 from stoker.model.redacted import Redacted
@@ -13,6 +12,7 @@ from stoker.resources.autoscaling.launch_configuration import LaunchConfiguratio
 from stoker.resources.base import METADATA, Properties
 from stoker.resources.declaring import is_new_id
 from stoker.resources.holder import Opening
+from stoker.resources.holder_notes import ChildNotes, LaunchNote
 
 CONFIGURATION = "LaunchConfigurationName"
 
@@ -28,12 +28,12 @@ class Launch(Redacted, frozen=True):
         return {name: value for name, value in self.given.items() if name != METADATA}
 
 
-def noted(data: Mapping[str, Any]) -> list[tuple[Launch, list[str]]]:
+def noted(notes: ChildNotes) -> list[tuple[Launch, list[str]]]:
     """The recorded launches, each with the names of its members."""
-    return [(_from_note(note), note["members"]) for note in data.get("launches", ())]
+    return [(_from_note(note), note["members"]) for note in notes.launches]
 
 
-def as_notes(launches: Sequence[tuple[Launch, list[str]]]) -> list[dict[str, Any]]:
+def as_notes(launches: Sequence[tuple[Launch, list[str]]]) -> list[LaunchNote]:
     """The launches in their stored form. One that is not known yet is left out, so its members count as having none."""
     return [
         {
@@ -51,7 +51,7 @@ def current(opening: Opening) -> Launch | None:
     """What a new member gets, or None if nothing can be told of that yet."""
     reference = reveal(opening.properties.get(CONFIGURATION))
     source = reference or reveal(opening.properties.get("InstanceId"))
-    if earlier := next((launch for launch, _ in noted(opening.data) if launch.source == source), None):
+    if earlier := next((launch for launch, _ in noted(opening.notes) if launch.source == source), None):
         return earlier
     if not reference:
         return Launch(source, copied(opening.properties)) if source else None
@@ -68,10 +68,10 @@ def kept(opening: Opening, names: Sequence[str], latest: Launch) -> list[tuple[L
     """The earlier launches, each with those of these members that stay as they are."""
     existing = opening.members()
     staying = {name for name in names if name in existing and existing[name].made and not existing[name].marked}
-    found = ((launch, [name for name in members if name in staying]) for launch, members in noted(opening.data))
+    found = ((launch, [name for name in members if name in staying]) for launch, members in noted(opening.notes))
     return [(launch, members) for launch, members in found if members and launch.source != latest.source]
 
 
-def _from_note(note: Mapping[str, Any]) -> Launch:
+def _from_note(note: LaunchNote) -> Launch:
     given = {name: conceal(value) if name in note["secrets"] else value for name, value in note["given"].items()}
     return Launch(note["source"], given)

@@ -19,6 +19,7 @@ from stoker.resources.holder import (
     read_member,
     split_resource_path,
 )
+from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template import Budget, Definition, Overspent, select
 from stoker.template.constraints import Range
@@ -79,7 +80,7 @@ class Group(HolderType):
         given = select(properties.get(self.member), ["properties"])
         return [name for name, value in given.items() if value is None] if isinstance(given, dict) else ()
 
-    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+    def outlined(self, properties: Properties, notes: ChildNotes) -> Properties:
         member = properties.get(self.member)
         return {**properties, self.member: masked_by_key(member)} if isinstance(member, dict) else properties
 

@@ -3,40 +3,43 @@
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.resources.holder import Member, Opening
+from stoker.resources.holder_notes import ChildNotes
 
 
-def choose_members(opening: Opening, size: int) -> dict[str, Any]:
-    """The notes `members`, oldest first, and `named`: how many names the group has given out."""
-    existing, names, named = opening.members(), opening.data.get("members", []), opening.data.get("named", 0)
+def choose_members(opening: Opening, size: int) -> ChildNotes:
+    """The members of the group at this size."""
+    existing, names, named = opening.members(), opening.notes.members or [], opening.notes.named
     if size < len(names):
         leaving = set(sorted(names, key=lambda name: _rank(existing.get(name)))[: len(names) - size])
         names = [name for name in names if name not in leaving]
     else:  # Members that a failed update meant to drop are taken back before any is made.
-        names = [*names, *_dropped(existing, [*names, *opening.data.get("leaving", ())])[: size - len(names)]]
+        names = [*names, *_dropped(existing, [*names, *opening.notes.leaving])[: size - len(names)]]
     replaced_by_spares = set(opening.replaced_by_spares)
     members = dict.fromkeys(name for name in names if name not in replaced_by_spares)
     while len(members) < size:  # An adopted group may have some of these names already.
         members[_name(opening.seed, named)] = None
         named += 1
-    return {"members": list(members), "named": named}
+    return ChildNotes(members=list(members), named=named)
 
 
-def scaled(opening: Opening, declared: int) -> tuple[int, dict[str, Any]]:
-    """The size, and the note to keep. What `scale` set holds until the template's own size changes."""
-    note = opening.data.get("scaled")
-    return (note[1], {"scaled": note}) if note and note[0] == declared else (declared, {})
+def scaled(opening: Opening, declared: int) -> tuple[int, list[int] | None]:
+    """The size, and the value for `ChildNotes.scaled`. What `scale` set holds until the template's own size changes."""
+    note = opening.notes.scaled
+    return (note[1], note) if note and note[0] == declared else (declared, None)
 
 
-def without(data: Mapping[str, Any], leaving: Sequence[str]) -> dict[str, Any]:
+def without(notes: ChildNotes, leaving: Sequence[str]) -> ChildNotes:
     gone = set(leaving)
-    return {**data, "members": [name for name in data.get("members", ()) if name not in gone], "leaving": sorted(gone)}
+    return replace(notes, members=[name for name in notes.members or () if name not in gone], leaving=sorted(gone))
 
 
-def regrouped(data: Mapping[str, Any], name: str, *, present: bool) -> dict[str, Any]:
-    return {**data, "members": [*(it for it in data.get("members", ()) if it != name), *[name] * present]}
+def regrouped(notes: ChildNotes, name: str, *, present: bool) -> ChildNotes:
+    others = [it for it in notes.members or () if it != name]
+    return replace(notes, members=[*others, name] if present else others)
 
 
 def sample(opening: Opening) -> list[str]:

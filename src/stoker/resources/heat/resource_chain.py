@@ -8,6 +8,7 @@ from stoker.resources.base import Properties
 from stoker.resources.declaring import TEXT, changeable
 from stoker.resources.heat.group import REFERENCES, Group, fields_of, masked_by_key
 from stoker.resources.holder import Child, ChildStack, Opening, Recipients
+from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template import Definition
 
@@ -58,7 +59,7 @@ class ResourceChain(Group):
     def origin(self, member: str, keys: tuple[str, ...]) -> tuple[str, ...]:
         return ("properties", "resource_properties", *keys[1:])
 
-    def outlined(self, properties: Properties, data: Mapping[str, Any]) -> Properties:
+    def outlined(self, properties: Properties, notes: ChildNotes) -> Properties:
         return masked_by_key(properties)
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from stoker.resources.base import Properties
 from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, pace
 from stoker.resources.heat.member_names import scaled
 from stoker.resources.holder import Child, ChildStack, Opening, Rolling
+from stoker.resources.holder_notes import ChildNotes, notes_of
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.template import Definition, select
 from stoker.template.constraints import AllowedValues, Length, Range
@@ -60,8 +61,7 @@ class ResourceGroup(Group):
     def child(self, opening: Opening) -> Child:
         if not self.knows_members(opening):
             return self.as_child(opening, self._indexed(opening, list(opening.members()) or ["0"]))
-        size, notes = scaled(opening, reveal(opening.properties["count"]))
-        notes |= {"left": left} if (left := opening.data.get("left", [])) else {}
+        size, still_scaled = scaled(opening, reveal(opening.properties["count"]))
         self.check_size(opening, size)
         entries = _removal_entries(opening.properties["removal_policies"])
         removed = _removed(opening, entries, size)
@@ -71,14 +71,15 @@ class ResourceGroup(Group):
             for entry in entries
             if entry not in removed
         )
-        members = self._indexed(opening, _first_names(size, {*removed.values(), *left}))
-        return self.as_child(opening, members, data={"removed": removed, **notes}, warnings=warnings)
+        notes = ChildNotes(scaled=still_scaled, removed=removed, left=opening.notes.left)
+        members = self._indexed(opening, _first_names(size, {*removed.values(), *notes.left}))
+        return self.as_child(opening, members, notes=notes, warnings=warnings)
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
         policy, names = opening.update_policy, list(child.template.resources)
         if not policy:
             return None
-        taken = [*names, *child.data.get("removed", {}).values(), *child.data.get("left", ())]
+        taken = [*names, *(child.notes.removed or {}).values(), *child.notes.left]
         free = max((int(name) for name in taken if name.isdecimal() and len(name) < 7), default=-1) + 1
 
         def spare(number: int) -> Definition:
@@ -88,19 +89,19 @@ class ResourceGroup(Group):
         update, create = (pace(select(policy, [key])) for key in self.update_policy)
         return Rolling(names[::-1], update, create, spare)
 
-    def adopt_members(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
+    def adopt_members(self, properties: Properties, names: Sequence[str]) -> ChildNotes:
         last = max((int(name) for name in names if name.isdecimal() and len(name) < 7), default=0)
-        return {"removed": {name: name for name in sorted({*map(str, range(last))} - {*names})}}
+        return ChildNotes(removed={name: name for name in sorted({*map(str, range(last))} - {*names})})
 
-    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> Mapping[str, Any]:
-        data = copy.data["child"]
-        return {**data, "scaled": [copy.properties["count"], size], "left": sorted({*data.get("left", ()), *leaving})}
+    def resized(self, copy: Copy, size: int, leaving: Sequence[str]) -> ChildNotes:
+        notes = notes_of(copy).child
+        return replace(notes, scaled=[copy.properties["count"], size], left=sorted({*notes.left, *leaving}))
 
-    def regrouped(self, data: Mapping[str, Any], name: str, *, present: bool) -> Mapping[str, Any]:
+    def regrouped(self, notes: ChildNotes, name: str, *, present: bool) -> ChildNotes:
         if not present:
-            return data
-        removed = {entry: member for entry, member in data.get("removed", {}).items() if member != name}
-        return {**data, "removed": removed, "left": [it for it in data.get("left", ()) if it != name]}
+            return notes
+        removed = {entry: member for entry, member in (notes.removed or {}).items() if member != name}
+        return replace(notes, removed=removed, left=[it for it in notes.left if it != name])
 
     def generated_template(self, properties: Properties, names: Sequence[str]) -> Mapping[str, Any]:
         template = super().generated_template(properties, names)
@@ -116,7 +117,7 @@ class ResourceGroup(Group):
         if path[0] in REFERENCES:
             return self.references(child, path)
         if path[0] == "removed_rsrc_list":
-            return select(list(dict.fromkeys(child.data.get("removed", {}).values())), path[1:])
+            return select(list(dict.fromkeys((child.notes.removed or {}).values())), path[1:])
         return self.of_members(child, path)
 
     def _indexed(self, opening: Opening, names: Sequence[str]) -> dict[str, Definition] | None:
@@ -134,7 +135,7 @@ def _removal_entries(policies: Value) -> list[str]:
 
 def _removed(opening: Opening, entries: Sequence[str], size: int) -> dict[str, str]:
     """The member that each removal entry has matched. It is noted, as an id matches nothing once its member is gone."""
-    earlier: Mapping[str, str] = opening.data.get("removed", {})
+    earlier = opening.notes.removed or {}
     appends = reveal(opening.properties["removal_policies_mode"]) == "append"
     removed = {entry: name for entry, name in earlier.items() if appends or entry in entries}
     if not (new := [entry for entry in entries if entry not in removed]):
@@ -143,12 +144,12 @@ def _removed(opening: Opening, entries: Sequence[str], size: int) -> dict[str, s
     names = {reference: name for name, member in members.items() for reference in member.references}
     names |= {name: name for name in (*members, *earlier.values())}
     # An entry also matches a member that would only now be made, or the same input would remove it next time.
-    last = max(map(int, _first_names(size, {*removed.values(), *new, *opening.data.get("left", ())})), default=0)
+    last = max(map(int, _first_names(size, {*removed.values(), *new, *opening.notes.left})), default=0)
     names |= {name: name for name in map(str, range(last))}
     for entry in new:
         if name := names.get(entry) or names.get(entry.rpartition("/")[2]):  # An ARN ends in the stack's id.
             removed[entry] = name
-        elif not opening.data and entry.isdecimal():
+        elif opening.notes == ChildNotes() and entry.isdecimal():
             removed[entry] = entry
     return removed
 

@@ -56,8 +56,8 @@ class AutoScalingGroup(Scalable):
     def child(self, opening: Opening) -> Child:
         if not self.knows_members(opening):
             return self.as_child(opening, self.define(opening, sample(opening)))
-        data, warnings = self.sized(opening)
-        return self.as_child(opening, self.define(opening, data["members"]), data=data, warnings=warnings)
+        notes, warnings = self.sized(opening)
+        return self.as_child(opening, self.define(opening, notes.members or ()), notes=notes, warnings=warnings)
 
     def rolling(self, opening: Opening, child: Child) -> Rolling:
         def spare(number: int) -> Definition:

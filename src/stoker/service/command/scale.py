@@ -12,6 +12,7 @@ from stoker.model.paths import relative
 from stoker.model.records import Copy
 from stoker.resources.context import StepFailed
 from stoker.resources.holder import HolderType
+from stoker.resources.holder_notes import data_with
 from stoker.resources.registry import kind_of
 from stoker.runner.admission import Work
 from stoker.service.command.operations import disruption
@@ -43,7 +44,7 @@ def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Cop
         raise InputError(Problem("a group's size must be 0 or more"))
     leaving = _member_names(ledger, holder, remove)
     try:
-        return replace(holder, data={**holder.data, "child": kind.resized(holder, size, leaving)})
+        return replace(holder, data=data_with(holder, child=kind.resized(holder, size, leaving)))
     except StepFailed as error:
         raise InputError(Problem(f"{holder.path}: {error}", hint="Change that in the template.")) from None
 

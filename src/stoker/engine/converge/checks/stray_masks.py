@@ -9,6 +9,8 @@ from stoker.model.errors import Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.masks import contains_mask, is_mask
 from stoker.model.values import MASK, Value, reveal
+from stoker.resources.holder_notes import notes_of
+from stoker.resources.registry import is_holder
 from stoker.template import select
 from stoker.template.coercion import TYPES
 
@@ -52,7 +54,7 @@ class StrayMasks:
 
     @lazy
     def _recorded_with_mask(self) -> set[str]:
-        recorded = (copy.data.get("parameters", {}) for copy in self._tree.ledger.copies.values())
+        recorded = (notes_of(copy).parameters for copy in self._tree.ledger.copies.values() if is_holder(copy))
         return {name for parameters in recorded for name, value in parameters.items() if contains_mask(value)}
 
 

@@ -12,6 +12,7 @@ from stoker.model.paths import is_within
 from stoker.model.records import Input, Outline
 from stoker.model.values import MASK, known_part, masked
 from stoker.resources.holder import HolderType
+from stoker.resources.holder_notes import notes_of
 from stoker.resources.registry import kind_of
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.tree_cache import TreeView
@@ -86,7 +87,7 @@ class StackDefinition:
         parameters: dict[str, Any] = dict.fromkeys(self.template.parameters, MASK)
         if own := self._view.ledger.edits.get(outline.key):
             holder = self._context.trees.full_tree(self._view.root).holder(outline)
-            recorded = holder.data.get("parameters", {}) if holder else {}
+            recorded = notes_of(holder).parameters if holder else {}
             declared = self.template.parameters
             parameters |= {
                 name: value for name, value in recorded.items() if name in declared and declared[name].hidden

@@ -6,6 +6,7 @@ from stoker.inputs.submission import environment_of, files_of
 from stoker.model.records import Outline, Progress, Verb
 from stoker.model.refusals import Missing
 from stoker.model.requests import Snapshot
+from stoker.resources.holder_notes import notes_of
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import StackDefinition
 from stoker.service.server.core.shapes import ExportedStack, SnapshotInfo
@@ -57,6 +58,6 @@ def _export(context: ServerContext, view: TreeView, outline: Outline, *, with_fi
     ]
     environment = definition.environment(masking=False)
     if holder := view.holder(outline):
-        environment["parameters"] = holder.data.get("parameters", {})
+        environment["parameters"] = notes_of(holder).parameters
     files = definition.files(masking=False) if with_files else {}
     return ExportedStack(view.info(outline), definition.document(), environment, files, resources)
