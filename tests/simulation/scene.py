@@ -91,6 +91,7 @@ class Scene:
         self.history.append(self.traced[-1])
 
     def trace(self, text):
+        text = text.replace(f"{self.folder}/", "")  # Messages name templates by their path, which differs for each run.
         self.traced.append(f"{self.timeline.elapsed:9.3f}  {text}")
 
     def digest(self):

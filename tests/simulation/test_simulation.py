@@ -149,6 +149,19 @@ def test_a_seed_gives_the_same_trace_whatever_the_order_of_sets():
     assert trace("2") == first
 
 
+def test_a_trace_does_not_name_the_folder_that_it_was_made_in(reused_state):
+    scene = Scene(reused_state, 0)
+
+    async def life():
+        user = User(scene, Command(scene))
+        await user.attempt(user.door.apply(user.tree.put("pool", "group", {"nic": "port"}, size=-1)))
+
+    trace = "\n".join(play(scene, "", life(), traced=True).trace)
+
+    assert "outcome: top.yaml" in trace
+    assert reused_state.folder.name not in trace
+
+
 @pytest.mark.parametrize("name", MUTANTS)
 def test_each_mutant_finds_its_safeguard_in_the_source(name):
     file, safeguard, _ = MUTANTS[name]
