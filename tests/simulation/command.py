@@ -5,8 +5,9 @@ import asyncio
 from stoker import InputError, OperationFailed
 from stoker.model.limits import Limits
 from stoker.model.records import Terms
-from stoker.service.command import operations, records
+from stoker.service.command import operations, queries, records
 from stoker.service.command.adopt import adopt
+from stoker.service.command.scale import plan_scale
 from stoker.service.command.watch import WatchSettings, start_watching
 from stoker.service.guests.access import GuestService
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
@@ -18,17 +19,36 @@ class Command(Door):
     name = "command"
 
     def __init__(self, scene):
-        super().__init__(scene)
+        super().__init__(scene, GuestService(scene.store, scene.timeline, Limits(), lambda root: None))
         self.max_disruption = DATA_LOSS
         self.after_plan = None
         """Called between a plan and its apply."""
-        scene.guests.guest_service = GuestService(scene.store, scene.timeline, Limits(), lambda root: None)
 
-    async def apply(self, tree, *, rollback=False, observe=False):
-        self.plan = None
-        if tree:
-            self._scene.oracle.note_template(tree)
-        return await self._run(lambda workspace: self._apply(workspace, tree, rollback, observe))
+    async def apply(self, tree, **terms):
+        return await self._run(self._applying(tree, **terms))
+
+    async def apply_once(self, tree, **terms):
+        """Returns None if it is killed."""
+        return await self._run_once(self._applying(tree, **terms))
+
+    async def scale(self, tree, name):
+        """To the size that the group has in this tree."""
+
+        def work(workspace):
+            planning = plan_scale(workspace, NAME, name, tree.top.parts[name].size)
+            return self._carry_out(workspace, planning, Terms(timeout_minutes=TIMEOUT_MINUTES))
+
+        self._scene.occur("action", "a command's scale", name)
+        return await self._run(work)
+
+    async def check(self):
+        return await records.check(workspace_of(self._scene, self._scene.outside), NAME)
+
+    def statuses(self):
+        """Those that `list` and `show` give: of the root first, then of each resource."""
+        workspace = workspace_of(self._scene, self._scene.outside)
+        shown = queries.show(workspace, NAME)
+        return [f"{it.status}: {it.reason}" for it in (*queries.stacks(workspace), shown, *shown.resources)]
 
     async def mark(self, path):
         await records.mark(workspace_of(self._scene, self._scene.outside), NAME, path)
@@ -77,30 +97,41 @@ class Command(Door):
         return await self._run(work)
 
     async def _run(self, work):
-        while True:
-            process = self._scene.spawn("command")
-            task, ended = process.create_task(work(workspace_of(self._scene, process))), asyncio.Event()
-            task.add_done_callback(lambda _, ended=ended: ended.set())
-            await ended.wait()
-            if process.is_alive:
-                return task.result()
+        while (outcome := await self._run_once(work)) is None:
             await asyncio.sleep(self._scene.random.uniform(0.2, 2))
+        return outcome
 
-    async def _apply(self, workspace, tree, rollback, observe):
-        if not (tree or self.root):  # A destroy that was killed after its last commit.
-            return Outcome()
-        try:
+    async def _run_once(self, work):
+        process = self._scene.spawn("command")
+        task, ended = process.create_task(work(workspace_of(self._scene, process))), asyncio.Event()
+        task.add_done_callback(lambda _: ended.set())
+        await ended.wait()
+        return task.result() if process.is_alive else None
+
+    def _applying(self, tree, *, rollback=False, observe=False, timeout_minutes=TIMEOUT_MINUTES):
+        self.plan = None
+        if tree:
+            self._scene.oracle.note_template(tree)
+
+        async def work(workspace):
+            if not (tree or self.root):  # A destroy that was killed after its last commit.
+                return Outcome()
             if not tree:
-                plan = await operations.plan_destroy(workspace, NAME, self.max_disruption)
+                planning = operations.plan_destroy(workspace, NAME, self.max_disruption)
             elif observe:
-                plan = await operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
+                planning = operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
             else:
                 source = source_of(self._scene, tree)
-                plan = await operations.plan(workspace, NAME, source, max_disruption=self.max_disruption)
-            self._note(plan)
+                planning = operations.plan(workspace, NAME, source, max_disruption=self.max_disruption)
+            return await self._carry_out(workspace, planning, Terms(timeout_minutes=timeout_minutes, rollback=rollback))
+
+        return work
+
+    async def _carry_out(self, workspace, planning, terms):
+        try:
+            self._note(plan := await planning)
             if self.after_plan:
                 self.after_plan()
-            terms = Terms(timeout_minutes=TIMEOUT_MINUTES, rollback=rollback)
             await operations.apply(workspace, plan, terms, PUBLIC_URL)
         except InputError as error:
             return Outcome(str(error))

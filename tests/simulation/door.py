@@ -11,6 +11,8 @@ from tests.simulation.invocation import NAME, workspace_of
 
 PUBLIC_URL = "http://stoker.invalid"
 TIMEOUT_MINUTES = 10
+BOTH = "both"
+"""In place of a door's name: the command and the server, on one state."""
 
 
 class Outcome(NamedTuple):
@@ -30,14 +32,19 @@ class Door:
     name = ""
     is_server = False
 
-    def __init__(self, scene):
+    def __init__(self, scene, guest_service):
         self._scene = scene
+        self._guest_service = guest_service
         self.plan = None
         """That of the last apply, unless it failed before it had one."""
 
     @property
     def root(self):
         return find_stack.root_named(self._scene.store, NAME)
+
+    def open(self, tree):
+        """The user turns to this door, and the guests' signals come here. `tree` is the stack's input, if known."""
+        self._scene.guests.guest_service = self._guest_service
 
     def ids(self):
         """By path, as the user is shown them."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from tests.simulation.broken import Broken
 from tests.simulation.command import Command
+from tests.simulation.door import BOTH
+from tests.simulation.mixed_steps import destroy_while_the_server_is_stopped
 from tests.simulation.restraints import restrain_at_random
 from tests.simulation.scene import Scene
 from tests.simulation.server import Server
@@ -47,39 +49,56 @@ def run_seed(state, seed, *, traced=False):
 
 async def _life(scene):
     random = scene.random
-    name = random.choice(["command", "server", "server"])
+    name = random.choice(["command", "server", BOTH, BOTH])
     scene.occur("door", name, "opens")
-    user = User(scene, door := DOORS[name](scene))
-    user.set_faults = partial(_set_faults, door)
+    user = User(scene, *(door(scene) for it, door in DOORS.items() if name in (it, BOTH)))
+    user.set_faults = partial(_set_faults, user)
     tree = user.tree
     tree.grow(random, tree.top, random.choice([1, 2, 2, 2, 3, 3, 5]))
+    user.turn_to()
     scene.occur("step", "create", f"{tree.top}")
     await user.reach(tree)
-    steps = {it: step for it, step in STEPS.items() if step.door in ("", name)}
+    steps = {it: step for it, step in STEPS.items() if name == BOTH or step.door in ("", name)}
     left = random.choice([1, 2, 2, 3])
     while left:
-        [name] = random.choices(list(steps), [step.weight for step in steps.values()])
-        told = len(scene.history)
-        scene.tell(f"step: {name}")
-        try:
-            if steps[name].can_be_refused:
-                await restrain_at_random(user)
-            await steps[name].take(user)
-        except Inapplicable:
-            del scene.history[told:]
-        else:
-            scene.occur("step", name)
-            left -= 1
-        await user.lift_restraint()
-    is_midway = door.is_server and random.random() < 0.25
-    scene.occur("step", "delete midway" if is_midway else "delete", "the end")
-    if not is_midway:
+        left -= await _take_step(user, *random.choices(list(steps), [step.weight for step in steps.values()]))
+    await _end(user)
+
+
+async def _take_step(user, name):
+    """Returns whether it was applicable."""
+    scene, step = user.scene, STEPS[name]
+    if step.door != BOTH:
+        user.turn_to(step.door, is_settled=True)
+    told, is_taken = len(scene.history), True
+    scene.tell(f"step: {name}")
+    try:
+        if step.can_be_refused:
+            await restrain_at_random(user)
+        await step.take(user)
+        scene.occur("step", name)
+    except Inapplicable:
+        del scene.history[told:]
+        is_taken = False
+    await user.lift_restraint()
+    return is_taken
+
+
+async def _end(user):
+    if len(user.doors) > 1 and user.random.random() < 0.2:
+        user.scene.occur("step", "destroy while the server is stopped", "the end")
+        await destroy_while_the_server_is_stopped(user)
+    elif user.turn_to().is_server and user.random.random() < 0.25:
+        user.scene.occur("step", "delete midway", "the end")
+        await delete_midway(user)
+    else:
+        user.scene.occur("step", "delete", "the end")
         await restrain_at_random(user)
-    await (delete_midway(user) if is_midway else user.destroy())
+        await user.destroy()
 
 
-def _set_faults(door, faults, **options):
-    faults.set_some(can_pause=door.is_server, **options)  # A command that is paused keeps its lock.
+def _set_faults(user, faults, **options):
+    faults.set_some(can_pause=user.door.is_server, **options)  # A command that is paused keeps its lock.
 
 
 def _count_hand_overs(scene):

@@ -1,6 +1,7 @@
 """Words what the runs came to."""
 
 from stoker.model.changes import Action
+from tests.simulation.door import BOTH
 from tests.simulation.edits import EDITS
 from tests.simulation.faults import FAULTS
 from tests.simulation.harms import HARMS
@@ -10,15 +11,24 @@ from tests.simulation.steps import STEPS
 from tests.simulation.wire import DENIAL
 
 EXPECTED = {
-    "door": DOORS,
-    "step": ["create", *STEPS, "delete", "delete midway"],
+    "door": [*DOORS, BOTH],
+    "step": ["create", *STEPS, "delete", "delete midway", "destroy while the server is stopped"],
     "edit": [*EDITS, "mark"],
     "fault": [*FAULTS, *HARMS, DENIAL],
     "restraint": RESTRAINTS,
     "action": [
         *(f"planned {action}" for action in Action),
         *("hand over", "hand back", "a guest's signal", "scale up", "scale down", "a heal in the console"),
-        *("cancel with a rollback", "cancel without a rollback"),
+        *("cancel with a rollback", "cancel without a rollback", "a command's scale"),
+        *(f"turn to the {door}" for door in DOORS),
+    ],
+    "mixed": [
+        "a rollback after a command has overwritten an edit",
+        *(f"a command's {work} takes the place of a request" for work in ("apply", "destroy")),
+        *(f"the {door} goes on after a killed command" for door in DOORS),
+        "a time-out in a nested stack",
+        "a suspended stack refuses an apply",
+        *(f"a plan while the {door} is at work" for door in DOORS),
     ],
     "outcome": ["complete", "failed", "rolled back", "refused"],
     "loss": [

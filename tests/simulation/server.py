@@ -32,14 +32,23 @@ class Server(Door):
     is_server = True
 
     def __init__(self, scene):
-        super().__init__(scene)
-        self._workers = workers = Workers(scene)
+        self.workers = workers = Workers(scene)
         deps, settings = dependencies_of(scene, scene.outside), ServerSettings(public_url=PUBLIC_URL)
         trees = TreeCache(scene.store, deps.locks)
         self._context = ServerContext(deps, deps.access, settings, trees, workers.wake, nullcontext)
-        self._root = None
+        super().__init__(scene, guest_service(self._context))
+        self._last_root = None
         self._last_asked = None
-        scene.guests.guest_service = guest_service(self._context)
+
+    @property
+    def _root(self):
+        """It is still known when the stack is deleted."""
+        self._last_root = self.root or self._last_root
+        return self._last_root
+
+    def open(self, tree):
+        super().open(tree)
+        self._last_asked = tree
 
     async def apply(self, tree, *, rollback=False, observe=False):
         self.plan = None
@@ -47,12 +56,15 @@ class Server(Door):
             if observe and tree is self._last_asked and self._scene.random.random() < 0.4:
                 return await self.heal_in_the_console()
             if tree and self.root and self._scene.random.random() < 0.5:
-                preview = await self.stack().preview(_submission(tree, observe=observe))
+                preview = await self.preview(tree, observe=observe)
                 self.plan = [Planned(it.action, it.resource.type, it.resource.id) for it in preview.resources]
             await self.ask(tree, await self._changes_planned(tree, observe), rollback=rollback, observe=observe)
         except InputError as error:
             return Outcome(str(error))
         return await self.outcome()
+
+    async def preview(self, tree, **terms):
+        return await self.stack().preview(_submission(tree, **terms))
 
     async def mark(self, path):
         holder, _, name = path.rpartition("/")
@@ -70,13 +82,29 @@ class Server(Door):
             await self.stack().update(_submission(tree, **terms))
         else:
             await create.create(self._context, _CALLER, NAME, _submission(tree, **terms))
-            self._root = self.root
+            self._last_root = self.root
 
-    async def idle(self):
-        await self._workers.idle()
+    async def edit(self, stack_id, tree, layout):
+        """Asks for an update of a nested stack by its own id, to one of the tree's templates."""
+        self._scene.oracle.allow(None)
+        self._scene.oracle.note_template(tree)
+        files = tree.files()
+        await self.stack(stack_id).update(Submission(template=files[layout.file], files=files, overlay=True))
+
+    async def act(self, verb, stack_id=None):
+        self._scene.oracle.allow(None)
+        await self.stack(stack_id).act(verb)
+        return await self.outcome(stack_id)
+
+    async def statuses(self):
+        """Those that the API shows: of the root first, then of each resource and nested stack."""
+        resources = await self.stack().resources(depth=10)
+        stacks = [self.stack(), *(self.stack(it.nested.id) for it in resources if it.nested)]
+        shown = [*(it.view.info(it.outline) for it in stacks), *resources]
+        return [f"{it.status}: {it.status.reason}" for it in shown]
 
     async def outcome(self, stack_id=None):
-        await self.idle()
+        await self.workers.idle()
         view = self._context.trees.one_stack(self._root, stack_id or self._root.id)
         status = view.info(view.outline(stack_id or self._root.id)).status
         require(status.progress is not Progress.IN_PROGRESS, f"the stack is left in {status}")

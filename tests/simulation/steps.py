@@ -9,9 +9,9 @@ from stoker import InputError
 from stoker.inputs.submission import Submission
 from stoker.model.paths import is_within, parent
 from stoker.model.refusals import NotSupported
-from tests.simulation import harms, loss_steps
+from tests.simulation import harms, loss_steps, mixed_steps
 from tests.simulation.broken import require
-from tests.simulation.door import Outcome
+from tests.simulation.door import BOTH, Outcome
 from tests.simulation.losses import DATA_LOSS
 from tests.simulation.parts import BOOTED
 from tests.simulation.user import Inapplicable
@@ -103,13 +103,8 @@ async def _require_no_change(user):
     require(sorted(user.wishes.ids.values()) == ids, "a change to the state alone changed an id")
 
 
-async def roll_back(user, tree=None):
-    tree = tree or user.edited(user.tree)
-    tree.is_doomed, before = True, user.wishes
-    outcome, _ = await user.attempt(user.door.apply(tree, rollback=True), crashes_only=True)
-    require(outcome.rolled_back, f"it was not rolled back: {outcome.failure}")
-    await user.verify_rollback(outcome, tree)
-    require(user.wishes.keys() == before.keys(), f"other members are left: {sorted(user.wishes.keys() ^ before)}")
+async def roll_back(user):
+    await user.roll_back(user.edited(user.tree))
 
 
 async def overlap(user):
@@ -149,10 +144,10 @@ async def cancel(user):
 
 
 async def scale(user):
+    """By a signal on a server, and by `stoker scale` otherwise."""
+    name = await user.holder_of_kind("scaling")
     tree = user.tree.copy()
-    if not (groups := [(name, part) for name, part in tree.top.parts.items() if part.kind == "scaling"]):
-        raise Inapplicable
-    name, part = user.random.choice(groups)
+    part = tree.top.parts[name]
     way = "up" if part.size == 1 or (part.size < 4 and user.random.random() < 0.5) else "down"
     part.size += 1 if way == "up" else -1
 
@@ -162,7 +157,8 @@ async def scale(user):
         user.scene.occur("action", f"scale {way}", name)
         return await user.door.outcome(user.wishes.ids[name])
 
-    outcome, _ = await user.attempt(signalled(), crashes_only=True)
+    scaling = signalled() if user.door.is_server else user.door.scale(tree, name)
+    outcome, _ = await user.attempt(scaling, crashes_only=True)
     require(not outcome.failure, f"the scaling failed: {outcome.failure}")
     await user.verify(tree, is_exact=True)
     await user.reach(tree)  # The template catches up.
@@ -182,7 +178,7 @@ async def heal_nested_stacks(user):
         user.scene.oracle.allow(None)
         for holder in holders:
             await user.door.stack(user.wishes.ids[holder]).update(Submission(overlay=True))
-            await asyncio.sleep(user.random.expovariate(3))
+            await user.linger()
         return max([await user.door.outcome(user.wishes.ids[holder]) for holder in holders])
 
     await _see_through(user, healed(), user.tree, [])
@@ -221,7 +217,7 @@ async def _mark_one(user, paths):
 
 async def _ask_and_linger(user, tree, **terms):
     await user.door.ask(tree, **terms)
-    await asyncio.sleep(user.random.expovariate(3))
+    await user.linger()
 
 
 async def _see_through(user, operation, tree, detours):
@@ -229,7 +225,7 @@ async def _see_through(user, operation, tree, detours):
         try:
             return await operation
         except InputError as refusal:
-            await user.door.idle()
+            await user.door.workers.idle()
             return Outcome(str(refusal))
 
     outcome, may_fail = await user.attempt(accepted_or_not())
@@ -241,7 +237,7 @@ class Step(NamedTuple):
     take: Callable
     weight: float
     door: str = ""
-    """The only one that has it."""
+    """The only one that has it, or `BOTH` if it turns from one to the other itself."""
     can_be_refused: bool = False
     """It can be taken under one of the `RESTRAINTS`."""
 
@@ -262,6 +258,12 @@ STEPS = {
     "release and adopt": Step(release_and_adopt, 2, door="command"),
     "overlapping updates": Step(overlap, 3, door="server", can_be_refused=True),
     "cancel": Step(cancel, 3, door="server"),
-    "scale": Step(scale, 8, door="server"),
+    "scale": Step(scale, 3),
     "heal nested stacks": Step(heal_nested_stacks, 4, door="server", can_be_refused=True),
+    "overwrite a nested stack's edit": Step(mixed_steps.overwrite_an_edit, 3, door=BOTH),
+    "stop the server": Step(mixed_steps.stop_the_server, 5, door=BOTH),
+    "kill a command": Step(mixed_steps.kill_a_command, 5, door=BOTH),
+    "a command's time-out": Step(mixed_steps.time_a_command_out, 2, door=BOTH),
+    "suspend and resume": Step(mixed_steps.suspend_and_resume, 2, door=BOTH),
+    "plan during an operation": Step(mixed_steps.plan_during_an_operation, 3, door=BOTH),
 }

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from tests.simulation import harms, steps
+from tests.simulation import harms
 from tests.simulation.faults import POINTS
 from tests.simulation.history import DOORS, play
 from tests.simulation.scene import Scene
@@ -34,7 +34,7 @@ async def _heal(user):
 OPERATIONS = {
     "create": lambda user: user.reach(user.tree),
     "update": lambda user: user.reach(_changed(user.tree)),
-    "rollback": lambda user: steps.roll_back(user, _changed(user.tree)),
+    "rollback": lambda user: user.roll_back(_changed(user.tree)),
     "heal": _heal,
     "delete": lambda user: user.destroy(),
 }

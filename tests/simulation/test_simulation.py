@@ -16,7 +16,6 @@ from tests.simulation.pool import scratch_state
 from tests.simulation.report import story
 from tests.simulation.scene import Scene
 from tests.simulation.server import Server
-from tests.simulation.steps import roll_back
 from tests.simulation.sweep import cases, run_case
 from tests.simulation.user import User
 
@@ -71,7 +70,7 @@ def test_a_command_that_is_run_again_rolls_a_group_back_to_its_first_members(reu
         grown = user.tree.copy()
         grown.top.parts["pool"].size = 2
         user.set_faults = lambda faults, **_: faults.set_trap(AFTER_WRITE, 0)
-        await roll_back(user, grown)
+        await user.roll_back(grown)
 
     result = play(scene, "", life())
 
@@ -86,7 +85,7 @@ def test_a_command_that_is_killed_as_its_rollback_begins_rolls_back_when_it_is_r
         changed = user.tree.copy()
         changed.given = 1
         user.set_faults = lambda faults, **_: faults.set_trap(AFTER_COMMIT, commits)
-        await roll_back(user, changed)
+        await user.roll_back(changed)
 
     before_the_kill = []
     for commits in range(3, 10):

@@ -18,8 +18,11 @@ class Inapplicable(Exception):
 
 
 class User:
-    def __init__(self, scene, door):
-        self.scene, self.door, self.random = scene, door, scene.random
+    def __init__(self, scene, *doors):
+        self.scene, self.random = scene, scene.random
+        self.doors = {door.name: door for door in doors}
+        self.door = doors[0]
+        self.door.open(None)
         self.tree = Tree(count(1))
         self.wishes = None
         """As they were last found to hold."""
@@ -31,6 +34,19 @@ class User:
     @property
     def is_colleague(self):
         return isinstance(self.restraint, Colleague)
+
+    def turn_to(self, name="", *, is_settled=False):
+        """To the door of this name, or to any. `is_settled` says that the stack's input is `tree`."""
+        door = self.doors[name or self.random.choice(list(self.doors))]
+        if door is not self.door:
+            self.scene.occur("action", f"turn to the {door.name}", "on the same stack")
+            self.door = door
+            door.open(self.tree if is_settled else None)
+        return door
+
+    async def linger(self):
+        """For about as long as a small operation takes."""
+        await asyncio.sleep(self.random.expovariate(3))
 
     def open_to_change(self):
         """A colleague leaves the key pairs as they are, or neither user could make all the servers."""
@@ -101,6 +117,14 @@ class User:
         self.tree, self.wishes, self._seen = tree, after, len(network.writes)
         self.marked, self.harmed = set(), {}
 
+    async def roll_back(self, tree):
+        """Applies the tree with a last resource that fails."""
+        tree.is_doomed, before = True, self.wishes
+        outcome, _ = await self.attempt(self.door.apply(tree, rollback=True), crashes_only=True)
+        require(outcome.rolled_back, f"it was not rolled back: {outcome.failure}")
+        await self.verify_rollback(outcome, tree)
+        require(self.wishes.keys() == before.keys(), f"other members are left: {sorted(self.wishes.keys() ^ before)}")
+
     async def verify_rollback(self, outcome, tree, detours=()):
         """It may stop short only where its update had destroyed a server's disk, as going back would cost another."""
         if "The rollback leaves" not in outcome.failure:
@@ -120,6 +144,13 @@ class User:
             await self._apply_in_peace(None)
         self._delete_what_was_let_go()
         promises.nothing_is_left(promises.contents(self.scene.sandbox))
+
+    async def holder_of_kind(self, kind):
+        """The name of one in the top template. If there is none, an update adds it first."""
+        while not (names := [name for name, part in self.tree.top.parts.items() if part.kind == kind]):
+            tree, inner = self.tree.copy(), {"it": self.random.choice(["volume", "port", "server"])}
+            await self.reach(tree.put(f"r{next(tree.serials)}", kind, inner))
+        return self.random.choice(names)
 
     async def mark(self, path):
         await self.door.mark(path)

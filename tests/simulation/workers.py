@@ -1,13 +1,14 @@
 """Runs a server's jobs. A worker that dies is started again, and one that is paused is given up for dead."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import ExitStack
 
 from stoker.api.heat_dialect import HeatDialect
 from stoker.model.limits import Limits
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
-from stoker.runner.root_lock import RootLocks
+from stoker.runner.root_lock import LockFiles, RootLocks, lock_root
+from stoker.runner.wakeup import Wakeup
 from stoker.store import Projects, StoreError
 from tests.simulation.broken import require
 from tests.simulation.disk import Disk
@@ -32,71 +33,90 @@ def dependencies_of(scene, process):
 
 
 class _Worker:
-    """It is its own job's wakeup."""
-
-    closing = False
+    """One process of the server. Its job holds the root's lock, as `JobThread` does."""
 
     def __init__(self, scene):
         self.process = scene.spawn("worker")
-        self.job = None
-        self.is_given_up = False
+        self.wakeup = Wakeup(self.process)
+        self._job = None
+        self._is_given_up = False
         self._deps = dependencies_of(scene, self.process)
+        self._locks = LockFiles(scene.folder / "locks")
+        self._held = ExitStack()
         self._timeline = scene.timeline
-        self._sound = asyncio.Event()
 
     @property
     def is_busy(self):
-        return bool(self.job and not self.job.done())
+        return bool(self._job and not self._job.done())
+
+    @property
+    def is_well(self):
+        return self.process.is_alive and not self.process.is_paused
 
     def wake(self, root):
-        self._sound.set()
-        if self.process.is_alive and not self.is_busy:
-            self.job = self.process.create_task(self._serve(root))
+        self.wakeup.notify()
+        if self.process.is_alive and not (self.is_busy or self.wakeup.closing):
+            self._job = self.process.create_task(self._serve(root))
 
-    async def wait(self):
-        with suppress(TimeoutError):
-            async with asyncio.timeout(1):
-                await self._sound.wait()
-        self._sound.clear()
+    def give_up(self):
+        """It loses the lock without knowing, as in a cluster when its lease runs out."""
+        self._is_given_up = True
+        self._held.close()
 
     async def _serve(self, root):
+        store = self._deps.store
         try:
-            await run_job(self._deps, root, self)
+            with store.reading(root) as rows:
+                if not rows.has_server_request():
+                    return
+            with self._held:
+                self._held.enter_context(lock_root(store, self._locks, root, self.wakeup.notify))
+                await run_job(self._deps, root, self.wakeup)
         except Exception as error:
-            if self.process.is_alive and not (self.is_given_up and isinstance(error, StoreError)):
+            if self.process.is_alive and not (self._is_given_up and isinstance(error, StoreError)):
                 self._timeline.escaped.append(error)
 
 
 class Workers:
     def __init__(self, scene):
         self._scene = scene
-        self._current = _Worker(scene)
         self._given_up = []
-        scene.outside.create_task(self._supervise())
+        self.start()
+
+    def start(self):
+        self._start_worker()
+        self._supervisor = self._scene.outside.create_task(self._supervise())
+
+    async def stop(self, *, kills):
+        """Whatever was accepted stays outstanding until the next `start`."""
+        self._supervisor.cancel()
+        self._current.process.kill() if kills else self._current.wakeup.close()
+        while self._current.is_busy:
+            await asyncio.sleep(0.1)
 
     def wake(self, root):
         self._current.wake(root)
 
     async def idle(self):
         """Nobody asks again: whatever was accepted must be concluded by then."""
-        while not self._is_well() or any(it.is_busy for it in (self._current, *self._given_up)):
+        while not self._current.is_well or any(it.is_busy for it in (self._current, *self._given_up)):
             await asyncio.sleep(0.1)
         require(not self._scene.store.requested(Projects.ALL), "a request is outstanding, and no job serves it")
 
-    def _is_well(self):
-        return self._current.process.is_alive and not self._current.process.is_paused
+    def _start_worker(self):
+        self._current = _Worker(self._scene)
+        for root in self._scene.store.requested(Projects.ALL):
+            self._current.wake(root)
 
     async def _supervise(self):
         scene = self._scene
         while True:
-            while self._is_well():
+            while self._current.is_well:
                 await asyncio.sleep(0.1)
             old = self._current
             await asyncio.sleep(_TAKE_OVER_SECONDS if old.process.is_paused else scene.random.uniform(0.1, 1))
             if old.process.is_paused:
-                old.is_given_up = True
+                old.give_up()
                 self._given_up.append(old)
                 scene.outside.call_later(scene.random.uniform(0.01, 1), old.process.wake)
-            self._current = _Worker(scene)
-            for root in scene.store.requested(Projects.ALL):
-                self._current.wake(root)
+            self._start_worker()
