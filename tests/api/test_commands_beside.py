@@ -9,6 +9,7 @@ import pytest
 from heatclient import exc
 
 from stoker import InputError, OperationFailed, Source
+from stoker.sandbox import Fault
 from tests.api.driver import eventually
 from tests.console.conftest import console  # noqa: F401
 from tests.support import actions, attr, dummy, group, hot, moved, ref, res, server, volume
@@ -141,8 +142,9 @@ def test_a_command_takes_the_place_of_a_request_that_no_server_is_working_on(sto
     stack.create(hot({"a": dummy()})).begin_update(hot({"a": dummy(), "late": dummy()}), environment=PAUSED)
     eventually(lambda: any("paused" in it.resource_status_reason for it in stack.events()))
     served.stop()
-    with pytest.raises(InputError, match="is busy: a server"):
+    with pytest.raises(InputError, match=r"(?s)is busy: a server.*If no server runs"):
         stoker.plan_heal(stack.name)
+    assert (stoker.check(stack.name), stoker.mark(stack.name, "a")) == ([], "a")
 
     source = written(tmp_path, hot({"b": dummy()}))
     plan = stoker.plan_destroy(stack.name) if work == "destroy" else stoker.plan(stack.name, source)
@@ -188,6 +190,33 @@ def test_a_suspended_stack_takes_no_change_even_after_a_check(stoker, stack, clo
     assert ([it.decision for it in decisions], cloud.writes()) == (["skipped"], writes)
     part.act("resume")
     stack.update()
+
+
+def test_a_suspension_outlasts_a_destroy_that_fails(stoker, stack, sandbox):
+    stack.create(hot({"host": server()})).act("suspend")
+    sandbox.inject(Fault(service="compute", method="DELETE", status=400))
+    with pytest.raises(OperationFailed):
+        stoker.apply(stoker.plan_destroy(stack.name))
+
+    assert stoker.check(stack.name) == []
+    with pytest.raises(InputError, match="is suspended"):
+        stoker.apply(stoker.plan(stack.name))
+
+
+def test_a_deleted_nested_stack_leaves_no_suspension_behind(stack):
+    stack.create(hot({"pool": group(1, dummy())})).nested("pool").act("suspend").delete()
+
+    stack.update()
+
+    assert "pool/0" in stack.ids()
+
+
+def test_nothing_is_moved_into_or_out_of_a_suspended_stack(stoker, stack):
+    stack.create(hot({"pool": group(1, dummy()), "other": dummy()})).nested("pool").act("suspend")
+
+    for old, new in (("pool/0", "free"), ("other", "pool/1")):
+        with pytest.raises(InputError, match="pool is suspended"):
+            stoker.move(stack.name, old, new)
 
 
 def test_a_finding_that_a_server_is_halted_does_not_outlast_a_resume(stoker, stack, cloud):

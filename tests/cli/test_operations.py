@@ -91,6 +91,20 @@ def test_a_signal_stops_cleanly_and_names_the_command_that_goes_on(simple, stop)
     assert last_words(*shlex.split(command)[1:], env={"STOKER_PARAMETER": ""}) == command
 
 
+def test_a_stopped_rollback_offers_no_command_that_would_apply_the_old_template_unasked(stoker):
+    slow_to_delete = {"type": "OS::Heat::TestResource", "properties": {"action_wait_secs": {"delete": 600}}}
+    bad = {"type": "OS::Heat::TestResource", "properties": {"fail": True}, "depends_on": "slow"}
+    stoker.template(resources={"slow": slow_to_delete, "bad": bad})
+    process = stoker.start(*APPLY, "--yes", "--rollback")
+    assert any("DELETE_IN_PROGRESS" in line and "slow" in line for line in process.stdout)
+
+    process.send_signal(signal.SIGINT)
+
+    said = stoker.finish(process, 1).stderr
+    assert "The rollback of s did not finish" in said
+    assert "--yes" not in said
+
+
 def test_a_closed_pipe_does_not_stop_an_operation(simple):
     reader, writer = os.pipe()
     os.close(reader)

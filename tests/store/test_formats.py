@@ -191,3 +191,19 @@ def test_a_command_that_was_killed_in_format_1_shows_as_interrupted_and_goes_on(
     with Stoker("sandbox", state) as stoker:
         assert stoker.show("cluster").reason.endswith("To go on: stoker apply cluster")
         assert stoker.apply(stoker.plan("cluster")).status == "UPDATE_COMPLETE"
+
+
+def test_a_check_in_format_1_has_not_ended_a_suspension(old, state, key):
+    rewrite_released(state, key, "events", lambda event: {**event, "verb": "SUSPEND"})
+    rewrite_released(state, key, "roots", lambda root: {**root, "verb": "CHECK"})
+
+    with Stoker("sandbox", state) as stoker, pytest.raises(StokerError, match="the stack cluster is suspended"):
+        stoker.apply(stoker.plan("cluster"))
+
+
+def test_the_nested_stacks_that_a_time_out_left_in_progress_in_format_1_have_failed(old, state, key):
+    rewrite_released(state, key, "roots", lambda root: {**root, "verb": "UPDATE", "progress": "FAILED"})
+    rewrite_released(state, key, "outlines", lambda outline: {**outline, "progress": "IN_PROGRESS"})
+
+    with Stoker("sandbox", state) as stoker:
+        assert [it.path for it in stoker.show("cluster").resources if it.status.endswith("IN_PROGRESS")] == []

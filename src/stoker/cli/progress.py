@@ -25,7 +25,7 @@ class Tracker:
     """Follows events. A thread of its own prints them, so that a slow terminal or pipe never delays the engine."""
 
     def __init__(self, stack: str, changes: Sequence[Change], stream: Stream) -> None:
-        self.begun = False
+        self.begun = self.began_rollback = False
         self._stack = stack
         self._stream = stream
         self._left = {change.path: change.action for change in changes if change.action is not Action.KEEP}
@@ -38,6 +38,7 @@ class Tracker:
 
     def on_event(self, event: Event) -> None:
         self.begun = True
+        self.began_rollback |= event.verb is Verb.ROLLBACK
         self._unshown.append(event)
 
     @contextmanager

@@ -70,7 +70,7 @@ def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:
     except (Exception, KeyboardInterrupt) as error:
         if not tracker.begun and not isinstance(error, OperationFailed):
             raise
-        _report_stop(run, plan, error)
+        _report_stop(run, plan, error, began_rollback=tracker.began_rollback)
         return Exit.FAILED
     run.answer(_document(plan, stack) if run.json else None, _closing_lines(plan, stack))
     return Exit.DONE
@@ -105,12 +105,15 @@ def _closing_lines(plan: Plan, stack: StackView | None) -> Iterator[Line]:
         yield from output_section(stack)
 
 
-def _report_stop(run: Invocation, plan: Plan, error: BaseException) -> None:
+def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rollback: bool) -> None:
     rolled_back = isinstance(error, OperationFailed) and error.rolled_back
-    command = None if rolled_back else run.command(*_resuming_words(plan.stack))
+    # After a rollback has begun, the stored input is the old one, and applying it could delete what that spares.
+    command = None if began_rollback else run.command(*_resuming_words(plan.stack))
     advice: Sequence[str]
     if rolled_back:
         advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]
+    elif began_rollback:
+        advice = [f"The rollback of {plan.stack} did not finish. Mend the cause, then run the same command again."]
     elif isinstance(error, KeyboardInterrupt):
         advice = ["What was done is saved. To go on:", f"  {command}"]
     else:

@@ -38,7 +38,9 @@ class Work(StrEnum):
     ABANDON = "abandon"
     CANCEL = "cancel"
     RECORD = "a change of the records"
-    """A command's check, mark, protect, move, adopt or release."""
+    """A command's check, mark or protect."""
+    REARRANGE = "a move"
+    """A command's move, adopt, release or import, which change what the stack has."""
 
 
 def admit(statuses: Statuses, work: Work, stack: Outline | None = None) -> None:
@@ -53,8 +55,9 @@ def in_progress(root: Root, name: str, request: Request) -> InProgress:
     """The refusal for the stack of this name, which a request is in the way of."""
     if request.command:
         return locked_out(root)
-    who = f"a server has been at work on {request.user or 'a caller'}'s {request.verb.lower()}"
-    return InProgress(name, request.verb, f"{who} since {utc_text(request.time)}")
+    who = f"a server has had {request.user or 'a caller'}'s {request.verb.lower()} since {utc_text(request.time)}"
+    hint = "Wait for that to end. If no server runs, start one, or take its place with `stoker apply` or `destroy`."
+    return InProgress(name, request.verb, who, hint)
 
 
 class _Asked(Struct, frozen=True):
@@ -161,5 +164,6 @@ _RULES: dict[Work, tuple[Callable[[_Asked], None], ...]] = {
     Work.RESTORE: (*_UPDATE, _unprotected, _no_unapplied_move),
     Work.ABANDON: (_alone,),
     Work.CANCEL: (_no_command,),
-    Work.RECORD: (_alone,),
+    Work.RECORD: (_no_command,),
+    Work.REARRANGE: (_alone,),
 }

@@ -74,10 +74,12 @@ class CommandRunner:
         return ledger
 
     @contextmanager
-    def editing(self, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None) -> Iterator[Batch]:
+    def editing(
+        self, work: Work, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None
+    ) -> Iterator[Batch]:
         """What is done to the ledger meanwhile is stored in one commit, or not at all. The cloud is only read."""
         owner, is_new = this_process(_user(), self._deps.clock.now()), not ledger.root.epoch
-        with self._locked(ledger, Work.RECORD):
+        with self._locked(ledger, work):
             if cloud:
                 cloud.before_write = _refuse_to_write
             if not is_new:  # It may take a while, and others are to be told who has the lock.
@@ -119,6 +121,8 @@ class CommandRunner:
 
 
 def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None) -> None:
+    if not (terms.timeout_minutes or 0) >= 0:
+        raise InputError(Problem("the time-out must be 0 seconds or more"))
     if planned.plan.shortfalls:
         raise InputError(*planned.plan.shortfalls)
     if terms.rollback and planned.work is Work.SCALE:

@@ -27,6 +27,8 @@ from stoker.runner.wakeup import Wakeup, load_signals
 from stoker.store import Journal, StoreError
 
 _PATIENCE_SECONDS = 2
+_GRACE_SECONDS = 5
+"""How long a time-out waits for the writes in flight. One that hangs keeps its intent, as after a crash."""
 
 _log = logging.getLogger("stoker")
 
@@ -110,10 +112,12 @@ class _Round:
             return [Failure("", f"a fault in Stoker ({type(error).__name__}); the server's log has more")]
 
     async def _wait_for_stop(self) -> Stop:
-        """Returns when the operation must stop, and can: no write is in flight that could land afterwards."""
+        """Returns when the operation must stop, and can: no write in flight could land among the next round's."""
         stop = await first_of(self._wait_for_deadline(), self._listen())
         self._operation.expect_cancel(stop, self._timed_out if stop is Stop.TIMED_OUT else "")
-        await self._operation.world.cloud.quiesce()
+        may_give_up = stop is Stop.TIMED_OUT and not any(it.terms.rollback for it in self._served)
+        grace = [self._deps.clock.sleep(_GRACE_SECONDS)] if may_give_up else []
+        await first_of(self._operation.world.cloud.quiesce(), *grace)
         return stop
 
     async def _wait_for_deadline(self) -> Stop:

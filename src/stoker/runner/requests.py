@@ -73,24 +73,28 @@ class PendingRequests:
         """The request goes in the same commit as its stack's last event, and as the start of its rollback."""
         ledger, is_gone = self.ledger, self._is_gone(request)
         progress, reason = Progress.FAILED if failures else Progress.COMPLETE, self._reason(request, failures)
-        if request.verb is not Verb.DISCARD and not is_gone:
-            self.events.of_stack(request.stack, request.verb, progress, reason)
-            if not failures and request.verb in (Verb.CREATE, Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
-                self._record_success(request)
-        self._close(request, progress, reason)
-        self._report(request, progress)
-        self.outcomes.append(failures)
         rolls_back = failures and may_roll_back and not is_gone
-        if rolls_back and (rollback := rollback_of(ledger, request, reason, self._deps.clock.now())):
-            self.events.of_stack(request.stack, Verb.ROLLBACK, Progress.IN_PROGRESS, reason)
+        rollback = rollback_of(ledger, request, reason, self._deps.clock.now()) if rolls_back else None
+        if not failures and request.verb is Verb.DELETE:
+            ledger.amend_root(suspended=tuple(it for it in ledger.root.suspended if not is_within(it, request.path)))
+        if not (failures or is_gone) and request.verb in (Verb.CREATE, Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
+            self._record_success(request)
+        # An interrupted command leaves its baseline to the run that goes on.
+        if request.converges and not rollback and not any(it.stop is Stop.INTERRUPTED for it in failures):
+            ledger.clear(Baseline, request.stack)
+        self._close(request, progress, reason)
+        self.outcomes.append(failures)
+        if request.verb is not Verb.DISCARD and not is_gone:  # After the records, since a listener may raise.
+            self.events.of_stack(request.stack, request.verb, progress, reason)
+        self._report(request, progress)
+        if rollback:
             self.take_up(rollback, request.began)
-        elif request.converges and not any(it.stop is Stop.INTERRUPTED for it in failures):
-            ledger.clear(Baseline, request.stack)  # An interrupted command leaves it to the run that goes on.
+            self.events.of_stack(request.stack, Verb.ROLLBACK, Progress.IN_PROGRESS, reason)
 
     def interrupt(self, request: Request) -> None:
         """Concludes the request of a command that was stopped or killed."""
         self._fail_unfinished_steps()
-        self.conclude(request, [Stop.INTERRUPTED.at("", interruption(self.ledger.root, request))], may_roll_back=False)
+        self.conclude(request, [Stop.INTERRUPTED.at("", interruption(request))], may_roll_back=False)
 
     def forgo_rollbacks(self, served: Sequence[Request]) -> None:
         for request in filter(None, (self.ledger.requests.get(it.key) for it in served)):

@@ -1,5 +1,7 @@
 """A rollback is one more request, towards what the stack had when its failed operation began."""
 
+import shlex
+
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import listed
 from stoker.model.paths import is_within
@@ -25,6 +27,8 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         return None
     # If no input was ever reached, what an earlier try of the create has made is not this one's to delete.
     earlier = root.settled_input or (baseline.input if baseline else None)
+    # No command resumes a rollback. These two may delete what it would spare, so they show their plan and ask.
+    way_back = shlex.join(["stoker", "apply" if earlier else "destroy", root.name])
     return Request(
         key=failed.key,
         serial=failed.serial,
@@ -34,7 +38,7 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         time=now,
         terms=failed.terms,
         user=failed.user,
-        command=failed.command,
+        command=failed.command and way_back,
         token=failed.token,
         input=None if failed.path else earlier,
         abandons=failed.verb is Verb.ADOPT,  # The objects that it took over are not its to delete.

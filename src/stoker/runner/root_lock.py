@@ -104,14 +104,27 @@ class RootLocks(Struct, frozen=True):
         with self._open() as locks, _trying(locks, root, lambda: None, shared=True, tries=tries) as is_free:
             yield is_free
 
+    def is_locked(self, root: Root) -> bool:
+        """Clients poll, so in PostgreSQL it takes no lock and opens no session."""
+        if self.folder:
+            with _trying(LockFiles(self.folder), root, lambda: None, shared=True, tries=1) as is_free:
+                return not is_free
+        from stoker.store.lease import is_held
+
+        return is_held(self.store, lock_name(root))
+
     def is_command_gone(self, ledger: Ledger) -> bool:
         """Whether the ledger shows a command at work that has been killed."""
-        root, requests = ledger.root, ledger.requests.values()
-        if root.progress is not Progress.IN_PROGRESS or (requests and not any(it.command for it in requests)):
+        root, request = ledger.root, next((it for it in ledger.requests.values() if it.command), None)
+        if request is None:
             return False
-        with self.shared(root) as is_free, self.store.reading(root) as rows:
+        if root.locked_by and root.locked_by.since > request.time:  # Another process has had the lock since.
+            return True
+        if self.is_locked(root):
+            return False
+        with self.store.reading(root) as rows:
             now = rows.root()[0]  # It may have ended in good order since the ledger was read.
-            return is_free and (now.epoch, now.progress) == (root.epoch, root.progress)
+        return (now.epoch, now.progress) == (root.epoch, root.progress)
 
     def _open(self) -> AbstractContextManager[Locks]:
         if self.folder:

@@ -25,7 +25,7 @@ def apply_request(ledger: Ledger, request: Request) -> None:
     """In memory alone."""
     # A request that comes with a token could not use the root's trust, so its template must never run under that.
     root = replace(ledger.root, trust=None if request.token else request.trust or ledger.root.trust)
-    if request.verb in (Verb.SUSPEND, Verb.RESUME, Verb.DELETE):
+    if request.verb in (Verb.SUSPEND, Verb.RESUME):
         others = tuple(path for path in root.suspended if not is_within(path, request.path))
         root = replace(root, suspended=(*others, request.path) if request.verb is Verb.SUSPEND else others)
     if request.heals or request.resizes:

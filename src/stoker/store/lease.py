@@ -24,12 +24,27 @@ _END_THE_STUCK = """
       AND wait_event_type = 'Client' AND state_change < now() - make_interval(secs => %s)
       AND (state = 'active' AND backend_xid IS NOT NULL OR state = 'idle' AND wait_event = 'ClientWrite')
 """
+_HOLDERS = """
+    SELECT pid FROM pg_locks
+    WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND (classid::bigint << 32 | objid::bigint) = ?
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
 
 
 def notify_holder(store: Store, name: str) -> None:
     """Tells whichever process has this lock that there is news."""
     with store.database.writing() as connection:
         connection.run(f"NOTIFY {_channel_of(name)}")
+
+
+def is_held(store: Store, name: str) -> bool:
+    """Whether any process has this lock to itself."""
+    with store.database.reading() as connection:
+        return bool(connection.rows(_HOLDERS, _key_of(name)))
+
+
+def _key_of(name: str) -> int:
+    return int(name[:15], 16)
 
 
 def _channel_of(name: str) -> str:
@@ -65,7 +80,7 @@ class Lease:
     @contextmanager
     def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> Iterator[None]:
         """`name` is hexadecimal. `notify` must not block."""
-        key, mode, channel = int(name[:15], 16), "_shared" if shared else "", _channel_of(name)
+        key, mode, channel = _key_of(name), "_shared" if shared else "", _channel_of(name)
         with self._mutex:
             if name in self._held:  # PostgreSQL would give a session the same lock twice.
                 raise BlockingIOError

@@ -10,32 +10,64 @@ Migration: TypeAlias = Callable[[Migrator], None]
 
 
 def _to_format_2(migrator: Migrator) -> None:
-    protecting: list[str] = []
-
+    roots: list[dict[str, Any]] = []
+    outlines = [(root_id, it) for root_id, it in migrator.records("outlines") if it.get("parent")]
     suspended: defaultdict[str, list[str]] = defaultdict(list)
-    for root_id, outline in migrator.records("outlines"):
-        if outline.get("verb") == "SUSPEND" and not outline.get("deleted"):
-            suspended[root_id].append(outline.get("path", ""))
+    for root_id, outline in outlines:
+        if not outline.get("deleted") and _is_suspended(migrator, outline["key"], outline):
+            suspended[root_id].append(outline["path"])
 
     def with_paths(root: dict[str, Any]) -> dict[str, Any]:
-        if paths := [""] if root.get("verb") == "SUSPEND" else suspended.get(root["id"]):
+        roots.append(root)
+        if paths := [""] if _is_suspended(migrator, root["id"], root) else suspended.get(root["id"]):
             root["suspended"] = paths
-        protecting.extend([root["id"]] if root.get("protected") else ())
         # Format 1 did not say which paths were moved, so any may have been.
         return {**root, "arrived": [""], "departed": [""]} if root.pop("rearranged", False) else root
 
-    damaged = migrator.rewrite("roots", with_paths)
-    protecting.extend(root_id for (root_id,) in damaged)  # Any of them may have a protection.
+    damaged = [root_id for (root_id,) in migrator.rewrite("roots", with_paths)]  # Any of them may have a protection.
     migrator.run("ALTER TABLE roots ADD COLUMN protects INTEGER")
     migrator.run("CREATE INDEX by_protection ON roots (protects)")
-    for root_id in protecting:
+    for root_id in (*damaged, *(root["id"] for root in roots if root.get("protected"))):
         migrator.run("UPDATE roots SET protects = 1 WHERE id = ?", root_id)
     migrator.rewrite("requests", lambda request: {**request, "heals": "approval" in request})
     text = migrator.dialect.name
     migrator.run(f"ALTER TABLE requests ADD COLUMN command {text}")
+    _end_what_commands_left(migrator, roots, outlines)
     migrator.run(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
     # Any of these stacks may have been made by a saved plan, which is spent.
     migrator.run("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
+
+
+def _is_suspended(migrator: Migrator, stack_id: str, stack: dict[str, Any]) -> bool:
+    """Format 1 had only the stack's status, which a check or a snapshot overwrote."""
+    verb, passing = stack.get("verb"), ("CHECK", "SNAPSHOT")
+    if verb in passing:
+        verb = next((it["verb"] for it in migrator.events(stack_id) if it["verb"] not in passing), None)
+    return verb == "SUSPEND"
+
+
+def _end_what_commands_left(
+    migrator: Migrator, roots: list[dict[str, Any]], outlines: list[tuple[str, dict[str, Any]]]
+) -> None:
+    """In format 1 a command stored no request, and its time-out or Ctrl-C left the nested stacks in progress."""
+    requested = {root_id for root_id, _ in migrator.records("requests")}
+    idle = {root["id"]: root for root in roots if root.get("epoch") and root["id"] not in requested}
+    for root in filter(_is_in_progress, idle.values()):  # Its command was killed, or stops at its next commit.
+        verb = root.get("verb", "CREATE")
+        word = "destroy" if verb == "DELETE" or not root.get("input") else "heal" if root.get("healing") else "apply"
+        command = f"stoker {word} {root['name']}"
+        request = {"key": root["id"], "stack": root["id"], "path": "", "verb": verb, "time": root["updated"]}
+        request |= {"terms": {}, "command": command, "began": root["epoch"] + 1, "taken": True}
+        insert = "INSERT INTO requests (root, key, command, body) VALUES (?, ?, ?, ?)"
+        migrator.run(insert, root["id"], root["id"], command, migrator.seal(request))
+    for root_id, outline in outlines:
+        if root_id in idle and not _is_in_progress(idle[root_id]) and _is_in_progress(outline):
+            ended = migrator.seal({**outline, "progress": "FAILED", "reason": "interrupted"})
+            migrator.run("UPDATE outlines SET body = ? WHERE root = ? AND key = ?", ended, root_id, outline["key"])
+
+
+def _is_in_progress(stack: dict[str, Any]) -> bool:
+    return bool(stack.get("progress", "IN_PROGRESS") == "IN_PROGRESS")
 
 
 MIGRATIONS: tuple[Migration, ...] = (_to_format_2,)

@@ -24,6 +24,10 @@ class Migrator:
         """A `?` stands for each value."""
         self._connection.run(statement, *values)
 
+    def seal(self, record: dict[str, Any]) -> bytes:
+        """The value of a row's `body`."""
+        return self._vault.seal(encode(record))
+
     def rewrite(self, table: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> list[Row]:
         """Changes every sealed record of a table, as JSON. A field that has its default is absent.
 
@@ -33,9 +37,8 @@ class Migrator:
         damaged: list[Row] = []
         for row_key, record in self._read(table, key):
             if record:
-                changed = self._vault.seal(encode(change(record)))
                 statement = f"UPDATE {table} SET body = ? WHERE ({key}) = {marks(row_key)}"
-                self._connection.execute(statement, (changed, *row_key))
+                self._connection.execute(statement, (self.seal(change(record)), *row_key))
             else:
                 damaged.append(row_key)
         return damaged
@@ -43,6 +46,12 @@ class Migrator:
     def records(self, table: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Those that can be read, each with its root's id."""
         return ((root, record) for (root, _), record in self._read(table, "root, key") if record)
+
+    def events(self, stack: str) -> Iterator[dict[str, Any]]:
+        """Those of the stack itself that can be read, newest first."""
+        rows = self._connection.rows("SELECT body FROM events WHERE stack = ? ORDER BY id DESC", stack)
+        events = (read_json(self._vault, body) for (body,) in rows)
+        return (event for event in events if event and not event.get("path"))
 
     def _read(self, table: str, key: str) -> Iterator[tuple[Row, dict[str, Any] | None]]:
         last: Row = ()

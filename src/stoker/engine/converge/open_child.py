@@ -7,14 +7,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.converge.tree import (
-    HolderNode,
-    Node,
-    Stack,
-    Tree,
-    is_decided,
-    recorded_parameters,
-)
+from stoker.engine.converge.tree import HolderNode, Node, Stack, Tree, is_decided, recorded_parameters
 from stoker.engine.state.group_members import members, settled_implementation, unhealthy_keys
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy

@@ -8,7 +8,7 @@ from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_copies
 from stoker.model.errors import InputError, Problem
-from stoker.model.paths import is_within, last, lineage, parent
+from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import data_with, notes_of
@@ -22,8 +22,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     def moved(path: str) -> str:
         return new + path.removeprefix(old) if is_within(path, old) else path
 
-    if new == old:
-        raise InputError(Problem(f"{old} is there already"))
+    _check_move(ledger.root, old, new)
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
     _leave(ledger, tops[0])
@@ -138,6 +137,14 @@ def place(ledger: Ledger, path: str, stack: str) -> None:
     for copies in list(ledger.resources(unplaced(path)).values()):
         for copy in list(copies.values()):
             ledger.relocate(copy, stack, copy.path)
+
+
+def _check_move(root: Root, old: str, new: str) -> None:
+    if new == old:
+        raise InputError(Problem(f"{old} is there already"))
+    if crossed := next((it for it in root.suspended if is_below(old, it) != is_below(new, it)), None):
+        hint = "Resume it first, with `openstack stack resume`."
+        raise InputError(Problem(f"{crossed} is suspended, so nothing can be moved into or out of it", hint=hint))
 
 
 def _leave(ledger: Ledger, copy: Copy) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.model.lazy import lazy
 from stoker.model.paths import lineage, parent, tree_order
-from stoker.model.records import Copy, Outline, Progress, Root, Verb
+from stoker.model.records import Copy, Outline, Progress, Verb
 from stoker.model.requests import Request
 from stoker.resources.registry import is_holder
 
@@ -46,10 +46,9 @@ def _prominence(copy: Copy) -> tuple[bool, int]:
     return copy.current or (is_holder(copy) and not copy.ready), copy.serial
 
 
-def interruption(root: Root, request: Request | None) -> str:
-    """The reason of an operation whose command was stopped or killed. A state of format 1 has no request for it."""
-    command = request.command if request else f"stoker {'destroy' if root.verb is Verb.DELETE else 'apply'} {root.name}"
-    return f"interrupted: its command ended before it was done. To go on: {command}"
+def interruption(request: Request) -> str:
+    """The reason of an operation whose command was stopped or killed."""
+    return f"interrupted: its command ended before it was done. To go on: {request.command}"
 
 
 class Statuses:
@@ -64,9 +63,8 @@ class Statuses:
         self.requests = [it for it in requests if it.verb is not Verb.DISCARD and not (it.command and command_gone)]
         """Those that are running or waiting to, oldest first."""
         self._by_stack = {request.stack: request for request in self.requests}
-        self._interruption = ""
-        if command_gone and not self.requests and ledger.root.progress is Progress.IN_PROGRESS:
-            self._interruption = interruption(ledger.root, next((it for it in requests if it.command), None))
+        killed = next((it for it in requests if it.command), None) if command_gone and not self.requests else None
+        self._interruption = interruption(killed) if killed else ""
 
     def of_stack(self, stack: str) -> Status:
         """That of its last operation."""

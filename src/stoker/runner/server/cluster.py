@@ -92,20 +92,15 @@ class ClusterDispatcher:
         """One process at a time, or each would queue the same jobs again."""
         with suppress(BlockingIOError), lease.holding(_REPLACING_LOCK, shared=False, notify=lambda: None):
             for root_id, job in (await worker.stalled_jobs()).items():
-                if not await asyncio.to_thread(self._is_locked, lease, root_id):
+                if not await asyncio.to_thread(self._is_locked, root_id):
                     await worker.replace(job)
                     _log.warning("stack %s: its worker is gone, so its job is queued again", root_id)
 
-    def _is_locked(self, lease: Lease, root_id: str) -> bool:
+    def _is_locked(self, root_id: str) -> bool:
         """A worker that is only slow misses heartbeats too, but keeps its locks."""
-        try:
+        with suppress(StokerError):  # Its next job says what is wrong.
             if root := self._deps.store.root_of(Projects.ALL, root_id):
-                with lease.holding(lock_name(root), shared=True, notify=lambda: None):
-                    pass
-        except BlockingIOError:
-            return True
-        except StokerError:  # Its next job says what is wrong.
-            pass
+                return self._deps.locks.is_locked(root)
         return False
 
     def _has_begun(self, root_id: str) -> bool:

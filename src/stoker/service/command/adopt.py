@@ -28,9 +28,9 @@ from stoker.template import Bundle
 
 async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, source: Source) -> StackView:
     stack, wanted = await operations.open_with_input(workspace, name, source)
-    stack.admit(Work.RECORD)
+    stack.admit(Work.REARRANGE)
     world, ledger = stack.world, stack.ledger
-    with workspace.runner.editing(ledger, world.cloud, wanted):
+    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted):
         await _record(workspace.store, world, ledger, Bundle(wanted, world.limits), path.strip("/"), physical_id)
     with suppress(InputError):  # The next plan says what is in the way.
         if not (rest := await operations.plan(workspace, ledger.root.id, Source())).changed:

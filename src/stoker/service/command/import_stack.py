@@ -32,7 +32,7 @@ async def import_stack(
         hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else retiring
         raise InputError(Problem(f"{heat_stack} was imported already, as {earlier.name}", hint=hint))
     wanted, ledger = importing.input_of(found, given_values(hidden, limits)), Ledger(replace(root, id=found.id))
-    with workspace.runner.editing(ledger, world.cloud, wanted):
+    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted):
         bundle = Bundle(wanted, limits)
         warnings = tuple(await importing.take_over(store, world, ledger, bundle, found))
         if retire:  # A refusal must come before anything is stored.
@@ -42,10 +42,10 @@ async def import_stack(
 
 async def _retire(workspace: Workspace, name: str, heat_stack: str, *, just_imported: bool) -> tuple[Problem, ...]:
     stack = await workspace.open(name)
-    stack.admit(Work.RECORD)
+    stack.admit(Work.REARRANGE)
     stored, events = stack.stored_input(), [event for _, event in workspace.store.events(stack.ledger.root)]
     # The stack is locked meanwhile: two abandons of one stack at once could make Heat delete its objects.
-    with workspace.runner.editing(stack.ledger):
+    with workspace.runner.editing(Work.REARRANGE, stack.ledger):
         bundle = Bundle(stored, workspace.limits) if stored else None
         retirement = Retirement(stack.world, stack.ledger, bundle, events)
         return tuple(await retirement.carry_out(heat_stack, just_imported=just_imported))

@@ -27,14 +27,14 @@ async def check(workspace: Workspace, name: str) -> list[Finding]:
 
 async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Finding]:
     stack.admit(Work.RECORD)
-    with workspace.runner.editing(stack.ledger, stack.world.cloud):
+    with workspace.runner.editing(Work.RECORD, stack.ledger, stack.world.cloud):
         return await checking.check(stack.world, stack.ledger, Events(stack.ledger, workspace.clock))
 
 
 async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
     ledger = await workspace.records(name)
     copies = copies_to_mark(ledger, find_copies(ledger, [path])[0])
-    with workspace.runner.editing(ledger) as batch:
+    with workspace.runner.editing(Work.RECORD, ledger) as batch:
         if clear:
             clear_mark(batch, copies, workspace.clock.now(), "the mark is cleared")
         else:
@@ -51,7 +51,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
         path = find_copies(ledger, [path])[0].path
     if clear and (guarded := root.protection_of(path)) and guarded != path:
         raise InputError(protection(root, path, guarded, "it has no protection of its own to clear"))
-    with workspace.runner.editing(ledger):
+    with workspace.runner.editing(Work.RECORD, ledger):
         others = tuple(it for it in root.protected if it != path)
         ledger.amend_root(protected=others if clear else (*others, path))
         for killed in [request for request in ledger.requests.values() if request.command]:
@@ -65,7 +65,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
 async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
     ledger = await workspace.records(name)
     old = find_copies(ledger, [old])[0].path
-    with workspace.runner.editing(ledger):
+    with workspace.runner.editing(Work.REARRANGE, ledger):
         moves.move(ledger, Events(ledger, workspace.clock), old, new.strip("/"))
     return old
 
@@ -73,7 +73,7 @@ async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
 async def release(workspace: Workspace, name: str, path: str) -> dict[str, str | None]:
     ledger = await workspace.records(name)
     path = find_copies(ledger, [path])[0].path
-    with workspace.runner.editing(ledger):
+    with workspace.runner.editing(Work.REARRANGE, ledger):
         return _ids_by_path(moves.release(ledger, Events(ledger, workspace.clock), path))
 
 

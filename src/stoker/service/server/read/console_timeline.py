@@ -44,9 +44,7 @@ def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
     view, deps = stack.full_tree(), stack.context.deps
     asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
     unended = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
-    running = (
-        unended and view.statuses.requests
-    )  # An operation whose command was killed has not ended, but is not running.
+    running = unended and view.statuses.requests  # A killed command's operation has not ended, but is not running.
     numbered = list(_operation(deps.store.events(view.root, past=before, backwards=True), unended))[::-1]
     if not numbered:
         return None

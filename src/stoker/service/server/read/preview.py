@@ -18,11 +18,7 @@ from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
 from stoker.resources.schema import is_note
 from stoker.service.common.views import Address
-from stoker.service.server.core.shapes import (
-    PreviewRow,
-    ResourceInfo,
-    Validated,
-)
+from stoker.service.server.core.shapes import PreviewRow, ResourceInfo, Validated
 from stoker.service.server.core.tree_cache import TreeView, dependants
 
 
