@@ -36,7 +36,7 @@ class Command(Door):
 
         def work(workspace):
             planning = plan_scale(workspace, NAME, name, tree.top.parts[name].size)
-            return self._carry_out(workspace, planning, Terms(timeout_minutes=TIMEOUT_MINUTES))
+            return self._carry_out(workspace, planning, tree, Terms(timeout_minutes=TIMEOUT_MINUTES))
 
         self._scene.occur("action", "a command's scale", name)
         return await self._run(work)
@@ -123,13 +123,14 @@ class Command(Door):
             else:
                 source = source_of(self._scene, tree)
                 planning = operations.plan(workspace, NAME, source, max_disruption=self.max_disruption)
-            return await self._carry_out(workspace, planning, Terms(timeout_minutes=timeout_minutes, rollback=rollback))
+            terms = Terms(timeout_minutes=timeout_minutes, rollback=rollback)
+            return await self._carry_out(workspace, planning, tree, terms)
 
         return work
 
-    async def _carry_out(self, workspace, planning, terms):
+    async def _carry_out(self, workspace, planning, tree, terms):
         try:
-            self._note(plan := await planning)
+            self._note(plan := await planning, tree)
             if self.after_plan:
                 self.after_plan()
             await operations.apply(workspace, plan, terms, PUBLIC_URL)
@@ -139,9 +140,9 @@ class Command(Door):
             return Outcome(f"{error} {error.failures[0].hint}".strip(), error.rolled_back)
         return Outcome()
 
-    def _note(self, plan):
-        """Each run's plan announces its losses. For the other promises, the one that counts is the first."""
-        self._scene.oracle.allow(plan.changes, self.max_disruption)
+    def _note(self, plan, tree):
+        """Each run is held to its own plan. The operation as a whole is held to the first."""
+        self._scene.oracle.allow(plan.changes, self.max_disruption, tree=tree)
         if self.plan is None:
             ids = self.ids() if self.root else {}
             self.plan = [Planned(it.action, it.type, ids.get(it.path), it.disruption) for it in plan.changes]

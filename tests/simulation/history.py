@@ -104,7 +104,7 @@ def _set_faults(user, faults, **options):
 def _count_hand_overs(scene):
     """As the cloud saw them: a port that leaves a server, and one that returns to the same."""
     detached = set()
-    for method, path, body in scene.network.writes:
+    for method, path, body, *_ in scene.network.writes:
         if "/os-interface" in path and method == "DELETE":
             detached.add(path)
             scene.occur("action", "hand over")

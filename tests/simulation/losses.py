@@ -35,6 +35,12 @@ class Consent:
     protected: frozenset = frozenset()
     is_watcher: bool = False
     is_rollback: bool = False
+    objects: Mapping = field(default_factory=dict)
+    """By id: the kind and the path of each object that the stack had complete when the run began."""
+    copies: tuple = ()
+    """The path of each record that it had then, and whether its create was complete."""
+    files: Mapping = field(default_factory=dict)
+    """The templates that the plan was made for."""
 
 
 @dataclass
@@ -66,6 +72,8 @@ class Oracle:
         """By id: the consent under which each object was asked for."""
         self._gone = set()
         self._copies = {}
+        self.paths = {}
+        """By id: where the stack last had each object, complete or not."""
         self._retained = set()
         """The names of the resources that a template has given `deletion_policy: Retain`."""
         self._released = set()
@@ -81,11 +89,14 @@ class Oracle:
         self.consent = Consent(serial, serial, now.user, protected=now.protected)
         self._released.clear()
 
-    def allow(self, changes, max_disruption=DATA_LOSS, *, is_watcher=False):
-        """A run begins, with the changes of its plan or with None."""
+    def allow(self, changes, max_disruption=DATA_LOSS, *, tree=None, is_watcher=False):
+        """A run begins, with the changes of its plan for this tree, or with None."""
         plan = None if changes is None else {change.path: change for change in changes}
         terms = {"plan": plan, "max_disruption": max_disruption, "is_watcher": is_watcher, "is_rollback": False}
-        self.amend(run=next(self._serials), **terms)
+        held = (it for it in self._holdings.values() if not it.is_let_go and it.kind != _PRIVATE_KEY)
+        terms["objects"] = {it.id: (it.kind, it.path) for it in held}
+        terms["copies"] = tuple((it.path, it.ready) for it in self._copies.values())
+        self.amend(run=next(self._serials), files=tree.files() if tree else {}, **terms)
 
     def amend(self, **terms):
         self.consent = replace(self.consent, **terms)
@@ -180,6 +191,7 @@ class Oracle:
     def _hold(self, kind, key, path, physical_id):
         if key and key not in self._gone:
             new = Holding(kind, key, path, self._made[physical_id], self.consent.operation)
+            self.paths[physical_id] = path
             holding = self._holdings.setdefault(key, new)
             holding.path, holding.is_let_go = path, False
 
@@ -189,6 +201,7 @@ class Oracle:
             if (kind := TYPES.get(copy.type)) and copy.id:
                 private_key = copy.attributes.get("private_key")
                 known |= {copy.id, private_key}
+                self.paths[copy.id] = copy.path
                 if copy.ready:
                     self._hold(kind, copy.id, copy.path, copy.id)
                     self._hold(_PRIVATE_KEY, private_key, copy.path, copy.id)

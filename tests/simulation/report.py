@@ -1,11 +1,13 @@
 """Words what the runs came to."""
 
 from stoker.model.changes import Action
+from tests.simulation.disruption import DEEDS
 from tests.simulation.door import BOTH
 from tests.simulation.edits import EDITS
 from tests.simulation.faults import FAULTS
 from tests.simulation.harms import HARMS
 from tests.simulation.history import DOORS
+from tests.simulation.order import ORDERS
 from tests.simulation.restraints import RESTRAINTS
 from tests.simulation.steps import STEPS
 from tests.simulation.wire import DENIAL
@@ -30,6 +32,7 @@ EXPECTED = {
         "a suspended stack refuses an apply",
         *(f"a plan while the {door} is at work" for door in DOORS),
     ],
+    "plan": [*DEEDS, *ORDERS],
     "outcome": ["complete", "failed", "rolled back", "refused"],
     "loss": [
         *("server deleted", "server wiped", "volume deleted", "private key dropped", "subnet deleted along"),

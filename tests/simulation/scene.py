@@ -10,6 +10,7 @@ from tests.simulation.broken import Broken
 from tests.simulation.faults import Faults
 from tests.simulation.guests import Guests
 from tests.simulation.losses import OWNER, Oracle
+from tests.simulation.shown_plans import ShownPlans
 from tests.simulation.timeline import Process, Timeline
 from tests.simulation.wire import Network
 
@@ -32,6 +33,7 @@ class Scene:
         self.faults = Faults(self)
         self.network = Network(self)
         self.guests = Guests(self)
+        self.shown_plans = ShownPlans(self)
         self.occurred = Counter()
         self.history = []
         self.traced = []
@@ -62,6 +64,7 @@ class Scene:
         self.faults = faults = Faults(self)
         yield faults
         self.faults = Faults(self)
+        self.shown_plans.judge_new_writes()
 
     def crash(self):
         self.tell(f"{self._runner.name} is killed")

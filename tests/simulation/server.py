@@ -72,7 +72,7 @@ class Server(Door):
 
     async def ask(self, tree, changes=None, **terms):
         """Returns when the request is accepted. It may lose only what `changes` announces, if that is given."""
-        self._scene.oracle.allow(changes)
+        self._scene.oracle.allow(changes, tree=tree)
         if tree:
             self._scene.oracle.note_template(tree)
         self._last_asked = tree
@@ -119,7 +119,7 @@ class Server(Door):
 
     async def heal_in_the_console(self):
         plan = await self.stack().plan_heal()
-        self._scene.oracle.allow(plan.changes)
+        self._scene.oracle.allow(plan.changes, tree=self._last_asked)
         await self.stack().heal(fingerprint(plan))
         self._scene.occur("action", "a heal in the console", "accepted")
         return await self.outcome()

@@ -149,7 +149,7 @@ class User:
         """The name of one in the top template. If there is none, an update adds it first."""
         while not (names := [name for name, part in self.tree.top.parts.items() if part.kind == kind]):
             tree, inner = self.tree.copy(), {"it": self.random.choice(["volume", "port", "server"])}
-            await self.reach(tree.put(f"r{next(tree.serials)}", kind, inner))
+            await self.reach(tree.put(f"r{next(tree.serials)}", kind, inner, size=self.random.randint(1, 2)))
         return self.random.choice(names)
 
     async def mark(self, path):
@@ -181,8 +181,8 @@ class User:
     async def _apply_in_peace(self, tree, **terms):
         await self.lift_restraint()
         self._delete_what_was_let_go()
-        self.scene.oracle.begin()
-        outcome = await self.door.apply(tree, **terms)
+        with self.scene.operation():
+            outcome = await self.door.apply(tree, **terms)
         require(not outcome.failure, f"it cannot be finished, though the faults are over: {outcome.failure}")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stoker.cloud import SandboxIdentity, SandboxTransport, Unanswered
 from stoker.cloud.transport import Reply
 from tests.simulation.faults import AFTER_WRITE, BEFORE_WRITE, is_create, is_write
+from tests.simulation.losses import Consent
 
 DENIAL = "a volume that Cinder denies having"
 _NO_BACKEND = (
@@ -22,6 +23,12 @@ class Write(NamedTuple):
     method: str
     path: str
     body: object
+    consent: Consent
+    """What the user had been shown when it was sent."""
+    made: str = ""
+    """The id of the object that a create has made."""
+    deleted: tuple[str, ...] = ()
+    """The ids of the object that it has deleted, and of those that went along."""
 
 
 class Network:
@@ -83,7 +90,7 @@ class Network:
             response.body["volumes"] = [it for it in response.body["volumes"] if it["id"] != denied]
         self._scene.trace(f"cloud: {request.method} {request.path} {response.status}")
         if is_write(request) and is_carried_out and response.status < 300:
-            self.writes.append(Write(request.method, request.path, request.body))
+            self.writes.append(_write_of(request, response, consent, destroyed))
             self._scene.oracle.note_write(request, response, consent, destroyed)
             self._scene.guests.watch(request, response)
         if fault and fault.lose_reply:
@@ -95,6 +102,15 @@ class Network:
             return None
         self._denials_left -= 1
         return self._denied
+
+
+def _write_of(request, response, consent, destroyed):
+    write = Write(request.method, request.path, request.body, consent)
+    if is_create(request):
+        [made] = response.body.values()
+        return write._replace(made=made.get("id") or made["name"])
+    physical_id, deed, along = destroyed or ("", "", ())
+    return write._replace(deleted=(physical_id, *along)) if deed == "deleted" else write
 
 
 def _ask(sandbox, request, user):
