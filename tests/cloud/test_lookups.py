@@ -1,6 +1,6 @@
 import pytest
 
-from stoker.cloud import Unanswered, UnknownName
+from stoker.cloud import NETWORKS, Unanswered, UnknownName
 from stoker.sandbox import Fault
 
 
@@ -34,6 +34,18 @@ def test_a_miss_suggests_the_nearest_name_and_is_remembered(bench):
         with pytest.raises(UnknownName, match="privat") as caught:
             bench.run(bench.cloud.resolve("neutron.network", "privat"))
         assert (caught.value.hint, len(bench.calls())) == ("Did you mean 'private'?", calls)
+
+
+def test_a_name_that_one_list_lacks_and_the_next_has_is_found(make_bench):
+    bench = make_bench(latency=1)
+
+    async def made_meanwhile():
+        await bench.sleep(0.5)
+        return await bench.cloud.create(NETWORKS, {"name": "late"})
+
+    found, made = bench.run_all([bench.cloud.resolve("neutron.network", "late"), made_meanwhile()])
+
+    assert found == made
 
 
 def test_an_outage_is_shared_by_those_waiting_but_not_remembered(bench):

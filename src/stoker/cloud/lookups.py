@@ -53,13 +53,15 @@ class Resolver:
             matches = await self._matches(kind, name)
         except NotFound as error:
             raise UnknownName(f"no {noun} '{name}' was found: the cloud does not offer {kind}") from error
+        names = set() if matches else await self._names.get(kind, lambda: self._some_names(kind))
+        if name in names:  # A Neutron that has just started may leave a shared network out of its first list.
+            matches = await self._matches(kind, name)
         if len(matches) > 1 and lookup.own_first:
             project, _ = await self._client.account()
             matches = [each for each in matches if each.get("project_id") == project] or matches
         ids = sorted({str(each[lookup.id]) for each in matches})
         if not ids:
-            names = await self._names.get(kind, lambda: self._some_names(kind))
-            hint = suggest(name[:_LONGEST_NAME], names)
+            hint = suggest(name[:_LONGEST_NAME], names - {name})
             if lookup.per_user:
                 hint = f"{hint} Only this user's own {noun}s count, not those of the project's other members.".strip()
             raise UnknownName(f"no {noun} has the name or id '{name}'", hint)
