@@ -64,6 +64,8 @@ class Description:
             change = replace(change, temporary=True, disruption=loss, reasons=(f"min_in_service of {parent(member)}",))
         if roll and change.action is Action.KEEP and node and not node.frozen:
             change = replace(change, action=Action.UPDATE, reasons=("its members change",))
+        if change.temporary and change.action is Action.KEEP:  # An earlier try made it. Only its delete is left.
+            change = replace(change, action=Action.DELETE)
         return replace(change, roll=roll) if roll else change
 
     def _deleted_snapshots(self) -> Iterable[Snapshot]:

@@ -96,6 +96,8 @@ def _is_bound(approval: Approval, agreed: Step, change: Change, *, loses_data: b
     goes = change.temporary or change.action is Action.DELETE
     if goes and agreed.action is Action.CREATE and not loses_data:
         return False  # A roll's spare member, which the operation has made itself.
+    if change.temporary and (agreed.action, change.action) == (Action.UPDATE, Action.DELETE):
+        return False  # The agreed update of a spare is done, and its delete was shown with that.
     if change.action is Action.KEEP or (change.holder and change.action is Action.UPDATE):
         return False
     return not any(_OPEN in approval.changes.get(path, ()) for path in lineage(change.path))
