@@ -37,14 +37,14 @@ class Engine:
 
     async def plan(self, template, **options):
         self._bundle = Bundle(Input("top.json", {"top.json": json.dumps(template)}), self._world.limits)
-        self._options = Options(began=self.ledger.root.epoch + 1, **options)
+        self._options = Options(first_epoch=self.ledger.root.epoch + 1, **options)
         return await plan(self._world, self.ledger, self._bundle, self._options, quotas=True)
 
     async def apply(self, planned):
         """On a copy of the ledger that was planned on, as the runner does."""
         ledger = self.ledger = self.ledger.copy()
         ledger.journal = Draft(self._store, ledger.root)
-        ledger.amend_root(epoch=self._options.began)
+        ledger.amend_root(epoch=self._options.first_epoch)
         applier = Applier(self._world, ledger, planned, self._options, Events(ledger, self._world.clock))
         assert await applier.run(self._bundle) == []
         ledger.amend_root(input="input", settled_input="input")

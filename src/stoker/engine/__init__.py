@@ -1,1 +1,1 @@
-"""Walk, decide, act, clean up, check."""
+"""Plans and applies a tree of stacks."""

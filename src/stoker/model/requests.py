@@ -32,7 +32,7 @@ class SettledEdit(Struct, frozen=True):
 
 
 class Baseline(Redacted, frozen=True):
-    """What the stack with this id had when an update of it began, and what a rollback goes back to."""
+    """The copies that a stack had when an update began, which a rollback prefers. `Root.settled_input` is its input."""
 
     key: str
     current: Mapping[str, Mapping[str, Any]] = {}
@@ -68,7 +68,7 @@ class Request(Redacted, frozen=True, kw_only=True):
     user: str = ""
     command: str | None = None
     """Set if a command runs it in its own process: what to run if that is interrupted. No server serves it."""
-    began: int = 1
+    first_epoch: int = 1
     """The root's epoch when the operation began. Copies from that epoch on are its own, which a rollback deletes."""
     token: str = ""
     """The caller's, where there is no trust."""

@@ -58,7 +58,7 @@ class CommandRunner:
             request = self._request(planned, terms, self._store.id_of(wanted) if wanted else ledger.root.input)
             ledger.root = _in_account(ledger.root, cloud, is_new=not ledger.root.epoch)
             with taking(self._store, ledger, this_process(request.user, request.time), wanted):
-                pending.take_up(request, planned.options.began)
+                pending.take_up(request, planned.options.first_epoch)
                 for record in planned.assumed:
                     ledger.put(record)
                 ledger.amend_root(updated=request.time)
@@ -134,7 +134,7 @@ def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None
 
 
 def _raise_any_failure(pending: PendingRequests, *, is_rolled_back: bool) -> None:
-    *_, failures, of_rollback = pending.outcomes if is_rolled_back else [*pending.outcomes, ()]
+    failures, of_rollback = pending.outcomes[-2:] if is_rolled_back else (pending.outcomes[-1], ())
     if not failures:
         return
     first, *others = failures

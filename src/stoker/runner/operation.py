@@ -59,10 +59,10 @@ class Operation:
         self._pending = pending
         self._served = served
         self._planned = planned
-        self._is_planned = served[0].verb is not Verb.ROLLBACK
+        self._is_rollback = served[0].verb is Verb.ROLLBACK
         world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "")
         if planned:  # Its cloud client knows the names that the plan has looked up.
-            cloud = planned.world.cloud if self._is_planned else world.cloud
+            cloud = world.cloud if self._is_rollback else planned.world.cloud
             world = replace(planned.world, cloud=cloud, public_url=deps.public_url)
         self.world = replace(world, deadline=min(request.deadline for request in served))
         self.world.cloud.before_write = ledger.journal.check
@@ -96,14 +96,14 @@ class Operation:
         if steps.needs_cloud:
             await world.cloud.account()
         applier = self.applier = Applier(world, self._ledger, steps, options, self._pending.events)
-        applier.on_cleaned_up = partial(self._pending.forgo_rollbacks, served)
+        applier.on_rollback_point = partial(self._pending.forgo_rollbacks, served)
         self._track(applier.writes)
-        # A rollback gives claims back itself. That of a stack above takes the other requests' work back too.
-        going_back = {it.path for it in served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
-        rolls_back = all(not going_back.isdisjoint((it.path, *above(it))) for it in served)
+        paths_with_rollback = {it.path for it in served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
+        # Whether a failure rolls every request back, by its own rollback or by that of a stack above it.
+        rollback_follows = all(not paths_with_rollback.isdisjoint((it.path, *above(it))) for it in served)
         seconds = max(request.deadline for request in served) - world.clock.now()
-        failures = await applier.run(bundle, undo=not rolls_back, seconds=seconds)
-        if going_back and applier.cleaned_up:
+        failures = await applier.run(bundle, rollback_follows=rollback_follows, seconds=seconds)
+        if paths_with_rollback and applier.past_rollback_point:
             failures = [replace(failure, hint=_NO_ROLLBACK) for failure in failures]
         if of_root and not failures:
             failures = await self._finish(of_root, applier.writes.gate)
@@ -113,7 +113,7 @@ class Operation:
 
     async def _plan(self, of_root: Request | None) -> tuple[Bundle | None, Options, ExecutionPlan]:
         planned, ledger, root = self._planned, self._ledger, self._ledger.root
-        if planned and self._is_planned:
+        if planned and not self._is_rollback:
             return planned.bundle, planned.options, planned.plan
         is_delete = of_root is not None and of_root.verb is Verb.DELETE
         wanted = None if is_delete or not root.input else self._deps.store.input(root, root.input)
@@ -122,7 +122,7 @@ class Operation:
             _mode(ledger, self._served),
             _scope(ledger, self._served),
             delete_first=planned.options.delete_first if planned else frozenset(),
-            began=max(request.began for request in self._served),
+            first_epoch=max(request.first_epoch for request in self._served),
             observing=any(request.observes for request in self._served),
             settled=kept_input(self._deps.store, ledger),
         )
@@ -195,7 +195,7 @@ def _mode(ledger: Ledger, served: Sequence[Request]) -> Mode:
         return Heal()
     if adopting := [it.adopting for it in served if it.adopting is not None]:
         return Adopt(adopting[0])
-    # An update was planned when it was accepted. A scaling by signal was not, so it is checked now.
+    # The API has checked that an update undoes no move. Nothing has checked that of a scaling by signal.
     return Update(stored_template=all(it.scaling for it in served))
 
 

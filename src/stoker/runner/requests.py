@@ -18,7 +18,7 @@ from stoker.model.requests import Baseline, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.rollback import baseline_of, left_by_rollback, restore_members, rollback_of
 from stoker.runner.scaling import begin_scaling, end_scaling
-from stoker.runner.wanted_state import apply_request, in_order
+from stoker.runner.wanted_state import in_order, set_wanted_state
 
 _log = logging.getLogger("stoker")
 
@@ -48,14 +48,14 @@ class PendingRequests:
         heals = (it for it in self.ledger.requests.values() if it.approval is not None and it.serial < request.serial)
         return any(not request.supersedes(heal) for heal in heals)
 
-    def take_up(self, request: Request, began: int | None = None) -> None:
+    def take_up(self, request: Request, first_epoch: int | None = None) -> None:
         """Makes what it wants the root's wanted state, and ends the requests that it supersedes."""
         ledger = self.ledger
         superseded = [older for older in ledger.requests.values() if request.supersedes(older)]
         if request.verb is Verb.ROLLBACK:  # It undoes the update that it has cancelled.
-            began = next((older.began for older in superseded if older.stack == request.stack), began)
+            first_epoch = next((older.first_epoch for older in superseded if older.stack == request.stack), first_epoch)
         self.taken.add(request.key)
-        ledger.put(request := replace(request, taken=True, began=began or ledger.root.epoch))
+        ledger.put(request := replace(request, taken=True, first_epoch=first_epoch or ledger.root.epoch))
         for older in superseded:
             self._supersede(older, request)
         if request.cancels:
@@ -88,7 +88,7 @@ class PendingRequests:
             self.events.of_stack(request.stack, request.verb, progress, reason)
         self._report(request, progress)
         if rollback:
-            self.take_up(rollback, request.began)
+            self.take_up(rollback, request.first_epoch)
             self.events.of_stack(request.stack, Verb.ROLLBACK, Progress.IN_PROGRESS, reason)
 
     def interrupt(self, request: Request) -> None:
@@ -132,7 +132,7 @@ class PendingRequests:
     def _store_wanted_state(self, request: Request) -> None:
         ledger = self.ledger
         trust, edits = ledger.root.trust, dict(ledger.edits)
-        apply_request(ledger, request)
+        set_wanted_state(ledger, request)
         ledger.journal.put_root(ledger.root)
         for key in edits.keys() - ledger.edits.keys():
             ledger.journal.drop(edits[key])

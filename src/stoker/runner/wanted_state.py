@@ -17,12 +17,12 @@ def with_pending(ledger: Ledger) -> Ledger:
     """Gives a ledger that is only read the wanted state of the requests that no job has taken up yet."""
     for request in in_order(ledger):
         if not request.taken:
-            apply_request(ledger, request)
+            set_wanted_state(ledger, request)
     return ledger
 
 
-def apply_request(ledger: Ledger, request: Request) -> None:
-    """In memory alone."""
+def set_wanted_state(ledger: Ledger, request: Request) -> None:
+    """Changes the ledger in memory. The caller stores that, or only shows it."""
     # A request that comes with a token could not use the root's trust, so its template must never run under that.
     root = replace(ledger.root, trust=None if request.token else request.trust or ledger.root.trust)
     if request.verb in (Verb.SUSPEND, Verb.RESUME):

@@ -57,7 +57,7 @@ def _end_what_commands_left(
         word = "destroy" if verb == "DELETE" or not root.get("input") else "heal" if root.get("healing") else "apply"
         command = f"stoker {word} {root['name']}"
         request = {"key": root["id"], "stack": root["id"], "path": "", "verb": verb, "time": root["updated"]}
-        request |= {"terms": {}, "command": command, "began": root["epoch"] + 1, "taken": True}
+        request |= {"terms": {}, "command": command, "first_epoch": root["epoch"] + 1, "taken": True}
         insert = "INSERT INTO requests (root, key, command, body) VALUES (?, ?, ?, ?)"
         migrator.run(insert, root["id"], root["id"], command, migrator.seal(request))
     for root_id, outline in outlines:

@@ -10,7 +10,7 @@ from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.apply.nested_status import reason_within
 from stoker.engine.converge.walk import opening
 from stoker.engine.graph.cycles import without_cycles
-from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.graph.scheduler import Key, Scheduler
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
@@ -100,12 +100,12 @@ class Actions:
                 edges[parent(path)].append(path)
         for key, other in without_cycles(edges, order):
             edges[key].append(other)
-        walk = Walk()
+        scheduler = Scheduler()
         for path, copy in self.copies.items():
             begin, end = (partial(it, copy, verb) for it in (self._open, self._close))
-            walk.add(opening(path), edges[opening(path)], begin if is_holder(copy) else None)
-            walk.add(path, edges[path], end if is_holder(copy) else partial(self._attempt, step, copy))
-        await walk.run()
+            scheduler.add(opening(path), edges[opening(path)], begin if is_holder(copy) else None)
+            scheduler.add(path, edges[path], end if is_holder(copy) else partial(self._attempt, step, copy))
+        await scheduler.run()
         return [self._failures[path] for path in self.copies if path in self._failures]
 
     async def _attempt(self, step: Callable[[Copy], Awaitable[None]], copy: Copy) -> bool:

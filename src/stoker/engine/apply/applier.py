@@ -23,8 +23,8 @@ from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.converge.partial_update import unreached_readers
 from stoker.engine.converge.rollback_rules import note_update
 from stoker.engine.converge.tree import DecidedNode, Node, Stack, Tree, is_decided
-from stoker.engine.converge.walk import Converge
-from stoker.engine.graph.scheduler import Walk
+from stoker.engine.converge.walk import TreeWalk
+from stoker.engine.graph.scheduler import Scheduler
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.within_plan import Step, exceeds
@@ -55,7 +55,7 @@ class Applier:
         self._options = options
         self._tree = Tree(world, ledger, options, planning=False, hints=plan.hints, constants=dict(plan.constants))
         old = OldCopies(ledger, plan.removals)
-        self._walk = Walk()
+        self._scheduler = Scheduler()
         gate = LossGate(world, ledger, plan.losses, options, old)
         self.writes = CloudWrites(world, ledger, events, self._tree.secrets, gate)
         self.hooks = Hooks(ledger, events, world.dialect, self.writes.waiters)
@@ -63,19 +63,21 @@ class Applier:
         self._replacement = Replacement(self._tree, plan, old, self.writes, self.hooks)
         self._gates = BatchGates(self._tree, plan, self._replacement, self.writes.waiters, self._announce_batch)
         self._timeouts = NestedTimeouts(world.clock)
-        self._open_paths = {path for path, change in plan.changes.items() if change.open}
+        self._undetermined = {path for path, change in plan.changes.items() if change.open}
         self._announced: dict[str, Verb] = {}
         self._failures: list[Failure] = []
         self.closed: set[str] = set()
         """The stacks in focus whose own resources are all done."""
-        self.cleaned_up = False
+        self.past_rollback_point = False
         """True once the clean-up has deleted an old copy. From then on a rollback is impossible."""
-        self.on_cleaned_up: Callable[[], None] = lambda: None
+        self.on_rollback_point: Callable[[], None] = lambda: None
         """Called at that moment. What it records is committed together with that delete."""
 
-    async def run(self, bundle: Bundle | None, *, undo: bool = True, seconds: float = math.inf) -> list[Failure]:
-        """With `undo`, an old copy gets back what its failed successor took. Turn it off if a rollback follows."""
-        self._gates.begin(keep_old_copies=not undo)
+    async def run(
+        self, bundle: Bundle | None, *, rollback_follows: bool = False, seconds: float = math.inf
+    ) -> list[Failure]:
+        """Unless a rollback follows a failure, an old copy gets back at once what its failed successor took."""
+        self._gates.begin(keep_old_copies=rollback_follows)
         if not self._options.rolling_back and (failures := self._gates.too_slow(seconds)):
             return failures
         if forbidden := self._plan.forbidden:
@@ -87,13 +89,13 @@ class Applier:
         if self._plan.unchanged:
             self._plan.unchanged.open_in(self._tree)
             for stack in reversed(self._tree.stacks.values()):
-                self._walk.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
-            await self._walk.run()
-        elif bundle and not self._walk.stopped:
-            await Converge(self._tree, self._walk, NameLookup(self._tree), self, self._gates).run(bundle)
-        if self._walk.stopped:
+                self._scheduler.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
+            await self._scheduler.run()
+        elif bundle and not self._scheduler.stopped:
+            await TreeWalk(self._tree, self._scheduler, NameLookup(self._tree), self, self._gates).run(bundle)
+        if self._scheduler.stopped:
             self.announce_failure(self._causes())
-            self._failures += await self._replacement.undo(self._failures) if undo else ()
+            self._failures += () if rollback_follows else await self._replacement.undo(self._failures)
         else:
             await self.attempt("", self._clean_up)
         await self.attempt("", self.writes.delete_twins)
@@ -104,7 +106,7 @@ class Applier:
 
     def stop(self) -> None:
         """Starts no more steps, and gives up the pauses. Running steps finish."""
-        self._walk.stop()
+        self._scheduler.stop()
         self.writes.waiters.abandon()
 
     def changed_sources(self, path: str) -> set[str]:
@@ -270,7 +272,7 @@ class Applier:
     def _causes(self) -> list[Failure]:
         """The failures, without the steps that were stopped only because of them."""
         causes = [failure for failure in self._failures if failure.stop is not Stop.OPERATION_ENDING]
-        return causes or ([Stop.OPERATION_ENDING.at("")] if self._walk.stopped else [])
+        return causes or ([Stop.OPERATION_ENDING.at("")] if self._scheduler.stopped else [])
 
     def _adopts(self, node: DecidedNode) -> bool:
         can_adopt = node.kind.adoptable or self._options.importing
@@ -288,7 +290,9 @@ class Applier:
         return {"id": new_id(self._tree.world.random)}
 
     def _binds(self, path: str) -> bool:
-        return not self._options.rolling_back and (not self._open_paths or self._open_paths.isdisjoint(lineage(path)))
+        return not self._options.rolling_back and (
+            not self._undetermined or self._undetermined.isdisjoint(lineage(path))
+        )
 
     def _hold_to_plan(self, node: DecidedNode) -> bool:
         """Stops a step that would do more than was planned. Returns whether the plan binds this path."""
@@ -321,7 +325,7 @@ class Applier:
                 await self.writes.create(key, make_way)
             except StepAborted as aborted:
                 # The walk may also be stopped while `should_retry` deletes something or pauses.
-                if self._walk.stopped or not await retry.should_retry(aborted.cause) or self._walk.stopped:
+                if self._scheduler.stopped or not await retry.should_retry(aborted.cause) or self._scheduler.stopped:
                     raise self._with_hint(node, aborted) from None
                 self._tree.chosen.discard(key)
                 node.key = None
@@ -364,12 +368,12 @@ class Applier:
                 raise StepAborted(Failure(copy.path, f"stopped: the apply would {excess}", PLAN_AGAIN))
         if going:  # A twin may be using one of them, which would block its delete.
             await self.writes.delete_twins()
-        self._failures += await self._replacement.clean_up(lambda: self._walk.stopped, self._note_loss)
+        self._failures += await self._replacement.clean_up(lambda: self._scheduler.stopped, self._pass_rollback_point)
 
-    def _note_loss(self) -> None:
-        if not self.cleaned_up:
-            self.cleaned_up = True
-            self.on_cleaned_up()
+    def _pass_rollback_point(self) -> None:
+        if not self.past_rollback_point:
+            self.past_rollback_point = True
+            self.on_rollback_point()
 
     async def _record_root(self) -> None:
         stack = self._tree.stacks.get("")

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
 from stoker.engine.graph.cycles import without_cycles
-from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.graph.scheduler import Key, Scheduler
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import Failure
@@ -34,10 +34,10 @@ class DeleteOrder:
                     return False
             return True
 
-        walk, keys = Walk(), {copy.key for copy in copies}
+        scheduler, keys = Scheduler(), {copy.key for copy in copies}
         for key, after in _order(self._ledger, copies).items():
-            walk.add(key, after, partial(step, str(key)) if key in keys else None)
-        await walk.run()
+            scheduler.add(key, after, partial(step, str(key)) if key in keys else None)
+        await scheduler.run()
         return failures
 
 

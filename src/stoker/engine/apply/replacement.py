@@ -92,8 +92,8 @@ class Replacement:
             ledger.amend(holder.key, data=data_with(holder, child=plan.children[holder.key]))
         await self._delete_first(None, dropped)
 
-    async def clean_up(self, is_stopped: Callable[[], bool], on_loss: Callable[[], None]) -> list[Failure]:
-        """Deletes every copy that no resource has chosen. Calls `on_loss` after each delete that may be final."""
+    async def clean_up(self, is_stopped: Callable[[], bool], on_rollback_point: Callable[[], None]) -> list[Failure]:
+        """Deletes every copy that no resource has chosen. Calls back after each delete that no rollback could undo."""
 
         async def remove(key: str) -> None:
             copy = self._ledger.copies[key]
@@ -104,7 +104,7 @@ class Replacement:
             finally:
                 may_be_gone = self._ledger.is_being_deleted(copy) and holds_data(copy)
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
-                    on_loss()
+                    on_rollback_point()
 
         staying = self._tree.chosen | self._plan.removals.left
         going = [copy for key, copy in self._ledger.copies.items() if key not in staying]

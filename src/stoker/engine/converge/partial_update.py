@@ -28,7 +28,7 @@ def unreached_readers(tree: Tree) -> tuple[str, ...]:
 
 
 def _is_in_a_new_stack(node: Node) -> bool:
-    """Then its old copy goes with the old stack, so there is nothing to spare."""
+    """Then its old copy goes with the old stack, so there is nothing to leave alone."""
     holder = node.stack.holder
     return holder is not None and (holder.is_new or _is_in_a_new_stack(holder))
 
@@ -48,7 +48,7 @@ class PartialUpdate:
             self._unhealthy = {key for key in self._unhealthy if not tree.ledger.copies[key].ready}
         self._left_alone: set[str] = set()
         self._unmade: set[str] = set()
-        """The spared paths that were never created, and their holders. Nothing that reads them can be evaluated."""
+        """The excluded paths that were never created, and their holders. Nothing that reads them can be evaluated."""
 
     def leads_through(self, path: str) -> bool:
         """Whether this is the holder of a stack in focus, or one above it."""
@@ -58,9 +58,9 @@ class PartialUpdate:
         """Whether the resource is updated as usual. If not, it is frozen: left as it is recorded."""
         if node.path in self._options.scope.dropping:
             return False
-        is_spared = node.path in self._options.spared and not _is_in_a_new_stack(node)
-        if is_spared or (self._unmade and not self._unmade.isdisjoint(node.needs)):
-            await self._spare(node)
+        is_excluded = node.path in self._options.excluded and not _is_in_a_new_stack(node)
+        if is_excluded or (self._unmade and not self._unmade.isdisjoint(node.needs)):
+            await self._exclude(node)
             return False
         if healthy := self._healthy_member(node):
             self._left_alone.add(node.path)
@@ -86,7 +86,7 @@ class PartialUpdate:
             tree.chosen |= {key for key, copy in tree.ledger.copies.items() if not self._includes(copy.path)}
             tree.nodes = {path: node for path, node in tree.nodes.items() if node.decision}
 
-    async def _spare(self, node: Node) -> None:
+    async def _exclude(self, node: Node) -> None:
         self._left_alone.add(node.path)
         ledger, place = self._tree.ledger, (node.stack.recorded_id, node.definition.name)
         copy = shown_copy(ledger, *place)

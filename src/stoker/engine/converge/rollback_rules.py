@@ -20,7 +20,7 @@ from stoker.resources.wanted import Wanted
 
 def is_own(options: Options, copy: Copy) -> bool:
     """Whether the running operation has made the copy."""
-    return options.began is not None and copy.epoch >= options.began
+    return options.first_epoch is not None and copy.epoch >= options.first_epoch
 
 
 def note_update(ledger: Ledger, options: Options, copy: Copy, decision: Decision) -> LastUpdate | None:
@@ -43,7 +43,7 @@ def former_values(options: Options, copy: Copy) -> Mapping[str, Value]:
 
 def _own_update(options: Options, copy: Copy) -> LastUpdate | None:
     last = copy.last_update
-    return last if last and options.began is not None and last.epoch >= options.began else None
+    return last if last and options.first_epoch is not None and last.epoch >= options.first_epoch else None
 
 
 def must_stay(ledger: Ledger, options: Options, copy: Copy) -> bool:

@@ -16,7 +16,7 @@ from stoker.engine.converge.partial_update import PartialUpdate
 from stoker.engine.converge.tree import DecidedNode, HolderNode, Node, Stack, Tree, is_decided, is_decided_holder
 from stoker.engine.converge.tree_limits import TreeLimits
 from stoker.engine.graph.cycles import cycles
-from stoker.engine.graph.scheduler import Key, Walk
+from stoker.engine.graph.scheduler import Key, Scheduler
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import join
 from stoker.model.values import Unknown, union
@@ -74,11 +74,13 @@ def opening(path: str) -> Key:
     return path, "open"
 
 
-class Converge:
-    def __init__(self, tree: Tree, walk: Walk, names: NameLookup, actor: Actor, gates: Gates | None = None) -> None:
+class TreeWalk:
+    def __init__(
+        self, tree: Tree, scheduler: Scheduler, names: NameLookup, actor: Actor, gates: Gates | None = None
+    ) -> None:
         self._tree = tree
         self._dialect = tree.world.dialect
-        self._walk = walk
+        self._scheduler = scheduler
         self._names = names
         self._actor = actor
         self._gates = gates
@@ -89,13 +91,13 @@ class Converge:
 
     async def run(self, bundle: Bundle) -> None:
         self._add(opening(""), "", (), lambda: self._open(None, root_of(bundle)))
-        await self._walk.run()
-        while not self._walk.stopped and self._unblock():
-            await self._walk.run()
+        await self._scheduler.run()
+        while not self._scheduler.stopped and self._unblock():
+            await self._scheduler.run()
         self._partial.keep_the_rest()
 
     def _add(self, key: Key, path: str, after: Iterable[Key], step: Callable[[], Awaitable[None]]) -> None:
-        self._walk.add(key, after, partial(self._actor.attempt, path, step))
+        self._scheduler.add(key, after, partial(self._actor.attempt, path, step))
 
     async def _open(self, holder: HolderNode | None, contents: Contents) -> None:
         child, registry, rolling = contents.child, contents.registry, contents.rolling
@@ -117,12 +119,12 @@ class Converge:
             holder.child = stack
         self._tree.nodes.update((node.path, node) for node in nodes)
         if problem := self._size.passed_limit(stack):
-            self._walk.stop()
+            self._scheduler.stop()
             raise InputError(problem)
         self._add_visits(stack, nodes)
         visits = opening(stack.path), *(node.path for node in nodes)
         if is_idle:
-            self._walk.add(stack.path, visits)
+            self._scheduler.add(stack.path, visits)
         else:
             self._actor.record_resources(stack)
             self._add(stack.path, stack.path, visits, partial(self._actor.close, stack))
@@ -196,8 +198,8 @@ class Converge:
             elif is_decided(node) and not node.frozen:
                 await self._actor.act(node)
         finally:
-            if node.path not in self._walk.edges:  # A holder that could not be opened.
-                self._walk.add(node.path, [opening(node.path)])
+            if node.path not in self._scheduler.edges:  # A holder that could not be opened.
+                self._scheduler.add(node.path, [opening(node.path)])
 
     def _report(self, problems: list[Problem], warnings: list[Problem]) -> None:
         self._actor.warn(warnings)
@@ -227,7 +229,7 @@ class Converge:
 
     def _unblock(self) -> bool:
         """Reports a cycle in a stalled walk, or drops the inferred edges that stall it. Returns whether it did."""
-        blocked = {key: after for key, after in self._walk.blocked().items() if not isinstance(key, Barrier)}
+        blocked = {key: after for key, after in self._scheduler.blocked().items() if not isinstance(key, Barrier)}
         held_back = {key for key, after in blocked.items() if any(isinstance(other, Barrier) for other in after)}
         blocked = {key: after for key, after in blocked.items() if key not in held_back}
         by_path = {_path(key): [_path(other) for other in after] for key, after in blocked.items()}
@@ -240,7 +242,7 @@ class Converge:
             later = [(key, other) for key, other in edges if other in held_back]
             freed += [(key, other) for key, other in later if other in self._tree.hints.inferred.get(_path(key), ())]
         for key, other in freed:
-            self._walk.release(key, other)
+            self._scheduler.release(key, other)
         return bool(freed)
 
     def _refuse_cycle(self, cycle: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ _STEPS_PER_TASK = 100
 """A task ends after this many steps, so that the event loop can run timers, commits and a request to stop."""
 
 
-class Walk:
+class Scheduler:
     """Most steps never block, and a task costs as much as a step. So one task runs many steps in a row."""
 
     def __init__(self) -> None:

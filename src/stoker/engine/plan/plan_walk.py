@@ -11,9 +11,9 @@ from stoker.engine.converge.checks.unquoted_values import UnquotedValues
 from stoker.engine.converge.decide import is_left_broken
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.tree import BadReference, DecidedNode, Node, Stack, Tree
-from stoker.engine.converge.walk import Converge
+from stoker.engine.converge.walk import TreeWalk
 from stoker.engine.converge.walk_hints import WalkHints
-from stoker.engine.graph.scheduler import Walk
+from stoker.engine.graph.scheduler import Scheduler
 from stoker.engine.plan.implicit_dependencies import infer, misread_names
 from stoker.engine.plan.reasons import Reasons
 from stoker.engine.state.ledger import Ledger
@@ -42,16 +42,16 @@ class PlanWalk:
         """The root's."""
         self.forbidden: dict[str, str] = {}
         self._bundle = bundle
-        self._walk = Walk()
+        self._scheduler = Scheduler()
         self._names = NameLookup(self.tree)
         self._unquoted = UnquotedValues(bundle) if bundle and options.scope.focus else None
         self._scripts = ScriptEncoding(self.tree)
 
     async def run(self) -> "PlanWalk":
         if self._bundle:
-            await Converge(self.tree, self._walk, self._names, self).run(self._bundle)
-        if not self.tree.options.offline and not self._walk.stopped:
-            self.tree.hints = infer(self.tree, self._walk.edges)
+            await TreeWalk(self.tree, self._scheduler, self._names, self).run(self._bundle)
+        if not self.tree.options.offline and not self._scheduler.stopped:
+            self.tree.hints = infer(self.tree, self._scheduler.edges)
         return self
 
     def has_misread_names(self) -> bool:
@@ -62,7 +62,7 @@ class PlanWalk:
         """Adds those that close no cycle to the hints."""
         if dependencies:
             inferred = self.tree.hints.inferred
-            edges = {key: [*after, *inferred.get(str(key), ())] for key, after in self._walk.edges.items()}
+            edges = {key: [*after, *inferred.get(str(key), ())] for key, after in self._scheduler.edges.items()}
             self.tree.hints = infer(self.tree, edges, dependencies)
 
     def check_input(self) -> None:
@@ -87,7 +87,7 @@ class PlanWalk:
 
     async def attempt(self, path: str, step: Callable[[], Awaitable[None]]) -> bool:
         try:
-            if not self._walk.stopped:  # A limit is passed, and the rest would only take time.
+            if not self._scheduler.stopped:  # A limit is passed, and the rest would only take time.
                 await step()
         except InputError as error:
             self.refuse(error.problems)

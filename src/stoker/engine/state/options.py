@@ -21,7 +21,7 @@ class Update(Struct, frozen=True):
 class Heal(Struct, frozen=True):
     """Repairs what is broken, missing or marked, using the stored input."""
 
-    spared: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
     """The paths to leave as they are, with their contents."""
 
 
@@ -95,7 +95,7 @@ class Options(Struct, frozen=True):
     """Ask the cloud about every object, not only those in doubt."""
     unprivileged: bool = False
     """The caller lacks the admin role, which some types need."""
-    began: int | None = None
+    first_epoch: int | None = None
     """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
     settled: Input | None = None
     """The last input that the root reached. Reasons compare against it, and members that await their batch use it."""
@@ -125,8 +125,8 @@ class Options(Struct, frozen=True):
         return self.mode.restoring if isinstance(self.mode, Rollback) else {}
 
     @property
-    def spared(self) -> frozenset[str]:
-        return self.mode.spared if isinstance(self.mode, Heal) else frozenset()
+    def excluded(self) -> frozenset[str]:
+        return self.mode.excluded if isinstance(self.mode, Heal) else frozenset()
 
     @property
     def only_repairs(self) -> bool:
@@ -146,7 +146,7 @@ class Options(Struct, frozen=True):
     @property
     def is_partial(self) -> bool:
         """Whether some resources are frozen, and so may never have been made."""
-        return not self.scope.is_whole or bool(self.spared)
+        return not self.scope.is_whole or bool(self.excluded)
 
     def adopted(self, path: str) -> Mapping[str, Any]:
         """What exists already for the resource at this path. Empty if nothing does."""

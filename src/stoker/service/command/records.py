@@ -56,7 +56,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
         ledger.amend_root(protected=others if clear else (*others, path))
         for killed in [request for request in ledger.requests.values() if request.command]:
             # If it is run again and rolls back, what it has made so far counts as older data.
-            ledger.put(replace(killed, began=ledger.root.epoch))
+            ledger.put(replace(killed, first_epoch=ledger.root.epoch))
         if copy := shown_copies(ledger).get(path):
             Events(ledger, workspace.clock).remark(copy, "no longer protected" if clear else "protected")
     return path

@@ -87,7 +87,7 @@ async def make_plan(
     root, world = stack.ledger.root, stack.world
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
     bundle = Bundle(wanted, world.limits) if wanted else None
-    options = replace(options, settled=stack.stored_input(settled=True), began=_began(stack, wanted))
+    options = replace(options, settled=stack.stored_input(settled=True), first_epoch=_first_epoch(stack, wanted))
     steps = await plan(world, _as_assumed(stack.ledger, work, assumed), bundle, options, quotas=True)
     operation = PlannedOperation(
         work=work,
@@ -123,7 +123,7 @@ def _as_assumed(stored: Ledger, work: Work, assumed: Sequence[Record]) -> Ledger
     return ledger
 
 
-def _began(stack: LoadedStack, wanted: Input | None) -> int:
+def _first_epoch(stack: LoadedStack, wanted: Input | None) -> int:
     """The epoch at which the operation began. A rollback may delete only what was made since then.
 
     A killed command's operation goes on if it is run again with the same input, or if it was killed in its rollback.
@@ -131,7 +131,7 @@ def _began(stack: LoadedStack, wanted: Input | None) -> int:
     root = stack.ledger.root
     for killed in (request for request in stack.ledger.requests.values() if request.command):
         if wanted and (killed.verb is Verb.ROLLBACK or root.input == stack.store.id_of(wanted)):
-            return killed.began
+            return killed.first_epoch
     return root.epoch + 1
 
 

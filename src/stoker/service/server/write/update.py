@@ -1,4 +1,4 @@
-"""An update of a root or of a nested stack, and its preview. Both plan it first, so that bad input stores nothing."""
+"""An update of a root or of a nested stack, and its preview. Bad input is refused before anything is stored."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
 from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
-from stoker.runner.wanted_state import apply_request, kept_input
+from stoker.runner.wanted_state import kept_input, set_wanted_state
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.policy import Authority, authority_to_plan, is_unprivileged
 from stoker.service.server.core.shapes import Preview, StackDetail
@@ -47,7 +47,8 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
         admit(stack.view.statuses, Work.UPDATE, stack.outline)
         async with stack.authorised(brings_input=update.is_new) as authority:
             if update.is_new or stack.root.protected or stack.root.rearranged:
-                refuse_webhooks((await update.plan(authority.for_handler))[0], stack.root, authority)
+                trial, _, _ = await update.plan(authority.for_handler)  # The job plans again, and applies that.
+                refuse_webhooks(trial, stack.root, authority)
             with stack.transaction(authority) as transaction:
                 transaction.admit(Work.UPDATE)
                 if not update.reads_base or _base(transaction.view, transaction.outline) == update.base:
@@ -88,7 +89,9 @@ class _Update:
         view.existing(stack.id)
         place: dict[str, Any] = {"key": "", "stack": stack.id, "path": stack.outline.path, "time": deps.clock.now()}
         edit = wanted if isinstance(wanted, Edit) else None
-        apply_request(view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit))
+        set_wanted_state(
+            view.ledger, Request(**place, verb=Verb.UPDATE, terms=Terms(), input=view.root.input, edit=edit)
+        )
         of_root = wanted if isinstance(wanted, Input) else stack.definition.bundle.input
         options = Options(
             Update(stored_template=self._given.template is None and not self._given.template_url),
