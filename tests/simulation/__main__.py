@@ -58,13 +58,15 @@ def sweep(case, every, **options):
 
 
 @main.command()
-def mutants():
+@click.option("--only", default="", help="Only those whose name has these words.")
+def mutants(only):
     """Takes each safeguard out of a copy of the source, and shows that a seed notices."""
-    for name in MUTANTS:
+    missed = 0
+    for name in (it for it in MUTANTS if only in it):
         caught = first_catch(name)
         click.echo(f"Without {name}: {caught or 'NOT CAUGHT'}")
-        if not caught:
-            sys.exit(1)
+        missed += not caught
+    sys.exit(bool(missed))
 
 
 def _run_all(run, inputs, processes, trace, failures):

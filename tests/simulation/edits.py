@@ -37,10 +37,7 @@ def _retype(tree, random, layout, name):
 
 
 def _rename(tree, random, layout, name):
-    new = f"r{next(tree.serials)}"
-    layout.parts = {(new if it == name else it): part for it, part in layout.parts.items()}
-    for part in layout.parts.values():
-        part.source = new if part.source == name else part.source
+    layout.rename(name, f"r{next(tree.serials)}")
 
 
 def _change_parameter(tree, random, layout, name):

@@ -21,6 +21,8 @@ async def leave_a_volume_in_error(user):
 
 async def find_a_volume_again(user):
     """Cinder itself says for a while that a volume does not exist. It may turn up at any point of the heal."""
+    if not harms.loose_volumes(user):
+        await user.part_of_kind("volume")
     path, network = _one_of(user, harms.loose_volumes(user)), user.scene.network
     user.harmed[path] = harms.DELETED
     network.deny(user.wishes.ids[path], requests=user.random.choice([1, 2, 3, 4, 5, 6, 8, 12, 10_000]))
@@ -48,8 +50,8 @@ async def roll_back_a_second_try(user):
 
 async def remove_a_network_with_a_foreign_subnet(user):
     """Somebody adds the subnet by hand: before the plan, or between a command's plan and its apply."""
+    name = await user.part_of_kind("network", "retained subnet")
     tree, scene = user.tree.copy(), user.scene
-    name = _one_of(user, [it for it, part in tree.top.parts.items() if part.kind in ("network", "retained subnet")])
     del tree.top.parts[name]
     tree.put(f"r{next(tree.serials)}", "value")
 

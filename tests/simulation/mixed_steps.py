@@ -15,7 +15,7 @@ from tests.simulation.invocation import NAME, source_of, workspace_of
 
 async def overwrite_an_edit(user):
     """A nested stack gets one more part by its own id. A command takes that away, and no rollback brings it back."""
-    name = await user.holder_of_kind("nested")
+    name = await user.part_of_kind("nested")
     original, edited = user.tree, _with_a_part_in(user, name)
     server, stack_id = user.turn_to("server"), user.wishes.ids[name]
 

@@ -73,6 +73,33 @@ MUTANTS = {  # The file, the safeguard, and what takes its place.
         "await unusable_key_pairs(tree)",
         "()",
     ),
+    "the rule that a resize is a restart": (
+        "resources/nova/declaration.py",
+        'refers="nova.flavor", disruption=Disruption.RESTART',
+        'refers="nova.flavor"',
+    ),
+    "the rule that a port's delete is a restart": ("resources/neutron/port.py", "loss = Disruption.RESTART", "pass"),
+    "the plan's `delete first`": ("engine/plan/changes.py", "return Order.DELETE_FIRST\n", "return Order.NEW_FIRST\n"),
+    "the wait for the batch before": ("engine/apply/batch_gates.py", "[it.path for it in before], start", "[], start"),
+    "`depends_on`": ("template/template.py", "names = list(self.depends_on)", "names = []"),
+    "the end of an edit that was overwritten": ("runner/requests.py", "ledger.clear(SettledEdit, key)", "pass"),
+    "a command's superseding of a server's request": (
+        "model/requests.py",
+        "if not self.converges or self.serial <= older.serial",
+        "if self.command or not self.converges or self.serial <= older.serial",
+    ),
+    "the sight of a killed command's free lock": ("runner/root_lock.py", "if self.is_locked(root):", "if True:"),
+    "the end of the nested stacks at a time-out": (
+        "runner/job.py",
+        "announce_failure(failures)\n        self._pending.end_stacks(failures)",
+        "announce_failure(failures)",
+    ),
+    "a suspended stack's refusal of an apply": (
+        "runner/admission.py",
+        "Work.APPLY: (_not_suspended, _can_supersede)",
+        "Work.APPLY: (_can_supersede,)",
+    ),
+    "a plan's notice of a busy stack": ("service/command/workspace.py", ", not is_free", ", False"),
 }
 
 

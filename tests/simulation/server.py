@@ -126,7 +126,7 @@ class Server(Door):
 
     async def _changes_planned(self, tree, observe):
         """Heat's API shows no disruption, so a careful user runs `stoker plan` on the server's state first."""
-        if not self.root or self._scene.store.requested(Projects.ALL):
+        if self._scene.store.requested(Projects.ALL):
             return None
         try:
             workspace = workspace_of(self._scene, self._scene.outside)

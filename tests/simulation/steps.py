@@ -145,7 +145,7 @@ async def cancel(user):
 
 async def scale(user):
     """By a signal on a server, and by `stoker scale` otherwise."""
-    name = await user.holder_of_kind("scaling")
+    name = await user.part_of_kind("scaling")
     tree = user.tree.copy()
     part = tree.top.parts[name]
     way = "up" if part.size == 1 or (part.size < 4 and user.random.random() < 0.5) else "down"
@@ -250,8 +250,8 @@ STEPS = {
     "roll back": Step(roll_back, 2),
     "roll back a second try": Step(loss_steps.roll_back_a_second_try, 2),
     "a volume in error": Step(loss_steps.leave_a_volume_in_error, 2),
-    "a volume turns up": Step(loss_steps.find_a_volume_again, 4),
-    "a foreign subnet": Step(loss_steps.remove_a_network_with_a_foreign_subnet, 4),
+    "a volume turns up": Step(loss_steps.find_a_volume_again, 2),
+    "a foreign subnet": Step(loss_steps.remove_a_network_with_a_foreign_subnet, 2),
     "miss a deadline": Step(miss_a_deadline, 0.2),
     "harm and watch": Step(harm_and_watch, 5, door="command", can_be_refused=True),
     "move": Step(rename, 2, door="command"),

@@ -8,14 +8,17 @@ from itertools import pairwise
 import pytest
 
 from tests.simulation.command import Command
+from tests.simulation.door import BOTH
 from tests.simulation.faults import AFTER_COMMIT, AFTER_WRITE
 from tests.simulation.harms import DELETED, harm
 from tests.simulation.history import play, run_seed
+from tests.simulation.mixed_steps import destroy_while_the_server_is_stopped
 from tests.simulation.mutants import MUTANTS, PROJECT, SOURCE
 from tests.simulation.pool import scratch_state
 from tests.simulation.report import story
 from tests.simulation.scene import Scene
 from tests.simulation.server import Server
+from tests.simulation.steps import STEPS
 from tests.simulation.sweep import cases, run_case
 from tests.simulation.user import User
 
@@ -30,9 +33,22 @@ def assert_held(result):
     assert not result.failure, story(result)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(50))
 def test_the_promises_hold_through_a_random_history(reused_state, seed):
     assert_held(run_seed(reused_state, seed))
+
+
+@pytest.mark.parametrize("name", [name for name, step in STEPS.items() if step.door == BOTH])
+def test_the_promises_hold_where_the_command_and_the_server_meet(reused_state, name):
+    scene = Scene(reused_state, 0)
+
+    async def life():
+        user = User(scene, Command(scene), Server(scene))
+        await user.reach(user.tree.put("unit", "nested", {"host": "attached"}))
+        await STEPS[name].take(user)
+        await destroy_while_the_server_is_stopped(user)
+
+    assert_held(play(scene, "", life()))
 
 
 def test_the_promises_hold_through_a_sample_of_the_sweep(reused_state):

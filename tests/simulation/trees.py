@@ -23,6 +23,8 @@ class Part:
     inner: "Layout | None" = None
     rolling: dict | None = None
     patience: int = 120
+    after: str | None = None
+    """An earlier part that it depends on without reading it."""
 
 
 @dataclass
@@ -31,9 +33,15 @@ class Layout:
     depth: int = 0
     parts: dict[str, Part] = field(default_factory=dict)
 
+    def rename(self, old, new):
+        self.parts = {new if name == old else name: part for name, part in self.parts.items()}
+        for part in self.parts.values():
+            part.source, part.after = (new if it == old else it for it in (part.source, part.after))
+
     def __str__(self):
         def shown(name, part):
             details = part.kind, f"text {part.text}", f"size {part.size}", part.source and f"reads {part.source}"
+            details += (part.after and f"after {part.after}",)
             inner = (part.rolling, part.inner) if part.inner else ()
             return f"{name}({', '.join(map(str, filter(None, (*details, *inner))))})"
 
@@ -65,6 +73,7 @@ class Tree:
         leaves = [*LEAVES, "volume", *(() if name else RETAINING), *(2 * [*TOP_LEAVES] if layout is self.top else ())]
         part = Part(serial, random.choice(list(HOLDERS) if is_holder else leaves), size=random.randint(1, 2))
         part.source = random.choice([None, "given", "given", *earlier, *earlier])
+        part.after = random.choice([None, *earlier])
         if is_holder:
             part.inner = self.grow(random, Layout(f"unit{serial}.yaml", layout.depth + 1), random.choice([1, 2]))
             part.rolling = None if part.kind == "nested" else random.choice(_ROLLING)
@@ -84,9 +93,7 @@ class Tree:
     def renamed(self, old, new):
         """Of a part of the top template."""
         tree = self.copy()
-        tree.top.parts = {new if name == old else name: part for name, part in tree.top.parts.items()}
-        for part in tree.top.parts.values():
-            part.source = new if part.source == old else part.source
+        tree.top.rename(old, new)
         return tree
 
     def layouts(self, layout=None):
@@ -111,6 +118,8 @@ def _template(layout):
     for name, part in layout.parts.items():
         text = {"list_join": ["~", [str(part.text), _reading(layout, part.source)]]}
         resources |= KINDS[part.kind].resources(name, part, text)
+        if part.after in layout.parts:
+            resources[name]["depends_on"] = part.after
     out = _reading(layout, list(layout.parts)[-1])
     return hot(resources, parameters={"given": {"type": "string"}}, outputs=outputs(out=out))
 

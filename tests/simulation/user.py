@@ -8,6 +8,7 @@ from stoker.sandbox import SandboxError
 from tests.simulation import harms, promises
 from tests.simulation.broken import require
 from tests.simulation.edits import edited
+from tests.simulation.parts import HOLDERS
 from tests.simulation.restraints import Colleague, Restraint
 from tests.simulation.trees import Tree
 from tests.simulation.wishes import Wishes
@@ -145,10 +146,11 @@ class User:
         self._delete_what_was_let_go()
         promises.nothing_is_left(promises.contents(self.scene.sandbox))
 
-    async def holder_of_kind(self, kind):
+    async def part_of_kind(self, *kinds):
         """The name of one in the top template. If there is none, an update adds it first."""
-        while not (names := [name for name, part in self.tree.top.parts.items() if part.kind == kind]):
-            tree, inner = self.tree.copy(), {"it": self.random.choice(["volume", "port", "server"])}
+        while not (names := [name for name, part in self.tree.top.parts.items() if part.kind in kinds]):
+            tree, kind = self.tree.copy(), self.random.choice(kinds)
+            inner = {"it": self.random.choice(["volume", "port", "server"])} if kind in HOLDERS else None
             await self.reach(tree.put(f"r{next(tree.serials)}", kind, inner, size=self.random.randint(1, 2)))
         return self.random.choice(names)
 
