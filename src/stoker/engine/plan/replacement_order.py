@@ -156,7 +156,10 @@ class ReplacementOrder:
         judged = (it.recorded for it in tree.nodes.values() if it.recorded and not isinstance(it.kind, HolderType))
         health = {it.copy.key: it.seen.health for it in judged}
         unseen = [it for it in self._doomed if tree.stacks and kind_of(it).service and it.key not in health]
-        seen = await asyncio.gather(*(observe_if_in_doubt(tree.world, self._ledger, copy) for copy in unseen))
+        # An update that observes stores no finding, so it looks again at the copy whose successor it has begun.
+        doubted = tree.nodes.keys() if tree.options.observing else ()
+        look = partial(observe_if_in_doubt, tree.world, self._ledger)
+        seen = await asyncio.gather(*(look(copy, in_use=copy.path not in doubted) for copy in unseen))
         return health | {copy.key: it.health for copy, it in zip(unseen, seen, strict=True)}
 
     def _obey_delete_first(self) -> list[Problem]:
