@@ -98,10 +98,10 @@ def test_a_server_does_not_go_on_with_a_killed_command_but_takes_the_next_reques
 
 def test_a_killed_resize_names_the_command_that_goes_on(stoker, state, stack, tmp_path):
     stack.create(hot({"pool": group(0, res("unit.yaml"))}), {"unit.yaml": hot({"slow": NEVER})})
-    with running_command(stoker, state, stack, "scale", stack.name, "pool", "1"):
+    with running_command(stoker, state, stack, "scale", stack.name, "pool", "1", "--max-disruption", "none"):
         pass
 
-    assert stoker.show(stack.name).reason.endswith(f"To go on: stoker scale {stack.name} pool 1")
+    assert stoker.show(stack.name).reason.endswith(f"To go on: stoker scale {stack.name} pool 1 --max-disruption none")
 
 
 def test_a_commands_time_out_ends_its_nested_stacks(stoker, stack, tmp_path):
@@ -192,15 +192,38 @@ def test_a_suspended_stack_takes_no_change_even_after_a_check(stoker, stack, clo
     stack.update()
 
 
-def test_a_suspension_outlasts_a_destroy_that_fails(stoker, stack, sandbox):
+def test_a_suspension_outlasts_a_destroy_that_fails_until_an_apply_takes_that_back(stoker, stack, sandbox):
     stack.create(hot({"host": server()})).act("suspend")
     sandbox.inject(Fault(service="compute", method="DELETE", status=400))
     with pytest.raises(OperationFailed):
         stoker.apply(stoker.plan_destroy(stack.name))
 
     assert stoker.check(stack.name) == []
-    with pytest.raises(InputError, match="is suspended"):
-        stoker.apply(stoker.plan(stack.name))
+    stoker.apply(stoker.plan(stack.name))
+    stoker.apply(stoker.plan_heal(stack.name))
+    assert [it.status for it in sandbox.objects("server")] == ["ACTIVE"]
+
+
+def test_a_failed_destroy_shows_on_the_nested_stacks_in_every_view(stoker, stack, sandbox):
+    stack.create(hot({"pool": group(1, res("unit.yaml"))}), {"unit.yaml": hot({"data": volume()})})
+    sandbox.inject(Fault(service="block-storage", method="DELETE", status=400))
+    with pytest.raises(OperationFailed):
+        stoker.apply(stoker.plan_destroy(stack.name))
+
+    shown = {it.status for it in stoker.show(stack.name).resources}
+    assert {*shown, stack.nested("pool").status(), *stack.statuses().values()} == {"DELETE_FAILED"}
+
+
+def test_no_step_stays_in_progress_when_a_resumed_request_is_refused(stoker, stack, served):
+    stack.create(hot({"slow": dummy(value="a"), "data": volume()})).begin_update(hot({"slow": NEVER}))
+    eventually(lambda: stack.statuses()["slow"] == "UPDATE_IN_PROGRESS")
+    served.stop()
+    stoker.protect(stack.name, "data")
+
+    served.start()
+
+    assert stack.wait("UPDATE_FAILED").statuses()["slow"] == "UPDATE_FAILED"
+    stoker.protect(stack.name, "data", clear=True)
 
 
 def test_a_deleted_nested_stack_leaves_no_suspension_behind(stack):

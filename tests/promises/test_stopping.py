@@ -34,8 +34,8 @@ def test_a_listener_that_raises_at_the_last_event_leaves_the_operation_complete(
     assert stack.ids() == before
 
 
-@pytest.mark.parametrize(("is_new", "word"), [(True, "destroy"), (False, "apply")])
-def test_an_interrupted_rollback_names_a_command_that_shows_its_plan_first(stoker, stack, is_new, word):
+@pytest.mark.parametrize(("is_new", "word"), [(True, "destroy"), (False, "plan")])
+def test_an_interrupted_rollback_names_no_command_that_applies_the_old_template(stoker, stack, is_new, word):
     if not is_new:
         stack.apply(hot({"a": dummy()}))
     plan = stack.plan(hot({"a": dummy(), "bad": dummy(fail=True)}))

@@ -113,7 +113,8 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rol
     if rolled_back:
         advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]
     elif began_rollback:
-        advice = [f"The rollback of {plan.stack} did not finish. Mend the cause, then run the same command again."]
+        warning = "An apply deletes what that would have spared, so first read:"
+        advice = [f"The rollback of {plan.stack} did not finish. {warning}", f"  {run.command('plan', plan.stack)}"]
     elif isinstance(error, KeyboardInterrupt):
         advice = ["What was done is saved. To go on:", f"  {command}"]
     else:

@@ -100,13 +100,15 @@ def _refuse_requests(asked: _Asked, is_in_the_way: Callable[[Request], bool]) ->
 
 def _not_being_deleted(asked: _Asked) -> None:
     statuses, stack = asked.statuses, asked.stack
-    if statuses.of_stack(stack.key).verb is Verb.DELETE or statuses.is_half_deleted(stack.key):
+    if statuses.of_stack(stack.key).verb is Verb.DELETE:
         hint = "Finish that with `stoker destroy`, or have `stoker apply` make again, empty, what is deleted."
         message = f"the stack {stack.name} is being deleted, so {asked.work} is not supported"
         raise NotSupported(message, "" if statuses.requests else hint)
 
 
 def _not_suspended(asked: _Asked) -> None:
+    if asked.root.verb is Verb.DELETE:  # A half-deleted stack cannot be resumed, so an apply is the only way back.
+        return
     for path in filter(asked.overlaps, asked.root.suspended):
         what = f"the nested stack {path}" if path else f"the stack {asked.root.name}"
         hint = "Resume it first, with `openstack stack resume`."

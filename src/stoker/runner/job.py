@@ -179,6 +179,8 @@ class _Round:
             own = [it for it in failures if self._is_own(it, request)] or shared
             if own or not failures:
                 self._pending.conclude(request, own)
+        if failures and not self._ledger.requests:  # It may have failed before it came to what a crash had left.
+            self._pending.fail_unfinished_steps()
 
     def _is_own(self, failure: Failure, request: Request) -> bool:
         applier = self._operation.applier

@@ -75,7 +75,7 @@ class PendingRequests:
         progress, reason = Progress.FAILED if failures else Progress.COMPLETE, self._reason(request, failures)
         rolls_back = failures and may_roll_back and not is_gone
         rollback = rollback_of(ledger, request, reason, self._deps.clock.now()) if rolls_back else None
-        if not failures and request.verb is Verb.DELETE:
+        if not failures and request.converges and ledger.root.suspended:  # A delete, or the apply that takes one back.
             ledger.amend_root(suspended=tuple(it for it in ledger.root.suspended if not is_within(it, request.path)))
         if not (failures or is_gone) and request.verb in (Verb.CREATE, Verb.UPDATE, Verb.ROLLBACK, Verb.RESTORE):
             self._record_success(request)
@@ -93,7 +93,7 @@ class PendingRequests:
 
     def interrupt(self, request: Request) -> None:
         """Concludes the request of a command that was stopped or killed."""
-        self._fail_unfinished_steps()
+        self.fail_unfinished_steps()
         self.conclude(request, [Stop.INTERRUPTED.at("", interruption(request))], may_roll_back=False)
 
     def forgo_rollbacks(self, served: Sequence[Request]) -> None:
@@ -105,8 +105,8 @@ class PendingRequests:
         if failures:
             NestedStatus(self.ledger, self.events, of_whole_tree=False).conclude(failures)
 
-    def _fail_unfinished_steps(self) -> None:
-        """Those of a command that was killed, and so could not record that itself. Their intents stay."""
+    def fail_unfinished_steps(self) -> None:
+        """Those of a process that was killed, and so could not record that itself. Their intents stay."""
         for intent in list(self.ledger.intents.values()):
             if (copy := self.ledger.copies.get(intent.key)) and not copy.error:
                 self.ledger.amend(copy.key, verb=intent.verb, error=Stop.INTERRUPTED.value)
@@ -166,7 +166,7 @@ class PendingRequests:
             # It gets no last event, which a caller would take for the end of the newer request.
             self._close(older, Progress.FAILED, Stop.SUPERSEDED.value)
             if older.command and not newer.converges:  # An update would go on with them.
-                self._fail_unfinished_steps()
+                self.fail_unfinished_steps()
         elif older.command:
             self.interrupt(older)
         else:

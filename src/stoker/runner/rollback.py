@@ -27,8 +27,8 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         return None
     # If no input was ever reached, what an earlier try of the create has made is not this one's to delete.
     earlier = root.settled_input or (baseline.input if baseline else None)
-    # No command resumes a rollback. These two may delete what it would spare, so they show their plan and ask.
-    way_back = shlex.join(["stoker", "apply" if earlier else "destroy", root.name])
+    # No command resumes a rollback. An apply would delete what it spares, so the user is to read the plan first.
+    way_back = shlex.join(["stoker", "plan" if earlier else "destroy", root.name])
     return Request(
         key=failed.key,
         serial=failed.serial,

@@ -72,8 +72,8 @@ class Statuses:
             return Status(request.verb, Progress.IN_PROGRESS, request.reason, request.time)
         own = self.ledger.stack(stack)
         if isinstance(own, Outline) and own.parent and not own.deleted:
-            if self.is_being_deleted(own.parent):
-                return Status(Verb.DELETE, Progress.IN_PROGRESS, since=own.updated)
+            if deleting := self._unfinished_delete(own.parent):
+                return replace(deleting, since=own.updated)
             if own.progress is Progress.COMPLETE and (updated := self._last_update(own.parent)) > own.updated:
                 return Status(Verb.UPDATE, Progress.COMPLETE, since=updated)
         return self._unless_interrupted(Status(own.verb, own.progress, own.reason, own.updated))
@@ -93,8 +93,9 @@ class Statuses:
         ledger = self.ledger
         status = self._derived[copy.path] if self.shown.get(copy.path) is copy else self._own(copy)
         if is_holder(copy) and (outline := ledger.outline_of(copy)):
-            if self.is_being_deleted(copy.stack) and status.progress is Progress.COMPLETE:
-                return Status(Verb.DELETE, Progress.IN_PROGRESS, since=copy.updated)
+            if deleting := self._unfinished_delete(copy.stack):
+                shown = deleting if status.progress is Progress.COMPLETE else replace(status, verb=Verb.DELETE)
+                return self._unless_interrupted(replace(shown, since=copy.updated))
             # A request that names the nested stack itself leaves its holder as it is.
             if outline.progress is Progress.IN_PROGRESS and outline.key not in self._by_stack:
                 return self._unless_interrupted(Status(outline.verb, Progress.IN_PROGRESS, since=outline.updated))
@@ -108,11 +109,6 @@ class Statuses:
     def is_being_deleted(self, stack: str) -> bool:
         """Whether it, or a stack above it, is."""
         return any((request := self._by_stack.get(it)) and request.verb is Verb.DELETE for it in self._lineage(stack))
-
-    def is_half_deleted(self, stack: str) -> bool:
-        """Whether a delete of a stack above it has failed."""
-        above = self._lineage(stack)[1:]
-        return any(it not in self._by_stack and self.ledger.stack(it).verb is Verb.DELETE for it in above)
 
     @lazy
     def shown(self) -> Mapping[str, Copy]:
@@ -161,6 +157,15 @@ class Statuses:
         if mark := ledger.marks.get(shown.key):
             return Status(Verb.CHECK, Progress.FAILED, mark.reason)
         return Status(shown.verb, Progress.COMPLETE)
+
+    def _unfinished_delete(self, stack: str) -> Status | None:
+        """The status of a running or failed delete of this stack or one above. Its nested stacks all show that."""
+        if self.is_being_deleted(stack):
+            return Status(Verb.DELETE, Progress.IN_PROGRESS)
+        for above in (self.ledger.stack(it) for it in self._lineage(stack) if it not in self._by_stack):
+            if above.verb is Verb.DELETE and above.progress is not Progress.COMPLETE:
+                return self._unless_interrupted(Status(Verb.DELETE, above.progress, above.reason))
+        return None
 
     def _unless_interrupted(self, status: Status) -> Status:
         if self._interruption and status.progress is Progress.IN_PROGRESS:

@@ -12,7 +12,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.status import Statuses
 from stoker.engine.state.world import World
-from stoker.model.changes import Action, Change
+from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Finding, Input, Progress, Record, Verb
 from stoker.model.redacted import Redacted
@@ -98,7 +98,7 @@ async def make_plan(
         options=options,
         plan=steps,
         assumed=tuple(assumed),
-        command=shlex.join(["stoker", Work.HEAL if options.healing else work, root.name, *arguments]),
+        command=shlex.join(["stoker", Work.HEAL if options.healing else work, root.name, *arguments, *_flags(options)]),
         was_busy=stack.is_busy,
     )
     refusals = steps.shortfalls
@@ -108,6 +108,14 @@ async def make_plan(
         refusals += error.problems
     warnings = (*(() if stack.is_busy else _unfinished_warnings(stack.ledger, work)), *steps.warnings, *refusals)
     return Plan(root.name, root.cloud, verb, tuple(steps.changes.values()), warnings, refusals, (*findings,), operation)
+
+
+def _flags(options: Options) -> list[str]:
+    """The options that change a plan or guard it, as a user would type them."""
+    flags = [word for path in sorted(options.delete_first) for word in ("--delete-first", path)]
+    if options.max_disruption is not Disruption.DATA_LOSS:
+        flags += ["--max-disruption", options.max_disruption]
+    return flags + ["--refresh-names"] * options.refresh_names
 
 
 def _as_assumed(stored: Ledger, work: Work, assumed: Sequence[Record]) -> Ledger:
