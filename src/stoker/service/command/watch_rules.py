@@ -78,6 +78,8 @@ def refuse_harm(plan: Plan, chosen: Mapping[str, Finding], budget: int | None) -
     losing = (ledger.copies[key] for key in steps.losses)
     if storage := sorted(it.path for it in losing if _has_storage(it) or it.key in steps.removals.with_side_loss):
         raise InputError(Problem(f"the watcher never deletes the data of {listed(storage)}", hint=hint))
+    if stranded := _stranded(plan):
+        raise InputError(Problem(f"{listed(stranded)} is still part of a resource that is left alone", hint=hint))
     if others := also_lost(plan, chosen):
         remade = {*others, *lost_paths(ledger, chosen.values())}
         if message := over_budget(ledger, remade, budget, "would be made anew"):
@@ -88,6 +90,16 @@ def also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
     """The healthy resources that would be replaced or wiped only because they read one that is healed."""
     losing = (it for it in plan.changes if it.disruption is Disruption.DATA_LOSS and not it.holder)
     return [it.path for it in losing if not any(above in chosen for above in lineage(it.path))]
+
+
+def _stranded(plan: Plan) -> list[str]:
+    """What the heal would let go of, though a resource that it leaves alone would take that along one day."""
+    ledger, removals = plan.operation.ledger, plan.operation.plan.removals
+    excluded = plan.operation.options.excluded
+    left_alone = (it for it in ledger.copies.values() if not excluded.isdisjoint(lineage(it.path)))
+    parts = {part.id for copy in left_alone for part in kind_of(copy).takes_along(copy)}
+    going = (ledger.copies[key] for key in removals.doomed if removals.health.get(key) is not Health.MISSING)
+    return sorted(it.path for it in going if it.id in parts)
 
 
 def _is_storage(copy: Copy) -> bool:
