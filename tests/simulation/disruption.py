@@ -13,10 +13,9 @@ _DELETES = {"server": DATA_LOSS, "volume": DATA_LOSS, "network": NONE, "subnet":
 
 
 def judge(shown, effects):
-    """Yields each deed that it has judged. Nobody can rely on what the run has made itself, or on what is half made."""
+    """Yields each deed that it has judged."""
     copies = Counter(path for path, _ in shown.copies)
-    relied_on = (it for it in effects if it.id in shown.objects and (it.path, True) in shown.copies)
-    for effect in (it for it in relied_on if it.deed in DEEDS):
+    for effect in (it for it in effects if it.deed in DEEDS and _is_relied_on(shown, it)):
         change, (kind, _) = shown.plan.get(effect.path), shown.objects[effect.id]
         require(change, f"beyond the plan: {effect}, and the plan did not show it")
         level = _DELETES.get(kind, RESTART) if effect.deed == DELETED else DEEDS[effect.deed]
@@ -28,3 +27,11 @@ def judge(shown, effects):
             f"beyond the plan: {effect}, though the plan said {change.action} [{change.disruption}]",
         )
         yield effect.deed
+
+
+def _is_relied_on(shown, effect):
+    """Nobody can rely on what the run has made itself, or on what is half made."""
+    if effect.id not in shown.objects:
+        return False
+    is_attachment = effect.path != shown.objects[effect.id][1]  # It has no id, so it is known only by its path.
+    return not is_attachment or {ready for path, ready in shown.copies if path == effect.path} == {True}

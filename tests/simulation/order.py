@@ -1,5 +1,6 @@
 """The writes of one run came in the order that its plan and its templates said. None of the engine's rules is used."""
 
+from collections import Counter
 from itertools import combinations
 
 from stoker.model.paths import is_within, join, lineage
@@ -37,9 +38,10 @@ def _building(shown, effects):
 
 
 def _replacements(shown, effects):
+    copies = Counter(path for path, _ in shown.copies)
     for path, change in shown.plan.items():
         old = [it for it, (_, its_path) in shown.objects.items() if its_path == path]
-        if change.action != "replace" or len(old) != 1:  # With several, the plan does not say which it means.
+        if change.action != "replace" or len(old) != 1 or copies[path] > 1:  # The plan does not say which it means.
             continue
         made = [at for at, it in enumerate(effects) if (it.deed, it.path) == (MADE, path)]
         gone = next((at for at, it in enumerate(effects) if (it.deed, it.id) == (DELETED, old[0])), None)
