@@ -207,7 +207,7 @@ def build(call: Call, server: Doc, nics: list[Doc], groups: list[str]) -> None:
 @api.route("DELETE", "/servers/*", 204)
 def delete_server(call: Call, id_: str) -> None:
     server = call.get("server", id_)
-    if call.settings.soft_delete and server["_host"]:
+    if call.settings.soft_delete and server["_host"] and server["_task"] != "deleting":  # A forced delete goes on.
         begin(call, server, "soft-deleting", _state="soft-delete")
     else:
         begin_deleting(call, server)
