@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+from stoker.model.records import Progress, Verb
 from stoker.store import Store, StoreError, tables
 from tests.simulation.faults import AFTER_COMMIT, BEFORE_COMMIT
 
@@ -50,6 +51,8 @@ class Disk:
         self._scene.acts(self._process, f"commits {[(kind.__name__, key[:6]) for kind, key in batch.records]}")
         for event in batch.events:
             self._scene.trace(f"    {event.path or '(a stack)'} {event.status} {event.reason}")
+            if event.progress is Progress.FAILED and event.verb is Verb.CREATE:
+                self._scene.network.unreported.discard(event.id)
         self._scene.oracle.note_commit(batch)
         self._reach(AFTER_COMMIT)
 

@@ -183,8 +183,12 @@ class User:
     async def _apply_in_peace(self, tree, **terms):
         await self.lift_restraint()
         self._delete_what_was_let_go()
+        unreported = set(self.scene.network.unreported)
         with self.scene.operation():
             outcome = await self.door.apply(tree, **terms)
+        if outcome.failure and unreported - self.scene.network.unreported:  # It has resumed a create that was doomed.
+            with self.scene.operation():
+                outcome = await self.door.apply(tree, **terms)
         require(not outcome.failure, f"it cannot be finished, though the faults are over: {outcome.failure}")
 
 

@@ -40,6 +40,8 @@ class Network:
         self.quiet_at = 0.0
         """When the last late request lands."""
         self.last_create_at = 0.0
+        self.unreported = set()
+        """The ids of the objects that a fault has doomed to end in ERROR, until an event says that one has."""
         self._no_backend = Reply(404, scene.random.choice(_NO_BACKEND))
         self._denied, self._denials_left = None, 0
 
@@ -91,6 +93,8 @@ class Network:
         self._scene.trace(f"cloud: {request.method} {request.path} {response.status}")
         if is_write(request) and is_carried_out and response.status < 300:
             self.writes.append(_write_of(request, response, consent, destroyed))
+            if fault and fault.ends_in_error:
+                self.unreported.add(self.writes[-1].made)
             self._scene.oracle.note_write(request, response, consent, destroyed)
             self._scene.guests.watch(request, response)
         if fault and fault.lose_reply:
