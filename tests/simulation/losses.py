@@ -53,8 +53,8 @@ class Holding:
     """Where the stack last had it. Empty for one that was made by hand."""
     made: Consent
     """That of the request which made it, or last wiped it."""
-    completed_in: int = 0
-    """The operation in which its create completed."""
+    completed: Consent = field(default_factory=Consent)
+    """That which held when its create completed."""
     is_let_go: bool = False
     """The stack no longer knows it, and rightly so."""
 
@@ -190,7 +190,7 @@ class Oracle:
 
     def _hold(self, kind, key, path, physical_id):
         if key and key not in self._gone:
-            new = Holding(kind, key, path, self._made[physical_id], self.consent.operation)
+            new = Holding(kind, key, path, self._made[physical_id], self.consent)
             self.paths[physical_id] = path
             holding = self._holdings.setdefault(key, new)
             holding.path, holding.is_let_go = path, False
@@ -250,7 +250,9 @@ def _is_own(holding, consent):
     made, change = holding.made, (consent.plan or {}).get(holding.path)
     # Overlapping requests have no plan to show a spare in, so there only what holds no data passes for one.
     may_be_spare = bool(change and change.temporary) if consent.plan else holding.kind not in _DATA
-    is_spare = may_be_spare and holding.completed_in == consent.operation
+    if consent.plan is None and made.operation == consent.operation and holding.completed.run == consent.run:
+        return True  # The request that it overlaps had only begun to make it.
+    is_spare = may_be_spare and holding.completed.operation == consent.operation
     return made.run == consent.run or is_spare or (made.operation == consent.operation and consent.is_rollback)
 
 
