@@ -368,7 +368,11 @@ class Applier:
                 raise StepAborted(Failure(copy.path, f"stopped: the apply would {excess}", PLAN_AGAIN))
         if going:  # A twin may be using one of them, which would block its delete.
             await self.writes.delete_twins()
-        self._failures += await self._replacement.clean_up(lambda: self._scheduler.stopped, self._pass_rollback_point)
+        clean_up = partial(self._replacement.clean_up, lambda: self._scheduler.stopped, self._pass_rollback_point)
+        self._failures += (failures := await clean_up())
+        if failures and not self._scheduler.stopped and await self.writes.delete_twins():  # One has appeared since.
+            self._failures = [it for it in self._failures if it not in failures]
+            self._failures += await clean_up()
 
     def _pass_rollback_point(self) -> None:
         if not self.past_rollback_point:
