@@ -131,6 +131,17 @@ def test_working_servers_that_a_heal_would_replace_count_against_the_budget(stac
     assert [path for path, it in allowed.round() if it == "healing"] == ["db", "g/0", "g/1"]
 
 
+def test_of_two_heals_that_are_too_much_together_it_makes_one(stack, sandbox):
+    readers = {f"{name}_reader": server(user_data=ref(name)) for name in "ab"}
+    stack.apply(hot({"a": server(), "b": server(), **readers}))
+    for name in "ab":
+        sandbox.delete(stack.ids()[name])
+
+    decisions = Watching(stack, budget=2, max_disruption="data-loss").round()
+
+    assert {("a", "healed"), ("b", "refused")} <= set(decisions)
+
+
 def test_it_clears_a_finding_that_has_passed(stack, sandbox):
     stack.apply(hot({"nic": port()}))
     sandbox.inject(overlooked(stack.ids()["nic"]))

@@ -162,23 +162,24 @@ class Watcher:
     async def _plan_what_is_allowed(
         self, stack: LoadedStack, chosen: _Findings, problems: _Findings
     ) -> tuple[Plan | None, _Findings]:
-        """If the heal of them all is refused, each is planned alone, so that one refusal does not block the others."""
+        """If the heal of them all is refused, they are added one by one, so that one refusal blocks no other."""
         for path in chosen:
             self._backoff.count_try(path)
         try:
             return await self._plan(stack, chosen, problems), chosen
         except InputError as error:
             refusals = dict.fromkeys(chosen, error)
+        plan, allowed = None, dict[str, Finding]()
         for path, finding in chosen.items() if 1 < len(chosen) <= _MOST_PLANNED_SINGLY else ():
             try:
-                await self._plan(stack, {path: finding}, problems)
+                plan = await self._plan(stack, {**allowed, path: finding}, problems)
+                allowed[path] = finding
                 del refusals[path]
             except InputError as error:
                 refusals[path] = error
         for path, refusal in refusals.items():
             self._log.add(stack.ledger, path, Decision.REFUSED, summary(refusal.problems))
-        allowed = {path: finding for path, finding in chosen.items() if path not in refusals}
-        return await self._plan(stack, allowed, problems) if allowed else None, allowed
+        return plan, allowed
 
     async def _plan(self, stack: LoadedStack, chosen: _Findings, problems: _Findings) -> Plan:
         """Plans a heal of the chosen problems alone. Raises `InputError` if the watcher may not apply it."""
