@@ -2,7 +2,7 @@
 
 import pytest
 
-from stoker import InputError, OperationFailed
+from stoker import OperationFailed
 from stoker.sandbox import Fault
 from tests.support import actions, attr, change, dummy, group, hot, moved, param, port, ref, res, server, volume
 
@@ -130,13 +130,11 @@ def test_every_member_of_a_full_group_can_be_replaced_at_once(stack, cloud):
     assert [it["status"] for it in cloud.list("server")] == ["ACTIVE"] * 3
 
 
-def test_a_subnet_is_replaced_by_its_twin_only_with_the_ports_on_it(stack):
+def test_a_subnet_is_replaced_in_its_own_range_under_the_ports_on_it(stack):
     subnet = res("OS::Neutron::Subnet", network=ref("net"), cidr="10.78.0.0/24")
     stack.apply(hot({"net": res("OS::Neutron::Net"), "sub": subnet, "nic": port(network=ref("net"))}))
 
-    with pytest.raises(InputError, match=r"sub: .* nic has an address in it"):
-        stack.heal("sub")
-
+    assert actions(stack.heal("sub")) == {"sub": "replace", "nic": "update"}
     assert actions(stack.heal("sub", "nic")) == {"sub": "replace", "nic": "replace"}
 
 

@@ -222,10 +222,10 @@ def test_a_subnet_whose_delete_was_refused_is_taken_back(stack, cloud):
     whole = hot({**without, "sub": res("OS::Neutron::Subnet", network=ref("net"), cidr="10.79.0.0/24")})
     stack.apply(whole)
     before = stack.ids()
-    stranger = cloud.create("port", network_id=before["net"])
+    plan, stranger = stack.plan(hot(without)), cloud.create("port", network_id=before["net"])
     try:
         with pytest.raises(OperationFailed, match=r"^sub: "):
-            stack.apply(hot(without))
+            stack.stoker.apply(plan)
 
         assert actions(stack.apply(whole)) == {}
         assert stack.ids() == before

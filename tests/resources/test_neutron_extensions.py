@@ -171,8 +171,8 @@ def test_a_port_forward_follows_its_port_to_a_new_address(stack):
     assert actions(stack.apply(template("10.63.0.21"))) == {"port": "update", "forward": "replace"}
     assert actions(stack.heal("port")) == {"port": "replace", "forward": "replace"}
     assert stack.check() == {}
-    with pytest.raises(InputError, match="while a port forward leads through it"):
-        stack.heal("router")
+    assert actions(stack.heal("router")) == {"router": "replace", "interface": "replace", "forward": "replace"}
+    assert stack.check() == {}
 
 
 @admin

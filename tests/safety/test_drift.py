@@ -30,7 +30,7 @@ def test_rules_names_and_groups_are_shown_and_mended(stack, cloud):
     assert found.keys() == {("sg", "rules"), ("web", "name"), ("web", "security_groups")}
     assert (found["web", "name"].wanted, found["web", "name"].found) == ("web", "other")
     assert found["web", "security_groups"].found == []
-    assert {it.get("protocol") for it in found["sg", "rules"].found} == {"tcp", "udp", None}
+    assert {it.get("protocol") for it in found["sg", "rules"].found} == {"tcp", "udp"}
     assert actions(stack.heal()) == {"sg": "update", "web": "update"}
     assert (stack.check(), stack.ids()) == ({}, ids)
 

@@ -1,5 +1,6 @@
 """Template values: JSON, in which any part may be secret or not known yet."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
@@ -168,3 +169,16 @@ def may_equal(new: Value, old: Value) -> bool:
 def union(one: Iterable[T], other: Iterable[T]) -> tuple[T, ...]:
     """Each item once, in the order of first appearance."""
     return tuple(dict.fromkeys((*one, *other)))
+
+
+def item_changes(old: Value, new: Value) -> list[tuple[str, Value]]:
+    """The items that only one of two lists has, each after `-` or `+`. Empty if they are not lists."""
+    if not (isinstance(old, list) and isinstance(new, list)):
+        return []
+    texts = [{json.dumps(item, sort_keys=True, default=str): item for item in side} for side in (old, new)]
+    return [
+        (sign, item)
+        for sign, (own, other) in zip("-+", (texts, texts[::-1]), strict=True)
+        for text, item in own.items()
+        if text not in other
+    ]

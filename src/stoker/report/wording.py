@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
 from stoker.model.paths import lineage
 from stoker.model.records import Finding
+from stoker.model.values import item_changes
 from stoker.report.text import Line, as_json, counted, one_line
 
 SIGNS = {Action.CREATE: "+", Action.UPDATE: "~", Action.REPLACE: "!", Action.DELETE: "-", Action.KEEP: " "}
@@ -54,7 +55,8 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
         yield Line(f"{finding.path}: {finding.finding}{detail}")
         for it in finding.drift:
             yield Line(f"    {it.property}:" + "  (cannot be mended in place)" * (not it.mendable))
-            for label, text in (("wanted:", as_json(it.wanted)), ("found: ", as_json(it.found))):
+            for label, value in item_changes(it.wanted, it.found) or (("wanted:", it.wanted), ("found: ", it.found)):
+                text = as_json(value)
                 yield Line(f"      {label} {text[:_WIDEST]}{' ...' * (len(text) > _WIDEST)}")
 
 

@@ -3,7 +3,7 @@
 Types and the engine import these names from `base.py`. They stand apart so that `roles.py` can use them too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, Protocol, TypeAlias
 
@@ -62,6 +62,12 @@ class Context(Protocol):
 
     def is_kept(self, physical_id: str) -> bool:
         """Whether the tree still wants this object, so that a delete must not destroy it too."""
+
+    def is_doomed(self, physical_id: str) -> bool:
+        """Whether the operation deletes this object, so that nothing new should come to rely on it."""
+
+    def doomed_users(self, physical_id: str) -> Sequence[Copy]:
+        """The copies that refer to this object, and that the operation deletes."""
 
 
 class Peers(Protocol):

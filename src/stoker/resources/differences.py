@@ -1,16 +1,18 @@
 """Shows a user how a copy differs from its template or from its object: with names for ids, and without secrets."""
 
+import json
 from collections.abc import Container, Iterable, Mapping
 
 from stoker.model.changes import Difference
 from stoker.model.records import Copy, Drift
-from stoker.model.values import MASK, Value, identical, map_leaves, masked
+from stoker.model.values import MASK, Value, identical, item_changes, map_leaves, masked
 from stoker.resources.base import METADATA, Observation, ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import is_note
 from stoker.resources.wanted import POLICY, Wanted
 
 _AS_DECLARED = "as declared"
+_BRIEF = 200
 _DELEGATED = "(shown on each member)"
 
 
@@ -57,6 +59,13 @@ def drift_of(copy: Copy, seen: Observation) -> tuple[Drift, ...]:
         return Drift(name, by_name(wanted, copy.names), by_name(found, copy.names), name in seen.drift)
 
     return tuple(shown(name, found) for name, found in {**seen.stuck, **seen.drift}.items())
+
+
+def in_brief(drift: Iterable[Drift]) -> str:
+    """The first items in which a list has drifted, worded to follow a finding's detail."""
+    changes = (f"{sign} {json.dumps(item)}" for it in drift for sign, item in item_changes(it.wanted, it.found))
+    text = ", ".join(changes)
+    return text and f": {text[:_BRIEF]}{' ...' * (len(text) > _BRIEF)}"
 
 
 def by_name(value: Value, names: Mapping[str, Value]) -> Value:

@@ -132,11 +132,38 @@ class Ordering(_Role):
         return ()
 
 
+class Obstacle(Struct, frozen=True):
+    """An object for whose sake the cloud would refuse a step, as a floating IP keeps a router's gateway."""
+
+    noun: str
+    id: str
+    owner: str = ""
+    """Whose it is or what uses it, worded to follow its id."""
+    claims: tuple[str, ...] = ()
+    """A copy that holds one of these gets it out of the way by handing that over."""
+    known_as: tuple[str, ...] = ()
+    """Other ids that the copy which holds it may have, such as that of a port's server."""
+    replaceable: bool = False
+    """Its copy may be replaced to get it out of the way, since a new one is as good."""
+    refuses: bool = True
+    """If not, the step itself copes with one that no copy holds."""
+    needs: Hashable = None
+    """A fact (see `provides`) without which a copy that stays has nowhere to go."""
+    why: str = ""
+    """The reason for that copy's step, if "it is in the way" would mislead."""
+
+    def __str__(self) -> str:
+        return f"the {self.noun} {self.id} ({self.owner})" if self.owner else f"the {self.noun} {self.id}"
+
+
 class Claims(_Role):
     """For a type whose object holds something that only one object can have, such as a fixed IP or a unique name.
 
     A replacement creates the new object before it deletes the old one. If both claim the same thing, the old one
     either hands it over, and takes it back if the new one fails, or is deleted first.
+
+    What the properties alone do not show, a type asks of the cloud: `blocks_write` and `blocks_delete` name obstacles.
+    The plan gets each out of the way in the same two ways. A copy that stays takes its claim back in a step of its own.
     """
 
     def claims(self, properties: Properties) -> Iterable[str]:
@@ -158,6 +185,20 @@ class Claims(_Role):
     async def hand_back(self, context: Context, claim: str) -> None:
         """Takes the claim again, even if `hand_over` was interrupted."""
         raise NotImplementedError
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        """The properties whose update takes the claim again, or another in its place. If none, `hand_back` does."""
+        return ()
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """In a plan: what is in the way of an update. For a create, the context's copy has no id and no properties."""
+        return ()
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        """In a plan, or when the cloud has refused the delete: what is in its way."""
+        return ()
 
     def host_pool(self, properties: Properties) -> Value:
         """The server group, if any, in which copies compete for hosts. An old copy may occupy the last free one."""

@@ -10,8 +10,9 @@ from stoker.engine.state.world import World
 from stoker.model.records import Copy, Finding, Health, Progress, Verb
 from stoker.model.waiting import all_of
 from stoker.resources.base import Observation
-from stoker.resources.differences import drift_of
+from stoker.resources.differences import drift_of, in_brief
 from stoker.resources.registry import kind_of
+from stoker.resources.rest import RestType
 
 
 async def check(world: World, ledger: Ledger, events: Events) -> list[Finding]:
@@ -40,4 +41,6 @@ async def _finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | Non
     seen = await observe(world, ledger, copy) if copy.id else Observation(Health.MISSING, "it was never created")
     if seen.health is Health.HEALTHY:
         return None
-    return Finding(copy.key, copy.path, seen.health, seen.detail, drift_of(copy, seen))
+    drift = drift_of(copy, seen)
+    items = in_brief(drift) if isinstance(kind_of(copy), RestType) else ""  # Other types say more in their detail.
+    return Finding(copy.key, copy.path, seen.health, seen.detail + items, drift)

@@ -21,7 +21,7 @@ from stoker.engine.converge.choose_copy import FIXED_EXTERNAL_ID
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.converge.partial_update import unreached_readers
-from stoker.engine.converge.rollback_rules import note_update
+from stoker.engine.converge.rollback_rules import note_update, with_displacement
 from stoker.engine.converge.tree import DecidedNode, Node, Stack, Tree, is_decided
 from stoker.engine.converge.walk import TreeWalk
 from stoker.engine.graph.scheduler import Scheduler
@@ -159,6 +159,8 @@ class Applier:
         elif node.decision.action is Action.UPDATE and node.copy:
             verb = Verb.UPDATE
             lower_expectation(node, self._plan)
+            if node.recorded and (displaced := node.recorded.displaced) and displaced.rewrites:
+                self._ledger.amend(node.copy.key, data=with_displacement(self._ledger, node.copy, displaced))
             noted = note_update(self._ledger, self._options, node.copy, node.decision)
             target = replace(node.copy, **definition_of(node), last_update=noted)
             wipes = node.decision.disruption is Disruption.DATA_LOSS

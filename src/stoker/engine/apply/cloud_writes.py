@@ -25,7 +25,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
-from stoker.model.errors import Failure, StokerError, Stop
+from stoker.model.errors import Failure, StokerError, Stop, listed
 from stoker.model.guests import CANCELLED
 from stoker.model.masking import Secrets, scrub
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
@@ -91,7 +91,8 @@ class CloudWrites:
                 self.gate.check_wipe(copy)
             await make_way()
             for claim in sorted(set(self._ledger.copies[key].lent).intersection(kind.holdings(target))):
-                await self.hand_back(key, claim)
+                if set(written).isdisjoint(kind.holding_properties(claim)):
+                    await self.hand_back(key, claim)
             reported = await self._write_update(target, written) if written else {}
             copy = self._ledger.copies[key]
             attributes = updated_attributes(copy, target.properties, written, reported)
@@ -172,11 +173,20 @@ class CloudWrites:
                     except NotFound:
                         if await self.gate.is_still_there(copy):  # The 404 was about something else.
                             raise
+                    except Conflict as error:
+                        await self._name_obstacles(key, is_kept, error)
+                        raise
             except BaseException:
                 # A backup or the like may come before the delete itself; an attachment's delete may be any write.
                 if "DELETE" not in writes and not (writes and kind.attachment):
                     self._withdraw(key, earlier)
                 raise
+
+    async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: Conflict) -> None:
+        """A service seldom says what keeps an object from being deleted."""
+        with suppress(CloudError):
+            if found := await kind_of(self._ledger.copies[key]).blocks_delete(self._context(key, is_kept)):
+                raise StepFailed(f"{error} In the way: {listed(list(dict.fromkeys(map(str, found))))}") from error
 
     async def hand_over(self, key: str, claim: str) -> None:
         copy = self._ledger.copies[key]
@@ -414,7 +424,7 @@ class CloudWrites:
     def _context(self, key: str, is_kept: Callable[[str], bool] | None = None) -> CopyContext:
         world, ledger, copy = self._world, self._ledger, self._ledger.copies[key]
         guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.waiters)
-        return CopyContext(world, ledger, copy, is_kept, guests)
+        return CopyContext(world, ledger, copy, is_kept, guests, self.gate.doomed)
 
     def _locked(self, *copies: Copy) -> AbstractAsyncContextManager[None]:
         names = {name for copy in copies for name in kind_of(copy).locks(copy.properties, copy.id)}

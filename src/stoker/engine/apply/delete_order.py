@@ -7,6 +7,7 @@ from functools import partial
 
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key, Scheduler
+from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import Failure
@@ -16,7 +17,8 @@ from stoker.resources.registry import is_holder
 
 
 class DeleteOrder:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, old: OldCopies) -> None:
+        self._old = old
         self._ledger = ledger
         self._deleting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -35,7 +37,7 @@ class DeleteOrder:
             return True
 
         scheduler, keys = Scheduler(), {copy.key for copy in copies}
-        for key, after in _order(self._ledger, copies).items():
+        for key, after in _order(self._ledger, self._old, copies).items():
             scheduler.add(key, after, partial(step, str(key)) if key in keys else None)
         await scheduler.run()
         return failures
@@ -51,7 +53,7 @@ def _emptied(path: str) -> Key:
     return "emptied", path
 
 
-def _order(ledger: Ledger, copies: Sequence[Copy]) -> dict[Key, list[Key]]:
+def _order(ledger: Ledger, old: OldCopies, copies: Sequence[Copy]) -> dict[Key, list[Key]]:
     edges: dict[Key, list[Key]] = {copy.key: [_free(copy.path)] for copy in copies}
     for copy in copies:
         if is_holder(copy):
@@ -66,7 +68,8 @@ def _order(ledger: Ledger, copies: Sequence[Copy]) -> dict[Key, list[Key]]:
             if holder.key in staying:
                 edges.setdefault(_emptied(holder.path), []).append(copy.key)
     # Copies that were made from different templates can disagree about the order.
-    for key, other in without_cycles(edges, _stored_edges(ledger, copies, list(staying.values()), edges)):
+    blocked = [(copy.key, it.key) for copy in copies for it, _ in old.blockers(copy) if it.key in edges]
+    for key, other in without_cycles(edges, [*blocked, *_stored_edges(ledger, copies, list(staying.values()), edges)]):
         edges[key].append(other)
     return edges
 

@@ -55,6 +55,11 @@ class LossGate:
         self._unfinished = {key for key, copy in ledger.copies.items() if not copy.ready}
         """The half-made copies. This apply may finish one as a roll's spare member, and then delete it."""
 
+    @property
+    def doomed(self) -> Set[str]:
+        """The keys of the copies that the operation is to delete."""
+        return self._old.doomed
+
     async def is_gone(self, copy: Copy) -> bool:
         """Whether the object was found missing, and still is. It stops the step if the object is there after all."""
         if self._old.health(copy) is not Health.MISSING or not can_turn_up(copy):

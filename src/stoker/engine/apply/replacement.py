@@ -20,8 +20,8 @@ from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure, Stop
 from stoker.model.ids import new_key
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Health, Intent
-from stoker.model.values import identical, map_leaves
+from stoker.model.records import Copy, Health, Intent, Verb
+from stoker.model.values import identical, map_leaves, union
 from stoker.resources.copies import can_turn_up
 from stoker.resources.holder_notes import data_with
 from stoker.resources.registry import holds_data, is_holder, kind_of
@@ -42,7 +42,7 @@ class Replacement:
         self._hooks = hooks
         self._ledger = tree.ledger
         self._old = old
-        self._cleanup = DeleteOrder(tree.ledger)
+        self._cleanup = DeleteOrder(tree.ledger, old)
         self._taken: defaultdict[Node, _Taken] = defaultdict(_Taken)
         self._freed: set[str] = set()
         self._missing: set[str] = set()
@@ -56,7 +56,14 @@ class Replacement:
         going = [copy for copy in node.copies if copy.key != node.key and self._old.is_unusable(copy)]
         if node.is_new:
             going += [copy for copy in self.old_copies(node.path) if copy.key in self._plan.removals.first]
-        await self._delete_first(node, going)
+        copies = self._ledger.copies
+        in_the_way = [
+            (copies[key], claim) for key, claim in self._plan.removals.before_write.get(node.path, ()) if key in copies
+        ]
+        await self._delete_first(node, [*going, *(holder for holder, claim in in_the_way if not claim)])
+        for holder, claim in in_the_way:
+            if claim and await self._let_go(holder.key, claim):
+                self._taken[node].claims.append((holder.key, claim))
         for claimant, claim in list(self._old.claim_holders(node, node.wanted.properties)):
             if claimant.key in self._ledger.copies:
                 await self._take(node, claimant, claim, held=held)
@@ -164,6 +171,19 @@ class Replacement:
     def _note_freed(self, copies: Iterable[Copy]) -> None:
         self._freed |= {str(kind_of(copy).host_pool(copy.properties)) for copy in copies if copy.ready}
 
+    async def _let_go(self, key: str, claim: str) -> bool:
+        """Has a copy hand over a claim that is in the way. It does not if its own step, which comes after, is done."""
+        if (holder := self._ledger.copies.get(key)) is None:
+            return False
+        displaced, node = self._tree.hints.displaced.get(key), self._tree.nodes.get(holder.path)
+        if displaced and node and node.done:
+            return False
+        if displaced and displaced.rewrites and key not in self._ledger.intents:  # For a plan after a crash.
+            self._ledger.put(Intent(key, Verb.UPDATE, displaced.rewrites, displaced.why))
+        with self._writes.explained(holder):
+            await self._writes.hand_over(key, claim)
+        return claim not in holder.lent
+
     async def _take(self, node: Node, claimant: Copy, claim: str, *, held: bool) -> None:
         planned = self._plan.removals
         is_old = claimant.key in self._old.doomed or claimant.path == node.path
@@ -194,8 +214,7 @@ class Replacement:
         async def remove(key: str) -> None:
             copy = ledger.copies[key]
             for user, claim in list(old.claims_on(copy)):
-                with self._writes.explained(user):
-                    await self._writes.hand_over(user.key, claim)
+                await self._let_go(user.key, claim)
             gone = copy.id is None or old.health(copy) is Health.MISSING
             ends = ledger.used_by(copy) if kind_of(copy).attachment else ()
             if gone and any(self._awaits_successor(end, going.keys()) for end in ends):
@@ -237,9 +256,17 @@ class Replacement:
                 await self._hooks.before_delete(holder)
         await self._hooks.before_delete(copy)
         self._keep_claims_on_broken(copy)
+        self._leave_shared_claims(copy)
         self._ledger.amend(key, policy=self._old.policy(copy))
         await self._writes.delete(key, is_kept, reason)
         await self._hooks.after_delete(copy)
+
+    def _leave_shared_claims(self, copy: Copy) -> None:
+        """Two resources may ask for the same link. The delete of one must not undo that for the other."""
+        kind = kind_of(copy)
+        for claim in kind.holdings(copy) if kind.attachment else ():
+            if any(it.ready and it.key in self._tree.chosen for it in self._ledger.claimants(claim)):
+                self._ledger.amend(copy.key, lent=union(self._ledger.copies[copy.key].lent, [claim]))
 
     def _keep_claims_on_broken(self, copy: Copy) -> None:
         """A broken object cannot let go of an attachment, and so holds its claims until it is deleted itself."""

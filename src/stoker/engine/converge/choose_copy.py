@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.decide import NEW, Decision, Recorded, decide
 from stoker.engine.converge.name_lookup import NameLookup, Resolved
-from stoker.engine.converge.rollback_rules import former_values, is_harmless, must_stay, without_harm
+from stoker.engine.converge.rollback_rules import displaced_back, former_values, is_harmless, must_stay, without_harm
 from stoker.engine.converge.tree import Node
 from stoker.engine.state.ledger import unplaced
 from stoker.engine.state.observe import observe_if_in_doubt
@@ -76,7 +76,8 @@ async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: Nam
     seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
     # A rollback returns to what was there, marked or not.
     mark = None if copy.key in options.restoring else ledger.marks.get(copy.key)
-    recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen)
+    displaced = tree.hints.displaced.get(copy.key) or displaced_back(options, copy)
+    recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen, displaced)
     resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
     is_asked_for = options.scope.covers(copy.path) and options.scope.predates_request(copy)
     may_force = is_asked_for and not options.only_repairs

@@ -13,12 +13,23 @@ from stoker.resources.schema import Update
 from stoker.resources.wanted import POLICY, Wanted
 
 
+class Displaced(Struct, frozen=True):
+    """Why a copy must make way for another step."""
+
+    why: str
+    is_replaced: bool
+    """If not, it lets go of a claim, and its own step then takes that back or takes another."""
+    rewrites: tuple[str, ...] = ()
+    """The properties that this step writes."""
+
+
 class Recorded(Struct, frozen=True):
     copy: Copy
     kind: ResourceType
     intent: Intent | None
     mark: Mark | None
     seen: Observation
+    displaced: Displaced | None = None
 
 
 class Decision(Struct, frozen=True):
@@ -72,6 +83,8 @@ def decide(kind: ResourceType, wanted: Wanted, recorded: Recorded, *, may_force:
 
 def _grounds_to_replace(kind: ResourceType, wanted: Wanted, recorded: Recorded, may_force: bool) -> tuple[str, ...]:
     notes: tuple[str, ...] = (recorded.mark.reason,) if recorded.mark else ()
+    if recorded.displaced and recorded.displaced.is_replaced:
+        notes += (recorded.displaced.why,)
     if recorded.seen.health is Health.BROKEN and not recorded.seen.restorable and not is_left_broken(recorded):
         notes += (f"broken: {recorded.seen.detail}",)
     if may_force and recorded.copy.ready and not wanted.opaque and (why := kind.always_replaced(wanted.properties)):
@@ -144,7 +157,11 @@ def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: 
     if may_force and (always := kind.always_written(wanted.properties)):
         repairs += always
         notes.append("it asks to be updated every time")
-    if recorded.copy.lent:
+    if recorded.displaced:
+        repairs += recorded.displaced.rewrites
+        notes.append(recorded.displaced.why)
+        edit = replace(edit, disruption=worst(edit.disruption, Disruption.RESTART))
+    elif recorded.copy.lent:
         notes.append("it takes back what it had handed over")
     if not notes:
         return edit

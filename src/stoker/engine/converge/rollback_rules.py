@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 
 from msgspec.structs import replace
 
-from stoker.engine.converge.decide import Decision, Recorded, decide
+from stoker.engine.converge.decide import Decision, Displaced, Recorded, decide
 from stoker.engine.graph.cycles import reachable
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
@@ -16,6 +16,8 @@ from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import holds_data
 from stoker.resources.wanted import Wanted
+
+_DISPLACED = "(displaced)"
 
 
 def is_own(options: Options, copy: Copy) -> bool:
@@ -33,6 +35,19 @@ def note_update(ledger: Ledger, options: Options, copy: Copy, decision: Decision
     former = {name: copy.properties.get(name) for name in decision.changed if name not in unsure}
     wiped = decision.disruption is Disruption.DATA_LOSS or bool(own and own.wiped)
     return LastUpdate(ledger.root.epoch, {**former, **(own.former if own else {})}, wiped)
+
+
+def with_displacement(ledger: Ledger, copy: Copy, displaced: Displaced) -> Mapping[str, Value]:
+    """The copy's data, with a note for a rollback that its properties are written though they have not changed."""
+    return {**copy.data, _DISPLACED: {"epoch": ledger.root.epoch, "rewrites": list(displaced.rewrites)}}
+
+
+def displaced_back(options: Options, copy: Copy) -> Displaced | None:
+    """In a rollback: what has made way for its operation is written again."""
+    note = copy.data.get(_DISPLACED) if options.rolling_back else None
+    if note and note["epoch"] >= (options.first_epoch or 0):
+        return Displaced("it had made way for the update", is_replaced=False, rewrites=tuple(note["rewrites"]))
+    return None
 
 
 def former_values(options: Options, copy: Copy) -> Mapping[str, Value]:
@@ -108,6 +123,7 @@ def without_harm(
     untouched = replace(
         recorded,
         mark=None,
+        displaced=None if recorded.displaced and recorded.displaced.is_replaced else recorded.displaced,
         intent=intent and replace(intent, changed=tuple(filter(may_be_written, intent.changed))),
         seen=replace(
             seen,

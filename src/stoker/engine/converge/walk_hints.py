@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from stoker.engine.converge.decide import Displaced
 from stoker.model.records import Intent
 
 Lookup: TypeAlias = tuple[str, str]
@@ -35,3 +36,5 @@ class WalkHints(Struct, frozen=True, kw_only=True):
     """By a group's path: the members that are deleted, because the spares that take their place stay."""
     expected: Mapping[str, ExpectedSignals] = EMPTY
     """By a wait condition's key."""
+    displaced: Mapping[str, Displaced] = EMPTY
+    """By key: the copies that are in another step's way, though their own resource may not have changed."""

@@ -34,6 +34,10 @@ class Removals(Struct, frozen=True, kw_only=True):
     """By the key of each copy that is updated in place: the ids that it will refer to."""
     yields: frozenset[tuple[str, str]] = frozenset()
     """A copy's key and a claim, for each claim that is handed over."""
+    before_write: Mapping[str, tuple[tuple[str, str], ...]] = EMPTY
+    """By path: the copies in the way of its step, as keys with the claims that they hand over. With none, one goes."""
+    before_delete: Mapping[str, tuple[tuple[str, str], ...]] = EMPTY
+    """Likewise, by the key of a doomed copy."""
     health: Mapping[str, Health] = EMPTY
     """By key, for the copies that were observed."""
     policies: Mapping[str, str] = EMPTY
@@ -60,7 +64,7 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """By path, in tree order."""
     warnings: tuple[Problem, ...] = ()
     shortfalls: tuple[Problem, ...] = ()
-    """The quotas that an apply would exceed, if they were checked. The runner refuses such a plan."""
+    """What the cloud as it is now would refuse: a quota, or a stranger's object in the way. No runner applies that."""
     losses: frozenset[str] = frozenset()
     """The keys of the copies and snapshots whose loss the plan calls `data-loss`. The apply may lose no other."""
     wiped: frozenset[str] = frozenset()

@@ -110,6 +110,12 @@ class OldCopies:
         for user in () if self.is_unusable(copy) else self._ledger.users_of(copy):
             claims = (claim for claim in kind_of(user).holdings(user) if claim.partition(":")[2] == copy.id)
             yield from ((user, claim) for claim in claims if self.can_hand_over(user, claim))
+        yield from ((holder, claim) for holder, claim in self.blockers(copy) if claim)
+
+    def blockers(self, copy: Copy) -> list[tuple[Copy, str]]:
+        """The copies that the plan found in the way of its delete and that are still there, each with its claim."""
+        copies = self._ledger.copies
+        return [(copies[key], claim) for key, claim in self.planned.before_delete.get(copy.key, ()) if key in copies]
 
     def with_dependants(self, copy: Copy) -> list[Copy]:
         """The copy, its contents, and the doomed copies that must be deleted before the cloud will delete it."""
@@ -137,4 +143,5 @@ class OldCopies:
         users = [user for user in self._ledger.users_of(copy) if binding or kind_of(user).attachment]
         if binding and kind_of(copy).pinned:
             users += self._ledger.waiters(copy.path)
+        users += [holder for holder, claim in self.blockers(copy) if not claim]
         return [user for user in users if user.key in self.doomed]

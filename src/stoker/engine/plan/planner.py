@@ -40,21 +40,27 @@ async def plan(
     if not quotas:
         return planned
     shortfalls, warnings = await check_quotas(tree, planned)
-    return replace(planned, shortfalls=tuple(shortfalls), warnings=(*planned.warnings, *warnings))
+    return replace(planned, shortfalls=(*planned.shortfalls, *shortfalls), warnings=(*planned.warnings, *warnings))
 
 
 async def plan_with_tree(
     world: World, ledger: Ledger, bundle: Bundle | None, options: Options
 ) -> tuple[ExecutionPlan, Tree]:
     """For a preview, which also shows each resource's wanted properties."""
-    walk = await _walk(world, ledger, bundle, options)
-    planned = ExecutionPlan() if options.validating else await _finish(walk)
+    walk = await _walk(world, ledger, bundle, options, WalkHints())
+    planned = ExecutionPlan()
+    if not options.validating:
+        # A copy that must make way changes, and so may what reads it, which may be in the way of more.
+        while (order := await ReplacementOrder(walk.tree).arrange()).displaced:
+            displaced = MappingProxyType({**walk.tree.hints.displaced, **order.displaced})
+            walk = await _walk(world, ledger, bundle, options, WalkHints(displaced=displaced))
+        planned = await _finish(walk, order)
     return replace(planned, warnings=tuple(walk.presented([*walk.warnings, *planned.warnings]))), walk.tree
 
 
 async def wanted_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     """The tree that an update would make. No guard judges what that would do to the existing resources."""
-    return (await _walk(world, ledger, bundle, Options())).tree
+    return (await _walk(world, ledger, bundle, Options(), WalkHints())).tree
 
 
 async def recorded_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
@@ -62,10 +68,10 @@ async def recorded_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     return (await PlanWalk(world, ledger, bundle, Options(scope=Scope(focus={})), WalkHints()).run()).tree
 
 
-async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Options) -> PlanWalk:
+async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Options, first: WalkHints) -> PlanWalk:
     """Walks up to three times, since a walk may learn something that it needed from its start."""
     new_walk = partial(PlanWalk, world, ledger, bundle, options)
-    walk = await new_walk(WalkHints()).run()
+    walk = await new_walk(first).run()
     expected = expect_signals(walk.tree) if options.healing else {}
     if expected or walk.has_misread_names():
         walk = await new_walk(replace(walk.tree.hints, expected=MappingProxyType(expected))).run()
@@ -75,16 +81,15 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
     return walk
 
 
-async def _finish(walk: PlanWalk) -> ExecutionPlan:
-    tree = walk.tree
-    order = ReplacementOrder(tree)
-    old = await order.arrange()
+async def _finish(walk: PlanWalk, order: ReplacementOrder) -> ExecutionPlan:
+    tree, old = walk.tree, order.old
     walk.raise_problems(*_unreached_stacks(tree), *order.problems, *await unusable_key_pairs(tree))
     walk.add_dependencies(order.waits)
     rolls, roll_warnings = Batches(tree).plan()
     description = Description(tree, old, walk.reasons, order.notes)
     planned = ExecutionPlan(
         changes=MappingProxyType(description.changes(rolls)),
+        shortfalls=tuple(walk.presented(order.shortfalls)),
         losses=description.losses(),
         wiped=description.wiped(),
         names=MappingProxyType(_resolved_names(tree)),

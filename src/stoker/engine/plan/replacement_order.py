@@ -5,13 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from types import MappingProxyType
+from typing import Self
 
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
+from stoker.engine.converge.decide import Displaced
 from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_they_need
-from stoker.engine.converge.tree import DecidedNode, Tree, is_decided
+from stoker.engine.converge.tree import DecidedNode, Tree
+from stoker.engine.plan.clearing import Clearing
 from stoker.engine.plan.execution_plan import Removals
+from stoker.engine.plan.obstacles import Obstacles, by_holder, gives_up, worst_case
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
 from stoker.engine.state.observe import observe_if_in_doubt
@@ -21,7 +25,6 @@ from stoker.model.errors import Problem, listed, suggest
 from stoker.model.masking import scrub
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health
-from stoker.model.values import assume_unchanged
 from stoker.model.waiting import all_of
 from stoker.resources.base import StepFailed
 from stoker.resources.copies import secrets_of
@@ -38,18 +41,23 @@ class ReplacementOrder:
         self._ledger = tree.ledger
         self._doomed = [copy for key, copy in tree.ledger.copies.items() if key not in tree.chosen]
         doomed = frozenset(copy.key for copy in self._doomed)
-        self._old = OldCopies(tree.ledger, Removals(doomed=doomed, abandoning=tree.options.scope.abandoning))
-        self._first: set[str] = set()
+        self.old = OldCopies(tree.ledger, Removals(doomed=doomed, abandoning=tree.options.scope.abandoning))
+        self._first: dict[str, str] = {}
+        """By the key of each copy that is deleted first: the path of a step that needs it gone."""
         self._yielded: set[tuple[str, str]] = set()
         self._handing: dict[tuple[str, str], Copy] = {}
         self.notes: defaultdict[str, list[str]] = defaultdict(list)
         """By path: what the plan tells the user about the order, and about what a delete takes along."""
         self.waits: list[tuple[str, str]] = []
         """Pairs of a path that needs a claim, and the path whose update gives it up."""
+        self.displaced: dict[str, Displaced] = {}
+        """See `Clearing`."""
         self.problems: list[Problem] = []
+        self.shortfalls: list[Problem] = []
+        """The obstacles that this tree can do nothing about."""
         self.warnings: list[Problem] = []
 
-    async def arrange(self) -> OldCopies:
+    async def arrange(self) -> Self:
         self._read_new_template()
         self._amend(health=MappingProxyType(await self._health()))
         self._spare_older()
@@ -58,6 +66,7 @@ class ReplacementOrder:
         self.problems += self._obey_delete_first()
         for node in self._tree.changing():
             self._make_way_for(node)
+        await self._clear_obstacles()
         self._amend(first=frozenset(self._first), yields=frozenset(self._yielded))
         for (key, note), copy in self._handing.items():
             self.notes[copy.path] += [] if key in self._first else [note]
@@ -65,19 +74,19 @@ class ReplacementOrder:
             await self._check_delete(copy)
         await self._note_side_losses()
         self._warn_of_spared()
-        return self._old
+        return self
 
     def _amend(self, **fields: object) -> None:
         """Adds to the result. Each later step sees it through the rules of `OldCopies`."""
-        self._old.planned = replace(self._old.planned, **fields)
+        self.old.planned = replace(self.old.planned, **fields)
 
     def _spare(self, staying: Sequence[Copy]) -> None:
         if staying:
-            self._amend(left=self._old.planned.left | with_all_they_need(self._ledger, staying, self._old.doomed))
+            self._amend(left=self.old.planned.left | with_all_they_need(self._ledger, staying, self.old.doomed))
 
     def _spare_older(self) -> None:
         """Notes the doomed copies that a rollback leaves, or has left, for a later plan."""
-        ledger, options, old = self._ledger, self._tree.options, self._old
+        ledger, options, old = self._ledger, self._tree.options, self.old
         there = (copy for copy in self._doomed if old.health(copy) is not Health.MISSING)
         older = [copy for copy in there if may_not_go(ledger, options, copy) and not old.planned.abandons(copy.path)]
         kept = [it.copy for it in self._tree.decided() if it.copy and it.decision.defers_harm]
@@ -87,18 +96,18 @@ class ReplacementOrder:
         """A rollback deletes no object that the stack was only given, and all that it made itself."""
         parts = (part for copy in self._doomed for part in kind_of(copy).takes_along(copy))
         given = {(part.id, False) for part in parts if not self._ledger.with_id(part.id)}
-        self._amend(external_ids=self._old.planned.external_ids | given)
+        self._amend(external_ids=self.old.planned.external_ids | given)
         for copy in self._doomed:
             # The cloud deletes it with its parent anyway. If released, it would look like a stranger's after a crash.
-            if copy.policy == "Retain" and is_own(self._tree.options, copy) and self._old.lost_parent(copy):
-                self._amend(policies=MappingProxyType({**self._old.planned.policies, copy.key: "Delete"}))
+            if copy.policy == "Retain" and is_own(self._tree.options, copy) and self.old.lost_parent(copy):
+                self._amend(policies=MappingProxyType({**self.old.planned.policies, copy.key: "Delete"}))
 
     async def _note_side_losses(self) -> None:
         """Notes what each delete takes along, or leaves behind."""
         updated = (it for it in self._tree.changing() if it.decision.action is Action.UPDATE)
         self._amend(updated=MappingProxyType({it.key: it.wanted.uses for it in updated if it.key}))
-        there = (copy for copy in self._doomed if copy.id and self._old.health(copy) is not Health.MISSING)
-        deleted = [copy for copy in there if kind_of(copy).service and not self._old.is_retained(copy)]
+        there = (copy for copy in self._doomed if copy.id and self.old.health(copy) is not Health.MISSING)
+        deleted = [copy for copy in there if kind_of(copy).service and not self.old.is_retained(copy)]
         found = list(zip(deleted, await all_of([self._ask_about(copy) for copy in deleted]), strict=True))
         protections = Protections(self._tree.world, self._ledger)
         refusals = {copy.key: protections.refusals(copy, parts) for copy, (parts, _) in found}
@@ -107,7 +116,7 @@ class ReplacementOrder:
         with_side_loss: set[str] = set()
         taken_along: dict[str, str] = {}
         for copy, (parts, left_behind) in found:
-            if copy.key in self._old.planned.left:
+            if copy.key in self.old.planned.left:
                 continue
             self.problems += refusals[copy.key]
             if parts or left_behind:
@@ -121,21 +130,21 @@ class ReplacementOrder:
         self._amend(with_side_loss=frozenset(with_side_loss), taken_along=MappingProxyType(taken_along))
 
     def _warn_of_spared(self) -> None:
-        if paths := sorted({it.path for it in self._doomed if it.key in self._old.planned.left and not is_holder(it)}):
+        if paths := sorted({it.path for it in self._doomed if it.key in self.old.planned.left and not is_holder(it)}):
             hint = "An apply would delete that, unless the template has it again."
             self.warnings.append(Problem(f"a rollback has spared {listed(paths)}, which stays", hint=hint))
 
     async def _ask_about(self, copy: Copy) -> tuple[list[Part], str]:
         context = self._context(copy)
         try:
-            parts = await self._old.foreign_parts(context, self._tree.options)
+            parts = await self.old.foreign_parts(context, self._tree.options)
             return parts, scrub(await kind_of(copy).left_behind(context), secrets_of(copy))
         except (StepFailed, CloudError):  # The apply asks again, and stops the delete if it gets no answer.
             return [], ""
 
     def _context(self, copy: Copy) -> CopyContext:
-        first = self._first
-        kept = partial(self._old.outlives, first) if copy.key in first else self._old.outlives_cleanup
+        first = self._first.keys()
+        kept = partial(self.old.outlives, first) if copy.key in first else self.old.outlives_cleanup
         return CopyContext(self._tree.world, self._ledger, copy, kept)
 
     def _read_new_template(self) -> None:
@@ -166,9 +175,9 @@ class ReplacementOrder:
         options = self._tree.options
         if not options.delete_first:
             return []
-        going = [it for it in self._doomed if options.deletes_first(it.path) and it.key not in self._old.planned.left]
+        going = [it for it in self._doomed if options.deletes_first(it.path) and it.key not in self.old.planned.left]
         for copy in going:
-            self._delete_first(copy, "--delete-first says so")
+            self._delete_first(copy, "--delete-first says so", copy.path)
         if options.rolling_back:
             return []
         paths = self._tree.nodes.keys() | {copy.path for copy in self._doomed}
@@ -178,58 +187,61 @@ class ReplacementOrder:
         return [Problem(f"--delete-first: no resource has the path '{it}'", hint=suggest(it, paths)) for it in unknown]
 
     def _make_way_for(self, node: DecidedNode) -> None:
-        properties = node.wanted.properties
-        # The worst case, for a claim that is not known yet, is that it stays the same.
-        if node.recorded and not node.wanted.opaque:
-            properties = assume_unchanged(properties, node.recorded.copy.properties)
-        for claimant, claim in self._old.claim_holders(node, properties):
+        for claimant, claim in self.old.claim_holders(node, worst_case(node)):
             what = claim.partition(":")[0]
             taker = "the new copy" if node.path == claimant.path else node.path
-            hands_over = self._old.can_hand_over(claimant, claim)
+            hands_over = self.old.can_hand_over(claimant, claim)
             if stuck := self._broken_end(claimant):
-                self._delete_first(stuck, f"it is broken, and cannot let go of its {what}")
-            elif claimant.key in self._old.doomed and not hands_over:
-                self._delete_first(claimant, f"it cannot hand over its {what} to {taker}")
-            elif claimant.key in self._old.doomed or self._yields(claimant, claim):
+                self._delete_first(stuck, f"it is broken, and cannot let go of its {what}", node.path)
+            elif claimant.key in self.old.doomed and not hands_over:
+                self._delete_first(claimant, f"it cannot hand over its {what} to {taker}", node.path)
+            elif claimant.key in self.old.doomed or gives_up(self._tree.nodes[claimant.path], claimant, claim):
                 if hands_over:
                     self._yielded.add((claimant.key, claim))
                     self._handing[claimant.key, f"it hands over its {what} to {taker}"] = claimant
                 else:
                     self.waits.append((node.path, claimant.path))
 
-    def _yields(self, copy: Copy, claim: str) -> bool:
-        node = self._tree.nodes[copy.path]
-        assert is_decided(node)
-        was, will_be = (node.kind.claims(it.properties) for it in (copy, node.wanted))
-        return node.decision.action is Action.UPDATE and claim in (*was, *copy.seeking) and claim not in will_be
+    async def _clear_obstacles(self) -> None:
+        tree, obstacles = self._tree, Obstacles(self._tree, self.old)
+        of_writes, of_deletes = await obstacles.of_writes(), await obstacles.of_deletes(self._doomed)
+        self._amend(before_write=by_holder(of_writes), before_delete=by_holder(of_deletes))
+        clearing = Clearing(tree, self.old, self._first, self._delete_first)
+        taken_over = {key for key, _ in self._yielded if kind_of(self._ledger.copies[key]).attachment}
+        clearing.clear(of_writes, of_deletes, taken_over)
+        self.displaced = clearing.displaced
+        self.waits += clearing.waits
+        self._handing |= {(copy.key, f"it lets go first: {why}"): copy for copy, why in clearing.letting_go}
+        does_what_it_can = not tree.stacks or tree.options.rolling_back  # A destroy has no stacks.
+        (self.warnings if does_what_it_can else self.shortfalls).extend(clearing.stuck)
 
     def _broken_end(self, claimant: Copy) -> Copy | None:
         """The broken object that an attachment joins, if any. The cloud detaches it only by deleting that object."""
-        doomed = self._old.doomed
+        doomed = self.old.doomed
         ends = self._ledger.used_by(claimant) if claimant.key in doomed and kind_of(claimant).attachment else []
-        return next((end for end in ends if end.key in doomed and self._old.health(end) is Health.BROKEN), None)
+        return next((end for end in ends if end.key in doomed and self.old.health(end) is Health.BROKEN), None)
 
-    def _delete_first(self, copy: Copy, why: str) -> None:
+    def _delete_first(self, copy: Copy, why: str, step: str) -> None:
         first = self._first
         if copy.key in first:
             return
-        if copy.key in self._old.planned.left:
+        if copy.key in self.old.planned.left:
             hint = "Run `stoker plan` to see what an apply would do to it."
             message = f"a rollback spares {copy.path}, which must be deleted first: {why}"
             self.problems.append(Problem(message, hint=hint))
-        elif kind_of(copy).service and self._old.is_retained(copy) and not self._old.is_unusable(copy):
+        elif kind_of(copy).service and self.old.is_retained(copy) and not self.old.is_unusable(copy):
             hint = "Give the new one things of its own. Or set deletion_policy: Delete, which loses the old one."
             self.problems.append(Problem(f"{copy.path} is retained, but must be deleted first: {why}", hint=hint))
-        for going in self._old.with_dependants(copy):
-            if going.key not in first and not self._old.is_unusable(going):
+        for going in self.old.with_dependants(copy):
+            if going.key not in first and not self.old.is_unusable(going):
                 self.notes[going.path].append(f"delete first: {why if going is copy else f'it goes with {copy.path}'}")
-            first.add(going.key)
+            first.setdefault(going.key, step)
 
     async def _check_delete(self, copy: Copy) -> None:
         kind, first = kind_of(copy), self._first
-        if not kind.service or not self._old.is_lost(copy):
+        if not kind.service or not self.old.is_lost(copy):
             return
-        if self._old.policy(copy) == "Snapshot" and self._old.health(copy) is Health.BROKEN:
+        if self.old.policy(copy) == "Snapshot" and self.old.health(copy) is Health.BROKEN:
             self.notes[copy.path].append("it is broken, so its deletion_policy cannot save it first")
         context = self._context(copy)
         try:

@@ -1,6 +1,6 @@
 """What a resource type is given while it works on one copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from random import Random
 from typing import Any
 
@@ -24,6 +24,7 @@ class CopyContext:
         copy: Copy,
         is_kept: Callable[[str], bool] | None = None,
         guests: Guests | None = None,
+        doomed: Set[str] = frozenset(),
     ) -> None:
         self.cloud: Cloud = world.cloud
         self.clock: Clock = world.clock
@@ -34,6 +35,7 @@ class CopyContext:
         self._ledger = ledger
         self._is_kept = is_kept
         self._guests = guests
+        self._doomed = doomed
 
     @property
     def guests(self) -> Guests:
@@ -60,3 +62,10 @@ class CopyContext:
 
     def is_kept(self, physical_id: str) -> bool:
         return self._is_kept(physical_id) if self._is_kept else physical_id != self.copy.id
+
+    def is_doomed(self, physical_id: str) -> bool:
+        copies = self._ledger.all_with_id(physical_id) if self._doomed else ()
+        return bool(copies) and all(copy.key in self._doomed for copy in copies)
+
+    def doomed_users(self, physical_id: str) -> list[Copy]:
+        return [copy for copy in self._ledger.users(physical_id) if copy.key in self._doomed] if self._doomed else []

@@ -82,7 +82,8 @@ class QoSAssociation(ResourceType):
 
     async def delete(self, context: Context) -> None:
         if context.copy.id:
-            await _act(context, "disassociate", _ours(context.copy) & await _associated(context))
+            shared = {claim.partition(":")[2] for claim in context.copy.lent}
+            await _act(context, "disassociate", (_ours(context.copy) - shared) & await _associated(context))
 
 
 def _types(properties: Properties) -> list[Value]:

@@ -128,8 +128,10 @@ class Volume(ResourceType):
         volume = await usable(context, context.id)
         if "size" in changed and wanted.get("size", 0) > volume["size"]:
             volume = await _extend(context, volume, wanted["size"])
-        if "volume_type" in changed and "volume_type" in wanted:
-            volume = await _retype(context, volume, wanted["volume_type"])
+        if "volume_type" in changed:
+            volume = await _retype(
+                context, volume, wanted.get("volume_type") or await _type_by_default(context, wanted)
+            )
         if changed & {"backup_id", "read_only"}:
             volume = await _change_offline(context, volume, wanted, changed)
         stale = _LABELS if "backup_id" in changed else _LABELS & changed
@@ -235,6 +237,17 @@ async def _extend(context: Context, volume: Document, size: int) -> Document:
     if volume["size"] < size:
         raise await failure(context, context.id, f"Cinder could not grow the volume to {size} GiB")
     return volume
+
+
+async def _type_by_default(context: Context, wanted: Properties) -> str:
+    """The id of the type that a new volume would get: its source's, or else the project's default."""
+    source = wanted.get("source_volid")
+    if "snapshot_id" in wanted:
+        reply = await context.cloud.get(VOLUMES.service, f"/snapshots/{wanted['snapshot_id']}")
+        source = reply["snapshot"]["volume_id"]
+    if source and (volume := await context.cloud.read(VOLUMES, source)):
+        return await context.cloud.resolve("cinder.vtype", volume["volume_type"])
+    return str((await context.cloud.get(VOLUMES.service, "/types/default"))["volume_type"]["id"])
 
 
 async def _retype(context: Context, volume: Document, type_id: str) -> Document:

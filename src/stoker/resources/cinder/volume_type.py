@@ -1,12 +1,13 @@
 """OS::Cinder::VolumeType."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
-from stoker.cloud import VOLUME_TYPES, Document
+from stoker.cloud import VOLUME_TYPES, VOLUMES, Document
 from stoker.model.records import Copy
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import changeable, is_set
 from stoker.resources.empty_values import PUBLIC
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Shape
 from stoker.resources.specs import PROJECT, CatalogEntry
 from stoker.resources.tokens import Carrier
@@ -36,6 +37,12 @@ class VolumeType(CatalogEntry):
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if is_set(properties, "projects") and properties["is_public"] is True:
             yield Flaw(("projects",), "a public volume type cannot have 'projects'", "Set is_public to false.")
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        """Those of the project's volumes that have it. Cinder shows a volume's type by its name or by its id."""
+        volumes = await context.cloud.list(VOLUMES.service, VOLUMES.listing, VOLUMES.plural)
+        own = context.id, context.copy.properties["name"]
+        return [Obstacle("volume", it["id"], refuses=False) for it in volumes if it["volume_type"] in own]
 
     def creation(self, copy: Copy) -> Document:
         fields = super().creation(copy)

@@ -9,10 +9,11 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import changeable, claim
-from stoker.resources.neutron import bindings
+from stoker.resources.neutron import bindings, obstacles
 from stoker.resources.neutron.base import NeutronLink
 from stoker.resources.neutron.floating_ip import FIXED_IP_ADDRESS, binding, port_claim
 from stoker.resources.neutron.routing import routes_needed
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Shape
 
 
@@ -33,6 +34,14 @@ class Association(NeutronLink):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        return self.ends
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        return await obstacles.forwards_on(context.cloud, wanted[self.ends[0]])
 
     async def hand_over(self, context: Context, claim: str) -> None:
         await self._undo(context)

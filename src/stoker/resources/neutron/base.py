@@ -42,6 +42,9 @@ STATUS = Attribute("Its status.", depends=("admin_state_up",), live=True)
 OWNER = Attribute("The project that owns it.")
 NO_SHOW = Attribute("Always null: it has no object of its own.")
 
+_UNSET_SPECS = {"description": "", "router:external": False, "dns_domain": "", "qos_policy_id": None, "mtu": 0}
+"""What a field goes back to when it is taken out of `value_specs`. One that is not here keeps its value."""
+
 # The property that an RBAC policy with each action turns on.
 _GRANTS = {"access_as_shared": "shared", "access_as_external": "router_external"}
 
@@ -124,8 +127,12 @@ class NeutronType(RestType):
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         fields = await super().changes(context, wanted, changed - {"tags"})
-        if "value_specs" in changed and (specs := value_specs(wanted)):
-            fields |= _changed_specs(specs, value_specs(context.copy.properties), await self.read(context))
+        if "value_specs" not in changed:
+            return fields
+        recorded, unset = value_specs(context.copy.properties), {**_UNSET_SPECS, **self.cleared}
+        removed = {key: it for key, it in {**unset, **self.fields(wanted, "")}.items() if key in recorded}
+        if specs := {**removed, **value_specs(wanted)}:
+            fields |= _changed_specs(specs, recorded, await self.read(context))
         return fields
 
     async def observe(self, context: Context) -> Observation:

@@ -34,7 +34,7 @@ class _Routes(NeutronLink):
 
     def claims(self, properties: Properties) -> Iterable[str]:
         router = _router(properties)
-        return [_claim(router, route) for route in sorted(_routes(properties))] if isinstance(router, str) else ()
+        return [route.claim_on(router) for route in sorted(_routes(properties))] if isinstance(router, str) else ()
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
@@ -130,10 +130,6 @@ def _routes(properties: Properties) -> set[Route]:
     """Those that are known."""
     routes = map(Route.of, entries(properties.get("routes", [dict(properties)])))
     return {route for route in routes if all(isinstance(part, str) for part in route)}
-
-
-def _claim(router: str, route: Route) -> str:
-    return f"route:{router}:{route}"
 
 
 def _claimed(claim: str) -> Route:

@@ -1,15 +1,16 @@
 """OS::Neutron::FloatingIP."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 
 from stoker.cloud import FLOATING_IPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, is_set
-from stoker.resources.neutron import base, bindings
+from stoker.resources.neutron import base, bindings, obstacles
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.neutron.routing import GATEWAYS, routes_needed
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import Format
 
@@ -85,6 +86,16 @@ class FloatingIP(base.NeutronType):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return not claim.startswith("floating:")
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        return ("port_id",)
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        return (
+            await obstacles.forwards_on(context.cloud, context.copy.id) if "port_id" in changed & wanted.keys() else ()
+        )
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if port := context.copy.properties.get("port_id"):

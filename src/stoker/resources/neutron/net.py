@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence, Set
 from typing import Any, ClassVar
 
-from stoker.cloud import NETWORKS, SUBNETS, Document
+from stoker.cloud import NETWORKS, PORTS, SUBNETS, Document
 from stoker.model.waiting import all_of
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.empty_values import NO_PORT_SECURITY
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
 from stoker.resources.parts import list_parts, part_of
-from stoker.resources.roles import Part
+from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format
@@ -74,6 +74,9 @@ class Net(base.NeutronType):
         if "dhcp_agent_ids" in changed and (agents or context.copy.properties.get("dhcp_agent_ids")):
             await Agents("dhcp", NETWORKS).place(context.cloud, context.id, agents)
         return await super().arrange(context, live, wanted, changed)
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return obstacles.of_ports(await context.cloud.having(PORTS, "network_id", context.id))
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
         """Neutron itself makes the first segment, and the RBAC policies for everyone that `shared` stands for."""

@@ -11,8 +11,9 @@ from stoker.model.values import Unknown, is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, entries, exclusive, is_new_id
 from stoker.resources.empty_values import NO_PORT_SECURITY
-from stoker.resources.neutron import base, bindings
+from stoker.resources.neutron import addressing, base, bindings, obstacles
 from stoker.resources.neutron.matching import canonical, pair_off
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import AllowedValues, Format
@@ -157,13 +158,38 @@ class Port(base.NeutronType):
 
     def holdings(self, copy: Copy) -> Iterable[str]:
         chosen = base.address_claims(copy.properties.get("network"), copy.attributes.get("fixed_ips"))
-        return dict.fromkeys((*self.claims(copy.properties), *chosen))
+        none = [f"{addressing.NO_ADDRESS}{copy.id}"] if copy.attributes.get("fixed_ips") == [] else []
+        return dict.fromkeys((*self.claims(copy.properties), *chosen, *none))
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
-        return claim.startswith("address:")
+        return claim.startswith(("address:", addressing.NO_ADDRESS))
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        return ("fixed_ips",)
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        if changed.isdisjoint(_ADDRESSING):
+            return ()
+        asked, copy, found = entries(wanted.get("fixed_ips")), context.copy, list[Obstacle]()
+        held = copy.attributes.get("fixed_ips", ())
+        for address in {it.get("ip_address") for it in asked} - {it["ip_address"] for it in held}:
+            found += await obstacles.holders_of(context.cloud, wanted["network"], address)
+        may_lose_one = self.rule("fixed_ips", wanted, copy)[1] is not Disruption.NONE
+        if copy.id and (may_lose_one or any(context.is_doomed(it["subnet_id"]) for it in held)):
+            bound = await bindings.bound_through(context.cloud, "port_id", copy.id)
+            found += [obstacles.of_binding(it, refuses=False) for it in bound]
+        return found
+
+    async def create(self, context: Context) -> str:
+        fields = self.creation(context.copy)
+        if "fixed_ips" not in fields:
+            fields |= await addressing.for_new_port(context, fields["network_id"])
+        return await context.cloud.create(PORTS, fields | self.carrier.stamp(fields, context.copy.key))
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        if live := await context.cloud.read(PORTS, context.id):
+        if claim.startswith("address:") and (live := await context.cloud.read(PORTS, context.id)):
             kept = [entry for entry in live["fixed_ips"] if entry["ip_address"] != _claimed_address(claim)]
             if kept != live["fixed_ips"]:
                 await self._park_floating_ips(context, live, kept)
@@ -171,7 +197,7 @@ class Port(base.NeutronType):
 
     async def hand_back(self, context: Context, claim: str) -> None:
         held, address = (await self.read(context))["fixed_ips"], _claimed_address(claim)
-        if all(entry["ip_address"] != address for entry in held):
+        if claim.startswith("address:") and all(entry["ip_address"] != address for entry in held):
             await self.write(context, {"fixed_ips": [*held, {"ip_address": address}]})
         if set(context.copy.lent) <= {claim}:
             await bindings.unpark(context)
@@ -220,10 +246,10 @@ class Port(base.NeutronType):
     async def _addressing(self, context: Context, wanted: Properties) -> Document:
         live, asked = await self.read(context), _addresses(wanted)
         if asked is None:
-            if live["fixed_ips"]:
+            has_lost_one = context.copy.lent or any(context.is_doomed(it["subnet_id"]) for it in live["fixed_ips"])
+            if live["fixed_ips"] and not has_lost_one:
                 return {}
-            network = await context.cloud.read(NETWORKS, live["network_id"]) or {}
-            asked = [{"subnet_id": subnet} for subnet in network.get("subnets", ())[:1]]
+            asked = await addressing.in_staying_subnets(context, live["network_id"], live["fixed_ips"])
         partners = pair_off(asked, live["fixed_ips"])
         addresses = [partner or entry for partner, entry in zip(partners, asked, strict=True)]
         await self._park_floating_ips(context, live, addresses)
@@ -259,4 +285,4 @@ def _sole_address(properties: Properties) -> str | None:
 
 
 def _claimed_address(claim: str) -> str:
-    return claim.split(":", 2)[2]
+    return claim.split(":", 2)[-1]

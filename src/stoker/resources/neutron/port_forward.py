@@ -1,15 +1,16 @@
 """OS::Neutron::FloatingIPPortForward."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 
-from stoker.cloud import Collection, Document
+from stoker.cloud import FLOATING_IPS, Collection, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import between, changeable, claim, one_of
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, bindings, obstacles
 from stoker.resources.neutron.routing import routes_needed
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Property, Shape, Update
 
 _PORT = between(1, 65535)
@@ -60,6 +61,15 @@ class FloatingIPPortForward(base.NeutronType):
             keys = [_whole(properties).get(name) for name in side]
             if all(keys) and is_known(keys):
                 yield from claim("port number", *map(str, keys))
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """Neither its floating IP nor its port may be in a plain association."""
+        floating_ip, port = wanted["floating_ip"], wanted["internal_port"]
+        bound = await bindings.bound_through(context.cloud, "port_id", port) if isinstance(port, str) else []
+        live = await context.cloud.look(FLOATING_IPS, floating_ip) if isinstance(floating_ip, str) else None
+        return [obstacles.of_binding(it) for it in (*bound, live) if it and it["port_id"]]
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         return super().fields(_whole(properties), physical_name)

@@ -1,6 +1,6 @@
 """OS::Neutron::Router."""
 
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 
 from stoker.cloud import ROUTERS, Cloud, Document
 from stoker.model.changes import Disruption
@@ -8,8 +8,9 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exclusive
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.agents import Agents
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape, Update
 
 _GATEWAY = "external_gateway_info"
@@ -84,6 +85,15 @@ class Router(base.NeutronType):
     def claims(self, properties: Properties) -> Iterable[str]:
         gateway = _gateway(properties)
         return base.address_claims(gateway.get("network"), gateway.get("external_fixed_ips"))
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        live = (await self.read(context))[_GATEWAY] if context.copy.id and _GATEWAY in changed else None
+        if not live or live["network_id"] == _gateway(wanted).get("network"):
+            return ()
+        link = Obstacle("gateway", f"{context.id}:{live['network_id']}", replaceable=True, refuses=False)
+        return [link, *await obstacles.leading_through(context.cloud, context.id)]
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         fields = super().fields(properties, physical_name)

@@ -3,7 +3,7 @@
 A router has one gateway, which a successor keeps or overwrites. A hand-over therefore writes nothing.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from stoker.cloud import ROUTERS, Document
@@ -11,8 +11,10 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.base import Context, Observation, Peers, Properties
 from stoker.resources.declaring import claim
+from stoker.resources.neutron import obstacles
 from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.routing import GATEWAYS
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape
 
 
@@ -47,6 +49,18 @@ class RouterGateway(NeutronLink):
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
 
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        router = wanted["router_id"]
+        if not isinstance(router, str) or await _holds(context, f"{router}:{wanted['network']}"):
+            return ()
+        return await obstacles.leading_through(context.cloud, router)
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        router = context.id.partition(":")[0]
+        return await obstacles.leading_through(context.cloud, router) if await _is_its_own(context) else ()
+
     async def hand_over(self, context: Context, claim: str) -> None:
         pass
 
@@ -73,8 +87,16 @@ class RouterGateway(NeutronLink):
         return Observation(Health.MISSING, "the router no longer has this gateway")
 
     async def delete(self, context: Context) -> None:
-        if context.copy.id and not has_successor(context) and await _holds(context, context.id):
+        if context.copy.id and not has_successor(context) and await _is_its_own(context):
             await _set(context, context.id, {})
+
+
+async def _is_its_own(context: Context) -> bool:
+    """Whether the router has this gateway, and does not ask for it by a property of its own."""
+    router_id, _, network = context.id.partition(":")
+    router = None if context.is_doomed(router_id) else context.peer(router_id)
+    asked = router.properties.get("external_gateway_info", {}).get("network") if router else None
+    return asked != network and await _holds(context, context.id)
 
 
 async def _holds(context: Context, gateway: str) -> bool:

@@ -5,26 +5,25 @@ therefore writes nothing: whoever takes the claim keeps the interface, or moves 
 """
 
 import ipaddress
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.cloud import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Cloud, NotFound, Params
+from stoker.cloud import PORTS, ROUTERS, SUBNETS, Cloud, Document, NotFound, Params
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
-from stoker.resources.neutron import bindings
+from stoker.resources.neutron import bindings, obstacles
 from stoker.resources.neutron.base import NeutronLink, has_successor
+from stoker.resources.neutron.obstacles import INTERFACE_OWNERS
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.neutron.routing import routes_given
-from stoker.resources.roles import Part
+from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Flaw, Property, Shape
-
-_OWNERS = ("network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface")
 
 
 class _Link(Struct, frozen=True):
@@ -52,10 +51,10 @@ class _Link(Struct, frozen=True):
         if self.field == "port_id":
             ports = [port] if (port := await cloud.read(PORTS, self.target)) else []
         else:
-            params: Params = {"device_owner": list(_OWNERS), "fixed_ips": f"subnet_id={self.target}"}
+            params: Params = {"device_owner": list(INTERFACE_OWNERS), "fixed_ips": f"subnet_id={self.target}"}
             listed = await cloud.list("network", PORTS.path, PORTS.plural, params=params)
             ports = [each for each in listed if any(ip["subnet_id"] == self.target for ip in each["fixed_ips"])]
-        return [port["device_id"] for port in ports if port["device_owner"] in _OWNERS]
+        return [port["device_id"] for port in ports if port["device_owner"] in INTERFACE_OWNERS]
 
     async def add(self, cloud: Cloud) -> None:
         await cloud.put("network", ROUTERS.url(self.router, "add_router_interface"), {self.field: self.target})
@@ -107,12 +106,38 @@ class RouterInterface(NeutronLink):
                 "Neutron deletes a port along with its router interface, and the stack still wants this one. "
                 "Remove the port too, or mark it to be replaced"
             )
-        link = _Link.parse(context.copy.id or "")
-        if context.peer(link.router) and not context.is_kept(link.router) and await _strands_a_forward(context, link):
-            raise StepFailed(
-                "Neutron will not take a subnet off a router while a port forward leads through it. "
-                "Remove the port forward in one update, and add it again once the router is replaced"
-            )
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """Other interfaces of its router in the same range, and whatever keeps its subnet's gateway address."""
+        link, cloud, found = _Link.wanted(wanted), context.cloud, list[Obstacle]()
+        subnet = await _wanted_subnet(cloud, link, peers)
+        span = obstacles.range_of(subnet.get("cidr"))
+        for port in await _interfaces(cloud, link.router) if isinstance(link.router, str) else ():
+            other, ranges = obstacles.of_interface(port), await _ranges(cloud, port)
+            overlaps = any(map(span.overlaps, ranges)) if span else any(map(context.is_doomed, other.known_as))
+            found += [other] if overlaps and str(link) not in other.known_as else []
+        if link.field == "subnet_id" and isinstance(link.target, str):
+            gateway = subnet.get("gateway_ip") or (span and str(span[1]))
+            found += [it for it in await obstacles.holders_of(cloud, subnet.get("network"), gateway) if it.claims]
+            # It takes the subnet over from another router. It parks a stranger's floating IP for that.
+            for router in set(await link.routers(cloud)) - {link.router}:
+                if span and context.is_doomed(str(replace(link, router=router))):
+                    leading = await obstacles.leading_through(cloud, router, [span])
+                    found += [replace(it, refuses=not it.claims) for it in leading]
+        return found
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        link, cloud = _Link.parse(context.id), context.cloud
+        own = [it for it in await _interfaces(cloud, link.router) if context.id in obstacles.of_interface(it).known_as]
+        if not (ranges := await _ranges(cloud, own[0]) if own else []):
+            return ()
+        routes = (it for it in sorted(await routes_of(cloud, link.router)) if obstacles.is_in(it.nexthop, ranges))
+        return [
+            *await obstacles.leading_through(cloud, link.router, ranges),
+            *(Obstacle("route", f"to {it}", claims=(it.claim_on(link.router),)) for it in routes),
+        ]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if routes := await _routes_through(context.cloud, _Link.parse(context.id)):
@@ -181,12 +206,24 @@ async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
     return {route for route in routes if span and ipaddress.ip_address(route.nexthop) in span}
 
 
-async def _strands_a_forward(context: Context, link: _Link) -> bool:
-    """Unlike a floating IP, a port forward cannot be parked: it would come back with another id."""
-    floating_ips = await context.cloud.having(FLOATING_IPS, "router_id", link.router)
-    forwards = [it for each in floating_ips for it in each.get("port_forwardings", ()) if context.is_kept(it["id"])]
-    span = await _span(context.cloud, link) if forwards else None
-    return any(span and ipaddress.ip_address(it["internal_ip_address"]) in span for it in forwards)
+async def _interfaces(cloud: Cloud, router: str) -> list[Document]:
+    return [port for port in await cloud.having(PORTS, "device_id", router) if port["device_owner"] in INTERFACE_OWNERS]
+
+
+async def _ranges(cloud: Cloud, port: Document) -> list[obstacles.Range]:
+    subnets = [await cloud.look(SUBNETS, held["subnet_id"]) for held in port["fixed_ips"]]
+    return [ipaddress.ip_network(subnet["cidr"]) for subnet in subnets if subnet]
+
+
+async def _wanted_subnet(cloud: Cloud, link: _Link, peers: Peers) -> Properties:
+    """The subnet's network, range and gateway, as far as a plan can tell them. Empty for an interface on a port."""
+    if link.field != "subnet_id":
+        return {}
+    kind, wanted = peers(link.target) or ("", {})
+    given = {name: it for name, it in wanted.items() if it != "auto"} if kind == "OS::Neutron::Subnet" else {}
+    if "cidr" in given or not isinstance(link.target, str) or not (live := await cloud.look(SUBNETS, link.target)):
+        return given
+    return {"network": live["network_id"], "cidr": live["cidr"], "gateway_ip": live["gateway_ip"], **given}
 
 
 async def _park_floating_ips(context: Context, link: _Link) -> None:

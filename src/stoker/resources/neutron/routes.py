@@ -15,6 +15,9 @@ class Route(NamedTuple):
     def of(cls, entry: Document) -> Self:
         return cls(*(canonical(key, entry.get(key)) for key in cls._fields))
 
+    def claim_on(self, router: str) -> str:
+        return f"route:{router}:{self}"
+
     def __str__(self) -> str:
         return f"{self.destination} via {self.nexthop}"
 

@@ -100,9 +100,11 @@ class SecurityGroup(base.NeutronType):
         drift = super().drift(context, live)
         if listed := listed_rules(context.copy.properties["rules"], context.id):
             present = live["security_group_rules"]
-            if _absent(listed, present) or _unwanted(context, _with_egress(listed), present):
-                own = (rule for rule in present if not _is_resource(context, rule))
-                drift["rules"] = [{key: rule[key] for key in _LISTED_RULE if rule.get(key)} for rule in own]
+            absent, added = _absent(listed, present), _unwanted(context, _with_egress(listed), present)
+            if absent or added:  # The rules that are as declared stand as they were written, so only the others differ.
+                declared = context.copy.properties["rules"]
+                kept = [it for it in declared if not _absent(listed_rules([it], context.id), present)]
+                drift["rules"] = [*kept, *({key: rule[key] for key in _LISTED_RULE if rule.get(key)} for rule in added)]
         return drift
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:

@@ -1,17 +1,21 @@
 """OS::Neutron::Subnet."""
 
 import ipaddress
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import PORTS, SUBNETS, Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
-from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, exactly_one, exclusive, is_set
-from stoker.resources.neutron import base
-from stoker.resources.neutron.matching import canonical
+from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exactly_one, exclusive, is_new_id, is_set
+from stoker.resources.neutron import base, obstacles
+from stoker.resources.neutron.addressing import NO_ADDRESS, in_staying_subnets, is_automatic, is_on_a_server
+from stoker.resources.neutron.segment import SEGMENTS
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import AllowedValues, Format, Range
 
@@ -92,6 +96,8 @@ class Subnet(base.NeutronType):
             yield Flaw(("gateway_ip",), "property 'gateway_ip' must be an IP address, 'auto' or empty")
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        if copy and copy.ready and "segment" in wanted and "segment" not in copy.properties:
+            await _require_one_segment(cloud, wanted)
         # Given no pools, Neutron gives a new subnet its whole range.
         return {name: value for name, value in wanted.items() if (name, value) != ("allocation_pools", [])}
 
@@ -108,26 +114,36 @@ class Subnet(base.NeutronType):
         if wanted.get("ipv6_address_mode") not in (None, "dhcpv6-stateful"):
             yield "automatic subnet on", wanted.get("network")
 
-    def claims(self, properties: Properties) -> Iterable[str]:
-        # By its first address, which a range that only grows or shrinks keeps.
-        span = canonical("cidr", properties.get("cidr"))
-        return claim("cidr", properties.get("network"), span.partition("/")[0] if isinstance(span, str) else None)
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        if context.copy.id:
+            gateway = context.copy.attributes.get("gateway_ip") if "gateway_ip" in changed else None
+            ports = await obstacles.ports_with(context.cloud, "subnet_id", context.id) if gateway else ()
+            routers = (port for port in ports if port["device_owner"] in obstacles.INTERFACE_OWNERS)
+            holding = (port for port in routers if any(it["ip_address"] == gateway for it in port["fixed_ips"]))
+            return list(map(obstacles.of_interface, holding))
+        if not isinstance(network := wanted["network"], str):
+            return ()
+        others = await context.cloud.having(SUBNETS, "network_id", network)
+        found = [Obstacle("subnet", it["id"], it["cidr"]) for it in others if _cannot_share_a_network(wanted, it)]
+        # Neutron gives no address to a port that was made before its network had a subnet.
+        for port in () if others else await context.cloud.having(PORTS, "network_id", network):
+            claims, why = (f"{NO_ADDRESS}{port['id']}",), "its network gets a subnet"
+            if (copy := context.peer(port["id"])) and not copy.properties.get("no_fixed_ips"):
+                found.append(Obstacle("port", port["id"], claims=claims, refuses=False, why=why))
+        return found
 
-    async def vet_delete_first(self, context: Context) -> None:
-        params = {"fixed_ips": f"subnet_id={context.id}"}
-        for port in await context.cloud.list(PORTS.service, PORTS.path, PORTS.plural, params=params):
-            holds = any(entry["subnet_id"] == context.id for entry in port["fixed_ips"])
-            owner = context.peer(port["id"]) or context.peer(port["device_id"])
-            if (
-                holds
-                and not port["device_owner"].startswith("network:")
-                and (not owner or context.is_kept(str(owner.id)))
-            ):
-                user = owner.path if owner else f"the port {port['id']}"
-                raise StepFailed(
-                    f"it must be deleted before a subnet with the same range is made, but {user} has an address in it. "
-                    "Choose another range. Or mark or remove that too, which deletes it with any data"
-                )
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        ports = await obstacles.ports_with(context.cloud, "subnet_id", context.id)
+        if is_automatic(context.copy.attributes.get("show") or {}):
+            ports = [port for port in ports if port["device_owner"] in obstacles.INTERFACE_OWNERS]
+        found = obstacles.of_ports(ports, lambda held: bool(held["subnet_id"] == context.id))
+        # A server's port moves to another subnet, so the network must have one.
+        plugged = {it["id"] for it in ports if is_on_a_server(it) and not context.is_doomed(it["device_id"])}
+        if plugged and not await in_staying_subnets(context, network := ports[0]["network_id"], ()):
+            return [replace(it, needs=("subnet on", network)) if it.id in plugged else it for it in found]
+        return found
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         return super().fields(_with_plain_gateway(properties), physical_name)
@@ -156,6 +172,26 @@ class Subnet(base.NeutronType):
             if chooses_pools:
                 fields["allocation_pools"] = _pools_around(span, fields.get("gateway_ip", live["gateway_ip"]))
         return fields
+
+
+async def _require_one_segment(cloud: Cloud, wanted: Properties) -> None:
+    if not isinstance(network := wanted["network"], str):
+        return
+    if is_new_id(wanted["segment"]) or len(await cloud.having(SEGMENTS, "network_id", network)) > 1:
+        raise StepFailed(
+            "Neutron gives an existing subnet a segment only if its network has no other. "
+            "Mark the subnet to be replaced, which gives its ports new addresses"
+        )
+
+
+def _cannot_share_a_network(wanted: Properties, other: Document) -> bool:
+    """Their ranges may not overlap. Both have a segment or neither has, and each IP version comes from one pool."""
+    if ("segment" in wanted) != bool(other.get("segment_id")):
+        return True
+    span, pool = obstacles.range_of(wanted.get("cidr")), wanted.get("subnetpool")
+    overlaps = span is not None and span.overlaps(ipaddress.ip_network(other["cidr"]))
+    has_other_pool = (is_known(pool) or is_new_id(pool)) and pool != other.get("subnetpool_id")
+    return other["ip_version"] == wanted["ip_version"] and (overlaps or has_other_pool)
 
 
 def _with_plain_gateway(properties: Properties) -> Properties:

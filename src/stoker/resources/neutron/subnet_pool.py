@@ -1,23 +1,25 @@
 """OS::Neutron::SubnetPool and OS::Neutron::AddressScope."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from ipaddress import collapse_addresses, ip_network
 from itertools import combinations
 from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import Collection
+from stoker.cloud import Collection, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Properties
+from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, between, changeable, claim, one_of
 from stoker.resources.neutron import base
 from stoker.resources.schema import Flaw, Property, Shape, Update
 from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Length
 
+_DEFAULT_LENGTHS = {4: (8, 32), 6: (64, 128)}
+"""By IP version: the shortest prefix and the longest."""
 _LENGTHS = ("min_prefixlen", "default_prefixlen", "max_prefixlen")
 
 
@@ -75,6 +77,16 @@ class SubnetPool(base.NeutronType):
             yield from claim("prefix", properties.get("address_scope"), str(span))
             if properties.get("is_default") is True:
                 yield f"place as the default pool:IPv{span.version}"
+
+    async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
+        """Neutron works out the lengths that are left out only for a new pool."""
+        fields = await super().changes(context, wanted, changed)
+        if changed.isdisjoint(_LENGTHS):
+            return fields
+        least, most = _DEFAULT_LENGTHS[_merged(wanted["prefixes"])[0].version]
+        least = wanted.get("min_prefixlen", least)
+        defaults = {"min_prefixlen": least, "default_prefixlen": least, "max_prefixlen": most}
+        return fields | {name: wanted.get(name, default) for name, default in defaults.items()}
 
     def holds(self, field: str, asked: Any, live: Any) -> bool:
         """A pool that was grown by hand cannot shrink again."""

@@ -14,7 +14,8 @@ from stoker.resources.schema import Flaw
 
 OLD, NEW = SPELLINGS = ("block_device_mapping", "block_device_mapping_v2")
 
-_SHARED = "multiattach"
+SHARED = "multiattach"
+"""Among a server's recorded properties: its volumes that others may attach too. No template gives it."""
 """Recorded beside the properties: the volumes that servers can share."""
 
 _SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
@@ -52,16 +53,16 @@ async def settle(cloud: Cloud, wanted: Properties, copy: Copy | None) -> Propert
     shared = []
     for volume in filter(is_known, volumes(wanted)):
         if volume in volumes(seen):
-            is_shared = volume in seen.get(_SHARED, ())
+            is_shared = volume in seen.get(SHARED, ())
         else:
             is_shared = (await cloud.read(VOLUMES, volume) or {}).get("multiattach", False)
         if is_shared:
             shared.append(volume)
-    return {**wanted, _SHARED: shared} if shared else wanted
+    return {**wanted, SHARED: shared} if shared else wanted
 
 
 def claims(properties: Properties) -> list[str]:
-    shared = properties.get(_SHARED, ())
+    shared = properties.get(SHARED, ())
     return [f"volume:{volume}" for volume in volumes(properties) if is_known(volume) and volume not in shared]
 
 

@@ -32,10 +32,13 @@ class Nic(Struct, frozen=True):
     network: str = ""
     mac: str = ""
     fixed_ips: list[Document] = []
+    unfiltered: bool = False
+    """Its network had port security off when it was made."""
 
     @classmethod
     def of(cls, entry: Properties, port: Document, *, owned: bool = False) -> "Nic":
-        return cls(entry, port["id"], owned, port["network_id"], port["mac_address"], port["fixed_ips"])
+        unfiltered = port.get("port_security_enabled") is False and "port_security_enabled" not in tunable(entry)
+        return cls(entry, port["id"], owned, port["network_id"], port["mac_address"], port["fixed_ips"], unfiltered)
 
     @property
     def given(self) -> bool:

@@ -29,7 +29,7 @@ from stoker.resources.nova import (
     wiring,
 )
 from stoker.resources.nova.usage import usage
-from stoker.resources.roles import Callback, Part
+from stoker.resources.roles import Callback, Obstacle, Part
 from stoker.resources.schema import Attribute, Flaw, Update
 from stoker.resources.swift.calls import SERVICE as SWIFT
 
@@ -65,7 +65,7 @@ class Server(ResourceType):
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         new, old = wanted.get(name), copy.properties.get(name)
-        if name == "user_data" and wanted["user_data_update_policy"] == "IGNORE":
+        if name == disks.SHARED or (name == "user_data" and wanted["user_data_update_policy"] == "IGNORE"):
             return True
         if name == "networks":
             return networks.same(wanted, copy)
@@ -145,6 +145,14 @@ class Server(ResourceType):
 
     async def vet_delete(self, context: Context) -> None:
         await disks.vet_delete(context)
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        return ("networks",) if claim.startswith(("address:", "floating:")) else ()
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        return await wiring.blocks_write(context, wanted) if "networks" in changed else ()
 
     async def hand_over(self, context: Context, claim: str) -> None:
         kind, _, key = claim.partition(":")

@@ -9,12 +9,13 @@ from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Cloud,
 from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Context, Peers, Properties, StepFailed
-from stoker.resources.neutron import bindings
+from stoker.resources.neutron import addressing, bindings, obstacles
 from stoker.resources.nova import networks
 from stoker.resources.nova.networks import Nic
+from stoker.resources.roles import Obstacle
 from stoker.resources.tokens import token_of
 
-_RESETS = networks.PORT_DEFAULTS | {"port_security_enabled": True, "qos_policy_id": None}
+_RESETS = networks.PORT_DEFAULTS | {"qos_policy_id": None}
 
 
 async def plugged_ports(context: Context) -> dict[str, Document]:
@@ -60,7 +61,11 @@ async def request(context: Context) -> str | list[Document]:
     if entries in ([], [{}]):
         return "auto" if entries else "none"
     paired = networks.pair(entries, networks.recorded(context.copy))
-    nics = await _provide(context, properties, paired, lambda entry: not entry.keys() <= {"network", "fixed_ip"})
+
+    def needs_port(entry: Properties) -> bool:
+        return not entry.keys() <= {"network", "fixed_ip"} or addressing.is_losing_a_subnet(context, entry["network"])
+
+    nics = await _provide(context, properties, paired, needs_port)
     return [_requested(entry, nic) for entry, nic in zip(entries, nics, strict=True)]
 
 
@@ -100,6 +105,9 @@ async def rewire(context: Context, wanted: Properties) -> None:
     for nic in nics:
         if nic.port not in ports and (port := await context.cloud.read(PORTS, nic.port)):
             ports[nic.port] = port
+    for entry, kept in zip(entries, networks.pair(entries, nics), strict=True):
+        if kept and not kept.given and kept.port in ports:
+            ports[kept.port] = await _readdress(context, entry, kept, ports[kept.port])
     paired = [nic if nic and _serves(nic, ports.get(nic.port)) else None for nic in networks.pair(entries, nics)]
     for nic in nics:
         if nic in paired:
@@ -107,9 +115,25 @@ async def rewire(context: Context, wanted: Properties) -> None:
         else:
             await _unplug(context, nic.port)
             await _discard(context, nic)
+    paired = [nic and replace(nic, fixed_ips=ports[nic.port]["fixed_ips"]) for nic in paired]
     for nic in filter(None, await _provide(context, wanted, paired, lambda entry: True)):
-        await _tune(context, await _plug(context, nic), networks.tunable(nic.entry))
+        port = await _plug(context, nic)
+        filtering = {"port_security_enabled": True} if await is_switched_off(context, nic, port) else {}
+        await _tune(context, port, networks.tunable(nic.entry) | filtering)
         await _float(context, nic)
+    await bindings.unpark(context)
+
+
+async def _readdress(context: Context, entry: Properties, nic: Nic, port: Document) -> Document:
+    """Gives a port other addresses for those that it has handed over, or whose subnet goes. Returns the port."""
+    leaving = [held["ip_address"] for held in port["fixed_ips"] if context.is_doomed(held["subnet_id"])]
+    if not leaving and set(context.copy.lent).isdisjoint(nic.address_claims):
+        return port
+    bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
+    await bindings.park(context, [each for each in bound if each["fixed_ip_address"] in leaving])
+    place = networks.fixed_ip(entry)
+    asked = [place] if place else await addressing.in_staying_subnets(context, nic.network, port["fixed_ips"])
+    return PORTS.unwrap(await context.cloud.put("network", PORTS.url(nic.port), {"port": {"fixed_ips": asked}}))
 
 
 def _serves(nic: Nic, port: Document | None) -> bool:
@@ -122,7 +146,11 @@ async def _strip(context: Context, nic: Nic, entry: Properties, port: Document) 
     if nic.entry.get("floating_ip") != entry.get("floating_ip"):
         await _unfloat(context, nic)
     dropped = networks.tunable(nic.entry).keys() - networks.tunable(entry).keys()
-    await _tune(context, port, {key: value for key, value in _RESETS.items() if key in dropped})
+    resets = {key: value for key, value in _RESETS.items() if key in dropped}
+    if "port_security_enabled" in dropped:
+        network = await context.cloud.read(NETWORKS, nic.network) or {}
+        resets["port_security_enabled"] = network.get("port_security_enabled", True)
+    await _tune(context, port, resets)
 
 
 async def drift(context: Context, nic: Nic, ports: dict[str, Document], floating: Sequence[Document]) -> str:
@@ -137,10 +165,20 @@ async def drift(context: Context, nic: Nic, ports: dict[str, Document], floating
         return "" if nic.given else f"port {nic.port} was deleted"
     if not _serves(nic, ports[nic.port]) and not any(claim.startswith("address:") for claim in lent):
         return f"port {nic.port} has lost its address"
+    if await is_switched_off(context, nic, ports[nic.port]):
+        return f"port {nic.port} has had its security switched off"
     wanted = nic.entry.get("floating_ip")
     if not wanted or f"floating:{wanted}" in lent or any(each["id"] == wanted for each in floating):
         return ""
     return f"floating IP {wanted} was taken off" if await context.cloud.read(FLOATING_IPS, wanted) else ""
+
+
+async def is_switched_off(context: Context, nic: Nic, port: Document) -> bool:
+    """Whether a port that was made for the server has stopped filtering its traffic, though nothing asked for that."""
+    is_meant = nic.given or nic.unfiltered or "port_security_enabled" in networks.tunable(nic.entry)
+    if is_meant or port.get("port_security_enabled", True):
+        return False
+    return bool((await context.cloud.look(NETWORKS, nic.network) or {}).get("port_security_enabled"))
 
 
 def with_other_groups(context: Context, ports: Mapping[str, Document]) -> list[Document]:
@@ -159,6 +197,21 @@ async def regroup(context: Context) -> None:
 
 
 # Claims
+
+
+async def blocks_write(context: Context, wanted: Properties) -> list[Obstacle]:
+    """What has the addresses that it asks for, and what is in the way of its floating IPs."""
+    found, nics = list[Obstacle](), networks.recorded(context.copy)
+    own = {held["ip_address"] for nic in nics for held in nic.fixed_ips}
+    for entry in networks.known_entries(wanted):
+        if networks.address(entry) not in own:
+            found += await obstacles.holders_of(context.cloud, entry.get("network"), networks.address(entry))
+        found += await obstacles.forwards_on(context.cloud, entry.get("floating_ip"))
+    for nic in nics:
+        if not nic.given and any(context.is_doomed(held["subnet_id"]) for held in nic.fixed_ips):
+            bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
+            found += [obstacles.of_binding(it, refuses=False) for it in bound]
+    return found
 
 
 async def hand_over(context: Context, claim: str) -> None:
@@ -224,7 +277,8 @@ async def note(context: Context, nics: Sequence[Nic | None]) -> None:
 async def _make(context: Context, wanted: Properties, entry: Properties, index: int) -> Nic:
     cloud, settings = context.cloud, networks.port_settings(entry)
     body = {"name": f"{context.copy.name}-port-{index}", "network_id": await _network(cloud, entry)}
-    port: Document = {**body, **({"fixed_ips": [place]} if (place := networks.fixed_ip(entry)) else {})}
+    place = networks.fixed_ip(entry)
+    port = body | ({"fixed_ips": [place]} if place else await addressing.for_new_port(context, body["network_id"]))
     if wanted["security_groups"] and settings.get("port_security_enabled", True):
         port["security_groups"] = wanted["security_groups"]
     if not context.copy.data.get("makes_ports"):
@@ -295,8 +349,9 @@ async def _tune(context: Context, port: Document, settings: Document) -> None:
     changes = {key: value for key, value in settings.items() if port.get(key) != value}
     if changes.get("port_security_enabled") is False:
         changes["security_groups"] = []
-    elif changes.get("port_security_enabled") and (groups := context.copy.properties["security_groups"]):
-        changes["security_groups"] = groups
+    elif changes.get("port_security_enabled") and "security_groups" not in settings:
+        declared = context.copy.properties["security_groups"]
+        changes["security_groups"] = declared or [await context.cloud.resolve("neutron.security_group", "default")]
     if changes:
         await context.cloud.put("network", PORTS.url(port["id"]), {"port": changes})
 

@@ -17,13 +17,14 @@ from stoker.sandbox.services.network.subnets import SUBNETS, subnets_of
 from stoker.sandbox.store import Doc
 
 MTU = 1450
+_LEAST_MTU = 68
 FIELDS = {
     "name": NAME,
     "admin_state_up": Field(boolean, True),
     "shared": SHARED,
     "router:external": Field(boolean, False, admin=True),
     "is_default": Field(boolean, admin=True),
-    "mtu": Field(integer(68), MTU),
+    "mtu": Field(integer(0), MTU),
     "port_security_enabled": Field(boolean, True),
     "qos_policy_id": QOS_POLICY,
     "dns_domain": DNS_DOMAIN,
@@ -77,6 +78,9 @@ class Networks(Collection):
 
 
 def _complete(network: Doc) -> None:
+    network["mtu"] = network["mtu"] or MTU
+    if network["mtu"] < _LEAST_MTU:
+        raise invalid(f"the requested MTU is too small; the minimum is {_LEAST_MTU}")
     if network["mtu"] > MTU:
         raise invalid(f"the requested MTU is too big; the maximum is {MTU}")
     network["_public"] = network["shared"] or network["router:external"]

@@ -1,0 +1,100 @@
+"""The objects for whose sake Neutron refuses a write or a delete, each with the claims by which a copy holds it."""
+
+import ipaddress
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
+
+from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document
+from stoker.model.values import Value
+from stoker.resources.declaring import claim
+from stoker.resources.neutron.matching import canonical
+from stoker.resources.roles import Obstacle
+
+INTERFACE_OWNERS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+_GO_BY_THEMSELVES = ("network:dhcp", "network:distributed", "network:floatingip_agent_gateway")
+"""Neutron deletes these ports along with their subnet or network."""
+
+Range: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+def range_of(cidr: Value) -> Range | None:
+    """None if it is not known yet."""
+    return ipaddress.ip_network(cidr, strict=False) if isinstance(cidr, str) else None
+
+
+def is_in(address: str | None, ranges: Iterable[Range]) -> bool:
+    return address is not None and any(ipaddress.ip_address(address) in span for span in ranges)
+
+
+async def ports_with(cloud: Cloud, field: str, value: str, **filters: str) -> list[Document]:
+    """The ports that have an address with this `subnet_id` or `ip_address`."""
+    params = {"fixed_ips": f"{field}={value}", **filters}
+    listed = await cloud.list(PORTS.service, PORTS.path, PORTS.plural, params=params)
+    return [port for port in listed if any(held[field] == value for held in port["fixed_ips"])]
+
+
+async def holders_of(cloud: Cloud, network: Value, address: Value) -> list[Obstacle]:
+    """What has this address now."""
+    if not (isinstance(network, str) and isinstance(address := canonical("ip_address", address), str)):
+        return []
+    ports = await ports_with(cloud, "ip_address", address, network_id=network)
+    return of_ports(ports, lambda held: bool(held["ip_address"] == address))
+
+
+def of_ports(ports: Iterable[Document], is_meant: Callable[[Document], bool] | None = None) -> list[Obstacle]:
+    """`is_meant` chooses the addresses that a port must give up. Without it, the port itself must go."""
+    found = []
+    for port in (it for it in ports if it["device_owner"] not in _GO_BY_THEMSELVES):
+        device = port["device_id"]
+        if port["device_owner"] in INTERFACE_OWNERS:
+            found.append(of_interface(port))
+            continue
+        used_by = f"{port['device_owner']} {device}".strip()
+        owner = f"used by {used_by}" if used_by else f"of project {port.get('project_id')}"
+        # Its own id, that of a `RouterGateway`, and that of a server, a router or a load balancer.
+        known_as = port["id"], f"{device}:{port['network_id']}", device.removeprefix("lb-")
+        for held in filter(is_meant, port["fixed_ips"]) if is_meant else [{}]:
+            claims = claim("address", port["network_id"], held.get("ip_address"))
+            found.append(Obstacle("port", port["id"], owner, tuple(claims), known_as))
+    return found
+
+
+def of_interface(port: Document) -> Obstacle:
+    router = port["device_id"]
+    links = f"{router}:port_id={port['id']}", *(f"{router}:subnet_id={it['subnet_id']}" for it in port["fixed_ips"])
+    return Obstacle("router interface", port["id"], f"of router {router}", known_as=links, replaceable=True)
+
+
+def of_binding(floating_ip: Document, *, refuses: bool = True) -> Obstacle:
+    """A floating IP that must not lead to its port meanwhile."""
+    port, address = floating_ip["port_id"], floating_ip["fixed_ip_address"]
+    claims = *claim("floating", floating_ip["id"]), *claim("floated", port, address), *claim("floated", port, "")
+    return Obstacle("floating IP", floating_ip["id"], f"leading to port {port}", claims, refuses=refuses)
+
+
+def of_forwards(floating_ip: Document, is_meant: Callable[[Document], bool] = bool) -> Iterator[Obstacle]:
+    for forward in filter(is_meant, floating_ip.get("port_forwardings", ())):
+        yield Obstacle("port forward", forward["id"], f"of floating IP {floating_ip['id']}", replaceable=True)
+
+
+async def leading_through(cloud: Cloud, router: str, ranges: list[Range] | None = None) -> list[Obstacle]:
+    """The floating IPs and port forwards that lead through the router: all, or those that lead into these ranges."""
+
+    def is_meant(address: str | None) -> bool:
+        return address is not None and (ranges is None or is_in(address, ranges))
+
+    found: list[Obstacle] = []
+    for floating_ip in await cloud.having(FLOATING_IPS, "router_id", router):
+        found += [of_binding(floating_ip)] if is_meant(floating_ip["fixed_ip_address"]) else []
+        found += of_forwards(floating_ip, lambda forward: is_meant(forward["internal_ip_address"]))
+    return found
+
+
+async def forwards_on(cloud: Cloud, floating_ip: Value) -> list[Obstacle]:
+    """A floating IP that has a port forward cannot be pointed at a port."""
+    live = await cloud.look(FLOATING_IPS, floating_ip) if isinstance(floating_ip, str) else None
+    return list(of_forwards(live or {}))

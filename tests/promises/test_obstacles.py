@@ -1,0 +1,184 @@
+"""What is in the way of a step goes first, lets go, or refuses the plan. The cloud never refuses half way."""
+
+import pytest
+
+from stoker import InputError, OperationFailed
+from stoker.sandbox import Fault
+from tests.support import actions, attr, change, dummy, hot, moved, outputs, port, ref, res, server, volume
+
+lab = pytest.mark.lab
+
+
+def site(cidr="10.64.1.0/24", *, routed=True, outside=True, subnet=None, **more):
+    resources = {
+        "net": res("OS::Neutron::Net"),
+        "subnet": res("OS::Neutron::Subnet", network=ref("net"), cidr=cidr, **(subnet or {})),
+    }
+    if routed:
+        way_out = {"external_gateway_info": {"network": "public"}} if outside else {}
+        resources["router"] = res("OS::Neutron::Router", **way_out)
+        resources["interface"] = res("OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet"))
+    return hot({**resources, **more})
+
+
+def floating(**properties):
+    return res("OS::Neutron::FloatingIP", floating_network="public", **properties)
+
+
+NIC = port(network=ref("net"))
+BOUND = {"nic": NIC, "ip": floating(port_id=ref("nic"))}
+FORWARD = res(
+    "OS::Neutron::FloatingIPPortForward",
+    floating_ip=ref("ip"),
+    protocol="tcp",
+    external_port=22,
+    internal_port=ref("nic"),
+    internal_ip_address=attr("nic", "fixed_ips", 0, "ip_address"),
+)
+ROUTE = res("OS::Neutron::ExtraRoute", router_id=ref("router"), destination="10.70.0.0/24", nexthop="10.64.1.9")
+
+PAIRS = {
+    "a floating IP goes with the gateway": (site(**BOUND), site(nic=NIC, outside=False)),
+    "a port takes a dropped interface's address": (
+        site(),
+        site(routed=False, nic=port(network=ref("net"), fixed_ips=[{"ip_address": "10.64.1.1"}])),
+    ),
+    "a forward gives way to a plain association": (site(nic=NIC, ip=floating(), forward=FORWARD), site(**BOUND)),
+    "a subnet grows around its range": (site(**BOUND, route=ROUTE), site("10.64.0.0/16", **BOUND, route=ROUTE)),
+    "a subnet gets another range": (site(**BOUND), site("10.64.2.0/24", **BOUND)),
+    "the gateway changes under an interface": (site(**BOUND), site(subnet={"gateway_ip": "10.64.1.254"}, **BOUND)),
+}
+
+
+@lab
+@pytest.mark.parametrize("edit", PAIRS)
+def test_the_update_completes_and_so_does_the_way_back(stack, edit):
+    first, second = PAIRS[edit]
+    stack.apply(first)
+    ip = stack.ids().get("ip")
+
+    for template in (second, first):
+        stack.apply(template)
+        assert (stack.check(), actions(stack.plan())) == ({}, {})
+
+    assert stack.ids().get("ip") == ip or "ip" not in second["resources"]
+
+
+@lab
+@pytest.mark.parametrize("cidr", ["10.64.2.0/24", "10.64.0.0/16"])
+def test_a_server_that_names_only_its_network_follows_the_subnet_and_its_readers_follow_it(stack, cloud, cidr):
+    resources = {
+        "host": server(networks=[{"network": ref("net")}]),
+        "reader": dummy(value=attr("host", "first_address")),
+    }
+    shown = {"outputs": outputs(read=attr("reader", "output"))}
+    stack.apply(site(**resources) | shown)
+    before = stack.ids()
+
+    plan = stack.apply(site(cidr, **resources) | shown)
+
+    [[held]] = [it["fixed_ips"] for it in cloud.list("port", device_id=before["host"])]
+    assert (held["subnet_id"], held["ip_address"]) == (stack.ids()["subnet"], stack.outputs()["read"])
+    assert (change(plan, "host").disruption, moved(before, stack.ids())) == ("restart", {"subnet", "interface"})
+    assert "in the way of the delete of subnet" in change(plan, "host").reasons[0]
+
+
+@lab
+def test_a_new_port_does_not_land_on_a_subnet_that_goes(stack, cloud):
+    stack.apply(site(routed=False))
+
+    stack.apply(site("10.64.2.0/24", routed=False, nic=NIC))
+
+    assert [it["subnet_id"] for it in cloud.get("port", stack.ids()["nic"])["fixed_ips"]] == [stack.ids()["subnet"]]
+
+
+def test_a_server_is_not_left_without_a_subnet(stack):
+    resources = site(routed=False, host=server(networks=[{"network": ref("net")}]))["resources"]
+    stack.apply(hot(resources))
+    del resources["subnet"]
+
+    with pytest.raises(InputError, match="subnet: host is in the way"):
+        stack.apply(hot(resources))
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+def test_a_failure_at_any_write_can_go_on_or_go_back(stack, sandbox, cloud, rollback):
+    first, second = site(**BOUND), site("10.64.0.0/16", **BOUND)
+    for writes in range(8):
+        stack.apply(first)
+        sandbox.inject(Fault(method="[PD]*", status=400, skip=writes))
+        with pytest.raises(OperationFailed) as failed:
+            stack.apply(second, rollback=rollback)
+        assert failed.value.rolled_back == rollback
+        if not rollback:
+            stack.apply()
+
+        ids = stack.ids()
+        assert (stack.check(), cloud.get("floatingip", ids["ip"])["port_id"]) == ({}, ids["nic"])
+
+
+@lab
+def test_a_strangers_port_refuses_an_update_before_any_write_and_is_named_by_a_destroy(stack, stoker, cloud):
+    stack.apply(site(routed=False))
+    before = stack.ids()
+    stranger = cloud.create("port", network_id=before["net"])["id"]
+
+    with pytest.raises(InputError, match=f"subnet: the port {stranger} .*is in the way"):
+        stack.apply(site("10.64.2.0/24", routed=False))
+    assert stack.ids() == before
+    plan = stoker.plan_destroy(stack.name)
+    assert stranger in plan.warnings[0].message
+    with pytest.raises(OperationFailed, match=f"In the way: the port {stranger}"):
+        stoker.apply(plan)
+    cloud.delete("port", stranger)
+
+
+@lab
+def test_a_setting_that_is_taken_out_becomes_what_a_new_object_has(stack, cloud):
+    unfiltered = {"network": "private", "port_extra_properties": {"port_security_enabled": False}}
+    small = res("OS::Neutron::Net", value_specs={"mtu": 1300})
+    stack.apply(hot({"host": server(networks=[unfiltered]), "net": small, "plain": res("OS::Neutron::Net")}))
+
+    stack.apply(hot({"host": server(), "net": res("OS::Neutron::Net"), "plain": res("OS::Neutron::Net")}))
+
+    ids = stack.ids()
+    [nic] = cloud.list("port", device_id=ids["host"])
+    assert (nic["port_security_enabled"], len(nic["security_groups"])) == (True, 1)
+    assert cloud.get("network", ids["net"])["mtu"] == cloud.get("network", ids["plain"])["mtu"]
+
+
+@lab
+def test_a_check_sees_that_a_servers_port_was_opened_and_a_heal_closes_it(stack, cloud):
+    stack.apply(hot({"host": server()}))
+    [nic] = cloud.list("port", device_id=stack.ids()["host"])
+    cloud.update("port", nic["id"], port_security_enabled=False, security_groups=[])
+
+    assert stack.check() == {"host": "drifted"}
+    stack.heal()
+
+    assert cloud.get("port", nic["id"])["security_groups"] == nic["security_groups"]
+
+
+def test_a_lists_drift_names_only_the_items_that_differ(stack, stoker, cloud):
+    rules = [{"protocol": "tcp", "port_range_min": it, "port_range_max": it} for it in (80, 443)]
+    stack.apply(hot({"group": res("OS::Neutron::SecurityGroup", rules=rules)}))
+    added = {"direction": "ingress", "protocol": "udp", "port_range_min": 5353, "port_range_max": 5353}
+    cloud.create("security_group_rule", security_group_id=stack.ids()["group"], **added)
+
+    [finding] = stoker.check(stack.name)
+
+    assert ("5353" in finding.detail, "443" in finding.detail) == (True, False)
+
+
+@pytest.mark.admin
+def test_a_multiattach_boot_volume_can_be_replaced(stack):
+    kind = res("OS::Cinder::VolumeType", name="shared", metadata={"multiattach": "<is> True"})
+    host = res(
+        "OS::Nova::Server",
+        flavor="m1.tiny",
+        networks=[{"network": "private"}],
+        block_device_mapping_v2=[{"volume_id": ref("disk")}],
+    )
+    stack.apply(hot({"kind": kind, "disk": volume(image="cirros", volume_type=ref("kind")), "host": host}))
+
+    assert actions(stack.heal("disk")) == {"disk": "replace", "host": "replace"}
