@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -18,6 +18,9 @@ simulate: .venv/.installed
 
 simulate-mutants: .venv/.installed
 	$(BIN)/python -m tests.simulation mutants
+
+pairs: .venv/.dev
+	$(BIN)/python -m tests.pairs
 
 demo: .venv/.installed
 	$(BIN)/python tools/demo.py

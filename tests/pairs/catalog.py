@@ -1,0 +1,32 @@
+"""What the generator knows of each type: its declaration, and the values that its conformance cases give."""
+
+from collections import defaultdict
+
+from stoker.resources.registry import find_type
+from tests.conformance.test_coverage import CASES
+
+_FAMILIES = ("OS::Nova::", "OS::Neutron::", "OS::Cinder::", "OS::Octavia::")
+
+TYPES = sorted(name for name, cases in CASES.items() if name.startswith(_FAMILIES) and cases)
+
+
+def _examples():
+    found = defaultdict(list)
+    for case in (case for name in TYPES for case in CASES[name]):
+        for part in (case.least, case.more, case.update, case.replace):
+            for name, value in part.items():
+                found[case.type, name] += [(value, case.needs)] * (value is not None)
+    return found
+
+
+EXAMPLES = _examples()
+"""By type and property: values, each with the resources that it may refer to."""
+
+
+def types_found_by(lookup):
+    """The types whose objects a property that `refers` to this can name."""
+    return [name for name in TYPES if find_type(name).lookup == lookup]
+
+
+def every_property():
+    return {(name, it) for name in TYPES for it in find_type(name).properties}
