@@ -122,6 +122,18 @@ def test_it_leaves_what_it_cannot_tell_and_ends_with_the_stack(stack, sandbox):
         watching.round()
 
 
+def test_it_makes_a_port_again_only_when_its_server_can_follow(stack, sandbox, cloud):
+    stack.apply(hot({"nic": port(), "host": server(networks=[{"port": ref("nic")}])}))
+    sandbox.delete(stack.ids()["nic"])
+    sandbox.inject(Fault(service="compute", method="GET", status=403, times=None))
+
+    assert ("nic", "refused") in Watching(stack).round()
+    sandbox.clear_faults()
+    assert ("nic", "healed") in Watching(stack).round()
+
+    assert [it["id"] for it in cloud.list("port", device_id=stack.ids()["host"])] == [stack.ids()["nic"]]
+
+
 def test_working_servers_that_a_heal_would_replace_count_against_the_budget(stack, sandbox):
     stack.apply(hot({"db": server(), "g": group(2, server(user_data=ref("db")))}))
     sandbox.delete(stack.ids()["db"])

@@ -189,6 +189,7 @@ class Watcher:
         findings = [it for it in leaves if it.key not in ledger.marks]
         plan = await make_plan(stack, Work.WATCH, stack.stored_input(), options, assumed=findings)
         rules.refuse_harm(plan, chosen, self._settings.budget)
+        rules.refuse_unseen_readers(plan, problems)
         if plan.refusals:
             raise InputError(*plan.refusals)
         if self._settings.public_url is None:

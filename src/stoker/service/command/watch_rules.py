@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from stoker.engine.actions.check import look_at
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
-from stoker.model.changes import Disruption
+from stoker.model.changes import Action, Disruption
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Spared
@@ -84,6 +84,16 @@ def refuse_harm(plan: Plan, chosen: Mapping[str, Finding], budget: int | None) -
         remade = {*others, *lost_paths(ledger, chosen.values())}
         if message := over_budget(ledger, remade, budget, "would be made anew"):
             raise InputError(Problem(message))
+
+
+def refuse_unseen_readers(plan: Plan, problems: Mapping[str, Finding]) -> None:
+    """A resource that cannot be looked at is left alone. It would keep an old id that it reads, and look healthy."""
+    ledger, made = plan.operation.ledger, (Action.CREATE, Action.REPLACE)
+    remade = {path for it in plan.changes if it.action in made for path in lineage(it.path)}
+    for finding in problems.values():
+        copy = ledger.copies.get(finding.key) if finding.finding is Health.UNKNOWN else None
+        if copy and any(not remade.isdisjoint(it.needs) for it in (copy, *ledger.holders(copy))):
+            raise InputError(Problem(f"{copy.path} reads what would be made again, and cannot be looked at now"))
 
 
 def also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
