@@ -213,3 +213,15 @@ def test_it_makes_again_a_server_whose_delete_had_begun_though_an_older_one_read
     error = fail(stack, {**pair, "db": server(user_data="b")}, rollback=True, delete_first=["db"])
 
     assert (error.rolled_back, stack.ids()["web"], len(sandbox.objects("server"))) == (True, web, 2)
+
+
+def test_it_leaves_an_old_server_whose_delete_an_earlier_update_had_begun(stack, sandbox):
+    stack.apply(hot({"db": server(user_data="a")}))
+    old = stack.ids()["db"]
+    sandbox.inject(Fault(method="DELETE", path="/servers/*", status=500, times=7))
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"db": server(user_data="b")}))
+
+    error = fail(stack, {"db": server(user_data="b")}, rollback=True)
+
+    assert (error.rolled_back, old in {it.id for it in sandbox.objects("server")}) == (True, True)

@@ -51,6 +51,11 @@ class Door:
         statuses = Statuses(Ledger(*self._scene.store.load(self.root)), command_gone=False)
         return {it.path: it.id for it in view_of(statuses).resources}
 
+    def being_deleted(self):
+        """The ids of the objects whose delete is on record as begun."""
+        ledger = Ledger(*self._scene.store.load(self.root))
+        return {copy.id for copy in ledger.copies.values() if ledger.is_being_deleted(copy)}
+
     async def protect(self, path, *, clear=False):
         """Only the command can, on a server's state too."""
         await records.protect(workspace_of(self._scene, self._scene.outside), NAME, path, clear=clear)

@@ -137,9 +137,10 @@ async def cancel(user):
     elif not outcome.failure:
         await user.verify(tree, detours=[tree])
     else:
-        require(
-            may_fail or (not rollback and "cancelled" in outcome.failure), f"the cancel went wrong: {outcome.failure}"
-        )
+        # A rollback drops no saved private key, even where a crash has cut the delete of its key pair short.
+        is_spared = "a rollback spares" in outcome.failure and user.door.being_deleted()
+        is_cancelled = not rollback and "cancelled" in outcome.failure
+        require(may_fail or is_spared or is_cancelled, f"the cancel went wrong: {outcome.failure}")
         await user.recover(user.random.choice([user.tree, tree]), [tree])
 
 

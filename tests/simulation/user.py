@@ -134,7 +134,9 @@ class User:
         writes = self.scene.network.writes[self._seen :]
         destroying = [it for it in writes if it.method == "DELETE" or "rebuild" in (it.body or ())]
         was_destroyed = not promises.written(destroying).isdisjoint(self.wishes.ids.values())
-        require(was_destroyed, f"it stopped short for no reason: {outcome.failure}")
+        # After a crash nothing can tell whether a delete was sent, once its intent is stored.
+        may_be_destroyed = not self.door.being_deleted().isdisjoint(self.wishes.ids.values())
+        require(was_destroyed or may_be_destroyed, f"it stopped short for no reason: {outcome.failure}")
         await self.recover(self.tree, [tree])
 
     async def destroy(self):

@@ -123,7 +123,7 @@ class CommandRunner:
 def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None) -> None:
     if not (terms.timeout_minutes or 0) >= 0:
         raise InputError(Problem("the time-out must be 0 seconds or more"))
-    if planned.plan.shortfalls:
+    if planned.plan.shortfalls and not planned.was_busy:  # That plan is refused as stale, which says more.
         raise InputError(*planned.plan.shortfalls)
     if terms.rollback and planned.work is Work.SCALE:
         raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))

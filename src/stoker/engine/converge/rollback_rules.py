@@ -83,7 +83,9 @@ def _is_given_up(ledger: Ledger, options: Options, copy: Copy) -> bool:
     """Whether its planned delete or wipe has begun, so that it is lost anyway. Storage is never given up."""
     own = _own_update(options, copy)
     has_failed_to_wipe = own is not None and own.wiped and bool(copy.error)
-    return (has_failed_to_wipe or ledger.is_being_deleted(copy)) and is_replaced_if_broken(copy)
+    # A copy that was not in use when the operation began is an earlier one's leftover, and so is its delete.
+    is_going = ledger.is_being_deleted(copy) and copy.key in options.restoring
+    return (has_failed_to_wipe or is_going) and is_replaced_if_broken(copy)
 
 
 def with_all_they_need(ledger: Ledger, staying: Iterable[Copy], doomed: Set[str]) -> set[str]:
