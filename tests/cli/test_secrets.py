@@ -22,7 +22,9 @@ def test_no_plan_report_or_listing_shows_a_secret(stoker):
         write(turn)
         shown[turn, "text"] = stoker("plan", *given, "--html", "html", "--markdown", "md", "--out", "saved").stdout
         shown[turn, "json"] = stoker("plan", *given, "--json").stdout
-        shown |= {(turn, name): (stoker.folder / name).read_text() for name in ("html", "md", "saved")}
+        shown |= {(turn, name): (stoker.folder / name).read_text() for name in ("html", "md")}
+        # Three letters turn up by chance in so much base64, so the sealed part is left out.
+        shown[turn, "saved"] = json.dumps(json.loads((stoker.folder / "saved").read_text()) | {"sealed": None})
         applied = stoker("apply", "s", "--plan", "saved", "--yes")
         shown[turn, "apply"] = applied.stdout + applied.stderr
     shown |= {verb: stoker(verb, "s").stdout for verb in ("show", "events")}
