@@ -1,5 +1,6 @@
 """The command that runs the Heat API server."""
 
+import gc
 import shlex
 import signal
 from collections.abc import Sequence
@@ -63,6 +64,7 @@ def serve(
         )
         log_to(run.err)
         stack_server.start()
+        gc.freeze()  # Or each full collection would scan the libraries, while a caller waits.
         try:
             serving = server.for_stacks(stack_server, metrics, listener, public_url)
             for stop in (signal.SIGINT, signal.SIGTERM):
