@@ -54,7 +54,6 @@ class TestNeutronCore(Conformance):
             },
             needs=POLICY,
             shows={"admin_state_up": True, "subnets": [], "mtu": 1400},
-            unseen=("value_specs",),
             sdk="openstack.network.v2.network:Network",
             beyond_sdk=("qinq", "tenant_id"),
             admin=True,

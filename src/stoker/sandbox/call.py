@@ -43,7 +43,7 @@ class Settings:
     page_size: int
     soft_delete: bool
     admin: bool
-    lacking: frozenset[str]
+    lacking: frozenset[str] = frozenset()
     """Services, and extensions of Neutron."""
 
 

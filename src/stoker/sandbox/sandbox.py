@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
@@ -26,6 +26,8 @@ from stoker.sandbox.store import Doc, Store
 
 CALLS_KEPT = 200_000
 NEWEST_VERSION = 999
+_PLANTED_AT = 0
+"""Before any clock that a sandbox is given."""
 
 
 def newest_version(service: str) -> str | None:
@@ -95,9 +97,10 @@ class Sandbox:
 
     def _open(self, seed: int | None) -> None:
         try:
+            if self._path is None:
+                _planted().copy_to(self._store)
             with self._store.transaction():
-                if self._store.prepare():
-                    plant(Call(self._store, replace(self._settings, admin=False), self._now(), ADMIN_PROJECT))
+                if self._path is None or _plant_if_empty(self._store):
                     salt = int.from_bytes(os.urandom(8)) if seed is None else seed
                     self._store.set_number("salt", salt % 2**63)
             self._store.use_write_ahead_log()
@@ -249,6 +252,21 @@ class Sandbox:
             if found := [doc for kind in KINDS for doc in self._store.find(kind, field, ref)]:
                 return found
         raise SandboxError(f"The sandbox has no object with the id or name '{ref}'.")
+
+
+def _plant_if_empty(store: Store) -> bool:
+    if is_empty := store.prepare():
+        plant(Call(store, Settings(0, {}, 1000, soft_delete=False, admin=False), _PLANTED_AT, ADMIN_PROJECT))
+    return is_empty
+
+
+@cache
+def _planted() -> Store:
+    """A copy of this is ten times quicker than planting again."""
+    store = Store(None)
+    with store.transaction():
+        _plant_if_empty(store)
+    return store
 
 
 def _query(query: str, params: Mapping[str, Any]) -> dict[str, list[str]]:

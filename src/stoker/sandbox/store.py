@@ -63,6 +63,9 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    def copy_to(self, other: "Store") -> None:
+        self._db.backup(other._db)
+
     def prepare(self) -> bool:
         """Check the file's format, inside a transaction. True if it was empty and now has its tables."""
         if not self.sql("SELECT 1 FROM sqlite_master").fetchone():

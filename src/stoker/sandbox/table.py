@@ -217,9 +217,9 @@ class Table:
                 call.get(link.kind, id_, link.status)
 
     def _refuse_if_used(self, call: Call, doc: Doc) -> None:
-        for table, link, user in _users(call, doc):
+        for table, link, _ in _users(call, doc):
             if not (link.cascade or link.loose):
-                raise Refusal(409, f"The {self.kind} {doc['id']} is in use by the {table.kind} {user['id']}.")
+                raise Refusal(409, f"The {self.kind} {doc['id']} is in use by a {table.kind}.")
 
     def show(self, call: Call, doc: Doc) -> Doc:
         return {self.id if name == "id" else name: value for name, value in public(doc).items()}

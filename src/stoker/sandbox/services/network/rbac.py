@@ -42,7 +42,7 @@ class Policies(Collection):
             project = port["_project"]
             loses = doc["target_tenant"] in ("*", project) and project not in (shared["_project"], *shared["_granted"])
             if loses and not shared["_public"] and not port["device_owner"].startswith("network:"):
-                raise Refusal(409, f"Port {port['id']} depends on RBAC policy {doc['id']}.", "RbacPolicyInUse")
+                raise Refusal(409, f"Other objects depend on RBAC policy {doc['id']}.", "RbacPolicyInUse")
 
 
 def _others(call: Call, policy: Doc) -> list[Doc]:

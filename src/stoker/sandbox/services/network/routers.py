@@ -101,8 +101,8 @@ def _set_gateway(call: Call, router: Doc, old: Doc | None) -> None:
 
 
 def _clear_gateway(call: Call, router: Doc) -> None:
-    if floating := call.store.first("floatingip", "router_id", router["id"]):
-        message = f"Router {router['id']} needs its gateway for floating IP {floating['id']}."
+    if call.store.first("floatingip", "router_id", router["id"]):
+        message = f"Router {router['id']} needs its gateway for one or more floating IPs."
         raise Refusal(409, message, "RouterExternalGatewayInUseByFloatingIp")
     for port in _ports(call, router, GATEWAY):
         remove_service_port(call, port)
@@ -197,7 +197,7 @@ def _check_not_needed(call: Call, router: Doc, subnet: Doc) -> None:
         forwarded = call.store.find("port_forwarding", "_keys", floating["id"])
         inside = [floating["fixed_ip_address"], *(each["internal_ip_address"] for each in forwarded)]
         if any(each and addresses.holds(subnet, each) for each in inside):
-            raise Refusal(409, f"{needs} floating IP {floating['id']}.", "RouterInterfaceInUseByFloatingIP")
+            raise Refusal(409, f"{needs} one or more floating IPs.", "RouterInterfaceInUseByFloatingIP")
     if any(addresses.holds(subnet, route["nexthop"]) for route in router["routes"]):
         raise Refusal(409, f"{needs} a route.", "RouterInterfaceInUseByRoute")
 

@@ -124,8 +124,8 @@ class SecurityGroups(Collection):
 
 
 def _check_unused(call: Call, group: Doc) -> None:
-    if port := call.store.first("port", "security_groups", group["id"]):
-        raise Refusal(409, f"Security group {group['id']} is in use, by port {port['id']}.", "SecurityGroupInUse")
+    if call.store.first("port", "security_groups", group["id"]):
+        raise Refusal(409, f"Security group {group['id']} is in use.", "SecurityGroupInUse")
 
 
 class Rules(Collection):

@@ -76,7 +76,7 @@ class Subnets(Collection):
     def deleting(self, call: Call, doc: Doc) -> None:
         for port in call.store.find("port", "fixed_ips", f"subnet_id={doc['id']}"):
             if not addresses.is_automatic(doc) or port["device_owner"].startswith("network:router"):
-                message = f"Subnet {doc['id']} is still in use: port {port['id']} has an address from it."
+                message = f"Subnet {doc['id']} is still in use: one or more ports have an address from it."
                 raise Refusal(409, message, "SubnetInUse")
             touch(call, port | {"fixed_ips": [ip for ip in port["fixed_ips"] if ip["subnet_id"] != doc["id"]]})
         addresses.close_pools(call, doc)

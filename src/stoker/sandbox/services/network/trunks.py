@@ -38,7 +38,7 @@ def _require_up(trunk: Doc) -> None:
 def _free_port(call: Call, port_id: str) -> Doc:
     if other := call.store.first("trunk", "_keys", port_id):
         name = "ParentPortInUse" if other["port_id"] == port_id else "TrunkPortInUse"
-        raise Refusal(409, f"Port {port_id} is in use by trunk {other['id']}.", name)
+        raise Refusal(409, f"Port {port_id} is in use by another trunk.", name)
     return call.get("port", port_id)
 
 

@@ -109,7 +109,7 @@ def _check_deletable(call: Call, volume: Doc) -> None:
         raise Refusal(400, f"Invalid volume: {volume['id']} is still attached.")
     for snapshot in call.store.find("snapshot", "volume_id", volume["id"]):
         if (call.param("cascade") or "").lower() != "true":
-            raise Refusal(400, f"Invalid volume: {volume['id']} still has the snapshot {snapshot['id']}.")
+            raise Refusal(400, f"Invalid volume: {volume['id']} still has snapshots.")
         call.store.remove(snapshot["id"])
 
 

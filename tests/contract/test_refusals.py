@@ -1,0 +1,45 @@
+"""A refusal names what is in the way only if the real service does."""
+
+import pytest
+
+pytestmark = pytest.mark.lab
+
+
+def test_neutron_names_the_port_that_keeps_a_network_but_not_a_subnet_or_a_group(cloud):
+    subnet, group = cloud.subnet(), cloud.add("security_group")
+    port = cloud.add("port", network_id=subnet["network_id"], security_groups=[group["id"]])
+    paths = f"/networks/{subnet['network_id']}", f"/subnets/{subnet['id']}", f"/security-groups/{group['id']}"
+
+    assert [port["id"] in str(cloud.neutron.delete(path, expect=409)) for path in paths] == [True, False, False]
+
+
+def test_neutron_does_not_name_the_floating_ip_that_keeps_a_gateway_or_an_interface(cloud):
+    subnet, public = cloud.subnet(), cloud.seeded("public")
+    router = cloud.add("router", external_gateway_info={"network_id": public})
+    link, path = {"subnet_id": subnet["id"]}, f"/routers/{router['id']}"
+    cloud.neutron.put(f"{path}/add_router_interface", link)
+    cloud.undo.callback(cloud.neutron.put, f"{path}/remove_router_interface", link)
+    port = cloud.add("port", network_id=subnet["network_id"])
+    floating = cloud.add("floatingip", floating_network_id=public, port_id=port["id"])
+
+    refusals = [
+        cloud.neutron.put(f"{path}/remove_router_interface", link, expect=409),
+        cloud.neutron.put(path, {"router": {"external_gateway_info": {}}}, expect=409),
+    ]
+
+    assert floating["id"] not in str(refusals)
+
+
+def test_cinder_does_not_name_the_snapshot_that_keeps_a_volume(cloud):
+    volume = cloud.volume()
+    snapshot = cloud.cinder.make("/snapshots", {"snapshot": {"volume_id": volume["id"]}}, expect=202)
+    cloud.cinder.settle(f"/snapshots/{snapshot['id']}", "available")
+
+    assert snapshot["id"] not in str(cloud.cinder.delete(f"/volumes/{volume['id']}", expect=400))
+
+
+def test_an_mtu_of_zero_gives_a_network_its_first_one_again(cloud):
+    network = cloud.add("network")
+    cloud.change("network", network, mtu=1300)
+
+    assert cloud.change("network", network, mtu=0)["mtu"] == network["mtu"]
