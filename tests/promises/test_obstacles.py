@@ -182,3 +182,112 @@ def test_a_multiattach_boot_volume_can_be_replaced(stack):
     stack.apply(hot({"kind": kind, "disk": volume(image="cirros", volume_type=ref("kind")), "host": host}))
 
     assert actions(stack.heal("disk")) == {"disk": "replace", "host": "replace"}
+
+
+def strangers_port(cloud, **fields):
+    return cloud.create("port", network_id=cloud.id_of("network", "private"), **fields)["id"]
+
+
+@lab
+def test_a_group_that_a_stranger_uses_refuses_an_update_and_is_named_by_a_destroy(stack, cloud):
+    stack.apply(hot({"group": res("OS::Neutron::SecurityGroup")}))
+    stranger = strangers_port(cloud, security_groups=[stack.ids()["group"]])
+
+    try:
+        with pytest.raises(InputError, match=rf"the port {stranger} \(of project \w+\) is in the way"):
+            stack.apply(hot({}))
+        with pytest.raises(OperationFailed, match=f"In the way: the port {stranger}"):
+            stack.destroy()
+    finally:
+        cloud.delete("port", stranger)
+
+
+@lab
+def test_a_snapshot_that_keeps_a_volume_is_named(stack, cloud):
+    stack.apply(hot({"disk": volume()}))
+    made = cloud.request("block-storage", "POST", "/snapshots", {"snapshot": {"volume_id": stack.ids()["disk"]}})[1]
+    path = f"/snapshots/{(snapshot := made['snapshot']['id'])}"
+    cloud.until(lambda: cloud.request("block-storage", "GET", path)[1]["snapshot"]["status"] == "available")
+
+    try:
+        with pytest.raises(InputError, match=f"the snapshot {snapshot}.* is in the way"):
+            stack.apply(hot({}))
+        with pytest.raises(OperationFailed, match=f"In the way: the snapshot {snapshot}"):
+            stack.destroy()
+    finally:
+        cloud.request("block-storage", "DELETE", path)
+        cloud.until(lambda: cloud.request("block-storage", "GET", path)[0] == 404)
+
+
+def test_a_route_comes_back_when_the_move_of_its_interface_is_rolled_back(stack, sandbox, cloud):
+    stack.apply(site(route=ROUTE))
+    elsewhere = site(other=res("OS::Neutron::Router"), route=ROUTE | {"properties": dict(ROUTE["properties"])})
+    elsewhere["resources"]["interface"]["properties"]["router"] = ref("other")
+    elsewhere["resources"]["route"]["properties"]["router_id"] = ref("other")
+    sandbox.inject(Fault(method="PUT", path="*/add_router_interface", status=400))
+
+    with pytest.raises(OperationFailed):
+        stack.apply(elsewhere, rollback=True)
+
+    assert (len(cloud.get("router", stack.ids()["router"])["routes"]), stack.check()) == (1, {})
+
+
+@pytest.mark.admin
+def test_a_new_floating_ip_takes_no_address_in_a_subnet_that_goes(stack):
+    def outside(cidr, **more):
+        net = res("OS::Neutron::Net", value_specs={"router:external": True})
+        return hot({"net": net, "subnet": res("OS::Neutron::Subnet", network=ref("net"), cidr=cidr), **more})
+
+    stack.apply(outside("10.64.1.0/24"))
+    ip = res("OS::Neutron::FloatingIP", floating_network=ref("net"))
+    stack.apply(outside("10.64.2.0/24", ip=ip) | {"outputs": outputs(address=attr("ip", "floating_ip_address"))})
+
+    assert stack.outputs()["address"].startswith("10.64.2.")
+
+
+@pytest.mark.admin
+def test_a_rule_for_any_direction_takes_the_place_of_one_for_a_single_direction(stack):
+    def policy(name, direction):
+        rule = res("OS::Neutron::QoSMinimumPacketRateRule", policy=ref("policy"), min_kpps=1, direction=direction)
+        return hot({"policy": res("OS::Neutron::QoSPolicy"), name: rule})
+
+    for template in (policy("one", "egress"), policy("other", "any"), policy("one", "ingress")):
+        stack.apply(template)
+
+    assert stack.check() == {}
+
+
+def volume_type(name):
+    return res("OS::Cinder::VolumeType", name=name)
+
+
+def profiled(provider):
+    profile = res("OS::Octavia::FlavorProfile", provider_name=provider, flavor_data="{}")
+    return {"profile": profile, "flavor": res("OS::Octavia::Flavor", flavor_profile=ref("profile"))}
+
+
+TYPED = {"kind": volume_type("a"), "disk": volume(volume_type=ref("kind"))}
+ENCRYPTION = res("OS::Cinder::EncryptedVolumeType", volume_type=ref("kind"), provider="luks")
+
+
+@pytest.mark.admin
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        (TYPED, {**TYPED, "encryption": ENCRYPTION}, "encryption: disk is in the way"),
+        (profiled("amphora"), profiled("octavia"), "profile: flavor is in the way"),
+        (
+            {"one": volume_type("a"), "other": volume_type("b")},
+            {"one": volume_type("b"), "other": volume_type("a")},
+            "one, other: each needs what another gives up",
+        ),
+    ],
+)
+def test_what_the_cloud_cannot_do_in_one_update_is_refused_before_any_write(stack, cloud, first, second, said):
+    stack.apply(hot(first))
+    writes = cloud.writes()
+
+    with pytest.raises(InputError, match=said):
+        stack.apply(hot(second))
+
+    assert cloud.writes() == writes

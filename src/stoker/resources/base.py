@@ -55,7 +55,7 @@ class Observation(Struct, frozen=True):
     drift: Mapping[str, Any] = {}
     """The live value of each drifted property. A key such as `status` need not be a property."""
     stuck: Mapping[str, Any] = {}
-    """The live value of each drifted property that no update can set back."""
+    """The live value of each drifted property that a heal leaves: no update can set it back, or it is not declared."""
     restorable: bool = False
     """The object is missing, but an update of its `drift` brings it back with its id and its data."""
 
@@ -63,11 +63,15 @@ class Observation(Struct, frozen=True):
     def is_gone(self) -> bool:
         return self.health is Health.MISSING and not self.restorable
 
-    def with_stuck(self, stuck: Mapping[str, Any]) -> "Observation":
-        if not stuck:
-            return self
-        detail = "; ".join(filter(None, [self.detail, f"changed for good: {', '.join(stuck)}"]))
-        return replace(self, health=Health.DRIFTED, detail=detail, stuck=stuck)
+    def with_drift(self, drift: Mapping[str, Any], detail: str) -> "Observation":
+        return replace(self._drifted(detail), drift={**self.drift, **drift}) if drift else self
+
+    def with_stuck(self, stuck: Mapping[str, Any], detail: str = "") -> "Observation":
+        detail = detail or f"changed for good: {', '.join(stuck)}"
+        return replace(self._drifted(detail), stuck={**self.stuck, **stuck}) if stuck else self
+
+    def _drifted(self, detail: str) -> "Observation":
+        return replace(self, health=Health.DRIFTED, detail="; ".join(filter(None, [self.detail, detail])))
 
 
 class ResourceType(

@@ -82,6 +82,8 @@ class Applier:
             return failures
         if forbidden := self._plan.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
+        for finding in self._plan.findings:
+            self._ledger.put(finding)
         for key in sorted(self._plan.removals.left):
             self._ledger.amend(key, spared=Spared.DELETE)
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())

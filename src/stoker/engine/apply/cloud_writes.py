@@ -12,6 +12,7 @@ from contextlib import (
     suppress,
 )
 from functools import partial
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -173,8 +174,9 @@ class CloudWrites:
                     except NotFound:
                         if await self.gate.is_still_there(copy):  # The 404 was about something else.
                             raise
-                    except Conflict as error:
-                        await self._name_obstacles(key, is_kept, error)
+                    except CloudError as error:
+                        if error.status in (HTTPStatus.CONFLICT, HTTPStatus.BAD_REQUEST):
+                            await self._name_obstacles(key, is_kept, error)
                         raise
             except BaseException:
                 # A backup or the like may come before the delete itself; an attachment's delete may be any write.
@@ -182,7 +184,7 @@ class CloudWrites:
                     self._withdraw(key, earlier)
                 raise
 
-    async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: Conflict) -> None:
+    async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: CloudError) -> None:
         """A service seldom says what keeps an object from being deleted."""
         with suppress(CloudError):
             if found := await kind_of(self._ledger.copies[key]).blocks_delete(self._context(key, is_kept)):

@@ -9,7 +9,7 @@ from stoker.engine.converge.walk_hints import EMPTY, WalkHints
 from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
 from stoker.model.paths import is_within
-from stoker.model.records import Health
+from stoker.model.records import Finding, Health
 from stoker.resources.base import ResourceType
 from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.roles import Callback
@@ -64,7 +64,7 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """By path, in tree order."""
     warnings: tuple[Problem, ...] = ()
     shortfalls: tuple[Problem, ...] = ()
-    """What the cloud as it is now would refuse: a quota, or a stranger's object in the way. No runner applies that."""
+    """What the cloud as it is now would refuse: a quota, a broken object, or one in the way. No runner applies that."""
     losses: frozenset[str] = frozenset()
     """The keys of the copies and snapshots whose loss the plan calls `data-loss`. The apply may lose no other."""
     wiped: frozenset[str] = frozenset()
@@ -78,6 +78,8 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """By path, for the steps that give out Stoker's address."""
 
     # How the apply goes about it.
+    findings: tuple[Finding, ...] = ()
+    """What the plan has found of the objects that its steps touch. The apply records that first, as a check would."""
     hints: WalkHints = WalkHints()
     removals: Removals = Removals()
     rolls: Mapping[str, Roll | None] = EMPTY

@@ -156,7 +156,11 @@ class PlanWalk:
             message = f"{node.path} is broken, and is left as it is: {node.recorded.seen.detail}"
             hint = f"Have it repaired. To replace it, which deletes it with all that is in it: {command}"
             self.warn([Problem(message, hint=hint)])
-        if stuck := [name for name in node.recorded.seen.stuck if name not in node.decision.edited]:
+        left = [name for name in node.recorded.seen.stuck if name not in node.decision.edited]
+        if unset := [name for name in left if name not in node.recorded.copy.properties]:
+            message = f"{node.path} keeps the {', '.join(unset)} that it was given, since others may rely on that"
+            self.warn([Problem(message, hint="Undo that by hand. If it is wanted, have the template set it.")])
+        if stuck := [name for name in left if name not in unset]:
             message = f"{node.path} has drifted in {', '.join(stuck)}, which cannot be mended in place"
             loss = ", which deletes its data" if holds_data(node.recorded.copy) else ""
             self.warn([Problem(message, hint=f"Put what it has into the template. Or mark it to be replaced{loss}.")])

@@ -22,11 +22,13 @@ from stoker.engine.plan.plan_walk import PlanWalk
 from stoker.engine.plan.public_url import callbacks, without_address
 from stoker.engine.plan.quotas import check_quotas
 from stoker.engine.plan.replacement_order import ReplacementOrder
+from stoker.engine.plan.touched import TouchedObjects
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.options import Options, Scope
+from stoker.engine.state.options import Heal, Options, Scope, Update
 from stoker.engine.state.world import World
 from stoker.model.changes import Action
-from stoker.model.errors import Problem
+from stoker.model.errors import InputError, Problem, listed
+from stoker.model.records import Finding
 from stoker.model.values import identical, reveal
 from stoker.resources.registry import kind_of
 from stoker.template import Bundle
@@ -47,6 +49,37 @@ async def plan_with_tree(
     world: World, ledger: Ledger, bundle: Bundle | None, options: Options
 ) -> tuple[ExecutionPlan, Tree]:
     """For a preview, which also shows each resource's wanted properties."""
+    planned, tree = first = await _plan_as_recorded(world, ledger, bundle, options)
+    if not isinstance(options.mode, Update | Heal):  # A rollback does what it can.
+        return first
+    found: dict[str, Finding] = {}
+    while (touched := await TouchedObjects(tree).read()).findings:
+        found |= {it.key: it for it in touched.findings}
+        ledger = ledger.copy()
+        for finding in touched.findings:
+            ledger.remember(finding)
+        try:
+            planned, tree = await _plan_as_recorded(world, ledger, bundle, options)
+            _refuse_more_losses(ledger, planned, first[0])
+        except InputError as error:
+            causes = (Problem(f"{it.path} is {it.finding}: {it.detail}") for it in found.values())
+            return replace(first[0], shortfalls=(*causes, *error.problems)), first[1]
+    shortfalls = tuple(dict.fromkeys((*planned.shortfalls, *touched.shortfalls)))
+    return replace(planned, findings=tuple(found.values()), shortfalls=shortfalls), tree
+
+
+def _refuse_more_losses(ledger: Ledger, planned: ExecutionPlan, first: ExecutionPlan) -> None:
+    """A caller of the API is shown no plan, and has not asked for a heal."""
+    lost = {ledger.copies[key].path for key in planned.losses - first.losses if key in ledger.copies}
+    if paths := sorted(lost | (planned.wiped - first.wiped)):
+        hint = "To agree to that, check the stack first: an update acts on what a check has found."
+        raise InputError(Problem(f"mending that would destroy the data of {listed(paths)}", hint=hint))
+
+
+async def _plan_as_recorded(
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options
+) -> tuple[ExecutionPlan, Tree]:
+    """It takes every object that is not in doubt to be healthy."""
     walk = await _walk(world, ledger, bundle, options, WalkHints())
     planned = ExecutionPlan()
     if not options.validating:

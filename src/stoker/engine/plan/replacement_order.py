@@ -13,6 +13,7 @@ from stoker.cloud import CloudError
 from stoker.engine.converge.decide import Displaced
 from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_they_need
 from stoker.engine.converge.tree import DecidedNode, Tree
+from stoker.engine.graph.cycles import cycles
 from stoker.engine.plan.clearing import Clearing
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.obstacles import Obstacles, by_holder, gives_up, worst_case
@@ -66,6 +67,7 @@ class ReplacementOrder:
         self.problems += self._obey_delete_first()
         for node in self._tree.changing():
             self._make_way_for(node)
+        self._refuse_exchanges()
         await self._clear_obstacles()
         self._amend(first=frozenset(self._first), yields=frozenset(self._yielded))
         for (key, note), copy in self._handing.items():
@@ -201,6 +203,14 @@ class ReplacementOrder:
                     self._handing[claimant.key, f"it hands over its {what} to {taker}"] = claimant
                 else:
                     self.waits.append((node.path, claimant.path))
+
+    def _refuse_exchanges(self) -> None:
+        waiting: dict[str, list[str]] = {path: [] for pair in self.waits for path in pair}
+        for path, other in self.waits:
+            waiting[path].append(other)
+        for paths in cycles(waiting):
+            message = f"{listed(sorted(paths))}: each needs what another gives up, such as a unique name"
+            self.problems.append(Problem(message, hint="Make the exchange in two updates, with a third value between."))
 
     async def _clear_obstacles(self) -> None:
         tree, obstacles = self._tree, Obstacles(self._tree, self.old)

@@ -9,7 +9,9 @@ from stoker.model.records import Health
 from stoker.model.values import Value
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder.volume_schema import TYPE_IS_COMPLETE
+from stoker.resources.cinder.volume_type import volumes_of
 from stoker.resources.declaring import SHOW, changeable, claim, one_of
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Property, Shape
 
 _FIELDS = ("provider", "control_location", "cipher", "key_size")
@@ -45,6 +47,15 @@ class EncryptedVolumeType(ResourceType):
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return claim("encryption", properties.get("volume_type"))
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """Cinder changes the encryption only of a type that no volume has."""
+        return await volumes_of(context.cloud, wanted["volume_type"]) if changed & self.properties.keys() else ()
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return await volumes_of(context.cloud, context.id)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
         return {"before": (await _read(context)).get("encryption_id")}

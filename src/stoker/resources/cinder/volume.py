@@ -4,7 +4,7 @@ import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
-from stoker.cloud import VOLUME_TYPES, VOLUMES, Cloud, CloudError, Document, Unanswered
+from stoker.cloud import VOLUME_TYPES, VOLUMES, Cloud, CloudError, Collection, Document, Unanswered
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
@@ -14,6 +14,7 @@ from stoker.resources.cinder import backups
 from stoker.resources.cinder.attaching import detached, reattach
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
 from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Update
 
 _SOURCES = {"image": "imageRef", "snapshot_id": "snapshot_id", "source_volid": "source_volid"}
@@ -23,6 +24,8 @@ _LABELS = frozenset({"name", "description", "metadata"})
 _CINDERS_OWN_METADATA = ("readonly", "attached_mode")
 _BROKEN = ("error", "error_deleting", "deleting")
 _EXTEND_IN_USE = "3.42"
+_SNAPSHOTS = Collection(VOLUMES.service, "/snapshots/detail", "snapshot", "snapshots")
+_PROJECT = "os-extended-snapshot-attributes:project_id"
 _OWNER = "os-vol-tenant-attr:tenant_id"
 
 
@@ -138,6 +141,13 @@ class Volume(ResourceType):
         if labels := {name: value for name, value in _labels(context.copy, wanted).items() if name in stale}:
             volume = (await context.cloud.put(VOLUMES.service, VOLUMES.url(context.id), {"volume": labels}))["volume"]
         return attributes_of(volume)
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        snapshots = await context.cloud.having(_SNAPSHOTS, "volume_id", context.id)
+        lasting = (it for it in snapshots if it["status"] != "deleting")
+        return [
+            Obstacle("snapshot", it["id"], f"of project {it[_PROJECT]}" if _PROJECT in it else "") for it in lasting
+        ]
 
     async def delete(self, context: Context) -> None:
         volume = await _released(context) if context.copy.id else None

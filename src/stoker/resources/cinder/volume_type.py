@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence, Set
 
-from stoker.cloud import VOLUME_TYPES, VOLUMES, Document
+from stoker.cloud import VOLUME_TYPES, VOLUMES, Cloud, Document
 from stoker.model.records import Copy
+from stoker.model.values import Value
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import changeable, is_set
 from stoker.resources.empty_values import PUBLIC
@@ -39,10 +40,7 @@ class VolumeType(CatalogEntry):
             yield Flaw(("projects",), "a public volume type cannot have 'projects'", "Set is_public to false.")
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
-        """Those of the project's volumes that have it. Cinder shows a volume's type by its name or by its id."""
-        volumes = await context.cloud.list(VOLUMES.service, VOLUMES.listing, VOLUMES.plural)
-        own = context.id, context.copy.properties["name"]
-        return [Obstacle("volume", it["id"], refuses=False) for it in volumes if it["volume_type"] in own]
+        return await volumes_of(context.cloud, context.id)
 
     def creation(self, copy: Copy) -> Document:
         fields = super().creation(copy)
@@ -61,3 +59,12 @@ class VolumeType(CatalogEntry):
         # Cinder keeps the list of a type that goes public, and brings it back if that is undone.
         await self.set_members(context, live["projects"], wanted["projects"], **_ACCESS)
         return await self.complete(context, await self.read(context))
+
+
+async def volumes_of(cloud: Cloud, volume_type: Value) -> list[Obstacle]:
+    """Those of the project's volumes that have it. Cinder shows a volume's type by its name or by its id."""
+    if not (isinstance(volume_type, str) and (live := await cloud.read(VOLUME_TYPES, volume_type))):
+        return []
+    volumes = await cloud.list(VOLUMES.service, VOLUMES.listing, VOLUMES.plural)
+    having = (it for it in volumes if it["volume_type"] in (volume_type, live["name"]))
+    return [Obstacle("volume", it["id"], f"of the type {live['name']}") for it in having]

@@ -10,7 +10,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType
-from stoker.resources.roles import Part
+from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Update, is_note
 
 _SETTLED = "(settled)"
@@ -101,6 +101,21 @@ class Translated(ResourceType):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return self.native.can_hand_over(self.view(copy), claim, health)
+
+    def holding_properties(self, claim: str) -> tuple[str, ...]:
+        holding = self.native.holding_properties(claim)
+        return tuple(next((name for name in self.becomes if self.becomes[name] == it), it) for it in holding)
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        native = self.translate(wanted)
+        written = {self.becomes.get(name, name) for name in changed} if context.copy.id else set(native)
+        within = self._within(context) if context.copy.id else context
+        return await self.native.blocks_write(within, native, written, peers)
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return await self.native.blocks_delete(self._within(context))
 
     def host_pool(self, properties: Properties) -> Value:
         return self.native.host_pool(self.translate(properties))

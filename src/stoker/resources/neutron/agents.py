@@ -6,6 +6,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from stoker.cloud import Cloud, Collection, Conflict, NotFound
+from stoker.model.errors import listed
+from stoker.resources.base import Context, Observation
 
 _AGENTS = Collection("network", "/agents", "agent", "agents")
 
@@ -14,9 +16,20 @@ class Agents(Struct, frozen=True):
     kind: str
     hosted: Collection
 
+    async def hosting(self, cloud: Cloud, physical_id: str) -> list[str]:
+        agents = await cloud.list("network", self.hosted.url(physical_id, f"{self.kind}-agents"), "agents")
+        return [agent["id"] for agent in agents]
+
+    async def with_drift(self, context: Context, seen: Observation) -> Observation:
+        """Neutron may add agents of its own choice, so only one that was taken off counts."""
+        name = f"{self.kind}_agent_ids"
+        wanted = set(map(str, context.copy.properties.get(name, ())))
+        present = await self.hosting(context.cloud, context.id) if wanted else []
+        lost = sorted(wanted.difference(present))
+        return seen.with_drift({name: present} if lost else {}, f"it has lost the agent {listed(lost)}")
+
     async def place(self, cloud: Cloud, physical_id: str, wanted: Sequence[str]) -> None:
-        listed = await cloud.list("network", self.hosted.url(physical_id, f"{self.kind}-agents"), "agents")
-        present = [agent["id"] for agent in listed]
+        present = await self.hosting(cloud, physical_id)
         place = f"{self.kind}-{self.hosted.plural}"
         # The old ones go first: a plain router may have only one.
         for agent in present:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from stoker.cloud import FLOATING_IPS, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
+from stoker.model.values import Value
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import changeable, claim
 from stoker.resources.neutron import bindings, obstacles
@@ -29,6 +30,13 @@ class Association(NeutronLink):
         """The floating IP's live value for each property in which it differs."""
         raise NotImplementedError
 
+    async def rivals(self, context: Context, wanted: Properties) -> Sequence[Obstacle]:
+        """The floating IPs that somebody has pointed at its other end."""
+        raise NotImplementedError
+
+    def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
+        return [floating_ip] if isinstance(floating_ip := properties.get(self.ends[0]), str) else ()
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return routes_needed(wanted[self.ends[1]], peers) if self.ends[1] in wanted else ()
 
@@ -41,7 +49,7 @@ class Association(NeutronLink):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        return await obstacles.forwards_on(context.cloud, wanted[self.ends[0]])
+        return [*await obstacles.forwards_on(context.cloud, wanted[self.ends[0]]), *await self.rivals(context, wanted)]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         await self._undo(context)
@@ -117,6 +125,9 @@ class FloatingIPAssociation(Association):
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return [*claim("floating", properties.get("floatingip_id")), *port_claim(properties)]
+
+    async def rivals(self, context: Context, wanted: Properties) -> Sequence[Obstacle]:
+        return await obstacles.other_floating_ips(context, wanted["floatingip_id"], *binding(wanted).values())
 
     async def join(self, context: Context, properties: Properties) -> None:
         await bindings.bind(context.cloud, properties["floatingip_id"], *binding(properties).values())

@@ -1,5 +1,6 @@
 """What Neutron's types have in common."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ from stoker.resources.neutron.matching import ORDERED, canonical, covers
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.resources.states import States
-from stoker.resources.tokens import Carrier
+from stoker.resources.tokens import Carrier, without_tokens
 from stoker.template.constraints import Format
 
 RBAC_POLICIES = Collection("network", "/rbac-policies", "rbac_policy", "rbac_policies", called="RBAC policy")
@@ -45,6 +46,8 @@ NO_SHOW = Attribute("Always null: it has no object of its own.")
 _UNSET_SPECS = {"description": "", "router:external": False, "dns_domain": "", "qos_policy_id": None, "mtu": 0}
 """What a field goes back to when it is taken out of `value_specs`. One that is not here keeps its value."""
 
+_FILTERS = "port_security_enabled"
+
 # The property that an RBAC policy with each action turns on.
 _GRANTS = {"access_as_shared": "shared", "access_as_external": "router_external"}
 
@@ -62,6 +65,8 @@ class NeutronType(RestType):
     """The properties that Heat offers to change in place, but Neutron cannot."""
     optional: ClassVar[Set[str]] = frozenset()
     """The properties in which empty text asks for nothing."""
+    steering: ClassVar[tuple[str, ...]] = ()
+    """The properties that filter or steer traffic. A check reports a change in one even if it is not set."""
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         """A property that only spells out more of what the object already has is no change."""
@@ -108,6 +113,11 @@ class NeutronType(RestType):
     def watched(self, properties: Properties) -> Iterable[str]:
         return (name for name in super().watched(properties) if name not in self.frozen)
 
+    def drift(self, context: Context, live: Document) -> dict[str, Any]:
+        drift, declared = super().drift(context, live), self.properties.get("value_specs")
+        specs = _drifted_specs(context.copy, live) if declared and declared.update is Update.IN_PLACE else {}
+        return drift | {"value_specs": {**value_specs(context.copy.properties), **specs}} if specs else drift
+
     def misfits(self, copy: Copy, live: Document) -> Iterable[str]:
         return [*super().misfits(copy, live), *self._unmet(copy, live, sorted(self.frozen))]
 
@@ -136,8 +146,31 @@ class NeutronType(RestType):
         return fields
 
     async def observe(self, context: Context) -> Observation:
+        seen = await self._without_grants(context, await super().observe(context))
+        if context.copy.external or seen.health not in (Health.HEALTHY, Health.DRIFTED):
+            return seen
+        live = seen.attributes["show"]
+        if "value_specs" not in seen.drift and (specs := _drifted_specs(context.copy, live)):
+            seen = seen.with_stuck({"value_specs": specs})
+        return await self.with_other_drift(context, seen, live)
+
+    async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
+        """Adds the drift that a comparison with the template's fields does not show.
+
+        Others may rely on a change to what the template does not set, so a heal leaves that. The exception is port
+        security that was switched off.
+        """
+        asked, then = self.fields(context.copy.properties, ""), context.copy.attributes.get("show") or {}
+        unset = (name for name in self.steering if name not in asked and name in then and name in live)
+        changed = {name: live[name] for name in unset if not covers(name, then[name], live[name])}
+        if changed.pop(_FILTERS, None) is False:
+            changed.pop("security_groups", None)  # Neutron takes them off along with it.
+            seen = seen.with_drift({_FILTERS: False}, "its port security was switched off")
+        changes = (f"{name} {json.dumps(value)}" for name, value in changed.items())
+        return seen.with_stuck(changed, f"it was given {', '.join(changes)}, which its template does not set")
+
+    async def _without_grants(self, context: Context, seen: Observation) -> Observation:
         """What an RBAC policy of the tree grants is no drift."""
-        seen = await super().observe(context)
         if not any(seen.drift.get(name) for name in _GRANTS.values()):
             return seen
         policies = await context.cloud.having(RBAC_POLICIES, "object_id", context.id)
@@ -169,6 +202,15 @@ def has_successor(context: Context) -> bool:
 def value_specs(properties: Properties) -> Mapping[str, Value]:
     specs = properties.get("value_specs")
     return specs if isinstance(specs, dict) else {}
+
+
+def _drifted_specs(copy: Copy, live: Document) -> Document:
+    """The live value of each. One that differed from the start is only the way in which Neutron writes it."""
+    now, then = without_tokens(live), copy.attributes.get("show") or {}
+    shown = {key: value for key, value in value_specs(copy.properties).items() if key in now}
+    return {
+        key: now[key] for key, value in shown.items() if not covers(key, value, now[key]) and now[key] != then.get(key)
+    }
 
 
 def _changed_specs(specs: Mapping[str, Any], recorded: Mapping[str, Any], live: Document) -> Document:

@@ -93,9 +93,13 @@ class FloatingIP(base.NeutronType):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        return (
-            await obstacles.forwards_on(context.cloud, context.copy.id) if "port_id" in changed & wanted.keys() else ()
-        )
+        found, own = list[Obstacle](), context.copy.id
+        if not (own or wanted.get("floating_subnet") or wanted.get("floating_ip_address")):
+            found += obstacles.doomed_subnets(context, wanted["floating_network"])
+        if "port_id" in changed & wanted.keys():
+            found += await obstacles.forwards_on(context.cloud, own)
+            found += await obstacles.other_floating_ips(context, own, *binding(wanted).values())
+        return found
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if port := context.copy.properties.get("port_id"):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from stoker.cloud import NETWORKS, PORTS, SUBNETS, Document
 from stoker.model.waiting import all_of
-from stoker.resources.base import Context, Properties
+from stoker.resources.base import Context, Observation, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import base, obstacles
@@ -16,6 +16,8 @@ from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format
+
+_AGENTS = Agents("dhcp", NETWORKS)
 
 
 class Net(base.NeutronType):
@@ -57,6 +59,7 @@ class Net(base.NeutronType):
     renamed = {"qos_policy": "qos_policy_id"}
     unsent = {"dhcp_agent_ids"}
     cleared = {"qos_policy_id": None, "dns_domain": "", "port_security_enabled": True}
+    steering = ("port_security_enabled",)
     foreseen: ClassVar[tuple[str, ...]] = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
@@ -69,10 +72,13 @@ class Net(base.NeutronType):
         specs = base.value_specs(properties)
         return place_claim(*(specs.get(f"provider:{name}") for name in PLACE))
 
+    async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
+        return await super().with_other_drift(context, await _AGENTS.with_drift(context, seen), live)
+
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         agents = wanted.get("dhcp_agent_ids", ())
         if "dhcp_agent_ids" in changed and (agents or context.copy.properties.get("dhcp_agent_ids")):
-            await Agents("dhcp", NETWORKS).place(context.cloud, context.id, agents)
+            await _AGENTS.place(context.cloud, context.id, agents)
         return await super().arrange(context, live, wanted, changed)
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:

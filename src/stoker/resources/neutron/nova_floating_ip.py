@@ -1,6 +1,6 @@
 """OS::Nova::FloatingIP and OS::Nova::FloatingIPAssociation. Despite their names, Neutron makes them."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, PORTS, Document
@@ -9,10 +9,11 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, claim
-from stoker.resources.neutron import base, bindings
+from stoker.resources.neutron import base, bindings, obstacles
 from stoker.resources.neutron.association import Association
 from stoker.resources.neutron.routing import GATEWAYS
 from stoker.resources.nova import networks
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape
 
 
@@ -35,6 +36,11 @@ class FloatingIP(base.NeutronType):
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [("subnet on", wanted.get("pool")), GATEWAYS]
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        return () if context.copy.id else obstacles.doomed_subnets(context, wanted.get("pool"))
 
     def creation(self, copy: Copy) -> Document:
         return {"floating_network_id": copy.properties.get("pool") or copy.data.get("pool")}
@@ -71,17 +77,24 @@ class FloatingIPAssociation(Association):
         return [*claim("floating", properties.get("floating_ip")), *claim("floated", properties.get("server_id"), "")]
 
     async def join(self, context: Context, properties: Properties) -> None:
-        """It leads to the first IPv4 address. Neutron lists ports in no order, but the tree knows its own servers'."""
-        server = context.peer(properties["server_id"])
-        places = {nic.port: place for place, nic in enumerate(networks.recorded(server) if server else ())}
-        ports = await context.cloud.having(PORTS, "device_id", properties["server_id"])
-        for port in sorted(ports, key=lambda port: (places.get(port["id"], len(places)), port.get("created_at"))):
-            if addresses := bindings.ipv4(port["fixed_ips"]):
-                await bindings.bind(context.cloud, properties["floating_ip"], port["id"], addresses[0])
-                return
-        raise StepFailed("the server has no port with an IPv4 address")
+        if not (first := await _first_address(context, properties["server_id"])):
+            raise StepFailed("the server has no port with an IPv4 address")
+        await bindings.bind(context.cloud, properties["floating_ip"], *first)
+
+    async def rivals(self, context: Context, wanted: Properties) -> Sequence[Obstacle]:
+        first = await _first_address(context, server) if isinstance(server := wanted["server_id"], str) else None
+        return await obstacles.other_floating_ips(context, wanted["floating_ip"], *first) if first else ()
 
     async def astray(self, context: Context, live: Document, properties: Properties) -> Document:
         port = await context.cloud.read(PORTS, live["port_id"]) if live["port_id"] else None
         server = port["device_id"] if port else None
         return {} if server == properties["server_id"] else {"server_id": server}
+
+
+async def _first_address(context: Context, server_id: str) -> tuple[str, str] | None:
+    """A port and its IPv4 address. Neutron lists ports in no order, but the tree knows its own servers'."""
+    server = context.peer(server_id)
+    places = {nic.port: place for place, nic in enumerate(networks.recorded(server) if server else ())}
+    ports = await context.cloud.having(PORTS, "device_id", server_id)
+    ports.sort(key=lambda port: (places.get(port["id"], len(places)), port.get("created_at")))
+    return next(((port["id"], address) for port in ports for address in bindings.ipv4(port["fixed_ips"])), None)

@@ -4,8 +4,9 @@ import ipaddress
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document
+from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Collection, Document
 from stoker.model.values import Value
+from stoker.resources.base import Context
 from stoker.resources.declaring import claim
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.roles import Obstacle
@@ -98,3 +99,38 @@ async def forwards_on(cloud: Cloud, floating_ip: Value) -> list[Obstacle]:
     """A floating IP that has a port forward cannot be pointed at a port."""
     live = await cloud.look(FLOATING_IPS, floating_ip) if isinstance(floating_ip, str) else None
     return list(of_forwards(live or {}))
+
+
+async def other_floating_ips(
+    context: Context, floating_ip: Value, port: Value, address: Value = None
+) -> list[Obstacle]:
+    """An address of a port can have only one floating IP. Those that the tree has asked for are claims already."""
+    bound = await context.cloud.having(FLOATING_IPS, "port_id", port) if isinstance(port, str) else []
+    others = [it for it in bound if it["id"] != floating_ip and not _is_asked_for(context, it["id"])]
+    if others and address is None and len((await context.cloud.look(PORTS, port) or {}).get("fixed_ips", ())) > 1:
+        return []
+    return [of_binding(it) for it in others if address in (None, it["fixed_ip_address"])]
+
+
+def _is_asked_for(context: Context, floating_ip: str) -> bool:
+    own = context.peer(floating_ip)
+    return context.is_claimed(f"floating:{floating_ip}") or bool(own and own.properties.get("port_id"))
+
+
+def doomed_subnets(context: Context, network: Value) -> list[Obstacle]:
+    """Neutron may take a gateway's or a floating IP's address from any subnet of its network, so these go first."""
+    doomed = context.doomed_users(network) if isinstance(network, str) else ()
+    subnets = (str(it.id) for it in doomed if it.kind == "OS::Neutron::Subnet" and it.id)
+    return [Obstacle("subnet", it, refuses=False) for it in subnets if not context.is_kept(it)]
+
+
+def of_strangers(context: Context, found: Iterable[Obstacle]) -> list[Obstacle]:
+    """Those that no copy holds. The tree's own references order the rest."""
+    return [it for it in found if not any(map(context.peer, (it.id, *it.known_as)))]
+
+
+async def foreign_users(context: Context, collection: Collection, field: str) -> list[Obstacle]:
+    """The objects that refer to the copy's by this field, and are not the tree's."""
+    users = await context.cloud.having(collection, field, context.id)
+    found = (Obstacle(collection.noun, it["id"], f"of project {it.get('project_id')}") for it in users)
+    return of_strangers(context, found)

@@ -29,6 +29,7 @@ _PAIR = {
     "mac_address": Property(Shape.STRING, "By default the port's own.", constraints=_MAC),
 }
 _ADDRESSING = ("fixed_ips", "no_fixed_ips")
+_UPLINK = "propagate_uplink_status"
 _FILTERING = ("security_groups", "port_security_enabled")
 
 
@@ -112,14 +113,17 @@ class Port(base.NeutronType):
     }
     renamed = {"network": "network_id", "qos_policy": "qos_policy_id"}
     unsent = {"replacement_policy", *_ADDRESSING}
-    cleared = {"qos_policy_id": None, "dns_name": "", "allowed_address_pairs": []}
+    cleared = {"qos_policy_id": None, "dns_name": "", "allowed_address_pairs": [], _UPLINK: True}
     foreseen = ("name", "network", "mac_address", "admin_state_up", "port_security_enabled", "qos_policy")
+    steering = (*_FILTERING, "allowed_address_pairs")
     set_by_others = {"device_id", "device_owner", "dns_name"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exclusive(properties, "fixed_ips", "no_fixed_ips")
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        if name == _UPLINK and name not in wanted:  # An older Neutron cannot update it, even to the same value.
+            return bool(copy.properties.get(name, True))
         if name != "fixed_ips" or not is_known(wanted.get(name)):
             return super().same(name, wanted, copy)
         asked, held = base.fixed_ips(wanted.get(name)), copy.attributes.get(name, ())

@@ -1,6 +1,9 @@
 """OS::Neutron::QoSPolicy and its rules."""
 
+from collections.abc import Iterable
+
 from stoker.cloud import Collection
+from stoker.resources.base import Properties
 from stoker.resources.declaring import NAME, SHOW, between, changeable, one_of
 from stoker.resources.neutron import base
 from stoker.resources.rest import RestType
@@ -88,3 +91,8 @@ class QoSMinimumPacketRateRule(_Rule):
     collection = _rules("minimum_packet_rate")
     extension = "qos-pps-minimum"
     properties = {**_RULE, "min_kpps": _rate("The least, in thousands a second."), "direction": _direction("any")}
+
+    def claims(self, properties: Properties) -> Iterable[str]:
+        """A rule for any direction leaves no room for another."""
+        directions = ("ingress", "egress") if properties.get("direction") == "any" else [properties.get("direction")]
+        return [it for direction in directions for it in RestType.claims(self, {**properties, "direction": direction})]

@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 
-from stoker.cloud import ROUTERS, Cloud, Document
+from stoker.cloud import PORTS, ROUTERS, Cloud, Document
 from stoker.model.changes import Disruption
+from stoker.model.errors import listed
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exclusive
-from stoker.resources.neutron import base, obstacles
+from stoker.resources.neutron import base, obstacles, routes
 from stoker.resources.neutron.agents import Agents
+from stoker.resources.neutron.routing import gateway_claim
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape, Update
 
 _GATEWAY = "external_gateway_info"
+_AGENTS = Agents("l3", ROUTERS)
 _FIXED_IP = {
     "subnet": Property(Shape.STRING, "The subnet to take it from.", refers="neutron.subnet"),
     "ip_address": Property(Shape.STRING, "The address.", constraints=base.IP_ADDRESS),
@@ -90,10 +93,20 @@ class Router(base.NeutronType):
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
         live = (await self.read(context))[_GATEWAY] if context.copy.id and _GATEWAY in changed else None
-        if not live or live["network_id"] == _gateway(wanted).get("network"):
-            return ()
-        link = Obstacle("gateway", f"{context.id}:{live['network_id']}", replaceable=True, refuses=False)
-        return [link, *await obstacles.leading_through(context.cloud, context.id)]
+        gateway, found = _gateway(wanted), list[Obstacle]()
+        if _GATEWAY not in changed or (live and live["network_id"] == gateway.get("network")):
+            return found
+        if not gateway.get("external_fixed_ips"):
+            found += obstacles.doomed_subnets(context, gateway.get("network"))
+        if live:
+            found.append(Obstacle("gateway", f"{context.id}:{live['network_id']}", replaceable=True, refuses=False))
+            found += await obstacles.leading_through(context.cloud, context.id)
+        return found
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        ports = await context.cloud.having(PORTS, "device_id", context.id)
+        interfaces = (port for port in ports if port["device_owner"] in obstacles.INTERFACE_OWNERS)
+        return obstacles.of_strangers(context, map(obstacles.of_interface, interfaces))
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         fields = super().fields(properties, physical_name)
@@ -106,11 +119,38 @@ class Router(base.NeutronType):
             fields[_GATEWAY] = {key: value for key, value in given.items() if value is not None}
         return fields
 
+    async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
+        seen = await _AGENTS.with_drift(context, seen)
+        asked, then = self.fields(context.copy.properties, ""), context.copy.attributes.get("show") or {}
+        network, had = ((it.get(_GATEWAY) or {}).get("network_id") for it in (live, then))
+        if _GATEWAY not in asked and network not in (None, had) and not context.is_claimed(gateway_claim(context.id)):
+            detail = f"it was given a gateway on network {network}, which its template does not set"
+            seen = seen.with_stuck({_GATEWAY: {"network": network}}, detail)
+        if "routes" in asked:
+            return seen
+        removable, left = await routes.added_by_hand(context, live)
+        seen = seen.with_drift(_shown(removable), _added(removable))
+        return seen.with_stuck(_shown(left), _added(left))
+
+    async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        if "routes" in changed:  # This is drift, since no property has that name.
+            removable, _ = await routes.added_by_hand(context, await self.read(context))
+            await routes.reroute(context.cloud, context.id, drop=removable)
+        return await super().update(context, wanted, changed - {"routes"})
+
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         agents = wanted.get("l3_agent_ids", ())
         if "l3_agent_ids" in changed and (agents or context.copy.properties.get("l3_agent_ids")):
-            await Agents("l3", ROUTERS).place(context.cloud, context.id, agents)
+            await _AGENTS.place(context.cloud, context.id, agents)
         return await super().arrange(context, live, wanted, changed)
+
+
+def _shown(found: Set[routes.Route]) -> Document:
+    return {"routes": routes.as_entries(found)} if found else {}
+
+
+def _added(found: Set[routes.Route]) -> str:
+    return f"it was given a route to {listed(sorted(map(str, found)))}, which its template does not have"
 
 
 def _gateway(properties: Properties) -> Mapping[str, Value]:

@@ -10,10 +10,9 @@ from stoker.cloud import ROUTERS, Document
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.base import Context, Observation, Peers, Properties
-from stoker.resources.declaring import claim
 from stoker.resources.neutron import obstacles
 from stoker.resources.neutron.base import NeutronLink, has_successor
-from stoker.resources.neutron.routing import GATEWAYS
+from stoker.resources.neutron.routing import GATEWAYS, gateway_claim
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape
 
@@ -44,7 +43,7 @@ class RouterGateway(NeutronLink):
         return [("subnet on", wanted.get("network")), ("interface of", wanted.get("router_id"))]
 
     def claims(self, properties: Properties) -> Iterable[str]:
-        return claim("router", properties.get("router_id"), "gateway")
+        return [gateway_claim(router)] if isinstance(router := properties.get("router_id"), str) else ()
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
@@ -53,9 +52,10 @@ class RouterGateway(NeutronLink):
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
         router = wanted["router_id"]
-        if not isinstance(router, str) or await _holds(context, f"{router}:{wanted['network']}"):
+        if isinstance(router, str) and await _holds(context, f"{router}:{wanted['network']}"):
             return ()
-        return await obstacles.leading_through(context.cloud, router)
+        leading = await obstacles.leading_through(context.cloud, router) if isinstance(router, str) else ()
+        return [*leading, *obstacles.doomed_subnets(context, wanted["network"])]
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         router = context.id.partition(":")[0]

@@ -126,6 +126,7 @@ class RouterInterface(NeutronLink):
                 if span and context.is_doomed(str(replace(link, router=router))):
                     leading = await obstacles.leading_through(cloud, router, [span])
                     found += [replace(it, refuses=not it.claims) for it in leading]
+                    found += await _routes_into(cloud, router, [span])
         return found
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
@@ -133,11 +134,8 @@ class RouterInterface(NeutronLink):
         own = [it for it in await _interfaces(cloud, link.router) if context.id in obstacles.of_interface(it).known_as]
         if not (ranges := await _ranges(cloud, own[0]) if own else []):
             return ()
-        routes = (it for it in sorted(await routes_of(cloud, link.router)) if obstacles.is_in(it.nexthop, ranges))
-        return [
-            *await obstacles.leading_through(cloud, link.router, ranges),
-            *(Obstacle("route", f"to {it}", claims=(it.claim_on(link.router),)) for it in routes),
-        ]
+        leading = await obstacles.leading_through(cloud, link.router, ranges)
+        return [*leading, *await _routes_into(cloud, link.router, ranges)]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if routes := await _routes_through(context.cloud, _Link.parse(context.id)):
@@ -204,6 +202,11 @@ async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
     routes = await routes_of(cloud, link.router)
     span = await _span(cloud, link) if routes else None
     return {route for route in routes if span and ipaddress.ip_address(route.nexthop) in span}
+
+
+async def _routes_into(cloud: Cloud, router: str, ranges: list[obstacles.Range]) -> list[Obstacle]:
+    routes = (it for it in sorted(await routes_of(cloud, router)) if obstacles.is_in(it.nexthop, ranges))
+    return [Obstacle("route", f"to {it}", f"of router {router}", (it.claim_on(router),)) for it in routes]
 
 
 async def _interfaces(cloud: Cloud, router: str) -> list[Document]:

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Set
 from typing import NamedTuple, Self
 
-from stoker.cloud import ROUTERS, Cloud, Document
+from stoker.cloud import PORTS, ROUTERS, Cloud, Document
+from stoker.resources.base import Context
 from stoker.resources.neutron.matching import canonical
+from stoker.resources.neutron.obstacles import ports_with
+from stoker.resources.tokens import has_token
 
 
 class Route(NamedTuple):
@@ -43,3 +46,23 @@ async def reroute(cloud: Cloud, router: str, *, add: Set[Route] = frozenset(), d
     for action, routes in steps.items():
         if routes:
             await cloud.put("network", ROUTERS.url(router, action), {"router": {"routes": as_entries(routes)}})
+
+
+async def added_by_hand(context: Context, router: Document) -> tuple[set[Route], set[Route]]:
+    """The new routes that the tree has not asked for: those that a heal removes, and those that it leaves.
+
+    A route does not show whose it is. It is left if the tree gives this router no routes, or if it leads to a port that
+    is not the tree's. If another stack has made that port, the route is taken to be that stack's.
+    """
+    present = set(map(Route.of, router.get("routes") or ()))
+    declared = {route for route in present if context.is_claimed(route.claim_on(context.id))}
+    known = set(map(Route.of, (context.copy.attributes.get("show") or {}).get("routes") or ()))
+    removable, left = set[Route](), set[Route]()
+    for route in sorted(present - declared - known):
+        ports = await ports_with(context.cloud, "ip_address", route.nexthop)
+        attached = await context.cloud.having(PORTS, "device_id", context.id) if ports else ()
+        hops = [port for port in ports if any(it["network_id"] == port["network_id"] for it in attached)]
+        foreign = [port for port in hops if not (context.peer(port["id"]) or context.peer(port["device_id"]))]
+        if not any(map(has_token, foreign)):
+            (removable if declared and not foreign else left).add(route)
+    return removable, left

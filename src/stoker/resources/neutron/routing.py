@@ -15,6 +15,10 @@ _ANY = ("routed", "any network")
 _UNTOLD = ("routed", "some network")
 
 
+def gateway_claim(router: str) -> str:
+    return f"router:{router}:gateway"
+
+
 def routes_given(subnet_or_port: Value, peers: Peers) -> Iterator[Hashable]:
     """The facts that an interface on this subnet or port provides."""
     yield _ANY

@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document, NotFound
+from stoker.cloud import PORTS, SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Document, NotFound
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.model.waiting import all_of
 from stoker.resources.base import Attributes, Context, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
 from stoker.resources.parts import list_parts, part_of
-from stoker.resources.roles import Part
+from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.tokens import has_token
 from stoker.template.constraints import AllowedValues
@@ -125,6 +125,13 @@ class SecurityGroup(base.NeutronType):
         made = await add_rules(context.cloud, context.id, absent)
         await _delete(context, _without(doomed, in_the_way))
         return {**live, "security_group_rules": [*kept, *made]}
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        ports = await context.cloud.list(
+            PORTS.service, PORTS.path, PORTS.plural, params={"security_groups": context.id}
+        )
+        using = (port for port in ports if context.id in port["security_groups"])
+        return obstacles.of_strangers(context, obstacles.of_ports(using))
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
         """The rules that others have added to it, and those of other groups that name it as their remote group."""

@@ -10,7 +10,7 @@ from stoker.cloud import PORTS, SUBNETS, Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import is_known
-from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exactly_one, exclusive, is_new_id, is_set
 from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.addressing import NO_ADDRESS, in_staying_subnets, is_automatic, is_on_a_server
@@ -81,6 +81,7 @@ class Subnet(base.NeutronType):
     }
     renamed = {"network": "network_id", "subnetpool": "subnetpool_id", "segment": "segment_id"}
     cleared = {"host_routes": []}
+    steering = ("host_routes",)
     foreseen = ("name", "network", "cidr", "ip_version", "gateway_ip", "enable_dhcp", "dns_nameservers")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
@@ -151,6 +152,9 @@ class Subnet(base.NeutronType):
     def watched(self, properties: Properties) -> Iterable[str]:
         # On a routed network Neutron adds routes to the other segments.
         return (name for name in super().watched(properties) if name != "host_routes" or "segment" not in properties)
+
+    async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
+        return seen if live.get("segment_id") else await super().with_other_drift(context, seen, live)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
         given = _with_plain_gateway(context.copy.properties)

@@ -7,13 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import Collection, Document
+from stoker.cloud import SUBNETS, Collection, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, between, changeable, claim, one_of
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape, Update
 from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Length
@@ -78,6 +79,9 @@ class SubnetPool(base.NeutronType):
             if properties.get("is_default") is True:
                 yield f"place as the default pool:IPv{span.version}"
 
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return await obstacles.foreign_users(context, SUBNETS, "subnetpool_id")
+
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         """Neutron works out the lengths that are left out only for a new pool."""
         fields = await super().changes(context, wanted, changed)
@@ -117,6 +121,9 @@ class AddressScope(base.NeutronType):
 
     def watched(self, properties: Properties) -> Iterable[str]:
         return ["name"]
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return await obstacles.foreign_users(context, SubnetPool.collection, "address_scope_id")
 
 
 def _merged(prefixes: Value) -> Sequence[Any]:

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from msgspec.structs import replace
-
 from stoker.cloud import Cloud
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
@@ -92,7 +90,8 @@ class Server(ResourceType):
         return declaration.NO_AGENT if is_empty else self.attributes.get(name)
 
     def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
-        return handles_in([metadata, *map(properties.get, ("user_data", "metadata", "personality"))], peers)
+        handles = handles_in([metadata, *map(properties.get, ("user_data", "metadata", "personality"))], peers)
+        return [*handles, group] if isinstance(group := self.host_pool(properties), str) else handles
 
     def foresee(self, wanted: Properties) -> Attributes:
         name = wanted.get("name")
@@ -179,8 +178,7 @@ class Server(ResourceType):
         if seen.health in (Health.HEALTHY, Health.DRIFTED) and await swift_metadata.is_lost(
             context.cloud, context.copy
         ):
-            detail = "; ".join(filter(None, [seen.detail, "the Swift object that it polls is gone"]))
-            return replace(seen, health=Health.DRIFTED, detail=detail, drift={**seen.drift, "object": None})
+            return seen.with_drift({"object": None}, "the Swift object that it polls is gone")
         return seen
 
     async def fetch(self, context: Context, attribute: str) -> Any:

@@ -1,14 +1,16 @@
 """The flavors and availability zones that an administrator offers, and the profiles behind them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Set
+from typing import ClassVar
 
 from stoker.cloud import LOOKUPS, Collection, Document
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Properties
+from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.octavia.base import DESCRIPTION
 from stoker.resources.rest import RestType
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.resources.tokens import Carrier
 from stoker.template.constraints import Format
@@ -23,6 +25,24 @@ _SETTINGS = changeable(
 class _Offering(RestType):
     admin = True
     tried = False
+
+
+class _Profile(_Offering):
+    offering: ClassVar[type[RestType]]
+    field_in_offering: ClassVar[str]
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """While a profile is in use, Octavia changes only its name."""
+        is_refused = context.copy.id and (changed & self.properties.keys()) - {"name"}
+        return await self.blocks_delete(context) if is_refused else ()
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        of = self.offering.collection
+        return [
+            Obstacle(of.noun, it[of.id]) for it in await context.cloud.having(of, self.field_in_offering, context.id)
+        ]
 
 
 class Flavor(_Offering):
@@ -43,13 +63,15 @@ class Flavor(_Offering):
     carrier = Carrier.DESCRIPTION
 
 
-class FlavorProfile(_Offering):
+class FlavorProfile(_Profile):
     """The settings behind a flavor."""
 
     name = "OS::Octavia::FlavorProfile"
     collection = LOOKUPS["octavia.flavorprofile"].collection
     lookup = "octavia.flavorprofile"
     properties = {"name": NAME, "provider_name": _PROVIDER_NAME, "flavor_data": _SETTINGS}
+    offering = Flavor
+    field_in_offering = "flavor_profile_id"
 
 
 class AvailabilityZone(_Offering):
@@ -80,10 +102,12 @@ class AvailabilityZone(_Offering):
         return (name for name in super().misfits(copy, live) if name in copy.properties)
 
 
-class AvailabilityZoneProfile(_Offering):
+class AvailabilityZoneProfile(_Profile):
     """The settings behind an availability zone."""
 
     name = "OS::Octavia::AvailabilityZoneProfile"
     collection = LOOKUPS["octavia.availabilityzoneprofile"].collection
     lookup = "octavia.availabilityzoneprofile"
     properties = {"name": NAME, "provider_name": _PROVIDER_NAME, "availability_zone_data": _SETTINGS}
+    offering = AvailabilityZone
+    field_in_offering = "availability_zone_profile_id"
