@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -20,7 +20,12 @@ simulate-mutants: .venv/.installed
 	$(BIN)/python -m tests.simulation mutants
 
 pairs: .venv/.dev
-	$(BIN)/python -m tests.pairs
+	$(BIN)/python -m tests.pairs $(ARGS)
+
+pairs-lab: .venv/.dev
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tests.pairs --cloud lab --count 300 --on-heat 130 --processes 3 $(ARGS)
 
 demo: .venv/.installed
 	$(BIN)/python tools/demo.py

@@ -4,10 +4,18 @@ from collections import defaultdict
 
 from stoker.resources.registry import find_type
 from tests.conformance.test_coverage import CASES
+from tests.pairs import extras
 
 _FAMILIES = ("OS::Nova::", "OS::Neutron::", "OS::Cinder::", "OS::Octavia::")
 
 TYPES = sorted(name for name, cases in CASES.items() if name.startswith(_FAMILIES) and cases)
+
+
+def every_property():
+    """But for the one that Stoker refuses by name, as Nova takes none."""
+    return {(name, it) for name in TYPES for it in find_type(name).properties} - {
+        ("OS::Nova::Server", "reservation_id")
+    }
 
 
 def _examples():
@@ -16,6 +24,8 @@ def _examples():
         for part in (case.least, case.more, case.update, case.replace):
             for name, value in part.items():
                 found[case.type, name] += [(value, case.needs)] * (value is not None)
+    for name, key in every_property():
+        found[name, key] += [(value, {}) for value in extras.VALUES.get(key, ())]
     return found
 
 
@@ -26,7 +36,3 @@ EXAMPLES = _examples()
 def types_found_by(lookup):
     """The types whose objects a property that `refers` to this can name."""
     return [name for name in TYPES if find_type(name).lookup == lookup]
-
-
-def every_property():
-    return {(name, it) for name in TYPES for it in find_type(name).properties}

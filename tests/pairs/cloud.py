@@ -1,7 +1,9 @@
-"""A new sandbox with a state of its own, in which one stack is made."""
+"""A cloud with a state of its own, in which one stack is made."""
 
 import asyncio
 import json
+import shutil
+import sqlite3
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
@@ -9,12 +11,93 @@ from pathlib import Path
 from random import Random
 
 from stoker import InputError, OperationFailed, Source, Stoker
-from stoker.sandbox import Sandbox
 from tests.pairs.contents import contents_of
+from tests.pairs.extras import Equipped
 
-STACK = "pair"
 _IN_MEMORY = Path("/dev/shm")
 _LONGEST_SKIPPED = 60
+
+
+class Cloud:
+    """A subclass has `open_stoker` and `objects`."""
+
+    stack = "pair"
+    sandbox = None
+
+    def __init__(self, opened):
+        self._opened = opened
+        folder = tempfile.TemporaryDirectory(dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None)
+        self._folder = Path(opened.enter_context(folder))
+        self._state = self._folder / "state.db"
+        self.stoker = opened.enter_context(self.open_stoker(self._state))
+        self.failure = ""
+        """Why `create` gave nothing."""
+
+    @classmethod
+    @contextmanager
+    def new(cls, *arguments):
+        with ExitStack() as opened:
+            yield cls(opened, *arguments)
+
+    def plan(self, draft, stoker=None):
+        top, files = draft.files()
+        for name, template in {"top.yaml": top, **files}.items():
+            (self._folder / name).write_text(self._text_of(template))
+        return (stoker or self.stoker).plan(self.stack, Source(self._folder / "top.yaml"))
+
+    def prepare_for(self, draft):
+        """Makes what the draft needs from outside its stack."""
+        self._text_of(draft.resources)
+
+    def _text_of(self, template):
+        return json.dumps(template)
+
+    def create(self, draft):
+        """Returns the contents, or None if the draft is not valid."""
+        try:
+            self.stoker.apply(self.plan(draft))
+        except (InputError, OperationFailed) as error:
+            self.failure = str(error)
+            return None
+        # If two resources want one thing, the last may win without an error.
+        self.failure = "; ".join(f"a check finds {it.path} {it.finding}: {it.detail}" for it in self.check())
+        return None if self.failure else self.contents(draft)
+
+    def check(self):
+        return self.stoker.check(self.stack)
+
+    def destroy(self):
+        self.stoker.apply(self.stoker.plan_destroy(self.stack))
+
+    def contents(self, draft):
+        ids = {it.path: it.id for it in self.stoker.show(self.stack).resources}
+        return contents_of(self.objects(ids.values()), ids, self.stack, json.dumps(draft.resources))
+
+    @contextmanager
+    def meddler(self):
+        """A second state with the same stack. What is done through that is done behind the first one's back."""
+        other = self._folder / "other.db"
+        with closing(sqlite3.connect(self._state)) as source, closing(sqlite3.connect(other)) as target:
+            source.backup(target)
+        shutil.copy(f"{self._state}.key", f"{other}.key")
+        with self.open_stoker(other) as stoker:
+            yield stoker
+
+
+class SandboxCloud(Cloud):
+    def __init__(self, opened):
+        self._clock = _Clock()
+        self.sandbox = opened.enter_context(closing(Equipped(now=self._clock.now, admin=True, seed=1)))
+        super().__init__(opened)
+
+    def open_stoker(self, state):
+        return Stoker(self.sandbox, state, clock=self._clock, random=Random(state.name))
+
+    def objects(self, ids=()):
+        return self.sandbox.objects()
+
+    def _text_of(self, template):
+        return self.sandbox.with_saved_ids(json.dumps(template))
 
 
 class _Clock:
@@ -30,40 +113,3 @@ class _Clock:
     async def sleep(self, seconds):
         await asyncio.sleep(seconds if seconds > _LONGEST_SKIPPED else 0)
         self._now += seconds
-
-
-class Cloud:
-    def __init__(self, opened):
-        folder = tempfile.TemporaryDirectory(dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None)
-        self._folder, clock = Path(opened.enter_context(folder)), _Clock()
-        self.sandbox = opened.enter_context(closing(Sandbox(now=clock.now, admin=True, seed=1)))
-        self.stoker = Stoker(self.sandbox, self._folder / "state.db", clock=clock, random=Random(1))
-        opened.enter_context(self.stoker)
-
-    def plan(self, draft):
-        top, files = draft.files()
-        for name, template in {"top.yaml": top, **files}.items():
-            (self._folder / name).write_text(json.dumps(template))
-        return self.stoker.plan(STACK, Source(self._folder / "top.yaml"))
-
-    def create(self, draft):
-        """Returns the contents, or None if the draft is not valid."""
-        try:
-            self.stoker.apply(self.plan(draft))
-        except (InputError, OperationFailed):
-            return None
-        # If two resources want one thing, the last may win without an error.
-        return None if self.stoker.check(STACK) else self.contents(draft)
-
-    def contents(self, draft):
-        ids = {it.path: it.id for it in self.stoker.show(STACK).resources}
-        return contents_of(self.sandbox, ids, STACK, json.dumps(draft.resources))
-
-    def writes(self):
-        return sum(call.method not in ("GET", "HEAD") for call in self.sandbox.calls)
-
-
-@contextmanager
-def new_cloud():
-    with ExitStack() as opened:
-        yield Cloud(opened)

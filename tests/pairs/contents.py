@@ -11,26 +11,15 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*")
 _ALLOCATED = {"ip_address", "fixed_ip_address", "floating_ip_address", "internal_ip_address", "vip_address"}
 """Where a template asks for one of these, a check holds the object to it."""
 _CHOSEN_BY_THE_CLOUD = {
-    *("OS-EXT-SRV-ATTR:hostname", "device"),  # Nova chooses these once: at the boot, and at the attachment.
-    *(
-        "revision_number",
-        "updated_at",
-        "ip_allocation",
-        "provider:segmentation_id",
-        "segmentation_id",
-        "stoker_token",
-        "links",
-        "dns_assignment",
-        "addresses",
-        "port_details",
-    ),
-    *("hostId", "OS-EXT-SRV-ATTR:host", "binding:host_id"),
+    *(f"OS-EXT-SRV-ATTR:{it}" for it in ("hostname", "host", "hypervisor_hostname", "instance_name", "reservation_id")),
+    *("hostId", "binding:host_id", "device", "addresses", "links", "stoker_token", "revision_number", "updated_at"),
+    *("ip_allocation", "provider:segmentation_id", "segmentation_id", "dns_assignment", "port_details"),
+    *("standard_attr_id", "host_name"),
 }
 
 
-def contents_of(sandbox, ids, stack_name, written):
+def contents_of(objects, ids, stack_name, written):
     """The objects that were made, by the path of their resource. `written` is the text of the templates."""
-    objects = sandbox.objects()
     labels = {it.id: it.name if it.seeded else f"a {it.kind}" for it in objects}
     labels |= {physical_id: path for path, physical_id in ids.items() if physical_id in labels}
     generated = re.compile(rf"{stack_name}-[\w-]*[a-z2-7]{{12}}")
@@ -57,6 +46,8 @@ def _comparable(found, written):
     if document.get("device_owner", "").startswith("compute:"):
         # Nova gives a port its server's host name, and gives no name to one that it makes itself.
         document |= {"dns_name": None, "name": "" if "-port-" in document["name"] else document["name"]}
+    if found.kind == "volume":
+        document["metadata"] = {"readonly": "False", **document["metadata"]}
     if found.kind == "keypair" and document["public_key"] not in written:
         document |= {"public_key": None, "fingerprint": None}
     return document | {"id": None, "is_default": bool(document.get("is_default"))}

@@ -7,7 +7,7 @@ from stoker.resources.registry import find_type
 from stoker.resources.schema import Shape
 from stoker.template.constraints import AllowedValues, Format, Range
 from tests.conformance.test_coverage import CASES
-from tests.pairs import catalog
+from tests.pairs import catalog, extras
 from tests.pairs.drafts import is_read, map_reads, name_in, names_in, with_name
 from tests.support import ref
 
@@ -64,16 +64,19 @@ class Editor:
         related = [it for it in catalog.TYPES if present & {each["type"] for each in CASES[it][0].needs.values()}]
         self.add(self._random.choice(related if related and self._random.random() < _SHARING else catalog.TYPES))
 
-    def _set(self, name):
+    def set(self, name, key):
+        """Gives the property a value, or another one. Raises `NoValue`."""
         definition = self.draft.resources[name]
         declared = find_type(definition["type"]).properties
-        key = self._pick(declared)
         examples, properties = catalog.EXAMPLES[definition["type"], key], definition["properties"]
-        if examples and self._random.random() < 0.6:
+        if examples and (self._random.random() < 0.6 or key in extras.VALUES):
             value, needs = self._random.choice(examples)
             properties[key] = self._bound(value, needs, {})
         else:
             properties[key] = self._varied(declared[key], properties.get(key))
+
+    def _set(self, name):
+        self.set(name, self._pick(find_type(self.draft.resources[name]["type"]).properties))
 
     def _unset(self, name):
         """A property, or a part of one."""

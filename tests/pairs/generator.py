@@ -1,18 +1,28 @@
 """Makes a valid pair of templates from a seed, and shrinks one that fails."""
 
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
-from tests.pairs.edits import Editor
+from stoker.resources.registry import find_type
+from tests.pairs import catalog
+from tests.pairs.drafts import Draft
+from tests.pairs.edits import Editor, NoValue
 from tests.pairs.starts import first_draft
 from tests.pairs.trial import Pair, created, try_pair
 
 _TRIES = 8
+_FAILING_WRITES = [None, 0, 1, 1, 2, 2, 3, 4, 6]
+_AIMED = 5
+"""One seed in so many takes the next property in turn, since chance alone seldom reaches them all."""
+_PROPERTIES = sorted(catalog.every_property())
 
 
 def pair_of(seed):
     """The pair, and what a create of the second leaves."""
     random = Random(seed)
+    if seed % _AIMED == 0 and (found := _aimed_at(random, *_PROPERTIES[seed // _AIMED % len(_PROPERTIES)])):
+        return found
     while True:
         before = first_draft(random)
         if not before.resources or created(before) is None:
@@ -22,15 +32,29 @@ def pair_of(seed):
             for _ in range(random.choice([1, 1, 2, 2, 3, 4])):
                 editor.edit()
             if (editor.draft != before or editor.marked) and (fresh := created(editor.draft)) is not None:
-                failing_write = random.choice([None, 0, 1, 1, 2, 2, 3, 4, 6])
-                return Pair(before, editor.draft, frozenset(editor.marked), failing_write), fresh
+                return Pair(before, editor.draft, frozenset(editor.marked), random.choice(_FAILING_WRITES)), fresh
+
+
+def _aimed_at(random, type_name, key):
+    """A pair in which this property is set or changed, if a few tries find one."""
+    for _ in range(_TRIES):
+        first = Editor(random, Draft())
+        name = first.add(type_name)
+        with suppress(NoValue):
+            for _ in range(random.choice([0, 1, 1, 2])):  # Some are valid only beside another.
+                first.set(name, random.choice([key, random.choice(sorted(find_type(type_name).properties))]))
+            second = Editor(random, first.draft.copy())
+            second.set(name, key)
+            if second.draft != first.draft and created(first.draft) is not None and (fresh := created(second.draft)):
+                return Pair(first.draft, second.draft, failing_write=random.choice(_FAILING_WRITES)), fresh
+    return None
 
 
 def shrunk(pair, outcome):
     """The smallest pair that it finds with the same result, and that pair's outcome."""
     while True:
         tried = ((it, try_pair(it)) for it in _smaller(pair))
-        found = next((it for it in tried if it[1].result == outcome.result), None)
+        found = next((it for it in tried if (it[1].result, it[1].stage) == (outcome.result, outcome.stage)), None)
         if found is None:
             return pair, outcome
         pair, outcome = found

@@ -6,9 +6,10 @@ from enum import StrEnum
 
 from stoker import InputError, OperationFailed
 from stoker.sandbox import Fault
-from tests.pairs.cloud import STACK, new_cloud
+from tests.pairs.cloud import SandboxCloud
 from tests.pairs.contents import differences
 from tests.pairs.drafts import Draft
+from tests.pairs.drift import changed_by_hand
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,10 @@ class Pair:
     marked: frozenset = frozenset()
     """The names of the resources that are marked before the update."""
     failing_write: int | None = None
-    """If set, the update is first tried with a rollback, and the cloud refuses a write after this many."""
+    """If set, the update is first tried with a rollback, and the sandbox refuses a write after this many."""
+
+    def definitions(self):
+        return [*self.before.resources.values(), *self.after.resources.values()]
 
 
 class Result(StrEnum):
@@ -35,6 +39,8 @@ class Outcome:
     result: Result
     stage: str = ""
     detail: str = ""
+    drifted: frozenset = frozenset()
+    """Each type and property that was changed by hand on the way."""
 
 
 class _Ended(Exception):
@@ -42,38 +48,41 @@ class _Ended(Exception):
 
 
 def created(draft):
-    """What a fresh create leaves, or None if it cannot be created."""
-    with new_cloud() as cloud:
+    """What a fresh create leaves on the sandbox, or None if it cannot be created."""
+    with SandboxCloud.new() as cloud:
         return cloud.create(draft)
 
 
-def try_pair(pair, fresh=None):
+def try_pair(pair, fresh=None, new_cloud=SandboxCloud.new):
     """There and back, and then a destroy. `fresh` is what a create of the second template leaves, if that is known."""
+    if fresh is None:
+        with new_cloud() as cloud:
+            if (fresh := cloud.create(pair.after)) is None:
+                return Outcome(Result.INVALID, "second create", cloud.failure)
     with new_cloud() as cloud:
-        fresh = created(pair.after) if fresh is None else fresh
-        if fresh is None or (first := cloud.create(pair.before)) is None:
-            return Outcome(Result.INVALID)
-        for name in sorted(pair.marked & pair.before.resources.keys()):
-            cloud.stoker.mark(STACK, pair.before.path(name))
-        trial = _Trial(cloud, pair)
+        if (first := cloud.create(pair.before)) is None:
+            return Outcome(Result.INVALID, "first create", cloud.failure)
+        cloud.prepare_for(pair.after)
+        trial = _Trial(cloud, pair, [*first, *fresh])
         try:
-            if pair.failing_write is not None:
+            for name in sorted(pair.marked & pair.before.resources.keys()):
+                cloud.stoker.mark(cloud.stack, pair.before.path(name))
+            if pair.failing_write is not None and cloud.sandbox:
                 trial.roll_back(first)
             trial.update("there", pair.after, fresh)
             trial.update("back", pair.before, first)
+            drifted = trial.drift(first)
             trial.destroy()
         except _Ended as ended:
             return ended.args[0]
-    return Outcome(Result.HOLDS)
+    return Outcome(Result.HOLDS, drifted=drifted)
 
 
 class _Trial:
-    def __init__(self, cloud, pair):
+    def __init__(self, cloud, pair, contents):
         self._cloud = cloud
         self._pair = pair
-        # A port takes its network's port security when it is made, and keeps it.
-        changes_filtering = _unfiltered_networks(pair.before) != _unfiltered_networks(pair.after)
-        self._ignored = {"port_security_enabled", "security_groups"} if changes_filtering else set()
+        self._ignored = _kept_from_the_past(pair, contents)
 
     def roll_back(self, expected):
         cloud = self._cloud
@@ -93,29 +102,47 @@ class _Trial:
             cloud.sandbox.clear_faults()
 
     def update(self, stage, draft, expected):
-        stoker = self._cloud.stoker
         with self._stage(stage):
-            stoker.apply(self._cloud.plan(draft))
+            self._cloud.stoker.apply(self._cloud.plan(draft))
         self._compare(stage, draft, expected)
-        _require_none(stage, [f"a check finds {it.path} {it.finding}: {it.detail}" for it in stoker.check(STACK)])
+        self._require_no_finding(stage)
+
+    def drift(self, expected):
+        """If the edits only change what the first template declares, makes them by hand. Returns those properties."""
+        cloud, before = self._cloud, self._pair.before
+        changed = changed_by_hand(cloud, before, self._pair.after)
+        if not changed or not (drift := differences(cloud.contents(before), expected, self._ignored)):
+            return frozenset()
+        with self._stage("heal"):
+            plan = cloud.stoker.plan_heal(cloud.stack)
+            _require_none("drift", [] if plan.findings else [f"a check misses that {it}" for it in drift])
+            cloud.stoker.apply(plan)
+        if not plan.warnings:  # Otherwise it has said what it leaves.
+            self._compare("heal", before, expected)
+            self._require_no_finding("heal")
+        return changed
 
     def destroy(self):
-        cloud = self._cloud
         with self._stage("destroy"):
-            cloud.stoker.apply(cloud.stoker.plan_destroy(STACK))
-        _require_none("destroy", [f"a {it.kind} is left" for it in cloud.sandbox.objects() if not it.seeded])
+            self._cloud.destroy()
+        _require_none("destroy", [f"a {it.kind} is left" for it in self._cloud.objects() if not it.seeded])
 
     def _compare(self, stage, draft, expected):
         _require_none(stage, differences(self._cloud.contents(draft), expected, self._ignored))
 
+    def _require_no_finding(self, stage):
+        _require_none(stage, [f"a check finds {it.path} {it.finding}: {it.detail}" for it in self._cloud.check()])
+
     @contextmanager
     def _stage(self, stage):
-        writes = self._cloud.writes()
+        """An `InputError` says that nothing was written, which the sandbox can confirm."""
+        calls = self._cloud.sandbox.calls if self._cloud.sandbox else []
+        earlier = len(calls)
         try:
             yield
         except InputError as error:
-            result = Result.REFUSED if self._cloud.writes() == writes else Result.BROKEN
-            raise _Ended(Outcome(result, stage, str(error))) from error
+            has_written = any(call.method not in ("GET", "HEAD") for call in calls[earlier:])
+            raise _Ended(Outcome(Result.BROKEN if has_written else Result.REFUSED, stage, str(error))) from error
         except OperationFailed as error:
             raise _Ended(Outcome(Result.BROKEN, stage, str(error))) from error
 
@@ -123,6 +150,20 @@ class _Trial:
 def _require_none(stage, faults):
     if faults:
         raise _Ended(Outcome(Result.BROKEN, stage, "\n".join(faults)))
+
+
+def _kept_from_the_past(pair, contents):
+    """The fields that the cloud sets only once, where this pair's edits would give a new object another value."""
+    fields = set()
+    if _unfiltered_networks(pair.before) != _unfiltered_networks(pair.after):  # A port takes it from its network.
+        fields |= {"port_security_enabled", "security_groups"}
+    if any(it.get("device_owner") == "network:router_gateway" and not it["fixed_ips"] for _, it in contents):
+        fields |= {"external_gateway_info", "fixed_ips"}  # A gateway gets no address in a subnet that comes later.
+    if any("backup_id" in it["properties"] for it in pair.definitions()):  # A restored volume still shows its origin.
+        fields |= {"source_volid", "snapshot_id", "volume_image_metadata", "bootable"}
+    if any(it["type"] == "OS::Octavia::L7Policy" and "position" not in it["properties"] for it in pair.definitions()):
+        fields.add("position")  # It follows the order in which they were made.
+    return fields
 
 
 def _unfiltered_networks(draft):
