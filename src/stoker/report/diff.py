@@ -6,10 +6,11 @@ from itertools import islice, takewhile, zip_longest
 from typing import Any
 
 from stoker.model.changes import Difference
-from stoker.model.values import MASK, identical
+from stoker.model.values import MASK, identical, item_changes
 from stoker.report.text import Line, as_json
 
 _WIDTH = 100
+_LONGEST_ITEM = 4 * _WIDTH
 _MOST_LINES = 24
 _CONTEXT = 2
 _MOST_ROWS_MATCHED = 400
@@ -52,28 +53,32 @@ def _compare_maps(name: str, old: dict[str, Any], new: dict[str, Any]) -> Iterat
 
 
 def _compare_lists(name: str, old: list[Any], new: list[Any]) -> Iterator[Line]:
-    # Wrapping would break a long map at any letter, so a new map is shown key by key.
-    long_maps = not old and any(isinstance(item, dict) and not _is_short(item) for item in new)
-    if len(old) == len(new) or long_maps:
-        for index, (before, after) in enumerate(zip_longest(old, new)):
-            if not identical(before, after):
-                yield from _compare(f"{name}[{index}]", before, after)
+    """The items that only one side has. If one item was edited, or only the order has changed, it goes by place."""
+    changes = item_changes(old, new)
+    differing = [at for at, pair in enumerate(zip_longest(old, new)) if not identical(*pair)]
+    # Wrapping would break a long map at any letter, so a new list of them is shown key by key.
+    has_long_maps = not old and any(isinstance(item, dict) and not _is_short(item) for item in new)
+    if (len(old) == len(new) and len(changes) in (0, 2 * len(differing))) or has_long_maps or not changes:
+        for at in differing:
+            yield from _compare(f"{name}[{at}]", *(it[at] if at < len(it) else None for it in (old, new)))
     else:
         yield Line(f"{name}:")
-        yield from _compare_rows(*(_fold([as_json(item) for item in items]) for items in (old, new)))
+        for sign in "-+":
+            rows = [_brief(item, _LONGEST_ITEM) for its_sign, item in changes if its_sign == sign]
+            yield from _signed(sign, rows, shorten=sign == "-" and len(rows) < len(changes))
 
 
 def _is_short(value: Any) -> bool:
     return len(as_json(value)) <= _WIDTH and not (isinstance(value, str) and "\n" in value)
 
 
-def _brief(value: Any) -> str:
+def _brief(value: Any, width: int = _WIDTH) -> str:
     if value is None:
         return "(not set)"
     if isinstance(value, str) and value.startswith(_PLACEHOLDERS):
         return value
     text = as_json(value)
-    return text if len(text) <= _WIDTH else f"{text[:_WIDTH]}..."
+    return text if len(text) <= width else f"{text[:width]}..."
 
 
 def _compare_text(old: Any, new: Any) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from stoker.model.changes import Difference
 from stoker.model.records import Copy, Drift
 from stoker.model.values import MASK, Value, identical, item_changes, map_leaves, masked
 from stoker.resources.base import METADATA, Observation, ResourceType
+from stoker.resources.documents import contains
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import is_note
 from stoker.resources.wanted import POLICY, Wanted
@@ -33,7 +34,7 @@ def differences(
         old, drift = None, {}
     was = _definition(old) if old else {}
     names = [name for name in edited if not identical(was.get(name), new.get(name))]
-    pairs = {name: (found, new.get(name, _AS_DECLARED)) for name, found in drift.items()}
+    pairs = {name: (_as_written(found, new.get(name)), new.get(name, _AS_DECLARED)) for name, found in drift.items()}
     pairs |= {name: (was.get(name), new.get(name)) for name in names}
     secrets = wanted.secrets + (old.secrets if old else ())
     delegated = (kind.member or kind.text) if isinstance(kind, HolderType) else None
@@ -56,9 +57,21 @@ def drift_of(copy: Copy, seen: Observation) -> tuple[Drift, ...]:
         if name in copy.secrets:
             return Drift(name, MASK, MASK, name in seen.drift)
         wanted = copy.properties.get(name, "ACTIVE" if name == "status" else _AS_DECLARED)
-        return Drift(name, by_name(wanted, copy.names), by_name(found, copy.names), name in seen.drift)
+        written = _as_written(found, wanted)
+        return Drift(name, by_name(wanted, copy.names), by_name(written, copy.names), name in seen.drift)
 
     return tuple(shown(name, found) for name, found in {**seen.stuck, **seen.drift}.items())
+
+
+def _as_written(found: Value, wanted: Value) -> Value:
+    """A list in which each item that the cloud has only filled in stands as the template has it."""
+    if not (isinstance(found, list) and isinstance(wanted, list)):
+        return found
+    shown = list(found)
+    for item in (it for it in wanted if isinstance(it, dict) and it not in found):
+        if fitting := [at for at, it in enumerate(shown) if it not in wanted and contains(it, item)]:
+            shown[fitting[0]] = item
+    return shown
 
 
 def in_brief(drift: Iterable[Drift]) -> str:
