@@ -41,7 +41,11 @@ def retained(resource):
 def test_a_copy_whose_delete_was_never_sent_is_taken_back(stack, sandbox, resource):
     stack.apply(hot({"it": resource}))
     before = stack.ids()
-    fails(stack, sandbox, Fault(method="GET", status=503, times=None), hot({}))
+    plan = stack.plan(hot({}))
+    sandbox.inject(Fault(method="GET", status=503, times=None))
+    with pytest.raises(OperationFailed):
+        stack.stoker.apply(plan)
+    sandbox.clear_faults()
 
     assert actions(stack.apply(hot({"it": resource}))) == {}
     assert stack.ids() == before

@@ -36,8 +36,31 @@ FORWARD = res(
     internal_ip_address=attr("nic", "fixed_ips", 0, "ip_address"),
 )
 ROUTE = res("OS::Neutron::ExtraRoute", router_id=ref("router"), destination="10.70.0.0/24", nexthop="10.64.1.9")
+GATEWAY_PORT = {
+    "nic": port(network=ref("net"), fixed_ips=[{"subnet": ref("subnet"), "ip_address": "10.64.1.1"}]),
+    "interface": res("OS::Neutron::RouterInterface", router=ref("router"), port=ref("nic")),
+}
+
+
+def addressed(address):
+    """A server with a port of its own, and a floating IP that finds that port by the server's attribute."""
+    host = server(networks=[{"subnet": ref("subnet"), "fixed_ip": address}])
+    ip = floating(port_id=attr("host", "addresses", ref("net"), 0, "port")) | {"depends_on": "interface"}
+    return site(host=host, ip=ip)
+
+
+def trunked(*, carries):
+    carried = [{"port": ref("nic"), "segmentation_type": "vlan", "segmentation_id": 7}]
+    trunk = res("OS::Neutron::Trunk", port=ref("parent"), sub_ports=carried if carries else [])
+    host = server(networks=[{"port": attr("trunk", "port_id")}, *([] if carries else [{"port": ref("nic")}])])
+    return site(routed=False, nic=NIC, parent=port(), trunk=trunk, host=host)
+
 
 PAIRS = {
+    "an interface on a port becomes one on the subnet": (site(**GATEWAY_PORT), site()),
+    "a subnet grows under an interface on a port": (site(**GATEWAY_PORT), site("10.64.0.0/16", **GATEWAY_PORT)),
+    "a server's own port gets another address": (addressed("10.64.1.20"), addressed("10.64.1.21")),
+    "a server's port becomes a sub-port": (trunked(carries=False), trunked(carries=True)),
     "a floating IP goes with the gateway": (site(**BOUND), site(nic=NIC, outside=False)),
     "a port takes a dropped interface's address": (
         site(),
@@ -275,6 +298,13 @@ ENCRYPTION = res("OS::Cinder::EncryptedVolumeType", volume_type=ref("kind"), pro
     ("first", "second", "said"),
     [
         (TYPED, {**TYPED, "encryption": ENCRYPTION}, "encryption: disk is in the way"),
+        (TYPED, {**TYPED, "kind": res("OS::Cinder::VolumeType", name="a", metadata={"a": "b"})}, "disk is in the way"),
+        (
+            {"group": res("OS::Neutron::SecurityGroup"), "nic": port(security_groups=[ref("group")])},
+            {"group": res("OS::Neutron::SecurityGroup", stateful=False), "nic": port(security_groups=[ref("group")])},
+            "group: nic is in the way",
+        ),
+        (site(subnet={"gateway_ip": "10.64.1.9"})["resources"], site()["resources"], "'gateway_ip: auto'"),
         (profiled("amphora"), profiled("octavia"), "profile: flavor is in the way"),
         (
             {"one": volume_type("a"), "other": volume_type("b")},

@@ -4,6 +4,7 @@ import pytest
 
 from stoker import InputError, OperationFailed
 from stoker.sandbox import Fault
+from tests.promises.test_obstacles import BOUND, NIC, site
 from tests.support import actions, change, hot, moved, ref, res, server, volume
 
 ATTACHMENT = res("OS::Cinder::VolumeAttachment", instance_uuid=ref("host"), volume_id=ref("disk"))
@@ -103,3 +104,11 @@ def test_only_a_check_lets_a_lost_object_cost_the_data_of_its_readers(stack, clo
 
     stack.check()
     assert change(stack.plan(hot({**resources, "second": member})), "first").disruption == "data-loss"
+
+
+def test_a_lost_interface_is_made_again_for_a_new_floating_ip(stack, cloud):
+    stack.apply(site(nic=NIC))
+    ids = stack.ids()
+    cloud.request("network", "PUT", f"/routers/{ids['router']}/remove_router_interface", {"subnet_id": ids["subnet"]})
+
+    assert actions(stack.apply(site(**BOUND))) == {"interface": "create", "ip": "create"}

@@ -81,13 +81,13 @@ def test_what_neutron_respells_or_fills_in_is_no_change_and_no_drift_and_shows_n
     assert ids["interface"] == f"{ids['router']}:subnet_id={ids['subnet']}"
 
 
-def test_a_plain_object_costs_one_call_to_make_one_to_change_and_one_to_delete(stack, sandbox):
+def test_a_plain_object_costs_one_write_for_each_step_and_one_read_to_plan_a_change(stack, sandbox):
     stack.apply(hot({"router": neutron("Router", name="a")}))
     stack.apply(hot({"router": neutron("Router", name="b")}))
     stack.destroy()
     extensions, quota, *calls = sandbox.calls
     assert (extensions.path, "/quotas/" in quota.path) == ("/extensions", True)
-    assert [call.method for call in calls] == ["POST", "PUT", "DELETE"]
+    assert [call.method for call in calls] == ["POST", "GET", "PUT", "GET", "DELETE"]
 
 
 @pytest.mark.parametrize("fault", [{"lose_reply": True}, {"status": 500}])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.promises.test_obstacles import NIC, ROUTE, site
-from tests.support import Stack, actions, hot, port, ref, res
+from tests.support import Stack, actions, hot, port, ref, res, server
 
 pytestmark = pytest.mark.lab
 
@@ -107,3 +107,49 @@ def test_a_key_of_value_specs_is_checked_like_a_property(stack, cloud):
 
     assert actions(stack.heal()) == {"net": "update"}
     assert cloud.get("network", stack.ids()["net"])["mtu"] == 1400
+
+
+def test_an_update_of_something_else_does_not_hide_a_change_by_hand(stack, cloud):
+    def named(name):
+        return site(nic=port(network=ref("net"), name=name), router=res("OS::Neutron::Router", name=name))
+
+    stack.apply(named("one"))
+    cloud.update("port", stack.ids()["nic"], port_security_enabled=False, security_groups=[])
+    add_route(stack, cloud)
+
+    stack.apply(named("other"))
+
+    assert stack.check() == {"nic": "drifted", "router": "drifted"}
+    stack.heal()
+    assert stack.check() == {"router": "drifted"}
+    cloud.update("router", stack.ids()["router"], routes=[])
+
+
+@pytest.mark.parametrize(
+    ("user", "by_hand"),
+    [
+        (NIC, []),
+        (port(network=ref("net"), fixed_ips=[{"ip_address": "10.64.1.20"}]), ["10.64.1.20", "10.64.1.21"]),
+        (server(networks=[{"network": ref("net"), "fixed_ip": "10.64.1.20"}]), ["10.64.1.21"]),
+    ],
+    ids=["lost", "added", "changed on a server"],
+)
+def test_a_change_of_addresses_is_healed(stack, cloud, user, by_hand):
+    stack.apply(site(routed=False, user=user))
+    [nic] = [it for it in cloud.list("port", network_id=stack.ids()["net"]) if it["device_owner"] != "network:dhcp"]
+    cloud.update("port", nic["id"], fixed_ips=[{"ip_address": it} for it in by_hand])
+
+    assert stack.check() == {"user": "drifted"}
+    stack.heal()
+
+    assert (len(cloud.get("port", nic["id"])["fixed_ips"]), stack.check()) == (1, {})
+
+
+def test_a_list_shows_only_the_item_that_was_added_though_the_cloud_fills_in_the_others(stack, cloud):
+    pairs = [{"ip_address": "10.1.0.1"}, {"ip_address": "10.1.0.2"}]
+    stack.apply(hot({"nic": port(allowed_address_pairs=pairs)}))
+    cloud.update("port", stack.ids()["nic"], allowed_address_pairs=[*pairs, {"ip_address": "0.0.0.0/0"}])
+
+    detail = only_finding(stack).detail
+
+    assert ("0.0.0.0/0" in detail, "10.1.0." in detail) == (True, False)

@@ -60,8 +60,8 @@ class Context(Protocol):
     def peer(self, physical_id: str) -> Copy | None:
         """The record that has this physical id, anywhere in the tree of stacks."""
 
-    def is_claimed(self, claim: str) -> bool:
-        """Whether any copy in the tree holds or seeks this claim."""
+    def claimants(self, claim: str) -> Sequence[Copy]:
+        """The copies in the tree that hold or seek this claim."""
 
     def is_kept(self, physical_id: str) -> bool:
         """Whether the tree still wants this object, so that a delete must not destroy it too."""

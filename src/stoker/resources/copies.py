@@ -66,4 +66,5 @@ def updated_attributes(
     declared = {name: kind_of(copy).attribute(name, properties) for name in {**copy.attributes, **reported}}
     altered = {name for name, it in declared.items() if it and it.depends_on(written)}
     kept = {name: value for name, value in copy.attributes.items() if name not in altered}
-    return kept | {name: value for name, value in reported.items() if name in altered}
+    fetched_again = {name for name, it in declared.items() if it and it.on_demand}
+    return kept | {name: value for name, value in reported.items() if name in altered - fetched_again}

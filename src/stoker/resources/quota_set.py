@@ -39,6 +39,9 @@ class QuotaSet(ResourceType):
     def claims(self, properties: Properties) -> Iterable[str]:
         return claim(f"{self.service} quota", properties.get("project"))
 
+    def locks(self, properties: Properties, physical_id: str | None) -> Iterable[str]:
+        return self.claims(properties)
+
     async def create(self, context: Context) -> str:
         # If this is refused the copy has no id, so its delete does not reset what others had set.
         await self._write(context, _limits(context.copy.properties))
@@ -59,13 +62,30 @@ class QuotaSet(ResourceType):
         return Observation(attributes={"show": live})
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
+        if removed := changed & (context.copy.properties.keys() - wanted.keys()):
+            await self._reset(context, removed)
         if fields := {name: limit for name, limit in _limits(wanted).items() if name in changed}:
             await self._write(context, fields)
         return await self.finish(context)
 
     async def delete(self, context: Context) -> None:
-        if context.copy.id:
+        own = context.copy
+        claimants = (it for held in self.claims(own.properties) for it in context.claimants(held))
+        others = [it for it in claimants if it.id and it.key != own.key and context.is_kept(it.id)]
+        if own.id and others:
+            await self._reset(context, own.properties.keys() - {name for it in others for name in it.properties})
+        elif own.id:
             await context.cloud.delete(self.service, self._url(context))
+
+    async def _reset(self, context: Context, names: Set[str]) -> None:
+        """The service resets only all limits at once, so the others are noted first and set again."""
+        before = context.copy.data.get("limits") or await self._read(context)
+        await context.remember(limits=before)
+        await context.cloud.delete(self.service, self._url(context))
+        defaults = await self._read(context)
+        if kept := {name: it for name, it in before.items() if name not in names and it != defaults.get(name)}:
+            await self._write(context, kept)
+        await context.remember(limits=None)
 
     def _url(self, context: Context) -> str:
         quota_sets = Collection(self.service, self.path, self.key, "", called="project")

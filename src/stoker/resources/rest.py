@@ -18,6 +18,14 @@ from stoker.resources.schema import Attribute, Update, is_note
 from stoker.resources.states import States
 from stoker.resources.tokens import Carrier, tag_of, without_tokens
 
+_BASELINE = "baseline"
+"""The note with the earlier value of each field that was changed by hand, and that an update has not set back."""
+
+
+def baseline_of(copy: Copy) -> Document:
+    """The object as Stoker left it. A check compares the fields that it cannot take from the template with this."""
+    return {**(copy.attributes.get("show") or {}), **copy.data.get(_BASELINE, {})}
+
 
 class RestType(ResourceType):
     """Each property is sent as the field of its name, and each attribute is read from the field of its name."""
@@ -44,6 +52,8 @@ class RestType(ResourceType):
     """The fields that the service's list can filter by. Some services refuse any other."""
     states: ClassVar[States] = States()
     update_method: ClassVar[str] = "PUT"
+    watched_if_unset: ClassVar[tuple[str, ...]] = ()
+    """The fields in which a check reports a change, though the template does not set them."""
     terse: ClassVar[bool] = False
     """The reply to a write is not the whole object, so the object is read again."""
 
@@ -226,7 +236,7 @@ class RestType(ResourceType):
 
         A value that differed from the start is no drift: it is only the way in which the service writes that value.
         """
-        now, then = without_tokens(live), copy.attributes.get("show") or {}
+        now, then = without_tokens(live), baseline_of(copy)
         fields = {name: self.field(name) for name in self.misfits(copy, live)}
         return {
             name: now.get(field) for name, field in fields.items() if field in then and then[field] != now.get(field)
@@ -235,7 +245,19 @@ class RestType(ResourceType):
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         fields = await self.changes(context, wanted, changed)
         live = await (self.write(context, fields) if fields else self.read(context))
-        return await self._conclude(context, live, wanted, changed)
+        attributes = await self._conclude(context, live, wanted, changed)
+        await self._keep_baseline(
+            context, attributes["show"], {*fields, *map(self.field, changed & self.properties.keys())}
+        )
+        return attributes
+
+    async def _keep_baseline(self, context: Context, live: Document, written: Set[str]) -> None:
+        """An update records the object as it is now, which must not hide what was done to it by hand."""
+        copy, then = context.copy, baseline_of(context.copy)
+        fields = {*self.watched_if_unset, *map(self.field, self.misfits(copy, live))} - written
+        kept = {it: then[it] for it in sorted(fields) if it in then and then[it] != live.get(it)}
+        if kept != copy.data.get(_BASELINE, {}):
+            await context.remember(**{_BASELINE: kept})
 
     async def delete(self, context: Context) -> None:
         if context.copy.id:

@@ -143,10 +143,16 @@ class Obstacle(Struct, frozen=True):
     """A copy that holds one of these gets it out of the way by handing that over."""
     known_as: tuple[str, ...] = ()
     """Other ids that the copy which holds it may have, such as that of a port's server."""
+    token: str = ""
+    """The key of the copy that created it, if the object shows one."""
+    is_unused: bool = False
+    """No device uses it, so no service, such as Octavia, can have made it for a resource of the tree."""
     replaceable: bool = False
     """Its copy may be replaced to get it out of the way, since a new one is as good."""
     refuses: bool = True
-    """If not, the step itself copes with one that no copy holds."""
+    """If not, the step works even if no copy can get it out of the way."""
+    if_left: str = ""
+    """For one that does not refuse: what the step then does to it, as a warning that follows its name."""
     needs: Hashable = None
     """A fact (see `provides`) without which a copy that stays has nowhere to go."""
     why: str = ""

@@ -7,6 +7,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
+from stoker.model.errors import listed
 from stoker.model.records import Copy, Finding, Health, Progress, Verb
 from stoker.model.waiting import all_of
 from stoker.resources.base import Observation
@@ -39,6 +40,9 @@ def note(ledger: Ledger, events: Events, copy: Copy, finding: Finding | None) ->
 
 async def _finding_of(world: World, ledger: Ledger, copy: Copy) -> Finding | None:
     seen = await observe(world, ledger, copy) if copy.id else Observation(Health.MISSING, "it was never created")
+    if seen.health is Health.HEALTHY and copy.lent:
+        what = listed(sorted({claim.partition(":")[0] for claim in copy.lent}))
+        seen = Observation(Health.DRIFTED, f"an update that did not complete has made it let go of its {what}")
     if seen.health is Health.HEALTHY:
         return None
     drift = drift_of(copy, seen)

@@ -187,7 +187,8 @@ class CloudWrites:
     async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: CloudError) -> None:
         """A service seldom says what keeps an object from being deleted."""
         with suppress(CloudError):
-            if found := await kind_of(self._ledger.copies[key]).blocks_delete(self._context(key, is_kept)):
+            obstacles = await kind_of(self._ledger.copies[key]).blocks_delete(self._context(key, is_kept))
+            if found := [it for it in obstacles if it.refuses]:
                 raise StepFailed(f"{error} In the way: {listed(list(dict.fromkeys(map(str, found))))}") from error
 
     async def hand_over(self, key: str, claim: str) -> None:

@@ -23,7 +23,7 @@ def infer(tree: Tree, edges: Mapping[Key, list[Key]], more: Iterable[tuple[str, 
     offered = frozenset(lookup for node in nodes for lookup in _offers(node))
     links = _links(tree, nodes, offered) if offered else {}
     named = [(path, provider) for (path, _), provider in links.items()]
-    kept = without_cycles(edges, [*named, *more, *_awaited(tree, nodes)])
+    kept = without_cycles(edges, [*named, *more, *awaited(tree, nodes, nodes)])
     inferred = {path: dict.fromkeys(others) for path, others in hints.inferred.items()}
     for path, other in kept:
         if other not in tree.nodes[str(path)].needs:
@@ -46,12 +46,13 @@ def misread_names(tree: Tree) -> bool:
     )
 
 
-def _awaited(tree: Tree, nodes: list[DecidedNode]) -> Iterator[tuple[str, str]]:
+def awaited(tree: Tree, waiting: Iterable[DecidedNode], nodes: Iterable[DecidedNode]) -> Iterator[tuple[str, str]]:
+    """Pairs of a waiting node's path, and the path of one of `nodes` that provides a fact which it awaits."""
     providers: defaultdict[Hashable, list[str]] = defaultdict(list)
     for node in nodes:
         for fact in node.kind.provides(node.wanted.properties, tree.peers):
             providers[fact].append(node.path)
-    for node in nodes if providers else ():
+    for node in waiting if providers else ():
         for fact in node.kind.awaits(node.wanted.properties, tree.peers):
             yield from ((node.path, provider) for provider in providers.get(fact, ()) if provider != node.path)
 

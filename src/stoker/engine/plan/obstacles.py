@@ -5,12 +5,13 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-from stoker.cloud import CloudError
+from stoker.cloud import CloudError, NotFound, Unanswered
 from stoker.engine.converge.tree import DecidedNode, Node, Tree, is_decided
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.options import Adopt
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Action
+from stoker.model.errors import Problem
 from stoker.model.records import Copy, Health
 from stoker.model.values import assume_unchanged
 from stoker.model.waiting import all_of
@@ -57,6 +58,10 @@ class Obstacles:
         self._tree = tree
         self._ledger = tree.ledger
         self._old = old
+        self.unanswered: list[Problem] = []
+        """The steps of which it is not known what is in their way, since the cloud gave no answer."""
+        self.forbidden: list[Problem] = []
+        """Likewise where the cloud refused to tell, which asking again would not change."""
 
     async def of_writes(self) -> Mapping[str, Sequence[Held]]:
         """By path. In a first create, nothing of the tree can be in the way."""
@@ -77,7 +82,7 @@ class Obstacles:
     async def _of_write(self, node: DecidedNode) -> list[Held]:
         kind, wanted = node.kind, node.wanted.properties
         if (copy := node.copy) and copy.ready:
-            changed = set(node.decision.changed)
+            changed = {*node.decision.changed, *(name for it in copy.lent for name in kind.holding_properties(it))}
         else:
             copy = Copy(key="", stack="", path=node.path, type=kind.name, kind=kind.name, serial=0, physical_name="")
             # An id that is sure to be new stays unknown: the old object's neighbours are not in the new one's way.
@@ -88,16 +93,25 @@ class Obstacles:
     async def _held(self, blocked: Copy, asking: Awaitable[Sequence[Obstacle]]) -> list[Held]:
         try:
             found = [self._with_holder(obstacle, blocked) for obstacle in await asking]
-        except (StepFailed, CloudError):  # The step itself then meets whatever there is.
+        except (StepFailed, NotFound):  # An object that the step needs is gone, which the plan reports by itself.
             return []
-        return [it for it in found if (it.holder.key != blocked.key if it.holder else it.obstacle.refuses)]
+        except CloudError as error:
+            problem = Problem(f"{blocked.path}: cannot tell what is in its way: {error}")
+            (self.unanswered if isinstance(error, Unanswered) else self.forbidden).append(problem)
+            return []
+        return [it for it in found if not it.holder or it.holder.key != blocked.key]
 
     def _with_holder(self, obstacle: Obstacle, blocked: Copy) -> Held:
         if holders := [(copy, claim) for claim in obstacle.claims for copy in self._ledger.claimants(claim)]:
             copy, claim = min(holders, key=lambda it: (it[1] in it[0].lent, it[0].key == blocked.key))
             return Held(obstacle, copy, claim if self._old.can_hand_over(copy, claim) else "")
-        copies = (self._ledger.with_id(it) for it in (*obstacle.known_as, obstacle.id))
-        return Held(obstacle, next((copy for copy in copies if copy and not copy.external), None))
+        ledger = self._ledger
+        copies = [*map(ledger.with_id, (*obstacle.known_as, obstacle.id)), ledger.copies.get(obstacle.token)]
+        holder = next((copy for copy in copies if copy and not copy.external), None)
+        if holder is None or not (holder.id == obstacle.id or holder.key in ledger.intents):
+            return Held(obstacle, holder)
+        # Its record lacks a claim that it was given by hand, or by a step that did not complete.
+        return Held(obstacle, holder, next((it for it in obstacle.claims if self._old.can_hand_over(holder, it)), ""))
 
     def _context(self, copy: Copy) -> CopyContext:
         return CopyContext(self._tree.world, self._ledger, copy, self._old.outlives_cleanup, doomed=self._old.doomed)

@@ -50,7 +50,7 @@ class ReplacementOrder:
         self.notes: defaultdict[str, list[str]] = defaultdict(list)
         """By path: what the plan tells the user about the order, and about what a delete takes along."""
         self.waits: list[tuple[str, str]] = []
-        """Pairs of a path that needs a claim, and the path whose update gives it up."""
+        """Pairs of a path and another whose step must come first, to give up a claim or to make use of a free way."""
         self.displaced: dict[str, Displaced] = {}
         """See `Clearing`."""
         self.problems: list[Problem] = []
@@ -209,7 +209,7 @@ class ReplacementOrder:
         for path, other in self.waits:
             waiting[path].append(other)
         for paths in cycles(waiting):
-            message = f"{listed(sorted(paths))}: each needs what another gives up, such as a unique name"
+            message = f"{listed(sorted(paths))}: each needs what another gives up, such as a unique name or number"
             self.problems.append(Problem(message, hint="Make the exchange in two updates, with a third value between."))
 
     async def _clear_obstacles(self) -> None:
@@ -223,7 +223,8 @@ class ReplacementOrder:
         self.waits += clearing.waits
         self._handing |= {(copy.key, f"it lets go first: {why}"): copy for copy, why in clearing.letting_go}
         does_what_it_can = not tree.stacks or tree.options.rolling_back  # A destroy has no stacks.
-        (self.warnings if does_what_it_can else self.shortfalls).extend(clearing.stuck)
+        (self.warnings if does_what_it_can else self.shortfalls).extend([*obstacles.unanswered, *clearing.stuck])
+        self.warnings += [*obstacles.forbidden, *clearing.warnings]
 
     def _broken_end(self, claimant: Copy) -> Copy | None:
         """The broken object that an attachment joins, if any. The cloud detaches it only by deleting that object."""

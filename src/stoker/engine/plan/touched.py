@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from stoker.engine.converge.tree import DecidedNode, Tree
+from stoker.engine.plan.implicit_dependencies import awaited
 from stoker.engine.state.observe import UNSEEN, observe_if_in_doubt
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
@@ -31,13 +32,14 @@ class TouchedObjects:
 
     async def read(self) -> Self:
         touched = [(node, copy) for node in self._tree.changing() for copy in self._touched_by(node)]
+        touched += self._awaited()
         unread = {copy.key: copy for _, copy in touched if self._walk_saw(copy) is UNSEEN}
         world, ledger = self._tree.world, self._ledger
         seen = await all_of([observe_if_in_doubt(world, ledger, copy, in_use=False) for copy in unread.values()])
-        news = dict(zip(unread, seen, strict=True))
+        newly_seen = dict(zip(unread, seen, strict=True))
         for node, copy in touched:
-            is_news = copy.key in news and copy.key not in ledger.findings
-            self._judge(node, copy, news.get(copy.key) or self._walk_saw(copy), is_news=is_news)
+            is_newly_seen = copy.key in newly_seen and copy.key not in ledger.findings
+            self._judge(node, copy, newly_seen.get(copy.key) or self._walk_saw(copy), is_newly_seen=is_newly_seen)
         return self
 
     def _touched_by(self, node: DecidedNode) -> Iterator[Copy]:
@@ -50,20 +52,28 @@ class TouchedObjects:
             staying = (it for it in self._ledger.all_with_id(physical_id) if it.key in self._tree.chosen)
             yield from filter(_is_in_the_cloud, staying)
 
+    def _awaited(self) -> Iterator[tuple[DecidedNode, Copy]]:
+        """What a new object relies on without naming it, as a floating IP does on a router's interface."""
+        tree = self._tree
+        if new := {it.path: it for it in tree.changing() if it.is_new and it.kind.service}:
+            staying = {it.path: it.copy for it in tree.decided() if it.copy and _is_in_the_cloud(it.copy)}
+            providers = (it for it in tree.decided() if it.path in staying)
+            yield from ((new[path], staying[other]) for path, other in awaited(tree, new.values(), providers))
+
     def _walk_saw(self, copy: Copy) -> Observation:
         node = self._tree.nodes.get(copy.path)
         return node.recorded.seen if node and node.recorded and node.recorded.copy.key == copy.key else UNSEEN
 
-    def _judge(self, node: DecidedNode, copy: Copy, seen: Observation, *, is_news: bool) -> None:
+    def _judge(self, node: DecidedNode, copy: Copy, seen: Observation, *, is_newly_seen: bool) -> None:
         if seen.health not in _HINTS:
             return
         health = Health.MISSING if seen.restorable else seen.health
         is_own, its_node = node.path == copy.path, self._tree.nodes.get(copy.path)
         can_change = its_node is not None and not its_node.frozen and not copy.external
         is_replaced = is_own and node.decision.action is Action.REPLACE
-        if is_news and can_change and (health is Health.MISSING or (is_replaced and node.decision.certain)):
+        if is_newly_seen and can_change and (health is Health.MISSING or (is_replaced and node.decision.certain)):
             self.findings.append(Finding(copy.key, copy.path, health, seen.detail))
-        elif is_own and is_news and not is_replaced:
+        elif is_own and is_newly_seen and not is_replaced:
             self.shortfalls.append(Problem(f"{copy.path} is {health}: {seen.detail}", hint=_HINTS[health]))
         elif not is_own and not (can_change and seen.restorable):
             message = f"{node.path} needs {copy.path}, which is {health}: {seen.detail}"

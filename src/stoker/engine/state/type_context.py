@@ -60,8 +60,8 @@ class CopyContext:
     def peer(self, physical_id: str) -> Copy | None:
         return self._ledger.with_id(physical_id)
 
-    def is_claimed(self, claim: str) -> bool:
-        return bool(self._ledger.claimants(claim))
+    def claimants(self, claim: str) -> list[Copy]:
+        return self._ledger.claimants(claim)
 
     def is_kept(self, physical_id: str) -> bool:
         return self._is_kept(physical_id) if self._is_kept else physical_id != self.copy.id

@@ -14,6 +14,7 @@ from stoker.resources.cinder import backups
 from stoker.resources.cinder.attaching import detached, reattach
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
 from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
+from stoker.resources.cinder.volume_type import is_multiattach
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Update
 
@@ -142,11 +143,24 @@ class Volume(ResourceType):
             volume = (await context.cloud.put(VOLUMES.service, VOLUMES.url(context.id), {"volume": labels}))["volume"]
         return attributes_of(volume)
 
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """Cinder changes whether several servers may share a volume only while none has it."""
+        volume = await context.cloud.look(VOLUMES, context.id) if context.copy.id and "volume_type" in changed else None
+        if not (volume and volume["attachments"]):
+            return ()
+        will_be_shared = await is_multiattach(context.cloud, wanted.get("volume_type"), peers)
+        return () if will_be_shared == volume.get("multiattach", False) else _attachments(volume)
+
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        volume = await context.cloud.look(VOLUMES, context.id)
+        attached = _attachments(volume) if volume else []
         snapshots = await context.cloud.having(_SNAPSHOTS, "volume_id", context.id)
         lasting = (it for it in snapshots if it["status"] != "deleting")
         return [
-            Obstacle("snapshot", it["id"], f"of project {it[_PROJECT]}" if _PROJECT in it else "") for it in lasting
+            *(Obstacle("server", it.id, it.owner) for it in attached if not context.peer(it.id)),
+            *(Obstacle("snapshot", it["id"], f"of project {it[_PROJECT]}" if _PROJECT in it else "") for it in lasting),
         ]
 
     async def delete(self, context: Context) -> None:
@@ -194,6 +208,11 @@ class Volume(ResourceType):
         if "backup_id" in wanted:
             await context.remember(restored=wanted["backup_id"])
         return await super().adopt(context, notes)
+
+
+def _attachments(volume: Document) -> list[Obstacle]:
+    servers, claim = (it["server_id"] for it in volume["attachments"]), f"volume:{volume['id']}"
+    return [Obstacle("server", it, "to which it is attached", (claim, f"{claim}:{it}")) for it in servers]
 
 
 def _labels(copy: Copy, wanted: Properties) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence, Set
 from stoker.cloud import VOLUME_TYPES, VOLUMES, Cloud, Document
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Context, Properties
+from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import changeable, is_set
 from stoker.resources.empty_values import PUBLIC
 from stoker.resources.roles import Obstacle
@@ -39,6 +39,14 @@ class VolumeType(CatalogEntry):
         if is_set(properties, "projects") and properties["is_public"] is True:
             yield Flaw(("projects",), "a public volume type cannot have 'projects'", "Set is_public to false.")
 
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        if not (context.copy.id and "metadata" in changed):
+            return ()
+        is_as_wanted = (await self.read(context))["extra_specs"] == wanted.get("metadata", {})
+        return () if is_as_wanted else await volumes_of(context.cloud, context.id)
+
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         return await volumes_of(context.cloud, context.id)
 
@@ -68,3 +76,11 @@ async def volumes_of(cloud: Cloud, volume_type: Value) -> list[Obstacle]:
     volumes = await cloud.list(VOLUMES.service, VOLUMES.listing, VOLUMES.plural)
     having = (it for it in volumes if it["volume_type"] in (volume_type, live["name"]))
     return [Obstacle("volume", it["id"], f"of the type {live['name']}") for it in having]
+
+
+async def is_multiattach(cloud: Cloud, volume_type: Value, peers: Peers) -> bool:
+    if peer := peers(volume_type):
+        specs = peer[1].get("metadata")
+    else:
+        specs = isinstance(volume_type, str) and (await cloud.read(VOLUME_TYPES, volume_type) or {}).get("extra_specs")
+    return isinstance(specs, dict) and specs.get("multiattach") == "<is> True"

@@ -13,7 +13,7 @@ from stoker.resources.declaring import changeable, claim
 from stoker.resources.neutron import bindings, obstacles
 from stoker.resources.neutron.base import NeutronLink
 from stoker.resources.neutron.floating_ip import FIXED_IP_ADDRESS, binding, port_claim
-from stoker.resources.neutron.routing import routes_needed
+from stoker.resources.neutron.routing import forwards_to, routes_needed
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Shape
 
@@ -38,7 +38,8 @@ class Association(NeutronLink):
         return [floating_ip] if isinstance(floating_ip := properties.get(self.ends[0]), str) else ()
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
-        return routes_needed(wanted[self.ends[1]], peers) if self.ends[1] in wanted else ()
+        target = wanted.get(self.ends[1])
+        return () if target is None else [*routes_needed(target, peers), forwards_to(target)]
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True

@@ -13,7 +13,7 @@ from stoker.resources.base import Attributes, Context, Observation, Properties, 
 from stoker.resources.declaring import changeable, claim, entries, is_new_id
 from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
-from stoker.resources.rest import RestType
+from stoker.resources.rest import RestType, baseline_of
 from stoker.resources.schema import Attribute, Property, Shape, Update
 from stoker.resources.states import States
 from stoker.resources.tokens import Carrier, without_tokens
@@ -65,8 +65,6 @@ class NeutronType(RestType):
     """The properties that Heat offers to change in place, but Neutron cannot."""
     optional: ClassVar[Set[str]] = frozenset()
     """The properties in which empty text asks for nothing."""
-    steering: ClassVar[tuple[str, ...]] = ()
-    """The properties that filter or steer traffic. A check reports a change in one even if it is not set."""
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         """A property that only spells out more of what the object already has is no change."""
@@ -160,8 +158,8 @@ class NeutronType(RestType):
         Others may rely on a change to what the template does not set, so a heal leaves that. The exception is port
         security that was switched off.
         """
-        asked, then = self.fields(context.copy.properties, ""), context.copy.attributes.get("show") or {}
-        unset = (name for name in self.steering if name not in asked and name in then and name in live)
+        asked, then = self.fields(context.copy.properties, ""), baseline_of(context.copy)
+        unset = (name for name in self.watched_if_unset if name not in asked and name in then and name in live)
         changed = {name: live[name] for name in unset if not covers(name, then[name], live[name])}
         if changed.pop(_FILTERS, None) is False:
             changed.pop("security_groups", None)  # Neutron takes them off along with it.

@@ -9,7 +9,7 @@ from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, is_set
 from stoker.resources.neutron import base, bindings, obstacles
 from stoker.resources.neutron.matching import canonical
-from stoker.resources.neutron.routing import GATEWAYS, routes_needed
+from stoker.resources.neutron.routing import GATEWAYS, forwards_to, routes_needed
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template.constraints import Format
@@ -79,6 +79,7 @@ class FloatingIP(base.NeutronType):
         yield GATEWAYS
         if "port_id" in wanted:
             yield from routes_needed(wanted["port_id"], peers)
+            yield forwards_to(wanted["port_id"])
 
     def claims(self, properties: Properties) -> Iterable[str]:
         address = canonical("floating_ip_address", properties.get("floating_ip_address"))
@@ -109,7 +110,8 @@ class FloatingIP(base.NeutronType):
         await self.write(context, binding(context.copy.properties))
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
-        return {} if changed.isdisjoint(_BINDING) else binding(wanted)
+        is_left_to_another = "port_id" not in wanted and context.claimants(f"floating:{context.id}")
+        return {} if changed.isdisjoint(_BINDING) or is_left_to_another else binding(wanted)
 
 
 def binding(properties: Properties) -> Document:

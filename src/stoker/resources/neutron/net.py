@@ -59,7 +59,7 @@ class Net(base.NeutronType):
     renamed = {"qos_policy": "qos_policy_id"}
     unsent = {"dhcp_agent_ids"}
     cleared = {"qos_policy_id": None, "dns_domain": "", "port_security_enabled": True}
-    steering = ("port_security_enabled",)
+    watched_if_unset = ("port_security_enabled",)
     foreseen: ClassVar[tuple[str, ...]] = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:

@@ -10,6 +10,7 @@ from stoker.resources.base import Context
 from stoker.resources.declaring import claim
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.roles import Obstacle
+from stoker.resources.tokens import key_in
 
 INTERFACE_OWNERS = (
     "network:router_interface",
@@ -52,7 +53,8 @@ def of_ports(ports: Iterable[Document], is_meant: Callable[[Document], bool] | N
     for port in (it for it in ports if it["device_owner"] not in _GO_BY_THEMSELVES):
         device = port["device_id"]
         if port["device_owner"] in INTERFACE_OWNERS:
-            found.append(of_interface(port))
+            # Neutron deletes the port along with the interface, so a port that the tree has made is replaced too.
+            found += [of_interface(port), Obstacle("port", port["id"], replaceable=True, refuses=False)]
             continue
         used_by = f"{port['device_owner']} {device}".strip()
         owner = f"used by {used_by}" if used_by else f"of project {port.get('project_id')}"
@@ -60,7 +62,7 @@ def of_ports(ports: Iterable[Document], is_meant: Callable[[Document], bool] | N
         known_as = port["id"], f"{device}:{port['network_id']}", device.removeprefix("lb-")
         for held in filter(is_meant, port["fixed_ips"]) if is_meant else [{}]:
             claims = claim("address", port["network_id"], held.get("ip_address"))
-            found.append(Obstacle("port", port["id"], owner, tuple(claims), known_as))
+            found.append(Obstacle("port", port["id"], owner, tuple(claims), known_as, key_in(port), not used_by))
     return found
 
 
@@ -114,7 +116,7 @@ async def other_floating_ips(
 
 def _is_asked_for(context: Context, floating_ip: str) -> bool:
     own = context.peer(floating_ip)
-    return context.is_claimed(f"floating:{floating_ip}") or bool(own and own.properties.get("port_id"))
+    return bool(context.claimants(f"floating:{floating_ip}") or (own and own.properties.get("port_id")))
 
 
 def doomed_subnets(context: Context, network: Value) -> list[Obstacle]:
@@ -126,11 +128,14 @@ def doomed_subnets(context: Context, network: Value) -> list[Obstacle]:
 
 def of_strangers(context: Context, found: Iterable[Obstacle]) -> list[Obstacle]:
     """Those that no copy holds. The tree's own references order the rest."""
-    return [it for it in found if not any(map(context.peer, (it.id, *it.known_as)))]
+    return [it for it in found if it.refuses and not any(map(context.peer, (it.id, *it.known_as)))]
 
 
 async def foreign_users(context: Context, collection: Collection, field: str) -> list[Obstacle]:
     """The objects that refer to the copy's by this field, and are not the tree's."""
     users = await context.cloud.having(collection, field, context.id)
-    found = (Obstacle(collection.noun, it["id"], f"of project {it.get('project_id')}") for it in users)
+    theirs = (it for it in users if it.get(field) == context.id)
+    found = (
+        Obstacle(collection.noun, it["id"], f"of project {it.get('project_id')}", token=key_in(it)) for it in theirs
+    )
     return of_strangers(context, found)

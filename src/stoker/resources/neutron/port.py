@@ -13,6 +13,7 @@ from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, en
 from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import addressing, base, bindings, obstacles
 from stoker.resources.neutron.matching import canonical, pair_off
+from stoker.resources.neutron.trunk import TRUNKS
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.resources.tokens import without_tokens
@@ -115,7 +116,7 @@ class Port(base.NeutronType):
     unsent = {"replacement_policy", *_ADDRESSING}
     cleared = {"qos_policy_id": None, "dns_name": "", "allowed_address_pairs": [], _UPLINK: True}
     foreseen = ("name", "network", "mac_address", "admin_state_up", "port_security_enabled", "qos_policy")
-    steering = (*_FILTERING, "allowed_address_pairs")
+    watched_if_unset = (*_FILTERING, "allowed_address_pairs")
     set_by_others = {"device_id", "device_owner", "dns_name"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
@@ -186,6 +187,11 @@ class Port(base.NeutronType):
             found += [obstacles.of_binding(it, refuses=False) for it in bound]
         return found
 
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        """A trunk, whose parent it is."""
+        has_trunks = await context.cloud.offers(PORTS.service, "trunk")
+        return await obstacles.foreign_users(context, TRUNKS, "port_id") if has_trunks else ()
+
     async def create(self, context: Context) -> str:
         fields = self.creation(context.copy)
         if "fixed_ips" not in fields:
@@ -213,8 +219,22 @@ class Port(base.NeutronType):
     def watched(self, properties: Properties) -> Iterable[str]:
         return (name for name in super().watched(properties) if name not in self.set_by_others or properties.get(name))
 
+    def drift(self, context: Context, live: Document) -> dict[str, Any]:
+        """Also an address that it has lost though it asks for none in particular, and one beside those it asks for."""
+        drift, copy = super().drift(context, live), context.copy
+        asked, held, had = _addresses(copy.properties), live["fixed_ips"], copy.attributes.get("fixed_ips", ())
+        if asked is None:
+            return drift | ({"fixed_ips": []} if had and not held and not copy.lent else {})
+        added = [it for it in held if it not in pair_off(asked, held) and not _is_from_the_mac(it["ip_address"], copy)]
+        if added and "fixed_ips" not in drift and "fixed_ips" not in base.value_specs(copy.properties):
+            drift["fixed_ips"] = [*copy.properties.get("fixed_ips", ()), *added]
+        return drift
+
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         fields = await super().changes(context, wanted, changed - set(_ADDRESSING))
+        needs_filtering = "allowed_address_pairs" in changed and wanted.get("allowed_address_pairs")
+        if needs_filtering and context.copy.attributes.get("port_security_enabled") is False:
+            changed = {*changed, "security_groups"}
         if not changed.isdisjoint(_FILTERING):
             fields |= await self._filtering(context, wanted, changed)
         if not changed.isdisjoint(_ADDRESSING):
@@ -239,7 +259,7 @@ class Port(base.NeutronType):
         if filtered is None:
             network = await context.cloud.read(NETWORKS, wanted["network"]) or {}
             filtered = network.get("port_security_enabled", True)
-            if "port_security_enabled" in changed:
+            if "port_security_enabled" in changed or context.copy.attributes.get("port_security_enabled") is False:
                 fields["port_security_enabled"] = filtered
         if "security_groups" not in asked:
             is_on = self.holds("port_security_enabled", filtered, True)
@@ -275,9 +295,12 @@ def _loses_address(asked: Sequence[Document], copy: Copy) -> bool:
     """An address that SLAAC made from the MAC does not count: it stays whether it is asked for or not."""
     held = copy.attributes.get("fixed_ips", ())
     kept = {entry["ip_address"] for entry in pair_off(asked, held) if entry}
+    return not all(_is_from_the_mac(address, copy) for address in {entry["ip_address"] for entry in held} - kept)
+
+
+def _is_from_the_mac(address: str, copy: Copy) -> bool:
     slaac = b"\xff\xfe" + bytes.fromhex(copy.attributes.get("mac_address", "")[-8:].replace(":", ""))
-    others = {entry["ip_address"] for entry in held} - kept
-    return not all(ipaddress.ip_address(address).packed[11:] == slaac for address in others)
+    return ipaddress.ip_address(address).packed[11:] == slaac
 
 
 def _sole_address(properties: Properties) -> str | None:

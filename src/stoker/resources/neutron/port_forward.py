@@ -9,7 +9,7 @@ from stoker.model.values import is_known
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import between, changeable, claim, one_of
 from stoker.resources.neutron import base, bindings, obstacles
-from stoker.resources.neutron.routing import routes_needed
+from stoker.resources.neutron.routing import forwards_to, routes_needed
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Property, Shape, Update
 
@@ -52,6 +52,9 @@ class FloatingIPPortForward(base.NeutronType):
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
         # Neutron deletes it as soon as its port goes or loses the address, so there may be nothing left to update.
         return Update.REPLACE if name in _TARGET else self.properties[name].update, Disruption.RESTART
+
+    def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [forwards_to(wanted.get("internal_port"))]
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return routes_needed(wanted.get("internal_port"), peers)

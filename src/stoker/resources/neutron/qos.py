@@ -1,12 +1,13 @@
 """OS::Neutron::QoSPolicy and its rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from stoker.cloud import Collection
-from stoker.resources.base import Properties
+from stoker.cloud import NETWORKS, PORTS, Collection
+from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import NAME, SHOW, between, changeable, one_of
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
 from stoker.resources.rest import RestType
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape
 
 _POLICIES = Collection("network", "/qos/policies", "policy", "policies", called="QoS policy")
@@ -42,6 +43,11 @@ class QoSPolicy(base.NeutronType):
     attributes = {"rules": Attribute("Its rules.", live=True), "show": SHOW}
     cleared = {"description": ""}
     parts = {"rules": "QoS rule"}
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        networks = await obstacles.foreign_users(context, NETWORKS, "qos_policy_id")
+        ports = [it for it in await context.cloud.having(PORTS, "qos_policy_id", context.id) if it.get("qos_policy_id")]
+        return [*networks, *obstacles.of_strangers(context, obstacles.of_ports(ports))]
 
 
 class _Rule(RestType):

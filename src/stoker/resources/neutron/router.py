@@ -12,6 +12,7 @@ from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exclusive
 from stoker.resources.neutron import base, obstacles, routes
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.routing import gateway_claim
+from stoker.resources.rest import baseline_of
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Property, Shape, Update
 
@@ -60,6 +61,7 @@ class Router(base.NeutronType):
     }
     unsent = {"l3_agent_ids", "l3_agent_id"}
     cleared = {_GATEWAY: {}}
+    watched_if_unset = (_GATEWAY, "routes")
     frozen = {"availability_zone_hints"}
     foreseen = ("name", "admin_state_up")
 
@@ -98,6 +100,10 @@ class Router(base.NeutronType):
             return found
         if not gateway.get("external_fixed_ips"):
             found += obstacles.doomed_subnets(context, gateway.get("network"))
+        if context.copy.id:  # Its gateway and an interface cannot be on one subnet.
+            ports = await context.cloud.having(PORTS, "device_id", context.id)
+            interfaces = (it for it in ports if it["device_owner"] in obstacles.INTERFACE_OWNERS)
+            found += obstacles.of_ports(it for it in interfaces if it["network_id"] == gateway.get("network"))
         if live:
             found.append(Obstacle("gateway", f"{context.id}:{live['network_id']}", replaceable=True, refuses=False))
             found += await obstacles.leading_through(context.cloud, context.id)
@@ -121,9 +127,9 @@ class Router(base.NeutronType):
 
     async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
         seen = await _AGENTS.with_drift(context, seen)
-        asked, then = self.fields(context.copy.properties, ""), context.copy.attributes.get("show") or {}
+        asked, then = self.fields(context.copy.properties, ""), baseline_of(context.copy)
         network, had = ((it.get(_GATEWAY) or {}).get("network_id") for it in (live, then))
-        if _GATEWAY not in asked and network not in (None, had) and not context.is_claimed(gateway_claim(context.id)):
+        if _GATEWAY not in asked and network not in (None, had) and not context.claimants(gateway_claim(context.id)):
             detail = f"it was given a gateway on network {network}, which its template does not set"
             seen = seen.with_stuck({_GATEWAY: {"network": network}}, detail)
         if "routes" in asked:

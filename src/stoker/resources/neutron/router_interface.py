@@ -22,6 +22,7 @@ from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.obstacles import INTERFACE_OWNERS
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.neutron.routing import routes_given
+from stoker.resources.neutron.subnet import Subnet, has_no_gateway
 from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Flaw, Property, Shape
 
@@ -82,6 +83,14 @@ class RouterInterface(NeutronLink):
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return exactly_one(properties, "subnet", "port")
 
+    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+        kind, subnet = peers(wanted.get("subnet")) or ("", {})
+        if kind == Subnet.name and has_no_gateway(subnet, peers.record(wanted["subnet"])):
+            raise StepFailed(
+                "a router needs its subnet to have a gateway, and this one would have none. "
+                "Give the subnet a gateway_ip, or 'gateway_ip: auto' for the first address"
+            )
+
     def foresee_reference(self, wanted: Properties) -> Value:
         return str(_Link.wanted(wanted)) if wanted and is_known(dict(wanted)) else None
 
@@ -117,7 +126,8 @@ class RouterInterface(NeutronLink):
         for port in await _interfaces(cloud, link.router) if isinstance(link.router, str) else ():
             other, ranges = obstacles.of_interface(port), await _ranges(cloud, port)
             overlaps = any(map(span.overlaps, ranges)) if span else any(map(context.is_doomed, other.known_as))
-            found += [other] if overlaps and str(link) not in other.known_as else []
+            is_taken_over = str(link) in other.known_as and context.peer(str(link))
+            found += obstacles.of_ports([port]) if overlaps and not is_taken_over else []
         if link.field == "subnet_id" and isinstance(link.target, str):
             gateway = subnet.get("gateway_ip") or (span and str(span[1]))
             found += [it for it in await obstacles.holders_of(cloud, subnet.get("network"), gateway) if it.claims]

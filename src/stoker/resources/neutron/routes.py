@@ -7,6 +7,7 @@ from stoker.cloud import PORTS, ROUTERS, Cloud, Document
 from stoker.resources.base import Context
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.neutron.obstacles import ports_with
+from stoker.resources.rest import baseline_of
 from stoker.resources.tokens import has_token
 
 
@@ -55,8 +56,8 @@ async def added_by_hand(context: Context, router: Document) -> tuple[set[Route],
     is not the tree's. If another stack has made that port, the route is taken to be that stack's.
     """
     present = set(map(Route.of, router.get("routes") or ()))
-    declared = {route for route in present if context.is_claimed(route.claim_on(context.id))}
-    known = set(map(Route.of, (context.copy.attributes.get("show") or {}).get("routes") or ()))
+    declared = {route for route in present if context.claimants(route.claim_on(context.id))}
+    known = set(map(Route.of, baseline_of(context.copy).get("routes") or ()))
     removable, left = set[Route](), set[Route]()
     for route in sorted(present - declared - known):
         ports = await ports_with(context.cloud, "ip_address", route.nexthop)

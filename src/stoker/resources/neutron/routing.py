@@ -19,6 +19,11 @@ def gateway_claim(router: str) -> str:
     return f"router:{router}:gateway"
 
 
+def forwards_to(port: Value) -> Hashable:
+    """Neutron lets a port have both port forwards and a floating IP only if the forwards come first."""
+    return "forwarded", port
+
+
 def routes_given(subnet_or_port: Value, peers: Peers) -> Iterator[Hashable]:
     """The facts that an interface on this subnet or port provides."""
     yield _ANY

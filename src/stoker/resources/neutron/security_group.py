@@ -10,7 +10,7 @@ from stoker.cloud import PORTS, SECURITY_GROUP_RULES, SECURITY_GROUPS, Cloud, Do
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.model.waiting import all_of
-from stoker.resources.base import Attributes, Context, Properties
+from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
 from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
@@ -126,12 +126,16 @@ class SecurityGroup(base.NeutronType):
         await _delete(context, _without(doomed, in_the_way))
         return {**live, "security_group_rules": [*kept, *made]}
 
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        if not (context.copy.id and "stateful" in changed):
+            return ()
+        is_switched = (await self.read(context)).get("stateful", True) != wanted.get("stateful", True)
+        return await _users(context) if is_switched else ()
+
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
-        ports = await context.cloud.list(
-            PORTS.service, PORTS.path, PORTS.plural, params={"security_groups": context.id}
-        )
-        using = (port for port in ports if context.id in port["security_groups"])
-        return obstacles.of_strangers(context, obstacles.of_ports(using))
+        return obstacles.of_strangers(context, await _users(context))
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
         """The rules that others have added to it, and those of other groups that name it as their remote group."""
@@ -153,6 +157,11 @@ class SecurityGroup(base.NeutronType):
         born = [rule for rule in group["security_group_rules"] if rule["created_at"] <= group["created_at"]]
         await _note_presets(context, listed_rules(context.copy.properties["rules"], context.id), born)
         return attributes
+
+
+async def _users(context: Context) -> list[Obstacle]:
+    ports = await context.cloud.list(PORTS.service, PORTS.path, PORTS.plural, params={"security_groups": context.id})
+    return obstacles.of_ports(port for port in ports if context.id in port["security_groups"])
 
 
 def _with_egress(rules: list[Document]) -> list[Document]:

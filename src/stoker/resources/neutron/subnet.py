@@ -81,7 +81,7 @@ class Subnet(base.NeutronType):
     }
     renamed = {"network": "network_id", "subnetpool": "subnetpool_id", "segment": "segment_id"}
     cleared = {"host_routes": []}
-    steering = ("host_routes",)
+    watched_if_unset = ("host_routes", "gateway_ip")
     foreseen = ("name", "network", "cidr", "ip_version", "gateway_ip", "enable_dhcp", "dns_nameservers")
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
@@ -123,13 +123,15 @@ class Subnet(base.NeutronType):
             ports = await obstacles.ports_with(context.cloud, "subnet_id", context.id) if gateway else ()
             routers = (port for port in ports if port["device_owner"] in obstacles.INTERFACE_OWNERS)
             holding = (port for port in routers if any(it["ip_address"] == gateway for it in port["fixed_ips"]))
-            return list(map(obstacles.of_interface, holding))
+            return obstacles.of_ports(holding)
         if not isinstance(network := wanted["network"], str):
             return ()
         others = await context.cloud.having(SUBNETS, "network_id", network)
         found = [Obstacle("subnet", it["id"], it["cidr"]) for it in others if _cannot_share_a_network(wanted, it)]
         # Neutron gives no address to a port that was made before its network had a subnet.
-        for port in () if others else await context.cloud.having(PORTS, "network_id", network):
+        is_first = all(context.is_doomed(it["id"]) for it in others)
+        ports = await context.cloud.having(PORTS, "network_id", network) if is_first else ()
+        for port in (it for it in ports if not it["fixed_ips"]):
             claims, why = (f"{NO_ADDRESS}{port['id']}",), "its network gets a subnet"
             if (copy := context.peer(port["id"])) and not copy.properties.get("no_fixed_ips"):
                 found.append(Obstacle("port", port["id"], claims=claims, refuses=False, why=why))
@@ -162,8 +164,9 @@ class Subnet(base.NeutronType):
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         """Neutron chooses a gateway and pools only for a new subnet, so an update must work out the same ones."""
-        removed = (changed - wanted.keys()) - set(context.copy.data.get(_CHOSEN, ()))
-        emptied = {name: empty for name, empty in _EMPTIED.items() if name in removed}
+        emptied = {
+            it: empty for it, empty in _EMPTIED.items() if it in changed and _is_emptied(it, wanted, context.copy)
+        }
         fields = await super().changes(context, wanted, changed) | emptied
         asked = {**_with_plain_gateway(wanted), **emptied}
         chooses_gateway = "gateway_ip" in changed and "gateway_ip" not in asked
@@ -176,6 +179,18 @@ class Subnet(base.NeutronType):
             if chooses_pools:
                 fields["allocation_pools"] = _pools_around(span, fields.get("gateway_ip", live["gateway_ip"]))
         return fields
+
+
+def has_no_gateway(wanted: Properties, copy: Copy | None) -> bool:
+    """Whether the subnet is without one, once it is as wanted. `copy` is None for a new subnet."""
+    if "gateway_ip" in wanted or copy is None:
+        return wanted.get("gateway_ip") in _NO_GATEWAY
+    return _is_emptied("gateway_ip", wanted, copy)
+
+
+def _is_emptied(name: str, wanted: Properties, copy: Copy) -> bool:
+    was_given = name in _with_plain_gateway(copy.properties)
+    return was_given and name not in wanted and name not in copy.data.get(_CHOSEN, ())
 
 
 async def _require_one_segment(cloud: Cloud, wanted: Properties) -> None:

@@ -55,7 +55,7 @@ class SubnetPool(base.NeutronType):
         "tags": base.TAGS,
     }
     renamed = {"address_scope": "address_scope_id"}
-    cleared = {"address_scope_id": None}
+    cleared = {"address_scope_id": None, "default_quota": 0}  # Neutron takes no null, and 0 means no quota.
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         given = [name for name in _LENGTHS if properties.get(name) and isinstance(properties[name], int)]

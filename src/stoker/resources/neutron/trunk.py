@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
-from stoker.cloud import Collection, Document, NotFound
+from stoker.cloud import PORTS, Collection, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
-from stoker.resources.base import Context, Properties
+from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, entries, one_of
 from stoker.resources.neutron import base
+from stoker.resources.neutron.addressing import is_on_a_server
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape, Update
 
 TRUNKS = Collection("network", "/trunks", "trunk", "trunks")
@@ -65,6 +67,17 @@ class Trunk(base.NeutronType):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return health is not Health.BROKEN and _claimed(claim) != copy.properties["port"]
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """A port that is plugged into a server cannot become a sub-port."""
+        ids = [it["port_id"] for it in _sub_ports(wanted) if "sub_ports" in changed and isinstance(it["port_id"], str)]
+        plugged = filter(is_on_a_server, await context.cloud.having(PORTS, "id", *ids))
+        return [
+            Obstacle("port", it["id"], f"used by server {it['device_id']}", (f"port:{it['id']}",), (it["device_id"],))
+            for it in plugged
+        ]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         await self._carry(context, await self.read(context), context.copy.properties, [], {_claimed(claim)})

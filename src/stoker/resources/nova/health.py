@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from stoker.cloud import Document
+from stoker.model.errors import listed
 from stoker.model.records import Health
 from stoker.resources.base import Context, Observation
 from stoker.resources.neutron.matching import covers
 from stoker.resources.nova import attributes, images, labels, networks, wiring
 from stoker.resources.nova.calls import TAGGED_SERVERS, fault, server_name, shown_tags
 from stoker.resources.nova.power import HALTED
+from stoker.resources.tokens import has_token
 
 _Drift: TypeAlias = tuple[str, Any, str]
 """The key, what was found in its place, and how to say so."""
@@ -39,11 +41,19 @@ async def observe(context: Context) -> Observation:
         if what := await wiring.drift(context, nic, links.ports, links.floating):
             drift.append(("networks", [{"port": port} for port in sorted(links.ports)], what))
     drift += _port_drift(context, links.ports)
-    stuck = _stuck(context, server)
-    if not drift:
-        return Observation(attributes=seen).with_stuck(stuck)
     detail = "; ".join(what for _, _, what in drift)
-    return Observation(Health.DRIFTED, detail, seen, {key: found for key, found, _ in drift}).with_stuck(stuck)
+    observed = Observation(attributes=seen).with_drift({key: found for key, found, _ in drift}, detail)
+    return _with_added_ports(context, observed.with_stuck(_stuck(context, server)), links.ports)
+
+
+def _with_added_ports(context: Context, seen: Observation, ports: Mapping[str, Document]) -> Observation:
+    """Others may rely on a port that they have plugged in, so a heal leaves it."""
+    copy, own = context.copy, {nic.port for nic in networks.recorded(context.copy)}
+    added = sorted(it for it in ports.keys() - own if not context.peer(it) and not has_token(ports[it]))
+    if not (added and copy.ready and "nics" in copy.data and copy.properties.get("networks")):
+        return seen
+    found = [*copy.properties["networks"], *({"port": it} for it in added)]
+    return seen.with_stuck({"networks": found}, f"it was given the port {listed(added)}, which its template lacks")
 
 
 def _drift(context: Context, server: Document) -> Iterator[_Drift]:
@@ -68,7 +78,8 @@ def _drift(context: Context, server: Document) -> Iterator[_Drift]:
 
 def _port_drift(context: Context, ports: Mapping[str, Document]) -> Iterator[_Drift]:
     for port in wiring.with_other_groups(context, ports):
-        yield "security_groups", sorted(port["security_groups"]), f"port {port['id']} has other security groups"
+        groups = sorted(port["security_groups"])
+        yield "security_groups", groups, f"port {port['id']} has other security groups: {listed(groups) or 'none'}"
     for nic in networks.recorded(context.copy):
         port, asked = ports.get(nic.port, {}), networks.tunable(nic.entry)
         if found := {key: port[key] for key in asked if key in port and not covers(key, asked[key], port[key])}:

@@ -127,13 +127,23 @@ async def rewire(context: Context, wanted: Properties) -> None:
 async def _readdress(context: Context, entry: Properties, nic: Nic, port: Document) -> Document:
     """Gives a port other addresses for those that it has handed over, or whose subnet goes. Returns the port."""
     leaving = [held["ip_address"] for held in port["fixed_ips"] if context.is_doomed(held["subnet_id"])]
-    if not leaving and set(context.copy.lent).isdisjoint(nic.address_claims):
+    has_lent_one = any(claim.startswith(f"address:{nic.network}:") for claim in context.copy.lent)
+    if _has_another_address(entry, port):
+        leaving = [held["ip_address"] for held in port["fixed_ips"]]
+    if not leaving and not (has_lent_one and len(port["fixed_ips"]) < max(len(nic.fixed_ips), 1)):
         return port
     bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
     await bindings.park(context, [each for each in bound if each["fixed_ip_address"] in leaving])
     place = networks.fixed_ip(entry)
     asked = [place] if place else await addressing.in_staying_subnets(context, nic.network, port["fixed_ips"])
     return PORTS.unwrap(await context.cloud.put("network", PORTS.url(nic.port), {"port": {"fixed_ips": asked}}))
+
+
+def _has_another_address(entry: Properties, port: Document) -> bool:
+    """Whether the port's address was changed by hand, though the entry says what it must be."""
+    place, held = networks.fixed_ip(entry), port["fixed_ips"]
+    is_asked = "fixed_ips" not in networks.port_settings(entry)
+    return is_asked and bool(held) and not any(place.items() <= it.items() for it in held)
 
 
 def _serves(nic: Nic, port: Document | None) -> bool:
@@ -144,7 +154,7 @@ def _serves(nic: Nic, port: Document | None) -> bool:
 async def _strip(context: Context, nic: Nic, entry: Properties, port: Document) -> None:
     """Takes from an interface that stays what its new entry no longer asks for."""
     if nic.entry.get("floating_ip") != entry.get("floating_ip"):
-        await _unfloat(context, nic)
+        await _unfloat(context, nic, is_replaced="floating_ip" in entry)
     dropped = networks.tunable(nic.entry).keys() - networks.tunable(entry).keys()
     resets = {key: value for key, value in _RESETS.items() if key in dropped}
     if "port_security_enabled" in dropped:
@@ -165,6 +175,8 @@ async def drift(context: Context, nic: Nic, ports: dict[str, Document], floating
         return "" if nic.given else f"port {nic.port} was deleted"
     if not _serves(nic, ports[nic.port]) and not any(claim.startswith("address:") for claim in lent):
         return f"port {nic.port} has lost its address"
+    if not nic.given and not lent and _has_another_address(nic.entry, ports[nic.port]):
+        return f"port {nic.port} was given another address"
     if await is_switched_off(context, nic, ports[nic.port]):
         return f"port {nic.port} has had its security switched off"
     wanted = nic.entry.get("floating_ip")
@@ -207,25 +219,33 @@ async def blocks_write(context: Context, wanted: Properties) -> list[Obstacle]:
         if networks.address(entry) not in own:
             found += await obstacles.holders_of(context.cloud, entry.get("network"), networks.address(entry))
         found += await obstacles.forwards_on(context.cloud, entry.get("floating_ip"))
-    for nic in nics:
-        if not nic.given and any(context.is_doomed(held["subnet_id"]) for held in nic.fixed_ips):
+    staying = networks.pair(networks.entries(wanted), nics)
+    for nic in (it for it in nics if not it.given):
+        if nic not in staying or any(context.is_doomed(held["subnet_id"]) for held in nic.fixed_ips):
+            if_left = "" if nic in staying else "is left without a port, as that port is deleted"
             bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
-            found += [obstacles.of_binding(it, refuses=False) for it in bound]
+            found += [replace(obstacles.of_binding(it, refuses=False), if_left=if_left) for it in bound]
     return found
 
 
 async def hand_over(context: Context, claim: str) -> None:
     kind, _, key = claim.partition(":")
-    nic = _holder(context, claim)
     if kind == "port":
         await _unplug(context, key)
-    elif nic and kind == "floating":
-        await bindings.unbind(context.cloud, key, nic.port)
-    elif nic and (port := await context.cloud.read(PORTS, nic.port)):
-        address = key.partition(":")[2]
-        bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
-        await bindings.park(context, [each for each in bound if each["fixed_ip_address"] == address])
-        await _tune(context, port, {"fixed_ips": [held for held in port["fixed_ips"] if held["ip_address"] != address]})
+    elif kind == "floating":
+        for nic in networks.recorded(context.copy):
+            await bindings.unbind(context.cloud, key, nic.port)
+    else:
+        await _give_up_address(context, *key.split(":", 1))
+
+
+async def _give_up_address(context: Context, network: str, address: str) -> None:
+    """It goes by the ports themselves, since an update that did not complete may have given one the address."""
+    for nic in (it for it in networks.recorded(context.copy) if it.network == network and not it.given):
+        if port := await context.cloud.read(PORTS, nic.port):
+            bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
+            await bindings.park(context, [each for each in bound if each["fixed_ip_address"] == address])
+            await _tune(context, port, {"fixed_ips": [it for it in port["fixed_ips"] if it["ip_address"] != address]})
 
 
 async def hand_back(context: Context, claim: str) -> None:
@@ -317,6 +337,11 @@ async def _discard(context: Context, nic: Nic) -> None:
     await _unfloat(context, nic)
     if nic.owned:
         await _delete(context, nic.port)
+    elif nic.given and (own := context.peer(nic.port)) and own.properties.get("dns_name"):
+        # Nova clears the name of a port that it unplugs.
+        port = await context.cloud.read(PORTS, nic.port) if context.is_kept(nic.port) else None
+        if port and not port["device_id"]:
+            await _tune(context, port, {"dns_name": own.properties["dns_name"]})
 
 
 async def _delete(context: Context, port: str) -> None:
@@ -366,8 +391,9 @@ async def _float(context: Context, nic: Nic) -> None:
             await bindings.bind(context.cloud, floating, nic.port, networks.address(nic.entry))
 
 
-async def _unfloat(context: Context, nic: Nic) -> None:
+async def _unfloat(context: Context, nic: Nic, *, is_replaced: bool = False) -> None:
+    """With `is_replaced`, the port is about to get another floating IP."""
     floating = nic.entry.get("floating_ip")
     # A floating IP that was handed over may point at the same port, if the new server took both. It must stay.
-    if floating and f"floating:{floating}" not in context.copy.lent:
+    if floating and (is_replaced or f"floating:{floating}" not in context.copy.lent):
         await bindings.unbind(context.cloud, floating, nic.port)

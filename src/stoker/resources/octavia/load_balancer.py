@@ -14,11 +14,13 @@ from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import BALANCERS, STATES, at_rest, when_active
 from stoker.resources.parts import shown_parts
-from stoker.resources.roles import Part
+from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import Format
 
 _NETWORK = "(network)"
+
+_PARTS = {"listeners": "listener", "pools": "pool"}
 
 
 class LoadBalancer(base.BalancedType):
@@ -82,7 +84,14 @@ class LoadBalancer(base.BalancedType):
     async def find_parts(self, context: Context) -> Sequence[Part]:
         """Only a broken one is deleted with its parts."""
         live = await context.cloud.read(BALANCERS, context.id)
-        return shown_parts(live, {"listeners": "listener", "pools": "pool"}) if live and STATES.has_failed(live) else ()
+        return shown_parts(live, _PARTS) if live and STATES.has_failed(live) else ()
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        live = await context.cloud.read(BALANCERS, context.id)
+        if not live or STATES.has_failed(live):
+            return ()
+        parts = (it for it in shown_parts(live, _PARTS) if not context.peer(it.id))
+        return [Obstacle(it.noun, it.id, f"of project {live.get('project_id')}") for it in parts]
 
     async def delete(self, context: Context) -> None:
         if context.copy.id:
