@@ -17,11 +17,15 @@ from tests.pairs import catalog, heat, lab, worker
 from tests.pairs.generator import pair_of, shrunk
 from tests.pairs.trial import Result
 
+_FULL_RUN = 20_000
+_MOST_REFUSED = 0.02
+_LATER_STAGES = ("back", "drift", "heal", "destroy")
+
 
 @click.command()
 @click.argument("seeds", type=int, nargs=-1)
 @click.option("--first", default=0)
-@click.option("--count", default=20_000)
+@click.option("--count", default=_FULL_RUN)
 @click.option("--processes", default=os.cpu_count(), help="By default, one for each core.")
 @click.option("--shrink", default=5, help="Shrink and show so many of the pairs that break on the sandbox.")
 @click.option("--cloud", help="Run the pairs that it can on the lab, whose name this is.")
@@ -53,17 +57,19 @@ def main(seeds, first, count, processes, shrink, cloud, on_heat):
         click.echo(f"Heat {verdict}, and Stoker {'completes' if completes else 'does not complete'}: {number}")
     tally = ", ".join(f"{number:,} {result}" for result, number in results.most_common())
     click.echo(f"{results.total():,} pairs in {time.monotonic() - began:.0f} s: {tally}")
-    sys.exit(bool(results[Result.BROKEN] or beside_heat[heat.COMPLETES, False]))
-
-
-_LATER_STAGES = ("back", "drift", "heal", "destroy")
+    falls_short = results.total() >= _FULL_RUN and (
+        unvisited or results[Result.REFUSED] > results.total() * _MOST_REFUSED
+    )
+    sys.exit(bool(results[Result.BROKEN] or beside_heat[heat.COMPLETES, False] or falls_short))
 
 
 def _story(seed, pair, outcome):
     lines = [f"Seed {seed} is broken ({outcome.stage}): {outcome.detail}"]
     for title, draft in (("From", pair.before), ("To", pair.after)):
         lines += [f"  {title}:", *(f"    {draft.path(name)}: {json.dumps(it)}" for name, it in draft.resources.items())]
-    return "\n".join([*lines, f"  Marked: {sorted(pair.marked)}. Writes before a failure: {pair.failing_write}."])
+    return "\n".join(
+        [*lines, f"  Marked: {sorted(pair.marked)}. Failure after {pair.failing_write} writes, then {pair.recovery}."]
+    )
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ class Cloud:
 
     def contents(self, draft):
         ids = {it.path: it.id for it in self.stoker.show(self.stack).resources}
-        return contents_of(self.objects(ids.values()), ids, self.stack, json.dumps(draft.resources))
+        return contents_of(self.objects(ids.values()), ids, self.stack, draft)
 
     @contextmanager
     def meddler(self):

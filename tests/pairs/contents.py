@@ -18,8 +18,10 @@ _CHOSEN_BY_THE_CLOUD = {
 }
 
 
-def contents_of(objects, ids, stack_name, written):
-    """The objects that were made, by the path of their resource. `written` is the text of the templates."""
+def contents_of(objects, ids, stack_name, draft):
+    """The objects that were made, by the path of their resource."""
+    written = json.dumps(draft.resources)
+    choosing = {ids[draft.path(name)] for name, it in draft.resources.items() if _leaves_its_subnet_open(it)}
     labels = {it.id: it.name if it.seeded else f"a {it.kind}" for it in objects}
     labels |= {physical_id: path for path, physical_id in ids.items() if physical_id in labels}
     generated = re.compile(rf"{stack_name}-[\w-]*[a-z2-7]{{12}}")
@@ -27,6 +29,7 @@ def contents_of(objects, ids, stack_name, written):
     def plain(value):
         if isinstance(value, dict):
             kept = {key: item for key, item in value.items() if key not in _CHOSEN_BY_THE_CLOUD}
+            kept |= {"description": ""} if kept.get("description", "") is None else {}
             return {plain(key): bool(item) if key in _ALLOCATED else plain(item) for key, item in kept.items()}
         if isinstance(value, list):
             return sorted((it for it in map(plain, value) if it != ""), key=_text)
@@ -37,15 +40,23 @@ def contents_of(objects, ids, stack_name, written):
         value = generated.sub("a generated name", _TIME.sub("a time", _TOKEN.sub("", value)))
         return _UUID.sub(lambda found: labels.get(found[0], "an id"), value)
 
-    return [(labels[it.id], plain(_comparable(it, written))) for it in objects if not it.seeded]
+    return [(labels[it.id], plain(_comparable(it, written, choosing))) for it in objects if not it.seeded]
 
 
-def _comparable(found, written):
+def _leaves_its_subnet_open(definition):
+    return definition["type"] in ("OS::Neutron::Port", "OS::Nova::Server") and '"subnet"' not in json.dumps(definition)
+
+
+def _comparable(found, written, choosing):
     """Its document, without what the cloud chooses once and for all."""
     document = dict(found.document)
     if document.get("device_owner", "").startswith("compute:"):
         # Nova gives a port its server's host name, and gives no name to one that it makes itself.
         document |= {"dns_name": None, "name": "" if "-port-" in document["name"] else document["name"]}
+    if found.kind == "port" and not choosing.isdisjoint((found.id, document["device_id"])):
+        document["fixed_ips"] = [{**it, "subnet_id": "any"} for it in document["fixed_ips"]]
+    if found.kind == "subnetpool":
+        document["default_quota"] = document["default_quota"] or None
     if found.kind == "volume":
         document["metadata"] = {"readonly": "False", **document["metadata"]}
     if found.kind == "keypair" and document["public_key"] not in written:

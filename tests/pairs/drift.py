@@ -1,6 +1,9 @@
 """Makes a pair's edits behind Stoker's back."""
 
+from contextlib import suppress
 from itertools import starmap
+
+from stoker import InputError
 
 _SHARED_LISTS = {("OS::Nova::Server", "tags"), ("OS::Cinder::QoSAssociation", "volume_types")}
 """Others may add to these, and that is no drift."""
@@ -10,14 +13,15 @@ def changed_by_hand(cloud, before, after):
     """Only if each gives another value, in place, to what the first template sets. Returns each type and property."""
     if before.nested != after.nested or before.resources.keys() != after.resources.keys():
         return frozenset()
-    with cloud.meddler() as meddler:
+    with cloud.meddler() as meddler, suppress(InputError):
         plan = cloud.plan(after, meddler)
         steps = [it for it in plan.changes if it.action != "keep" and not it.holder]
         edits = [(step, it) for step in steps for it in step.diff]
         if not edits or any(it.action != "update" for it in steps) or not all(starmap(_is_declared, edits)):
             return frozenset()
         meddler.apply(plan)
-    return frozenset((step.type, it.property) for step, it in edits)
+        return frozenset((step.type, it.property) for step, it in edits)
+    return frozenset()
 
 
 def _is_declared(step, edit):

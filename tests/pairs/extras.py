@@ -21,12 +21,21 @@ VALUES = {
 
 
 class Equipped(Sandbox):
-    """Only `objects` shows what it adds to Neutron."""
+    """Only `objects`, and a read of a port, show what it adds to Neutron."""
 
     def __init__(self, **options):
         super().__init__(**options)
         self._added = defaultdict(dict)
         self._saved = {}
+        self._writes_left = None
+
+    def cut_off_after(self, writes):
+        """The write after so many loses its answer, and no later request is served until `clear_faults`."""
+        self._writes_left = writes
+
+    def clear_faults(self):
+        self._writes_left = None
+        super().clear_faults()
 
     def with_saved_ids(self, text):
         """A template's text, with real ids for the snapshot and the backup. It makes those when they are first used."""
@@ -44,6 +53,18 @@ class Equipped(Sandbox):
         return made["id"]
 
     def request(self, service, method, path, body=None, **sent):
+        if self._writes_left is not None and self._writes_left < 0:
+            return Response(503)
+        reply = self._with_extras(service, method, path, body, **sent)
+        if self._writes_left is not None and method != "GET":
+            self._writes_left -= 1
+            return Response(503) if self._writes_left < 0 else reply
+        if method == "GET" and path.startswith("/ports") and reply.status == 200:
+            for port in reply.body.get("ports") or filter(None, [reply.body.get("port")]):
+                port |= self._added.get(port["id"], {})
+        return reply
+
+    def _with_extras(self, service, method, path, body, **sent):
         _, first, *rest = path.split("/")
         if first == "agents":
             hosted = next(iter(body.values())) if method == "POST" else rest[-1]

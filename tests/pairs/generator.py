@@ -9,7 +9,7 @@ from tests.pairs import catalog
 from tests.pairs.drafts import Draft
 from tests.pairs.edits import Editor, NoValue
 from tests.pairs.starts import first_draft
-from tests.pairs.trial import Pair, created, try_pair
+from tests.pairs.trial import RECOVERIES, Pair, created, try_pair
 
 _TRIES = 8
 _FAILING_WRITES = [None, 0, 1, 1, 2, 2, 3, 4, 6]
@@ -20,6 +20,11 @@ _PROPERTIES = sorted(catalog.every_property())
 
 def pair_of(seed):
     """The pair, and what a create of the second leaves."""
+    pair, fresh = _first_valid(seed)
+    return replace(pair, recovery=RECOVERIES[seed % len(RECOVERIES)]), fresh
+
+
+def _first_valid(seed):
     random = Random(seed)
     if seed % _AIMED == 0 and (found := _aimed_at(random, *_PROPERTIES[seed // _AIMED % len(_PROPERTIES)])):
         return found

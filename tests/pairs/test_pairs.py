@@ -8,8 +8,11 @@ from tests.pairs.generator import pair_of, shrunk
 from tests.pairs.trial import Pair, Result, created, try_pair
 from tests.support import port, ref, res, volume
 
+FOUND_A_FAULT = [2257, 2509, 2917, 3349, 3793, 3848, 4418, 4528]
+"""A change to the generator gives these seeds other pairs, which does no harm."""
 
-@pytest.mark.parametrize("seed", range(30))
+
+@pytest.mark.parametrize("seed", [*range(30), *FOUND_A_FAULT])
 def test_an_update_between_valid_templates_leaves_what_a_create_would(seed):
     outcome = try_pair(*pair_of(seed))
 

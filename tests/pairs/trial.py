@@ -1,6 +1,6 @@
 """Holds Stoker to the rule for one pair of templates: the update leaves what a fresh create would."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,6 +11,16 @@ from tests.pairs.contents import differences
 from tests.pairs.drafts import Draft
 from tests.pairs.drift import changed_by_hand
 
+RECOVERIES = (
+    "rollback",
+    "retry",
+    "rollback",
+    "first template",
+    "rollback",
+    "retry after a crash",
+    "first template after a crash",
+)
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -19,7 +29,9 @@ class Pair:
     marked: frozenset = frozenset()
     """The names of the resources that are marked before the update."""
     failing_write: int | None = None
-    """If set, the update is first tried with a rollback, and the sandbox refuses a write after this many."""
+    """If set, the update is first tried while the sandbox lets only so many writes through."""
+    recovery: str = "rollback"
+    """What follows that failure: one of `RECOVERIES`."""
 
     def definitions(self):
         return [*self.before.resources.values(), *self.after.resources.values()]
@@ -68,7 +80,7 @@ def try_pair(pair, fresh=None, new_cloud=SandboxCloud.new):
             for name in sorted(pair.marked & pair.before.resources.keys()):
                 cloud.stoker.mark(cloud.stack, pair.before.path(name))
             if pair.failing_write is not None and cloud.sandbox:
-                trial.roll_back(first)
+                (trial.roll_back if pair.recovery == "rollback" else trial.fail)(first)
             trial.update("there", pair.after, fresh)
             trial.update("back", pair.before, first)
             drifted = trial.drift(first)
@@ -96,10 +108,33 @@ class _Trial:
         except OperationFailed as error:
             if not error.rolled_back:
                 _require_none("rollback", [str(error)] if "the rollback failed too" in str(error) else [])
-            elif "The rollback leaves" not in str(error):
+            elif "The rollback leaves" not in str(error) and self._has_a_way_back():
                 self._compare("rollback", self._pair.before, expected)
         finally:
             cloud.sandbox.clear_faults()
+
+    def fail(self, expected):
+        """To the state, a crash is a write that takes effect with no answer, and no answer to any later request."""
+        cloud, pair = self._cloud, self._pair
+        with self._stage("there"):
+            plan = cloud.plan(pair.after)
+        if pair.recovery.endswith("crash"):
+            cloud.sandbox.cut_off_after(pair.failing_write)
+        else:
+            cloud.sandbox.inject(Fault(method="[PD]*", status=400, skip=pair.failing_write))
+        with suppress(InputError, OperationFailed):
+            cloud.stoker.apply(plan)
+        cloud.sandbox.clear_faults()
+        if pair.recovery.startswith("first template"):
+            self.update("back after a failure", pair.before, expected)
+
+    def _has_a_way_back(self):
+        """A change that cannot be undone, such as a grown volume, stays."""
+        try:
+            self._cloud.plan(self._pair.before)
+        except InputError:
+            return False
+        return True
 
     def update(self, stage, draft, expected):
         with self._stage(stage):
@@ -159,6 +194,9 @@ def _kept_from_the_past(pair, contents):
         fields |= {"port_security_enabled", "security_groups"}
     if any(it.get("device_owner") == "network:router_gateway" and not it["fixed_ips"] for _, it in contents):
         fields |= {"external_gateway_info", "fixed_ips"}  # A gateway gets no address in a subnet that comes later.
+    for name in ("gateway_ip", "allocation_pools"):  # As in Heat, a subnet loses these if they are taken out.
+        if _having(pair.before, name) != _having(pair.after, name):
+            fields |= {"gateway_ip", "allocation_pools"}
     if any("backup_id" in it["properties"] for it in pair.definitions()):  # A restored volume still shows its origin.
         fields |= {"source_volid", "snapshot_id", "volume_image_metadata", "bootable"}
     if any(it["type"] == "OS::Octavia::L7Policy" and "position" not in it["properties"] for it in pair.definitions()):
@@ -169,3 +207,7 @@ def _kept_from_the_past(pair, contents):
 def _unfiltered_networks(draft):
     networks = {name: it["properties"] for name, it in draft.resources.items() if it["type"].endswith("Net")}
     return {name for name, properties in networks.items() if properties.get("port_security_enabled") is False}
+
+
+def _having(draft, key):
+    return {name for name, it in draft.resources.items() if key in it["properties"]}

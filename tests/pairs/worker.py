@@ -1,5 +1,6 @@
 """What one process of `make pairs` does with a seed."""
 
+import traceback
 from functools import cache, partial
 from multiprocessing import current_process
 
@@ -13,7 +14,7 @@ def run(cloud, job):
     seed, on_heat = job
     pair, fresh = pair_of(seed)
     if not cloud:
-        return seed, pair, try_pair(pair, fresh), None
+        return seed, pair, _or_traceback(try_pair, pair, fresh), None
     project = _project(cloud)
     with lab.alone_if_needed(pair):
         outcome = try_pair(pair, new_cloud=partial(lab.LabCloud.new, project, _kinds_of(pair)))
@@ -36,3 +37,10 @@ def _kinds_of(pair):
             cloud.create(draft)
             kinds |= {it.kind for it in cloud.objects() if not it.seeded}
     return kinds
+
+
+def _or_traceback(work, *arguments):
+    try:
+        return work(*arguments)
+    except Exception:  # A fault in one pair must not end a long run.
+        return Outcome(Result.BROKEN, "traceback", "".join(reversed(traceback.format_exc().splitlines(keepends=True))))
