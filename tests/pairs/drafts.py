@@ -24,6 +24,9 @@ class Draft:
     def readers(self, name):
         return [other for other, definition in self.resources.items() if name in names_in(definition)]
 
+    def having(self, key):
+        return {name for name, it in self.resources.items() if key in it["properties"]}
+
     def drop(self, name):
         """Along with whatever cannot be without it."""
         if self.resources.pop(name, None):

@@ -5,7 +5,12 @@ from itertools import starmap
 
 from stoker import InputError
 
-_SHARED_LISTS = {("OS::Nova::Server", "tags"), ("OS::Cinder::QoSAssociation", "volume_types")}
+_SHARED_LISTS = {
+    ("OS::Nova::Server", "tags"),
+    ("OS::Cinder::QoSAssociation", "volume_types"),
+    ("OS::Neutron::Net", "dhcp_agent_ids"),
+    ("OS::Neutron::Router", "l3_agent_ids"),
+}
 """Others may add to these, and that is no drift."""
 
 

@@ -36,13 +36,23 @@ def _first_valid(seed):
             editor = Editor(random, before.copy())
             for _ in range(random.choice([1, 1, 2, 2, 3, 4])):
                 editor.edit()
-            if (editor.draft != before or editor.marked) and (fresh := created(editor.draft)) is not None:
+            is_edited = (editor.draft != before or editor.marked) and not _leaves_no_address(before, editor.draft)
+            if is_edited and (fresh := created(editor.draft)) is not None:
                 return Pair(before, editor.draft, frozenset(editor.marked), random.choice(_FAILING_WRITES)), fresh
+
+
+def _leaves_no_address(one, other):
+    """As in Heat, a subnet whose pools are taken out has none, so no new port could be made on it."""
+    needs_one = any(
+        "Subnet" not in it["type"] and "Net" not in it["type"]
+        for it in (*one.resources.values(), *other.resources.values())
+    )
+    return needs_one and one.having("allocation_pools") != other.having("allocation_pools")
 
 
 def _aimed_at(random, type_name, key):
     """A pair in which this property is set or changed, if a few tries find one."""
-    for _ in range(_TRIES):
+    for tried in range(3 * _TRIES):
         first = Editor(random, Draft())
         name = first.add(type_name)
         with suppress(NoValue):
@@ -50,6 +60,8 @@ def _aimed_at(random, type_name, key):
                 first.set(name, random.choice([key, random.choice(sorted(find_type(type_name).properties))]))
             second = Editor(random, first.draft.copy())
             second.set(name, key)
+            if tried >= _TRIES:  # Some are valid only together.
+                second.set(name, random.choice(sorted(find_type(type_name).properties)))
             if second.draft != first.draft and created(first.draft) is not None and (fresh := created(second.draft)):
                 return Pair(first.draft, second.draft, failing_write=random.choice(_FAILING_WRITES)), fresh
     return None

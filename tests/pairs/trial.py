@@ -195,8 +195,16 @@ def _kept_from_the_past(pair, contents):
     if any(it.get("device_owner") == "network:router_gateway" and not it["fixed_ips"] for _, it in contents):
         fields |= {"external_gateway_info", "fixed_ips"}  # A gateway gets no address in a subnet that comes later.
     for name in ("gateway_ip", "allocation_pools"):  # As in Heat, a subnet loses these if they are taken out.
-        if _having(pair.before, name) != _having(pair.after, name):
+        if pair.before.having(name) != pair.after.having(name):
             fields |= {"gateway_ip", "allocation_pools"}
+    if any(
+        it["type"] == "OS::Neutron::Subnet" and it["properties"].get("ip_version") == 6 for it in pair.definitions()
+    ):
+        fields |= {"external_gateway_info", "fixed_ips"}  # Who gets a second address depends on what came first.
+    if pair.before.having("size") != pair.after.having("size"):  # A volume that was grown stays so.
+        fields.add("size")
+    if any(it["properties"].get("user_data_update_policy") == "IGNORE" for it in pair.definitions()):
+        fields.add("OS-EXT-SRV-ATTR:user_data")
     if any("backup_id" in it["properties"] for it in pair.definitions()):  # A restored volume still shows its origin.
         fields |= {"source_volid", "snapshot_id", "volume_image_metadata", "bootable"}
     if any(it["type"] == "OS::Octavia::L7Policy" and "position" not in it["properties"] for it in pair.definitions()):
@@ -207,7 +215,3 @@ def _kept_from_the_past(pair, contents):
 def _unfiltered_networks(draft):
     networks = {name: it["properties"] for name, it in draft.resources.items() if it["type"].endswith("Net")}
     return {name for name, properties in networks.items() if properties.get("port_security_enabled") is False}
-
-
-def _having(draft, key):
-    return {name for name, it in draft.resources.items() if key in it["properties"]}

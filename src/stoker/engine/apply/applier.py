@@ -21,7 +21,7 @@ from stoker.engine.converge.choose_copy import FIXED_EXTERNAL_ID
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.outputs import Outputs, live_outputs, outputs_of
 from stoker.engine.converge.partial_update import unreached_readers
-from stoker.engine.converge.rollback_rules import note_update, with_displacement
+from stoker.engine.converge.rollback_rules import forget_displacements, note_update, with_displacement
 from stoker.engine.converge.tree import DecidedNode, Node, Stack, Tree, is_decided
 from stoker.engine.converge.walk import TreeWalk
 from stoker.engine.graph.scheduler import Scheduler
@@ -102,6 +102,7 @@ class Applier:
             await self.attempt("", self._clean_up)
         await self.attempt("", self.writes.delete_twins)
         if not self._causes():
+            forget_displacements(self._ledger)
             await self.attempt("", self._record_root)
         self._statuses.conclude(self._causes(), self._options)
         return self._causes()

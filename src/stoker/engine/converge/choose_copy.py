@@ -4,7 +4,14 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.decide import NEW, Decision, Recorded, decide
 from stoker.engine.converge.name_lookup import NameLookup, Resolved
-from stoker.engine.converge.rollback_rules import displaced_back, former_values, is_harmless, must_stay, without_harm
+from stoker.engine.converge.rollback_rules import (
+    displaced_back,
+    former_values,
+    has_made_way,
+    is_harmless,
+    must_stay,
+    without_harm,
+)
 from stoker.engine.converge.tree import Node
 from stoker.engine.state.ledger import unplaced
 from stoker.engine.state.observe import observe_if_in_doubt
@@ -72,7 +79,7 @@ def _without_harm(node: Node, kind: ResourceType, candidate: Candidate) -> Candi
 async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup, copy: Copy) -> Candidate:
     tree = node.stack.tree
     ledger, options = tree.ledger, tree.options
-    trusted = copy.current and node.stack.in_use and not options.observing
+    trusted = copy.current and node.stack.in_use and not options.observing and not has_made_way(copy)
     seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
     # A rollback returns to what was there, marked or not.
     mark = None if copy.key in options.restoring else ledger.marks.get(copy.key)

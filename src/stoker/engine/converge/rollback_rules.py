@@ -42,6 +42,16 @@ def with_displacement(ledger: Ledger, copy: Copy, displaced: Displaced) -> Mappi
     return {**copy.data, _DISPLACED: {"epoch": ledger.root.epoch, "rewrites": list(displaced.rewrites)}}
 
 
+def has_made_way(copy: Copy) -> bool:
+    """Whether it has done so for an operation that did not complete."""
+    return _DISPLACED in copy.data
+
+
+def forget_displacements(ledger: Ledger) -> None:
+    for copy in list(filter(has_made_way, ledger.copies.values())):
+        ledger.amend(copy.key, data={name: note for name, note in copy.data.items() if name != _DISPLACED})
+
+
 def displaced_back(options: Options, copy: Copy) -> Displaced | None:
     """In a rollback: what has made way for its operation is written again."""
     note = copy.data.get(_DISPLACED) if options.rolling_back else None

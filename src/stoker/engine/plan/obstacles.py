@@ -12,8 +12,9 @@ from stoker.engine.state.options import Adopt
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
+from stoker.model.lazy import lazy
 from stoker.model.records import Copy, Health
-from stoker.model.values import assume_unchanged
+from stoker.model.values import Value, assume_unchanged
 from stoker.model.waiting import all_of
 from stoker.resources.base import Properties, StepFailed
 from stoker.resources.registry import kind_of
@@ -106,12 +107,19 @@ class Obstacles:
             copy, claim = min(holders, key=lambda it: (it[1] in it[0].lent, it[0].key == blocked.key))
             return Held(obstacle, copy, claim if self._old.can_hand_over(copy, claim) else "")
         ledger = self._ledger
-        copies = [*map(ledger.with_id, (*obstacle.known_as, obstacle.id)), ledger.copies.get(obstacle.token)]
+        ids = (*obstacle.known_as, obstacle.id)
+        copies = [*map(ledger.with_id, ids), ledger.copies.get(obstacle.token), *map(self._unanswered_links.get, ids)]
         holder = next((copy for copy in copies if copy and not copy.external), None)
         if holder is None or not (holder.id == obstacle.id or holder.key in ledger.intents):
             return Held(obstacle, holder)
         # Its record lacks a claim that it was given by hand, or by a step that did not complete.
         return Held(obstacle, holder, next((it for it in obstacle.claims if self._old.can_hand_over(holder, it)), ""))
+
+    @lazy
+    def _unanswered_links(self) -> Mapping[Value, Copy]:
+        """By the id that each would have. A link, such as a router's interface, cannot carry a token."""
+        copies = (it for key in self._ledger.intents if (it := self._ledger.copies.get(key)) and it.id is None)
+        return {kind_of(it).foresee_reference(it.properties): it for it in copies if kind_of(it).attachment}
 
     def _context(self, copy: Copy) -> CopyContext:
         return CopyContext(self._tree.world, self._ledger, copy, self._old.outlives_cleanup, doomed=self._old.doomed)

@@ -146,12 +146,17 @@ class Volume(ResourceType):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        """Cinder changes whether several servers may share a volume only while none has it."""
-        volume = await context.cloud.look(VOLUMES, context.id) if context.copy.id and "volume_type" in changed else None
-        if not (volume and volume["attachments"]):
+        """Some changes need it to be on no server. The update itself detaches any but a root disk for two of them."""
+        is_asked = context.copy.id and not changed.isdisjoint({"volume_type", "read_only", "backup_id"})
+        volume = await context.cloud.look(VOLUMES, context.id) if is_asked else None
+        if not (volume and (attachments := volume["attachments"])):
             return ()
-        will_be_shared = await is_multiattach(context.cloud, wanted.get("volume_type"), peers)
-        return () if will_be_shared == volume.get("multiattach", False) else _attachments(volume)
+        if "volume_type" in changed:
+            will_be_shared = await is_multiattach(context.cloud, wanted.get("volume_type"), peers)
+            if will_be_shared != volume.get("multiattach", False):
+                return _attachments(volume)
+        is_root = any(str(it["device"]).endswith("da") for it in attachments)  # Such as /dev/vda.
+        return _attachments(volume) if is_root and any(_offline_changes(context.copy, volume, wanted, changed)) else ()
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         volume = await context.cloud.look(VOLUMES, context.id)
@@ -288,11 +293,17 @@ async def _retype(context: Context, volume: Document, type_id: str) -> Document:
     return retyped
 
 
+def _offline_changes(copy: Copy, volume: Document, wanted: Properties, changed: Set[str]) -> tuple[bool, bool]:
+    """Whether a backup must be restored, and whether the read-only flag must be set."""
+    restores = "backup_id" in changed and wanted.get("backup_id") not in (None, copy.data.get("restored"))
+    flags = "read_only" in changed and (wanted.get("read_only", False) != _is_read_only(volume) or not copy.ready)
+    return restores, flags
+
+
 async def _change_offline(context: Context, volume: Document, wanted: Properties, changed: Set[str]) -> Document:
     """The changes that Cinder makes only to a volume that is not attached."""
     backup, read_only = wanted.get("backup_id"), wanted.get("read_only", False)
-    restores = "backup_id" in changed and backup not in (None, context.copy.data.get("restored"))
-    flags = "read_only" in changed and (read_only != _is_read_only(volume) or not context.copy.ready)
+    restores, flags = _offline_changes(context.copy, volume, wanted, changed)
     if restores or flags:
         async with detached(context, volume):
             if restores:

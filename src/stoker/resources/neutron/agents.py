@@ -28,7 +28,12 @@ class Agents(Struct, frozen=True):
         lost = sorted(wanted.difference(present))
         return seen.with_drift({name: present} if lost else {}, f"it has lost the agent {listed(lost)}")
 
-    async def place(self, cloud: Cloud, physical_id: str, wanted: Sequence[str]) -> None:
+    async def place(self, context: Context, wanted: Sequence[str]) -> None:
+        """If the template has never named any, it leaves them to Neutron."""
+        cloud, physical_id, copy = context.cloud, context.id, context.copy
+        if not (wanted or copy.properties.get(f"{self.kind}_agent_ids") or copy.data.get("has_named_agents")):
+            return
+        await context.remember(has_named_agents=True)
         present = await self.hosting(cloud, physical_id)
         place = f"{self.kind}-{self.hosted.plural}"
         # The old ones go first: a plain router may have only one.

@@ -90,7 +90,10 @@ class Association(NeutronLink):
 
     async def delete(self, context: Context) -> None:
         # After a hand-over the association is gone already, and the replacement may have joined the same two ends.
-        if context.copy.id and not context.copy.lent:
+        floating_ip, target = (context.copy.properties[end] for end in self.ends)
+        own = context.peer(floating_ip)
+        asks_for_it_too = own and own.properties.get("port_id") == target and not context.is_doomed(floating_ip)
+        if context.copy.id and not context.copy.lent and not asks_for_it_too:
             await self._undo(context)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:

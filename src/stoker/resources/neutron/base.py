@@ -46,6 +46,9 @@ NO_SHOW = Attribute("Always null: it has no object of its own.")
 _UNSET_SPECS = {"description": "", "router:external": False, "dns_domain": "", "qos_policy_id": None, "mtu": 0}
 """What a field goes back to when it is taken out of `value_specs`. One that is not here keeps its value."""
 
+_SPEC_KEYS = "spec_keys"
+"""Noted before they are set, so that the next update can take them out even if this one is cut short."""
+
 _FILTERS = "port_security_enabled"
 
 # The property that an RBAC policy with each action turns on.
@@ -138,7 +141,10 @@ class NeutronType(RestType):
         if "value_specs" not in changed:
             return fields
         recorded, unset = value_specs(context.copy.properties), {**_UNSET_SPECS, **self.cleared}
-        removed = {key: it for key, it in {**unset, **self.fields(wanted, "")}.items() if key in recorded}
+        written = {*recorded, *context.copy.data.get(_SPEC_KEYS, ())}
+        if not value_specs(wanted).keys() <= written:
+            await context.remember(**{_SPEC_KEYS: sorted({*written, *value_specs(wanted)})})
+        removed = {key: it for key, it in {**unset, **self.fields(wanted, "")}.items() if key in written}
         if specs := {**removed, **value_specs(wanted)}:
             fields |= _changed_specs(specs, recorded, await self.read(context))
         return fields

@@ -103,8 +103,7 @@ class FloatingIP(base.NeutronType):
         return found
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        if port := context.copy.properties.get("port_id"):
-            await bindings.unbind(context.cloud, context.id, port)
+        await bindings.unbind(context.cloud, context.id, claim.split(":")[1])
 
     async def hand_back(self, context: Context, claim: str) -> None:
         await self.write(context, binding(context.copy.properties))

@@ -76,9 +76,8 @@ class Net(base.NeutronType):
         return await super().with_other_drift(context, await _AGENTS.with_drift(context, seen), live)
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
-        agents = wanted.get("dhcp_agent_ids", ())
-        if "dhcp_agent_ids" in changed and (agents or context.copy.properties.get("dhcp_agent_ids")):
-            await _AGENTS.place(context.cloud, context.id, agents)
+        if "dhcp_agent_ids" in changed:
+            await _AGENTS.place(context, wanted.get("dhcp_agent_ids", ()))
         return await super().arrange(context, live, wanted, changed)
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:

@@ -66,6 +66,12 @@ def of_ports(ports: Iterable[Document], is_meant: Callable[[Document], bool] | N
     return found
 
 
+def of_plugged(port: Document) -> Obstacle:
+    """A port that must be taken off its server meanwhile."""
+    server = port["device_id"]
+    return Obstacle("server", server, f"into which port {port['id']} is plugged", (f"port:{port['id']}",))
+
+
 def of_interface(port: Document) -> Obstacle:
     router = port["device_id"]
     links = f"{router}:port_id={port['id']}", *(f"{router}:subnet_id={it['subnet_id']}" for it in port["fixed_ips"])

@@ -8,7 +8,7 @@ from stoker.cloud import NETWORKS, PORTS, SUBNETS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, is_known
-from stoker.resources.base import Attributes, Context, Peers, Properties
+from stoker.resources.base import Attributes, Context, Observation, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, entries, exclusive, is_new_id
 from stoker.resources.empty_values import NO_PORT_SECURITY
 from stoker.resources.neutron import addressing, base, bindings, obstacles
@@ -30,6 +30,7 @@ _PAIR = {
     "mac_address": Property(Shape.STRING, "By default the port's own.", constraints=_MAC),
 }
 _ADDRESSING = ("fixed_ips", "no_fixed_ips")
+_VNIC = "binding:vnic_type"
 _UPLINK = "propagate_uplink_status"
 _FILTERING = ("security_groups", "port_security_enabled")
 
@@ -72,7 +73,7 @@ class Port(base.NeutronType):
         "device_id": changeable(Shape.STRING, "The device that uses it.", default=""),
         "device_owner": changeable(Shape.STRING, "The kind of that device.", default=""),
         "dns_name": changeable(Shape.STRING, "Its name in DNS.", constraints=(Format("dns_name"),)),
-        "binding:vnic_type": changeable(
+        _VNIC: changeable(
             Shape.STRING, "The kind of interface.", default="normal", constraints=(AllowedValues(_VNIC_TYPES),)
         ),
         "qos_policy": base.QOS_POLICY,
@@ -175,9 +176,11 @@ class Port(base.NeutronType):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        if changed.isdisjoint(_ADDRESSING):
-            return ()
         asked, copy, found = entries(wanted.get("fixed_ips")), context.copy, list[Obstacle]()
+        if copy.id and _VNIC in changed and addressing.is_on_a_server(live := await self.read(context)):
+            found += [obstacles.of_plugged(live)] if live.get(_VNIC) != wanted[_VNIC] else []
+        if changed.isdisjoint(_ADDRESSING):
+            return found
         held = copy.attributes.get("fixed_ips", ())
         for address in {it.get("ip_address") for it in asked} - {it["ip_address"] for it in held}:
             found += await obstacles.holders_of(context.cloud, wanted["network"], address)
@@ -220,15 +223,23 @@ class Port(base.NeutronType):
         return (name for name in super().watched(properties) if name not in self.set_by_others or properties.get(name))
 
     def drift(self, context: Context, live: Document) -> dict[str, Any]:
-        """Also an address that it has lost though it asks for none in particular, and one beside those it asks for."""
+        """Also an address beside those that it asks for."""
         drift, copy = super().drift(context, live), context.copy
-        asked, held, had = _addresses(copy.properties), live["fixed_ips"], copy.attributes.get("fixed_ips", ())
+        asked, held = _addresses(copy.properties), live["fixed_ips"]
         if asked is None:
-            return drift | ({"fixed_ips": []} if had and not held and not copy.lent else {})
+            return drift
         added = [it for it in held if it not in pair_off(asked, held) and not _is_from_the_mac(it["ip_address"], copy)]
         if added and "fixed_ips" not in drift and "fixed_ips" not in base.value_specs(copy.properties):
             drift["fixed_ips"] = [*copy.properties.get("fixed_ips", ()), *added]
         return drift
+
+    async def with_other_drift(self, context: Context, seen: Observation, live: Document) -> Observation:
+        copy = context.copy
+        wants_any = "fixed_ips" not in self.fields(copy.properties, "") and live.get("ip_allocation") != "deferred"
+        if wants_any and not (live["fixed_ips"] or copy.lent):
+            subnets = await context.cloud.having(SUBNETS, "network_id", live["network_id"])
+            seen = seen.with_drift({"fixed_ips": []} if subnets else {}, "it has no address")
+        return await super().with_other_drift(context, seen, live)
 
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         fields = await super().changes(context, wanted, changed - set(_ADDRESSING))

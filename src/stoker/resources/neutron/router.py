@@ -44,7 +44,7 @@ class Router(base.NeutronType):
         "ha": Property(Shape.BOOLEAN, "Whether it has stand-bys, for an admin."),
         "l3_agent_ids": changeable(Shape.LIST, "The agents that run it, for an admin.", item=Property(Shape.STRING)),
         "l3_agent_id": changeable(Shape.STRING, "The old way to name one agent."),
-        "availability_zone_hints": changeable(Shape.LIST, "The zones to place it in. Neutron cannot change them."),
+        "availability_zone_hints": changeable(Shape.LIST, "The zones to place it in. A change replaces the router."),
         "tenant_id": base.TENANT_ID,
         "tags": base.TAGS,
         "value_specs": base.VALUE_SPECS,
@@ -80,6 +80,8 @@ class Router(base.NeutronType):
         return settled
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name in self.frozen:  # A router holds no data, so a new one will do.
+            return Update.REPLACE, Disruption.RESTART
         if name == _GATEWAY and name not in copy.properties:
             return Update.IN_PLACE, Disruption.NONE
         return super().rule(name, wanted, copy)
@@ -145,9 +147,8 @@ class Router(base.NeutronType):
         return await super().update(context, wanted, changed - {"routes"})
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
-        agents = wanted.get("l3_agent_ids", ())
-        if "l3_agent_ids" in changed and (agents or context.copy.properties.get("l3_agent_ids")):
-            await _AGENTS.place(context.cloud, context.id, agents)
+        if "l3_agent_ids" in changed:
+            await _AGENTS.place(context, wanted.get("l3_agent_ids", ()))
         return await super().arrange(context, live, wanted, changed)
 
 

@@ -17,6 +17,7 @@ from stoker.resources.neutron.addressing import NO_ADDRESS, in_staying_subnets, 
 from stoker.resources.neutron.segment import SEGMENTS
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
+from stoker.resources.tokens import key_in
 from stoker.template.constraints import AllowedValues, Format, Range
 
 _MODES = (AllowedValues(("dhcpv6-stateful", "dhcpv6-stateless", "slaac")),)
@@ -127,11 +128,13 @@ class Subnet(base.NeutronType):
         if not isinstance(network := wanted["network"], str):
             return ()
         others = await context.cloud.having(SUBNETS, "network_id", network)
-        found = [Obstacle("subnet", it["id"], it["cidr"]) for it in others if _cannot_share_a_network(wanted, it)]
+        rivals = (it for it in others if _cannot_share_a_network(wanted, it))
+        found = [Obstacle("subnet", it["id"], it["cidr"], token=key_in(it)) for it in rivals]
         # Neutron gives no address to a port that was made before its network had a subnet.
         is_first = all(context.is_doomed(it["id"]) for it in others)
         ports = await context.cloud.having(PORTS, "network_id", network) if is_first else ()
-        for port in (it for it in ports if not it["fixed_ips"]):
+        going_unasked = {it["id"] for it in others if is_automatic(it)}
+        for port in (it for it in ports if {held["subnet_id"] for held in it["fixed_ips"]} <= going_unasked):
             claims, why = (f"{NO_ADDRESS}{port['id']}",), "its network gets a subnet"
             if (copy := context.peer(port["id"])) and not copy.properties.get("no_fixed_ips"):
                 found.append(Obstacle("port", port["id"], claims=claims, refuses=False, why=why))

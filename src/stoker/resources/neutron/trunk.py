@@ -10,7 +10,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, entries, one_of
-from stoker.resources.neutron import base
+from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.addressing import is_on_a_server
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -73,11 +73,7 @@ class Trunk(base.NeutronType):
     ) -> Sequence[Obstacle]:
         """A port that is plugged into a server cannot become a sub-port."""
         ids = [it["port_id"] for it in _sub_ports(wanted) if "sub_ports" in changed and isinstance(it["port_id"], str)]
-        plugged = filter(is_on_a_server, await context.cloud.having(PORTS, "id", *ids))
-        return [
-            Obstacle("port", it["id"], f"used by server {it['device_id']}", (f"port:{it['id']}",), (it["device_id"],))
-            for it in plugged
-        ]
+        return [obstacles.of_plugged(it) for it in await context.cloud.having(PORTS, "id", *ids) if is_on_a_server(it)]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         await self._carry(context, await self.read(context), context.copy.properties, [], {_claimed(claim)})

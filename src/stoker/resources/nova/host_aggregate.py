@@ -1,20 +1,23 @@
 """OS::Nova::HostAggregate."""
 
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any
 
-from stoker.cloud import Cloud, Collection, Document
+from stoker.cloud import SERVERS, Cloud, Collection, Document
 from stoker.model.changes import Disruption
 from stoker.model.errors import suggest
 from stoker.model.records import Copy
+from stoker.model.values import Value, is_known
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import TEXT, changeable
 from stoker.resources.nova.placement import ZONE_EXISTS
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Shape, Update
 from stoker.resources.specs import CatalogEntry, as_texts, unmet
 
 _AGGREGATES = Collection("compute", "/os-aggregates", "aggregate", "aggregates", "2.41")
 _HOSTS = {"add": "add_host", "remove": "remove_host", "key": "host"}
+_DEFAULT_ZONE = "nova"
 _ZONE = "availability_zone"
 _KEYS = "metadata_keys"
 """Noted before they are set, so that the next update can take them off even if this one is cut short."""
@@ -51,6 +54,17 @@ class HostAggregate(CatalogEntry):
     def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return [(ZONE_EXISTS, wanted[_ZONE])] if _ZONE in wanted else ()
 
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        hosts, zone = wanted.get("hosts", []), wanted.get(_ZONE)
+        if changed.isdisjoint({"hosts", _ZONE}) or not is_known([hosts, zone]):
+            return ()
+        return await _servers_changing_zone(context, hosts, zone)
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        return await _servers_changing_zone(context, (), None)
+
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:
         if "metadata" in changed:
             await _set_metadata(context, live["metadata"], as_texts(wanted["metadata"]))
@@ -62,6 +76,23 @@ class HostAggregate(CatalogEntry):
         if context.copy.id:
             await self.set_members(context, (await self.read(context))["hosts"], (), **_HOSTS)
             await super().delete(context)
+
+
+async def _servers_changing_zone(context: Context, hosts: Sequence[str], zone: Value) -> list[Obstacle]:
+    """Nova gives no other zone to a host that has servers."""
+    before: dict[str, Value] = {}
+    after = dict.fromkeys(hosts if zone else (), zone)
+    for aggregate in await context.cloud.list(_AGGREGATES.service, _AGGREGATES.path, _AGGREGATES.plural):
+        zones = dict.fromkeys(aggregate["hosts"] if aggregate[_ZONE] else (), aggregate[_ZONE])
+        before |= zones
+        after |= {} if str(aggregate["id"]) == context.copy.id else zones
+    found = []
+    for host in sorted({*before, *after}):
+        if before.get(host, _DEFAULT_ZONE) != after.get(host, _DEFAULT_ZONE):
+            params = {"host": host, "all_tenants": "true"}
+            servers = await context.cloud.list(SERVERS.service, SERVERS.path, SERVERS.plural, params=params)
+            found += [Obstacle("server", it["id"], f"on the host {host}, whose zone would change") for it in servers]
+    return found
 
 
 async def _require_hosts(cloud: Cloud, names: list[str]) -> None:

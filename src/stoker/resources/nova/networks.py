@@ -176,8 +176,9 @@ def held_addresses(copy: Copy) -> Iterator[str]:
 
 
 def awaits(entry: Properties, peers: Peers) -> Iterator[tuple[str, Value]]:
-    if "network" in entry:
-        yield subnets_needed(entry["network"], named="subnet" in entry)
+    subnet = peers(entry["subnet"]) if "subnet" in entry else None
+    if network := entry.get("network") or (subnet and subnet[1].get("network")):
+        yield subnets_needed(network, named="subnet" in entry)
     if "floating_ip" in entry:
         port = peers(entry["port"]) if "port" in entry else None
         place = entry.get("subnet") or entry.get("network") or (port and port[1].get("network"))

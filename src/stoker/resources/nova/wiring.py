@@ -220,6 +220,9 @@ async def blocks_write(context: Context, wanted: Properties) -> list[Obstacle]:
             found += await obstacles.holders_of(context.cloud, entry.get("network"), networks.address(entry))
         found += await obstacles.forwards_on(context.cloud, entry.get("floating_ip"))
     staying = networks.pair(networks.entries(wanted), nics)
+    for entry, kept in zip(networks.entries(wanted), staying, strict=True):
+        if kept and (floating := entry.get("floating_ip")):
+            found += await obstacles.other_floating_ips(context, floating, kept.port, networks.address(entry))
     for nic in (it for it in nics if not it.given):
         if nic not in staying or any(context.is_doomed(held["subnet_id"]) for held in nic.fixed_ips):
             if_left = "" if nic in staying else "is left without a port, as that port is deleted"

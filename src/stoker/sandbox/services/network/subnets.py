@@ -75,7 +75,7 @@ class Subnets(Collection):
 
     def deleting(self, call: Call, doc: Doc) -> None:
         for port in call.store.find("port", "fixed_ips", f"subnet_id={doc['id']}"):
-            if not addresses.is_automatic(doc) or port["device_owner"].startswith("network:router"):
+            if not addresses.is_automatic(doc) or port["device_owner"] == "network:router_interface":
                 message = f"Subnet {doc['id']} is still in use: one or more ports have an address from it."
                 raise Refusal(409, message, "SubnetInUse")
             touch(call, port | {"fixed_ips": [ip for ip in port["fixed_ips"] if ip["subnet_id"] != doc["id"]]})
