@@ -94,6 +94,11 @@ async def detached(context: Context, volume: Document) -> AsyncIterator[None]:
     await reattach(context)
 
 
+def way_back(volume: str | None, server: str) -> str:
+    """The claim of a volume that `detached` has taken from this server, and has yet to put back."""
+    return f"way back:{volume}:{server}"
+
+
 async def reattach(context: Context) -> None:
     """Puts the volume back on the servers that `detached` took it from, now or before a crash."""
     if devices := context.copy.data.get("detached"):

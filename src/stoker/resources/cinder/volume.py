@@ -11,7 +11,7 @@ from stoker.model.values import is_known
 from stoker.resources.adoption import own_object, require_fit
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder import backups
-from stoker.resources.cinder.attaching import detached, reattach
+from stoker.resources.cinder.attaching import detached, reattach, way_back
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
 from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
 from stoker.resources.cinder.volume_type import is_multiattach
@@ -138,10 +138,15 @@ class Volume(ResourceType):
             )
         if changed & {"backup_id", "read_only"}:
             volume = await _change_offline(context, volume, wanted, changed)
+        elif "attachments" in changed:
+            await reattach(context)
         stale = _LABELS if "backup_id" in changed else _LABELS & changed
         if labels := {name: value for name, value in _labels(context.copy, wanted).items() if name in stale}:
             volume = (await context.cloud.put(VOLUMES.service, VOLUMES.url(context.id), {"volume": labels}))["volume"]
         return attributes_of(volume)
+
+    def holdings(self, copy: Copy) -> Iterable[str]:
+        return [way_back(copy.id, server) for server in copy.data.get("detached", ())]
 
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
@@ -256,6 +261,8 @@ async def _drift(context: Context, volume: Document) -> dict[str, Any]:
         drift["metadata"] = attributes_of(volume)["metadata_values"]
     if "read_only" in wanted and wanted["read_only"] != _is_read_only(volume):
         drift["read_only"] = _is_read_only(volume)
+    if context.copy.data.get("detached"):  # An update was cut short, and the next one puts it back.
+        drift["attachments"] = []
     if "volume_type" in wanted and await _is_other_type(context.cloud, volume, wanted["volume_type"]):
         drift["volume_type"] = volume["volume_type"]
     return drift

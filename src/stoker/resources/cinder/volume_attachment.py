@@ -8,7 +8,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
-from stoker.resources.cinder.attaching import Link
+from stoker.resources.cinder.attaching import Link, way_back
 from stoker.resources.declaring import claim
 from stoker.resources.schema import Attribute, Property, Shape
 
@@ -124,11 +124,12 @@ def _link(context: Context) -> Link:
 
 
 async def _stands(context: Context, volume: Document) -> bool:
-    """Whether the attachment exists. One that has handed its volume over counts while it could take it back."""
+    """Whether the attachment exists. One that is off only for the length of an update counts while it can come back."""
     if context.copy.external:
         return bool(volume["attachments"])
     link = _link(context)
-    return bool(await context.cloud.read(SERVERS, link.server)) if context.copy.lent else await link.exists()
+    comes_back = context.copy.lent or context.claimants(way_back(link.volume, link.server))
+    return bool(await context.cloud.read(SERVERS, link.server)) if comes_back else await link.exists()
 
 
 async def _cinders_id(link: Link) -> str | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stoker.cloud import Document
 from stoker.resources.adoption import keep_name, own_object, require_fit
 from stoker.resources.base import Context, Properties
-from stoker.resources.nova import attributes, disks, networks, user_data, wiring
+from stoker.resources.nova import attributes, disks, networks, server_ports, user_data
 from stoker.resources.nova.calls import MAC, TAGGED_SERVERS
 from stoker.resources.nova.networks import Nic
 
@@ -21,7 +21,7 @@ async def take_over(context: Context, notes: Mapping[str, Any]) -> None:
     paired = _recognise(entries, _in_order(links.ports, server, notes))
     require_fit(context, [f"networks.{index}" for index, nic in enumerate(paired) if not nic])
     require_fit(context, disks.misfits(context.copy.properties, server))
-    await wiring.note(context, paired)
+    await server_ports.note(context, paired)
     if user_data.polls(context.copy.properties):  # Its agent has the previous owner's credential, and needs Stoker's.
         await user_data.admit(context)
     early = [*_listed(notes, attributes.EARLY), *(entry.get("floating_ip") for entry in entries)]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stoker.cloud import FLOATING_IPS, NETWORKS, SERVERS, SUBNETS, CloudError, Document, Unanswered
 from stoker.resources.base import Attributes, Context
-from stoker.resources.nova import networks, user_data, wiring
+from stoker.resources.nova import networks, server_ports, user_data
 from stoker.resources.nova.calls import MAC, TAGGED_SERVERS, shown_tags
 from stoker.resources.tokens import without_tokens
 
@@ -32,7 +32,7 @@ class Links(Struct, frozen=True):
 
 
 async def read_links(context: Context, ports: dict[str, Document] | None = None) -> Links:
-    ports = await wiring.plugged_ports(context) if ports is None else ports
+    ports = await server_ports.plugged_ports(context) if ports is None else ports
     return Links(ports, await context.cloud.having(FLOATING_IPS, "port_id", *ports))
 
 

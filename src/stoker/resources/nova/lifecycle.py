@@ -6,7 +6,16 @@ from contextlib import suppress
 
 from stoker.cloud import PORTS, SERVERS, VOLUMES, CloudError, Conflict, Document, NotFound, Transition
 from stoker.resources.base import Attributes, Context, NoHost, Outraced, Properties, StepFailed
-from stoker.resources.nova import attributes, disks, images, labels, networks, user_data, wiring
+from stoker.resources.nova import (
+    attributes,
+    disks,
+    images,
+    labels,
+    networks,
+    server_ports,
+    user_data,
+    wiring,
+)
 from stoker.resources.nova.calls import (
     GONE,
     TAGGED_SERVERS,
@@ -111,7 +120,7 @@ async def finish(context: Context) -> Attributes:
         if context.copy.properties.get("scheduler_hints") and _OUTRACED.search(str(failure)):
             raise Outraced(str(failure)) from failure
         raise
-    ports = await wiring.plugged_ports(context) if networks.entries(context.copy.properties) else {}
+    ports = await server_ports.plugged_ports(context) if networks.entries(context.copy.properties) else {}
     for nic in networks.recorded(context.copy):
         # If two servers were given the same port and one fails to build, Nova unbinds the port.
         if nic.port not in ports:

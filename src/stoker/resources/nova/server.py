@@ -21,6 +21,7 @@ from stoker.resources.nova import (
     lifecycle,
     networks,
     placement,
+    port_claims,
     power,
     updates,
     user_data,
@@ -151,15 +152,15 @@ class Server(ResourceType):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        return await wiring.blocks_write(context, wanted) if "networks" in changed else ()
+        return await port_claims.blocks_write(context, wanted) if "networks" in changed else ()
 
     async def hand_over(self, context: Context, claim: str) -> None:
         kind, _, key = claim.partition(":")
-        await (disks.hand_over(context, key) if kind == "volume" else wiring.hand_over(context, claim))
+        await (disks.hand_over(context, key) if kind == "volume" else port_claims.hand_over(context, claim))
 
     async def hand_back(self, context: Context, claim: str) -> None:
         kind, _, key = claim.partition(":")
-        await (disks.hand_back(context, key) if kind == "volume" else wiring.hand_back(context, claim))
+        await (disks.hand_back(context, key) if kind == "volume" else port_claims.hand_back(context, claim))
 
     async def create(self, context: Context) -> str:
         await user_data.choose_object(context, context.copy.properties)
