@@ -41,7 +41,8 @@ class Equipped(Sandbox):
         """A template's text, with real ids for the snapshot and the backup. It makes those when they are first used."""
         for kind in (it for it in _SAVED.values() if f"the-{it}" in text):
             if kind not in self._saved:
-                source = self._saved[f"{kind} source"] = self._make("volume", size=1)
+                image = next(it.id for it in self.objects("image") if it.name == "cirros")
+                source = self._saved[f"{kind} source"] = self._make("volume", size=1, imageRef=image)
                 self._saved[kind] = self._make(kind, volume_id=source)
             text = text.replace(f"the-{kind}", self._saved[kind])
         return text

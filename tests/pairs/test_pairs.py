@@ -8,7 +8,30 @@ from tests.pairs.generator import pair_of, shrunk
 from tests.pairs.trial import Pair, Result, created, try_pair
 from tests.support import port, ref, res, volume
 
-FOUND_A_FAULT = [2257, 2509, 2917, 3349, 3793, 3848, 4418, 4528, 5267, 5697, 6551, 6836, 7167, 8642, 9213]
+FOUND_A_FAULT = [
+    2257,
+    2509,
+    2917,
+    3349,
+    3793,
+    3848,
+    4418,
+    4528,
+    5267,
+    5697,
+    6551,
+    6836,
+    7167,
+    8642,
+    9213,
+    9792,
+    10786,
+    10789,
+    10900,
+    14132,
+    16117,
+    17824,
+]
 """A change to the generator gives these seeds other pairs, which does no harm."""
 
 

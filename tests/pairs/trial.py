@@ -10,6 +10,7 @@ from tests.pairs.cloud import SandboxCloud
 from tests.pairs.contents import differences
 from tests.pairs.drafts import Draft
 from tests.pairs.drift import changed_by_hand
+from tests.pairs.remembered import kept_from_the_past
 
 RECOVERIES = (
     "rollback",
@@ -94,7 +95,7 @@ class _Trial:
     def __init__(self, cloud, pair, contents):
         self._cloud = cloud
         self._pair = pair
-        self._ignored = _kept_from_the_past(pair, contents)
+        self._ignored = kept_from_the_past(pair, contents)
 
     def roll_back(self, expected):
         cloud = self._cloud
@@ -106,6 +107,8 @@ class _Trial:
         except InputError:  # The update itself is refused, as the next stage finds.
             return
         except OperationFailed as error:
+            if self._pair.before.having("backup_id") != self._pair.after.having("backup_id"):
+                return  # Nothing brings back what a restore has overwritten.
             if not error.rolled_back:
                 _require_none("rollback", [str(error)] if "the rollback failed too" in str(error) else [])
             elif "The rollback leaves" not in str(error) and self._has_a_way_back():
@@ -185,33 +188,3 @@ class _Trial:
 def _require_none(stage, faults):
     if faults:
         raise _Ended(Outcome(Result.BROKEN, stage, "\n".join(faults)))
-
-
-def _kept_from_the_past(pair, contents):
-    """The fields that the cloud sets only once, where this pair's edits would give a new object another value."""
-    fields = set()
-    if _unfiltered_networks(pair.before) != _unfiltered_networks(pair.after):  # A port takes it from its network.
-        fields |= {"port_security_enabled", "security_groups"}
-    if any(it.get("device_owner") == "network:router_gateway" and not it["fixed_ips"] for _, it in contents):
-        fields |= {"external_gateway_info", "fixed_ips"}  # A gateway gets no address in a subnet that comes later.
-    for name in ("gateway_ip", "allocation_pools"):  # As in Heat, a subnet loses these if they are taken out.
-        if pair.before.having(name) != pair.after.having(name):
-            fields |= {"gateway_ip", "allocation_pools"}
-    if any(
-        it["type"] == "OS::Neutron::Subnet" and it["properties"].get("ip_version") == 6 for it in pair.definitions()
-    ):
-        fields |= {"external_gateway_info", "fixed_ips"}  # Who gets a second address depends on what came first.
-    if pair.before.having("size") != pair.after.having("size"):  # A volume that was grown stays so.
-        fields.add("size")
-    if any(it["properties"].get("user_data_update_policy") == "IGNORE" for it in pair.definitions()):
-        fields.add("OS-EXT-SRV-ATTR:user_data")
-    if any("backup_id" in it["properties"] for it in pair.definitions()):  # A restored volume still shows its origin.
-        fields |= {"source_volid", "snapshot_id", "volume_image_metadata", "bootable"}
-    if any(it["type"] == "OS::Octavia::L7Policy" and "position" not in it["properties"] for it in pair.definitions()):
-        fields.add("position")  # It follows the order in which they were made.
-    return fields
-
-
-def _unfiltered_networks(draft):
-    networks = {name: it["properties"] for name, it in draft.resources.items() if it["type"].endswith("Net")}
-    return {name for name, properties in networks.items() if properties.get("port_security_enabled") is False}

@@ -69,6 +69,9 @@ class Context(Protocol):
     def is_doomed(self, physical_id: str) -> bool:
         """Whether the operation deletes this object, so that nothing new should come to rely on it."""
 
+    def users(self, physical_id: str) -> Sequence[Copy]:
+        """The copies that refer to this object."""
+
     def doomed_users(self, physical_id: str) -> Sequence[Copy]:
         """The copies that refer to this object, and that the operation deletes."""
 

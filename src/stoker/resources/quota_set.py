@@ -62,20 +62,23 @@ class QuotaSet(ResourceType):
         return Observation(attributes={"show": live})
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
-        if removed := changed & (context.copy.properties.keys() - wanted.keys()):
+        if removed := context.copy.properties.keys() - wanted.keys() - self._set_by_others(context):
             await self._reset(context, removed)
         if fields := {name: limit for name, limit in _limits(wanted).items() if name in changed}:
             await self._write(context, fields)
         return await self.finish(context)
 
     async def delete(self, context: Context) -> None:
-        own = context.copy
-        claimants = (it for held in self.claims(own.properties) for it in context.claimants(held))
-        others = [it for it in claimants if it.id and it.key != own.key and context.is_kept(it.id)]
-        if own.id and others:
-            await self._reset(context, own.properties.keys() - {name for it in others for name in it.properties})
-        elif own.id:
+        if context.copy.id and (theirs := self._set_by_others(context)):
+            await self._reset(context, context.copy.properties.keys() - theirs)
+        elif context.copy.id:
             await context.cloud.delete(self.service, self._url(context))
+
+    def _set_by_others(self, context: Context) -> set[str]:
+        """The properties of the tree's other quotas on the same project, which stay."""
+        claimants = (it for held in self.claims(context.copy.properties) for it in context.claimants(held))
+        others = (it for it in claimants if it.id and it.key != context.copy.key and context.is_kept(it.id))
+        return {name for it in others for name in it.properties}
 
     async def _reset(self, context: Context, names: Set[str]) -> None:
         """The service resets only all limits at once, so the others are noted first and set again."""

@@ -104,7 +104,11 @@ class Obstacles:
 
     def _with_holder(self, obstacle: Obstacle, blocked: Copy) -> Held:
         if holders := [(copy, claim) for claim in obstacle.claims for copy in self._ledger.claimants(claim)]:
-            copy, claim = min(holders, key=lambda it: (it[1] in it[0].lent, it[0].key == blocked.key))
+            # If two ask for the same link, the one that stays must let go, so that it takes the link back.
+            doomed = self._old.doomed
+            copy, claim = min(
+                holders, key=lambda it: (it[1] in it[0].lent, it[0].key == blocked.key, it[0].key in doomed)
+            )
             return Held(obstacle, copy, claim if self._old.can_hand_over(copy, claim) else "")
         ledger = self._ledger
         ids = (*obstacle.known_as, obstacle.id)

@@ -70,5 +70,8 @@ class CopyContext:
         copies = self._ledger.all_with_id(physical_id) if self._doomed else ()
         return bool(copies) and all(copy.key in self._doomed for copy in copies)
 
+    def users(self, physical_id: str) -> list[Copy]:
+        return self._ledger.users(physical_id)
+
     def doomed_users(self, physical_id: str) -> list[Copy]:
         return [copy for copy in self._ledger.users(physical_id) if copy.key in self._doomed] if self._doomed else []

@@ -14,7 +14,7 @@ from stoker.resources.cinder import backups
 from stoker.resources.cinder.attaching import detached, reattach, way_back
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
 from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
-from stoker.resources.cinder.volume_type import is_multiattach
+from stoker.resources.cinder.volume_type import doomed_encryption, is_multiattach
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Update
 
@@ -151,17 +151,8 @@ class Volume(ResourceType):
     async def blocks_write(
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
-        """Some changes need it to be on no server. The update itself detaches any but a root disk for two of them."""
-        is_asked = context.copy.id and not changed.isdisjoint({"volume_type", "read_only", "backup_id"})
-        volume = await context.cloud.look(VOLUMES, context.id) if is_asked else None
-        if not (volume and (attachments := volume["attachments"])):
-            return ()
-        if "volume_type" in changed:
-            will_be_shared = await is_multiattach(context.cloud, wanted.get("volume_type"), peers)
-            if will_be_shared != volume.get("multiattach", False):
-                return _attachments(volume)
-        is_root = any(str(it["device"]).endswith("da") for it in attachments)  # Such as /dev/vda.
-        return _attachments(volume) if is_root and any(_offline_changes(context.copy, volume, wanted, changed)) else ()
+        encryption = doomed_encryption(context, wanted.get("volume_type")) if "volume_type" in changed else []
+        return [*encryption, *await _attachments_in_the_way(context, wanted, changed, peers)]
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         volume = await context.cloud.look(VOLUMES, context.id)
@@ -218,6 +209,22 @@ class Volume(ResourceType):
         if "backup_id" in wanted:
             await context.remember(restored=wanted["backup_id"])
         return await super().adopt(context, notes)
+
+
+async def _attachments_in_the_way(
+    context: Context, wanted: Properties, changed: Set[str], peers: Peers
+) -> list[Obstacle]:
+    """Some changes need it to be on no server. The update itself detaches any but a root disk for two of them."""
+    is_asked = context.copy.id and not changed.isdisjoint({"volume_type", "read_only", "backup_id"})
+    volume = await context.cloud.look(VOLUMES, context.id) if is_asked else None
+    if not (volume and (attachments := volume["attachments"])):
+        return []
+    if "volume_type" in changed:
+        will_be_shared = await is_multiattach(context.cloud, wanted.get("volume_type"), peers)
+        if will_be_shared != volume.get("multiattach", False):
+            return _attachments(volume)
+    is_root = any(str(it["device"]).endswith("da") for it in attachments)  # Such as /dev/vda.
+    return _attachments(volume) if is_root and any(_offline_changes(context.copy, volume, wanted, changed)) else []
 
 
 def _attachments(volume: Document) -> list[Obstacle]:

@@ -84,3 +84,10 @@ async def is_multiattach(cloud: Cloud, volume_type: Value, peers: Peers) -> bool
     else:
         specs = isinstance(volume_type, str) and (await cloud.read(VOLUME_TYPES, volume_type) or {}).get("extra_specs")
     return isinstance(specs, dict) and specs.get("multiattach") == "<is> True"
+
+
+def doomed_encryption(context: Context, volume_type: Value) -> list[Obstacle]:
+    """It must go before a volume gets the type. That volume would be encrypted, and keep it from going."""
+    doomed = context.doomed_users(volume_type) if isinstance(volume_type, str) else ()
+    encryptions = (it for it in doomed if it.kind == "OS::Cinder::EncryptedVolumeType")
+    return [Obstacle("encryption", f"of type {volume_type}", token=it.key, refuses=False) for it in encryptions]

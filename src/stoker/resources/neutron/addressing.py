@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from stoker.cloud import SUBNETS, Document
 from stoker.resources.base import Context
+from stoker.resources.tokens import key_in
 
 NO_ADDRESS = "no address:"
 """Followed by its id, the claim of a port that has none, by which a new subnet finds it."""
@@ -30,8 +31,12 @@ async def for_new_port(context: Context, network: str) -> Document:
 async def in_staying_subnets(context: Context, network: str, held: Sequence[Document]) -> list[Document]:
     """The addresses that a port can keep, and a new one of each IP version that it would otherwise lack."""
     listed = await context.cloud.having(SUBNETS, "network_id", network)
-    staying = {it["id"]: it for it in listed if not context.is_doomed(it["id"])}
+    going = {copy.key for copy in context.doomed_users(network)}  # One whose create went unanswered has no id yet.
+    staying = {it["id"]: it for it in listed if not context.is_doomed(it["id"]) and key_in(it) not in going}
     kept = [it for it in held if it["subnet_id"] in staying]
     versions = {staying[it["subnet_id"]]["ip_version"] for it in kept if not is_automatic(staying[it["subnet_id"]])}
     lacking = {it["ip_version"]: it["id"] for it in reversed(staying.values()) if not is_automatic(it)}
-    return [*kept, *({"subnet_id": subnet} for version, subnet in lacking.items() if version not in versions)]
+    # Neutron adds the automatic ones by itself only for a port that names no subnet at all.
+    automatic = {key for key, it in staying.items() if is_automatic(it)} - {it["subnet_id"] for it in kept}
+    added = [*(subnet for version, subnet in lacking.items() if version not in versions), *sorted(automatic)]
+    return [*kept, *({"subnet_id": subnet} for subnet in added)]

@@ -58,6 +58,7 @@ async def added_by_hand(context: Context, router: Document) -> tuple[set[Route],
     present = set(map(Route.of, router.get("routes") or ()))
     declared = {route for route in present if context.claimants(route.claim_on(context.id))}
     known = set(map(Route.of, baseline_of(context.copy).get("routes") or ()))
+    has_declared_ones = any(it.kind.startswith("OS::Neutron::ExtraRoute") for it in context.users(context.id))
     removable, left = set[Route](), set[Route]()
     for route in sorted(present - declared - known):
         ports = await ports_with(context.cloud, "ip_address", route.nexthop)
@@ -65,5 +66,5 @@ async def added_by_hand(context: Context, router: Document) -> tuple[set[Route],
         hops = [port for port in ports if any(it["network_id"] == port["network_id"] for it in attached)]
         foreign = [port for port in hops if not (context.peer(port["id"]) or context.peer(port["device_id"]))]
         if not any(map(has_token, foreign)):
-            (removable if declared and not foreign else left).add(route)
+            (removable if has_declared_ones and not foreign else left).add(route)
     return removable, left
