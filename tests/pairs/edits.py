@@ -52,9 +52,11 @@ class Editor:
         more = {name: value for name, value in case.more.items() if self._random.random() < share}
         bound = {}
         properties = self._bound({**case.least, **more}, case.needs, bound)
-        # Some are needed without being named, as a route needs an interface.
+        # Some are needed without a reference, as a route needs an interface, or a name its object.
+        referred_to = names_in([case.least, case.more, case.update, case.replace, case.needs])
         for name, definition in case.needs.items():
-            if name not in bound and names_in(definition) and set(names_in(definition)) & bound.keys():
+            is_known_by_name = name not in referred_to and not names_in(definition)
+            if name not in bound and (is_known_by_name or set(names_in(definition)) & bound.keys()):
                 self._need(name, case.needs, bound)
         return self._put({"type": type_name, "properties": properties})
 
@@ -74,6 +76,16 @@ class Editor:
             properties[key] = self._bound(value, needs, {})
         else:
             properties[key] = self._varied(declared[key], properties.get(key))
+
+    def set_as_in_a_case(self, name, key):
+        """Sets the property along with all that a case changes with it. Raises `NoValue`."""
+        definition = self.draft.resources[name]
+        edits = [
+            (part, it.needs) for it in CASES[definition["type"]] for part in (it.update, it.replace) if key in part
+        ]
+        part, needs = edits[self._pick(edits)]
+        edited = definition["properties"] | self._bound(part, needs, {})
+        definition["properties"] = {key: value for key, value in edited.items() if value is not None}
 
     def _set(self, name):
         self.set(name, self._pick(find_type(self.draft.resources[name]["type"]).properties))

@@ -52,7 +52,7 @@ def _leaves_no_address(one, other):
 
 def _aimed_at(random, type_name, key):
     """A pair in which this property is set or changed, if a few tries find one."""
-    for tried in range(3 * _TRIES):
+    for tried in range(4 * _TRIES):
         first = Editor(random, Draft())
         name = first.add(type_name)
         with suppress(NoValue):
@@ -60,7 +60,9 @@ def _aimed_at(random, type_name, key):
                 first.set(name, random.choice([key, random.choice(sorted(find_type(type_name).properties))]))
             second = Editor(random, first.draft.copy())
             second.set(name, key)
-            if tried >= _TRIES:  # Some are valid only together.
+            if tried >= 3 * _TRIES:  # Some are valid only together.
+                second.set_as_in_a_case(name, key)
+            elif tried >= _TRIES:
                 second.set(name, random.choice(sorted(find_type(type_name).properties)))
             if second.draft != first.draft and created(first.draft) is not None and (fresh := created(second.draft)):
                 return Pair(first.draft, second.draft, failing_write=random.choice(_FAILING_WRITES)), fresh

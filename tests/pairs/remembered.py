@@ -21,6 +21,8 @@ def kept_from_the_past(pair, contents):
         (any(not it["fixed_ips"] for it in gateways), _ADDRESSES),
         # Who gets a second address depends on what came first.
         (has("OS::Neutron::Subnet", lambda it: it.get("ip_version") == 6), _ADDRESSES),
+        # A gateway keeps the subnet that Neutron chose for it.
+        (has("OS::Neutron::Router") and any(map(_has_a_choice_of_external_subnets, (before, after))), _ADDRESSES),
         # As in Heat, a subnet loses these if they are taken out.
         (differs("gateway_ip") or differs("allocation_pools"), {"gateway_ip", "allocation_pools"}),
         # A volume that was grown stays so.
@@ -47,3 +49,12 @@ def kept_from_the_past(pair, contents):
 def _unfiltered(draft):
     networks = {name: it["properties"] for name, it in draft.resources.items() if it["type"].endswith("Net")}
     return {name for name, properties in networks.items() if properties.get("port_security_enabled") is False}
+
+
+def _has_a_choice_of_external_subnets(draft):
+    external = (
+        name for name, it in draft.resources.items() if "router:external" in str(it) or "Provider" in it["type"]
+    )
+    return any(
+        sum(draft.resources[it]["type"].endswith("Subnet") for it in draft.readers(name)) > 1 for name in external
+    )
