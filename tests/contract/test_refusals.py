@@ -43,3 +43,21 @@ def test_an_mtu_of_zero_gives_a_network_its_first_one_again(cloud):
     cloud.change("network", network, mtu=1300)
 
     assert cloud.change("network", network, mtu=0)["mtu"] == network["mtu"]
+
+
+def test_cinder_makes_no_volume_of_a_type_whose_encryption_has_no_cipher(cloud):
+    admin = cloud.cinder.admin
+    type_id = admin.make("/types", {"volume_type": {"name": cloud.name()}}, expect=200)["id"]
+    admin.post(f"/types/{type_id}/encryption", {"encryption": {"provider": "luks", "control_location": "front-end"}})
+
+    refusal = admin.post("/volumes", {"volume": {"size": 1, "volume_type": type_id}}, expect=400)
+
+    assert "Invalid encryption spec" in str(refusal)
+
+
+def test_nova_takes_no_port_whose_dns_name_is_not_the_servers(cloud):
+    port = cloud.add("port", network_id=cloud.subnet()["network_id"], dns_name="another")
+
+    cloud.nova.settle(cloud.boot(networks=[{"port": port["id"]}]), "ERROR")
+
+    assert cloud.neutron.show(f"/ports/{port['id']}")["device_id"] == ""

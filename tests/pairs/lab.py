@@ -38,10 +38,12 @@ _PRIVATE = ("server", "keypair", "server_group", "volume")
 
 
 def can_run(pair):
-    """The lab has no Octavia, and none of the extras. Among a network's subnets, its Neutron chooses at random."""
+    """The lab has no Octavia, no key manager and none of the extras. Its Neutron chooses a subnet at random."""
     if any(map(_has_a_choice_of_subnets, (pair.before, pair.after))):
         return False
     definitions = pair.definitions()
+    if {"OS::Cinder::EncryptedVolumeType", "OS::Cinder::Volume"} <= {it["type"] for it in definitions}:
+        return False
     return all(find_type(it["type"]).tried and extras.VALUES.keys().isdisjoint(it["properties"]) for it in definitions)
 
 

@@ -321,3 +321,19 @@ def test_what_the_cloud_cannot_do_in_one_update_is_refused_before_any_write(stac
         stack.apply(hot(second))
 
     assert cloud.writes() == writes
+
+
+def test_a_heal_names_the_server_to_which_a_volume_was_moved_by_hand(stack, cloud):
+    attachment = res("OS::Cinder::VolumeAttachment", instance_uuid=ref("host"), volume_id=ref("disk"))
+    stack.apply(hot({"host": server(), "other": server(), "disk": volume(), "attachment": attachment}))
+    ids = stack.ids()
+    own, other = (f"/servers/{ids[it]}/os-volume_attachments" for it in ("host", "other"))
+    cloud.request("compute", "DELETE", f"{own}/{ids['disk']}")
+    cloud.until(lambda: cloud.get("volume", ids["disk"])["status"] == "available")
+    cloud.request("compute", "POST", other, {"volumeAttachment": {"volumeId": ids["disk"]}})
+    cloud.until(lambda: cloud.get("volume", ids["disk"])["status"] == "in-use")
+
+    with pytest.raises(InputError, match=rf"\(on server {ids['other']}\) is in the way"):
+        stack.heal()
+    cloud.request("compute", "DELETE", f"{other}/{ids['disk']}")
+    cloud.until(lambda: cloud.get("volume", ids["disk"])["status"] == "available")

@@ -1,6 +1,6 @@
 """OS::Cinder::VolumeAttachment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from stoker.cloud import SERVERS, VOLUMES, Cloud, CloudError, Document
@@ -10,6 +10,7 @@ from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder.attaching import Link, way_back
 from stoker.resources.declaring import claim
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape
 
 _SHARED = "multiattach"
@@ -70,6 +71,18 @@ class VolumeAttachment(ResourceType):
 
     def can_hand_over(self, copy: Copy, claim: str, health: Health) -> bool:
         return True
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """Another server that was given the volume by hand. What the tree has asked for is a claim already."""
+        volume_id = wanted["volume_id"]
+        volume = await context.cloud.look(VOLUMES, volume_id) if isinstance(volume_id, str) else None
+        if not volume or volume.get(_SHARED):
+            return ()
+        asked = {it for copy in context.claimants(f"volume:{volume_id}") for it in (copy.id, *copy.uses)}
+        others = {it["server_id"] for it in volume["attachments"]} - asked - {wanted["instance_uuid"]}
+        return [Obstacle("attachment", f"of volume {volume_id}", f"on server {it}") for it in sorted(others)]
 
     async def hand_over(self, context: Context, claim: str) -> None:
         if context.copy.data.get(_HANDED_OVER):

@@ -59,6 +59,8 @@ def add_volume(call: Call, given: Doc) -> Doc:
     if not size or size < source.get("size", 0):
         raise Refusal(400, f"Invalid input: the volume needs a size of at least {source.get('size', 1)} GiB.")
     volume_type = find_type(call, values["volume_type"] or source.get("volume_type_id") or DEFAULT_TYPE)
+    if (encryption := call.store.first("encryption", "_keys", volume_type["id"])) and not encryption.get("cipher"):
+        raise Refusal(400, "Invalid encryption spec")
     call.check_quota("gigabytes", size)
     volume = {key: values[key] for key in (*EDITABLE, "snapshot_id", "source_volid", "consistencygroup_id")}
     volume |= FILLED | of_type(volume_type) | {"size": size, "_usage": {"gigabytes": size}, "_admin_metadata": {}}
