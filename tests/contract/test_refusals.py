@@ -55,9 +55,18 @@ def test_cinder_makes_no_volume_of_a_type_whose_encryption_has_no_cipher(cloud):
     assert "Invalid encryption spec" in str(refusal)
 
 
-def test_nova_takes_no_port_whose_dns_name_is_not_the_servers(cloud):
-    port = cloud.add("port", network_id=cloud.subnet()["network_id"], dns_name="another")
+def test_nova_renames_a_port_that_a_server_boots_with_and_attaches_none_that_has_another_name(cloud):
+    network = cloud.subnet()["network_id"]
+    first, second = (cloud.add("port", network_id=network, dns_name=name)["id"] for name in ("first", "second"))
+    server = cloud.boot(networks=[{"port": first}])
+    cloud.nova.settle(server, "ACTIVE")
 
-    cloud.nova.settle(cloud.boot(networks=[{"port": port["id"]}]), "ERROR")
+    assert cloud.neutron.show(f"/ports/{first}")["dns_name"] == cloud.nova.show(server)["name"]
+    cloud.nova.post(f"{server}/os-interface", {"interfaceAttachment": {"port_id": second}}, expect=500)
 
-    assert cloud.neutron.show(f"/ports/{port['id']}")["device_id"] == ""
+
+def test_cinder_gives_a_clone_no_type_that_may_be_on_another_back_end(cloud):
+    type_id = cloud.cinder.admin.make("/types", {"volume_type": {"name": cloud.name()}}, expect=200)["id"]
+    clone = {"source_volid": cloud.volume()["id"], "volume_type": type_id}
+
+    assert "not compatible" in str(cloud.cinder.post("/volumes", {"volume": clone}, expect=400))

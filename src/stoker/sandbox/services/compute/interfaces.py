@@ -79,14 +79,9 @@ def find_security_group(call: Call, ref: str, status: int = 400) -> Doc:
 def plug(call: Call, server: Doc, nic: Doc, groups: list[str]) -> Doc:
     check_nic(call, nic)
     port = call.store[nic["port"]] if nic["port"] else _make_port(call, nic, groups)
-    if port["dns_name"] not in ("", server["_hostname"]):
-        message = (
-            f"Port {port['id']} not usable for instance {server['id']}: its dns_name is not the server's hostname."
-        )
-        raise Refusal(400, message)
     order = {"_plugged": call.store.add("plugged", 1), "_tag": nic.get("tag"), "_from_nova": not nic["port"]}
     device = {"device_id": server["id"], "device_owner": f"compute:{ZONE}", "status": "ACTIVE"}
-    set_device(call, port, **order, **device, dns_name=port["dns_name"] or server["_hostname"])
+    set_device(call, port, **order, **device, dns_name=server["_hostname"])
     return port
 
 
@@ -152,6 +147,9 @@ def attach_interface(call: Call, id_: str) -> Doc:
             raise Refusal(409, f"Fixed IP address {fixed_ip} is already in use.")
     else:
         [nic] = only_network(call, required=True)
+    # A build gets past this, since it is tried again on another host once the name is cleared.
+    if nic["port"] and call.get("port", nic["port"])["dns_name"] not in ("", server["_hostname"]):
+        raise Refusal(500, "Unexpected API Error. <class 'nova.exception.PortNotUsableDNS'>")
     port = plug(call, server, nic, [])
     change(call, server)
     return {"interfaceAttachment": _show(call, port)}

@@ -59,6 +59,8 @@ def add_volume(call: Call, given: Doc) -> Doc:
     if not size or size < source.get("size", 0):
         raise Refusal(400, f"Invalid input: the volume needs a size of at least {source.get('size', 1)} GiB.")
     volume_type = find_type(call, values["volume_type"] or source.get("volume_type_id") or DEFAULT_TYPE)
+    if (values["source_volid"] or values["snapshot_id"]) and source["volume_type_id"] != volume_type["id"]:
+        _require_one_back_end(find_type(call, source["volume_type_id"]), volume_type)
     if (encryption := call.store.first("encryption", "_keys", volume_type["id"])) and not encryption.get("cipher"):
         raise Refusal(400, "Invalid encryption spec")
     call.check_quota("gigabytes", size)
@@ -70,6 +72,12 @@ def add_volume(call: Call, given: Doc) -> Doc:
     if "volume_image_metadata" in source:
         volume["volume_image_metadata"] = source["volume_image_metadata"]
     return begin_creating(call, "volume", volume)
+
+
+def _require_one_back_end(*types: Doc) -> None:
+    names = {it["extra_specs"].get("volume_backend_name") for it in types}
+    if len(names) > 1 or None in names:
+        raise Refusal(400, f"Invalid volume_type provided: {types[-1]['id']} is not compatible with the source's.")
 
 
 def contents(volume: Doc) -> Doc:
