@@ -4,6 +4,8 @@ import ipaddress
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Collection, Document
 from stoker.model.values import Value
 from stoker.resources.base import Context
@@ -117,7 +119,9 @@ async def other_floating_ips(
     others = [it for it in bound if it["id"] != floating_ip and not _is_asked_for(context, it["id"])]
     if others and address is None and len((await context.cloud.look(PORTS, port) or {}).get("fixed_ips", ())) > 1:
         return []
-    return [of_binding(it) for it in others if address in (None, it["fixed_ip_address"])]
+    # No copy has asked for the link, so only the floating IP's own copy can undo it.
+    rivals = (it for it in others if address in (None, it["fixed_ip_address"]))
+    return [replace(of_binding(it), claims=(f"link by hand:{port}",)) for it in rivals]
 
 
 def _is_asked_for(context: Context, floating_ip: str) -> bool:
