@@ -9,7 +9,8 @@ from tests.pairs.trial import Pair, Result, created, try_pair
 from tests.support import port, ref, res, volume
 
 FOUND_A_FAULT = [
-    270, 2257,
+    270,
+    2257,
     2509,
     2917,
     3349,

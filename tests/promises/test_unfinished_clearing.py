@@ -64,3 +64,18 @@ def test_an_update_is_refused_if_the_cloud_does_not_say_what_is_in_its_way(stack
     with pytest.raises(InputError, match="subnet: cannot tell what is in its way"):
         stack.apply(hot({"net": res("OS::Neutron::Net")}))
     sandbox.clear_faults()
+
+
+def test_a_subnet_whose_delete_has_begun_is_not_retained_in_the_way_of_its_successor(stack, sandbox):
+    retained = site(routed=False)
+    stack.apply(retained)
+    sandbox.inject(Fault(method="DELETE", path="/subnets/*", status=503, times=None))
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"net": res("OS::Neutron::Net")}))
+    sandbox.clear_faults()
+    retained["resources"]["subnet"]["deletion_policy"] = "Retain"
+
+    stack.apply(retained)
+
+    assert stack.check() == {}
+    stack.apply(site(routed=False))

@@ -180,8 +180,8 @@ class Oracle:
             if not event.path and event.progress is Progress.IN_PROGRESS:
                 if event.verb is Verb.ROLLBACK:
                     self.amend(is_rollback=True)
-                elif self.consent.is_watcher:  # Each of its heals is an operation.
-                    self.amend(run=next(self._serials))
+                elif self.consent.is_watcher and batch.root and event.stack == batch.root.id:
+                    self.amend(run=next(self._serials))  # Each of its heals is an operation.
             elif event.status == "CREATE_COMPLETE" and event.type in TYPES:  # Its record may go in the same commit.
                 self._hold(TYPES[event.type], event.id, event.path, event.id)
         if copies := {key: copy for (kind, key), copy in batch.records.items() if kind is Copy}:

@@ -30,7 +30,7 @@ from stoker.model.waiting import all_of
 from stoker.resources.base import StepFailed
 from stoker.resources.copies import secrets_of
 from stoker.resources.holder import HolderType
-from stoker.resources.registry import is_holder, kind_of
+from stoker.resources.registry import holds_data, is_holder, kind_of
 from stoker.resources.roles import Part
 
 
@@ -156,6 +156,8 @@ class ReplacementOrder:
         external = (it for it in self._tree.decided() if isinstance(it.wanted.external_id, str))
         external_ids = frozenset((it.wanted.external_id, it.kind.attachment) for it in external)
         for copy in self._doomed:
+            if self._ledger.is_being_deleted(copy) and not holds_data(copy):  # It is too late to retain it.
+                continue
             node = nodes.get(copy.path)
             if node and node.wanted and node.stack.recorded_id == copy.stack and isinstance(node.wanted.policy, str):
                 policies[copy.key] = node.wanted.policy
