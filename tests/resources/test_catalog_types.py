@@ -68,7 +68,7 @@ def test_what_the_tree_makes_is_found_though_its_collection_was_listed_before(st
 
 def test_volumes_wait_for_their_types_encryption_and_go_before_it(stack, cloud):
     root = {"image": "cirros", "volume_size": 1, "volume_type": ref("kind"), "delete_on_termination": True}
-    secured = res("OS::Cinder::EncryptedVolumeType", volume_type=ref("kind"), provider="luks")
+    secured = res("OS::Cinder::EncryptedVolumeType", volume_type=ref("kind"), provider="luks", cipher="aes-xts-plain64")
     resources = {
         "disk": volume(volume_type=ref("kind")),
         "host": server(image=None, block_device_mapping_v2=[root]),
