@@ -1,7 +1,7 @@
 """The command that runs a cluster's operations, and serves nothing."""
 
+import time
 from contextlib import suppress
-from threading import Event
 
 import click
 
@@ -35,6 +35,7 @@ def worker(run: Invocation) -> None:
         with suppress(KeyboardInterrupt):
             stack_server.start()
             run.answer({"working": True}, [Line("Working on the cluster's jobs.")])
-            Event().wait()
+            while True:
+                time.sleep(1)  # A wait with no end would miss a signal that comes just before it begins.
     finally:
         stack_server.stop()

@@ -15,6 +15,7 @@ from typing import TypeAlias
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy, SyncPsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
+from procrastinate.worker import Worker as ProcrastinateWorker
 from psycopg import AsyncConnection
 
 from stoker.model.records import Root
@@ -95,18 +96,18 @@ class Worker:
         self._unrecorded: list[int | None] = []
         """The ids of jobs that have ended, and whose end could not be recorded."""
         app.task(name=_TASK, pass_context=True, retry=RetryStrategy(wait=1))(self._run_job)
-        self._running = asyncio.create_task(
-            app.run_worker_async(
-                queues=[_queue_of(cloud)],
-                concurrency=_NO_LIMIT,  # A job may wait an hour for a guest, and must hold up no other.
-                delete_jobs="always",
-                fetch_job_polling_interval=1,  # No notification tells of a job that was put back.
-                update_heartbeat_interval=_HEARTBEAT_SECONDS,
-                stalled_worker_timeout=_NO_LIMIT,  # Or it would delete the rows of other applications' workers.
-                shutdown_graceful_timeout=0,
-                install_signal_handlers=False,
-            )
+        self._worker = ProcrastinateWorker(
+            app,
+            queues=[_queue_of(cloud)],
+            concurrency=_NO_LIMIT,  # A job may wait an hour for a guest, and must hold up no other.
+            delete_jobs="always",
+            fetch_job_polling_interval=1,  # No notification tells of a job that was put back.
+            update_heartbeat_interval=_HEARTBEAT_SECONDS,
+            stalled_worker_timeout=_NO_LIMIT,  # Or it would delete the rows of other applications' workers.
+            shutdown_graceful_timeout=0,
+            install_signal_handlers=False,
         )
+        self._running = asyncio.create_task(self._worker.run())  # type: ignore[no-untyped-call]
 
     async def check(self) -> None:
         """Raises if the worker has stopped, as it does on any error of PostgreSQL's, and ends the jobs it could not.
@@ -148,6 +149,8 @@ class Worker:
                 await self.replace(job)
 
     async def stop(self) -> None:
+        # A cancellation alone is lost if it comes just as the pool hands out a connection.
+        self._worker.stop()  # type: ignore[no-untyped-call]
         self._running.cancel()
         await asyncio.gather(self._running, return_exceptions=True)
 
