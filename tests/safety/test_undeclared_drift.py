@@ -101,9 +101,11 @@ def test_port_security_that_was_switched_off_is_switched_on_again(stack, cloud):
     assert (nic["port_security_enabled"], len(nic["security_groups"]), stack.check()) == (True, 1, {})
 
 
-def test_a_key_of_value_specs_is_checked_like_a_property(stack, cloud):
-    stack.apply(hot({"net": res("OS::Neutron::Net", value_specs={"mtu": 1400})}))
+@pytest.mark.parametrize("later_name", ["one", "other"])
+def test_a_key_of_value_specs_is_checked_like_a_property(stack, cloud, later_name):
+    stack.apply(hot({"net": res("OS::Neutron::Net", name="one", value_specs={"mtu": 1400})}))
     cloud.update("network", stack.ids()["net"], mtu=1300)
+    stack.apply(hot({"net": res("OS::Neutron::Net", name=later_name, value_specs={"mtu": 1400})}))
 
     assert actions(stack.heal()) == {"net": "update"}
     assert cloud.get("network", stack.ids()["net"])["mtu"] == 1400

@@ -104,6 +104,10 @@ class RestType(ResourceType):
         fixed = (name for name, declared in self.properties.items() if declared.update is not Update.IN_PLACE)
         return self._unmet(copy, live, (name for name in fixed if name in copy.properties))
 
+    def baseline_fields(self, copy: Copy, live: Document) -> Iterable[str]:
+        """The fields that a check compares with their earlier values."""
+        return [*self.watched_if_unset, *map(self.field, self.misfits(copy, live))]
+
     def _unmet(self, copy: Copy, live: Document, names: Iterable[str]) -> dict[str, Any]:
         """The live value of each of these properties in which the object differs from the copy."""
         shown = without_tokens(live)
@@ -254,7 +258,7 @@ class RestType(ResourceType):
     async def _keep_baseline(self, context: Context, live: Document, written: Set[str]) -> None:
         """An update records the object as it is now, which must not hide what was done to it by hand."""
         copy, then = context.copy, baseline_of(context.copy)
-        fields = {*self.watched_if_unset, *map(self.field, self.misfits(copy, live))} - written
+        fields = set(self.baseline_fields(copy, live)) - written
         kept = {it: then[it] for it in sorted(fields) if it in then and then[it] != live.get(it)}
         if kept != copy.data.get(_BASELINE, {}):
             await context.remember(**{_BASELINE: kept})

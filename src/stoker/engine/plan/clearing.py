@@ -144,9 +144,7 @@ class Clearing:
 
     @lazy
     def _unanswered_creates(self) -> list[Copy]:
-        ledger = self._ledger
-        unfinished = (ledger.copies[key] for key in ledger.intents if key in ledger.copies)
-        return [*(it for it in unfinished if it.id is None), *(it.copy for it in ledger.tombstones.values())]
+        return [*self._ledger.unanswered_creates(), *(it.copy for it in self._ledger.tombstones.values())]
 
     @lazy
     def _doomed_with_hidden_ports(self) -> list[Copy]:

@@ -122,7 +122,7 @@ class Obstacles:
     @lazy
     def _unanswered_links(self) -> Mapping[Value, Copy]:
         """By the id that each would have. A link, such as a router's interface, cannot carry a token."""
-        copies = (it for key in self._ledger.intents if (it := self._ledger.copies.get(key)) and it.id is None)
+        copies = self._ledger.unanswered_creates()
         return {kind_of(it).foresee_reference(it.properties): it for it in copies if kind_of(it).attachment}
 
     def _context(self, copy: Copy) -> CopyContext:

@@ -97,6 +97,9 @@ class Ledger:
         copies = list(self._index.get(("id", physical_id), {}).values())
         return [copy for copy in copies if not kind_of(copy).attachment] or copies
 
+    def unanswered_creates(self) -> list[Copy]:
+        return [it for key in self.intents if (it := self.copies.get(key)) and it.id is None]
+
     def with_id(self, physical_id: str) -> Copy | None:
         return max(self.all_with_id(physical_id), key=lambda copy: copy.serial, default=None)
 

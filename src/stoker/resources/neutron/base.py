@@ -115,9 +115,15 @@ class NeutronType(RestType):
         return (name for name in super().watched(properties) if name not in self.frozen)
 
     def drift(self, context: Context, live: Document) -> dict[str, Any]:
-        drift, declared = super().drift(context, live), self.properties.get("value_specs")
-        specs = _drifted_specs(context.copy, live) if declared and declared.update is Update.IN_PLACE else {}
+        drift = super().drift(context, live)
+        specs = _drifted_specs(context.copy, live) if self._can_update_specs() else {}
         return drift | {"value_specs": {**value_specs(context.copy.properties), **specs}} if specs else drift
+
+    def _can_update_specs(self) -> bool:
+        return "value_specs" in self.properties and self.properties["value_specs"].update is Update.IN_PLACE
+
+    def baseline_fields(self, copy: Copy, live: Document) -> Iterable[str]:
+        return [*super().baseline_fields(copy, live), *value_specs(copy.properties)]
 
     def misfits(self, copy: Copy, live: Document) -> Iterable[str]:
         return [*super().misfits(copy, live), *self._unmet(copy, live, sorted(self.frozen))]
@@ -154,7 +160,7 @@ class NeutronType(RestType):
         if context.copy.external or seen.health not in (Health.HEALTHY, Health.DRIFTED):
             return seen
         live = seen.attributes["show"]
-        if "value_specs" not in seen.drift and (specs := _drifted_specs(context.copy, live)):
+        if not self._can_update_specs() and (specs := _drifted_specs(context.copy, live)):
             seen = seen.with_stuck({"value_specs": specs})
         return await self.with_other_drift(context, seen, live)
 
@@ -210,8 +216,10 @@ def value_specs(properties: Properties) -> Mapping[str, Value]:
 
 def _drifted_specs(copy: Copy, live: Document) -> Document:
     """The live value of each. One that differed from the start is only the way in which Neutron writes it."""
-    now, then = without_tokens(live), copy.attributes.get("show") or {}
-    shown = {key: value for key, value in value_specs(copy.properties).items() if key in now}
+    if not (specs := value_specs(copy.properties)):
+        return {}
+    now, then = without_tokens(live), baseline_of(copy)
+    shown = {key: value for key, value in specs.items() if key in now}
     return {
         key: now[key] for key, value in shown.items() if not covers(key, value, now[key]) and now[key] != then.get(key)
     }

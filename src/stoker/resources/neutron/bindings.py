@@ -4,7 +4,7 @@ Neutron refuses to take an address from a port, or a subnet from a router, while
 Such floating IPs are parked for the length of the change, and noted on the copy so that a crash forgets none.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document, NotFound
@@ -35,6 +35,12 @@ async def park(context: Context, floating_ips: Sequence[Document]) -> None:
         await context.remember(parked={**context.copy.data.get("parked", {}), **parked})
     for each in floating_ips:
         await bind(context.cloud, each["id"], None)
+
+
+async def park_at(context: Context, port: str, addresses: Collection[str]) -> None:
+    """Parks the floating IPs that lead to these addresses of the port."""
+    bound = await bound_through(context.cloud, "port_id", port) if addresses else ()
+    await park(context, [each for each in bound if each["fixed_ip_address"] in addresses])
 
 
 async def unpark(context: Context) -> None:

@@ -41,6 +41,10 @@ async def ports_with(cloud: Cloud, field: str, value: str, **filters: str) -> li
     return [port for port in listed if any(held[field] == value for held in port["fixed_ips"])]
 
 
+async def interfaces_of(cloud: Cloud, router: str) -> list[Document]:
+    return [port for port in await cloud.having(PORTS, "device_id", router) if port["device_owner"] in INTERFACE_OWNERS]
+
+
 async def holders_of(cloud: Cloud, network: Value, address: Value) -> list[Obstacle]:
     """What has this address now."""
     if not (isinstance(network, str) and isinstance(address := canonical("ip_address", address), str)):

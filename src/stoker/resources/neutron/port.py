@@ -228,7 +228,8 @@ class Port(base.NeutronType):
         asked, held = _addresses(copy.properties), live["fixed_ips"]
         if asked is None:
             return drift
-        added = [it for it in held if it not in pair_off(asked, held) and not _is_from_the_mac(it["ip_address"], copy)]
+        paired = pair_off(asked, held)
+        added = [it for it in held if it not in paired and not _is_from_the_mac(it["ip_address"], copy)]
         if added and "fixed_ips" not in drift and "fixed_ips" not in base.value_specs(copy.properties):
             drift["fixed_ips"] = [*copy.properties.get("fixed_ips", ()), *added]
         return drift
@@ -292,9 +293,7 @@ class Port(base.NeutronType):
 
     async def _park_floating_ips(self, context: Context, live: Document, kept: Sequence[Document]) -> None:
         lost = {entry["ip_address"] for entry in live["fixed_ips"]} - {entry.get("ip_address") for entry in kept}
-        if lost:
-            bound = await bindings.bound_through(context.cloud, "port_id", context.id)
-            await bindings.park(context, [each for each in bound if each["fixed_ip_address"] in lost])
+        await bindings.park_at(context, context.id, lost)
 
 
 def _addresses(properties: Properties) -> list[Document] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 
-from stoker.cloud import PORTS, ROUTERS, Cloud, Document
+from stoker.cloud import ROUTERS, Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.errors import listed
 from stoker.model.records import Copy
@@ -103,8 +103,7 @@ class Router(base.NeutronType):
         if not gateway.get("external_fixed_ips"):
             found += obstacles.doomed_subnets(context, gateway.get("network"))
         if context.copy.id:  # Its gateway and an interface cannot be on one subnet.
-            ports = await context.cloud.having(PORTS, "device_id", context.id)
-            interfaces = (it for it in ports if it["device_owner"] in obstacles.INTERFACE_OWNERS)
+            interfaces = await obstacles.interfaces_of(context.cloud, context.id)
             found += obstacles.of_ports(it for it in interfaces if it["network_id"] == gateway.get("network"))
         if live:
             found.append(Obstacle("gateway", f"{context.id}:{live['network_id']}", replaceable=True, refuses=False))
@@ -112,8 +111,7 @@ class Router(base.NeutronType):
         return found
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
-        ports = await context.cloud.having(PORTS, "device_id", context.id)
-        interfaces = (port for port in ports if port["device_owner"] in obstacles.INTERFACE_OWNERS)
+        interfaces = await obstacles.interfaces_of(context.cloud, context.id)
         return obstacles.of_strangers(context, map(obstacles.of_interface, interfaces))
 
     def fields(self, properties: Properties, physical_name: str) -> Document:

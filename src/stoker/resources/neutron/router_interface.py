@@ -19,7 +19,7 @@ from stoker.resources.base import Attributes, Context, Observation, Peers, Prope
 from stoker.resources.declaring import claim, exactly_one
 from stoker.resources.neutron import bindings, obstacles
 from stoker.resources.neutron.base import NeutronLink, has_successor
-from stoker.resources.neutron.obstacles import INTERFACE_OWNERS
+from stoker.resources.neutron.obstacles import INTERFACE_OWNERS, interfaces_of
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.neutron.routing import routes_given
 from stoker.resources.neutron.subnet import Subnet, has_no_gateway
@@ -123,7 +123,7 @@ class RouterInterface(NeutronLink):
         link, cloud, found = _Link.wanted(wanted), context.cloud, list[Obstacle]()
         subnet = await _wanted_subnet(cloud, link, peers)
         span = obstacles.range_of(subnet.get("cidr"))
-        for port in await _interfaces(cloud, link.router) if isinstance(link.router, str) else ():
+        for port in await interfaces_of(cloud, link.router) if isinstance(link.router, str) else ():
             other, ranges = obstacles.of_interface(port), await _ranges(cloud, port)
             overlaps = any(map(span.overlaps, ranges)) if span else any(map(context.is_doomed, other.known_as))
             is_taken_over = str(link) in other.known_as and context.peer(str(link))
@@ -141,7 +141,9 @@ class RouterInterface(NeutronLink):
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         link, cloud = _Link.parse(context.id), context.cloud
-        own = [it for it in await _interfaces(cloud, link.router) if context.id in obstacles.of_interface(it).known_as]
+        own = [
+            it for it in await interfaces_of(cloud, link.router) if context.id in obstacles.of_interface(it).known_as
+        ]
         if not (ranges := await _ranges(cloud, own[0]) if own else []):
             return ()
         leading = await obstacles.leading_through(cloud, link.router, ranges)
@@ -217,10 +219,6 @@ async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
 async def _routes_into(cloud: Cloud, router: str, ranges: list[obstacles.Range]) -> list[Obstacle]:
     routes = (it for it in sorted(await routes_of(cloud, router)) if obstacles.is_in(it.nexthop, ranges))
     return [Obstacle("route", f"to {it}", f"of router {router}", (it.claim_on(router),)) for it in routes]
-
-
-async def _interfaces(cloud: Cloud, router: str) -> list[Document]:
-    return [port for port in await cloud.having(PORTS, "device_id", router) if port["device_owner"] in INTERFACE_OWNERS]
 
 
 async def _ranges(cloud: Cloud, port: Document) -> list[obstacles.Range]:

@@ -60,9 +60,10 @@ async def added_by_hand(context: Context, router: Document) -> tuple[set[Route],
     known = set(map(Route.of, baseline_of(context.copy).get("routes") or ()))
     has_declared_ones = any(it.kind.startswith("OS::Neutron::ExtraRoute") for it in context.users(context.id))
     removable, left = set[Route](), set[Route]()
-    for route in sorted(present - declared - known):
+    added = sorted(present - declared - known)
+    attached = await context.cloud.having(PORTS, "device_id", context.id) if added else ()
+    for route in added:
         ports = await ports_with(context.cloud, "ip_address", route.nexthop)
-        attached = await context.cloud.having(PORTS, "device_id", context.id) if ports else ()
         hops = [port for port in ports if any(it["network_id"] == port["network_id"] for it in attached)]
         foreign = [port for port in hops if not (context.peer(port["id"]) or context.peer(port["device_id"]))]
         if not any(map(has_token, foreign)):

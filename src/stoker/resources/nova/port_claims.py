@@ -45,8 +45,7 @@ async def _give_up_address(context: Context, network: str, address: str) -> None
     """It goes by the ports themselves, since an update that did not complete may have given one the address."""
     for nic in (it for it in networks.recorded(context.copy) if it.network == network and not it.given):
         if port := await context.cloud.read(PORTS, nic.port):
-            bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
-            await bindings.park(context, [each for each in bound if each["fixed_ip_address"] == address])
+            await bindings.park_at(context, nic.port, [address])
             await server_ports.set_fields(
                 context, port, {"fixed_ips": [it for it in port["fixed_ips"] if it["ip_address"] != address]}
             )

@@ -120,8 +120,7 @@ async def _readdress(context: Context, entry: Properties, nic: Nic, port: Docume
         leaving = [held["ip_address"] for held in port["fixed_ips"]]
     if not leaving and not (has_lent_one and len(port["fixed_ips"]) < max(len(nic.fixed_ips), 1)):
         return port
-    bound = await bindings.bound_through(context.cloud, "port_id", nic.port)
-    await bindings.park(context, [each for each in bound if each["fixed_ip_address"] in leaving])
+    await bindings.park_at(context, nic.port, leaving)
     place = networks.fixed_ip(entry)
     asked = [place] if place else await addressing.in_staying_subnets(context, nic.network, port["fixed_ips"])
     return PORTS.unwrap(await context.cloud.put("network", PORTS.url(nic.port), {"port": {"fixed_ips": asked}}))
