@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def colleague_in(cloud):
+def colleague_in(cloud, role="member"):
     """Gives the colleague's entry for a `clouds.yaml`."""
     import openstack
 
@@ -13,8 +13,7 @@ def colleague_in(cloud):
         auth = {**member.config.get_auth_args(), "username": f"colleague-{uuid.uuid4().hex[:8]}"}
         user = admin.identity.create_user(name=auth["username"], password=auth["password"], domain_id="default")
         try:
-            role = admin.identity.find_role("member")
-            admin.identity.assign_project_role_to_user(member.current_project_id, user, role)
+            admin.identity.assign_project_role_to_user(member.current_project_id, user, admin.identity.find_role(role))
             yield {"auth": auth, "region_name": member.config.get_region_name()}
         finally:
             admin.identity.delete_user(user)

@@ -61,6 +61,9 @@ class Grant:
     trustee: str
     project: str
     roles: tuple[str, ...]
+    redelegates: bool = False
+    parent: str | None = None
+    """The trust that it was made from. It is deleted along with that."""
 
 
 class Refused(Exception):
@@ -181,8 +184,11 @@ class Keystone:
             case "DELETE", ["OS-TRUST", "trusts", trust] if trust in self.trusts:
                 if self.trusts[trust].trustor != token.user:
                     raise Refused(403, "Only the trustor may delete a trust.")
-                del self.trusts[trust]
+                self._delete_trust(trust)
                 return 204, None, {}
+            case "GET", ["OS-TRUST", "trusts"]:
+                own = {id_: it for id_, it in self.trusts.items() if it.trustor == token.user}
+                return 200, {"trusts": [{"id": id_, "redelegated_trust_id": it.parent} for id_, it in own.items()]}, {}
         raise Refused(404, f"Could not find {path}.")
 
     def _log_in(self, auth):
@@ -212,11 +218,22 @@ class Keystone:
         assert "expires_at" not in asked
         roles = tuple(role["id"].removeprefix("role-") for role in asked["roles"])
         is_own = (asked["trustor_user_id"], asked["project_id"]) == (user_id(token.user), token.project)
-        if token.trust or self.users[token.user].is_credential or not (is_own and set(roles) <= set(token.roles)):
+        if token.trust and not self.trusts[token.trust].redelegates:
+            raise Refused(403, "The trust allows no redelegation.")
+        if self.users[token.user].is_credential or not (is_own and set(roles) <= set(token.roles)):
             raise Refused(403, "You are not authorized to perform the requested action.")
         trust = secrets.token_hex(16)
-        self.trusts[trust] = Grant(token.user, asked["trustee_user_id"].removeprefix(user_id("")), token.project, roles)
+        trustee, redelegates = (
+            asked["trustee_user_id"].removeprefix(user_id("")),
+            asked.get("allow_redelegation", False),
+        )
+        self.trusts[trust] = Grant(token.user, trustee, token.project, roles, redelegates, token.trust)
         return trust
+
+    def _delete_trust(self, trust):
+        for child in [id_ for id_, it in self.trusts.items() if it.parent == trust]:
+            self._delete_trust(child)
+        del self.trusts[trust]
 
     def _describe(self, token):
         said = {

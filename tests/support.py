@@ -9,6 +9,7 @@ from functools import cache
 import yaml
 
 from stoker import Source
+from stoker.cloud import Request
 
 
 def hot(resources, **sections):
@@ -165,11 +166,18 @@ KINDS = {
 }
 
 
+def session_of(connection):
+    """Sends raw requests through an openstacksdk connection, also to services for which that has no proxy."""
+    from stoker.cloud.session import Session
+
+    return Session(connection.config, connection.session)
+
+
 @cache
 def _connect(name):
     import openstack
 
-    return openstack.connect(name)
+    return session_of(openstack.connect(name))
 
 
 class Outside:
@@ -179,16 +187,14 @@ class Outside:
         self.may_stay = {"image", "backup"}
         """The kinds of object that a destroy leaves on purpose."""
 
-    def request(self, service, method, path, body=None, version=None, **params):
+    def request(self, service, method, path, body=None, version=None, headers=None, **params):
         """Returns the status and the body."""
+        sent = {"params": params, "body": body, "version": version, "headers": headers or {}}
         if self.name == "sandbox":
-            reply = self._sandbox.request(service, method, path, params=params, body=body, version=version)
-            return reply.status, reply.body
-        adapter = getattr(_connect(self.name), service.replace("-", "_"))
-        reply = adapter.request(path, method, json=body, params=params, microversion=version, raise_exc=False)
-        return reply.status_code, reply.json() if "json" in reply.headers.get(
-            "Content-Type", ""
-        ) and reply.content else None
+            reply = self._sandbox.request(service, method, path, **sent)
+        else:
+            reply = _connect(self.name).send(Request(service, method, path, **sent))
+        return reply.status, reply.body
 
     def get(self, kind, physical_id):
         """The object, or None."""

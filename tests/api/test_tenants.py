@@ -380,7 +380,7 @@ def test_through_a_dead_trust_an_admin_can_only_abandon(keystone, log_in, member
 def test_a_root_has_one_trust_from_before_its_create_is_answered_until_it_goes(keystone, member, end):
     stack = Stack(member.heat).begin_create(TREE)
     first = dict(keystone.trusts)
-    assert list(first.values()) == [Grant("member", "server", DEFAULT_PROJECT, ("member", "reader"))]
+    assert list(first.values()) == [Grant("member", "server", DEFAULT_PROJECT, ("member", "reader"), redelegates=True)]
 
     stack.wait("CREATE_COMPLETE").nested("part").update()
     stack.update(hot({})).act("check")

@@ -13,6 +13,7 @@ from stoker.cloud import (
     NotFound,
     OverQuota,
     SandboxTransport,
+    Throttled,
     Unanswered,
     watching_writes,
 )
@@ -57,7 +58,7 @@ def test_a_read_is_tried_again_and_a_write_never(bench, fault):
     assert bench.calls() == ["POST /networks", *["GET /networks"] * 3]
 
 
-@pytest.mark.parametrize(("status", "kind"), [(500, Unanswered), (429, CloudError)])
+@pytest.mark.parametrize(("status", "kind"), [(500, Unanswered), (429, Throttled)])
 def test_retries_come_to_an_end(bench, status, kind):
     bench.sandbox.inject(Fault(status=status, times=None))
     with pytest.raises(CloudError) as caught:

@@ -160,8 +160,23 @@ def test_a_token_that_a_trust_gave_is_its_trustor_to_a_server_that_may_check_it(
     identity = serve(privileged)
     caller = run(identity.verify(token))
     assert structs.replace(caller, token=user.get_token()) == run(identity.verify(user.get_token()))
-    assert run(identity.delegate(caller)) is None
     assert run(use_each_service(cloud_of(identity, token)))[1] == user.get_project_id()
+
+
+@pytest.mark.lab
+def test_a_trust_stays_for_as_long_as_one_that_a_service_has_made_from_it(
+    serve, identity, user, names, trust, privileged
+):
+    token = log_in(user, {"OS-TRUST:trust": {"id": trust.id}}, password=password_of(names[0]))
+    service = serve(privileged)
+    derived = run(service.delegate(run(service.verify(token))))
+
+    run(identity.revoke(trust))
+    assert run(service.works(derived))
+
+    run(service.revoke(derived))
+    run(identity.revoke(trust))
+    assert not run(identity.works(trust))
 
 
 def test_the_servers_own_token_is_renewed_for_such_a_check(keystone, serve, user, trust):
@@ -248,7 +263,9 @@ def test_a_server_with_an_application_credential_asks_for_no_trust(keystone, ser
 
 
 def test_a_trust_outlives_every_token(keystone, identity, trust):
-    assert keystone.trusts == {trust.id: Grant("member", "server", DEFAULT_PROJECT, ("member", "reader"))}
+    assert keystone.trusts == {
+        trust.id: Grant("member", "server", DEFAULT_PROJECT, ("member", "reader"), redelegates=True)
+    }
     cloud = cloud_of(identity, trust)
     ports = list_ports(cloud)
     keystone.expire()

@@ -43,6 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         body = {"token": token} if login else {"network": {"id": "n1"}}
         self.send_response(status)
         self.send_header("X-Subject-Token", "t")
+        self.send_header("OpenStack-API-Version", server.version)
         self.end_headers()
         self.wfile.write(json.dumps(body if status == 200 else {"error": {"message": "Not today."}}).encode())
 
@@ -56,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.url = f"http://127.0.0.1:{server.server_port}"
-    server.seen, server.logins, server.answers = [], [], []
+    server.seen, server.logins, server.answers, server.version = [], [], [], ""
     server.hanging, server.closing = threading.Event(), threading.Event()
     auth = {"auth_url": f"{server.url}/v3", "user_id": "u", "password": "hush", "project_id": "p1"}
     patient = {"auth_type": "v3password", "auth": auth, "connect_retries": 3, "status_code_retries": 3}
@@ -149,3 +150,44 @@ with contextlib.suppress(KeyboardInterrupt):
         assert server.hanging.wait(60)
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def configured(server, **settings):
+    clouds = json.loads(server.config.read_text())["clouds"]
+    server.config.write_text(json.dumps({"clouds": {"patient": clouds["patient"] | settings}}))
+
+
+def test_a_service_that_is_switched_off_is_not_there(server):
+    configured(server, has_network=False)
+
+    assert run(lambda cloud: cloud.endpoint("network")) is None
+    with pytest.raises(CloudError, match="no network service"):
+        run(create)
+
+
+def test_an_address_may_leave_the_project_or_glances_version_to_be_filled_in(server):
+    configured(
+        server,
+        object_store_endpoint_override=f"{server.url}/v1/AUTH_%(project_id)s",
+        image_endpoint_override=server.url,
+    )
+
+    assert run(lambda cloud: cloud.endpoint("object-store")) == f"{server.url}/v1/AUTH_p1"
+    run(lambda cloud: cloud.get("image", "/images"))
+    assert server.seen[-1] == "GET /v2/images"
+
+
+@pytest.mark.parametrize(("said", "is_supported"), [("compute 2.96", True), ("compute 2.42", False), ("", False)])
+def test_a_service_that_gives_no_versions_document_is_asked_for_its_latest(server, said, is_supported):
+    configured(server, compute_endpoint_override=f"{server.url}/v2.1")
+    server.version = said
+
+    assert run(lambda cloud: cloud.supports("compute", "2.52")) is is_supported
+
+
+def test_no_thread_outlives_the_transport(server):
+    before = set(threading.enumerate())
+
+    run(create)
+
+    assert [it for it in set(threading.enumerate()) - before if it.name == "stoker-cloud"] == []

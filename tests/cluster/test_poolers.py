@@ -1,6 +1,8 @@
 """A real PgBouncer between Stoker and PostgreSQL."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -65,3 +67,20 @@ def test_behind_a_pooler_in_session_mode_a_killed_server_s_stack_is_taken_over(c
 
         stack.wait("CREATE_COMPLETE")
         assert cluster.objects() == {("port", "first"): 1, ("port", "gate"): 1}
+
+
+def test_a_worker_waits_for_the_postgresql_behind_a_pooler(cluster, postgres_url):
+    nothing = SimpleNamespace(port=closed_port())
+    with pgbouncer(nothing, pool_mode="session", client_login_timeout=1) as port:
+        cluster.env["STOKER_STATE"] = f"postgresql://stoker@127.0.0.1:{port}/stoker"
+        worker = cluster.worker()
+
+        eventually(lambda: "waiting for PostgreSQL" in worker.log or worker.popen.poll())
+
+        assert "waiting for PostgreSQL" in worker.log
+        worker.kill()
+
+
+def closed_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

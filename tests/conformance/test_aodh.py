@@ -13,7 +13,10 @@ PROMQL = {"type": "prometheus", "query": "up", "threshold": 1}
 
 def common(word, on, severity):
     return {
-        **{f"{state}_actions": [f"https://hooks.invalid/{state}?to={word}", "log://"] for state in STATES},
+        **{
+            f"{state}_actions": [f"https://hooks.invalid/{state}?to={word}", "http://hooks.invalid/"]
+            for state in STATES
+        },
         **{f"{state}_queues": [f"{state} & {word}"] for state in STATES},
         "description": word,
         "enabled": on,
@@ -33,7 +36,11 @@ class TestAodh(Conformance):
             "GnocchiAggregationByResourcesAlarm",
             {"metric": "cpu", "resource_type": "instance", "query": '{"=":{"server_group":"a"}}', **GNOCCHI},
             TUNING,
-            {"metric": "memory", "query": '{"and": [{"=": {"a": 1}}, {"=": {"b": 2}}]}', **RETUNED},
+            {
+                "metric": "memory",
+                "query": '{"and": [{"=": {"server_group": "b"}}, {"=": {"ended_at": null}}]}',
+                **RETUNED,
+            },
         ),
         alarm(
             "GnocchiResourcesAlarm",
@@ -52,6 +59,7 @@ class TestAodh(Conformance):
             },
             {"period": 120, "matching_metadata": {"metering.stack": 2}}
             | {"query": [{"field": "resource_id", "op": "ne", "value": "a"}]},
+            lab=False,  # Today's Aodh has lost this kind of alarm.
         ),
         alarm(
             "EventAlarm",

@@ -1,7 +1,6 @@
-from stoker.sandbox.identity import ALT_PROJECT, DEFAULT_PROJECT
 from tests.conformance.case import Case, named
 from tests.conformance.suite import Conformance
-from tests.support import ref, res
+from tests.support import param, ref, res
 
 SDK = "openstack.load_balancer.v2."
 BALANCER = {"lb": res("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")}
@@ -20,7 +19,7 @@ class TestOctavia(Conformance):
         Case(
             "OS::Octavia::LoadBalancer",
             {"vip_subnet": "private-subnet"},
-            {**FIRST, "vip_address": "10.0.1.9", "provider": "amphora", "tenant_id": DEFAULT_PROJECT},
+            {**FIRST, "vip_address": "10.0.1.9", "provider": "amphora", "tenant_id": param("OS::project_id")},
             update=SECOND,
             replace={"flavor": ref("flavor"), "availability_zone": ref("zone")},
             needs={
@@ -49,7 +48,7 @@ class TestOctavia(Conformance):
                 "connection_limit": 10,
                 "allowed_cidrs": ["10.1.0.5/16"],
                 "sni_container_refs": ["https://keys.invalid/b"],
-                "tenant_id": DEFAULT_PROJECT,
+                "tenant_id": param("OS::project_id"),
             },
             update={
                 **SECOND,
@@ -63,6 +62,16 @@ class TestOctavia(Conformance):
             needs={**BALANCER, "one": POOL, "two": POOL},
             sdk=SDK + "listener:Listener",
             beyond_sdk=("tenant_id",),
+            lab=False,  # Its certificates are made up. services/test_octavia.py has a real one.
+        ),
+        Case(
+            "OS::Octavia::Listener",
+            {"loadbalancer": ref("lb"), "protocol": "HTTP", "protocol_port": 80},
+            {**FIRST, "default_pool": ref("one"), "connection_limit": 10, "allowed_cidrs": ["10.1.0.5/16"]},
+            update={**SECOND, "default_pool": ref("two"), "connection_limit": 20, "allowed_cidrs": ["10.2.0.0/16"]},
+            replace={"protocol": "TCP"},
+            needs={**BALANCER, "one": POOL, "two": POOL},
+            label="plain",
         ),
         Case(
             "OS::Octavia::Pool",
@@ -99,7 +108,7 @@ class TestOctavia(Conformance):
             | {"max_retries_down": 4},
             update={"delay": 6, "timeout": 5, "max_retries": 4, "url_path": "/b"}
             | {"http_method": "POST", "expected_codes": "201", "admin_state_up": False, "max_retries_down": 5},
-            replace={"type": "HTTPS", "tenant_id": DEFAULT_PROJECT},
+            replace={"type": "HTTPS", "tenant_id": param("OS::project_id")},
             needs={**BALANCER, "pool": POOL},
             sdk=SDK + "health_monitor:HealthMonitor",
             beyond_sdk=("tenant_id",),
@@ -165,10 +174,11 @@ class TestOctavia(Conformance):
         ),
         Case(
             "OS::Octavia::Quota",
-            {"project": DEFAULT_PROJECT, "loadbalancer": 1},
+            {"project": ref("one"), "loadbalancer": 1},
             {"listener": 2, "pool": 3, "member": 4, "healthmonitor": 5},
             update={"loadbalancer": 2, "healthmonitor": -1},
-            replace={"project": ALT_PROJECT},
+            replace={"project": ref("two")},
+            needs={name: res("OS::Keystone::Project") for name in ("one", "two")},
             permanent=True,
             external=False,
             sdk=SDK + "quota:Quota",

@@ -7,8 +7,10 @@ from functools import partial
 
 import pytest
 
+from stoker.cloud import Request
 from stoker.sandbox import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, Sandbox
 from tests.colleague import colleague_in
+from tests.support import session_of
 
 PATIENCE = 600  # polls
 MEMBER, COLLEAGUE, STRANGER, ADMIN = CALLERS = "member", "colleague", "stranger", "admin"
@@ -22,9 +24,10 @@ class SandboxDoor:
         self.now = 1_800_000_000.0
         self.sandbox = Sandbox(now=lambda: self.now, seed=1)
 
-    def send(self, caller, service, method, path, body, params, version):
+    def send(self, caller, service, method, path, body, params, version, headers=None):
         project = {STRANGER: ALT_PROJECT, ADMIN: ADMIN_PROJECT}.get(caller, DEFAULT_PROJECT)
         who = {"project": project, "user": COLLEAGUE if caller == COLLEAGUE else None}
+        who["headers"] = {"Accept": "application/json", **(headers or {})}
         reply = self.sandbox.request(service, method, path, body=body, params=params, version=version, **who)
         return reply.status, reply.body
 
@@ -37,7 +40,7 @@ class SandboxDoor:
 
 class LabDoor:
     def __init__(self, name):
-        self.name, self.connections, self.opened = name, {}, ExitStack()
+        self.name, self.sessions, self.opened = name, {}, ExitStack()
 
     def connect(self, caller):
         import openstack
@@ -46,12 +49,11 @@ class LabDoor:
             return openstack.connect(load_envvars=False, **self.opened.enter_context(colleague_in(self.name)))
         return openstack.connect(self.name + {MEMBER: "", STRANGER: "-alt", ADMIN: "-admin"}[caller])
 
-    def send(self, caller, service, method, path, body, params, version):
-        if caller not in self.connections:
-            self.connections[caller] = self.opened.enter_context(self.connect(caller))
-        adapter = getattr(self.connections[caller], service.replace("-", "_"))
-        reply = adapter.request(path, method, json=body, params=params, microversion=version, raise_exc=False)
-        return reply.status_code, reply.json() if reply.content and "json" in reply.headers["Content-Type"] else None
+    def send(self, caller, service, method, path, body, params, version, headers=None):
+        if caller not in self.sessions:
+            self.sessions[caller] = session_of(self.opened.enter_context(self.connect(caller)))
+        reply = self.sessions[caller].send(Request(service, method, path, params, body, version, headers or {}))
+        return reply.status, reply.body
 
     def pause(self):
         time.sleep(0.3)
@@ -70,8 +72,8 @@ class Service:
         if caller == MEMBER:
             self.colleague, self.stranger, self.admin = (Service(door, name, undo, it) for it in CALLERS[1:])
 
-    def ask(self, method, path, body=None, *, expect=200, version=None, **params):
-        status, reply = self.send(method, path, body, params, version)
+    def ask(self, method, path, body=None, *, expect=200, version=None, headers=None, **params):
+        status, reply = self.send(method, path, body, params, version, headers)
         if method == "POST" and status < 300 and status != expect and path.count("/") == 1:
             self.remove_later(path, unwrap(reply))
         assert status == expect, f"{method} {path} {body}: {reply}"
@@ -92,8 +94,8 @@ class Service:
     def remove_later(self, path, made):
         self.undo.callback(self.remove, f"{path}/{made.get('id') or made['name']}")
 
-    def remove(self, path):
-        self.until(lambda: self.send("DELETE", path, None, {}, None)[0] in (202, 204, 404))
+    def remove(self, path, **params):
+        self.until(lambda: self.send("DELETE", path, None, params, None)[0] in (202, 204, 404))
         self.until(lambda: self.send("GET", path, None, {}, None)[0] == 404)
 
     def until(self, condition):
@@ -122,8 +124,9 @@ def unwrap(reply):
 class Cloud:
     def __init__(self, door, undo):
         self.undo = undo
-        self.nova, self.neutron, self.cinder, self.glance = (
-            Service(door, name, undo) for name in ("compute", "network", "block-storage", "image")
+        self.service = partial(Service, door, undo=undo)
+        self.nova, self.neutron, self.cinder, self.glance = map(
+            self.service, ("compute", "network", "block-storage", "image")
         )
 
     @staticmethod

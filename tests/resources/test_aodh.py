@@ -86,11 +86,11 @@ def test_matching_metadata_becomes_a_query_whose_prefix_follows_the_meter(stack,
 
 
 def test_an_action_may_be_unknown_or_null_but_not_a_name(stack, sandbox):
-    later = {"list_join": ["", ["log://", attr("later", "status")]]}
+    later = {"list_join": ["", ["http://", attr("later", "status")]]}
     given = alarm(alarm_actions=[later, None, "trust+"], description=later)
     template = hot({"later": res("OS::Neutron::Net"), "high": given})
 
     assert actions(stack.apply(template)) == {"later": "create", "high": "create"}
-    assert (shown(sandbox)["alarm_actions"], stack.check()) == (["log://ACTIVE"], {})
+    assert (shown(sandbox)["alarm_actions"], stack.check()) == (["http://ACTIVE"], {})
     with pytest.raises(InputError, match="an action that is not a URL is not supported"):
         stack.plan(hot({"high": alarm(ok_actions=["scale_up"])}))

@@ -133,3 +133,9 @@ def test_the_cfn_tools_find_their_files_and_only_root_can_read_them(boot):
     assert disk.read("etc/cfn/cfn-credentials").startswith("AWSAccessKeyId=guest")
     assert (disk.root / "etc/cfn/cfn-credentials").stat().st_mode & 0o777 == 0o600
     assert ["cfn-userdata" in script for script in disk.scripts] == [True]
+
+
+@pytest.mark.parametrize("filename", ["setup.sh", "dir/setup", "x-shellscript.sh"])
+def test_a_part_with_a_name_and_no_subtype_is_run(boot, filename):
+    parts = res("OS::Heat::MultipartMime", parts=[{"config": SCRIPT, "filename": filename}])
+    assert boot("RAW", ref("parts"), parts=parts).scripts == [SCRIPT]

@@ -1,9 +1,18 @@
 """What Designate's types do beyond the conformance suite."""
 
+from contextlib import closing
+
 import pytest
 
 from stoker import InputError, OperationFailed
+from stoker.sandbox import Sandbox
 from tests.support import Stack, actions, attr, change, hot, outputs, ref, res
+
+
+@pytest.fixture
+def sandbox(clock):
+    with closing(Sandbox(now=clock.now, durations={"PENDING": 30})) as cloud:
+        yield cloud
 
 
 def zone(name="example.org.", **properties):
@@ -66,3 +75,12 @@ def test_what_is_wrong_with_a_zone_or_a_record_is_said(stack):
         stack.plan(hot({"a": zone(email=""), "b": zone(type="SECONDARY", masters=[])}))
     with pytest.raises(OperationFailed, match="'nowhere' is not a valid A record"):
         stack.apply(hot({"zone": zone(), "www": record(records=["nowhere"])}))
+
+
+def test_a_zone_that_is_being_deleted_is_not_healthy(stack, cloud, sandbox, clock):
+    stack.apply(hot({"zone": zone()}))
+    cloud.request("dns", "DELETE", f"/zones/{stack.ids()['zone']}")
+
+    [finding] = stack.stoker.check(stack.name)
+
+    assert (str(finding.finding), finding.detail) == ("broken", "the zone is being deleted")

@@ -288,3 +288,46 @@ def test_any_property_may_be_unknown_in_a_plan(stack):
     assert {(change(plan, it).action, change(plan, it).certain) for it in ("lb", "door", "pool")} == {
         ("replace", False)
     }
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    ["/lbaas/pools/*/members/*", "/lbaas/healthmonitors/*", "/lbaas/l7policies/*/rules/*", "/lbaas/listeners/*"],
+)
+def test_a_part_that_will_not_delete_goes_with_its_parent(stack, sandbox, stuck):
+    stack.apply(service())
+    sandbox.inject(Fault(method="DELETE", path=stuck, times=None, ends_in_error=True))
+
+    stack.destroy()
+
+    assert sandbox.objects("loadbalancer") == []
+
+
+def test_a_part_that_will_not_delete_is_not_forgotten_while_its_parent_stays(stack, sandbox):
+    stack.apply(template := service())
+    del template["resources"]["probe"]
+    sandbox.inject(Fault(method="DELETE", path="/lbaas/healthmonitors/*", ends_in_error=True))
+
+    with pytest.raises(OperationFailed, match="was not deleted"):
+        stack.apply(template)
+
+    assert actions(stack.apply(template)) == {"probe": "delete"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"probe": {"url_path": "/"}}, "a TCP monitor takes no 'url_path'"),
+        ({"probe": {"type": "HTTP", "expected_codes": "2xx"}}, "no status, list or range"),
+        ({"probe": {"type": "HTTP", "url_path": "health"}}, "must begin with '/'"),
+        ({"probe": {"type": "UDP-CONNECT"}}, "cannot probe a HTTP pool"),
+        ({"pool": {"protocol": "TCP"}}, "cannot serve a listener of protocol HTTP"),
+        ({"pool": {"session_persistence": {"type": "HTTP_COOKIE", "cookie_name": "a"}}}, "takes no 'cookie_name'"),
+        ({"door": {"default_tls_container_ref": "https://keys.invalid/a"}}, "takes no certificate"),
+    ],
+)
+def test_the_plan_refuses_what_octavia_would_after_the_old_part_is_gone(stack, changes, cause):
+    stack.apply(service())
+
+    with pytest.raises(InputError, match=cause):
+        stack.plan(service(**changes))

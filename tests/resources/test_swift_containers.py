@@ -3,7 +3,7 @@
 import pytest
 
 from stoker import InputError, OperationFailed
-from stoker.sandbox import Sandbox
+from stoker.sandbox import Fault, Sandbox
 from tests.support import actions, attr, change, dummy, hot, outputs, res
 
 KEY = "x-account-meta-temp-url-key"
@@ -109,3 +109,18 @@ def test_any_value_may_be_unknown_in_a_plan(stack):
     stack.apply(hot(resources))
 
     assert actions(stack.plan(hot(resources))) == {}
+
+
+def test_a_user_who_is_no_operator_is_told_so(stack, sandbox):
+    sandbox.inject(Fault(service="object-store", method="HEAD", status=403))
+
+    with pytest.raises(OperationFailed, match="operator roles"):
+        stack.apply(hot({"box": box()}))
+
+
+def test_a_replica_that_has_missed_a_delete_does_not_make_the_name_taken(stack, sandbox):
+    sandbox.inject(Fault(service="object-store", method="PUT", status=202, lose_reply=True))
+
+    stack.apply(hot({"box": box(name="again")}))
+
+    assert (stack.ids(), stack.check()) == ({"box": "again"}, {})

@@ -254,3 +254,15 @@ def test_what_needs_an_address_or_a_swift_that_is_not_there_is_refused(stack, cl
         "jobs",
         "handle",
     }
+
+
+def test_a_swift_that_keeps_no_versions_takes_one_signal_and_refuses_to_wait_for_two(clock, state, tmp_path):
+    sandbox = Sandbox(now=clock.now, lacking=["versioned_writes"])
+    with closing(sandbox), Stoker(sandbox, state, clock=clock) as stoker:
+        stack = Stack(stoker, tmp_path / "templates")
+        stack.apply(waiting())
+        agents.by_temp_url(sandbox, "PUT", url_of(stack), {"data": "up"})
+
+        with pytest.raises(OperationFailed, match="keeps no versions"):
+            stack.apply(waiting(count=2, timeout=60))
+        stack.apply(waiting(count=1, timeout=60))

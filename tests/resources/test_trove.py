@@ -1,12 +1,34 @@
 """Database instances: what loses data, and what Trove cannot do."""
 
+from contextlib import closing
+
 import pytest
 
 from stoker import InputError, OperationFailed
-from stoker.sandbox import Fault
+from stoker.sandbox import Fault, Response, Sandbox
 from tests.support import actions, attr, change, hot, ref, res
 
 WEB = {"name": "web", "password": "hunter_22", "databases": ["shop"]}
+
+
+class Troubled(Sandbox):
+    shows = {}
+    """Fields that a read of an instance has in place of its own."""
+    is_ussuri = False
+
+    def request(self, service, method, path, **sent):
+        if self.is_ussuri and service == "database" and path.count("/") == 2 and method in ("PUT", "PATCH"):
+            return Response(202) if method == "PUT" else super().request(service, "PUT", path, **sent)
+        reply = super().request(service, method, path, **sent)
+        if isinstance(reply.body, dict) and "instance" in reply.body:
+            reply.body["instance"] |= self.shows
+        return reply
+
+
+@pytest.fixture
+def sandbox(clock):
+    with closing(Troubled(now=clock.now)) as cloud:
+        yield cloud
 
 
 def instance(**more):
@@ -100,3 +122,35 @@ def test_the_flavor_constraint_accepts_and_refuses(stack):
     assert stack.stoker.validate(stack.source(template, parameters={"size": "m1.small"})) == ()
     with pytest.raises(InputError, match=r"no flavor has the name or id 'm9\.huge'"):
         stack.stoker.validate(stack.source(template, parameters={"size": "m9.huge"}))
+
+
+def test_a_dead_database_on_a_running_server_is_found(stack, sandbox):
+    stack.apply(hot({"db": instance()}))
+    sandbox.shows = {"operating_status": "ERROR"}
+
+    assert stack.check() == {"db": "broken"}
+
+
+def test_instances_that_are_polled_in_one_list_each_say_why_they_failed(stack, sandbox):
+    sandbox.inject(Fault(method="POST", path="/instances", times=2, ends_in_error=True, message="No room."))
+
+    with pytest.raises(OperationFailed) as caught:
+        stack.apply(hot({"one": instance(), "two": instance()}))
+
+    assert str(caught.value).count("No room.") == 2
+
+
+def test_a_delete_that_stays_in_error_fails_before_the_stack_times_out(stack, sandbox):
+    stack.apply(hot({"db": instance()}))
+    sandbox.inject(Fault(method="DELETE", path="/instances/*", ends_in_error=True, message="The volume is stuck."))
+
+    with pytest.raises(OperationFailed, match=r"was not deleted: .*The volume is stuck"):
+        stack.destroy()
+
+
+def test_an_older_trove_is_renamed_by_a_patch(stack, sandbox):
+    sandbox.is_ussuri = True
+
+    stack.apply(hot({"db": instance(name="shop")}))
+
+    assert [it.name for it in sandbox.objects("db_instance")] == ["shop"]

@@ -278,3 +278,29 @@ def test_a_cluster_is_resized_but_its_masters_are_not_and_its_failures_are_told(
     sandbox.inject(Fault(path="/clusters/*", method="DELETE", ends_in_error=True, message="stuck"))
     with pytest.raises(OperationFailed, match="DELETE_FAILED: stuck"):
         stack.destroy()
+
+
+def test_a_paused_container_is_deleted(stack, sandbox):
+    stack.apply(hot({"it": container()}))
+    assert sandbox.request("container", "POST", f"/containers/{stack.ids()['it']}/pause").status == 202
+
+    stack.destroy()
+
+    assert sandbox.objects("zun_container") == []
+
+
+def test_a_cluster_whose_resize_has_failed_is_healed_by_another(stack, sandbox, clock):
+    template = res("OS::Magnum::ClusterTemplate", **TEMPLATE)
+    stack.apply(hot({"template": template, "it": res("OS::Magnum::Cluster", cluster_template=ref("template"))}))
+    sandbox.inject(Fault(method="PATCH", ends_in_error=True))
+    resize = [{"op": "replace", "path": "/node_count", "value": 5}]
+    sandbox.request("container-infra", "PATCH", f"/clusters/{stack.ids()['it']}", body=resize)
+    clock.skip(1)
+
+    assert stack.check() == {"it": "drifted"}
+    assert (actions(stack.heal()), stack.check()) == ({"it": "update"}, {})
+
+
+def test_the_plan_refuses_an_engine_that_magnum_has_dropped(stack):
+    with pytest.raises(InputError, match="no longer runs swarm"):
+        stack.plan(hot({"it": res("OS::Magnum::ClusterTemplate", **TEMPLATE | {"coe": "swarm"})}))

@@ -22,7 +22,16 @@ from stoker.cloud.collections import (
     VOLUMES,
     Collection,
 )
-from stoker.cloud.errors import CloudError, Conflict, LoginFailed, NotFound, OverQuota, Unanswered, UnknownName
+from stoker.cloud.errors import (
+    CloudError,
+    Conflict,
+    LoginFailed,
+    NotFound,
+    OverQuota,
+    Throttled,
+    Unanswered,
+    UnknownName,
+)
 from stoker.cloud.identity import Identity
 from stoker.cloud.keystone_identity import KeystoneIdentity
 from stoker.cloud.login_choice import AskPassword
@@ -72,6 +81,7 @@ __all__ = [
     "Request",
     "SandboxIdentity",
     "SandboxTransport",
+    "Throttled",
     "Transition",
     "Transport",
     "Unanswered",

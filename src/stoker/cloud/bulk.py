@@ -9,6 +9,7 @@ from typing import TypeAlias
 from stoker.cloud.client import Client, Document
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError, Unanswered
+from stoker.cloud.services import service_of
 from stoker.cloud.transport import Params
 
 Seen: TypeAlias = Document | BaseException | None
@@ -88,9 +89,11 @@ async def _newest(client: Client, of: Collection, ids: Sequence[str]) -> list[Do
 async def _pages(
     client: Client, of: Collection, path: str, sought: int, **filters: str
 ) -> AsyncGenerator[list[Document], None]:
-    """These services cannot filter by ids, but list the newest first. A big project is read only so far."""
+    """These services cannot filter by ids, so the newest objects are listed. A big project is read only so far."""
+    if (order := service_of(of.service).newest_first) is None:
+        return
     rows_left = sought * _ROWS_AN_ID
-    params: Params = {**filters, "limit": min(rows_left, sought + _SPARE_ROWS, _LARGEST_PAGE)}
+    params: Params = {**order, **filters, "limit": min(rows_left, sought + _SPARE_ROWS, _LARGEST_PAGE)}
     async with aclosing(client.pages(of.service, path, of.plural, params=params, version=of.version)) as pages:
         async for page in pages:
             yield page

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
+from typing import Any
 
 from keystoneauth1.session import Session as Http
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.cloud.errors import CloudError, Lapsed, LoginFailed
+from stoker.cloud.errors import CloudError, Lapsed, LoginFailed, refusal
 from stoker.cloud.services import NoService
-from stoker.cloud.session import Session, own_errors
+from stoker.cloud.session import Session, body_of, own_errors
 from stoker.cloud.transport import Reply, Request
 from stoker.model.values import MASK
 
-_PROJECT_IN_URL = re.compile(r"(/v[0-9.]+/)[^/]+/?\Z")
+_PROJECT_IN_URL = re.compile(r"(/v[0-9.]+/(?:[A-Za-z]+_)?)[^/]+/?\Z")
+"""Swift puts a prefix, such as `AUTH_`, before the project's id."""
 
 
 class CallerSession(Session):
@@ -27,14 +29,14 @@ class CallerSession(Session):
 
     def send(self, request: Request) -> Reply:
         reply = super().send(request)
-        if reply.status == HTTPStatus.UNAUTHORIZED:
+        if reply.status == HTTPStatus.UNAUTHORIZED and isinstance(refusal(reply.status, reply.body), LoginFailed):
             raise Lapsed(self._lapsed, reply.status)
         return reply
 
-    def delete(self, url: str) -> None:
-        """A call to Keystone, where a refusal can only mean that the authority is gone."""
+    def ask_keystone(self, method: str, url: str, **params: str) -> Any:
+        """There, a refusal can only mean that the authority is gone."""
         with self._own_errors():
-            self._http.delete(url, log=False)
+            return body_of(self._http.request(url, method, params=params, log=False))
 
     def _override(self, service: str) -> str | None:
         """An address in `clouds.yaml` may end in the server's own project."""

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from stoker.cloud.absence import NotReached, is_in_own_words, names_the_object, probe_paths
 from stoker.cloud.batched_reads import BatchedReads
 from stoker.cloud.collections import Collection
-from stoker.cloud.errors import CloudError, NotFound, Unanswered, login_refused, other_region, refusal
+from stoker.cloud.errors import CloudError, NotFound, Throttled, Unanswered, login_refused, other_region, refusal
 from stoker.cloud.once import Once
 from stoker.cloud.services import service_of
 from stoker.cloud.transport import IN_FLIGHT, Account, Params, Reply, Request, Transport
@@ -32,7 +32,6 @@ _THROTTLED_RETRIES = 12
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
 _LONGEST_RETRY_AFTER = 3600.0
-_COME_BACK_LATER = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 _REFUSED_BY_A_SERVICE = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.METHOD_NOT_ALLOWED)
 
 
@@ -151,7 +150,7 @@ class Client:
             body = await self.get(service, path, params=params, version=version)
             page = (body[key] if key else body) or []
             yield page
-            position = _next_position(body, key) if key else None
+            position = _next_position(body) if key else None
             if not position or not page or position in seen:
                 return
             seen.add(position)
@@ -159,7 +158,7 @@ class Client:
 
     async def _log_in(self) -> Account:
         try:
-            account = await self._transport.account()
+            account = await self._account_with_retries()
         except CloudError as error:
             raise login_refused(self.name, error) from error
         if self.known_account and tuple(self.known_account) != account:
@@ -173,6 +172,17 @@ class Client:
             raise InputError(Problem(message, hint=hint))
         self.known_account = account
         return account
+
+    async def _account_with_retries(self) -> Account:
+        """Only a Keystone that answers is asked again. No answer at all is more often a wrong address."""
+        for attempt in range(_READ_RETRIES):
+            try:
+                return await self._transport.account()
+            except Unanswered as error:
+                if error.status is None:
+                    raise
+            await self._clock.sleep(_FIRST_PAUSE * 2**attempt)
+        return await self._transport.account()
 
     async def _call(self, request: Request) -> Any:
         return (await self.send(request)).body
@@ -237,12 +247,12 @@ class Client:
                 return await self._attempt(request, throttle, pause)
             except CloudError as error:
                 # A throttled call was not begun, so even a write can go again.
-                throttled = error.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _THROTTLED_RETRIES
+                throttled = isinstance(error, Throttled) and attempt < _THROTTLED_RETRIES
                 lost_read = isinstance(error, Unanswered) and request.is_read and unanswered < _READ_RETRIES
                 unanswered += lost_read
                 if not (throttled or lost_read):
                     raise
-                if error.status not in _COME_BACK_LATER:
+                if not _pauses_the_service(error):
                     await self._clock.sleep(pause)
             attempt += 1
 
@@ -266,17 +276,25 @@ class Client:
         reply = await self._transport.send(request)
         if reply.status < HTTPStatus.MULTIPLE_CHOICES:
             return reply
-        if reply.status in _COME_BACK_LATER:
+        service = service_of(request.service)
+        error = refusal(reply.status, reply.body, service.title)
+        if service.is_throttling(reply):
+            error = Throttled(str(error), error.status, error.kind)
+        if _pauses_the_service(error):
             now = self._clock.now()
             throttle.paused_until = max(throttle.paused_until, now + (_retry_after(reply, now) or pause))
-        raise refusal(reply.status, reply.body)
+        raise error
+
+
+def _pauses_the_service(error: CloudError) -> bool:
+    return isinstance(error, Throttled) or error.status == HTTPStatus.SERVICE_UNAVAILABLE
 
 
 def _retry_after(reply: Reply, now: float) -> float:
     """The seconds that the reply asks for, as a number or as a date; 0 if it does not say."""
     from email.utils import parsedate_to_datetime
 
-    text = next((value for name, value in reply.headers.items() if name.lower() == "retry-after"), "0")
+    text = reply.header("retry-after") or "0"
     try:
         seconds = parsedate_to_datetime(text).timestamp() - now if ":" in text else float(text)
     except ValueError:
@@ -284,9 +302,9 @@ def _retry_after(reply: Reply, now: float) -> float:
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0
 
 
-def _next_position(body: Document, key: str) -> tuple[str, str] | None:
+def _next_position(body: Document) -> tuple[str, str] | None:
     """Only the marker or the offset is taken from a link: behind a proxy, its address is often wrong."""
-    links = body.get(f"{key}_links") or body.get("links") or {}
+    links: Any = next((it for key, it in body.items() if it and (key == "links" or key.endswith("_links"))), {})
     by_relation = links if isinstance(links, dict) else {link["rel"]: link["href"] for link in links}
     query = parse_qs(urlsplit(by_relation.get("next") or body.get("next") or "").query)
     return next(((name, query[name][0]) for name in ("marker", "offset") if name in query), None)

@@ -8,9 +8,15 @@ from typing import Any
 from stoker.model.errors import InputError, Problem
 
 _LONGEST_MESSAGE = 1000
+_MOST_MESSAGES = 5
+_PHRASES = {int(status): status.phrase for status in HTTPStatus}
 _MARKUP = re.compile(r"</?(?:br|html|head|title|body|center|h[1-6]|hr|p|address|!doctype)\b[^<>]*>", re.IGNORECASE)
-_MESSAGE_KEYS = ("message", "faultstring", "error_message", "detail", "description")
-_QUOTA = re.compile(r"(?i)quota (exceeded|has been met)|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded")
+_MESSAGE_KEYS = ("message", "faultstring", "error_message", "detail", "description", "errors")
+_QUOTA = re.compile(
+    r"(?i)quota (exceeded|has been (met|reached))|exceeds? .{0,40}quota|maximum number of .{0,60}exceeded"
+)
+_NEVER_BEGUN = (HTTPStatus.NOT_IMPLEMENTED, HTTPStatus.HTTP_VERSION_NOT_SUPPORTED)
+"""Unlike the other 5xx statuses, these are plain refusals."""
 
 
 class CloudError(Exception):
@@ -36,6 +42,10 @@ class Conflict(CloudError):
 
 class OverQuota(CloudError):
     pass
+
+
+class Throttled(CloudError):
+    """The service asks for fewer calls, and has not begun this one."""
 
 
 class Unanswered(CloudError):
@@ -70,15 +80,18 @@ _BY_STATUS: dict[int, type[CloudError]] = {
 }
 
 
-def refusal(status: int, document: Any) -> CloudError:
+def refusal(status: int, document: Any, service: str = "the cloud") -> CloudError:
     """The error that a reply stands for."""
     message, kind = _unwrap(document)
-    message = message or f"the cloud answered with status {status}"
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+    message = message or " ".join([f"{service} answered with status {status}", *_explained(status, kind)])
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR and status not in _NEVER_BEGUN:
         return Unanswered(message, status, kind)
-    # Neutron says it with a 409, Cinder with a 413, and Nova with a 403.
+    # The token has passed Keystone's middleware, and Aodh itself denies the request.
+    if status == HTTPStatus.UNAUTHORIZED and isinstance(document, dict) and "error_message" in document:
+        return CloudError(message, status, kind)
+    # Neutron says it with a 409, Cinder and Designate with a 413, and Nova with a 403.
     if (
-        kind == "OverQuota"
+        kind in ("OverQuota", "over_quota")
         or (status, kind) == (413, "overLimit")
         or (status in (400, 403, 413) and _QUOTA.search(message))
     ):
@@ -104,16 +117,23 @@ def other_region(recorded: str, given: str) -> InputError:
     return InputError(Problem(f"the stack belongs to {place}, not to {given or 'the default one'}", hint=hint))
 
 
+def _explained(status: int, kind: str) -> list[str]:
+    """What can be said of a reply that has no message, such as that to a HEAD."""
+    return [f"({name})" for name in [kind or _PHRASES.get(status)] if name]
+
+
 def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:
     """The message and the fault's name. Most services put them under a single key; a proxy sends a page."""
     if isinstance(document, str):
         return html.unescape(_MARKUP.sub(" ", document)).strip(), kind
     if isinstance(document, dict):
-        if key := next((key for key in _MESSAGE_KEYS if key in document), None):
-            return _unwrap(document[key], str(document.get("type", kind)))
+        kind = str(document.get("type", kind))
+        if key := next((key for key in _MESSAGE_KEYS if document.get(key)), None):
+            return _unwrap(document[key], kind)
         if len(document) == 1:
             [(name, inner)] = document.items()
             return _unwrap(inner, name)
     if isinstance(document, list) and document:
-        return _unwrap(document[0], kind)
+        said = [_unwrap(each, kind) for each in document[:_MOST_MESSAGES]]
+        return "; ".join(dict.fromkeys(message for message, _ in said if message)), said[0][1]
     return "", kind

@@ -105,6 +105,7 @@ class Keystone:
             "trustee_user_id": self.log_in(),
             "project_id": caller.project,
             "impersonation": True,
+            "allow_redelegation": True,  # Aodh, Mistral, Zaqar, Blazar and Magnum make trusts of their own from it.
             "roles": [{"id": role} for role in verified.role_ids],
         }
         reply = self._ask(
@@ -112,7 +113,9 @@ class Keystone:
         )
         if reply.status_code == HTTPStatus.UNAUTHORIZED:
             raise Lapsed(_BAD_TOKEN, reply.status_code)
-        return Trust(_part(reply, "trust")["id"], caller.user, tuple(sorted(caller.roles))) if reply.ok else None
+        if not reply.ok:
+            return None
+        return Trust(_part(reply, "trust")["id"], caller.user, tuple(sorted(caller.roles)), redelegates=True)
 
     def session_of(self, trust: Trust) -> CallerSession:
         with self._keeping:
@@ -132,9 +135,18 @@ class Keystone:
         return True
 
     def revoke(self, trust: Trust) -> None:
-        """A trustee may not delete a trust, but the user whom it impersonates may."""
-        with suppress(Lapsed):
-            self.session_of(trust).delete(f"{self._url}/OS-TRUST/trusts/{trust.id}")
+        """A trustee may not delete a trust, but the user whom it impersonates may.
+
+        Keystone would also delete the trusts that were made from it, and an alarm would then fire in vain. So a trust
+        stays for as long as one of those does.
+        """
+        session, trusts = self.session_of(trust), f"{self._url}/OS-TRUST/trusts"
+        given = []
+        with suppress(Lapsed):  # The cloud's policy may forbid the list.
+            given = session.ask_keystone("GET", trusts, trustor_user_id=trust.user)["trusts"]
+        if not any(other.get("redelegated_trust_id") == trust.id for other in given):
+            with suppress(Lapsed):
+                session.ask_keystone("DELETE", f"{trusts}/{trust.id}")
 
     def close(self) -> None:
         self._own.session.close()

@@ -80,7 +80,7 @@ class SandboxTransport:
                     params={name: value if isinstance(value, list) else str(value) for name, value in params},
                     body=request.body,
                     version=request.version,
-                    headers=request.headers,
+                    headers={"Accept": "application/json", **request.headers},
                     project=project,
                 )
             except ReplyLost as error:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import NamedTuple
 
 from stoker.cloud import collections
 from stoker.cloud.collections import Collection
 from stoker.cloud.errors import CloudError
 from stoker.cloud.lookup_kinds import Lookup
+from stoker.cloud.transport import Params, Reply
 
 
 class Quota(NamedTuple):
@@ -39,6 +41,15 @@ class Service(NamedTuple):
     """Those that a plan checks."""
     lookups: Mapping[str, Lookup] = {}
     """The kinds of object that a property can name. Each kind is also a custom constraint for parameters."""
+    newest_first: Params | None = None
+    """What makes its lists begin with the newest objects. None if nothing does, so that a poll reads each object."""
+    throttles_with: int = HTTPStatus.TOO_MANY_REQUESTS
+    """The status with which its own rate limit refuses a call. A proxy may still send a 429."""
+
+    def is_throttling(self, reply: Reply) -> bool:
+        if reply.status == self.throttles_with == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:  # It is a quota's status too.
+            return reply.header("retry-after") is not None
+        return reply.status in (self.throttles_with, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def _as_pattern(name: str) -> str:
@@ -76,6 +87,7 @@ _CLUSTER_TEMPLATES = Collection(
 _HYPERVISORS = Collection("compute", "/os-hypervisors", "hypervisor", "hypervisors")
 _PROVIDERS = Collection("network", "/service-providers", "service_provider", "service_providers")
 _ANY_VISIBILITY = {"is_public": "None"}
+_BY_AGE = {"sort_key": "created_at", "sort_dir": "desc"}
 
 SERVICES: Mapping[str, Service] = {
     "alarming": Service("Aodh", root="/v2", probe="/alarms"),
@@ -83,6 +95,7 @@ SERVICES: Mapping[str, Service] = {
         "Cinder",
         major="3",
         probe="/volumes",
+        newest_first={},
         names_missing_ids=True,
         quotas=(
             Quota("volumes", "maxTotalVolumes", "totalVolumesUsed"),
@@ -102,6 +115,7 @@ SERVICES: Mapping[str, Service] = {
         "Nova",
         major="2",
         probe="/servers",
+        newest_first={},
         names_missing_ids=True,
         quotas=(
             Quota("instances", "maxTotalInstances", "totalInstancesUsed"),
@@ -117,16 +131,18 @@ SERVICES: Mapping[str, Service] = {
             "nova.server": Lookup(collections.SERVERS, filter=_as_pattern),
         },
     ),
-    "container": Service("Zun", root="/v1", probe="/containers"),
+    "container": Service("Zun", root="/v1", probe="/containers", newest_first=_BY_AGE),
     "container-infra": Service(
         "Magnum",
         root="/v1",
         probe="/clusters",
+        newest_first=_BY_AGE,
         lookups={"magnum.cluster_template": Lookup(_CLUSTER_TEMPLATES, id="uuid", direct=True)},
     ),
     "database": Service(
         "Trove",
         probe="/instances",
+        throttles_with=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         lookups={
             # Trove has no flavors of its own.
             "trove.flavor": Lookup(collections.FLAVORS, filter=None, params=_ANY_VISIBILITY),
@@ -136,6 +152,7 @@ SERVICES: Mapping[str, Service] = {
         "Designate",
         root="/v2",
         probe="/zones",
+        newest_first=_BY_AGE,
         lookups={"designate.zone": Lookup(Collection("dns", "/zones", "", "zones"))},
     ),
     "identity": Service(
@@ -154,8 +171,9 @@ SERVICES: Mapping[str, Service] = {
     ),
     "image": Service(
         "Glance",
-        major="2",
+        root="/v2",
         probe="/images",
+        newest_first={},
         json_errors=False,
         lookups={"glance.image": Lookup(collections.IMAGES, filter=_as_operand)},
     ),
@@ -172,6 +190,7 @@ SERVICES: Mapping[str, Service] = {
         "Octavia",
         root="/v2",
         probe="/lbaas/loadbalancers",
+        newest_first=_BY_AGE,
         lookups={
             "octavia.availabilityzone": _octavia(
                 "availability_zone", "availability_zones", "availabilityzones", id="name"
@@ -221,7 +240,7 @@ SERVICES: Mapping[str, Service] = {
             "neutron.taas.tap_service": _neutron("/taas/tap_services", "tap_service"),
         },
     ),
-    "object-store": Service("Swift", probe="", json_errors=False),
+    "object-store": Service("Swift", probe="", json_errors=False, throttles_with=498),
     "orchestration": Service("Heat", probe="/stacks"),
     "reservation": Service(
         "Blazar",

@@ -28,6 +28,7 @@ _TIMEOUT = 120
 """Seconds, unless the cloud's `api_timeout` says otherwise."""
 _CORE = ("compute", "network", "block-storage", "image")
 _VERSION_IN_URL = re.compile(r"(/v[0-9.]+)?/*\Z")
+_PROJECT_PLACEHOLDER = re.compile(r"[%$]\((?:project|tenant)_id\)s")
 _NOT_NOW = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 LIBRARIES = ("openstack", "keystoneauth", "keystoneauth1", "stevedore", "urllib3", "os_service_types")
 
@@ -77,12 +78,19 @@ class Session:
 
     def endpoint(self, service: str) -> str | None:
         with self._own_errors():
-            return _address(self._listed(service))
+            return None if self._is_switched_off(service) else _address(self._listed(service))
 
     def newest_version(self, service: str) -> str | None:
         with self._own_errors():
             endpoint = self._adapter(service).get_endpoint_data()
-        return ".".join(map(str, endpoint.max_microversion)) if endpoint and endpoint.max_microversion else None
+        if endpoint and endpoint.max_microversion:
+            return ".".join(map(str, endpoint.max_microversion))
+        # Some clouds refuse discovery. A service that has microversions still says which one it takes for the latest.
+        reply = self.send(Request(service, "GET", service_of(service).probe or "", {"limit": 1}, version="latest"))
+        if is_away(reply.status):
+            raise Unanswered(str(refusal(reply.status, reply.body, service_of(service).title)), reply.status)
+        found = re.search(r"\d+\.\d+", reply.header("openstack-api-version") or "")
+        return found[0] if found else None
 
     def send(self, request: Request) -> Reply:
         sent: dict[str, Any] = (
@@ -139,7 +147,7 @@ class Session:
     def _discover(self, service: str) -> Adapter:
         adapter, known = self._listed(service), service_of(service)
         major, root = known.major, known.root
-        if not (address := _address(adapter)):
+        if self._is_switched_off(service) or not (address := _address(adapter)):
             raise NoService(service)
         if not major:
             adapter.endpoint_override = _VERSION_IN_URL.sub(root, address, count=1) if root else address
@@ -151,7 +159,12 @@ class Session:
         return adapter
 
     def _override(self, service: str) -> str | None:
-        return self._config.get_endpoint(service)
+        url = self._config.get_endpoint(service)
+        return url and _PROJECT_PLACEHOLDER.sub(lambda _: self._http.get_project_id() or "", url)
+
+    def _is_switched_off(self, service: str) -> bool:
+        """By a setting such as `has_dns: false`, for a service that the catalog lists but that cannot be used."""
+        return str(self._config.config.get(f"has_{service.replace('-', '_')}")).lower() == "false"
 
     def _own_errors(self) -> AbstractContextManager[None]:
         return own_errors()

@@ -1,6 +1,7 @@
 """Runs blocking calls beside the event loop."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -10,6 +11,9 @@ from typing import Any, TypeAlias, TypeVar
 T = TypeVar("T")
 
 _Jobs: TypeAlias = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+
+_CLOSING_SECONDS = 1
+"""How long `close` waits for calls whose callers are gone. One that ran on would race with the interpreter's exit."""
 
 
 class DaemonPool:
@@ -21,7 +25,7 @@ class DaemonPool:
     def __init__(self, size: int) -> None:
         self._size = size
         self._lock = Lock()
-        self._started = 0
+        self._threads: list[Thread] = []
         self._idle = Semaphore(0)
         self._jobs: _Jobs = SimpleQueue()
 
@@ -29,16 +33,21 @@ class DaemonPool:
         future: Future[T] = Future()
         with self._lock:
             self._jobs.put((future, call))
-            if not self._idle.acquire(blocking=False) and self._started < self._size:
-                Thread(target=_work, args=(self._jobs, self._idle), name="stoker-cloud", daemon=True).start()
-                self._started += 1
+            if not self._idle.acquire(blocking=False) and len(self._threads) < self._size:
+                thread = Thread(target=_work, args=(self._jobs, self._idle), name="stoker-cloud", daemon=True)
+                thread.start()
+                self._threads.append(thread)
         return await asyncio.wrap_future(future)
 
     def close(self) -> None:
         with self._lock:
-            for _ in range(self._started):
+            threads = self._threads
+            for _ in threads:
                 self._jobs.put(None)
-            self._started, self._idle, self._jobs = 0, Semaphore(0), SimpleQueue()
+            self._threads, self._idle, self._jobs = [], Semaphore(0), SimpleQueue()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def _work(jobs: _Jobs, idle: Semaphore) -> None:

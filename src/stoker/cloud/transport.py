@@ -37,6 +37,10 @@ class Reply(Redacted, frozen=True):
     body: Any = None
     headers: Mapping[str, str] = {}
 
+    def header(self, name: str) -> str | None:
+        """`name` is in lower case."""
+        return next((value for given, value in self.headers.items() if given.lower() == name), None)
+
 
 class Transport(Protocol):
     @property

@@ -35,3 +35,5 @@ class Trust(Redacted, frozen=True):
     id: str
     user: str
     roles: tuple[str, ...]
+    redelegates: bool = False
+    """It was asked to let a service make a trust of its own from it. Those of format 1 were not."""

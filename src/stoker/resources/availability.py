@@ -3,7 +3,9 @@
 The problems have no location, and do not name the resource. The caller adds both.
 """
 
-from stoker.cloud import Cloud, NoService
+from contextlib import suppress
+
+from stoker.cloud import Cloud, CloudError, NoService
 from stoker.model.errors import Cause, Problem
 from stoker.model.records import Copy
 from stoker.resources.base import Properties, ResourceType
@@ -23,13 +25,10 @@ async def why_unavailable(cloud: Cloud, kind: ResourceType, *, unprivileged: boo
     """What keeps a new copy of the type from being made."""
     if kind.admin and unprivileged:
         return Problem(f"the type '{kind.name}' needs the role admin", cause=Cause.FORBIDDEN_TYPE)
-    if await is_served(cloud, kind):
+    if not (lack := await _lack(cloud, kind)):
         return None
     served = [name for name, other in usable_types().items() if await is_served(cloud, other)]
     near = nearest_type(kind.name, served)
-    lack = str(NoService(str(kind.service)))
-    if await cloud.endpoint(str(kind.service)):
-        lack = f"the cloud's {kind.service} service lacks the extension '{kind.extension}'"
     hint = f"The nearest that this cloud can make is '{near}'." if near else _MAP_IT
     return Problem(f"the type '{kind.name}' is not available: {lack}", hint=hint, cause=Cause.UNAVAILABLE_TYPE)
 
@@ -43,8 +42,18 @@ async def missing_transport(cloud: Cloud, kind: ResourceType, new: Properties, o
 
 
 async def is_served(cloud: Cloud, kind: ResourceType) -> bool:
+    return not await _lack(cloud, kind)
+
+
+async def _lack(cloud: Cloud, kind: ResourceType) -> str:
     if kind.service is None:
-        return True
+        return ""
     if await cloud.endpoint(kind.service) is None:
-        return False
-    return not kind.extension or await cloud.offers(kind.service, kind.extension)
+        return str(NoService(kind.service))
+    if kind.extension and not await cloud.offers(kind.service, kind.extension):
+        return f"the cloud's {kind.service} service lacks the extension '{kind.extension}'"
+    with suppress(CloudError):  # The calls that follow report an outage.
+        if kind.microversion and not await cloud.supports(kind.service, kind.microversion):
+            cause = "it is too old, or its endpoint is one that has no microversions"
+            return f"the cloud's {kind.service} service lacks microversion {kind.microversion}: {cause}"
+    return ""

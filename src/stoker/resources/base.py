@@ -97,6 +97,8 @@ class ResourceType(
     """Its service's type in the catalog. None if it makes nothing in the cloud."""
     extension: ClassVar[str] = ""
     """The alias of the extension that its service must offer."""
+    microversion: ClassVar[str] = ""
+    """The oldest microversion of its service that it can work with."""
     lookup: ClassVar[str | None] = None
     """The kind of look-up, such as `neutron.network`, that finds it by its `name` property."""
     adoptable: ClassVar[bool] = True

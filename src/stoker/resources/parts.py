@@ -33,3 +33,9 @@ async def list_parts(context: Context, of: Collection, field: str = "") -> list[
         if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             return []
         raise
+
+
+def is_going(context: Context, physical_id: str | None) -> bool:
+    """Whether the tree deletes this object, now or at the end of a rolling update."""
+    peer = context.peer(physical_id or "")
+    return bool(peer and not (context.is_kept(str(peer.id)) and (peer.current or peer.policy == "Retain")))

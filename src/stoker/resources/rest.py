@@ -12,10 +12,10 @@ from stoker.resources.adoption import keep_name, kept_name, own_object, require_
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import SHOW, claim
 from stoker.resources.documents import contains, in_recorded_order
-from stoker.resources.parts import shown_parts
+from stoker.resources.parts import is_going, shown_parts
 from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Update, is_note
-from stoker.resources.states import States
+from stoker.resources.states import NotDeleted, States
 from stoker.resources.tokens import Carrier, tag_of, without_tokens
 
 _BASELINE = "baseline"
@@ -228,6 +228,8 @@ class RestType(ResourceType):
         attributes = self.read_attributes(context.copy, live)
         if self.states.has_failed(live):
             return Observation(Health.BROKEN, f"the {noun} is in {self.states.describe(live)}", attributes)
+        if self.states.is_being_deleted(live):
+            return Observation(Health.BROKEN, f"the {noun} is being deleted", attributes)
         if context.copy.external:
             return Observation(attributes=attributes)
         seen = Observation(attributes=attributes)
@@ -264,11 +266,20 @@ class RestType(ResourceType):
             await context.remember(**{_BASELINE: kept})
 
     async def delete(self, context: Context) -> None:
-        if context.copy.id:
-            of = self.home(context.copy)
+        if not context.copy.id:
+            return
+        of = self.home(context.copy)
+        try:
             with suppress(NotFound):
                 await context.cloud.delete(of.service, of.url(context.id), version=of.version)
                 await self.states.deleted(context.cloud, of, context.id)
+        except NotDeleted:
+            if not any(is_going(context, parent) for parent in self.wholes(context.copy.properties)):
+                raise
+
+    def wholes(self, properties: Properties) -> Iterable[str]:
+        """The ids of the objects whose delete takes this one along."""
+        return [properties[name] for name in self.collection.parents]
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
         live = await context.cloud.look(self.home(context.copy), context.id) if self.parts else None

@@ -1,11 +1,17 @@
 """What an object's status means, and the waits that follow from it."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
-from stoker.cloud import Cloud, Collection, Document
+from stoker.cloud import Cloud, CloudError, Collection, Document
 from stoker.resources.base import Context, StepFailed
 
 _QUEUED_SECONDS = 30
+
+
+class NotDeleted(StepFailed):
+    """The service accepted a delete, and then failed in it."""
 
 
 class States(Struct, frozen=True, kw_only=True):
@@ -16,6 +22,8 @@ class States(Struct, frozen=True, kw_only=True):
     failed: tuple[str, ...] = ()
     gone: tuple[str, ...] = ()
     """It is deleted, but still shown."""
+    deleting: tuple[str, str] | None = None
+    """The field and the value which show that a delete has begun."""
     undeleted: tuple[str, ...] | None = None
     """The statuses which show that an accepted delete has failed. None if a delete is done once it is answered."""
     reason: str = ""
@@ -26,6 +34,9 @@ class States(Struct, frozen=True, kw_only=True):
 
     def is_moving(self, live: Document | None) -> bool:
         return live is not None and live.get(self.field) in self.moving
+
+    def is_being_deleted(self, live: Document) -> bool:
+        return self.deleting is not None and live.get(self.deleting[0]) == self.deleting[1]
 
     def has_failed(self, live: Document) -> bool:
         return live.get(self.field) in self.failed
@@ -54,7 +65,7 @@ class States(Struct, frozen=True, kw_only=True):
         if live is None or self.is_gone(live):
             raise StepFailed(f"the {collection.noun} was deleted before it was ready")
         if self.has_failed(live):
-            raise StepFailed(f"the {collection.noun} went to {self.describe(live)}")
+            raise StepFailed(f"the {collection.noun} went to {await self._why(cloud, collection, live)}")
         return live
 
     async def deleted(self, cloud: Cloud, collection: Collection, physical_id: str) -> None:
@@ -65,4 +76,14 @@ class States(Struct, frozen=True, kw_only=True):
             collection, physical_id, lambda seen: seen is None or seen.get(self.field) in (*self.gone, *stuck)
         )
         if live and not self.is_gone(live):
-            raise StepFailed(f"the {collection.noun} was not deleted: it is in {self.describe(live)}")
+            raise await self.not_deleted(cloud, collection, live)
+
+    async def not_deleted(self, cloud: Cloud, collection: Collection, live: Document) -> NotDeleted:
+        return NotDeleted(f"the {collection.noun} was not deleted: it is in {await self._why(cloud, collection, live)}")
+
+    async def _why(self, cloud: Cloud, collection: Collection, live: Document) -> str:
+        """A poll may have seen the object in a list, which leaves the reason out."""
+        if self.reason and self.reason not in live:
+            with suppress(CloudError):
+                live = await cloud.read(collection, str(live[collection.id])) or live
+        return self.describe(live)

@@ -44,7 +44,7 @@ class Settings:
     soft_delete: bool
     admin: bool
     lacking: frozenset[str] = frozenset()
-    """Services, and extensions of Neutron."""
+    """Services, extensions of Neutron, and Swift's `bulk_delete` and `versioned_writes`."""
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class Sandbox:
             self.calls.append(LoggedCall(service, method, path, response.status if response else None))
         if response is None:
             raise ReplyLost(f"The reply to {method} {path} was lost.")
-        return response
+        return replace(response, body=None) if method == "HEAD" else response
 
     def _answer(self, api: Api, method: str, version: str | None, project: str, **sent: Any) -> Response:
         with self._transaction(project) as call:

@@ -16,11 +16,11 @@ from stoker.store.store import Store
 LEASE_SECONDS = 15
 
 # No time-out of PostgreSQL's ends a client that has stopped half way through a batch, or reads no notifications.
-# Its locks would outlast its lease.
+# Its locks would outlast its lease. PgBouncer may add " - HOST:PORT" to the application's name.
 _END_THE_STUCK = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user
-      AND application_name = current_setting('application_name')
+      AND split_part(application_name, ' - ', 1) = split_part(current_setting('application_name'), ' - ', 1)
       AND wait_event_type = 'Client' AND state_change < now() - make_interval(secs => %s)
       AND (state = 'active' AND backend_xid IS NOT NULL OR state = 'idle' AND wait_event = 'ClientWrite')
 """

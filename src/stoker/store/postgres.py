@@ -24,6 +24,10 @@ _IDLE_WRITER_SECONDS = 20
 _IDLE_READER_SECONDS = 120
 _RESHAPING_LOCK = int.from_bytes(b"stoker")
 
+_NO_SERVER_BEHIND_POOLER = re.compile(
+    "server_login_retry|cannot connect to server|client_login_timeout|query_wait_timeout|timeout expired"
+)
+
 _UNLESS_GIVEN = {
     "fallback_application_name": "stoker",
     "connect_timeout": 10,
@@ -79,7 +83,14 @@ class PostgreSQL:
         return True
 
     def is_away(self) -> bool:
-        return pq.PGconn.ping(self.conninfo.encode()) in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE)
+        if pq.PGconn.ping(self.conninfo.encode()) in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE):
+            return True
+        try:  # PgBouncer answers the ping itself.
+            with psycopg.connect(self.conninfo, autocommit=True) as driver:
+                _session_of(driver)
+        except psycopg.Error as error:
+            return bool(_NO_SERVER_BEHIND_POOLER.search(str(error)))
+        return False
 
     def make(self) -> None:
         """The database is its operator's to make."""

@@ -42,7 +42,6 @@ COMMON = {**_PLAIN, **actions.PROPERTIES}
 
 class AlarmType(RestType):
     collection = Collection("alarming", "/alarms", "", "", id="alarm_id", called="alarm")
-    tried = False
     alarm_type: ClassVar[str]
 
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:

@@ -32,7 +32,6 @@ _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
 class BarbicanType(RestType):
-    tried = False
     terse = True
     states = States(moving=("PENDING",), failed=("ERROR",), reason="error_reason")
 

@@ -99,19 +99,23 @@ class Order(base.BarbicanType):
         return super().read_attributes(copy, own)
 
     async def observe(self, context: Context) -> Observation:
-        seen = await super().observe(context)
+        seen, known = await super().observe(context), context.copy.attributes
+        if seen.health is Health.MISSING and not context.copy.external and await _has_its_key(context):
+            # The key is what the stack needs. A new order would make another, and leave this one with no record.
+            detail = f"the order no longer exists, but its key does: {', '.join(_keys(context.copy))}"
+            return Observation(attributes=known).with_stuck({"order_ref": None}, detail)
         for field, kind in _RESULTS.items():
             if (ref := seen.attributes.get(field)) and not await context.cloud.read(kind, ref):
                 return replace(seen, health=Health.BROKEN, detail=f"the order's {kind.noun} no longer exists")
         return seen
 
     async def fetch(self, context: Context, attribute: str) -> Any:
-        ref = (await self.read(context)).get("container_ref")
+        ref = context.copy.attributes.get("container_ref")
         secret = ref and base.members(await context.cloud.read(base.CONTAINERS, ref)).get(attribute)
         return await base.payload_of(context.cloud, secret) if secret else None
 
     async def left_behind(self, context: Context) -> str:
-        refs = [ref for field in _RESULTS if (ref := context.copy.attributes.get(field))]
+        refs = _keys(context.copy)
         return f"the key that it generated stays in Barbican: {', '.join(refs)}" if refs else ""
 
     async def delete(self, context: Context) -> None:
@@ -127,3 +131,12 @@ class Order(base.BarbicanType):
                 with suppress(NotFound):
                     await cloud.delete(kind.service, path)
         await super().delete(context)
+
+
+def _keys(copy: Copy) -> list[str]:
+    return [ref for field in _RESULTS if (ref := copy.attributes.get(field))]
+
+
+async def _has_its_key(context: Context) -> bool:
+    known = context.copy.attributes
+    return any([await context.cloud.read(kind, known[field]) for field, kind in _RESULTS.items() if known.get(field)])

@@ -20,10 +20,11 @@ DESCRIPTION = changeable(Shape.STRING, "What it is for.", constraints=(Length(No
 
 
 class DesignateType(RestType):
-    tried = False
     replace_if_broken = False  # Its ERROR only means that a name server is behind.
     carrier = Carrier.SHORT_DESCRIPTION
-    states = States(moving=("PENDING",), failed=("ERROR",), gone=("DELETED",), undeleted=("ERROR",))
+    states = States(
+        moving=("PENDING",), failed=("ERROR",), gone=("DELETED",), deleting=("action", "DELETE"), undeleted=("ERROR",)
+    )
 
     async def listed(self, context: Context, params: Params) -> list[Document]:
         # Designate would read a `<` or a `!` at the start of a description as an operator.

@@ -72,7 +72,9 @@ class Zone(base.DesignateType):
         apex = context.copy.properties["name"].lower()
         found = await list_parts(context, base.RECORD_SETS.under({"zone": context.id}))
         own = (it for it in found if it["type"] not in ("SOA", "NS") or it["name"].lower() != apex)
-        return [part_of("record set", it) for it in own if not self.states.is_gone(it) and it.get("action") != "DELETE"]
+        return [
+            part_of("record set", it) for it in own if not (self.states.is_gone(it) or self.states.is_being_deleted(it))
+        ]
 
     async def vet_delete_first(self, context: Context) -> None:
         own = context.copy.properties["name"].lower()

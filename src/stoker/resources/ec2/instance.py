@@ -37,6 +37,7 @@ class Instance(Translated):
     """A virtual machine, whose user data is a script for the cfn-tools."""
 
     name = "AWS::EC2::Instance"
+    microversion = Server.microversion
     native = Server()
     snapshots = False
     properties = {

@@ -36,7 +36,6 @@ class WebImage(RestType):
     name = "OS::Glance::WebImage"
     collection = IMAGES
     lookup = "glance.image"
-    tried = False
     properties = {
         "location": Property(Shape.STRING, "The URL of its data.", required=True),
         "disk_format": Property(Shape.STRING, "The format of its disk.", required=True, constraints=_DISK_FORMATS),

@@ -21,7 +21,7 @@ from stoker.resources.guests.outcome import failure_of, with_upload
 from stoker.resources.guests.polling import CANNOT_POLL, cannot_poll
 from stoker.resources.nova.calls import GONE
 from stoker.resources.nova.power import HALTED
-from stoker.resources.swift import calls
+from stoker.resources.swift import calls, emptying
 from stoker.template import Budget, Overspent
 
 Body: TypeAlias = Callable[[Properties, Config], Any]
@@ -63,7 +63,7 @@ async def withdraw(context: Context) -> None:
         await guests.withdraw()
         await swift_metadata.publish(context.cloud, lambda: guests.polled(properties["server"]), make=False)
     if container := context.copy.data.get("container"):
-        await calls.purge(context.cloud, container)
+        await emptying.purge(context.cloud, container)
 
 
 async def _order(context: Context, properties: Properties, action: Verb, body: Body) -> None:

@@ -3,9 +3,10 @@
 import json
 import shlex
 from collections.abc import Hashable, Iterable, Mapping
+from http import HTTPStatus
 from typing import Any, ClassVar
 
-from stoker.cloud import Cloud
+from stoker.cloud import Cloud, CloudError
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.guest_urls import Access, new_credential
 from stoker.model.guests import Signal
@@ -15,9 +16,10 @@ from stoker.resources.base import Attributes, Context, Peers, Properties, Resour
 from stoker.resources.guests import swift_uploads
 from stoker.resources.roles import Callback
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
-from stoker.resources.swift import calls, temp_urls
+from stoker.resources.swift import calls, emptying, temp_urls
 from stoker.template.constraints import AllowedValues
 
+KEEPS_VERSIONS = "x-versions-location"
 _STATUSES = ("SUCCESS", "FAILURE")
 UNSUPPORTED_SIGNALS = ("ZAQAR_SIGNAL",)
 SIGNALS = ("CFN_SIGNAL", swift_uploads.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)
@@ -51,7 +53,7 @@ class Handle(ResourceType):
 
     async def delete(self, context: Context) -> None:
         if container := context.copy.data.get("container"):
-            await calls.purge(context.cloud, container)
+            await emptying.purge(context.cloud, container)
 
     def is_unknown(self, key: str) -> bool:
         """Whether a signal is refused for having this key."""
@@ -164,7 +166,13 @@ def container_of(handle: Copy) -> str:
 
 async def open_container(cloud: Cloud, handle: Copy) -> None:
     """Creates a container that keeps its object's older versions, so that one URL can take many signals."""
-    await calls.send(cloud, "PUT", container := container_of(handle), headers={"x-versions-location": container})
+    container = container_of(handle)
+    try:
+        await calls.send(cloud, "PUT", container, headers={KEEPS_VERSIONS: container})
+    except CloudError as error:
+        if error.status != HTTPStatus.PRECONDITION_FAILED:
+            raise
+        await calls.send(cloud, "PUT", container)  # This Swift keeps no versions. One signal needs none.
 
 
 def _how_to_signal(access: Access, transport: str) -> Mapping[str, Any]:

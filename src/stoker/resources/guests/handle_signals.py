@@ -6,9 +6,10 @@ from stoker.cloud import NotFound
 from stoker.model.errors import InputError
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
-from stoker.resources.base import Context
-from stoker.resources.guests.handle import Handle, container_of, open_container
+from stoker.resources.base import Context, StepFailed
+from stoker.resources.guests.handle import KEEPS_VERSIONS, Handle, container_of, open_container
 from stoker.resources.guests.swift_uploads import SwiftUploads, Upload, pauses
+from stoker.resources.swift import calls
 
 _SPENT = "spent_until"
 
@@ -36,6 +37,14 @@ class HandleSignals:
             if not (signal.failed and upload.stamp <= self._handle.data.get(_SPENT, 0)):
                 by_id[signal.id] = replace(signal, time=upload.time)
         return list(by_id.values())
+
+    async def require_room_for(self, count: int) -> None:
+        """Without older versions, each upload would overwrite the one before, and the wait could never end."""
+        if self._in_swift and count > 1:
+            live = await calls.head(self._context.cloud, container_of(self._handle))
+            if live is not None and KEEPS_VERSIONS not in live:
+                advice = "Give each guest a handle of its own, or have allow_versioned_writes switched on"
+                raise StepFailed(f"this cloud's Swift keeps no versions, so a handle takes only one signal. {advice}")
 
     def spend_failures(self) -> None:
         notes = {_SPENT: self._uploads[-1].stamp} if self._uploads else {}

@@ -15,7 +15,7 @@ from stoker.cloud import Cloud, Conflict, NotFound
 from stoker.model.records import Copy
 from stoker.resources.base import Context, StepFailed
 from stoker.resources.guest_protocol import Polled
-from stoker.resources.swift import calls, temp_urls
+from stoker.resources.swift import calls, emptying, temp_urls
 
 _PLACES, _METADATA = "places", "published"
 _OWNER = "x-object-meta-stoker-token"
@@ -114,7 +114,7 @@ async def remove(cloud: Cloud, server: Copy) -> None:
                 await calls.delete(cloud, place.container, place.name)
         live = await calls.head(cloud, place.container)
         if live and (_MADE_FOR_AGENTS in live or "container" not in place.asked):
-            await calls.delete_if_empty(cloud, place.container)
+            await emptying.delete_if_empty(cloud, place.container)
 
 
 async def _note(context: Context, places: Sequence[Place]) -> None:

@@ -23,7 +23,6 @@ class SwiftSignalHandle(Handle):
 
     name = "OS::Heat::SwiftSignalHandle"
     service = calls.SERVICE
-    tried = False
     keys = WaitConditionHandle.keys
     attributes = {
         "token": Attribute("Empty: the URL is enough."),
@@ -69,5 +68,4 @@ class SwiftSignal(WaitCondition):
 
     name = "OS::Heat::SwiftSignal"
     service = calls.SERVICE
-    tried = False
     properties = _FIXED | {"count": replace(_FIXED["count"], constraints=between(1, 1000))}

@@ -77,6 +77,7 @@ class Condition(ResourceType):
         kind, handle = self._handle(context, properties)
         guests, deadline = context.guests, context.copy.data[DEADLINE]
         received, announced = HandleSignals(context, kind, handle), math.inf
+        await received.require_room_for(in_all)
         while True:
             signals = [signal for signal in await received.signals() if not signal.failed or signal.time >= since]
             if failures := [without_credentials(signal.reason) for signal in signals if signal.failed]:

@@ -15,10 +15,15 @@ from stoker.template.constraints import AllowedValues
 
 _FORESEEN = 256 * 1024
 """A plan builds only this much of a message, which is enough to see that Nova would refuse it as user data."""
+_OF_CLOUD_INIT = (
+    *("cloud-boothook", "cloud-config", "cloud-config-archive", "cloud-config-jsonp", "jinja2", "part-handler"),
+    *("upstart-job", "x-cfninitdata", "x-include-once-url", "x-include-url", "x-shellscript"),
+    *(f"x-shellscript-per-{when}" for when in ("boot", "instance", "once")),
+)
 _PART = {
     "config": Property(Shape.STRING, "The text, or the id of a config.", required=True),
     "filename": Property(Shape.STRING, "Its name on the server."),
-    "subtype": Property(Shape.STRING, "What follows text/ in its content type; else the stem of its name."),
+    "subtype": Property(Shape.STRING, "What follows text/ in its content type; else its first line or its name says."),
     "type": Property(
         Shape.STRING,
         "A multipart one gives its own parts.",
@@ -78,12 +83,20 @@ def _up_to(size: int, entries: Iterable[Properties]) -> Iterator[Properties]:
             return
 
 
-def _parts(entry: Properties) -> list[Part]:
+def _parts(entry: Properties, handlers: str) -> list[Part]:
     if entry["type"] == "multipart":
         return parts_of(entry["config"])
-    filename = entry.get("filename", "")
-    return [text_part(entry["config"], entry.get("subtype") or posixpath.splitext(filename)[0] or "plain", filename)]
+    return [text_part(entry["config"], entry.get("subtype") or _subtype(entry, handlers), entry.get("filename", ""))]
+
+
+def _subtype(entry: Properties, handlers: str) -> str:
+    """The stem of its name, as in Heat, if anything handles that. cloud-init tells a plain part by its first line."""
+    stem = posixpath.splitext(entry.get("filename", ""))[0]
+    is_handled = stem in _OF_CLOUD_INIT or f"text/{stem}" in handlers
+    return stem if stem and (is_handled or not entry["config"].lstrip().startswith("#")) else "plain"
 
 
 def _message(entries: Iterable[Properties]) -> str:
-    return multipart(part for entry in entries for part in _parts(entry))
+    entries = list(entries)
+    handlers = "".join(entry["config"] for entry in entries if "def list_types" in entry["config"])
+    return multipart(part for entry in entries for part in _parts(entry, handlers))

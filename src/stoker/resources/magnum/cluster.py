@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Set
 
+from msgspec.structs import replace
+
 from stoker.cloud import Collection, Document
 from stoker.model.changes import Disruption
-from stoker.model.records import Copy
-from stoker.resources.base import Attributes, Context, Properties
+from stoker.model.records import Copy, Health
+from stoker.resources.base import Attributes, Context, Observation, Properties
 from stoker.resources.declaring import SHOW, between, changeable, echoes, plain_name
 from stoker.resources.magnum.cluster_template import CLUSTER_TEMPLATE, SERVICE, patch
 from stoker.resources.rest import RestType
@@ -14,6 +16,8 @@ from stoker.resources.states import States
 
 _LONGEST_NAME = 242
 _SIZE = "node_count"
+_UPDATE_FAILED = "UPDATE_FAILED"
+_WITH_RESIZE = "1.7"
 
 
 class Cluster(RestType):
@@ -64,6 +68,7 @@ class Cluster(RestType):
         moving=tuple(f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK")),
         failed=tuple(f"{verb}_FAILED" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK", "RESUME")),
         gone=("DELETE_COMPLETE",),
+        deleting=("status", "DELETE_IN_PROGRESS"),
         undeleted=("DELETE_FAILED",),
         reason="status_reason",
     )
@@ -85,12 +90,23 @@ class Cluster(RestType):
         return await super().finish(context)
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
-        live = await self.until_ready(context, await self.read(context))
-        if _SIZE in changed and live[_SIZE] != wanted[_SIZE]:
-            await patch(context, self.collection, {_SIZE: wanted[_SIZE]})
-            await self.states.begun(context, self.collection, live)
-            live = await self.until_ready(context, await self.read(context))
-        return self.read_attributes(context.copy, live)
+        live, size = await self.read(context), {_SIZE: wanted[_SIZE]}
+        if live["status"] == _UPDATE_FAILED:  # Magnum then refuses a PATCH, but takes a resize.
+            resize = self.collection.url(context.id, "actions", "resize")
+            await context.cloud.post(SERVICE, resize, size, version=_WITH_RESIZE)
+        elif (live := await self.until_ready(context, live))[_SIZE] != wanted[_SIZE] and _SIZE in changed:
+            await patch(context, self.collection, size)
+        else:
+            return self.read_attributes(context.copy, live)
+        await self.states.begun(context, self.collection, live)
+        return self.read_attributes(context.copy, await self.until_ready(context, await self.read(context)))
+
+    async def observe(self, context: Context) -> Observation:
+        """After a failed resize the cluster still runs, and another resize may mend it."""
+        seen = await super().observe(context)
+        if seen.attributes.get("status") != _UPDATE_FAILED or context.copy.external:
+            return seen
+        return replace(seen, health=Health.DRIFTED, drift={"status": _UPDATE_FAILED})
 
     async def delete(self, context: Context) -> None:
         if context.copy.id and (live := await context.cloud.read(self.collection, context.id)):

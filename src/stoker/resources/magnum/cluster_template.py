@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from stoker.cloud import Cloud, Collection, Document
 from stoker.model.records import Copy
-from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable, one_of
 from stoker.resources.empty_values import TRUE_OR_FALSE
 from stoker.resources.rest import RestType
@@ -15,6 +15,8 @@ SERVICE = "container-infra"
 CLUSTER_TEMPLATE = "magnum.cluster_template"
 
 _VOLUME_DRIVERS = {"kubernetes": "cinder", "swarm": "rexray", "mesos": "rexray"}
+_ONLY_KUBERNETES = "1.11"
+"""A Magnum that has this microversion has dropped the others."""
 
 
 async def patch(context: Context, collection: Collection, fields: Document) -> None:
@@ -73,6 +75,9 @@ class ClusterTemplate(RestType):
             yield Flaw(("volume_driver",), "the volume_driver does not suit the coe", "Only kubernetes takes cinder.")
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        coe, had = wanted["coe"], copy and copy.properties["coe"]
+        if coe in ("swarm", "mesos") and coe != had and await cloud.supports(SERVICE, _ONLY_KUBERNETES):
+            raise StepFailed(f"this cloud's Magnum no longer runs {coe}. Set 'coe' to kubernetes")
         # Heat's default, which Magnum refuses where there is no volume.
         return {"docker_storage_driver": "devicemapper", **wanted} if "docker_volume_size" in wanted else wanted
 

@@ -30,7 +30,6 @@ def execution(workflow: str, inputs: Any, params: Any, description: str) -> Docu
 class NamedType(RestType):
     """Its id is its name. That may also find another project's object, so writes go by Mistral's own id."""
 
-    tried = False
     unique = ("name",)
 
     def foresee_reference(self, wanted: Properties) -> Value:

@@ -37,7 +37,6 @@ class ExternalResource(ResourceType):
 
     name = "OS::Mistral::ExternalResource"
     service = SERVICE
-    tried = False
     properties = {
         "actions": Property(
             Shape.MAP,

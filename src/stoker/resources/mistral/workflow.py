@@ -141,8 +141,9 @@ class Workflow(NamedType):
 
 async def _send(context: Context, method: str, path: str, name: str, properties: Properties) -> Any:
     text = definition.written(name, properties)
-    request = Request(SERVICE, method, path, body=text, headers={"Content-Type": "text/plain"})
-    return (await context.cloud.send(request)).body
+    # Mistral offers its reply only as plain text, though that is JSON.
+    request = Request(SERVICE, method, path, body=text, headers={"Content-Type": "text/plain", "Accept": "text/plain"})
+    return decoded((await context.cloud.send(request)).body)
 
 
 async def _webhook(context: Context) -> Attributes:

@@ -9,7 +9,7 @@ from stoker.model.records import Health
 from stoker.resources.base import Context, Observation
 from stoker.resources.neutron.matching import covers
 from stoker.resources.nova import attributes, images, labels, networks, wiring
-from stoker.resources.nova.calls import TAGGED_SERVERS, fault, server_name, shown_tags
+from stoker.resources.nova.calls import TAGGED_SERVERS, TASK, fault, server_name, shown_tags
 from stoker.resources.nova.power import HALTED
 from stoker.resources.tokens import has_token
 
@@ -32,6 +32,8 @@ async def observe(context: Context) -> Observation:
     seen = {**attributes.of_server(context, server), **await attributes.of_links(context, server, links)}
     if status == "ERROR":
         return Observation(Health.BROKEN, f"server is in ERROR: {fault(server)}", seen)
+    if server.get(TASK) == "deleting":
+        return Observation(Health.BROKEN, "server is being deleted", seen)
     drift = list(_drift(context, server))
     # A resize that waits to be confirmed can be concluded. With the flavor unchanged, it is somebody's migration.
     resized = status == "VERIFY_RESIZE" and any(key == "flavor" for key, _, _ in drift)

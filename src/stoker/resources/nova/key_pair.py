@@ -87,7 +87,8 @@ class KeyPair(ResourceType):
             # Only an earlier try of ours can have put our key under a name that was free.
             if await self.find(context):
                 return name
-            raise StepFailed(f"a key pair named '{name}' already exists")
+            # Nova's own words: ONAP matches them, and deletes the key pair whose name comes first in quotes.
+            raise StepFailed(f"Key pair '{name}' already exists. Choose another name, or adopt it")
         await context.remember(name_was_free=True, owner=user or await context.cloud.user())
         await _import(context, user)
         return name

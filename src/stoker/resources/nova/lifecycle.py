@@ -28,6 +28,8 @@ from stoker.resources.nova.calls import (
     wait_briefly,
 )
 
+OLDEST_MICROVERSION = "2.52"
+"""The first that takes tags in a create. A server is found by its tag after a crash."""
 _OUTRACED = re.compile(r"exceeded maximum number of retries|group policy was violated", re.IGNORECASE)
 _OPTIONS = {
     "key_name": "key_name",
@@ -87,7 +89,7 @@ async def _version(context: Context) -> str:
     # Any volume may be multiattach, which needs 2.60. Files were dropped in 2.57.
     if disks.mappings(properties) and not properties["personality"] and await context.cloud.supports("compute", "2.60"):
         return "2.60"
-    return "2.52"  # The first microversion that takes tags in a create.
+    return OLDEST_MICROVERSION
 
 
 async def _await_release(context: Context, properties: Properties, refusal: str) -> bool:

@@ -40,6 +40,7 @@ class Server(ResourceType):
     properties = declaration.PROPERTIES
     attributes = declaration.ATTRIBUTES
     service = "compute"
+    microversion = lifecycle.OLDEST_MICROVERSION
     lookup = "nova.server"
     loss = Disruption.DATA_LOSS
     replace_if_broken = True

@@ -15,6 +15,7 @@ STATES = States(
     moving=("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE"),
     failed=("ERROR",),
     gone=("DELETED",),
+    deleting=("provisioning_status", "PENDING_DELETE"),
     undeleted=("ERROR",),
 )
 

@@ -7,10 +7,11 @@ from typing import ClassVar
 from stoker.cloud import LOOKUPS, Cloud, Conflict, Document
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Context, Peers, Properties
+from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.octavia.balancers import STATES, BalancerBroken, when_active
+from stoker.resources.parts import is_going
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Property, Shape, is_note
 from stoker.resources.tokens import Carrier
@@ -22,12 +23,19 @@ PORT_NUMBER = between(1, 65535)
 PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
 
 _BALANCER = "(balancer)"
+_SERVED_BY = {
+    "TCP": ("HTTP", "HTTPS", "PROXY", "TCP"),
+    "HTTP": ("HTTP", "PROXY"),
+    "HTTPS": ("HTTPS", "PROXY", "TCP"),
+    "TERMINATED_HTTPS": ("HTTP", "PROXY"),
+    "UDP": ("UDP",),
+}
+"""The protocols of the pools that can serve each kind of listener."""
 
 
 class BalancedType(RestType):
     """A load balancer, or a part of one."""
 
-    tried = False
     carrier = Carrier.TAG
     states = STATES
 
@@ -50,6 +58,7 @@ class PartType(BalancedType):
 
     parent: ClassVar[str]
     """The property that names its parent. It is also the name of the parent's kind of look-up."""
+    goes_with_parent: ClassVar[bool] = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         parent = wanted.get(self.parent)
@@ -71,13 +80,17 @@ class PartType(BalancedType):
         balancer = self.balancer(context.copy.properties, None)
         return await when_active(context.cloud, balancer, partial(super().create, context))
 
+    def wholes(self, properties: Properties) -> Iterable[str]:
+        parent = properties.get(self.parent) if self.goes_with_parent else None
+        return filter(None, [parent, self.balancer(properties, None)])
+
     async def delete(self, context: Context) -> None:
         """Octavia deletes nothing from a balancer, a pool or a policy in ERROR. Such a part goes with its parent."""
         balancer = self.balancer(context.copy.properties, None)
         try:
             await when_active(context.cloud, balancer, partial(super().delete, context))
         except BalancerBroken:
-            if not _is_going(context, balancer):
+            if not is_going(context, balancer):
                 raise
         except Conflict:
             if not await self._goes_with_broken_parent(context):
@@ -85,16 +98,21 @@ class PartType(BalancedType):
 
     async def _goes_with_broken_parent(self, context: Context) -> bool:
         parent = context.copy.properties.get(self.parent)
-        if self.parent not in ("pool", "l7policy") or not _is_going(context, parent):
+        if self.parent not in ("pool", "l7policy") or not is_going(context, parent):
             return False
         live = await context.cloud.read(LOOKUPS[f"octavia.{self.parent}"].collection, str(parent))
         return live is None or STATES.has_failed(live)
 
 
-def _is_going(context: Context, physical_id: str | None) -> bool:
-    """Whether the tree deletes this object, now or at the end of a rolling update."""
-    peer = context.peer(physical_id or "")
-    return bool(peer and not (context.is_kept(str(peer.id)) and (peer.current or peer.policy == "Retain")))
+def protocol_of(part: Value, peers: Peers) -> str | None:
+    """That of a listener or a pool, if the tree has it."""
+    protocol = (peers(part) or ("", {}))[1].get("protocol")
+    return protocol if isinstance(protocol, str) else None
+
+
+def vet_protocols(listener: Value, pool: Value) -> None:
+    if isinstance(listener, str) and isinstance(pool, str) and pool not in _SERVED_BY.get(listener, ()):
+        raise StepFailed(f"a pool of protocol {pool} cannot serve a listener of protocol {listener}")
 
 
 async def _balancer_above(cloud: Cloud, kind: str, physical_id: str) -> str | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from stoker.cloud import SUBNETS, Cloud, NotFound
+from stoker.cloud import LOOKUPS, SUBNETS, Cloud, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.resources.base import Attributes, Context, Peers, Properties
@@ -82,15 +82,14 @@ class LoadBalancer(base.BalancedType):
         return chosen or self.claims(copy.properties)
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
-        """Only a broken one is deleted with its parts."""
         live = await context.cloud.read(BALANCERS, context.id)
-        return shown_parts(live, _PARTS) if live and STATES.has_failed(live) else ()
+        return shown_parts(live, _PARTS) if live and await _takes_its_parts(context.cloud, live) else ()
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
-        live = await context.cloud.read(BALANCERS, context.id)
-        if not live or STATES.has_failed(live):
+        live = await context.cloud.read(BALANCERS, context.id) or {}
+        parts = [it for it in shown_parts(live, _PARTS) if not context.peer(it.id)]
+        if not parts or await _takes_its_parts(context.cloud, live):
             return ()
-        parts = (it for it in shown_parts(live, _PARTS) if not context.peer(it.id))
         return [Obstacle(it.noun, it.id, f"of project {live.get('project_id')}") for it in parts]
 
     async def delete(self, context: Context) -> None:
@@ -104,9 +103,19 @@ def _shown(copy: Copy, field: str) -> Any:
     return (copy.attributes.get("show") or {}).get(field)
 
 
+async def _takes_its_parts(cloud: Cloud, live: Document) -> bool:
+    """Whether its delete must cascade: it is broken, or all its parts are, so that they cannot be deleted singly."""
+    if STATES.has_failed(live):
+        return True
+    parts = shown_parts(live, _PARTS)
+    for part in parts:
+        found = await cloud.read(LOOKUPS[f"octavia.{part.noun}"].collection, part.id)
+        if found and not STATES.has_failed(found):
+            return False
+    return bool(parts)
+
+
 async def _ask_to_delete(cloud: Cloud, balancer: str) -> None:
-    # The parts of a broken balancer cannot be deleted singly. Any part that a healthy one still has belongs to somebody
-    # else.
     if live := await at_rest(cloud, balancer):
-        params = {"cascade": "true"} if STATES.has_failed(live) else None
+        params = {"cascade": "true"} if await _takes_its_parts(cloud, live) else None
         await cloud.delete(BALANCERS.service, BALANCERS.url(balancer), params=params)

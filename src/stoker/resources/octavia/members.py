@@ -1,16 +1,26 @@
 """OS::Octavia::PoolMember and OS::Octavia::HealthMonitor."""
 
-from stoker.cloud import Collection
+import re
+from collections.abc import Iterable
+
+from stoker.cloud import Collection, Document
 from stoker.model.changes import Disruption
-from stoker.resources.declaring import SHOW, TEXT, between, changeable, one_of
+from stoker.model.records import Copy
+from stoker.model.values import Value
+from stoker.resources.base import Peers, Properties, StepFailed
+from stoker.resources.declaring import SHOW, TEXT, between, changeable, is_set, one_of
 from stoker.resources.octavia import base
-from stoker.resources.schema import Attribute, Property, Shape
+from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import Format
 
 _POOL = Property(Shape.STRING, "Its pool.", required=True, refers="octavia.pool")
 _ADDRESS = (Format("ip_addr"),)
 _PROBES = one_of("PING", "TCP", "HTTP", "HTTPS", "UDP-CONNECT")
 _METHODS = one_of("GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH")
+_OF_HTTP = {"http_method": "GET", "url_path": "/", "expected_codes": "200"}
+"""The settings of an HTTP probe, with their defaults."""
+_CODES = re.compile(r"\d{3}(\s*,\s*\d{3})*|\d{3}-\d{3}")
+_PROBES_OF_UDP = ("UDP-CONNECT", "TCP", "HTTP")
 
 
 class PoolMember(base.PartType):
@@ -59,5 +69,27 @@ class HealthMonitor(base.PartType):
     }
     attributes = {"pools": Attribute("Its pool, as a list of one map with an id."), "show": SHOW}
     renamed = {"pool": "pool_id", "tenant_id": "project_id"}
-    cleared = {"http_method": "GET", "url_path": "/", "expected_codes": "200", "max_retries_down": 3}
+    cleared = {**_OF_HTTP, "max_retries_down": 3}
     unique = ("pool",)
+
+    # A pool's old monitor is deleted first, so the plan must find what Octavia would refuse in the new one.
+
+    def validate(self, properties: Properties) -> Iterable[Flaw]:
+        probe, path, codes = (properties.get(name) for name in ("type", "url_path", "expected_codes"))
+        if isinstance(probe, str) and probe not in ("HTTP", "HTTPS"):
+            for name in (name for name in _OF_HTTP if is_set(properties, name)):
+                yield Flaw((name,), f"a {probe} monitor takes no '{name}'", "Remove it, or use the type HTTP.")
+        if isinstance(path, str) and path and not re.fullmatch(r"/\S*", path):
+            yield Flaw(("url_path",), "the path must begin with '/', and have no spaces")
+        if isinstance(codes, str) and codes and not _CODES.fullmatch(codes):
+            yield Flaw(("expected_codes",), "that is no status, list or range", "Write 200, or 200,202, or 200-204.")
+
+    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+        probe, protocol = wanted["type"], base.protocol_of(wanted["pool"], peers)
+        if isinstance(probe, str) and protocol:
+            fits = probe in _PROBES_OF_UDP if protocol == "UDP" else probe != "UDP-CONNECT"
+            if not fits:
+                raise StepFailed(f"a {probe} monitor cannot probe a {protocol} pool")
+
+    def fields(self, properties: Properties, physical_name: str) -> Document:
+        return super().fields({name: it for name, it in properties.items() if it != ""}, physical_name)

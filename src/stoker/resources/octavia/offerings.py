@@ -24,7 +24,6 @@ _SETTINGS = changeable(
 
 class _Offering(RestType):
     admin = True
-    tried = False
 
 
 class _Profile(_Offering):

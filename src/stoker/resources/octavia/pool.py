@@ -7,7 +7,8 @@ from typing import Any
 from stoker.cloud import LOOKUPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
-from stoker.resources.base import Context, Properties
+from stoker.model.values import Value
+from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, is_set, one_of
 from stoker.resources.empty_values import switched_off
 from stoker.resources.octavia import base
@@ -18,12 +19,7 @@ _LISTENERS = LOOKUPS["octavia.listener"].collection
 _ALGORITHMS = one_of("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")
 _MARKS = one_of("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE")
 _PERSISTENCE = {
-    "type": Property(
-        Shape.STRING,
-        "What tells a client.",
-        required=True,
-        constraints=one_of("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"),
-    ),
+    "type": Property(Shape.STRING, "What tells a client.", required=True, constraints=_MARKS),
     "cookie_name": Property(Shape.STRING, "The application's cookie."),
 }
 
@@ -35,6 +31,7 @@ class Pool(base.PartType):
     collection = LOOKUPS["octavia.pool"].collection
     lookup = "octavia.pool"
     parent = "listener"
+    goes_with_parent = False
     loss = Disruption.RESTART
     parts = {"members": "member", "healthmonitor_id": "health monitor"}
     properties = {
@@ -68,8 +65,15 @@ class Pool(base.PartType):
         if isinstance(persistence := properties.get("session_persistence"), dict):
             if persistence["type"] == "APP_COOKIE" and not persistence.get("cookie_name"):
                 yield Flaw(("session_persistence", "type"), "the type APP_COOKIE needs 'cookie_name'")
-            if persistence["type"] == "SOURCE_IP" and is_set(persistence, "cookie_name"):
-                yield Flaw(("session_persistence", "cookie_name"), "the type SOURCE_IP takes no 'cookie_name'")
+            if (mark := persistence["type"]) in ("SOURCE_IP", "HTTP_COOKIE") and is_set(persistence, "cookie_name"):
+                yield Flaw(("session_persistence", "cookie_name"), f"the type {mark} takes no 'cookie_name'")
+            if mark in ("HTTP_COOKIE", "APP_COOKIE") and properties["protocol"] == "UDP":
+                yield Flaw(("session_persistence", "type"), "a UDP pool has no cookies", "Use SOURCE_IP.")
+
+    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+        if wanted["protocol"] == "TERMINATED_HTTPS":
+            raise StepFailed("only a listener can have the protocol TERMINATED_HTTPS. Give its pool HTTP")
+        base.vet_protocols(base.protocol_of(wanted.get("listener"), peers), wanted["protocol"])
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         fields = super().fields(properties, physical_name)

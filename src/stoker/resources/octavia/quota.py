@@ -10,7 +10,6 @@ class Quota(QuotaSet):
     service = "load-balancer"
     path = "/lbaas/quotas"
     key = "quota"
-    tried = False
     properties = limits(
         loadbalancer="load balancers",
         listener="listeners",

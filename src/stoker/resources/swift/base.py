@@ -9,10 +9,11 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
 from stoker.resources.schema import Attribute
-from stoker.resources.swift import calls, headers, temp_urls
+from stoker.resources.swift import calls, emptying, headers, temp_urls
 from stoker.resources.swift.calls import Headers
 
 _TOKEN = "x-container-meta-stoker-token"
+_SETTINGS = ("x-container-meta-", "x-container-read", "x-container-write", "x-versions-", "x-history-")
 _UNSHOWN = ("date", "connection", "keep-alive", "x-trans-id", "x-openstack-request-id", _TOKEN)
 
 ATTRIBUTES = {
@@ -27,7 +28,6 @@ class ContainerType(ResourceType):
 
     service = calls.SERVICE
     loss = Disruption.DATA_LOSS
-    tried = False
 
     def asked(self, properties: Properties, project: str) -> Mapping[str, Headers]:
         """The container's headers, by the property that sets them. An empty one is not set."""
@@ -52,7 +52,8 @@ class ContainerType(ResourceType):
         is_first_try = "asked" not in context.copy.data
         await context.remember(asked=True)
         reply = await calls.send(cloud, "PUT", name, headers={_TOKEN: _token(context.copy)})
-        if reply.status == HTTPStatus.ACCEPTED and is_first_try:  # Somebody else has created it since it was read.
+        # Somebody else has created it since it was read, or a replica has missed the delete of an earlier one.
+        if reply.status == HTTPStatus.ACCEPTED and is_first_try and _is_in_use(await calls.head(cloud, name) or {}):
             await calls.send(cloud, "POST", name, headers={_TOKEN: ""})
             raise _taken(name)
         return name
@@ -91,8 +92,8 @@ class ContainerType(ResourceType):
         if not copy.id or not _is_own(copy, await calls.head(cloud, copy.id)):
             return
         if self.purges(copy.properties):
-            await calls.purge(cloud, copy.id)
-        elif not await calls.delete_if_empty(cloud, copy.id):
+            await emptying.purge(cloud, copy.id)
+        elif not await emptying.delete_if_empty(cloud, copy.id):
             how = ", or set PurgeOnDelete first" if "PurgeOnDelete" in self.properties else ""
             raise StepFailed(
                 f"the container is not empty. To keep its objects, release it. To lose them, delete them{how}"
@@ -138,6 +139,11 @@ def _token(copy: Copy) -> str:
 
 def _is_own(copy: Copy, live: Headers | None) -> bool:
     return live is not None and live.get(_TOKEN, "") == _token(copy)
+
+
+def _is_in_use(live: Headers) -> bool:
+    settings = (name for name in live if name.startswith(_SETTINGS) and name != _TOKEN)
+    return any(settings) or int(live.get("x-container-object-count", 0)) > 0
 
 
 def _taken(name: str) -> StepFailed:

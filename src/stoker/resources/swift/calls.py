@@ -1,12 +1,12 @@
 """Swift's requests. A path is a container and perhaps an object, or nothing for the account."""
 
-import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from http import HTTPStatus
 from typing import TypeAlias
 from urllib.parse import quote
 
-from stoker.cloud import Cloud, Conflict, Document, NotFound, Reply, Request
+from stoker.cloud import Cloud, CloudError, Document, NotFound, Reply, Request
 
 SERVICE = "object-store"
 
@@ -45,9 +45,18 @@ async def send(
 
 
 async def head(cloud: Cloud, *names: str) -> Headers | None:
-    with suppress(NotFound):
+    try:
         return dict((await send(cloud, "HEAD", *names, headers=_NEWEST)).headers)
-    return None
+    except NotFound:
+        return None
+    except CloudError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        # The reply to a HEAD has no text.
+        advice = "The user needs one of Swift's operator roles in the project, such as swiftoperator"
+        raise CloudError(
+            f"Swift denies access to {'/'.join(names) or 'the account'}. {advice}", error.status
+        ) from error
 
 
 async def download(cloud: Cloud, container: str, name: str) -> Reply | None:
@@ -72,31 +81,5 @@ async def pages(cloud: Cloud, container: str) -> AsyncIterator[list[Document]]:
         marker = page[-1]["name"]
 
 
-async def delete_if_empty(cloud: Cloud, container: str) -> bool:
-    """False if it has an object. It raises `Conflict`, which is tried again, while only its listing has one."""
-    with suppress(Conflict):
-        await delete(cloud, container)
-        return True
-    with suppress(NotFound):
-        async for page in pages(cloud, container):
-            for row in page:
-                if await head(cloud, container, row["name"]):
-                    return False
-    await delete(cloud, container)
-    return True
-
-
-async def purge(cloud: Cloud, container: str) -> None:
-    """Deletes a container with its objects. Deleting an object may bring back an older version of it."""
-    with suppress(NotFound):
-        while any([await _delete_all(cloud, container, page) async for page in pages(cloud, container)]):
-            pass
-        await delete(cloud, container)
-
-
 def etag(headers: Mapping[str, str]) -> str:
     return headers.get("etag", "").strip('"')
-
-
-async def _delete_all(cloud: Cloud, container: str, page: list[Document]) -> bool:
-    return any(await asyncio.gather(*(delete(cloud, container, row["name"]) for row in page)))

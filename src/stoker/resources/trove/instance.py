@@ -21,11 +21,15 @@ from stoker.resources.trove.contents import INSTANCES
 
 _VERSIONS = Collection("database", "/datastores/{datastore_type}/versions", "version", "versions", called="datastore")
 _DATASTORE = {"type": "datastore_type", "version": "datastore_version"}
+_RUNNING = ("ACTIVE", "HEALTHY")
+"""Ussuri shows the second."""
+_DELETE_IN_ERROR_SECONDS = 300
+"""An instance may show ERROR while its delete goes well. Trove gives up on the server after a minute by default."""
 
 
 class _States(States, frozen=True):
     def describe(self, live: Document) -> str:
-        return super().describe({**live, "message": (live.get("fault") or {}).get("message")})
+        return super().describe({**live, "fault": (live.get("fault") or {}).get("message")})
 
 
 class Instance(RestType):
@@ -44,12 +48,10 @@ class Instance(RestType):
     renamed = {"size": "volume"}
     filters = ()
     terse = True
-    # One that is being deleted may show ERROR, so that status does not end a delete.
     states = _States(
         moving=("BUILD", "REBOOT", "RESIZE", "BACKUP", "PROMOTE", "EJECT", "UPGRADE", "DETACH"),
         failed=("ERROR", "FAILED"),
-        undeleted=(),
-        reason="message",
+        reason="fault",
     )
 
     # What a plan asks
@@ -134,10 +136,12 @@ class Instance(RestType):
 
     async def observe(self, context: Context) -> Observation:
         seen = await super().observe(context)
-        status = seen.attributes.get("show", {}).get("status")
-        if status == "SHUTDOWN":
+        status, of_database = (seen.attributes.get("show", {}).get(it) for it in ("status", "operating_status"))
+        if "SHUTDOWN" in (status, of_database):
             return Observation(Health.UNKNOWN, "the database instance is shut down", seen.attributes)
-        if status == "ACTIVE" and not context.copy.external and (inside := await contents.drift(context)):
+        if of_database in self.states.failed:
+            return Observation(Health.BROKEN, f"the server runs, but its database is in {of_database}", seen.attributes)
+        if status in _RUNNING and not context.copy.external and (inside := await contents.drift(context)):
             drift = {**seen.drift, **inside}
             detail = f"the database instance has drifted in {', '.join(drift)}"
             return Observation(Health.DRIFTED, detail, seen.attributes, drift)
@@ -158,7 +162,11 @@ class Instance(RestType):
 
     async def _set(self, context: Context, field: str, value: Any) -> Document:
         if field == "name":
-            return await self.write(context, {field: value})
+            if (live := await self.write(context, {field: value}))[field] == value:
+                return live
+            # Until Ussuri, a PUT ignores the name.
+            await context.cloud.patch(INSTANCES.service, INSTANCES.url(context.id), INSTANCES.wrap({field: value}))
+            return await self.read(context)
         resize = {"flavorRef": value["id"]} if field == "flavor" else {field: value}
         await context.cloud.post(INSTANCES.service, INSTANCES.url(context.id, "action"), {"resize": resize})
         live = await self.until_ready(context, await self.read(context))
@@ -167,9 +175,18 @@ class Instance(RestType):
         return live
 
     async def delete(self, context: Context) -> None:
-        if context.copy.id:  # Trove refuses while it builds.
-            await context.cloud.wait(INSTANCES, context.id, lambda seen: not seen or seen["status"] != "BUILD")
+        if not context.copy.id:
+            return
+        cloud = context.cloud
+        await cloud.wait(INSTANCES, context.id, lambda seen: not seen or seen["status"] != "BUILD")  # Or it is refused.
         await super().delete(context)
+        deadline = context.clock.now() + _DELETE_IN_ERROR_SECONDS
+
+        def has_ended(seen: Document | None) -> bool:
+            return not seen or (self.states.has_failed(seen) and context.clock.now() > deadline)
+
+        if live := await cloud.wait(INSTANCES, context.id, has_ended):
+            raise await self.states.not_deleted(cloud, INSTANCES, live)
 
 
 async def _nic(cloud: Cloud, interface: Document) -> Document:

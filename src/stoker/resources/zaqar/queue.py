@@ -27,7 +27,6 @@ class Queue(ResourceType):
 
     name = "OS::Zaqar::Queue"
     service = SERVICE
-    tried = False
     loss = Disruption.DATA_LOSS
     properties = {
         "name": Property(

@@ -20,7 +20,6 @@ class SignedQueueURL(ResourceType):
 
     name = "OS::Zaqar::SignedQueueURL"
     service = SERVICE
-    tried = False
     adoptable = False
     properties = {
         "queue": Property(Shape.STRING, "The queue's name.", required=True),

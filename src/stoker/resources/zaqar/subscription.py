@@ -30,7 +30,6 @@ _COMMON = {
 
 
 class _Subscribed(RestType):
-    tried = False
     collection = Collection(SERVICE, "/queues/{queue_name}/subscriptions", "", "subscriptions")
     filters = ()
     update_method = "PATCH"

@@ -3,9 +3,10 @@
 import json
 import shlex
 from collections.abc import Hashable, Iterable, Mapping, Set
+from http import HTTPStatus
 from typing import Any
 
-from stoker.cloud import Document, Request
+from stoker.cloud import CloudError, Document, Request
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import Value
@@ -21,6 +22,9 @@ from stoker.resources.zun.networks import CONTAINERS
 _LONGEST_NAME = 255
 _WITH_TTY = "1.36"
 _TOKEN = "stoker_token"
+_BUSY = ("Creating", "Rebuilding")
+_ONLY_BY_FORCE = ("Restarting", "Unknown")
+"""A container may stay in these for good, and Zun does not stop it there."""
 _MOUNT_FIELDS = {"mount_path": "destination", "volume_id": "source", "volume_size": "size"}
 
 
@@ -45,6 +49,7 @@ class Container(RestType):
     states = States(
         moving=("Creating", "Created", "Rebuilding"),
         failed=("Error", "Dead", "Deleted"),
+        deleting=("status", "Deleting"),
         undeleted=("Error",),
         reason="status_reason",
     )
@@ -136,9 +141,24 @@ class Container(RestType):
         if not context.copy.id:
             return
         cloud = context.cloud
-        live = await cloud.wait(CONTAINERS, context.id, lambda seen: not seen or seen["status"] != "Creating")
+        live = await cloud.wait(CONTAINERS, context.id, lambda seen: not seen or seen["status"] not in _BUSY)
+        if live and live["status"] == "Paused":
+            await cloud.post(
+                CONTAINERS.service, CONTAINERS.url(context.id, "unpause"), None, version=CONTAINERS.version
+            )
+            live = await self.states.begun(context, CONTAINERS, live)
         if live and live["status"] != "Deleting":
-            path = CONTAINERS.url(context.id)
-            await cloud.delete(CONTAINERS.service, path, params={"stop": "true"}, version=CONTAINERS.version)
+            await _ask_to_delete(context, live["status"])
             await self.states.begun(context, CONTAINERS, live)
         await self.states.deleted(cloud, CONTAINERS, context.id)
+
+
+async def _ask_to_delete(context: Context, status: str) -> None:
+    how, path = "force" if status in _ONLY_BY_FORCE else "stop", CONTAINERS.url(context.id)
+    try:
+        await context.cloud.delete(CONTAINERS.service, path, params={how: "true"}, version=CONTAINERS.version)
+    except CloudError as error:
+        if how == "force" and error.status == HTTPStatus.FORBIDDEN:
+            advice = "Try again when it is running or stopped, or have an administrator delete it"
+            raise StepFailed(f"the container is {status}, so Zun deletes it only by force. {advice}") from error
+        raise

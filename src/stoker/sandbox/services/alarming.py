@@ -14,6 +14,7 @@ from stoker.sandbox.table import Table
 _SCHEMES = ("http", "https", "log", "test", "zaqar", "trust+http", "trust+https", "trust+heat", "trust+zaqar")
 _STATISTICS = ("mean", "sum", "last", "max", "min", "std", "median", "first", "count")
 _FILTERS = {"name", "type", "enabled", "state", "severity", "repeat_actions", "project_id", "user_id"}
+_ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
 _LONG = text(2**16)
 
 
@@ -99,7 +100,7 @@ FIELDS = {
     "severity": Field(one_of("low", "moderate", "critical"), "low"),
     "state": Field(one_of("ok", "alarm", "insufficient data"), "insufficient data"),
     "time_constraints": Field(list_of(_WINDOW), []),
-    **{f"{state}_actions": Field(_actions, []) for state in ("alarm", "ok", "insufficient_data")},
+    **dict.fromkeys(_ACTIONS, Field(_actions, [])),
     **{f"{kind}_rule": Field(check) for kind, check in _RULES.items()},
     # A client sends back the whole alarm. These are taken, and set anew.
     **dict.fromkeys(("alarm_id", "project_id", "user_id", "timestamp", "state_reason"), Field(nullable(_LONG))),
@@ -126,6 +127,9 @@ class Alarms(Table):
         kind, project = doc["type"], doc["_project"]
         if [name for name in doc if name.endswith("_rule")] != [f"{kind}_rule"]:
             raise Refusal(400, f"An alarm of type {kind} has a {kind}_rule, and no other.")
+        actions = (url for name in _ACTIONS for url in doc[name])
+        if not call.is_admin and (kept := [url for url in actions if url.startswith(("log:", "test:"))]):
+            raise Refusal(401, f"Only an administrator may use the action {kept[0]}")
         windows = doc["time_constraints"]
         if len({window["name"] for window in windows}) < len(windows):
             raise Refusal(400, "Two time constraints have the same name.")

@@ -17,7 +17,7 @@ def error_list(service: str, refusal: Refusal) -> Doc:
     return {"errors": [{"request_id": "", "code": service, **said, "links": []}]}
 
 
-api = Api("container-infra", "/v1", lambda refusal: error_list("client", refusal))
+api = Api("container-infra", "/v1", lambda refusal: error_list("client", refusal), (1, 1, 14))
 
 _WORD = Field(nullable(text(least=1)), None)
 _TEMPLATE = {
@@ -132,6 +132,17 @@ class _Clusters(_Magnum):
             shown[f"{role}_addresses"] = [f"{block}.{n + 1}" for n in range(min(doc[f"{role}_count"], 254))]
         return shown | ({"status": "UPDATE_COMPLETE"} if doc["status"] == _LIFE.ready and doc["updated_at"] else {})
 
+    def on_update(self, call: Call, *ids: str) -> Any:
+        if (status := self.writable(call, *ids)["status"]).endswith("_FAILED"):
+            raise Refusal(400, f"A cluster cannot be updated in status {status}.")
+        return super().on_update(call, *ids)
+
+    def on_resize(self, call: Call, ref: str) -> Any:
+        cluster = self.writable(call, ref)
+        if cluster["status"].endswith("_FAILED") and cluster["status"] != "UPDATE_FAILED":
+            raise Refusal(400, f"A cluster cannot be resized in status {cluster['status']}.")
+        return self.reply(call, self.update(call, cluster | {"status_reason": None}, call.body))
+
     def fail(self, call: Call, doc: Doc) -> None:
         super().fail(call, doc)
         call.store.save(call.store[doc["id"]] | {"status": f"{doc['status'].partition('_')[0]}_FAILED"})
@@ -151,3 +162,4 @@ _CLUSTERS = _Clusters(
     api, "cluster", "/clusters", _CLUSTER, {"status_reason": None}, statuses=(202, 202, 204), life=_LIFE, **_SHARED
 )
 api.route("GET", "/clusters/detail")(_CLUSTERS.on_list)
+api.route("POST", "/clusters/*/actions/resize", 202, since=7)(_CLUSTERS.on_resize)

@@ -89,8 +89,11 @@ class _Containers(Table):
             _attach(call, doc, net, net.get("v4-fixed-ip") or net.get("v6-fixed-ip"))
 
     def on_delete(self, call: Call, *ids: str) -> Any:
-        if self.get(call, *ids)["status"] == "Running" and call.param("stop") != "true":
-            raise Refusal(409, "A container that is running cannot be deleted.")
+        status, is_forced = self.get(call, *ids)["status"], call.param("force") == "true"
+        if is_forced:
+            call.require_admin("container:delete_force")
+        if status == "Paused" or (status == "Running" and not (is_forced or call.param("stop") == "true")):
+            raise Refusal(409, f"A container that is {status} cannot be deleted.")
         super().on_delete(call, *ids)
 
     def deleting(self, call: Call, doc: Doc) -> None:
@@ -178,3 +181,20 @@ def detach_network(call: Call, ref: str) -> None:
         raise Refusal(400, f"The container is not on the network {network}.")
     _detach(call, container, network)
     call.store.save(container)
+
+
+@api.route("POST", "/containers/*/pause", 202)
+def pause(call: Call, ref: str) -> None:
+    _switch(call, ref, "Running", "Paused")
+
+
+@api.route("POST", "/containers/*/unpause", 202)
+def unpause(call: Call, ref: str) -> None:
+    _switch(call, ref, "Paused", "Running")
+
+
+def _switch(call: Call, ref: str, before: str, after: str) -> None:
+    container = _CONTAINERS.writable(call, ref)
+    if container["status"] != before:
+        raise Refusal(409, f"The container is {container['status']}, and not {before}.")
+    call.store.save(container | {"status": after})

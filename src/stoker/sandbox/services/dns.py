@@ -41,7 +41,10 @@ _RECORDS: dict[str, Check] = {
 
 def _error_document(refusal: Refusal) -> Doc:
     kind = refusal.name or phrase(refusal.status).replace(" ", "")
-    return {"code": refusal.status, "type": re.sub(r"\B(?=[A-Z])", "_", kind).lower(), "message": str(refusal)}
+    said: Doc = {"message": str(refusal)}
+    if kind == "InvalidObject":
+        said = {"errors": {"errors": [{"path": [], **said}]}}
+    return {"code": refusal.status, "type": re.sub(r"\B(?=[A-Z])", "_", kind).lower(), **said}
 
 
 api = Api("dns", "/v2", _error_document)

@@ -48,6 +48,7 @@ class Instances(Table):
         shown = {name: doc[name] for name in ("id", "name", "status", "flavor", "volume", "datastore", "created")}
         links = [{**link, "href": link["href"].format(project=doc["_project"])} for link in api.links("instances", "")]
         shown["links"] = [{**link, "href": link["href"] + doc["id"]} for link in links]
+        shown["operating_status"] = "HEALTHY" if doc["status"] == "ACTIVE" else ""
         shown |= {"ip": doc["ip"]} if "ip" in doc else {}
         shown |= {"fault": {"message": doc["fault"]}} if "fault" in doc else {}
         return shown | ({"replica_of": {"id": doc["replica_of"]}} if "replica_of" in doc else {})
@@ -56,7 +57,8 @@ class Instances(Table):
         return super().on_list(replace(call, params={it: call.params.get(it, []) for it in ("limit", "marker")}))
 
     def page(self, shown: list[Doc], following: str | None) -> Any:
-        return {"instances": shown, **({"links": [{"rel": "next", "href": following}]} if following else {})}
+        brief = [{name: value for name, value in it.items() if name not in ("fault", "created")} for it in shown]
+        return {"instances": brief, **({"links": [{"rel": "next", "href": following}]} if following else {})}
 
     def on_update(self, call: Call, *ids: str) -> Any:
         super().on_update(call, *ids)

@@ -4,11 +4,12 @@ import hashlib
 import json
 import math
 from email.utils import formatdate
+from urllib.parse import unquote
 
 from stoker.sandbox.api import Response
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.services.objects import holders
+from stoker.sandbox.services.objects import holders, versions
 from stoker.sandbox.services.objects.holders import OBJECT
 from stoker.sandbox.services.objects.metadata import VERSIONS, merged
 from stoker.sandbox.store import Doc
@@ -40,18 +41,35 @@ def put(call: Call, container: str, name: str) -> Response:
         "content_type": call.headers.get("content-type", "application/octet-stream"),
         "headers": merged(call, "object", {}),
     }
-    return Response(201, None, _version(_save(call, home, name, content)))
+    versions.record(call, home, name, doc := _save(call, home, name, content))
+    return Response(201, None, _version(doc))
 
 
 def delete(call: Call, container: str, name: str) -> Response:
     """The newest of its older versions takes its place."""
     home = holders.required(call, container)
+    if version := call.param("version-id"):
+        versions.delete(call, home, name, version)
+        return Response(204)
+    versions.record(call, home, name)
     archive = holders.find(call, home["headers"].get(VERSIONS, ""))
     archived = holders.inside(call, OBJECT, archive) if archive else []
     if older := [doc for doc in archived if doc["name"].startswith(_prefix(name))]:
         _save(call, home, name, older[-1])
     call.store.remove((older[-1] if older else _required(call, home, name))["id"])
     return Response(204)
+
+
+def delete_in_bulk(call: Call) -> Response:
+    deleted = missing = 0
+    for line in str(call.body).splitlines():
+        container, _, name = unquote(line).lstrip("/").partition("/")
+        try:
+            delete(call, container, name)
+            deleted += 1
+        except Refusal:
+            missing += 1
+    return Response(200, {"Number Deleted": deleted, "Number Not Found": missing, "Errors": []})
 
 
 def _find(call: Call, home: Doc, name: str) -> Doc | None:

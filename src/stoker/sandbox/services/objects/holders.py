@@ -8,7 +8,7 @@ from stoker.sandbox.errors import Refusal
 from stoker.sandbox.services.objects.metadata import merged
 from stoker.sandbox.store import Doc
 
-CONTAINER, OBJECT = "swift_container", "swift_object"
+CONTAINER, OBJECT, VERSION = "swift_container", "swift_object", "swift_version"
 
 _LONGEST_NAME = 256
 _LARGEST_PAGE = 10_000
@@ -65,6 +65,10 @@ def list_objects(call: Call, container: str) -> Response:
     held = inside(call, OBJECT, doc)
     totals = dict(zip(("x-container-object-count", "x-container-bytes-used"), _usage(held).values(), strict=True))
     rows = [_row(it, **{key: it[key] for key in ("bytes", "hash", "content_type")}) for it in held]
+    if "versions" in call.params:
+        kept = inside(call, VERSION, doc)
+        plain = (it for it in held if all(it["timestamp"] != other["version_id"] for other in kept))
+        rows = [_row(it, version_id=it.get("version_id", "null")) for it in (*kept, *plain)]
     return _page(call, rows, {**doc["headers"], **totals, "x-timestamp": doc["timestamp"]})
 
 
@@ -91,6 +95,8 @@ def delete_container(call: Call, container: str) -> Response:
 def remove(call: Call, doc: Doc) -> None:
     if call.store.first(OBJECT, "_keys", doc["id"]):
         raise Refusal(409, "There was a conflict when trying to complete your request.")
+    if call.store.first(VERSION, "_keys", doc["id"]):
+        raise Refusal(409, "The container still has versions.")
     call.store.remove(doc["id"])
 
 

@@ -5,10 +5,11 @@ import re
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
 
-VERSIONS = "x-versions-location"
+VERSIONS, VERSIONS_ENABLED = "x-versions-location", "x-versions-enabled"
 
 _ACLS = ("x-container-read", "x-container-write")
-_UNSERVED = ("x-history-location", "x-versions-enabled", "x-copy-from", "x-object-manifest", "x-delete-at")
+_OF_CONTAINERS = (*_ACLS, VERSIONS, VERSIONS_ENABLED)
+_UNSERVED = ("x-history-location", "x-copy-from", "x-object-manifest", "x-delete-at")
 _LONGEST_NAME, _LONGEST_VALUE, _MOST, _MOST_BYTES = 128, 256, 90, 4096
 _REFERRER = re.compile(r"\.(?:r|ref|referer|referrer)\s*:\s*(-?)\s*(?:\*(?=.))?\s*(.*)")
 
@@ -17,11 +18,13 @@ def merged(call: Call, level: str, held: dict[str, str]) -> dict[str, str]:
     """With the request's laid over them. An empty value removes one."""
     if unserved := [name for name in _UNSERVED if name in call.headers]:
         raise Refusal(501, f"The sandbox does not serve the header {unserved[0]}.")
+    if VERSIONS in call.headers and "versioned_writes" in call.settings.lacking:
+        raise Refusal(412, "Versioned Writes is disabled")
     prefix, headers = f"x-{level}-meta-", dict(held)
     for given, value in call.headers.items():
         name = given.replace("x-remove-", "x-", 1)
         # Swift's server drops a header that has an underscore in its name.
-        if "_" not in name and (name.startswith(prefix) or (level == "container" and name in (*_ACLS, VERSIONS))):
+        if "_" not in name and (name.startswith(prefix) or (level == "container" and name in _OF_CONTAINERS)):
             headers[name] = "" if name != given else _clean_acl(name, value) if name in _ACLS else value.strip()
     own = {name.removeprefix(prefix): value for name, value in headers.items() if name.startswith(prefix) and value}
     _check(own)

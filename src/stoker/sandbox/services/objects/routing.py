@@ -8,7 +8,7 @@ from stoker.sandbox.api import Api, Kind, Response
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.services.objects import contents, holders
-from stoker.sandbox.services.objects.holders import CONTAINER, OBJECT
+from stoker.sandbox.services.objects.holders import CONTAINER, OBJECT, VERSION
 from stoker.sandbox.store import public
 
 _BY_DEPTH: tuple[Mapping[str, Callable[..., Response]], ...] = (
@@ -21,7 +21,17 @@ _BY_DEPTH: tuple[Mapping[str, Callable[..., Response]], ...] = (
     },
     {"GET": contents.get, "PUT": contents.put, "DELETE": contents.delete},
 )
-_PARAMETERS = {"format", "limit", "marker", "prefix", "temp_url_sig", "temp_url_expires"}
+_PARAMETERS = {
+    "format",
+    "limit",
+    "marker",
+    "prefix",
+    "versions",
+    "version-id",
+    "bulk-delete",
+    "temp_url_sig",
+    "temp_url_expires",
+}
 _DIGESTS = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
@@ -36,6 +46,8 @@ class _Swift(Api):
             raise Refusal(501, f"The sandbox does not serve the parameter {min(unknown)}.")
         if "temp_url_sig" in call.params or "temp_url_expires" in call.params:
             _check_temp_url(call, method, container, name)
+        if method == "POST" and "bulk-delete" in call.params and "bulk_delete" not in call.settings.lacking:
+            return contents.delete_in_bulk(call)
         if not (handler := _BY_DEPTH[len(names)].get("GET" if method == "HEAD" else method)):
             raise Refusal(405, "The method is not allowed for this resource.")
         reply = handler(call, *names)
@@ -62,4 +74,6 @@ def _check_temp_url(call: Call, method: str, container: str, name: str) -> None:
 
 api = _Swift("object-store", "/v1/AUTH_{project}", lambda refusal: {"message": str(refusal)})
 api.kinds[CONTAINER] = Kind(lambda call, doc: public(doc), holders.remove)
-api.kinds[OBJECT] = Kind(lambda call, doc: public(doc), lambda call, doc: call.store.remove(doc["id"]))
+api.kinds[OBJECT] = api.kinds[VERSION] = Kind(
+    lambda call, doc: public(doc), lambda call, doc: call.store.remove(doc["id"])
+)

@@ -42,12 +42,14 @@ class Mistral(Table):
 class _Workflows(Mistral):
     def on_create(self, call: Call, *parents: str) -> Any:
         filled = {"namespace": "", "scope": "private", "project_id": call.project, **times(call)}
-        return {self.plural: [self._define(call, call.new(self.kind, filled))]}
+        return json.dumps({self.plural: [self._define(call, call.new(self.kind, filled))]})
 
     def on_update(self, call: Call, *ids: str) -> Any:
-        return self._define(call, self.writable(call, *ids) | {"updated_at": times(call)["created_at"]})
+        return json.dumps(self._define(call, self.writable(call, *ids) | {"updated_at": times(call)["created_at"]}))
 
     def _define(self, call: Call, doc: Doc) -> Doc:
+        if call.headers.get("accept", "*/*") not in ("text/plain", "*/*"):
+            raise Refusal(406, "")  # Its reply is JSON, but Mistral offers it only as plain text.
         name, spec = language.read(call)
         spec = json.loads(json.dumps(spec, default=str))
         doc |= {"name": name, "definition": call.body, "tags": spec.get("tags", []), "_spec": spec}

@@ -57,9 +57,13 @@ async def delegate(identity: Identity, caller: Caller) -> Authority:
 
 
 async def authority_to_act(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority:
-    return await _by_existing_trust(identity, caller, root, brings_input=brings_input) or await delegate(
-        identity, caller
-    )
+    existing = await _by_existing_trust(identity, caller, root, brings_input=brings_input)
+    if existing is None:
+        return await delegate(identity, caller)
+    if brings_input and root.trust and not root.trust.redelegates and caller.user == root.trust.user:
+        renewed = await delegate(identity, caller) if caller.project == root.project else existing
+        return renewed if renewed.new_trust else existing
+    return existing
 
 
 async def authority_to_plan(
