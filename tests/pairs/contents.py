@@ -55,6 +55,8 @@ def _comparable(found, written, choosing):
         document |= {"dns_name": None, "name": "" if "-port-" in document["name"] else document["name"]}
     if found.kind == "port" and not choosing.isdisjoint((found.id, document["device_id"])):
         document["fixed_ips"] = [{**it, "subnet_id": "any"} for it in document["fixed_ips"]]
+    if found.kind == "user":  # Keystone can empty an address, but not take the field away.
+        document.setdefault("email", None)
     if found.kind == "subnetpool":
         document["default_quota"] = document["default_quota"] or None
     if found.kind == "volume":

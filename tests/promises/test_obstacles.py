@@ -337,3 +337,21 @@ def test_a_heal_names_the_server_to_which_a_volume_was_moved_by_hand(stack, clou
         stack.heal()
     cloud.request("compute", "DELETE", f"{other}/{ids['disk']}")
     cloud.until(lambda: cloud.get("volume", ids["disk"])["status"] == "available")
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["named later", "named at first"])
+def test_a_floating_ip_makes_way_for_one_that_asks_for_its_address_in_other_words(stack, cloud, order):
+    plain = {"floating_network": "public", "port_id": ref("nic")}
+    naming = plain | {"fixed_ip_address": attr("nic", "fixed_ips", 0, "ip_address")}
+
+    for name, properties in [("one", plain), ("other", naming)][::order]:
+        stack.apply(hot({"nic": port(), name: res("OS::Neutron::FloatingIP", **properties)}))
+
+    assert [it["id"] for it in cloud.list("floatingip", port_id=stack.ids()["nic"])] == [stack.ids()[name]]
+
+
+def test_a_name_follows_the_resource_that_takes_it_over_from_one_that_is_removed(stack, cloud):
+    for name in ("old", "new"):
+        stack.apply(hot({name: res("OS::Neutron::Net", name=stack.name), "nic": port(network=stack.name)}))
+
+    assert cloud.get("port", stack.ids()["nic"])["network_id"] == stack.ids()["new"]

@@ -13,6 +13,7 @@ from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key
 from stoker.model.changes import Action
 from stoker.model.paths import lineage
+from stoker.model.records import Copy
 from stoker.model.values import reveal
 
 
@@ -83,10 +84,16 @@ def _offers(node: DecidedNode) -> set[Lookup]:
 
 
 def _follows(tree: Tree, node: DecidedNode, lookup: Lookup, provider: Node) -> bool:
-    """Whether the name now refers to the provider. An unchanged name keeps the id that it first resolved to."""
+    """Whether the name now refers to the provider. An unchanged name keeps its id for as long as that object stays."""
     copy = node.copy
     if copy is None or tree.options.refresh_names or node.decision.action is Action.CREATE:
         return True
     pinned = copy.names.get(":".join(lookup))
     theirs = tree.ledger.with_id(pinned) if pinned else None
-    return pinned is None or provider.path in copy.needs or (theirs is not None and theirs.path == provider.path)
+    if pinned is None or provider.path in copy.needs:
+        return True
+    return theirs is not None and (theirs.path == provider.path or _is_dropped(tree, theirs))
+
+
+def _is_dropped(tree: Tree, copy: Copy) -> bool:
+    return copy.path not in tree.nodes and copy.policy != "Retain" and not copy.external

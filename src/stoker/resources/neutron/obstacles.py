@@ -118,14 +118,17 @@ async def forwards_on(cloud: Cloud, floating_ip: Value) -> list[Obstacle]:
 async def other_floating_ips(
     context: Context, floating_ip: Value, port: Value, address: Value = None
 ) -> list[Obstacle]:
-    """An address of a port can have only one floating IP. Those that the tree has asked for are claims already."""
+    """An address of a port can have only one floating IP."""
     bound = await context.cloud.having(FLOATING_IPS, "port_id", port) if isinstance(port, str) else []
-    others = [it for it in bound if it["id"] != floating_ip and not _is_asked_for(context, it["id"])]
-    if others and address is None and len((await context.cloud.look(PORTS, port) or {}).get("fixed_ips", ())) > 1:
+    others = [it for it in bound if it["id"] != floating_ip and address in (None, it["fixed_ip_address"])]
+    if others and address is None and len((await context.cloud.look(PORTS, str(port)) or {}).get("fixed_ips", ())) > 1:
         return []
-    # No copy has asked for the link, so only the floating IP's own copy can undo it.
-    rivals = (it for it in others if address in (None, it["fixed_ip_address"]))
-    return [replace(of_binding(it), claims=(f"link by hand:{port}",)) for it in rivals]
+    # Claims order two copies that ask for the address in the same way, but not one that names it and one that does not.
+    is_claimed = any(map(context.claimants, claim("floated", port, address or "")))
+    asked_for = [of_binding(it, refuses=False) for it in others if _is_asked_for(context, it["id"]) and not is_claimed]
+    # If no copy has asked for the link, only the floating IP's own copy can undo it.
+    by_hand = (it for it in others if not _is_asked_for(context, it["id"]))
+    return [*asked_for, *(replace(of_binding(it), claims=(f"link by hand:{port}",)) for it in by_hand)]
 
 
 def _is_asked_for(context: Context, floating_ip: str) -> bool:
