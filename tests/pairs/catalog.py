@@ -1,14 +1,16 @@
 """What the generator knows of each type: its declaration, and the values that its conformance cases give."""
 
+import os
 from collections import defaultdict
 
 from stoker.resources.registry import find_type
 from tests.conformance.test_coverage import CASES
 from tests.pairs import extras
 
-_FAMILIES = ("OS::Nova::", "OS::Neutron::", "OS::Cinder::", "OS::Octavia::")
+FAMILIES = os.environ.get("PAIRS_OF", "Nova Neutron Cinder Octavia").split()
+"""From the environment, which the worker processes inherit."""
 
-TYPES = sorted(name for name, cases in CASES.items() if name.startswith(_FAMILIES) and cases)
+TYPES = sorted(name for name, cases in CASES.items() if name.split("::")[1] in FAMILIES and cases)
 
 
 def every_property():

@@ -16,6 +16,8 @@ from tests.pairs.extras import Equipped
 
 _IN_MEMORY = Path("/dev/shm")
 _LONGEST_SKIPPED = 60
+_KEYS = ("secret", "secret_container")
+"""What an order generates stays when the order is deleted."""
 
 
 class Cloud:
@@ -32,6 +34,7 @@ class Cloud:
         self.stoker = opened.enter_context(self.open_stoker(self._state))
         self.failure = ""
         """Why `create` gave nothing."""
+        self._has_ordered = False
 
     @classmethod
     @contextmanager
@@ -41,6 +44,7 @@ class Cloud:
 
     def plan(self, draft, stoker=None):
         top, files = draft.files()
+        self._has_ordered |= any(it["type"] == "OS::Barbican::Order" for it in draft.resources.values())
         for name, template in {"top.yaml": top, **files}.items():
             (self._folder / name).write_text(self._text_of(template))
         return (stoker or self.stoker).plan(self.stack, Source(self._folder / "top.yaml"))
@@ -71,7 +75,11 @@ class Cloud:
 
     def contents(self, draft):
         ids = {it.path: it.id for it in self.stoker.show(self.stack).resources}
-        return contents_of(self.objects(ids.values()), ids, self.stack, draft)
+        made = (it for it in self.objects(ids.values()) if it.kind not in _KEYS or it.id[-36:] in str(ids))
+        return contents_of(list(made), ids, self.stack, draft)
+
+    def leftovers(self):
+        return [it for it in self.objects() if not it.seeded and not (self._has_ordered and it.kind in _KEYS)]
 
     @contextmanager
     def meddler(self):

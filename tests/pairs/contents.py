@@ -14,7 +14,7 @@ _CHOSEN_BY_THE_CLOUD = {
     *(f"OS-EXT-SRV-ATTR:{it}" for it in ("hostname", "host", "hypervisor_hostname", "instance_name", "reservation_id")),
     *("hostId", "binding:host_id", "device", "addresses", "links", "stoker_token", "revision_number", "updated_at"),
     *("ip_allocation", "provider:segmentation_id", "segmentation_id", "dns_assignment", "port_details"),
-    *("standard_attr_id", "host_name"),
+    *("standard_attr_id", "host_name", "serial", "version", "age"),
 }
 
 
@@ -57,6 +57,8 @@ def _comparable(found, written, choosing):
         document["fixed_ips"] = [{**it, "subnet_id": "any"} for it in document["fixed_ips"]]
     if found.kind == "user":  # Keystone can empty an address, but not take the field away.
         document.setdefault("email", None)
+    if document.get("type") == "SOA":  # It has the serial.
+        document["records"] = None
     if found.kind == "subnetpool":
         document["default_quota"] = document["default_quota"] or None
     if found.kind == "volume":

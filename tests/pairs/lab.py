@@ -3,18 +3,23 @@
 import fcntl
 import json
 import os
+import re
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import openstack
 import yaml
 
 from stoker import InputError, OperationFailed, Stoker
+from stoker.cloud import Request, service_of
 from stoker.resources.registry import find_type
 from stoker.sandbox import SandboxObject
+from tests.conformance.test_coverage import CASES
 from tests.pairs import extras
 from tests.pairs.cloud import Cloud
+from tests.support import session_of
 
 _NEUTRON = ("network", "subnet", "port", "router", "floatingip", "trunk", "subnetpool", "address_scope", "segment")
 _LISTS = {
@@ -26,25 +31,63 @@ _LISTS = {
     "server_group": ("compute", "/os-server-groups"),
     "flavor": ("compute", "/flavors/detail?is_public=None"),
     "aggregate": ("compute", "/os-aggregates"),
-    "volume": ("block_storage", "/volumes/detail"),
-    "volume_type": ("block_storage", "/types?is_public=None"),
-    "qos_specs": ("block_storage", "/qos-specs"),
+    "volume": ("block-storage", "/volumes/detail"),
+    "volume_type": ("block-storage", "/types?is_public=None"),
+    "qos_specs": ("block-storage", "/qos-specs"),
     "project": ("identity", "/projects"),
+    **{f"lb_{it}": ("load-balancer", f"/lbaas/{it}s") for it in ("listener", "pool", "healthmonitor", "flavor")},
+    "loadbalancer": ("load-balancer", "/lbaas/loadbalancers"),
+    "lb_l7policy": ("load-balancer", "/lbaas/l7policies"),
+    "lb_flavor_profile": ("load-balancer", "/lbaas/flavorprofiles"),
+    "lb_availability_zone": ("load-balancer", "/lbaas/availabilityzones"),
+    "lb_availability_zone_profile": ("load-balancer", "/lbaas/availabilityzoneprofiles"),
+    "lb_member": ("load-balancer", "/lbaas/pools/{lb_pool}/members"),
+    "lb_l7rule": ("load-balancer", "/lbaas/l7policies/{lb_l7policy}/rules"),
+    "dns_zone": ("dns", "/zones"),
+    "dns_recordset": ("dns", "/recordsets"),
+    "alarm": ("alarming", "/alarms"),
+    "secret": ("key-manager", "/secrets?limit=100"),
+    "secret_container": ("key-manager", "/containers?limit=100"),
+    "workflow": ("workflowv2", "/workflows"),
+    "cron_trigger": ("workflowv2", "/cron_triggers"),
+    "queue": ("messaging", "/queues?detailed=true"),
+    "subscription": ("messaging", "/queues/{queue}/subscriptions"),
+    "swift_container": ("object-store", "/?format=json"),
 }
 """By the sandbox's name for a kind. One that is not here is shown by its parent, as a QoS rule is."""
+_PARENT = re.compile(r"\{(\w+)\}")
+_IDS = ("id", "alarm_id", "secret_ref", "container_ref", "name")
+_MADE_UP = ("default_tls_container_ref", "sni_container_refs", "primaries")
+"""The cases' values for these properties name nothing real."""
 _VERSIONS = {"compute": "2.79"}
-_PRIVATE = ("server", "keypair", "server_group", "volume")
+_PRIVATE = (
+    "server",
+    "keypair",
+    "server_group",
+    "volume",
+    "secret",
+    "secret_container",
+    "queue",
+    "subscription",
+    "swift_container",
+)
 """An administrator's list has only the project's own."""
 
 
 def can_run(pair):
-    """The lab has no Octavia, no key manager and none of the extras. Its Neutron chooses a subnet at random."""
+    """The lab has none of the extras, and its Cinder no key manager. Its Neutron chooses a subnet at random."""
     if any(map(_has_a_choice_of_subnets, (pair.before, pair.after))):
         return False
     definitions = pair.definitions()
     if {"OS::Cinder::EncryptedVolumeType", "OS::Cinder::Volume"} <= {it["type"] for it in definitions}:
         return False
-    return all(find_type(it["type"]).tried and extras.VALUES.keys().isdisjoint(it["properties"]) for it in definitions)
+    return all(map(_is_possible, definitions))
+
+
+def _is_possible(definition):
+    has_a_case = any(it.lab for it in CASES[definition["type"]])
+    lacking = {*extras.VALUES, *_MADE_UP}
+    return find_type(definition["type"]).tried and has_a_case and lacking.isdisjoint(definition["properties"])
 
 
 def _has_a_choice_of_subnets(draft):
@@ -69,21 +112,56 @@ class Project:
         os.environ["OS_CLIENT_CONFIG_FILE"] = config = f"{self._folder.name}/clouds.yaml"
         Path(config).write_text(yaml.safe_dump({"clouds": {self.name: entry}}))
         self.id, self.connection = project.id, openstack.connect(self.name)
+        self._session = session_of(self.connection)
         self.listed("security_group")  # Neutron makes the default one at the first call.
 
     def listed(self, kind):
         service, path = _LISTS[kind]
-        reply = getattr(self.connection, service).get(path, microversion=_VERSIONS.get(service), raise_exc=True).json()
-        documents = next(it for key, it in reply.items() if not key.endswith("links"))
-        return [it["keypair"] | {"id": it["keypair"]["name"]} if kind == "keypair" else it for it in documents]
+        if parent := _PARENT.search(path):
+            paths = [path.format_map({parent[1]: it["id"]}) for it in self.listed(parent[1])]
+        else:
+            paths = [path]
+        return [self._completed(kind, it) for each in paths for it in self._list(service, each)]
+
+    def _list(self, service, path):
+        reply = self._send(service, "GET", path)
+        if reply.status == 404:  # Another process has just deleted the parent.
+            return []
+        assert reply.status < 300, reply.body
+        body = reply.body or []
+        return body if isinstance(body, list) else next(it for key, it in body.items() if _is_the_list(key, it))
+
+    def _completed(self, kind, document):
+        if kind == "swift_container":
+            headers = self._send("object-store", "HEAD", f"/{quote(document['name'])}").headers
+            document = {
+                "name": document["name"],
+                "headers": {key: it for key, it in headers.items() if _is_setting(key)},
+            }
+        document = document.get("keypair", document)
+        return document | {"id": next(document[key] for key in _IDS if key in document)}
+
+    def _send(self, service, method, path):
+        request = Request(service, method, path, version=_VERSIONS.get(service), headers=service_of(service).headers)
+        return self._session.send(request)
+
+
+def _is_the_list(key, value):
+    return isinstance(value, list) and not key.endswith("links")
+
+
+def _is_setting(header):
+    return header.lower().startswith("x-container-") and "stoker" not in header.lower()
 
 
 @contextmanager
 def alone_if_needed(pair):
-    """Two projects may ask for one flavor name, one VLAN or one public address."""
-    is_global = any(find_type(it["type"]).admin for it in pair.definitions())
+    """Two projects may ask for one flavor name, one VLAN, one DNS zone, one public address or the only public network."""
+    is_global = any(find_type(it["type"]).admin or "Designate" in it["type"] for it in pair.definitions())
     with Path(tempfile.gettempdir(), "stoker-pairs.lock").open("w") as lock:
-        if is_global or "floating_ip_address" in json.dumps(pair.definitions()):
+        if is_global or re.search(
+            "floating_ip_address|router:external|Nova::FloatingIP", json.dumps(pair.definitions())
+        ):
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 

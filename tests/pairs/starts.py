@@ -60,7 +60,7 @@ _ADDITIONS = [
 
 def first_draft(random):
     editor = Editor(random, Draft())
-    if random.random() < 0.5:
+    if random.random() < 0.5 and "Neutron" in catalog.FAMILIES:
         additions = random.sample(_ADDITIONS, random.randint(0, 2))
         editor.draft = Draft({name: it for part in (_SITE, *additions) for name, it in part.items()}).copy()
     else:

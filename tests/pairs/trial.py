@@ -163,7 +163,7 @@ class _Trial:
     def destroy(self):
         with self._stage("destroy"):
             self._cloud.destroy()
-        _require_none("destroy", [f"a {it.kind} is left" for it in self._cloud.objects() if not it.seeded])
+        _require_none("destroy", [f"a {it.kind} is left" for it in self._cloud.leftovers()])
 
     def _compare(self, stage, draft, expected):
         _require_none(stage, differences(self._cloud.contents(draft), expected, self._ignored))

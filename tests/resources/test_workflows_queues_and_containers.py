@@ -304,3 +304,13 @@ def test_a_cluster_whose_resize_has_failed_is_healed_by_another(stack, sandbox, 
 def test_the_plan_refuses_an_engine_that_magnum_has_dropped(stack):
     with pytest.raises(InputError, match="no longer runs swarm"):
         stack.plan(hot({"it": res("OS::Magnum::ClusterTemplate", **TEMPLATE | {"coe": "swarm"})}))
+
+
+def test_an_external_resource_is_deleted_before_its_workflow_stops_taking_its_input(stack, sandbox):
+    stack.apply(template := external())
+    later = without_it(template)
+    later["resources"]["DELETE"] = workflow(name="DELETE")
+
+    stack.apply(later)
+
+    assert sorted(ran(sandbox)) == ["CREATE", "DELETE"]

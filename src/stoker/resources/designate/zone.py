@@ -41,7 +41,7 @@ class Zone(base.DesignateType):
         "show": SHOW,
     }
     renamed = {"primaries": "masters"}
-    cleared = {"description": None}
+    cleared = {"description": None, "ttl": 3600}  # Designate's default. A zone cannot be without one.
     unique = ("name",)
     update_method = "PATCH"
 

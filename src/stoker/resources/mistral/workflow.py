@@ -1,6 +1,6 @@
 """OS::Mistral::Workflow."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from stoker.resources.base import Attributes, Context, Peers, Properties, StepFa
 from stoker.resources.declaring import SHOW, changeable, one_of
 from stoker.resources.mistral import definition, tasks
 from stoker.resources.mistral.base import CRON_TRIGGERS, EXECUTIONS, SERVICE, WORKFLOW, NamedType, decoded, execution
-from stoker.resources.roles import Callback
+from stoker.resources.roles import Callback, Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.tokens import token_of
 from stoker.template.constraints import Length
@@ -92,6 +92,17 @@ class Workflow(NamedType):
             for it in (await self._executions(context) if context.copy.ready and not context.copy.external else ())
         ]
         return {**live, "executions": shown[::-1]}
+
+    async def blocks_write(
+        self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
+    ) -> Sequence[Obstacle]:
+        """An external resource that is to be deleted goes first if the workflow will no longer take its input."""
+        taken = wanted.get("input", {})
+        if not (context.copy.id and "input" in changed and isinstance(taken, dict)):
+            return ()
+        users = (it for it in context.doomed_users(context.id) if it.kind == "OS::Mistral::ExternalResource")
+        unfit = (it for it in users if it.id and it.properties.get("input", {}).keys() - taken.keys())
+        return [Obstacle("external resource", str(it.id), refuses=False) for it in unfit]
 
     async def vet_delete_first(self, context: Context) -> None:
         for trigger in await context.cloud.having(CRON_TRIGGERS, "workflow_name", context.id):
