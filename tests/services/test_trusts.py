@@ -52,18 +52,22 @@ def scaling_site():
 def test_an_event_scales_a_group_behind_a_pool_also_after_the_stack_has_another_trust(
     stacks, sdk, endpoint, cloud_name
 ):
-    stack = stacks().create(*scaling_site())
-    pool = stack.ids()["pool"]
+    stack = stacks()
 
     def grow_to(size):
         subprocess.run([LAB, "event", "site.busy", sdk.current_project_id, f"stack={stack.name}"], check=True)
+        pool = stack.ids()["pool"]
         eventually(lambda: [it.provisioning_status for it in sdk.load_balancer.members(pool)] == ["ACTIVE"] * size)
         stack.nested("group").wait("UPDATE_COMPLETE")
 
-    grow_to(2)
-    with colleague_in(cloud_name, role="manager") as login, openstack.connect(load_envvars=False, **login) as other:
-        # The stack now acts through the colleague's trust, and Aodh still through one that was made from the first.
-        theirs = Stack(client.Client("1", session=other.session, endpoint_override=endpoint), stack.name, stack.id)
-        theirs.update(*scaling_site())
+    with colleague_in(cloud_name, role="manager") as login, openstack.connect(load_envvars=False, **login) as manager:
+        theirs = Stack(client.Client("1", session=manager.session, endpoint_override=endpoint), stack.name)
+        stack.id = theirs.create(*scaling_site()).id
+        grow_to(2)
+
+        # The member lacks one of the manager's roles, so its own trust replaces the one that Aodh's was made from.
+        stack.update(*scaling_site())
+
+        assert len(list(sdk.identity.trusts(trustor_user_id=sdk.current_user_id))) > 0
         grow_to(3)
-        theirs.delete()
+        stack.delete()
