@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab demo lint cloud-init test-lab test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -24,7 +24,7 @@ pairs: .venv/.dev
 
 pairs-lab: .venv/.dev
 	tools/lab/lab install
-	tools/lab/lab up
+	tools/lab/lab up extra
 	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tests.pairs --cloud lab --count 300 --on-heat 130 --processes 3 $(ARGS)
 
 demo: .venv/.installed
@@ -45,8 +45,28 @@ build/cloud-init:
 
 test-lab: .venv/.dev
 	tools/lab/lab install
-	tools/lab/lab up
-	eval "$$(tools/lab/lab env)" && $(BIN)/pytest -m lab --cloud lab --every-case
+	tools/lab/lab up extra
+	eval "$$(tools/lab/lab env)" && $(BIN)/pytest -m lab --cloud lab --every-case $(ARGS)
+
+# Their tests take longer than the five minutes after which another counts as hung.
+SLOW := -o faulthandler_timeout=3600
+
+test-guest: .venv/.dev build/guest/root.img
+	$(BIN)/pytest $(SLOW) tests/guest $(ARGS)
+
+build/guest/root.img: $(shell find tools/guest -type f) | .venv/.dev
+	tools/guest/build build/guest $(BIN)/pip
+
+test-tacker: .venv/.dev
+	tools/lab/lab install
+	tools/lab/lab up tacker
+	eval "$$(tools/lab/lab env)" && $(BIN)/pytest $(SLOW) --cloud lab tests/tacker $(ARGS)
+
+test-horizon: .venv/.dev
+	command -v chromium || { apt-get update --quiet && apt-get install --quiet --yes --no-install-recommends chromium; }
+	tools/lab/lab install
+	tools/lab/lab up horizon
+	eval "$$(tools/lab/lab env)" && $(BIN)/pytest $(SLOW) --cloud lab tests/horizon $(ARGS)
 
 compare-with-heat: .venv/.installed
 	tools/lab/lab install

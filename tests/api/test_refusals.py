@@ -1,6 +1,7 @@
 """Where a server takes and refuses templates as Heat does, and a command does not."""
 
 import json
+import re
 
 import pytest
 from heatclient import exc
@@ -101,3 +102,24 @@ def test_an_update_that_empties_the_source_of_a_rule_is_refused(stack):
 
     with pytest.raises(exc.HTTPBadRequest, match="open the rule to every address"):
         stack.begin_update(parameters={"clients": ""})
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_taken_key_pair_name_is_reported_as_onap_reads_it(stack, cloud, is_nested):
+    """It matches the whole reason, and deletes the key pair whose name is the first in quotes."""
+    cloud.create("keypair", name="taken")
+    keys = hot({"key": res("OS::Nova::KeyPair", name="taken"), "other": res("OS::Nova::KeyPair", name="free")})
+
+    stack.create(hot({"part": res("keys.yaml")}) if is_nested else keys, {"keys.yaml": keys}, expect="CREATE_FAILED")
+
+    reason = stack.show().stack_status_reason
+    assert re.fullmatch(".*Key pair.*already exists.*", reason)
+    assert re.search("'([^']*)'", reason)[1] == "taken"
+    cloud.delete("keypair", "taken")
+
+
+def test_a_stack_in_progress_says_started(stack):
+    """A client polls for as long as the reason has that word."""
+    stack.begin_create(hot({"slow": res("OS::Heat::TestResource", wait_secs=3600)}))
+
+    assert stack.show().stack_status_reason == "Stack CREATE started"

@@ -1,11 +1,11 @@
-"""Snapshots of a stack. The lab can make neither an image of a server nor a backup."""
+"""Snapshots of a stack."""
 
 import pytest
 from heatclient import exc
 
 from stoker.sandbox import Fault
 from tests.api.driver import eventually
-from tests.support import attr, dummy, group, hot, outputs, ref, res, server, volume
+from tests.support import attr, dummy, group, hot, moved, outputs, ref, res, server, volume
 
 
 def plugged(**resources):
@@ -88,6 +88,22 @@ def test_a_restore_puts_data_back_in_place_and_leaves_nothing_to_update(stack, c
     before = cloud.writes()
     stack.update(template).act("check")
     assert cloud.writes() == before
+
+
+@pytest.mark.lab
+def test_a_restore_rebuilds_a_server_and_brings_a_deleted_volume_back(stack, cloud):
+    ids = stack.create(plugged(spare=volume(image="cirros"))).ids()
+    taken = snapshot(stack)
+    stack.update(plugged())
+
+    after = restore(stack, taken).act("check").ids()
+
+    assert moved(ids, after) == {"spare"}
+    assert image_of(cloud, ids["host"]) == saved(stack, taken, "host")
+    assert (cloud.get("volume", after["spare"])["bootable"], cloud.get("volume", ids["disk"])["status"]) == (
+        "true",
+        "in-use",
+    )
 
 
 def test_a_snapshot_can_be_restored_twice(stack, cloud):

@@ -382,3 +382,10 @@ def test_on_the_sandbox_anyone_is_its_one_user_on_any_thread(clock):
         found = set(threads.map(run, map(call, [None, "", "any"] * 2)))
     assert found == {("sandbox", frozenset({"member", "reader"}), None, DEFAULT_PROJECT, DEFAULT_PROJECT)}
     assert len(opened) == 1
+
+
+def test_swifts_overridden_address_keeps_its_prefix_before_the_callers_project(keystone, serve):
+    keystone.write_clouds(object_store_endpoint_override=f"{keystone.url}/swift/v1/AUTH_{SERVICE_PROJECT}")
+    cloud = cloud_of(serve("server"), keystone.token("member"))
+
+    assert run(cloud.endpoint("object-store")) == f"{keystone.url}/swift/v1/AUTH_{DEFAULT_PROJECT}"

@@ -11,9 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from stoker import Source, Stoker
 from stoker.cloud import NETWORKS, Cloud, CloudError, LoginFailed, OpenStackTransport, Unanswered
 from stoker.model.clock import SystemClock
 from stoker.model.errors import InputError
+from tests.support import hot, res
 
 pytestmark = pytest.mark.filterwarnings("ignore:::openstack.config.cloud_region")
 
@@ -191,3 +193,11 @@ def test_no_thread_outlives_the_transport(server):
     run(create)
 
     assert [it for it in set(threading.enumerate()) - before if it.name == "stoker-cloud"] == []
+
+
+def test_a_plan_refuses_a_server_on_a_nova_that_would_drop_its_token(server, tmp_path):
+    configured(server, compute_endpoint_override=f"{server.url}/v2")
+    (tmp_path / "t.yaml").write_text(json.dumps(hot({"host": res("OS::Nova::Server", flavor="1", image="a")})))
+
+    with Stoker("patient", tmp_path / "state.db") as stoker, pytest.raises(InputError, match=r"microversion 2\.52"):
+        stoker.plan("s", Source(tmp_path / "t.yaml"))

@@ -8,7 +8,8 @@ POOL = res("OS::Octavia::Pool", loadbalancer=ref("lb"), protocol="HTTP", lb_algo
 GNOCCHI = {"threshold": 1, "aggregation_method": "mean"}
 TUNING = {"comparison_operator": "gt", "evaluation_periods": 2, "granularity": 300}
 RETUNED = {"threshold": 2.5, "aggregation_method": "rate:mean", "comparison_operator": "lt", "granularity": 600}
-PROMQL = {"type": "prometheus", "query": "up", "threshold": 1}
+RULE = {"type": "gnocchi_aggregation_by_metrics_threshold", "metrics": ["a"], **GNOCCHI}
+"""Aodh 23 refuses a Prometheus rule in a composite alarm, from any client, once it has checked a Prometheus alarm."""
 
 
 def common(word, on, severity):
@@ -70,9 +71,9 @@ class TestAodh(Conformance):
         alarm("PrometheusAlarm", {"query": "up", "threshold": 1}, {"comparison_operator": "lt"}, {"query": "down"}),
         alarm(
             "CompositeAlarm",
-            {"composite_rule": {"operator": "or", "rules": [PROMQL, {**PROMQL, "threshold": 2}]}},
+            {"composite_rule": {"operator": "or", "rules": [RULE, {**RULE, "threshold": 2}]}},
             {},
-            {"composite_rule": {"operator": "and", "rules": [PROMQL, {"or": [PROMQL, {**PROMQL, "query": "x"}]}]}},
+            {"composite_rule": {"operator": "and", "rules": [RULE, {"or": [RULE, {**RULE, "metrics": ["b"]}]}]}},
         ),
         alarm(
             "LBMemberHealthAlarm",

@@ -20,6 +20,7 @@ class TestDesignate(Conformance):
             {"name": "example.org.", "type": "SECONDARY", "primaries": ["192.0.2.1:53"], "description": "x" * 160},
             update={"primaries": ["192.0.2.2:5353"]},
             label="secondary",
+            lab=False,  # It would need a real primary.
         ),
         Case(
             "OS::Designate::RecordSet",

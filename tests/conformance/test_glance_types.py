@@ -1,6 +1,9 @@
+import os
+
 from tests.conformance.case import Case, named
 from tests.conformance.suite import Conformance
 
+LOCATION = os.environ.get("LAB_IMAGE_URL", "https://images.invalid/")
 OTHER = "0" * 32
 IDS = [f"00000000-0000-4000-8000-00000000000{n}" for n in (1, 2)]
 
@@ -10,7 +13,7 @@ class TestGlance(Conformance):
     cases = [
         Case(
             "OS::Glance::WebImage",
-            {"location": "https://images.invalid/a.img", "disk_format": "raw", "container_format": "bare"},
+            {"location": f"{LOCATION}?a", "disk_format": "raw", "container_format": "bare"},
             {"name": named("a"), "min_disk": 1, "min_ram": 64, "protected": False, "active": False, "tags": ["a"]}
             | {"visibility": "shared", "members": [OTHER], "extra_properties": {"a/b": 1, "os_hidden": True}}
             | {
@@ -34,7 +37,7 @@ class TestGlance(Conformance):
                 "kernel_id": IDS[1],
                 "ramdisk_id": IDS[1],
             },
-            replace={"location": "https://images.invalid/b.img"},
+            replace={"location": f"{LOCATION}?b"},
             sdk="openstack.image.v2.image:Image",
             beyond_sdk=("self", "a/b", "c"),
         ),

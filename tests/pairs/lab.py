@@ -156,7 +156,7 @@ def _is_setting(header):
 
 @contextmanager
 def alone_if_needed(pair):
-    """Two projects may ask for one flavor name, one VLAN, one DNS zone, one public address or the only public network."""
+    """Two projects may ask for one flavor name, VLAN, DNS zone or public address, or count on one public network."""
     is_global = any(find_type(it["type"]).admin or "Designate" in it["type"] for it in pair.definitions())
     with Path(tempfile.gettempdir(), "stoker-pairs.lock").open("w") as lock:
         if is_global or re.search(

@@ -132,6 +132,7 @@ def test_a_clone_and_a_snapshot_bring_their_own_size(stack, cloud):
     assert sizes == ["2", "2"]
 
 
+@pytest.mark.lab
 def test_a_backup_fills_a_new_volume_or_overwrites_an_attached_one(stack, cloud):
     stack.apply(alone(image="cirros"))
     backup = saved(stack, cloud, "backup")
@@ -140,6 +141,17 @@ def test_a_backup_fills_a_new_volume_or_overwrites_an_attached_one(stack, cloud)
     assert (change(plan, "disk").action, change(plan, "disk").disruption) == ("update", "data-loss")
     assert [cloud.get("volume", stack.ids()[path])["bootable"] for path in ("disk", "new")] == ["true", "true"]
     assert hosts(stack, cloud) == ["host"]
+
+
+@pytest.mark.lab
+def test_the_snapshot_policy_leaves_a_backup(stack, cloud):
+    stack.apply(hot({"disk": {**volume(), "deletion_policy": "Snapshot"}}))
+    disk = stack.ids()["disk"]
+
+    stack.destroy()
+
+    backups = cloud.request("block-storage", "GET", "/backups/detail", volume_id=disk)[1]["backups"]
+    assert ([it["status"] for it in backups], cloud.get("volume", disk)) == (["available"], None)
 
 
 def test_the_snapshot_policy_leaves_one_backup_though_a_reply_is_lost(stack, sandbox):
