@@ -42,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
             "methods": ["password"],
             "catalog": [{"type": "network", "endpoints": [endpoint]}],
         }
-        body = {"token": token} if login else {"network": {"id": "n1"}}
+        body = {"token": token} if login else {"network": {"id": "n1"}, "extensions": []}
         self.send_response(status)
         self.send_header("X-Subject-Token", "t")
         self.send_header("OpenStack-API-Version", server.version)

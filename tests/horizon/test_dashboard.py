@@ -14,10 +14,10 @@ from tools.browser import launch
 
 pytestmark = pytest.mark.usefixtures("stoker_behind_the_relay")
 
-_PATIENCE = 180_000  # Horizon compiles its style sheets at the first request.
+_PATIENCE = 120_000  # Horizon compiles its style sheets at the first request.
 TEMPLATE = hot(
     {"net": res("OS::Neutron::Net", name=param("label"))},
-    parameters={"label": {"type": "string", "constraints": [{"length": {"min": 3}}]}},
+    parameters={"label": {"type": "string", "default": "unset", "constraints": [{"length": {"min": 3}}]}},
     outputs=outputs(called=attr("net", "name")),
 )
 
@@ -49,7 +49,6 @@ def fill_in(page, button, name):
     page.fill("#id_template_data", json.dumps(TEMPLATE))
     page.get_by_role("button", name="Next").click()
     page.fill("#id_stack_name", name)
-    page.fill("#id___param_label", f"{name}-net")
 
 
 def test_a_stack_is_previewed_launched_listed_and_deleted(page, user):
@@ -59,10 +58,11 @@ def test_a_stack_is_previewed_launched_listed_and_deleted(page, user):
     fill_in(page, "Preview Stack", name)
     page.get_by_role("button", name="Preview").click()
     expect(page.locator(".modal-body", has_text="OS::Neutron::Net")).to_be_visible()
-    assert user.network.find_network(f"{name}-net") is None
+    assert user.network.find_network("unset") is None
 
     page.goto("/project/stacks/")
     fill_in(page, "Launch Stack", name)
+    page.fill("#id___param_label", f"{name}-net")  # Horizon's form for a preview has no parameters.
     page.get_by_role("button", name="Launch").click()
     expect(row).to_contain_text("Create Complete")
     network = user.network.find_network(f"{name}-net")
