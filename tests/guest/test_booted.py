@@ -100,11 +100,10 @@ runas=root
 END
 cat >/srv/report <<'END'
 #!/bin/sh
-/opt/aws/bin/cfn-init -s STACK -r host --credential-file /etc/cfn/cfn-credentials
+/opt/aws/bin/cfn-init -s STACK -r host
 /opt/aws/bin/cfn-signal -e $? -i "$(cat /srv/word)" -d "$(cat /srv/word)" 'HANDLE'
 END
 chmod +x /srv/report
-/opt/aws/bin/cfn-hup -f
 /srv/report
 (while sleep 3; do /opt/aws/bin/cfn-hup -f; done) >/dev/console 2>&1 &
 """
