@@ -248,3 +248,12 @@ def test_a_rollback_leaves_a_grown_volume_and_returns_the_rest(stack, cloud):
 
     assert failed.value.rolled_back
     assert [cloud.get("volume", stack.ids()["disk"])[key] for key in ("name", "size")] == ["a", 2]
+
+
+def test_what_cannot_change_in_place_is_no_bar_to_a_replacement_that_another_edit_brings(stack, cloud):
+    stack.apply(hot({"disk": volume(size=2)}))
+
+    plan = stack.apply(hot({"disk": volume(size=1, image="cirros")}))
+
+    assert (change(plan, "disk").action, change(plan, "disk").disruption) == ("replace", "data-loss")
+    assert cloud.get("volume", stack.ids()["disk"])["size"] == 1

@@ -140,7 +140,8 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
     edited = tuple(rules)
     refused = tuple(name for name in edited if rules[name][0] is Update.REFUSE and name in sure)
     if replacing := tuple(name for name in edited if rules[name][0] is Update.REPLACE):
-        certain = not sure.isdisjoint(replacing)
+        if certain := not sure.isdisjoint(replacing):  # A new object can have any value, unless it is immutable.
+            refused = tuple(name for name in refused if kind.properties[name].update is Update.REFUSE)
         return Decision(Action.REPLACE, False, edited, replacing, refused, certain=certain, disruption=loss)
     disruption = worst(*(disruption for _, disruption in rules.values()))
     certain = any(rules[name][1] is disruption for name in sure)
