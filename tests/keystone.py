@@ -215,7 +215,7 @@ class Keystone:
 
     def _make_trust(self, token, asked):
         assert asked["impersonation"]
-        assert asked.get("expires_at", "2999") >= "2999"
+        assert "expires_at" not in asked
         roles = tuple(role["id"].removeprefix("role-") for role in asked["roles"])
         is_own = (asked["trustor_user_id"], asked["project_id"]) == (user_id(token.user), token.project)
         if token.trust and not self.trusts[token.trust].redelegates:

@@ -81,12 +81,14 @@ class TestBarbican(Conformance):
             null=("container_ref", "public_key", "private_key", "certificate", "intermediates"),
             sdk="openstack.key_manager.v1.order:Order",
             leaves=("secret",),
+            permanent=True,  # Its key outlasts it: see services/test_leftovers.py.
         ),
         Case(
             "OS::Barbican::Order",
             {"type": "asymmetric", "algorithm": "rsa", "bit_length": 1024, "pass_phrase": "sesame"},
             null=("secret_ref", "certificate", "intermediates"),
             leaves=("secret", "secret_container"),
+            permanent=True,
             label="pair",
         ),
     ]

@@ -309,7 +309,12 @@ ENCRYPTION = res("OS::Cinder::EncryptedVolumeType", volume_type=ref("kind"), pro
         (
             {"one": volume_type("a"), "other": volume_type("b")},
             {"one": volume_type("b"), "other": volume_type("a")},
-            "one, other: each needs what another gives up",
+            "other needs what one gives up|one needs what other gives up",
+        ),
+        (
+            {"one": volume_type("a")},
+            {"one": volume_type("b") | {"depends_on": "other"}, "other": volume_type("a")},
+            "other needs what one gives up",
         ),
     ],
 )

@@ -331,3 +331,45 @@ def test_the_plan_refuses_what_octavia_would_after_the_old_part_is_gone(stack, c
 
     with pytest.raises(InputError, match=cause):
         stack.plan(service(**changes))
+
+
+def test_a_part_that_was_left_to_a_parent_which_then_stays_makes_way_for_its_successor(stack, sandbox):
+    stack.apply(service())
+    sandbox.inject(Fault(method="DELETE", path="/lbaas/healthmonitors/*", ends_in_error=True, times=2))
+    sandbox.inject(Fault(method="DELETE", path=f"/lbaas/pools/{stack.ids()['pool']}", status=400, times=None))
+    with pytest.raises(OperationFailed):
+        stack.destroy()
+    sandbox.clear_faults()
+
+    stack.apply(service())
+
+    assert_serving(stack, sandbox)
+
+
+def test_a_monitor_is_held_to_a_pool_of_another_stack_and_ignores_an_empty_setting(stack, stoker, tmp_path):
+    template, other = service(), Stack(stoker, tmp_path / "other")
+    probe = template["resources"].pop("probe")
+    stack.apply(template)
+
+    def probing(**changes):
+        return hot({"probe": lb("HealthMonitor", **probe["properties"] | {"pool": stack.ids()["pool"]} | changes)})
+
+    other.apply(probing())
+    with pytest.raises(InputError, match="cannot probe a HTTP pool"):
+        other.plan(probing(type="UDP-CONNECT"))
+    assert actions(other.apply(probing(url_path=""))) == {}
+    other.destroy()
+
+
+def test_a_policy_makes_way_for_the_delete_of_its_pool(stack, sandbox):
+    def template(door):
+        resources = service(policy={"action": "REDIRECT_TO_POOL", "redirect_pool": ref("second")})["resources"]
+        resources[door] = lb("Listener", loadbalancer=ref("lb"), protocol="HTTP", protocol_port=81)
+        return hot(resources | {"second": lb("Pool", listener=ref(door), protocol="HTTP", lb_algorithm="ROUND_ROBIN")})
+
+    stack.apply(template("side"))
+
+    stack.apply(template("renamed"))
+
+    assert shown(sandbox, "lb_l7policy")["redirect_pool_id"] == stack.ids()["second"]
+    assert len(sandbox.objects("lb_l7rule")) == 1

@@ -17,10 +17,11 @@ LAB = Path(__file__).parents[2] / "tools/lab/lab"
 WORKFLOW = res("OS::Mistral::Workflow", type="direct", tasks=[{"name": "only", "action": "std.noop"}])
 
 
-def test_a_trigger_and_a_subscriber_are_made(stacks):
+def test_a_trigger_a_subscriber_and_two_alarms_are_made(stacks):
     resources = {
         "flow": WORKFLOW,
         "cron": res("OS::Mistral::CronTrigger", workflow={"name": ref("flow")}, pattern="0 4 * * *"),
+        **{name: res("OS::Aodh::EventAlarm", alarm_queues=[ref("queue")]) for name in ("one", "other")},
         "queue": res("OS::Zaqar::Queue"),
         "trigger": res("OS::Zaqar::MistralTrigger", queue_name=ref("queue"), workflow_id=ref("flow")),
     }
@@ -68,6 +69,8 @@ def test_an_event_scales_a_group_behind_a_pool_also_after_the_stack_has_another_
         # The member lacks one of the manager's roles, so its own trust replaces the one that Aodh's was made from.
         stack.update(*scaling_site())
 
-        assert len(list(sdk.identity.trusts(trustor_user_id=sdk.current_user_id))) > 0
         grow_to(3)
         stack.delete()
+
+        trustees = [it.trustee_user_id for it in manager.identity.trusts(trustor_user_id=manager.current_user_id)]
+        assert len(trustees) in (0, 2), "the first trust stays only along with Aodh's, which a colleague cannot delete"

@@ -40,6 +40,7 @@ from stoker.cloud.polling import Transition
 from stoker.cloud.sandbox_identity import SandboxIdentity
 from stoker.cloud.sandbox_transport import SandboxTransport
 from stoker.cloud.services import LOOKUPS, NoService, service_of
+from stoker.cloud.token_for_zaqar import TokenForZaqar
 from stoker.cloud.transport import Account, Params, Reply, Request, Transport
 from stoker.cloud.writes import watching_writes
 
@@ -82,6 +83,7 @@ __all__ = [
     "SandboxIdentity",
     "SandboxTransport",
     "Throttled",
+    "TokenForZaqar",
     "Transition",
     "Transport",
     "Unanswered",

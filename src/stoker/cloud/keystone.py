@@ -26,8 +26,6 @@ _TRUSTS_KEPT = 1000
 _ID = re.compile("[0-9a-f]{32}")
 _SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
 """The prefixes of the options that give a login its scope."""
-_FAR_OFF = "2999-01-01T00:00:00Z"
-"""Keystone cannot derive a trust that has an end, as Zaqar's has, from one that has none."""
 _BAD_TOKEN = "the token has expired, was revoked or was never valid; send the request again with a new one"
 _BAD_TRUST = "Keystone no longer lets the server act for the stack's user; send the request again with a new token"
 
@@ -45,7 +43,6 @@ class Verified(Redacted, frozen=True):
     role_ids: tuple[str, ...]
     expires: float
     session: Session
-    is_from_a_trust: bool
 
 
 class Keystone:
@@ -85,7 +82,7 @@ class Keystone:
             token=token,
         )
         session = CallerSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)
-        return Verified(caller, tuple(said.role_ids or ()), said.expires.timestamp(), session, bool(said.trust_id))
+        return Verified(caller, tuple(said.role_ids or ()), said.expires.timestamp(), session)
 
     def sign_in(self, login: Login) -> str:
         reply = self._ask(self._http(None), "POST", "auth/tokens?nocatalog", {}, {"auth": _auth(login)})
@@ -108,11 +105,11 @@ class Keystone:
             "trustee_user_id": self.log_in(),
             "project_id": caller.project,
             "impersonation": True,
-            "allow_redelegation": True,  # Aodh, Mistral, Zaqar, Blazar and Magnum make trusts of their own from it.
+            # Aodh, Mistral, Blazar and Magnum make trusts of their own from it. It must have no end: theirs would
+            # inherit that, and Keystone refuses a second trust with the same end between the same users.
+            "allow_redelegation": True,
             "roles": [{"id": role} for role in verified.role_ids],
         }
-        if not verified.is_from_a_trust:  # Otherwise the new trust inherits that one's end.
-            wanted["expires_at"] = _FAR_OFF
         reply = self._ask(
             self._http(None), "POST", "OS-TRUST/trusts", {"X-Auth-Token": caller.token}, {"trust": wanted}
         )

@@ -106,6 +106,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     owner: str = ""
     """The user who asked a server for it."""
     trust: Trust | None = None
+    former_trusts: tuple[Trust, ...] = ()
+    """One may have stayed for a service's sake, so the stack's delete revokes them again."""
     terms: Terms = Terms()
     created: float = 0
     updated: float = 0
@@ -279,6 +281,8 @@ class Tombstone(Struct, frozen=True):
     since: float
     twins: tuple[str, ...] = ()
     """The ids of the twins whose delete has begun. Nova lists no soft-deleted server, so a search would miss it."""
+    is_left_to_parent: bool = False
+    """It is of no create, but of an object whose delete failed. It is tried again until the parent has taken it."""
 
 
 class Mark(Struct, frozen=True):

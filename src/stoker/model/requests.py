@@ -72,6 +72,8 @@ class Request(Redacted, frozen=True, kw_only=True):
     """The root's epoch when the operation began. Copies from that epoch on are its own, which a rollback deletes."""
     token: str = ""
     """The caller's, where there is no trust."""
+    spare_token: str = ""
+    """The caller's, for the one call that cannot be made through the trust: see `TokenForZaqar`."""
     trust: Trust | None = None
     input: str | None = None
     """The id of the root's new input."""

@@ -45,6 +45,10 @@ UNDER_WAY = "under_way"
 """A key of `copy.data`: what a step has started and must not start twice. It is cleared when the step completes."""
 
 
+class LeftToParent(StepFailed):
+    """A delete has failed, but that of the object's parent follows, and takes the object along."""
+
+
 class Observation(Struct, frozen=True):
     """What `observe` found."""
 

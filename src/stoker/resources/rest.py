@@ -9,7 +9,7 @@ from stoker.cloud import Collection, Document, NotFound, Params, Request
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.adoption import keep_name, kept_name, own_object, require_fit
-from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType, StepFailed
+from stoker.resources.base import Attributes, Context, LeftToParent, Observation, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import SHOW, claim
 from stoker.resources.documents import contains, in_recorded_order
 from stoker.resources.parts import is_going, shown_parts
@@ -273,13 +273,14 @@ class RestType(ResourceType):
             with suppress(NotFound):
                 await context.cloud.delete(of.service, of.url(context.id), version=of.version)
                 await self.states.deleted(context.cloud, of, context.id)
-        except NotDeleted:
-            if not any(is_going(context, parent) for parent in self.wholes(context.copy.properties)):
-                raise
+        except NotDeleted as error:
+            if is_going(context, self.parent_id(context.copy.properties)):
+                raise LeftToParent(str(error)) from error
+            raise
 
-    def wholes(self, properties: Properties) -> Iterable[str]:
-        """The ids of the objects whose delete takes this one along."""
-        return [properties[name] for name in self.collection.parents]
+    def parent_id(self, properties: Properties) -> str | None:
+        """The object whose delete takes this one along."""
+        return next((properties[name] for name in self.collection.parents), None)
 
     async def find_parts(self, context: Context) -> Sequence[Part]:
         live = await context.cloud.look(self.home(context.copy), context.id) if self.parts else None

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from stoker.cloud import Cloud, Transport
+from stoker.cloud import Cloud, TokenForZaqar, Transport
 from stoker.engine.plan.protections import protected_elsewhere
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.world import World
@@ -40,8 +40,11 @@ class Dependencies(Struct, frozen=True):
     wrap_transport: Callable[[Transport], Transport] = lambda transport: transport
     dialect: Dialect = Dialect()
 
-    def world(self, root: Root, authority: Trust | str) -> World:
-        cloud = Cloud(self.wrap_transport(self.access.transport(authority)), self.clock, account=root.account)
+    def world(self, root: Root, authority: Trust | str, spare_token: str = "") -> World:
+        transport = self.access.transport(authority)
+        if spare_token:
+            transport = TokenForZaqar(self.access.transport(spare_token), transport)
+        cloud = Cloud(self.wrap_transport(transport), self.clock, account=root.account)
         find_config = partial(self.store.config, root.project)
         protected = partial(protected_elsewhere, self.store)
         return World(

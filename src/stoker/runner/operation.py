@@ -60,7 +60,7 @@ class Operation:
         self._served = served
         self._planned = planned
         self._is_rollback = served[0].verb is Verb.ROLLBACK
-        world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "")
+        world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "", served[-1].spare_token)
         if planned:  # Its cloud client knows the names that the plan has looked up.
             cloud = world.cloud if self._is_rollback else planned.world.cloud
             world = replace(planned.world, cloud=cloud, public_url=deps.public_url)
@@ -152,10 +152,11 @@ class Operation:
         ledger.amend_root(input=None)
         for key in list(ledger.tombstones):
             ledger.clear(Tombstone, key)
-        if ledger.root.trust:
+        if trusts := [*ledger.root.former_trusts, *filter(None, [ledger.root.trust])]:
             await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
-            await self._deps.access.revoke(ledger.root.trust)
-            ledger.amend_root(trust=None)
+            for trust in trusts:
+                await self._deps.access.revoke(trust)
+            ledger.amend_root(trust=None, former_trusts=())
         return []
 
     async def _act(self, request: Request) -> list[Failure]:

@@ -141,6 +141,7 @@ class PendingRequests:
                 ledger.journal.put(edit)
         if trust and trust != ledger.root.trust:
             self.replaced_trusts.append(trust)
+            ledger.amend_root(former_trusts=(*ledger.root.former_trusts, trust))
 
     def _reason(self, request: Request, failures: Sequence[Failure]) -> str:
         if failures:

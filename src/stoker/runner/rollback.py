@@ -40,6 +40,7 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         user=failed.user,
         command=failed.command and way_back,
         token=failed.token,
+        spare_token=failed.spare_token,
         input=None if failed.path else earlier,
         abandons=failed.verb is Verb.ADOPT,  # The objects that it took over are not its to delete.
         reason=reason,

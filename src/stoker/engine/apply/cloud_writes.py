@@ -31,7 +31,7 @@ from stoker.model.guests import CANCELLED
 from stoker.model.masking import Secrets, scrub
 from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
 from stoker.model.values import union
-from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, StepFailed
+from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, LeftToParent, StepFailed
 from stoker.resources.copies import feeds_an_attribute, secrets_of, updated_attributes
 from stoker.resources.registry import kind_of
 from stoker.resources.wanted import POLICY
@@ -169,20 +169,26 @@ class CloudWrites:
             try:
                 await self._record_intent(Intent(key, Verb.DELETE))
                 async with self._locked(copy):
-                    try:
-                        await self._try(key, kind.delete, is_kept)
-                    except NotFound:
-                        if await self.gate.is_still_there(copy):  # The 404 was about something else.
-                            raise
-                    except CloudError as error:
-                        if error.status in (HTTPStatus.CONFLICT, HTTPStatus.BAD_REQUEST):
-                            await self._name_obstacles(key, is_kept, error)
-                        raise
+                    await self._send_delete(copy, is_kept)
             except BaseException:
                 # A backup or the like may come before the delete itself; an attachment's delete may be any write.
                 if "DELETE" not in writes and not (writes and kind.attachment):
                     self._withdraw(key, earlier)
                 raise
+
+    async def _send_delete(self, copy: Copy, is_kept: Callable[[str], bool] | None) -> None:
+        try:
+            await self._try(copy.key, kind_of(copy).delete, is_kept)
+        except LeftToParent:
+            since = self._world.clock.now()
+            self._ledger.put(Tombstone(copy.key, replace(copy, id=None), since, is_left_to_parent=True))
+        except NotFound:
+            if await self.gate.is_still_there(copy):  # The 404 was about something else.
+                raise
+        except CloudError as error:
+            if error.status in (HTTPStatus.CONFLICT, HTTPStatus.BAD_REQUEST):
+                await self._name_obstacles(copy.key, is_kept, error)
+            raise
 
     async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: CloudError) -> None:
         """A service seldom says what keeps an object from being deleted."""
@@ -216,6 +222,11 @@ class CloudWrites:
         """Deletes the twins, the duplicates that unanswered creates have made. Returns whether there were any."""
         twins: set[str] = set()
         for tombstone in [it for it in self._ledger.tombstones.values() if path in (None, it.copy.path)]:
+            if tombstone.is_left_to_parent:
+                with suppress(CloudError, StepFailed):
+                    await self._delete_twins_of(tombstone.copy, twins)
+                    self._ledger.clear(Tombstone, tombstone.key)
+                continue
             with self.explained(tombstone.copy):
                 await self._retry(partial(self._delete_twins_of, tombstone.copy, twins))
             if self._world.clock.now() > tombstone.since + _TOMBSTONE_SECONDS:

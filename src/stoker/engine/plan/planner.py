@@ -116,8 +116,9 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
 
 async def _finish(walk: PlanWalk, order: ReplacementOrder) -> ExecutionPlan:
     tree, old = walk.tree, order.old
-    walk.raise_problems(*_unreached_stacks(tree), *order.problems, *await unusable_key_pairs(tree))
     walk.add_dependencies(order.waits)
+    problems = [*_unreached_stacks(tree), *order.problems, *order.impossible_waits()]
+    walk.raise_problems(*problems, *await unusable_key_pairs(tree))
     rolls, roll_warnings = Batches(tree).plan()
     description = Description(tree, old, walk.reasons, order.notes)
     planned = ExecutionPlan(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import Self
@@ -13,7 +13,6 @@ from stoker.cloud import CloudError
 from stoker.engine.converge.decide import Displaced
 from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_they_need
 from stoker.engine.converge.tree import DecidedNode, Tree
-from stoker.engine.graph.cycles import cycles
 from stoker.engine.plan.clearing import Clearing
 from stoker.engine.plan.execution_plan import Removals
 from stoker.engine.plan.obstacles import Obstacles, by_holder, gives_up, worst_case
@@ -47,6 +46,8 @@ class ReplacementOrder:
         """By the key of each copy that is deleted first: the path of a step that needs it gone."""
         self._yielded: set[tuple[str, str]] = set()
         self._handing: dict[tuple[str, str], Copy] = {}
+        self._taking: list[tuple[str, str]] = []
+        """Pairs of a path that takes a claim, and the path whose own update gives it up."""
         self.notes: defaultdict[str, list[str]] = defaultdict(list)
         """By path: what the plan tells the user about the order, and about what a delete takes along."""
         self.waits: list[tuple[str, str]] = []
@@ -67,7 +68,7 @@ class ReplacementOrder:
         self.problems += self._obey_delete_first()
         for node in self._tree.changing():
             self._make_way_for(node)
-        self._refuse_exchanges()
+        self.waits += self._taking
         await self._clear_obstacles()
         self._amend(first=frozenset(self._first), yields=frozenset(self._yielded))
         for (key, note), copy in self._handing.items():
@@ -204,15 +205,15 @@ class ReplacementOrder:
                     self._yielded.add((claimant.key, claim))
                     self._handing[claimant.key, f"it hands over its {what} to {taker}"] = claimant
                 else:
-                    self.waits.append((node.path, claimant.path))
+                    self._taking.append((node.path, claimant.path))
 
-    def _refuse_exchanges(self) -> None:
-        waiting: dict[str, list[str]] = {path: [] for pair in self.waits for path in pair}
-        for path, other in self.waits:
-            waiting[path].append(other)
-        for paths in cycles(waiting):
-            message = f"{listed(sorted(paths))}: each needs what another gives up, such as a unique name or number"
-            self.problems.append(Problem(message, hint="Make the exchange in two updates, with a third value between."))
+    def impossible_waits(self) -> Iterator[Problem]:
+        """Call it once the waits are in the tree's hints, which leave out any that would close a cycle."""
+        tree = self._tree
+        for taker, giver in dict.fromkeys(self._taking):
+            if giver not in (*tree.nodes[taker].needs, *tree.hints.inferred.get(taker, ())):
+                message = f"{taker} needs what {giver} gives up, such as a unique name or number, but must come first"
+                yield Problem(message, hint=f"Make this two updates. In the first, give {giver} a third value.")
 
     async def _clear_obstacles(self) -> None:
         tree, obstacles = self._tree, Obstacles(self._tree, self.old)

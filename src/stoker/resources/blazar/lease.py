@@ -80,7 +80,7 @@ class Lease(RestType):
         "show": SHOW,
     }
     filters = ()
-    states = States(moving=("CREATING", "STARTING", "UPDATING"), failed=("ERROR",))
+    states = States(moving=("CREATING", "STARTING", "UPDATING"), failed=("ERROR",), deleting=("status", "DELETING"))
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         return {**properties, "reservations": list(map(_reservation, properties["reservations"]))}

@@ -1,6 +1,7 @@
 """OS::Heat::MultipartMime."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 
 from stoker.model.ids import UUID_PATTERN
@@ -92,7 +93,7 @@ def _parts(entry: Properties, handlers: str) -> list[Part]:
 def _subtype(entry: Properties, handlers: str) -> str:
     """The stem of its name, as in Heat, if anything handles that. cloud-init tells a plain part by its first line."""
     stem = posixpath.splitext(entry.get("filename", ""))[0]
-    is_handled = stem in _OF_CLOUD_INIT or f"text/{stem}" in handlers
+    is_handled = stem in _OF_CLOUD_INIT or re.search(f"text/{re.escape(stem)}['\"]", handlers)
     return stem if stem and (is_handled or not entry["config"].lstrip().startswith("#")) else "plain"
 
 

@@ -91,10 +91,12 @@ class Cluster(RestType):
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         live, size = await self.read(context), {_SIZE: wanted[_SIZE]}
+        if _SIZE not in changed:
+            return self.read_attributes(context.copy, live)
         if live["status"] == _UPDATE_FAILED:  # Magnum then refuses a PATCH, but takes a resize.
             resize = self.collection.url(context.id, "actions", "resize")
             await context.cloud.post(SERVICE, resize, size, version=_WITH_RESIZE)
-        elif (live := await self.until_ready(context, live))[_SIZE] != wanted[_SIZE] and _SIZE in changed:
+        elif (live := await self.until_ready(context, live))[_SIZE] != wanted[_SIZE]:
             await patch(context, self.collection, size)
         else:
             return self.read_attributes(context.copy, live)
@@ -106,7 +108,7 @@ class Cluster(RestType):
         seen = await super().observe(context)
         if seen.attributes.get("status") != _UPDATE_FAILED or context.copy.external:
             return seen
-        return replace(seen, health=Health.DRIFTED, drift={"status": _UPDATE_FAILED})
+        return replace(seen, health=Health.DRIFTED, drift={_SIZE: seen.attributes[_SIZE]})
 
     async def delete(self, context: Context) -> None:
         if context.copy.id and (live := await context.cloud.read(self.collection, context.id)):

@@ -101,7 +101,8 @@ class Workflow(NamedType):
         if not (context.copy.id and "input" in changed and isinstance(taken, dict)):
             return ()
         users = (it for it in context.doomed_users(context.id) if it.kind == "OS::Mistral::ExternalResource")
-        unfit = (it for it in users if it.id and it.properties.get("input", {}).keys() - taken.keys())
+        needed = {name for name, default in taken.items() if default is None}
+        unfit = (it for it in users if it.id and not needed <= it.properties.get("input", {}).keys() <= taken.keys())
         return [Obstacle("external resource", str(it.id), refuses=False) for it in unfit]
 
     async def vet_delete_first(self, context: Context) -> None:

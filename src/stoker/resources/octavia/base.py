@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
 
+from msgspec import Struct
+
 from stoker.cloud import LOOKUPS, Cloud, Conflict, Document
 from stoker.model.records import Copy
 from stoker.model.values import Value
-from stoker.resources.base import Context, Peers, Properties, StepFailed
+from stoker.resources.base import Context, LeftToParent, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.empty_values import SWITCHED_ON
 from stoker.resources.octavia.balancers import STATES, BalancerBroken, when_active
@@ -24,13 +26,27 @@ PROTOCOLS = ("TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP")
 
 _BALANCER = "(balancer)"
 _SERVED_BY = {
-    "TCP": ("HTTP", "HTTPS", "PROXY", "TCP"),
-    "HTTP": ("HTTP", "PROXY"),
-    "HTTPS": ("HTTPS", "PROXY", "TCP"),
-    "TERMINATED_HTTPS": ("HTTP", "PROXY"),
+    "TCP": ("HTTP", "HTTPS", "PROXY", "PROXYV2", "TCP"),
+    "HTTP": ("HTTP", "PROXY", "PROXYV2"),
+    "HTTPS": ("HTTPS", "PROXY", "PROXYV2", "TCP"),
+    "TERMINATED_HTTPS": ("HTTP", "PROXY", "PROXYV2"),
     "UDP": ("UDP",),
 }
 """The protocols of the pools that can serve each kind of listener."""
+
+
+class Protocols(Struct, frozen=True):
+    cloud: Cloud
+    peers: Peers
+
+    async def of(self, kind: str, part: Value) -> str | None:
+        """That of a listener or a pool, if it is known yet."""
+        if peer := self.peers(part):
+            protocol = peer[1].get("protocol")
+        else:
+            live = await self.cloud.read(LOOKUPS[f"octavia.{kind}"].collection, part) if isinstance(part, str) else None
+            protocol = live and live["protocol"]
+        return protocol if isinstance(protocol, str) else None
 
 
 class BalancedType(RestType):
@@ -58,15 +74,19 @@ class PartType(BalancedType):
 
     parent: ClassVar[str]
     """The property that names its parent. It is also the name of the parent's kind of look-up."""
-    goes_with_parent: ClassVar[bool] = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        if copy is None or any(copy.properties.get(name) != value for name, value in wanted.items()):
+            await self.vet_protocols(wanted, Protocols(cloud, peers))
         parent = wanted.get(self.parent)
         if "loadbalancer" in wanted or not isinstance(parent, str):
             return wanted
         noted = copy.properties.get(_BALANCER) if copy and copy.properties.get(self.parent) == parent else None
         balancer = noted or self._recorded_balancer(parent, peers) or await _balancer_above(cloud, self.parent, parent)
         return {**wanted, _BALANCER: balancer} if balancer else wanted
+
+    async def vet_protocols(self, wanted: Properties, protocols: Protocols) -> None:
+        """Refuses what does not fit its listener or its pool. Octavia would, but only after other writes."""
 
     def uses(self, properties: Properties, metadata: Value, peers: Peers) -> Iterable[str]:
         # A pool outlives its listener, and must still go before its balancer.
@@ -80,21 +100,22 @@ class PartType(BalancedType):
         balancer = self.balancer(context.copy.properties, None)
         return await when_active(context.cloud, balancer, partial(super().create, context))
 
-    def wholes(self, properties: Properties) -> Iterable[str]:
-        parent = properties.get(self.parent) if self.goes_with_parent else None
-        return filter(None, [parent, self.balancer(properties, None)])
+    def parent_id(self, properties: Properties) -> str | None:
+        return properties.get(self.parent)
 
     async def delete(self, context: Context) -> None:
         """Octavia deletes nothing from a balancer, a pool or a policy in ERROR. Such a part goes with its parent."""
         balancer = self.balancer(context.copy.properties, None)
         try:
             await when_active(context.cloud, balancer, partial(super().delete, context))
-        except BalancerBroken:
-            if not is_going(context, balancer):
-                raise
-        except Conflict:
-            if not await self._goes_with_broken_parent(context):
-                raise
+        except BalancerBroken as error:
+            if is_going(context, balancer):
+                raise LeftToParent(str(error)) from error
+            raise
+        except Conflict as error:
+            if await self._goes_with_broken_parent(context):
+                raise LeftToParent(str(error)) from error
+            raise
 
     async def _goes_with_broken_parent(self, context: Context) -> bool:
         parent = context.copy.properties.get(self.parent)
@@ -104,14 +125,8 @@ class PartType(BalancedType):
         return live is None or STATES.has_failed(live)
 
 
-def protocol_of(part: Value, peers: Peers) -> str | None:
-    """That of a listener or a pool, if the tree has it."""
-    protocol = (peers(part) or ("", {}))[1].get("protocol")
-    return protocol if isinstance(protocol, str) else None
-
-
-def vet_protocols(listener: Value, pool: Value) -> None:
-    if isinstance(listener, str) and isinstance(pool, str) and pool not in _SERVED_BY.get(listener, ()):
+def require_fit(listener: Value, pool: Value) -> None:
+    if isinstance(listener, str) and isinstance(pool, str) and pool not in _SERVED_BY.get(listener, [pool]):
         raise StepFailed(f"a pool of protocol {pool} cannot serve a listener of protocol {listener}")
 
 

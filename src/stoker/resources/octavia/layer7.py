@@ -43,6 +43,10 @@ class L7Policy(base.PartType):
             elif action != owner and is_set(properties, target):
                 yield Flaw((target,), f"'{target}' goes only with the action {owner}")
 
+    async def vet_protocols(self, wanted: Properties, protocols: base.Protocols) -> None:
+        if pool := await protocols.of("pool", wanted.get("redirect_pool")):
+            base.require_fit(await protocols.of("listener", wanted["listener"]), pool)
+
     def fields(self, properties: Properties, physical_name: str) -> Document:
         fields = super().fields(properties, physical_name)
         if "position" in fields:

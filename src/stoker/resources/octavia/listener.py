@@ -5,9 +5,8 @@ from typing import Any
 
 from stoker.cloud import LOOKUPS
 from stoker.model.changes import Disruption
-from stoker.model.records import Copy
-from stoker.model.values import Value, is_known
-from stoker.resources.base import Peers, Properties, StepFailed
+from stoker.model.values import is_known
+from stoker.resources.base import Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, is_set, one_of
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
@@ -66,13 +65,13 @@ class Listener(base.PartType):
         if properties["protocol"] == "TERMINATED_HTTPS" and not properties.get("default_tls_container_ref"):
             yield Flaw(("protocol",), "the protocol TERMINATED_HTTPS needs 'default_tls_container_ref'")
 
-    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+    async def vet_protocols(self, wanted: Properties, protocols: base.Protocols) -> None:
         if (protocol := wanted["protocol"]) == "PROXY":
             raise StepFailed("only a pool can have the protocol PROXY. Give its listener TCP or HTTP")
         has_certificate = is_set(wanted, "default_tls_container_ref") or is_set(wanted, "sni_container_refs")
         if has_certificate and isinstance(protocol, str) and protocol != "TERMINATED_HTTPS":
             raise StepFailed(f"a {protocol} listener takes no certificate. Use the protocol TERMINATED_HTTPS")
-        base.vet_protocols(protocol, base.protocol_of(wanted.get("default_pool"), peers))
+        base.require_fit(protocol, await protocols.of("pool", wanted.get("default_pool")))
 
     def holds(self, field: str, asked: Any, live: Any) -> bool:
         if field == "allowed_cidrs":

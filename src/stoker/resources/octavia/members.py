@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from stoker.cloud import Collection, Document
+from stoker.cloud import Cloud, Collection
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
-from stoker.model.values import Value
 from stoker.resources.base import Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, TEXT, between, changeable, is_set, one_of
 from stoker.resources.octavia import base
@@ -84,12 +83,15 @@ class HealthMonitor(base.PartType):
         if isinstance(codes, str) and codes and not _CODES.fullmatch(codes):
             yield Flaw(("expected_codes",), "that is no status, list or range", "Write 200, or 200,202, or 200-204.")
 
-    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
-        probe, protocol = wanted["type"], base.protocol_of(wanted["pool"], peers)
+    async def vet_protocols(self, wanted: Properties, protocols: base.Protocols) -> None:
+        probe, protocol = wanted["type"], await protocols.of("pool", wanted["pool"])
         if isinstance(probe, str) and protocol:
-            fits = probe in _PROBES_OF_UDP if protocol == "UDP" else probe != "UDP-CONNECT"
+            fits = probe in _PROBES_OF_UDP if protocol in ("UDP", "SCTP") else probe != "UDP-CONNECT"
             if not fits:
                 raise StepFailed(f"a {probe} monitor cannot probe a {protocol} pool")
 
-    def fields(self, properties: Properties, physical_name: str) -> Document:
-        return super().fields({name: it for name, it in properties.items() if it != ""}, physical_name)
+    async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
+        return await super().settle(cloud, {name: it for name, it in wanted.items() if it != ""}, copy, peers)
+
+    def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
+        return (name not in wanted and copy.properties.get(name) == "") or super().same(name, wanted, copy)

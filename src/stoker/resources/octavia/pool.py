@@ -1,21 +1,22 @@
 """OS::Octavia::Pool."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import partial
 from typing import Any
 
 from stoker.cloud import LOOKUPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
-from stoker.model.values import Value
-from stoker.resources.base import Context, Peers, Properties, StepFailed
+from stoker.resources.base import Context, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, is_set, one_of
 from stoker.resources.empty_values import switched_off
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import STATES, when_active
+from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
 _LISTENERS = LOOKUPS["octavia.listener"].collection
+_POLICIES = LOOKUPS["octavia.l7policy"].collection
 _ALGORITHMS = one_of("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")
 _MARKS = one_of("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE")
 _PERSISTENCE = {
@@ -31,7 +32,6 @@ class Pool(base.PartType):
     collection = LOOKUPS["octavia.pool"].collection
     lookup = "octavia.pool"
     parent = "listener"
-    goes_with_parent = False
     loss = Disruption.RESTART
     parts = {"members": "member", "healthmonitor_id": "health monitor"}
     properties = {
@@ -70,16 +70,19 @@ class Pool(base.PartType):
             if mark in ("HTTP_COOKIE", "APP_COOKIE") and properties["protocol"] == "UDP":
                 yield Flaw(("session_persistence", "type"), "a UDP pool has no cookies", "Use SOURCE_IP.")
 
-    def vet(self, wanted: Properties, metadata: Value, copy: Copy | None, peers: Peers) -> None:
+    async def vet_protocols(self, wanted: Properties, protocols: base.Protocols) -> None:
         if wanted["protocol"] == "TERMINATED_HTTPS":
             raise StepFailed("only a listener can have the protocol TERMINATED_HTTPS. Give its pool HTTP")
-        base.vet_protocols(base.protocol_of(wanted.get("listener"), peers), wanted["protocol"])
+        base.require_fit(await protocols.of("listener", wanted.get("listener")), wanted["protocol"])
 
     def fields(self, properties: Properties, physical_name: str) -> Document:
         fields = super().fields(properties, physical_name)
         if persistence := fields.get("session_persistence"):
             fields["session_persistence"] = {key: value for key, value in persistence.items() if value}
         return fields
+
+    def parent_id(self, properties: Properties) -> str | None:
+        return self.balancer(properties, None)  # It outlives its listener.
 
     def drift(self, context: Context, live: Document) -> dict[str, Any]:
         listener = context.copy.properties.get("listener")
@@ -94,6 +97,10 @@ class Pool(base.PartType):
             return live
         await self._make_default(context, context.id)
         return await self.until_ready(context, await self.read(context))
+
+    async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
+        policies = await context.cloud.having(_POLICIES, "redirect_pool_id", context.id)
+        return [Obstacle("L7 policy", it["id"], replaceable=True) for it in policies]
 
     # A listener has one default pool. The old pool is detached and keeps its members, so that a failed replacement can
     # be undone.

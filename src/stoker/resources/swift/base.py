@@ -53,9 +53,11 @@ class ContainerType(ResourceType):
         await context.remember(asked=True)
         reply = await calls.send(cloud, "PUT", name, headers={_TOKEN: _token(context.copy)})
         # Somebody else has created it since it was read, or a replica has missed the delete of an earlier one.
-        if reply.status == HTTPStatus.ACCEPTED and is_first_try and _is_in_use(await calls.head(cloud, name) or {}):
-            await calls.send(cloud, "POST", name, headers={_TOKEN: ""})
-            raise _taken(name)
+        if reply.status == HTTPStatus.ACCEPTED and is_first_try:
+            if _is_in_use(await calls.head(cloud, name) or {}):
+                await calls.send(cloud, "POST", name, headers={_TOKEN: ""})
+                raise _taken(name)
+            await context.remember(may_be_shared=True)
         return name
 
     async def find(self, context: Context) -> Sequence[str]:
@@ -91,10 +93,12 @@ class ContainerType(ResourceType):
         cloud, copy = context.cloud, context.copy
         if not copy.id or not _is_own(copy, await calls.head(cloud, copy.id)):
             return
-        if self.purges(copy.properties):
+        may_be_shared = copy.data.get("may_be_shared")
+        if self.purges(copy.properties) and not may_be_shared:
             await emptying.purge(cloud, copy.id)
         elif not await emptying.delete_if_empty(cloud, copy.id):
             how = ", or set PurgeOnDelete first" if "PurgeOnDelete" in self.properties else ""
+            how = ". It is never purged, as another client may have made it at the same time" if may_be_shared else how
             raise StepFailed(
                 f"the container is not empty. To keep its objects, release it. To lose them, delete them{how}"
             )

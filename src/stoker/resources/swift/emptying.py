@@ -54,8 +54,10 @@ async def _delete_in_bulk(cloud: Cloud, container: str, names: list[str]) -> boo
     body = "\n".join(quote(f"{container}/{name}") for name in names)
     request = Request(SERVICE, "POST", "/", {"bulk-delete": ""}, body, headers={"Content-Type": "text/plain"})
     result = (await cloud.send(request)).body
-    if not isinstance(result, dict) or result["Errors"]:
+    if not isinstance(result, dict):  # This Swift has no bulk delete.
         raise _out_of_reach(names[0])
+    for name, status in result["Errors"]:
+        raise StepFailed(f"Swift did not delete {name}: {status}")
     return bool(result["Number Deleted"])
 
 
@@ -75,7 +77,9 @@ async def _delete_versions(cloud: Cloud, container: str) -> bool:
             return True
         return False
 
-    return any(await asyncio.gather(*map(delete, await _versions(cloud, container))))
+    # The version `null` is an object that was written with versioning off. A plain delete takes that.
+    rows = (it for it in await _versions(cloud, container) if it["version_id"] != "null" or not _has_no_url(it))
+    return any(await asyncio.gather(*map(delete, rows)))
 
 
 def _out_of_reach(name: str) -> StepFailed:

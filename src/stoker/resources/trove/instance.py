@@ -137,9 +137,9 @@ class Instance(RestType):
     async def observe(self, context: Context) -> Observation:
         seen = await super().observe(context)
         status, of_database = (seen.attributes.get("show", {}).get(it) for it in ("status", "operating_status"))
-        if "SHUTDOWN" in (status, of_database):
+        if status == "SHUTDOWN":
             return Observation(Health.UNKNOWN, "the database instance is shut down", seen.attributes)
-        if of_database in self.states.failed:
+        if of_database in (*self.states.failed, "SHUTDOWN"):  # Trove shows one that has crashed as shut down.
             return Observation(Health.BROKEN, f"the server runs, but its database is in {of_database}", seen.attributes)
         if status in _RUNNING and not context.copy.external and (inside := await contents.drift(context)):
             drift = {**seen.drift, **inside}

@@ -1,20 +1,27 @@
-"""A backup service whose backups exist only in Cinder's database."""
+"""A backup service whose backups hold no data."""
 
 import io
+from pathlib import Path
 
 from cinder.backup import driver, manager
 from cinder.volume import volume_utils
 
 
+def file_of(backup):
+    return Path(manager.CONF.state_path, f"backup-{backup.id}.json")
+
+
 class NullBackupDriver(driver.BackupDriver):
-    def backup(self, backup, volume_file, backup_metadata=False):
-        return None
+    """Like a real one, it saves the volume's metadata, which a restore puts back."""
+
+    def backup(self, backup, volume_file, backup_metadata=True):
+        file_of(backup).write_text(self.get_metadata(backup.volume_id))
 
     def restore(self, backup, volume_id, volume_file, volume_is_new):
-        return None
+        self.put_metadata(volume_id, file_of(backup).read_text())
 
     def delete_backup(self, backup):
-        return None
+        file_of(backup).unlink(missing_ok=True)
 
 
 class NullBackupManager(manager.BackupManager):

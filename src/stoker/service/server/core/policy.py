@@ -45,6 +45,8 @@ class Authority(Redacted, frozen=True):
     new_trust: Trust | None = None
     token: str = ""
     """For a caller who cannot give a trust. Like a new trust, it replaces the one that the stack had."""
+    spare_token: str = ""
+    """That of a caller of the stack's own project, whose request runs through a trust."""
 
 
 STACKS_TRUST = Authority("")
@@ -53,7 +55,11 @@ STACKS_TRUST = Authority("")
 async def delegate(identity: Identity, caller: Caller) -> Authority:
     """A reader gives no trust, since the stack would keep it and then could change nothing."""
     trust = await identity.delegate(caller) if has_role(caller, Role.MEMBER) else None
-    return Authority(caller.token, trust, "" if trust else caller.token)
+    return (
+        Authority(caller.token, trust, spare_token=caller.token)
+        if trust
+        else Authority(caller.token, token=caller.token)
+    )
 
 
 async def authority_to_act(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority:
@@ -96,7 +102,7 @@ async def _by_existing_trust(identity: Identity, caller: Caller, root: Root, *, 
         return Authority(trust)
     if trust is None or (brings_input and not _roles_fit(trust, caller, root)) or not await identity.works(trust):
         return None
-    return Authority(caller.token if trust.user == caller.user else trust)
+    return Authority(caller.token if trust.user == caller.user else trust, spare_token=caller.token)
 
 
 def _roles_fit(trust: Trust, caller: Caller, root: Root) -> bool:

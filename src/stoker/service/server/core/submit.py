@@ -19,6 +19,8 @@ from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
+_MAKING = (Verb.CREATE, Verb.UPDATE, Verb.RESTORE)
+
 
 class RequestTransaction(Struct, frozen=True):
     """A stack as it is within the transaction that changes it."""
@@ -50,6 +52,7 @@ class RequestTransaction(Struct, frozen=True):
             time=deps.clock.now(),
             user=self.user,
             token=self.authority.token,
+            spare_token=self.authority.spare_token if verb in _MAKING else "",
             trust=self.authority.new_trust,
             **{"terms": self.view.info(self.outline).terms, **fields},
         )
