@@ -1,6 +1,7 @@
 """`stoker serve` as a real process, with the `openstack` command as its client."""
 
 import json
+import os
 import re
 import signal
 import socket
@@ -13,7 +14,7 @@ import pytest
 import requests
 
 from tests.api.driver import eventually
-from tests.support import dummy, hot
+from tests.support import dummy, hot, ref, res
 
 
 @pytest.fixture
@@ -141,3 +142,66 @@ def test_a_port_in_use_is_a_clear_error(stoker):
 )
 def test_a_bad_option_is_a_clear_error(stoker, words, cause):
     assert cause in stoker("serve", *words, status=2).stderr
+
+
+def children_of(process):
+    return [int(it) for it in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def begin_waiting(url, name, timeout=600):
+    wait = res("OS::Heat::WaitCondition", handle=ref("handle"), timeout=timeout)
+    template = hot({"handle": res("OS::Heat::WaitConditionHandle"), "wait": wait})
+    reply = requests.post(f"{url}/v1/sandbox/stacks", json={"stack_name": name, "template": template}, timeout=60)
+    stack = reply.json()["stack"]["links"][0]["href"]
+    eventually(lambda: "IN_PROGRESS" in requests.get(f"{stack}/resources/wait", timeout=60).text)
+    return stack
+
+
+def ends_with(stack, status):
+    return eventually(lambda: requests.get(stack, timeout=60).json()["stack"]["stack_status"] == status)
+
+
+def test_stacks_that_wait_take_no_thread_or_descriptor_and_still_hear_a_signal_and_their_time_out(serve):
+    process = serve("--json")
+    stacks = [begin_waiting(process.url, f"s{number}") for number in range(40)]
+    late = begin_waiting(process.url, "late", timeout=6)
+
+    eventually(lambda: len([*Path(f"/proc/{process.pid}/task").iterdir()]) < 15)
+    assert len([*Path(f"/proc/{process.pid}/fd").iterdir()]) < 40
+
+    requests.post(f"{stacks[7]}/resources/handle/signal", json={}, timeout=60).raise_for_status()
+    ends_with(stacks[7], "CREATE_COMPLETE")
+    ends_with(late, "CREATE_FAILED")
+
+
+def test_workers_share_the_stacks_and_one_that_dies_is_replaced(stoker, serve):
+    process = serve("--json", "--workers", "2")
+    stacks = [begin_waiting(process.url, f"s{number}") for number in range(8)]
+    first, _ = children_of(process)
+
+    os.kill(first, signal.SIGKILL)
+    eventually(lambda: first not in (now := children_of(process)) and len(now) == 2)
+    for stack in stacks:
+        requests.post(f"{stack}/resources/handle/signal", json={}, timeout=60).raise_for_status()
+    for stack in stacks:
+        ends_with(stack, "CREATE_COMPLETE")
+
+    counted = 'stoker_operations_total{outcome="complete",verb="create"} 8.0'
+    eventually(lambda: counted in requests.get(f"{process.url}/metrics", timeout=60).text)
+    workers = children_of(process)
+    assert "is started again" in stop(stoker, process)
+    assert not any(Path(f"/proc/{it}").exists() for it in workers)
+
+
+def test_workers_end_when_their_server_is_killed(serve):
+    process = serve("--json", "--workers", "2")
+    address = ("127.0.0.1", urlsplit(process.url).port)
+    begin_waiting(process.url, "s")
+
+    process.kill()
+
+    def is_refused():
+        with socket.socket() as probe:
+            return probe.connect_ex(address)
+
+    assert eventually(is_refused)

@@ -11,8 +11,14 @@ from pathlib import Path
 from random import Random
 
 from stoker import InputError, OperationFailed, Source, Stoker
+from stoker.cloud import Cloud as Client
+from stoker.cloud import SandboxTransport
+from stoker.engine.state.world import World
+from stoker.model.limits import Limits
+from stoker.store import Projects, Store
 from tests.pairs.contents import contents_of
 from tests.pairs.extras import Equipped
+from tests.partial_plans import compare_plans
 
 _IN_MEMORY = Path("/dev/shm")
 _LONGEST_SKIPPED = 60
@@ -103,6 +109,16 @@ class SandboxCloud(Cloud):
 
     def objects(self, ids=()):
         return self.sandbox.objects()
+
+    def differences_of_partial_plans(self, random):
+        def new_world(root):
+            cloud = Client(SandboxTransport(lambda: self.sandbox, self._clock), self._clock, account=root.account)
+            return World(cloud, self._clock, random, Limits())
+
+        with closing(Store(self._state, Path(f"{self._state}.key"))) as store:
+            [root] = store.named(Projects.ALL, self.stack)
+            found = [asyncio.run(compare_plans(store, root, new_world, random, {})) for _ in range(3)]
+        return [f"{it.kind}: {it.difference}" for it in found if it.difference]
 
     def _text_of(self, template):
         return self.sandbox.with_saved_ids(json.dumps(template))

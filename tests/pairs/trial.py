@@ -3,6 +3,7 @@
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
+from random import Random
 
 from stoker import InputError, OperationFailed
 from stoker.sandbox import Fault
@@ -78,6 +79,7 @@ def try_pair(pair, fresh=None, new_cloud=SandboxCloud.new):
         cloud.prepare_for(pair.after)
         trial = _Trial(cloud, pair, [*first, *fresh])
         try:
+            trial.compare_plans()
             for name in sorted(pair.marked & pair.before.resources.keys()):
                 cloud.stoker.mark(cloud.stack, pair.before.path(name))
             if pair.failing_write is not None and cloud.sandbox:
@@ -96,6 +98,10 @@ class _Trial:
         self._cloud = cloud
         self._pair = pair
         self._ignored = kept_from_the_past(pair, contents)
+
+    def compare_plans(self):
+        if self._cloud.sandbox and self._pair.before.nested:
+            _require_none("partial plan", self._cloud.differences_of_partial_plans(Random(repr(self._pair))))
 
     def roll_back(self, expected):
         cloud = self._cloud

@@ -18,7 +18,7 @@ class State:
 
     def empty(self):
         with closing(sqlite3.connect(self.folder / "state.db")) as database, database:
-            for table in ("roots", "events", "inputs", *(it.name for it in tables.RECORDS.values())):
+            for table in ("roots", "events", *tables.OF_A_ROOT):
                 database.execute(f"DELETE FROM {table}")
 
     def close(self):

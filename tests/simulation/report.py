@@ -1,6 +1,7 @@
 """Words what the runs came to."""
 
 from stoker.model.changes import Action
+from tests.partial_plans import KINDS
 from tests.simulation.disruption import DEEDS
 from tests.simulation.door import BOTH
 from tests.simulation.edits import EDITS
@@ -33,6 +34,7 @@ EXPECTED = {
         *(f"a plan while the {door} is at work" for door in DOORS),
     ],
     "plan": [*DEEDS, *ORDERS],
+    "partial plan": KINDS,
     "outcome": ["complete", "failed", "rolled back", "refused"],
     "loss": [
         *("server deleted", "server wiped", "volume deleted", "private key dropped", "subnet deleted along"),

@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 from stoker.sandbox import SandboxError
+from tests.partial_plans import compare_plans
 from tests.simulation import harms, promises
 from tests.simulation.broken import require
 from tests.simulation.edits import edited
@@ -12,6 +14,7 @@ from tests.simulation.parts import HOLDERS
 from tests.simulation.restraints import Colleague, Restraint
 from tests.simulation.trees import Tree
 from tests.simulation.wishes import Wishes
+from tests.simulation.workers import dependencies_of
 
 
 class Inapplicable(Exception):
@@ -75,7 +78,18 @@ class User:
             require(self.scene.network.sent == sent, f"it was refused only after it had written: {outcome.failure}")
         # Going back cannot make a subnet again while the one that was retained still has its range.
         is_blocked = any(f"overlaps with subnet {it.id}" in outcome.failure for it in self.scene.oracle.let_go())
+        await self._compare_plans()
         return outcome, faults.may_fail or is_refused or is_blocked
+
+    async def _compare_plans(self):
+        """On whatever an operation has left, once the cloud and the server are quiet."""
+        scene, root = self.scene, self.door.root
+        if root and scene.network.quiet_at <= scene.timeline.elapsed and not scene.store.requested_revisions():
+            new_world = partial(dependencies_of(scene, scene.outside).world, authority="")
+            if found := await compare_plans(scene.store, root, new_world, self.random, {"given": "other"}):
+                require(not found.difference, f"a partial plan of {found.kind} differs: {found.difference}")
+                if found.was_partial:
+                    scene.occur("partial plan", found.kind)
 
     async def reach(self, tree, **terms):
         """One apply. If a fault fails it, the user tries again, or goes back."""

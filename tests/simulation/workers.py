@@ -7,7 +7,8 @@ from stoker.api.heat_dialect import HeatDialect
 from stoker.model.limits import Limits
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
-from stoker.runner.root_lock import LockFiles, RootLocks, lock_root
+from stoker.runner.lock_file import LockFile
+from stoker.runner.root_lock import RootLocks, lock_root
 from stoker.runner.wakeup import Wakeup
 from stoker.store import Projects, StoreError
 from tests.simulation.broken import require
@@ -33,7 +34,7 @@ def dependencies_of(scene, process):
 
 
 class _Worker:
-    """One process of the server. Its job holds the root's lock, as `JobThread` does."""
+    """One process of the server. Its job holds the root's lock, as `RunningJob` does."""
 
     def __init__(self, scene):
         self.process = scene.spawn("worker")
@@ -41,7 +42,7 @@ class _Worker:
         self._job = None
         self._is_given_up = False
         self._deps = dependencies_of(scene, self.process)
-        self._locks = LockFiles(scene.folder / "locks")
+        self._locks = LockFile(scene.folder / "locks")
         self._held = ExitStack()
         self._timeline = scene.timeline
 

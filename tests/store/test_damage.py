@@ -7,7 +7,7 @@ import pytest
 import requests
 from sqlalchemy import text
 
-from stoker import InputError, OperationFailed, Source, Stoker, StokerError
+from stoker import InputError, Source, Stoker, StokerError
 from stoker.store import Store
 from stoker.store.vault import Vault
 from tests.api.driver import Stack as ServedStack
@@ -276,10 +276,10 @@ def test_a_stack_that_is_damaged_under_a_running_command_is_not_forgotten(stoker
                 other.forget("bad")
             refusals.append(refusal)
 
-    with pytest.raises(OperationFailed, match="damaged"):
-        stoker.apply(bad.plan(hot({"nic": port()})), on_event=forget_once)
+    stoker.apply(bad.plan(hot({"nic": port()})), on_event=forget_once)
 
     assert refusals
+    assert stoker.show("bad").status == "UPDATE_COMPLETE"  # The command has written the record again.
 
 
 @pytest.mark.parametrize("table", ["roots", "configs"])

@@ -1,5 +1,6 @@
 """States of every format stay usable, and a migration happens whole, once, or not at all."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -42,7 +43,10 @@ def schema(state):
         look = inspect(connection)
         parts = look.get_columns, look.get_indexes, look.get_unique_constraints
         return {
-            table: [look.get_pk_constraint(table), *(sorted(map(repr, part(table))) for part in parts)]
+            table: [
+                look.get_pk_constraint(table),
+                *(sorted(json.dumps(it, default=str) for it in part(table)) for part in parts),
+            ]
             for table in look.get_table_names()
         }
 

@@ -21,7 +21,7 @@ MEMORY = "peak MiB"
 def stoker(workload: str) -> Seconds:
     """With the most memory that a step took."""
     peaks = []
-    with _folder_with(workloads.templates(workload)) as folder:
+    with folder_with(workloads.templates(workload)) as folder:
 
         def run(*words: str) -> None:
             peaks.append(run_quietly(STOKER, *words, "--state", "state.db", folder=folder))
@@ -34,7 +34,7 @@ def stoker(workload: str) -> Seconds:
 
 def tofu(workload: str) -> Seconds:
     """Like Heat and Stoker, it is not to read the cloud again."""
-    with _folder_with(workloads.modules(workload)) as folder:
+    with folder_with(workloads.modules(workload)) as folder:
         run_quietly(TOFU, "init", folder=folder)
 
         def step(*words: str) -> partial[float]:
@@ -63,7 +63,7 @@ def run_quietly(*command: str, folder: Path | None = None) -> float:
 
 
 @contextmanager
-def _folder_with(files: workloads.Files) -> Iterator[Path]:
+def folder_with(files: workloads.Files) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         for file, content in files.items():
             Path(name, file).parent.mkdir(exist_ok=True)

@@ -20,6 +20,8 @@ from stoker.cloud.transport import IN_FLIGHT
 from stoker.sandbox import Sandbox
 from tools.bench import api, commands, workloads
 from tools.bench.floor import Floor
+from tools.bench.large import crowd, huge, workers
+from tools.bench.small_changes import change
 from tools.bench.timing import Figure, Seconds, in_turns, medians, timed
 
 _OVER_HEAT = {"nested:40": 60, "flat:100": 40, "chain:50": 20}
@@ -146,4 +148,7 @@ def _slowest_percentile(call: Callable[[], object], goes_on: Callable[[], bool])
     return quantiles(seconds, n=100)[-1]
 
 
-SUITES = {suite.__name__: suite for suite in (start, tofu, growth, cap, latency, floor, heat, stock)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (start, change, tofu, growth, huge, crowd, workers, cap, latency, floor, heat, stock)
+}

@@ -5,27 +5,26 @@ from typing import Any
 Files = dict[str, dict[str, Any]]
 
 TOP = "top.yaml"
-_TEST = "OS::Heat::TestResource"
+TEST = "OS::Heat::TestResource"
 
 
 def templates(workload: str) -> Files:
     shape, size = _parts(workload)
     if shape == "flat":
-        return {TOP: _template({f"r{n}": _resource(_TEST, value=str(n)) for n in range(size)})}
+        return {TOP: template({f"r{n}": resource(TEST, value=str(n)) for n in range(size)})}
     if shape == "chain":
-        links = {f"r{n}": _resource(_TEST, value={"get_attr": [f"r{n - 1}", "output"]}) for n in range(1, size)}
-        return {TOP: _template({"r0": _resource(_TEST), **links})}
+        links = {f"r{n}": resource(TEST, value={"get_attr": [f"r{n - 1}", "output"]}) for n in range(1, size)}
+        return {TOP: template({"r0": resource(TEST), **links})}
     if shape == "nested":
-        readers = {f"r{n}": _resource(_TEST, value={"get_attr": ["key", "value"]}) for n in range(4)}
-        unit = {"key": _resource("OS::Heat::RandomString"), **readers}
+        readers = {f"r{n}": resource(TEST, value={"get_attr": ["key", "value"]}) for n in range(4)}
+        unit = {"key": resource("OS::Heat::RandomString"), **readers}
     else:
         nics = [{"port": {"get_resource": "nic"}}]
         unit = {
-            "nic": _resource("OS::Neutron::Port", network="private"),
-            "host": _resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=nics),
+            "nic": resource("OS::Neutron::Port", network="private"),
+            "host": resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=nics),
         }
-    units = _resource("OS::Heat::ResourceGroup", count=size, resource_def=_resource("unit.yaml"))
-    return {TOP: _template({"units": units}), "unit.yaml": _template(unit)}
+    return {TOP: template({"units": group(size, resource("unit.yaml"))}), "unit.yaml": template(unit)}
 
 
 def modules(workload: str) -> Files:
@@ -42,12 +41,16 @@ def _parts(workload: str) -> tuple[str, int]:
     return shape, int(size)
 
 
-def _template(resources: dict[str, Any]) -> dict[str, Any]:
-    return {"heat_template_version": "2021-04-16", "resources": resources}
+def template(resources: dict[str, Any], **sections: Any) -> dict[str, Any]:
+    return {"heat_template_version": "2021-04-16", "resources": resources, **sections}
 
 
-def _resource(kind: str, **properties: Any) -> dict[str, Any]:
+def resource(kind: str, **properties: Any) -> dict[str, Any]:
     return {"type": kind, "properties": properties}
+
+
+def group(size: int, member: dict[str, Any]) -> dict[str, Any]:
+    return resource("OS::Heat::ResourceGroup", count=size, resource_def=member)
 
 
 def _module(inputs: dict[str, str]) -> dict[str, Any]:

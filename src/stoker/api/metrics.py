@@ -3,6 +3,7 @@
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from stoker.model.records import Progress, Verb
 
@@ -12,9 +13,13 @@ _OPERATION_SECONDS = (0.1, 1, 5, 15, 60, 300, 900, 3600)
 
 
 class Metrics:
-    def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+    def __init__(self, folder: str | None = None) -> None:
+        """Several processes add their figures up in `folder`, which `PROMETHEUS_MULTIPROC_DIR` must name too."""
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        registry = None if folder else self._registry
+        if folder:
+            MultiProcessCollector(self._registry, folder)  # type: ignore[no-untyped-call]
         self._requests = Counter(
             "stoker_requests", "Requests answered.", ("method", "route", "status"), registry=registry
         )
@@ -33,7 +38,9 @@ class Metrics:
             buckets=_OPERATION_SECONDS,
             registry=registry,
         )
-        self._running = Gauge("stoker_operations_running", "Stacks being worked on.", registry=registry)
+        self._running = Gauge(
+            "stoker_operations_running", "Stacks being worked on.", registry=registry, multiprocess_mode="mostrecent"
+        )
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         method = method if method in _METHODS else "other"

@@ -43,7 +43,7 @@ def plan(
 ) -> Exit:
     """Show what an apply would do, and why."""
     reports.check_files(run, out, html, markdown)
-    planned = run.service.plan(stack, source, **terms)
+    planned = run.service.plan(stack, source, unchanged=bool(run.json or out or html or markdown), **terms)
     if out:
         run.service.save_plan(planned, out)
     if html or markdown:
@@ -83,7 +83,12 @@ def apply(
     """
     if not saved:
         planned = run.service.plan(
-            stack, source, delete_first=delete_first, refresh_names=refresh_names, max_disruption=max_disruption
+            stack,
+            source,
+            delete_first=delete_first,
+            refresh_names=refresh_names,
+            max_disruption=max_disruption,
+            unchanged=run.json,
         )
     elif source or delete_first or refresh_names:
         raise click.UsageError("--plan carries its whole input. Give the other options to plan --out.")
@@ -146,7 +151,10 @@ def scale(
 
     The size holds until the size in the template changes.
     """
-    return run_plan(run, run.service.plan_scale(stack, path, size, remove=remove, max_disruption=max_disruption), **how)
+    planned = run.service.plan_scale(
+        stack, path, size, remove=remove, max_disruption=max_disruption, unchanged=run.json
+    )
+    return run_plan(run, planned, **how)
 
 
 @click.command()

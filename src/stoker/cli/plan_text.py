@@ -28,7 +28,7 @@ def plan_lines(plan: Plan, purpose: str | None = None) -> Iterator[Line]:
             yield Line("")
             yield from lines
     yield Line("")
-    yield summary(plan.changes)
+    yield summary(plan.changes, plan.unlisted or 0)
 
 
 def _tree(changes: Sequence[Change]) -> Iterator[Line]:

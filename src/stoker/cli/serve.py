@@ -1,9 +1,15 @@
 """The command that runs the Heat API server."""
 
+from __future__ import annotations
+
 import gc
+import os
 import shlex
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +18,12 @@ from stoker.cli.invocation import Invocation
 from stoker.cli.options import option
 from stoker.cli.terminal import ask_password
 from stoker.report.text import Line
+
+if TYPE_CHECKING:
+    from socket import socket
+
+    from stoker.runner.server.siblings import Siblings
+    from stoker.service.server.server import StackServer
 
 _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 
@@ -22,6 +34,7 @@ _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 @option("--allow-abandon", is_flag=True, help="Turn on abandon, export and adopt.")
 @option("--hidden-tag", type=_TAG, multiple=True, metavar="TAG", help="Leave stacks with this tag out of lists.")
 @option("--fetch-host", type=AUTHORITY, multiple=True, metavar="HOST", help="Let templates name URLs on this host.")
+@option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes, one for each core.")
 @click.pass_obj
 def serve(
     run: Invocation,
@@ -30,49 +43,94 @@ def serve(
     allow_abandon: bool,
     hidden_tag: Sequence[str],
     fetch_host: Sequence[str],
+    workers: int,
 ) -> None:
     """Serve Heat's API, until SIGTERM or Ctrl-C.
 
     Tokens are checked with the Keystone of --cloud. With --cloud sandbox none is needed.
     """
-    from stoker.api import server
-    from stoker.api.heat_dialect import HeatDialect
-    from stoker.api.metrics import Metrics
-    from stoker.cli.logs import log_to
-    from stoker.service.common.settings import SANDBOX, required_cloud
-    from stoker.service.server.core.context import ServerSettings
-    from stoker.service.server.server import StackServer
+    with ExitStack() as opened:
+        folder = opened.enter_context(_metrics_folder()) if workers > 1 else None
+        from stoker.api import server
+        from stoker.api.heat_dialect import HeatDialect
+        from stoker.cli.logs import log_to
+        from stoker.service.common.settings import SANDBOX, required_cloud
+        from stoker.service.server.core.context import ServerSettings
+        from stoker.service.server.server import StackServer
 
-    public_url = public_url and public_url.rstrip("/")
-    # Listen first, so that a server whose port is taken resumes no operation.
-    with server.listen(*host_and_port(listen), loopback_only=required_cloud(run.cloud) == SANDBOX) as listener:
+        public_url, is_sandbox = public_url and public_url.rstrip("/"), required_cloud(run.cloud) == SANDBOX
+        # Listen first, so that a server whose port is taken resumes no operation.
+        listener = opened.enter_context(server.listen(*host_and_port(listen), loopback_only=is_sandbox))
         settings = ServerSettings(
             public_url=server.guests_url(listener, public_url),
             allow_abandon=allow_abandon,
             hidden_tags=frozenset(hidden_tag),
             fetch_hosts=frozenset(map(str.lower, fetch_host)),
         )
-        metrics = Metrics()
-        stack_server = StackServer(
-            run.cloud,
-            run.state,
-            settings,
-            dialect=HeatDialect(),
-            region=run.region,
-            ask_password=ask_password,
-            on_outcome=metrics.count_operation,
-        )
+        login: dict[str, Any] = {"region": run.region, "ask_password": cache(ask_password)}
+        new_server = partial(StackServer, run.cloud, run.state, settings, dialect=HeatDialect(), **login)
+        serve_here = partial(_serve, new_server, listener, public_url, folder)
+        announce = partial(_announce, run, public_url or server.url_of(listener), is_sandbox)
         log_to(run.err)
-        stack_server.start()
-        gc.freeze()  # Or each full collection would scan the libraries, while a caller waits.
-        try:
-            serving = server.for_stacks(stack_server, metrics, listener, public_url)
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(stop, lambda *_: serving.stop())
-            _announce(run, public_url or server.url_of(listener), stack_server.is_sandbox)
-            serving.run()
-        finally:
-            stack_server.stop()
+        if workers == 1:
+            serve_here(None, announce)
+        else:
+            _serve_in_processes(workers, new_server(), serve_here, announce)
+
+
+def _serve(
+    new_server: Callable[..., StackServer],
+    listener: socket,
+    public_url: str | None,
+    metrics_folder: str | None,
+    siblings: Siblings | None,
+    announce: Callable[[], None],
+) -> None:
+    from stoker.api import server
+    from stoker.api.metrics import Metrics
+
+    metrics = Metrics(metrics_folder)
+    stack_server = new_server(on_outcome=metrics.count_operation, siblings=siblings)
+    stack_server.start()
+    gc.freeze()  # Or each full collection would scan the libraries, while a caller waits.
+    try:
+        serving = server.for_stacks(stack_server, metrics, listener, public_url)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: serving.stop())
+        announce()
+        serving.run()
+    finally:
+        stack_server.stop()
+
+
+def _serve_in_processes(
+    count: int,
+    trial: StackServer,
+    serve_here: Callable[[Siblings, Callable[[], None]], None],
+    announce: Callable[[], None],
+) -> None:
+    """`trial` shows a wrong login or state once, and asks for a password once."""
+    from msgspec.structs import replace
+
+    from stoker.cli.processes import run_in_processes
+    from stoker.runner.server.siblings import Siblings
+
+    try:
+        trial.check_start()
+    finally:
+        trial.stop()
+    siblings = Siblings.of(count)
+    run_in_processes(count, lambda number: serve_here(replace(siblings, own=number), lambda: None), announce)
+
+
+@contextmanager
+def _metrics_folder() -> Iterator[str]:
+    """Prometheus's client reads the variable when it is imported."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="stoker-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield folder
 
 
 def _announce(run: Invocation, url: str, is_sandbox: bool) -> None:

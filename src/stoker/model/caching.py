@@ -10,10 +10,20 @@ from stoker.model.limits import MIB
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_MOST_TEXT = 32 * MIB
-_LEAST_TEXT = 32 * 1024
+PARSED_TEXT = 3 * MIB // 2
+"""How much to keep of what is parsed, which takes some 40 times the memory of its text."""
+
+_LEAST_TEXT = 4096
+_FEWEST_ANSWERS = 3
 
 
-def cached_by_size(function: F) -> F:
-    """Each answer has a `size`: the length of the text that it is made of."""
-    return cast(F, cached(LRUCache(_MOST_TEXT, lambda answer: max(answer.size, _LEAST_TEXT)), lock=Lock())(function))
+def cached_by_size(most: int) -> Callable[[F], F]:
+    """Each answer has a `size`: the length of the text that it is made of. A few are kept however large they are."""
+
+    def size_of(answer: Any) -> int:
+        return int(min(max(answer.size, _LEAST_TEXT), most // _FEWEST_ANSWERS))
+
+    def decorate(function: F) -> F:
+        return cast(F, cached(LRUCache(most, size_of), lock=Lock())(function))
+
+    return decorate

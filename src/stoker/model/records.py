@@ -129,6 +129,10 @@ class Root(Redacted, frozen=True, kw_only=True):
     """The last to take the lock, who may have let go of it since."""
     healing: bool = False
     """If it is not settled, then only because of a heal."""
+    reached_input: str | None = None
+    """The id of the input that all its records follow, but for those that are not at rest. None during an apply."""
+    has_warnings: bool = False
+    """Its templates have had warnings since the last plan that visited them all, or in that plan."""
 
     @property
     def is_settled(self) -> bool:
@@ -176,7 +180,14 @@ class Outline(Redacted, frozen=True, kw_only=True):
     stirred: bool = False
     waits: bool = False
     """It is a member of a group, and its batch of a rolling update has not begun."""
+    diverged: bool = False
+    """An update by its own id has begun and not completed, so its contents may follow neither input."""
     deleted: float | None = None
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether an operation that does not come to this stack need not know of it."""
+        return bool(self.deleted) or (self.progress is Progress.COMPLETE and not (self.waits or self.diverged))
 
 
 class LastUpdate(Redacted, frozen=True):

@@ -41,6 +41,10 @@ class Baseline(Redacted, frozen=True):
     """By a holder's key: its data."""
     input: str | None = None
     """The id of the input that the root wanted then, whether or not it had reached it."""
+    unread_since: int | None = None
+    """Set while it covers only the copies that were read so far: the root's epoch when the update began."""
+    unused: tuple[str, ...] = ()
+    """The keys of the copies that were read, and were not in use."""
 
 
 class Scaling(Struct, frozen=True):

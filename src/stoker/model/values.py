@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from stoker.model.shared import LARGE, SHARED, as_shared, once
+
 Value: TypeAlias = Any
 """JSON with string keys, where an `Unknown` or a `Secret` may stand at any depth."""
 
@@ -14,6 +16,8 @@ MASK = "******"
 T = TypeVar("T")
 
 _PLAIN = frozenset({str, int, float, bool, type(None)})
+_SIZE_OF_A_PART = 16
+_UNMARKED = _PLAIN | SHARED
 
 
 class Unknown(Struct, frozen=True):
@@ -54,10 +58,14 @@ def parts(value: Value) -> Iterator[Value]:
 
 def parts_of_kind(kind: type[T], value: Value) -> list[T]:
     """In the order of `parts`. Every property passes through here, most of them plain text."""
-    found, pending = [], [value]
+    found: list[T] = []
+    pending = [value]
     while pending:
         part = pending.pop()
         if type(part) in _PLAIN:
+            continue
+        if type(part) in SHARED:
+            found += () if kind is Secret else once(_inside, part, kind)
             continue
         if isinstance(part, kind):
             found.append(part)
@@ -68,6 +76,21 @@ def parts_of_kind(kind: type[T], value: Value) -> list[T]:
         elif isinstance(part, Secret):
             pending.append(part.value)
     return found
+
+
+def _inside(shared: Value, kind: type[T]) -> list[T]:
+    return parts_of_kind(kind, shared.copy())
+
+
+def shared_if_large(value: Value) -> Value:
+    """For a value that many resources may be given."""
+    if type(value) not in (list, dict):
+        return value
+    size = 0
+    for part in parts(value):
+        if (size := size + (len(part) if type(part) is str else _SIZE_OF_A_PART)) >= LARGE:
+            return value if is_secret(value) else as_shared(value)
+    return value
 
 
 def unknowns(value: Value) -> list[Unknown]:
@@ -90,7 +113,7 @@ def conceal(value: Value) -> Value:
 
 def reveal(value: Value) -> Value:
     """The value without its secret marks."""
-    if type(value) in _PLAIN:
+    if type(value) in _UNMARKED:
         return value
     if isinstance(value, Secret):
         return reveal(value.value)
@@ -103,6 +126,8 @@ def reveal(value: Value) -> Value:
 
 def masked(value: Value) -> Value:
     """The value as plain JSON that is safe to show."""
+    if type(value) in SHARED:
+        return once(_changed_alike, value, masked)
     if isinstance(value, Secret):
         return MASK
     if isinstance(value, Unknown):
@@ -116,6 +141,8 @@ def masked(value: Value) -> Value:
 
 def known_part(value: Value) -> Value:
     """The value with null in place of each unknown."""
+    if type(value) in SHARED:
+        return once(_changed_alike, value, known_part)
     if isinstance(value, Secret):
         return conceal(known_part(value.value))
     if isinstance(value, dict):
@@ -123,6 +150,15 @@ def known_part(value: Value) -> Value:
     if isinstance(value, list):
         return [known_part(item) for item in value]
     return None if isinstance(value, Unknown) else value
+
+
+def _changed_alike(shared: Value, change: Callable[[Value], Value]) -> Value:
+    """For a change that touches only unknowns."""
+    return as_shared(change(shared.copy())) if unknowns(shared) else shared
+
+
+def _compared(shared: Value, compare: Callable[[Value, Value], T], other: Value) -> T:
+    return compare(shared.copy(), other)
 
 
 def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
@@ -136,6 +172,8 @@ def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
 
 def identical(one: Value, other: Value) -> bool:
     """Equality as JSON sees it: Python alone would take `true` for 1."""
+    if type(one) in SHARED:
+        return one is other or bool(once(_compared, one, identical, other))
     if one != other:
         return False
     if isinstance(one, dict):
@@ -150,6 +188,8 @@ def assume_unchanged(new: Value, old: Value) -> Value:
     """The new value, with the old one in place of each unknown that is not certain to differ."""
     if isinstance(new, Unknown):
         return new if new.differs else old
+    if type(new) in SHARED:
+        return once(_compared, new, assume_unchanged, old)
     if isinstance(new, dict) and isinstance(old, dict):
         return {key: assume_unchanged(item, old[key]) if key in old else item for key, item in new.items()}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
@@ -159,6 +199,8 @@ def assume_unchanged(new: Value, old: Value) -> Value:
 
 def may_equal(new: Value, old: Value) -> bool:
     """Whether the two are identical wherever the new one is known."""
+    if type(new) in SHARED:
+        return bool(once(_compared, new, may_equal, old))
     if isinstance(new, dict) and isinstance(old, dict):
         return new.keys() == old.keys() and all(may_equal(item, old[key]) for key, item in new.items())
     if isinstance(new, list) and isinstance(old, list):

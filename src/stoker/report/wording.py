@@ -60,11 +60,11 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
                 yield Line(f"      {label} {text[:_WIDEST]}{' ...' * (len(text) > _WIDEST)}")
 
 
-def summary(changes: Sequence[Change]) -> Line:
-    if not changes:
+def summary(changes: Sequence[Change], unlisted: int = 0) -> Line:
+    if not (changes or unlisted):
         return Line("The stack has no resources.")
     counts = Counter(change.action for change in changes)
-    kept = counts.pop(Action.KEEP, 0)
+    kept = counts.pop(Action.KEEP, 0) + unlisted
     remarks = {"uncertain": sum(not each.certain for each in changes), "open": sum(each.open for each in changes)}
     if not counts and not remarks["open"]:
         return Line(f"No changes: {counted(kept, 'resource')} unchanged.")

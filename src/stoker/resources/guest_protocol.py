@@ -1,6 +1,6 @@
 """What the engine offers a type that deals with the software inside servers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from stoker.model.guest_urls import Access
@@ -13,7 +13,7 @@ class Polled(NamedTuple):
 
     root: Root
     server: Copy
-    jobs: Sequence[Mapping[str, Any]]
+    jobs: Callable[[], Sequence[Mapping[str, Any]]]
 
 
 class Guests(Protocol):

@@ -140,7 +140,7 @@ class Evaluation:
 
     def _evaluate(self, expression: Value) -> Value:
         try:
-            return self._scope.evaluate(expression)
+            return self._scope.evaluate(expression, passes_on=isinstance(self._kind, HolderType))
         except InputError as error:
             if isinstance(expression, dict):
                 return {key: self._evaluate(item) for key, item in expression.items()}

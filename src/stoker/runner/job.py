@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.ledger import open_ledger
 from stoker.model.errors import Failure, Stop
 from stoker.model.paths import is_within
 from stoker.model.records import Root
@@ -37,7 +37,7 @@ async def run_job(deps: Dependencies, root: Root, wakeup: Wakeup) -> None:
     """A server's job. It ends when no request is left."""
     job, epoch = Job(deps, wakeup), None
     while not wakeup.closing and _has_request(deps, root):
-        ledger = Ledger(*deps.store.load(root))
+        ledger = open_ledger(deps.store, root)
         # At the epoch of its own last round: a job that has lost the root must not take it back.
         ledger.root = replace(ledger.root, epoch=epoch or ledger.root.epoch)
         pending, users = PendingRequests(deps, ledger), sorted({it.user for it in ledger.requests.values()} - {""})
@@ -127,7 +127,7 @@ class _Round:
     async def _listen(self) -> Stop:
         """Passes on signals and cleared hooks, until a request or a shutdown ends the round."""
         while True:
-            await self._job.wakeup.wait()
+            await self._job.wakeup.wait(briefly=len(self._ledger.requests) > 1)  # Their order changes with time.
             if self._job.wakeup.closing:
                 return Stop.WILL_RESUME
             if self._job.planned:  # A command takes no other request, and goes on until it has to commit.

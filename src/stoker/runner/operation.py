@@ -17,6 +17,7 @@ from stoker.engine.plan.planner import plan
 from stoker.engine.plan.within_plan import Approval, beyond_approval
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
+from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, InputError, Stop
 from stoker.model.records import Record, Tombstone, Verb
@@ -25,7 +26,8 @@ from stoker.runner.admission import Work
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.request_order import above
 from stoker.runner.requests import PendingRequests
-from stoker.runner.wanted_state import kept_input
+from stoker.runner.rollback import extend_baselines
+from stoker.runner.wanted_state import settled_input
 from stoker.template import Bundle
 
 _NO_ROLLBACK = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
@@ -96,6 +98,7 @@ class Operation:
         if steps.needs_cloud:
             await world.cloud.account()
         applier = self.applier = Applier(world, self._ledger, steps, options, self._pending.events)
+        extend_baselines(self._ledger)
         applier.on_rollback_point = partial(self._pending.forgo_rollbacks, served)
         self._track(applier.writes)
         paths_with_rollback = {it.path for it in served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
@@ -118,13 +121,19 @@ class Operation:
         is_delete = of_root is not None and of_root.verb is Verb.DELETE
         wanted = None if is_delete or not root.input else self._deps.store.input(root, root.input)
         bundle = Bundle(wanted, self.world.limits) if wanted else None
+        if self._is_rollback:
+            _read_all_in(ledger, self._served)
+            extend_baselines(ledger)
         options = Options(
             _mode(ledger, self._served),
             _scope(ledger, self._served),
             delete_first=planned.options.delete_first if planned else frozenset(),
             first_epoch=max(request.first_epoch for request in self._served),
             observing=any(request.observes for request in self._served),
-            settled=kept_input(self._deps.store, ledger),
+            settled=wanted
+            if root.input == root.settled_input
+            else settled_input(self._deps.store, ledger, is_compared=bool(of_root and wanted)),
+            visits_all=False,
         )
         steps = await plan(self.world, ledger, bundle, options, quotas=True)
         if of_root and of_root.approval is not None:
@@ -187,6 +196,11 @@ def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
     """The whole tree is as its input wants it, so that input is where a later rollback goes."""
     given = bundle.given_parameters if bundle else ()
     ledger.amend_root(settled_input=ledger.root.input, given=given, arrived=(), departed=(), healing=False)
+
+
+def _read_all_in(ledger: Ledger, served: Sequence[Request]) -> None:
+    for request in served:
+        shown_copies(ledger, request.path)
 
 
 def _mode(ledger: Ledger, served: Sequence[Request]) -> Mode:

@@ -16,7 +16,7 @@ from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Baseline, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.rollback import baseline_of, left_by_rollback, restore_members, rollback_of
+from stoker.runner.rollback import begin_baseline, extend_baselines, left_by_rollback, restore_members, rollback_of
 from stoker.runner.scaling import begin_scaling, end_scaling
 from stoker.runner.wanted_state import in_order, set_wanted_state
 
@@ -123,10 +123,15 @@ class PendingRequests:
         if baseline and request.verb is Verb.ROLLBACK:
             restore_members(ledger, baseline)
         elif not baseline and may_go_back and request.verb not in (Verb.ROLLBACK, Verb.DELETE):
-            ledger.put(baseline_of(ledger, request))
+            begin_baseline(ledger, request)
         if request.scaling:
+            ledger.with_id(request.stack)  # A baseline must have its holder as it was.
+            extend_baselines(ledger)
             begin_scaling(ledger, request.stack, request.scaling)
         if request.verb is Verb.RESTORE and (snapshot := ledger.snapshots.get(str(request.snapshot))):
+            ledger.read_all()
+            extend_baselines(ledger)
+            ledger.amend_root(reached_input=None)
             recall_members(ledger, snapshot)
 
     def _store_wanted_state(self, request: Request) -> None:

@@ -2,6 +2,8 @@
 
 import shlex
 
+from msgspec.structs import replace
+
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import listed
 from stoker.model.paths import is_within
@@ -11,11 +13,28 @@ from stoker.resources.holder_notes import SCALING_NOTES
 from stoker.resources.registry import is_holder
 
 
-def baseline_of(ledger: Ledger, request: Request) -> Baseline:
-    copies = [copy for copy in ledger.copies.values() if is_within(copy.path, request.path)]
-    current = {copy.key: {"path": copy.path, "names": copy.names} for copy in copies if copy.current}
-    notes = {copy.key: copy.data for copy in copies if is_holder(copy)}
-    return Baseline(request.stack, current, notes, ledger.root.input)
+def begin_baseline(ledger: Ledger, request: Request) -> None:
+    ledger.put(Baseline(request.stack, input=ledger.root.input, unread_since=ledger.root.epoch))
+    extend_baselines(ledger)
+
+
+def extend_baselines(ledger: Ledger) -> None:
+    """Adds the copies that have been read since. Call it before they are changed: until then they are as they were."""
+    for baseline in list(ledger.baselines.values()):
+        if (since := baseline.unread_since) is None:
+            continue
+        stack = ledger.outlines.get(baseline.key)
+        known, path = {*baseline.current, *baseline.unused}, stack.path if stack else ""
+        older = (it for it in ledger.copies.values() if it.epoch < since and it.key not in known)
+        new = [copy for copy in older if is_within(copy.path, path)]
+        extended = replace(
+            baseline,
+            current={**baseline.current, **{it.key: {"path": it.path, "names": it.names} for it in new if it.current}},
+            notes={**baseline.notes, **{it.key: it.data for it in new if is_holder(it)}},
+            unused=(*baseline.unused, *(it.key for it in new if not it.current)),
+        )
+        if new or ledger.is_whole:
+            ledger.put(replace(extended, unread_since=None, unused=()) if ledger.is_whole else extended)
 
 
 def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Request | None:

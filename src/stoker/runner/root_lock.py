@@ -1,6 +1,5 @@
 """The lock that lets one process at a time work on a root: a file beside a SQLite state, or a lock in PostgreSQL."""
 
-import fcntl
 import hashlib
 import os
 import socket
@@ -17,7 +16,8 @@ from stoker.engine.state.ledger import Ledger
 from stoker.model.clock import utc_text
 from stoker.model.records import Input, LockOwner, Progress, Root
 from stoker.model.refusals import InProgress
-from stoker.store import Batch, Draft, Store, StoreError
+from stoker.runner.lock_file import LockFile
+from stoker.store import Batch, Draft, Store
 
 _TRIES, _PAUSE_SECONDS = 20, 0.05
 """Long enough to outlast a plan that is only loading the records."""
@@ -28,23 +28,6 @@ class Locks(Protocol):
 
     def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> AbstractContextManager[None]:
         """Raises `BlockingIOError` if it is taken. `notify` is called if another process can send word of news."""
-
-
-class LockFiles(Struct, frozen=True):
-    folder: Path
-
-    @contextmanager
-    def holding(self, name: str, *, shared: bool, notify: Callable[[], None]) -> Iterator[None]:
-        with ExitStack() as held:
-            try:
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                file = held.enter_context((self.folder / name).open("a"))
-                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise
-            except OSError as error:
-                raise StoreError(f"cannot use the state's folder: {error}. Check --state and the disk.") from error
-            yield
 
 
 def lock_name(root: Root) -> str:
@@ -77,6 +60,7 @@ def taking(store: Store, ledger: Ledger, owner: LockOwner, wanted: Input | None 
     epoch = ledger.root.epoch
     ledger.root = replace(ledger.root, epoch=epoch + 1, locked_by=owner)
     ledger.journal = draft = Draft(store, ledger.root)
+    ledger.index_the_rest()
     yield draft.batch
     ledger.root = store.take(replace(ledger.root, epoch=epoch), wanted, draft.batch)
 
@@ -107,7 +91,7 @@ class RootLocks(Struct, frozen=True):
     def is_locked(self, root: Root) -> bool:
         """Clients poll, so in PostgreSQL it takes no lock and opens no session."""
         if self.folder:
-            with _trying(LockFiles(self.folder), root, lambda: None, shared=True, tries=1) as is_free:
+            with _trying(LockFile(self.folder), root, lambda: None, shared=True, tries=1) as is_free:
                 return not is_free
         from stoker.store.lease import is_held
 
@@ -128,7 +112,7 @@ class RootLocks(Struct, frozen=True):
 
     def _open(self) -> AbstractContextManager[Locks]:
         if self.folder:
-            return nullcontext(LockFiles(self.folder))
+            return nullcontext(LockFile(self.folder))
         from stoker.store.lease import Lease
 
         return closing(Lease(self.store))

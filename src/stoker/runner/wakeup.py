@@ -8,17 +8,18 @@ from stoker.model.guests import Deployment, Signal
 from stoker.store import Transaction
 
 POLL_SECONDS = 1
-"""Another process on a SQLite state cannot notify the job, so it also looks this often."""
+"""Another process on a SQLite state cannot notify the job, so news is also looked for this often."""
 
 
 class Wakeup:
     """Any thread may notify it, or close it."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, poll_seconds: float = POLL_SECONDS) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, *, is_watched: bool = False) -> None:
+        """With `is_watched`, somebody else looks for news on its behalf."""
         self.closing = False
         """The job is to stop, and leave its requests outstanding."""
         self._loop = loop
-        self._poll_seconds = poll_seconds
+        self._is_watched = is_watched
         self._notified = asyncio.Event()
 
     def notify(self) -> None:
@@ -29,9 +30,9 @@ class Wakeup:
         self.closing = True
         self.notify()
 
-    async def wait(self) -> None:
+    async def wait(self, *, briefly: bool = False) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._poll_seconds):
+            async with asyncio.timeout(None if self._is_watched and not briefly else POLL_SECONDS):
                 await self._notified.wait()
         self._notified.clear()
 

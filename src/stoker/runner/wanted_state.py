@@ -56,8 +56,8 @@ def _edits_of(ledger: Ledger, request: Request) -> list[Edit]:
     return [request.edit] if request.edit else []
 
 
-def kept_input(store: Store, ledger: Ledger) -> Input | None:
-    """The last input that the root reached, if a member of a group still uses it until its batch begins."""
+def settled_input(store: Store, ledger: Ledger, *, is_compared: bool) -> Input | None:
+    """The last input that the root reached, if it is needed. A member of a group uses it until its batch begins."""
     root = ledger.root
-    is_kept = any(outline.waits for outline in ledger.outlines.values())
+    is_kept = is_compared or any(outline.waits for outline in ledger.outlines.values())
     return store.input(root, root.settled_input) if is_kept and root.settled_input else None

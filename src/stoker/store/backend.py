@@ -12,6 +12,10 @@ class StoreError(StokerError):
     """The state cannot be read or written."""
 
 
+class Overtaken(StoreError):
+    """Another process has taken the root since it was read."""
+
+
 class CommitUnanswered(StoreError):
     """The connection broke during a commit, which may have landed. Nothing that it relies on may be undone."""
 

@@ -20,15 +20,20 @@ def encode(record: object) -> bytes:
 
 
 def decode(kind: type[T], text: bytes) -> T:
-    return _build(kind, _DECODER.raw_decode(text.decode())[0])
+    return build(kind, parse(text))
 
 
-def _flatten(record: Struct) -> dict[str, Any]:
-    paired = zip(record.__struct_fields__, astuple(record), defaults(type(record)), strict=True)
+def parse(text: bytes) -> Any:
+    return _DECODER.raw_decode(text.decode())[0]
+
+
+def flatten(record: Any) -> dict[str, Any]:
+    kind: Any = type(record)
+    paired = zip(record.__struct_fields__, astuple(record), defaults(kind), strict=True)
     return {name: value for name, value, default in paired if value != default}
 
 
-_ENCODER = json.JSONEncoder(default=_flatten, separators=(",", ":"), check_circular=False)
+_ENCODER = json.JSONEncoder(default=flatten, separators=(",", ":"), check_circular=False)
 _DECODER = json.JSONDecoder()
 
 
@@ -37,7 +42,7 @@ def defaults(kind: Any) -> list[Any]:
     return [it.default if it.default_factory is NODEFAULT else it.default_factory() for it in fields(kind)]
 
 
-def _build(kind: type[T], plain: dict[str, Any]) -> T:
+def build(kind: type[T], plain: dict[str, Any]) -> T:
     for name, convert in _converters(kind):  # type: ignore[arg-type]  # Classes are hashable.
         if name in plain:
             plain[name] = convert(plain[name])
@@ -45,7 +50,7 @@ def _build(kind: type[T], plain: dict[str, Any]) -> T:
 
 
 def _build_each(kind: type[T], plain: list[dict[str, Any]]) -> tuple[T, ...]:
-    return tuple(_build(kind, it) for it in plain)
+    return tuple(build(kind, it) for it in plain)
 
 
 @cache
@@ -59,5 +64,5 @@ def _converters(kind: Any) -> list[tuple[str, Callable[[Any], Any]]]:
         elif isinstance(declared, type) and issubclass(declared, Enum):
             converters.append((field.name, declared))
         elif inner:
-            converters.append((field.name, partial(_build, inner[0])))
+            converters.append((field.name, partial(build, inner[0])))
     return converters

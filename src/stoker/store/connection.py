@@ -1,7 +1,7 @@
 """Runs plain SQL, which SQLite and PostgreSQL both take, within one transaction."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Protocol, TypeAlias
 
@@ -37,10 +37,18 @@ class Connection:
 
     def run_on(self, statement: str, rows: Sequence[Row], *values: object) -> None:
         """`{rows}` stands for the rows, after the other values."""
+        for _ in self._in_parts(statement, rows, values):
+            pass
+
+    def rows_for(self, query: str, items: Iterable[object], *values: object) -> list[Row]:
+        """Likewise for a list of single values."""
+        return [row for cursor in self._in_parts(query, [(it,) for it in items], values) for row in cursor]
+
+    def _in_parts(self, statement: str, rows: Sequence[Row], values: Row) -> Iterator[Cursor]:
         for start in range(0, len(rows), _ROWS_A_STATEMENT):
             some = rows[start : start + _ROWS_A_STATEMENT]
             row = marks(some[0]) if len(some[0]) > 1 else "?"
-            self.run(statement.format(rows=", ".join([row] * len(some))), *values, *chain.from_iterable(some))
+            yield self.run(statement.format(rows=", ".join([row] * len(some))), *values, *chain.from_iterable(some))
 
 
 def marks(values: Sequence[object]) -> str:

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from stoker.model.records import Progress, Root, Verb
 from stoker.model.refusals import Damaged
-from stoker.store.codec import decode
+from stoker.store.codec import build, parse
+from stoker.store.connection import Connection
+from stoker.store.shared_values import PLACES, SharedValues
 from stoker.store.vault import Vault, WrongKey
 
 T = TypeVar("T")
@@ -19,16 +21,25 @@ class UnreadableRoot(Root, frozen=True):
     """Stands in for a root whose own record cannot be read. Its cloud and its owner are unknown, and so empty."""
 
 
-def read(vault: Vault, kind: type[T], body: bytes) -> T | None:
-    """None if the body cannot be decrypted, or holds no such record."""
-    try:
-        return decode(kind, vault.unseal(body))
-    except (WrongKey, ValueError, TypeError):
-        return None
+class Reader:
+    """Opens the records that one transaction reads."""
+
+    def __init__(self, connection: Connection, vault: Vault, values: SharedValues) -> None:
+        self.connection, self.vault, self._values = connection, vault, values
+        self._met: dict[str, Any] = {}
+
+    def read(self, root: str, kind: type[T], body: bytes) -> T | None:
+        """None if the body cannot be decrypted, or holds no such record."""
+        try:
+            if PLACES in (fields := parse(self.vault.unseal(body))):
+                self._values.join(fields, self.connection, self.vault, root, self._met)
+            return build(kind, fields)
+        except (WrongKey, ValueError, TypeError):
+            return None
 
 
 def read_json(vault: Vault, body: bytes) -> dict[str, Any] | None:
-    """Likewise for a migration, which knows no record's class."""
+    """For a migration, which knows no record's class. None if the body cannot be read."""
     try:
         fields = json.loads(vault.unseal(body))
     except (WrongKey, ValueError, TypeError):

@@ -35,6 +35,6 @@ def remove(store: Store, root: Root) -> bool:
     with store.database.writing() as connection:
         if not connection.run("DELETE FROM roots WHERE id = ? AND epoch = ?", root.id, root.epoch).rowcount:
             return False
-        for table in ("events", tables.INPUTS.name, *(it.name for it in tables.RECORDS.values())):
+        for table in ("events", *tables.OF_A_ROOT):
             connection.run(f"DELETE FROM {table} WHERE root = ?", root.id)
         return True

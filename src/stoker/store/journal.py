@@ -2,9 +2,10 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from stoker.model.records import Event, Record, Root
+from stoker.model.records import Copy, Event, Record, Root
 from stoker.store.database import StoreError
 from stoker.store.store import Store
 from stoker.store.transaction import Batch
@@ -21,7 +22,8 @@ class Journal:
         self.store = store
         self._holder = holder
         self._batch = Batch()
-        self._writer = ThreadPoolExecutor(1, "stoker-store")
+        self._writer: ThreadPoolExecutor | None = None
+        """It ends when there is nothing to write, since a job may wait for an hour."""
         self._writing: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._error: BaseException | None = None
@@ -32,6 +34,14 @@ class Journal:
 
     def put(self, record: Record) -> None:
         self._open_batch().put(record)
+
+    def put_copy(self, copy: Copy, terms: Sequence[str] | None) -> None:
+        """`terms` is None unless it is at rest."""
+        (batch := self._open_batch()).put(copy)
+        if terms is None:
+            batch.terms.pop(copy.key, None)
+        else:
+            batch.terms[copy.key] = terms
 
     def drop(self, record: Record) -> None:
         self._open_batch().drop(type(record), record.key)
@@ -66,7 +76,8 @@ class Journal:
         try:
             await self.commit()
         finally:
-            self._writer.shutdown()
+            if self._writer:
+                self._writer.shutdown()
 
     def _raise_any_error(self) -> None:
         if self._error:
@@ -83,6 +94,7 @@ class Journal:
         if self._timer:
             self._timer.cancel()
         batch, self._batch, self._timer = self._batch, Batch(), None
+        self._writer = self._writer or ThreadPoolExecutor(1, "stoker-store")
         self._writing = asyncio.get_running_loop().run_in_executor(self._writer, self.store.write, self._holder, batch)
         self._writing.add_done_callback(self._written)
 
@@ -92,6 +104,9 @@ class Journal:
             if self._timer:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._flush)
+        elif self._writer:
+            self._writer.shutdown(wait=False)
+            self._writer = None
 
 
 class Draft(Journal):

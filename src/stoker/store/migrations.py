@@ -36,6 +36,43 @@ def _to_format_2(migrator: Migrator) -> None:
     migrator.run(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
     # Any of these stacks may have been made by a saved plan, which is spent.
     migrator.run("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
+    _add_lookups(migrator, roots)
+
+
+def _add_lookups(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
+    """No copy or outline is at rest yet. So a tree's next operation reads them all, and fills in their columns."""
+    text, blob = migrator.dialect.name, migrator.dialect.blob
+    columns = {
+        "roots": ["created FLOAT"],
+        "events": [f"resource {text}", f"verb {text}", f"progress {text}"],
+        "copies": [f"stack {text}", f"resource {text}", f"object {text}", "at_rest INTEGER"],
+        "outlines": ["at_rest INTEGER"],
+    }
+    for table, column in ((table, column) for table, new in columns.items() for column in new):
+        migrator.run(f"ALTER TABLE {table} ADD COLUMN {column}")
+    migrator.run("UPDATE roots SET created = coalesce((SELECT min(time) FROM events WHERE root = roots.id), 0)")
+    for root in roots:
+        migrator.run("UPDATE roots SET created = ? WHERE id = ?", root.get("created", 0), root["id"])
+    for number, event in migrator.all_events():
+        values = migrator.tag(event["path"].rpartition("/")[2]), event["verb"], event["progress"], number
+        migrator.run("UPDATE events SET resource = ?, verb = ?, progress = ? WHERE id = ?", *values)
+    keyed = f"root {text} NOT NULL, key {text} NOT NULL"
+    migrator.run(f"CREATE TABLE links ({keyed}, term {text} NOT NULL, PRIMARY KEY (root, key, term))")
+    migrator.run(f"CREATE TABLE shared_values ({keyed}, body {blob} NOT NULL, PRIMARY KEY (root, key))")
+    for index in (
+        "by_name ON roots (name)",
+        "by_age ON roots (created, id) WHERE name IS NOT NULL",
+        "by_age_in_project ON roots (project, created, id) WHERE name IS NOT NULL",
+        "by_resource ON events (stack, resource, id)",
+        "failures_by_root ON events (root, id) WHERE progress = 'FAILED'",
+        "failures_by_stack ON events (stack, id) WHERE progress = 'FAILED'",
+        "by_term ON links (root, term, key)",
+        "by_place ON copies (root, stack, resource)",
+        "by_object ON copies (object, root)",
+        "restless_copies ON copies (root, key) WHERE at_rest IS NULL",
+        "restless_outlines ON outlines (root, key) WHERE at_rest IS NULL",
+    ):
+        migrator.run(f"CREATE INDEX {index}")
 
 
 def _is_suspended(migrator: Migrator, stack_id: str, stack: dict[str, Any]) -> bool:

@@ -28,8 +28,13 @@ class Migrator:
         """The value of a row's `body`."""
         return self._vault.seal(encode(record))
 
+    def tag(self, text: str) -> str:
+        """The value of a column that holds a digest."""
+        return self._vault.tag(text)
+
     def rewrite(self, table: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> list[Row]:
-        """Changes every sealed record of a table, as JSON. A field that has its default is absent.
+        """Changes every sealed record of a table, as JSON. A field that has its default is absent, and a
+        large value may be: see `store/shared_values.py`.
 
         A damaged record is left as it is, so that the other stacks stay usable. Returns the keys of those.
         """
@@ -46,6 +51,10 @@ class Migrator:
     def records(self, table: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Those that can be read, each with its root's id."""
         return ((root, record) for (root, _), record in self._read(table, "root, key") if record)
+
+    def all_events(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Those that can be read, each with its number."""
+        return ((number, event) for (number,), event in self._read("events", "id") if event)
 
     def events(self, stack: str) -> Iterator[dict[str, Any]]:
         """Those of the stack itself that can be read, newest first."""

@@ -86,8 +86,8 @@ class _Past:
         nested = self._remove("outlines", "key", self._nested, *self._of_nested)
         if nested == _ROWS_A_COMMIT or not self._is_gone:
             return Purged(0, nested, events)
-        for table in (tables.INPUTS, *tables.RECORDS.values()):
-            self._connection.run(f"DELETE FROM {table.name} WHERE root = ?", self._id)
+        for table in tables.OF_A_ROOT:
+            self._connection.run(f"DELETE FROM {table} WHERE root = ?", self._id)
         return Purged(self._connection.run("DELETE FROM roots WHERE id = ?", self._id).rowcount, nested, events)
 
     def _count(self, rows: str, *values: object) -> int:

@@ -7,7 +7,7 @@ such a record, and gives an `UnreadableRoot` in the place of such a root.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
-from functools import cache
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,21 +18,29 @@ from stoker.model.records import Event, Input, Record, Root
 from stoker.store import tables
 from stoker.store.codec import encode
 from stoker.store.connection import Row
-from stoker.store.damage import intact, read, unreadable_root
+from stoker.store.damage import Reader, intact, unreadable_root
 from stoker.store.database import Database
 from stoker.store.migrations import MIGRATIONS, Migration
-from stoker.store.transaction import Batch, Transaction, matching
+from stoker.store.shared_values import SharedValues
+from stoker.store.transaction import ALL_EVENTS, Batch, EventFilter, Transaction, matching
 
 T = TypeVar("T")
 
 LOCAL = "local"
 """The project of a stack that the command line makes with no need to log in."""
 
-_EVENTS_A_READ = 500
-_ROOT_COLUMNS = "roots.id, roots.project, roots.name, roots.epoch, roots.body"
+_FIRST_READ, _LARGEST_READ = 25, 500
+"""Rows that are read as they are needed come in pages that grow, since most callers want only a few."""
+_ROOT_COLUMNS = "roots.id, roots.project, roots.name, roots.epoch, roots.created, roots.body"
 _NESTED_ID = """
     SELECT outlines.key FROM outlines JOIN roots ON roots.id = outlines.root
     WHERE roots.project = ? AND outlines.name = ? AND outlines.deleted IS NULL AND outlines.key != roots.id LIMIT 1
+"""
+_DEPLOYED = """
+    SELECT configs.root, configs.body
+    FROM deployments CROSS JOIN configs CROSS JOIN roots AS own CROSS JOIN roots AS its
+    WHERE deployments.server = ? AND configs.key = deployments.config
+      AND own.id = deployments.root AND own.project = ? AND its.id = configs.root AND its.project = own.project
 """
 
 
@@ -45,6 +53,12 @@ class Store:
     def __init__(self, location: Path | str, key_file: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         """`location` is the path of a SQLite file, or as text a PostgreSQL URL."""
         self.database = Database(location, key_file, migrations)
+        self._values = SharedValues()
+
+    @property
+    def rows_read(self) -> int:
+        """How many it has decrypted so far, which is most of what an operation's reading costs."""
+        return self.database.vault.unsealed
 
     def close(self) -> None:
         self.database.close()
@@ -59,12 +73,28 @@ class Store:
     def roots(self, project: str | Projects, *, deleted: bool = False) -> list[Root]:
         return self._roots(project, "true" if deleted else "name IS NOT NULL")
 
+    def by_age(self, project: str | Projects, *, newest_first: bool, past: tuple[float, str] | None) -> Iterator[Root]:
+        """Those that are not deleted, as they are needed. `past` is the time of creation and the id to begin after."""
+        sign, direction = ("<", "DESC") if newest_first else (">", "ASC")
+        for most in _page_sizes():
+            condition = "name IS NOT NULL" + (f" AND (created, id) {sign} (?, ?)" if past else "")
+            order = f"created {direction}, id {direction} LIMIT {most}"
+            yield from (roots := self._roots(project, condition, *(past or ()), order=order))
+            if len(roots) < most:
+                return
+            past = roots[-1].created, roots[-1].id
+
     def named(self, project: str | Projects, name: str) -> list[Root]:
         return self._roots(project, "name = ?", name)
 
     def requested(self, project: str | Projects) -> list[Root]:
         """Those with a request that a server is to serve."""
         return self._roots(project, "id IN (SELECT root FROM requests WHERE command IS NULL)")
+
+    def requested_revisions(self) -> dict[str, int]:
+        """Likewise in any project, by id and without reading them."""
+        query = "SELECT id, revision FROM roots WHERE id IN (SELECT root FROM requests WHERE command IS NULL)"
+        return {row[0]: row[1] for row in self._rows(query)}
 
     def protecting(self) -> list[Root]:
         """Those of any project that have a protection."""
@@ -89,9 +119,24 @@ class Store:
         """The project's records of one kind, under any root or on its shelf."""
         where = {f"own.{name}": value for name, value in columns.items()} | _in_project(project)
         joined = f"roots, {tables.RECORDS[kind].name} AS own WHERE roots.id = own.root"
-        rows = self._rows(f"SELECT own.body, {_ROOT_COLUMNS} FROM {joined}{matching(where)}", *where.values())
-        root_from = cache(self._root_from)
-        return [(root_from(*root), record) for body, *root in rows if (record := self._read(kind, body))]
+        query = f"SELECT own.body, own.root FROM {joined}{matching(where)}"
+        if not self.database.exists():
+            return []
+        with self._reader() as reader:
+            rows = reader.connection.rows(query, *where.values())
+            of_roots = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE id IN ({{rows}})"
+            roots = {
+                it[0]: _root_from(reader, *it) for it in reader.connection.rows_for(of_roots, {it[1] for it in rows})
+            }
+            return [(roots[root], record) for body, root in rows if (record := reader.read(root, kind, body))]
+
+    def deployed(self, project: str, server: str) -> list[Config]:
+        """The configs that the project's deployments give a server."""
+        if not self.database.exists():
+            return []
+        with self._reader() as reader:
+            rows = reader.connection.rows(_DEPLOYED, server, project)
+            return [config for root, body in rows if (config := reader.read(root, Config, body))]
 
     def config(self, project: str | Projects, config_id: str) -> Config | None:
         return next((config for _, config in self.search(project, Config, key=config_id)), None)
@@ -107,14 +152,14 @@ class Store:
 
     @contextmanager
     def reading(self, root: Root) -> Iterator[Transaction]:
-        with self.database.reading() as connection:
-            yield Transaction(connection, self.database.vault, intact(root))
+        with self._reader() as reader:
+            yield Transaction(reader, intact(root))
 
     @contextmanager
     def writing(self, root: Root) -> Iterator[Transaction]:
         """Writers of one root take turns, so its serials and event numbers rise in the order of their commits."""
         with self.database.writing() as connection:
-            rows = Transaction(connection, self.database.vault, intact(root))
+            rows = Transaction(Reader(connection, self.database.vault, self._values), intact(root))
             rows.lock(self.database.backend.dialect.for_update)
             yield rows
 
@@ -126,8 +171,10 @@ class Store:
 
     def salvage(self, root: Root, kind: type[T]) -> tuple[list[T], int]:
         """The root's records of one kind that can be read, and how many cannot."""
-        rows = self._rows(f"SELECT body FROM {tables.RECORDS[kind].name} WHERE root = ? ORDER BY key", root.id)
-        records = [record for (body,) in rows if (record := self._read(kind, body))]
+        query = f"SELECT body FROM {tables.RECORDS[kind].name} WHERE root = ? ORDER BY key"
+        with self._reader() as reader:
+            rows = reader.connection.rows(query, root.id)
+            records = [record for (body,) in rows if (record := reader.read(root.id, kind, body))]
         return records, len(rows) - len(records)
 
     def input(self, root: Root, input_id: str) -> Input:
@@ -137,14 +184,20 @@ class Store:
             raise rows.overtaken()
 
     def events(
-        self, root: Root, stack: str | None = None, *, past: int | None = None, backwards: bool = False
+        self,
+        root: Root,
+        stack: str | None = None,
+        *,
+        past: int | None = None,
+        backwards: bool = False,
+        only: EventFilter = ALL_EVENTS,
     ) -> Iterator[tuple[int, Event]]:
         """Those of one stack or of the tree, each with its number. They are read as they are needed."""
-        while True:
+        for most in _page_sizes():
             with self.reading(root) as rows:
-                events = rows.events(stack, past, _EVENTS_A_READ, backwards=backwards)
+                events = rows.events(stack, past, most, backwards=backwards, only=only)
             yield from events
-            if len(events) < _EVENTS_A_READ:
+            if len(events) < most:
                 return
             past = events[-1][0]
 
@@ -167,19 +220,15 @@ class Store:
         with self.writing(holder) as rows:
             rows.write(batch, epoch=holder.epoch)
 
-    def _roots(self, project: str | Projects, condition: str, *values: str) -> list[Root]:
+    def _roots(
+        self, project: str | Projects, condition: str, *values: object, order: str = "name NULLS FIRST, id"
+    ) -> list[Root]:
+        if not self.database.exists():
+            return []
         owner = _in_project(project)
-        query = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE epoch > 0 AND {condition}{matching(owner)}"
-        rows = self._rows(f"{query} ORDER BY name NULLS FIRST, id", *values, *owner.values())
-        return [self._root_from(*row) for row in rows]
-
-    def _root_from(self, root_id: str, project: str, name: str | None, epoch: int, body: bytes) -> Root:
-        if root := self._read(Root, body):
-            return root
-        if not epoch:  # A shelf's record holds nothing but its project.
-            return _shelf(project)
-        [(first, last)] = self._rows("SELECT min(time), max(time) FROM events WHERE root = ?", root_id)
-        return replace(unreadable_root(root_id, project, name, epoch), created=first or 0, updated=last or 0)
+        query = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE epoch > 0 AND {condition}{matching(owner)} ORDER BY {order}"
+        with self._reader() as reader:
+            return [_root_from(reader, *row) for row in reader.connection.rows(query, *values, *owner.values())]
 
     def _rows(self, query: str, *values: str) -> list[Row]:
         if not self.database.exists():
@@ -187,8 +236,25 @@ class Store:
         with self.database.reading() as connection:
             return connection.rows(query, *values)
 
-    def _read(self, kind: type[T], body: bytes) -> T | None:
-        return read(self.database.vault, kind, body)
+    @contextmanager
+    def _reader(self) -> Iterator[Reader]:
+        with self.database.reading() as connection:
+            yield Reader(connection, self.database.vault, self._values)
+
+
+def _root_from(
+    reader: Reader, root_id: str, project: str, name: str | None, epoch: int, created: float, body: bytes
+) -> Root:
+    if root := reader.read(root_id, Root, body):
+        return root
+    if not epoch:  # A shelf's record holds nothing but its project.
+        return _shelf(project)
+    [updated] = reader.connection.column("SELECT max(time) FROM events WHERE root = ?", root_id)
+    return replace(unreadable_root(root_id, project, name, epoch), created=created, updated=updated or 0)
+
+
+def _page_sizes() -> Iterator[int]:
+    return chain([_FIRST_READ, 4 * _FIRST_READ], repeat(_LARGEST_READ))
 
 
 def _shelf(project: str) -> Root:

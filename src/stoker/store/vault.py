@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -25,6 +26,8 @@ class Vault:
     def __init__(self, key_file: Path) -> None:
         key = _read_key(key_file)
         self._cipher = AESGCM(key)
+        self.unsealed = 0
+        """How often it has been asked to."""
         self._naming_key = hmac.digest(key, b"names", "sha256")
 
     def seal(self, plain: bytes) -> bytes:
@@ -36,6 +39,7 @@ class Vault:
         return [nonce + self._cipher.encrypt(nonce, plain, None) for nonce, plain in zip(nonces, plains, strict=True)]
 
     def unseal(self, sealed: bytes) -> bytes:
+        self.unsealed += 1
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
         except (InvalidTag, ValueError):
@@ -44,6 +48,10 @@ class Vault:
     def name(self, plain: bytes) -> str:
         """A digest that tells nothing about the text to someone without the key."""
         return hmac.digest(self._naming_key, plain, "sha256").hex()
+
+    def tag(self, text: str) -> str:
+        """A short digest, by which to find rows. It is quicker than `name`, and nothing rests on its being unique."""
+        return blake2b(text.encode(errors="surrogatepass"), digest_size=8, key=self._naming_key).hexdigest()
 
 
 def ensure_key(key_file: Path) -> None:

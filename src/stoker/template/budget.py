@@ -1,16 +1,24 @@
 """Counts what aliases and functions expand to, before the memory is spent."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
+from stoker.model.shared import LARGE, SHARED
 from stoker.model.values import Secret, Value
 
 _SEARCHED_PER_BYTE = 64
 """A search leaves nothing behind, so it costs far less than a copy."""
+
+_REPEATED_TEXT, _REPEATED_ITEMS = 32, 256
+"""How much less a repeat costs. It is not free, since a request to the cloud or a preview spells it out."""
+
+_LEVELS_SEARCHED, _WIDEST_SEARCHED = 3, 100
+"""Enough for a group's definition, its members' properties, and a map among those."""
 
 _Level: TypeAlias = dict[int, list[Value]]
 """The parts of a value at one depth, by how often each occurs."""
@@ -46,6 +54,8 @@ class Budget(Struct):
     """One that pays as well."""
     refusal: tuple[Problem, ...] = ()
     """What was said when it ran out."""
+    paid: dict[int, Value] = {}
+    """By their ids: the large values that it has paid for."""
 
     @property
     def cost(self) -> Cost:
@@ -82,6 +92,30 @@ class Budget(Struct):
             level = self._below(level)
             depth += 1
 
+    def spend_on_passed(self, value: Value, *, times: int = 1, depth: int = 0, texts_only: bool = False) -> None:
+        """Likewise for a value that is only passed on. Its large parts are kept once, so a repeat costs little.
+
+        `texts_only` is for a resource that is no holder, since its type makes its own copy of a list or a map.
+        """
+        paid, met = (self.whole or self).paid, self.paid if self.whole else {}
+
+        def pay(part: Value) -> Value:
+            if id(part) in met or (texts_only and not isinstance(part, str)):  # One record has it twice.
+                return part
+            is_repeat = id(part) in paid
+            met[id(part)] = paid[id(part)] = part
+            if is_repeat and isinstance(part, str):
+                self.spend(size=len(part) * times // _REPEATED_TEXT)
+            elif is_repeat:
+                self.spend(nodes=len(part) * times // _REPEATED_ITEMS)
+            return None if is_repeat else part
+
+        self.spend_on(_with_large(value, pay, _LEVELS_SEARCHED), times=times, depth=depth)
+
+    def count_as_paid(self, value: Value) -> None:
+        """For its large parts."""
+        _with_large(value, lambda part: self.paid.setdefault(id(part), part), _LEVELS_SEARCHED)
+
     def _below(self, level: _Level) -> _Level:
         """A container that a level holds many times is opened once."""
         containers: dict[int, dict[str, Value] | list[Value]] = {}
@@ -113,3 +147,13 @@ class Budget(Struct):
 def size_of(text: str) -> int:
     """In UTF-8."""
     return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+
+
+def _with_large(value: Value, change: Callable[[Value], Value], levels: int) -> Value:
+    """Changes the large texts, and the shared lists and maps, that are near the top of the value."""
+    plain = value.value if isinstance(value, Secret) and isinstance(value.value, str) else value
+    if type(plain) in SHARED or (type(plain) is str and len(plain) >= LARGE):
+        return change(plain)
+    if levels and type(value) is dict and len(value) <= _WIDEST_SEARCHED:
+        return {key: _with_large(item, change, levels - 1) for key, item in value.items()}
+    return value

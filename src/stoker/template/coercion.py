@@ -1,10 +1,12 @@
 """How a given value becomes a parameter of each type. Each function raises `Misuse` with what the value must be."""
 
 import math
+import sys
 from collections.abc import Callable
 
 from stoker.model.limits import Limits
-from stoker.model.values import Unknown, Value, conceal, parts, reveal
+from stoker.model.shared import SHARED, once
+from stoker.model.values import Unknown, Value, conceal, parts, reveal, shared_if_large
 from stoker.template.budget import Budget, Overspent
 from stoker.template.expressions import Misuse
 from stoker.template.functions.arguments import expect
@@ -20,6 +22,8 @@ _TRUTHS = dict.fromkeys(("1", "t", "true", "on", "y", "yes"), True) | dict.fromk
 
 def coerce(type_name: str, value: Value, limits: Limits, *, from_property: bool = False) -> Value:
     """With `from_property`, the value first passes Heat's rules for the properties of a template resource."""
+    if type(value) in SHARED:
+        return value if type_name == "json" else once(_coerced, value, sys.intern(type_name), limits, from_property)
     inner, secret = peel(value)
     try:
         if type_name == LIST:
@@ -33,6 +37,11 @@ def coerce(type_name: str, value: Value, limits: Limits, *, from_property: bool 
     except Overspent as error:
         raise Misuse(f"is past the limit {error.limit} ({getattr(limits, error.limit):,})") from None
     return inner if isinstance(inner, Unknown) else conceal_if(secret, TYPES[type_name](inner))
+
+
+def _coerced(shared: Value, type_name: str, limits: Limits, from_property: bool) -> Value:
+    coerced = coerce(type_name, shared.copy(), limits, from_property=from_property)
+    return shared if coerced == shared else shared_if_large(coerced)
 
 
 def _string(value: Value) -> Value:

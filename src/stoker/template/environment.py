@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from stoker.model.caching import cached_by_size
+from stoker.model.caching import PARSED_TEXT, cached_by_size
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
 from stoker.model.redacted import Redacted
@@ -39,7 +39,7 @@ class EnvironmentFile(Redacted, frozen=True, eq=False):
         return (entry.mention for _, _, entry in self.edits if entry and entry.mention)
 
 
-@cached_by_size
+@cached_by_size(PARSED_TEXT)
 def parse_environment(file: str, text: str, limits: Limits) -> EnvironmentFile:
     """Raises `InputError` if the text is no environment at all."""
     report = Report()

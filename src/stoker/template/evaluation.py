@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, Problem, suggest
+from stoker.model.shared import LARGE
 from stoker.model.values import MASK, Unknown, Value, is_secret, reveal
 from stoker.template import versions
 from stoker.template.budget import Budget, Overspent, TooLarge
@@ -50,8 +51,12 @@ class _Absent(Struct, frozen=True):
 class Evaluation:
     """A faulty call is noted and gives an unknown, so that every fault is found."""
 
-    def __init__(self, stack: Stack, resources: Resources, budget: Budget, depth: int = 0) -> None:
-        """`depth` is how many named conditions wait for it."""
+    def __init__(
+        self, stack: Stack, resources: Resources, budget: Budget, depth: int = 0, *, passes_on: bool = False
+    ) -> None:
+        """`depth` is how many named conditions wait for it. With `passes_on` it is for a holder's properties."""
+        self._passes_on = passes_on
+        self._open_calls = 0
         self._depth = depth
         self._stack = stack
         self._resources = resources
@@ -90,7 +95,7 @@ class Evaluation:
     def _call(self, call: Call) -> Value:
         try:
             if call.function.compute:
-                return call.function.compute(self.arguments(call), self._budget)
+                return call.function.compute(self._operands(call), self._budget)
             return _STACK_FUNCTIONS[call.function](self, call)
         except Misuse as error:
             self.bad_values.append(call.problem(str(error), error.hint))
@@ -100,6 +105,13 @@ class Evaluation:
         except Overspent as error:
             subject = f"what {call.name} expands to"
             raise TooLarge(self._budget.limits.exceeded(error.limit, subject, call.location)) from None
+
+    def _operands(self, call: Call) -> Value:
+        self._open_calls += 1
+        try:
+            return self.arguments(call)
+        finally:
+            self._open_calls -= 1
 
     def arguments(self, call: Call) -> Value:
         """Where the arguments are written out, one that is absent is null and keeps its place."""
@@ -111,8 +123,11 @@ class Evaluation:
         return self.value(written)
 
     def _paid(self, value: Value) -> Value:
-        """What is read is shared, not copied, but whoever stores or shows the result pays for each use."""
-        self._budget.spend_on(value)
+        """A function makes something new of what it reads, so it pays for each use."""
+        if self._open_calls or (type(value) is str and len(value) < LARGE):
+            self._budget.spend_on(value)
+        else:
+            self._budget.spend_on_passed(value, texts_only=not self._passes_on)
         return value
 
     def _undeclared(self, kind: str, name: Value, choices: Mapping[str, object], call: Call) -> Unknown:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.model.caching import cached_by_size
+from stoker.model.caching import PARSED_TEXT, cached_by_size
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
 from stoker.template.budget import Budget, Cost, Overspent
@@ -25,7 +25,7 @@ _VALUES = ("properties", "metadata", "update_policy", "depends_on")
 _FIELD_KINDS = {"properties": dict, "metadata": dict, "update_policy": dict, "external_id": str, "deletion_policy": str}
 
 
-@cached_by_size
+@cached_by_size(PARSED_TEXT)
 def parse_template(file: str, text: str, limits: Limits, kept: tuple[KeptValue, ...] = ()) -> Template:
     """Raises `InputError` if the text is no template at all. Lesser faults are in the template's `problems`."""
     report = Report()
@@ -51,7 +51,10 @@ def _weight(template: Template, limits: Limits) -> Cost:
     written += [it.position.at("value").data for it in template.outputs.values()]
     budget = Budget(limits)
     with suppress(Overspent):  # Then so does the first stack that pays it.
-        budget.spend_on([it for it in written if it])
+        budget.spend(nodes=1)
+        for value in filter(None, written):
+            budget.count_as_paid(value)  # With the file.
+            budget.spend_on_passed(value, depth=1)
     return budget.cost
 
 

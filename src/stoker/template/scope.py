@@ -32,12 +32,12 @@ class Scope:
         self._spent = budget or Budget(bundle.limits)
         self._costs: dict[int, Cost] = {}
 
-    def evaluate(self, expression: Expression) -> Value:
+    def evaluate(self, expression: Expression, *, passes_on: bool = False) -> Value:
         """The result may share parts with the template, so it must not be changed."""
         if type(expression) not in COMPUTED:
             return expression
         with self._paying_for(expression) as budget:
-            evaluation = Evaluation(self._stack, self._resources, budget)
+            evaluation = Evaluation(self._stack, self._resources, budget, passes_on=passes_on)
             value = evaluation.value(expression)
         evaluation.raise_problems()
         return value

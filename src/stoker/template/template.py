@@ -1,6 +1,6 @@
 """A parsed template."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import TypeAlias
 
@@ -90,14 +90,14 @@ class Output(Redacted, frozen=True):
     description: str = ""
 
 
-class Template(Struct, frozen=True, eq=False):
+class Template(Struct, frozen=True, eq=False, dict=True):
     file: str
     version: str
     """A date, even if the file gives a release name."""
     position: Position
     description: str = ""
     parameters: dict[str, Parameter] = {}
-    resources: dict[str, Definition] = {}
+    resources: Mapping[str, Definition] = {}
     outputs: dict[str, Output] = {}
     conditions: Mapping[str, Condition] = {}
     mappings: Mapping[str, Value] = {}
@@ -129,9 +129,19 @@ class Template(Struct, frozen=True, eq=False):
                 return None
         return names
 
+    @lazy
+    def readers(self) -> Mapping[str | None, Sequence[str]]:
+        """By a resource's name: those that may name or read it. Under None are those of which only values tell."""
+        found: dict[str | None, list[str]] = {}
+        for name, definition in self.resources.items():
+            needed = frozenset(definition.depends_on) if definition.is_constant else definition.spelt_out
+            for other in [None] if needed is None else needed:
+                found.setdefault(other, []).append(name)
+        return found
+
     def unconstrained(self) -> "Template":
         return replace(self, parameters={name: replace(it, constraints=()) for name, it in self.parameters.items()})
 
-    def generate(self, resources: dict[str, Definition]) -> "Template":
+    def generate(self, resources: Mapping[str, Definition]) -> "Template":
         """The template of a group's members, whose file names are relative to this one."""
         return Template(self.file, self.version, self.position, resources=resources)

@@ -9,8 +9,11 @@ from stoker.api.replies import not_found, quoted, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sorting
 from stoker.api.v1.words import heat_time, resource_reason, stack_reason
+from stoker.engine.state.status import Status
+from stoker.model.records import Progress, Verb
 from stoker.model.refusals import Missing
 from stoker.service.server.core.shapes import EventInfo
+from stoker.store import EventFilter
 
 _FILTERS: dict[str, Filter[EventInfo]] = {
     "resource_name": lambda it, values: it.name in values,
@@ -44,7 +47,7 @@ def _in_order(call: Call) -> Iterable[EventInfo]:
     """The events after the marker. As in Heat, an unknown marker means the start."""
     depth, marker = call.query.number("nested_depth") or 0, call.query.text("marker")
     keys, descending = sorting(call.query, ("event_time", "resource_type"))
-    events = partial(call.stack.events, depth=depth, newest_first=descending)
+    events = partial(call.stack.events, depth=depth, newest_first=descending, only=_narrowed(call))
     if keys[:1] == ["resource_type"]:
         found = sorted(events(), key=lambda it: it.type, reverse=descending)
         return found[next((index + 1 for index, it in enumerate(found) if it.id == marker), 0) :]
@@ -52,6 +55,15 @@ def _in_order(call: Call) -> Iterable[EventInfo]:
         return events(marker=marker)
     except Missing:
         return events()
+
+
+def _narrowed(call: Call) -> EventFilter:
+    """As much of the filters as the store can apply."""
+    names = [call.path["resource"]] if "resource" in call.path else call.query.each("resource_name")
+    actions, statuses = (set(call.query.each(key)) for key in ("resource_action", "resource_status"))
+    verbs = [it for it in Verb if is_among(it, actions)]
+    progress = [it for it in Progress if any(has_status(Status(verb, it), statuses) for verb in Verb)]
+    return EventFilter(names or None, verbs if actions else None, progress if statuses else None)
 
 
 def _page(call: Call, events: Iterable[EventInfo]) -> list[dict[str, Any]]:

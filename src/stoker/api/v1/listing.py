@@ -1,6 +1,7 @@
 """The list of stacks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from stoker.api.v1.call import Call
@@ -50,40 +51,40 @@ _SORT_KEYS: dict[str, Callable[[StackInfo], Any]] = {
 
 
 async def stacks(call: Call) -> Any:
-    limit, counted = call.query.number("limit"), call.query.flag("with_count")
-    found = _matching(call)
-    page = (await _in_order(call, found))[:limit]
-    document: dict[str, Any] = {"stacks": [_row(call, it) for it in page]}
-    if limit and len(page) == limit:
-        document["links"] = [{"rel": "next", "href": call.with_query(call.own_url, marker=page[-1].address.id)}]
-    if counted:
-        document["count"] = len(found)
-    return document
-
-
-def _matching(call: Call) -> list[StackInfo]:
     query = call.query
+    limit, counted = query.number("limit"), query.flag("with_count")
     if query.flag("global_tenant"):
         require(call.caller, Role.ADMIN)
     shown = {key: bool(query.flag(f"show_{key}")) for key in ("nested", "deleted", "hidden")}
-    return list(filtered(_tagged(call.stack_server.stacks(call.caller, **shown), query), query, _FILTERS))
+    keys, descending = sorting(query, _SORT_KEYS)
+    document: dict[str, Any] = {}
+    if counted or shown["nested"] or shown["deleted"] or keys not in ([], ["creation_time"]):
+        found = list(_matching(call.stack_server.stacks(call.caller, **shown), query))
+        rows: Iterable[StackInfo] = _in_order(found, keys, await _marker(call, found), descending=descending)
+        document |= {"count": len(found)} if counted else {}
+    else:  # The store has them in this order, so only the page is read.
+        past = await _marker(call, [])
+        by_age = call.stack_server.roots_by_age(call.caller, hidden=shown["hidden"], newest_first=descending, past=past)
+        rows = _matching(by_age, query)
+    page = list(islice(rows, limit))
+    if limit and len(page) == limit:
+        document["links"] = [{"rel": "next", "href": call.with_query(call.own_url, marker=page[-1].address.id)}]
+    return {"stacks": [_row(call, it) for it in page], **document}
 
 
-def _tagged(rows: list[StackInfo], query: Query) -> list[StackInfo]:
-    for key, fits in _TAG_FILTERS.items():
-        if asked := set(query.tags(key) or ()):
-            rows = [it for it in rows if fits(asked, it.terms.tags)]
-    return rows
+def _matching(rows: Iterable[StackInfo], query: Query) -> Iterator[StackInfo]:
+    tests = [(fits, asked) for key, fits in _TAG_FILTERS.items() if (asked := set(query.tags(key) or ()))]
+    tagged = (it for it in rows if all(fits(asked, it.terms.tags) for fits, asked in tests))
+    return filtered(tagged, query, _FILTERS)
 
 
-async def _in_order(call: Call, rows: list[StackInfo]) -> list[StackInfo]:
+def _in_order(rows: list[StackInfo], keys: list[str], marker: StackInfo | None, *, descending: bool) -> list[StackInfo]:
     """The stacks after the marker."""
-    keys, descending = sorting(call.query, _SORT_KEYS)
 
     def place(it: StackInfo) -> tuple[Any, ...]:
         return (*(_SORT_KEYS[key](it) for key in keys), it.created, it.address.id)
 
-    if marker := await _marker(call, rows):
+    if marker:
         last = place(marker)
         rows = [it for it in rows if (place(it) < last if descending else place(it) > last)]
     return sorted(rows, key=place, reverse=descending)

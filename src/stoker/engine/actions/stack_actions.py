@@ -18,7 +18,7 @@ from stoker.engine.state.status import shown_copies
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure
-from stoker.model.paths import is_below, lineage, parent
+from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy, Finding, Progress, Verb
 from stoker.resources.registry import is_holder, kind_of
 
@@ -37,7 +37,7 @@ class Actions:
         self._ledger = ledger
         self._events = events
         self.writes = CloudWrites(world, ledger, events, gate=gate)
-        self.copies = {at: copy for at, copy in shown_copies(ledger).items() if is_below(at, path)}
+        self.copies = shown_copies(ledger, path)
         self.needs_cloud = any(kind_of(copy).service for copy in self.copies.values())
         self._failures: dict[str, Failure] = {}
         self._causes: dict[str, Failure] = {}

@@ -10,6 +10,7 @@ from stoker.cloud import CloudError, OverQuota
 from stoker.engine.apply.batch_gates import BatchGates
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.create_retry import CreateRetry
+from stoker.engine.apply.diverging import begin_diverging, end_diverging
 from stoker.engine.apply.fresh_signals import lower_expectation, record_expectations
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import LossGate
@@ -49,6 +50,9 @@ from stoker.template import Bundle
 
 class Applier:
     def __init__(self, world: World, ledger: Ledger, plan: ExecutionPlan, options: Options, events: Events) -> None:
+        if plan.read is None:
+            ledger.read_all()
+        ledger.read_copies(plan.read or ())
         self._ledger = ledger
         self._plan = plan
         self._events = events
@@ -86,15 +90,10 @@ class Applier:
             self._ledger.put(finding)
         for key in sorted(self._plan.removals.left):
             self._ledger.amend(key, spared=Spared.DELETE)
+        diverged = begin_diverging(self._ledger, self._options.scope)
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
         await self.attempt("", self._replacement.delete_dropped_first)
-        if self._plan.unchanged:
-            self._plan.unchanged.open_in(self._tree)
-            for stack in reversed(self._tree.stacks.values()):
-                self._scheduler.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
-            await self._scheduler.run()
-        elif bundle and not self._scheduler.stopped:
-            await TreeWalk(self._tree, self._scheduler, NameLookup(self._tree), self, self._gates).run(bundle)
+        await self._walk(bundle)
         if self._scheduler.stopped:
             self.announce_failure(self._causes())
             self._failures += () if rollback_follows else await self._replacement.undo(self._failures)
@@ -103,7 +102,8 @@ class Applier:
         await self.attempt("", self.writes.delete_twins)
         if not self._causes():
             forget_displacements(self._ledger)
-            await self.attempt("", self._record_root)
+            if await self.attempt("", self._record_root):
+                end_diverging(self._ledger, self._options, self._plan, diverged)
         self._statuses.conclude(self._causes(), self._options)
         return self._causes()
 
@@ -225,6 +225,15 @@ class Applier:
         await self.hooks.after(node, verb)
 
     # Steps
+
+    async def _walk(self, bundle: Bundle | None) -> None:
+        if self._plan.unchanged:
+            self._plan.unchanged.open_in(self._tree)
+            for stack in reversed(self._tree.stacks.values()):
+                self._scheduler.add(stack.path, (), partial(self.attempt, stack.path, partial(self._keep_all, stack)))
+            await self._scheduler.run()
+        elif bundle and not self._scheduler.stopped:
+            await TreeWalk(self._tree, self._scheduler, NameLookup(self._tree), self, self._gates).run(bundle)
 
     async def _keep_all(self, stack: Stack) -> None:
         """For an unchanged stack. None of its steps has an effect, so their order does not matter."""
@@ -366,7 +375,7 @@ class Applier:
     async def _clean_up(self) -> None:
         spares = self._gates.spare_copies()
         self._tree.chosen -= spares
-        going = [copy for key, copy in self._ledger.copies.items() if copy.ready and key not in self._tree.chosen]
+        going = [copy for copy in self._tree.unchosen() if copy.ready]
         agreed = Step(Action.DELETE, loses=self._plan.removals.doomed | spares)
         for copy in going:
             if self._binds(copy.path) and (excess := exceeds(agreed, Step(Action.DELETE, loses={copy.key}))):
@@ -390,9 +399,11 @@ class Applier:
         outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
         if self._options.scope.is_whole:
             self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
+        # A walk that has not visited everything may not have met the secret that an output has.
+        earlier = self._ledger.root.secret_outputs if self._plan.hints.on_demand else ()
         self._ledger.amend_root(
             outputs=reveal(outputs.values),
-            secret_outputs=tuple(name for name, value in outputs.values.items() if is_secret(value)),
+            secret_outputs=tuple(name for name, it in outputs.values.items() if is_secret(it) or name in earlier),
             output_errors=outputs.errors,
             followers=unreached_readers(self._tree),
         )

@@ -10,7 +10,7 @@ from stoker.engine.graph.scheduler import Key
 from stoker.engine.plan.batches import Batches, changing_within, is_first_create
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.state.errors import StepAborted
-from stoker.engine.state.status import shown_copies
+from stoker.engine.state.status import shown_at
 from stoker.engine.state.waiters import Waiters
 from stoker.model.changes import Action, Roll
 from stoker.model.errors import Failure, Stop
@@ -46,9 +46,9 @@ class BatchGates:
         """Records which members await their batch, before anything can fail."""
         self._keeps_old_copies = keep_old_copies
         rolls = {path: roll for path, roll in self._plan.rolls.items() if roll}
-        copies = shown_copies(self._ledger) if rolls else {}
         for path in (join(group, name) for group, roll in rolls.items() for batch in roll.batches for name in batch):
-            if path in copies and (outline := self._ledger.outline_of(copies[path])) and not outline.waits:
+            holder = shown_at(self._ledger, path)
+            if holder and (outline := self._ledger.outline_of(holder)) and not outline.waits:
                 self._ledger.amend_stack(outline.key, waits=True)
 
     def too_slow(self, seconds: float) -> list[Failure]:
@@ -130,8 +130,7 @@ class BatchGates:
         """The paths that a changing resource depends on. It may use their old copies until its own step."""
         changes = self._plan.changes
         changing = (path for path, change in changes.items() if change.action is not Action.KEEP)
-        recorded = shown_copies(self._ledger)
-        return {need for path in changing if path in recorded for need in recorded[path].needs}
+        return {need for path in changing if (copy := shown_at(self._ledger, path)) for need in copy.needs}
 
     def _old_copies(self, member: Node) -> list[Copy]:
         doomed, chosen = self._plan.removals.doomed, self._tree.chosen

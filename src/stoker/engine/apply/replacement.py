@@ -113,8 +113,7 @@ class Replacement:
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_rollback_point()
 
-        staying = self._tree.chosen | self._plan.removals.left
-        going = [copy for key, copy in self._ledger.copies.items() if key not in staying]
+        going = [copy for copy in self._tree.unchosen() if copy.key not in self._plan.removals.left]
         self._old.doomed = frozenset(copy.key for copy in going)
         return await self._cleanup.delete(going, remove)
 
@@ -265,7 +264,7 @@ class Replacement:
         """Two resources may ask for the same link. The delete of one must not undo that for the other."""
         kind = kind_of(copy)
         for claim in kind.holdings(copy) if kind.attachment else ():
-            if any(it.ready and it.key in self._tree.chosen for it in self._ledger.claimants(claim)):
+            if any(it.ready and self._tree.stays(it) for it in self._ledger.claimants(claim)):
                 self._ledger.amend(copy.key, lent=union(self._ledger.copies[copy.key].lent, [claim]))
 
     def _keep_claims_on_broken(self, copy: Copy) -> None:

@@ -142,6 +142,7 @@ class _Surroundings(Struct, frozen=True):
 
     tree: Tree
     bundle: Bundle
+    sought: set[str] = set()
 
     def reworded(self, problem: Problem) -> Problem:
         return self.tree.world.dialect.reworded(problem)
@@ -154,7 +155,10 @@ class _Surroundings(Struct, frozen=True):
             path = "" if reference.attribute else reference.path
         else:
             path = copy.path if (copy := self.tree.peers.record(reference)) else ""
-        node = self.tree.nodes.get(path)
+        node, tree = self.tree.nodes.get(path), self.tree
+        if path and not node and tree.visitor and tree.hints.on_demand and path not in self.sought:
+            self.sought.add(path)
+            tree.fetch_first(("reach", path), partial(tree.visitor.reach, path))
         if not is_decided(node) or node.wanted.opaque:
             return None
         return Peer(node.kind.name, _with_notes(node.wanted), node.wanted.marked_metadata)

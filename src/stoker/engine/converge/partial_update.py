@@ -66,7 +66,7 @@ class PartialUpdate:
             self._left_alone.add(node.path)
             await self._freeze(node, healthy)
             return False
-        if self._includes(node.path):
+        if self.includes(node.path):
             return True
         sources = self._changed_sources(node)
         if sources and node.path in self._readers_begun:  # Its record may be current while its contents are not.
@@ -79,12 +79,16 @@ class PartialUpdate:
         await self._freeze(node, copy)
         return False
 
-    def keep_the_rest(self) -> None:
-        """After the walk: keeps every copy outside the update, even if the template no longer has it."""
-        tree = self._tree
-        if self._options.is_partial:
-            tree.chosen |= {key for key, copy in tree.ledger.copies.items() if not self._includes(copy.path)}
-            tree.nodes = {path: node for path, node in tree.nodes.items() if node.decision}
+    async def take_as_recorded(self, node: Node) -> None:
+        """For one that was not visited, and so reads nothing that changes."""
+        copy = shown_copy(self._tree.ledger, node.stack.recorded_id, node.definition.name)
+        if node.kind and copy and (copy.ready or is_holder(copy)):
+            await self._freeze(node, copy)
+
+    def skip(self, holder: Node) -> None:
+        """Freezes a holder that is unchanged, with all that is in it."""
+        self._left_alone.add(holder.path)
+        holder.done = holder.frozen = True
 
     async def _exclude(self, node: Node) -> None:
         self._left_alone.add(node.path)
@@ -111,7 +115,7 @@ class PartialUpdate:
         copies = node.copies
         return copies[0] if len(copies) == 1 and copies[0].key not in self._unhealthy else None
 
-    def _includes(self, path: str) -> bool:
+    def includes(self, path: str) -> bool:
         if self._left_alone and not self._left_alone.isdisjoint(lineage(path)):
             return False
         options, affected_readers = self._options, self._tree.changed_sources

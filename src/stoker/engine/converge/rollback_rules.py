@@ -8,6 +8,7 @@ from stoker.engine.converge.decide import Decision, Displaced, Recorded, decide
 from stoker.engine.graph.cycles import reachable
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
+from stoker.engine.state.terms import DISPLACED
 from stoker.model.changes import Disruption
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Health, LastUpdate, Spared
@@ -16,8 +17,6 @@ from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import holds_data
 from stoker.resources.wanted import Wanted
-
-_DISPLACED = "(displaced)"
 
 
 def is_own(options: Options, copy: Copy) -> bool:
@@ -39,22 +38,22 @@ def note_update(ledger: Ledger, options: Options, copy: Copy, decision: Decision
 
 def with_displacement(ledger: Ledger, copy: Copy, displaced: Displaced) -> Mapping[str, Value]:
     """The copy's data, with a note for a rollback that its properties are written though they have not changed."""
-    return {**copy.data, _DISPLACED: {"epoch": ledger.root.epoch, "rewrites": list(displaced.rewrites)}}
+    return {**copy.data, DISPLACED: {"epoch": ledger.root.epoch, "rewrites": list(displaced.rewrites)}}
 
 
 def has_made_way(copy: Copy) -> bool:
     """Whether it has done so for an operation that did not complete."""
-    return _DISPLACED in copy.data
+    return DISPLACED in copy.data
 
 
 def forget_displacements(ledger: Ledger) -> None:
     for copy in list(filter(has_made_way, ledger.copies.values())):
-        ledger.amend(copy.key, data={name: note for name, note in copy.data.items() if name != _DISPLACED})
+        ledger.amend(copy.key, data={name: note for name, note in copy.data.items() if name != DISPLACED})
 
 
 def displaced_back(options: Options, copy: Copy) -> Displaced | None:
     """In a rollback: what has made way for its operation is written again."""
-    note = copy.data.get(_DISPLACED) if options.rolling_back else None
+    note = copy.data.get(DISPLACED) if options.rolling_back else None
     if note and note["epoch"] >= (options.first_epoch or 0):
         return Displaced("it had made way for the update", is_replaced=False, rewrites=tuple(note["rewrites"]))
     return None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, NoReturn, Protocol, TypeGuard, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -18,11 +18,13 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.lazy import lazy
 from stoker.model.masking import Secrets
+from stoker.model.paths import join, lineage
 from stoker.model.records import Copy
-from stoker.model.values import Unknown, Value
+from stoker.model.values import Unknown, Value, shared_if_large
 from stoker.resources.base import Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
 from stoker.resources.holder_notes import notes_of
+from stoker.resources.registry import is_holder
 from stoker.resources.wanted import Wanted
 from stoker.template import Budget, Bundle, Definition, Implementation, Scope
 
@@ -37,6 +39,20 @@ class BadReference(InputError):
     """Wrong whatever the values turn out to be, so it is an error even in an output."""
 
 
+class Visitor(Protocol):
+    """The walk, as far as a value needs it for what was not visited."""
+
+    def includes(self, path: str) -> bool:
+        """Whether the operation may change the resource. Of the others, every copy stays."""
+
+    async def visit(self, stack: "Stack", names: Sequence[str]) -> None: ...
+
+    async def open(self, holder: "Node") -> None: ...
+
+    async def reach(self, path: str) -> None:
+        """Visits the resource, and opens the stacks above it."""
+
+
 class Tree(Struct, eq=False, dict=True):
     world: World
     ledger: Ledger
@@ -47,7 +63,10 @@ class Tree(Struct, eq=False, dict=True):
     stacks: dict[str, "Stack"] = {}
     """By their holder's path."""
     chosen: set[str] = set()
-    """The keys of the copies that stay."""
+    """The keys of the copies that resources have chosen. Any copy outside the operation stays as well."""
+    visitor: Visitor | None = None
+    closed: set[str] = set()
+    """The frozen holders whose stacks are opened only once something reads them."""
     changed_sources: dict[str, set[str]] = {}
     """By the path of each outside resource that a nested update affects: the stacks in focus that it reads."""
     secrets: Secrets = field(default_factory=Secrets)
@@ -89,6 +108,32 @@ class Tree(Struct, eq=False, dict=True):
     def changing(self) -> Iterator["DecidedNode"]:
         return (node for node in self.decided() if node.decision.action is not Action.KEEP)
 
+    def stays(self, copy: Copy) -> bool:
+        return copy.key in self.chosen or (self.visitor is not None and not self.visitor.includes(copy.path))
+
+    def unchosen(self) -> list[Copy]:
+        """After the walk: the copies that do not stay, oldest first. It reads whatever is in their stacks."""
+        if not self.ledger.is_whole:
+            holders = (it for it in self.ledger.copies.values() if is_holder(it))
+            self.ledger.read_below(
+                [it for it in holders if not (it.current and self.stays(it)) or self._has_no_child(it)]
+            )
+        return sorted((it for it in self.ledger.copies.values() if not self.stays(it)), key=lambda it: it.serial)
+
+    def _has_no_child(self, holder: Copy) -> bool:
+        node = self.nodes.get(holder.path)
+        return node is not None and not node.frozen and node.child is None
+
+    def is_skipped(self, path: str) -> bool:
+        return not self.hints.skipped.isdisjoint(lineage(path))
+
+    def child_of(self, holder: "Node") -> "Stack | None":
+        """Within `fetching`, a closed stack is opened for the next try."""
+        if holder.path in self.closed and self.visitor:
+            self.unfetched["open", holder.path] = partial(self.visitor.open, holder)
+            return None
+        return holder.child
+
     def read_live(self) -> dict[str, "Node"]:
         """Switches to live attributes, for the root's outputs. Returns the dict that collects the nodes read."""
         for stack in self.stacks.values():
@@ -96,20 +141,21 @@ class Tree(Struct, eq=False, dict=True):
         self.live_reads = {}
         return self.live_reads
 
+    def fetch_first(self, key: Hashable, fetch: Callable[[], Awaitable[object]]) -> NoReturn:
+        """Within `fetching`: gives up this try."""
+        self.unfetched[key] = fetch
+        raise _Unfetched
+
     def project(self) -> Value:
         return Unknown("", "OS::project_id") if self.options.offline else self.account()[0]
 
     def account(self) -> Sequence[str]:
         """The project's id, and the region."""
-        if account := self.world.cloud.known_account:
-            return account
-        self.unfetched["account"] = self.world.cloud.account
-        raise _Unfetched
+        return self.world.cloud.known_account or self.fetch_first("account", self.world.cloud.account)
 
     def availability_zones(self) -> Value:
         if self.zones is None and not self.options.offline:
-            self.unfetched["zones"] = self._fetch_zones
-            raise _Unfetched
+            self.fetch_first("zones", self._fetch_zones)
         return Unknown("", "Fn::GetAZs") if self.zones is None else self.zones
 
     async def _fetch_zones(self) -> None:
@@ -224,10 +270,13 @@ class Stack:
         self.in_use: bool = not holder or (holder.stack.in_use and not (copy and copy.ready and not copy.current))
         """False for an old copy of a nested stack that is being brought back into use."""
         self.nodes: dict[str, Node] = {}
+        self.visited: set[str] | None = None
+        """The names that were visited, unless all were. The others get their nodes once something reads them."""
+        self._asked: dict[str, None] = {}
         self.rolling: Rolling | None = None
         self.spares: dict[str, Node] = {}
         """A group's temporary members, which nothing reads."""
-        self.parameters = Parameters(self, child.parameters)
+        self.parameters = Parameters(self, {name: shared_if_large(it) for name, it in child.parameters.items()})
         tree.secrets.learn(dict(child.parameters))
         self.previous_parameters: Mapping[str, Any] = recorded_parameters(tree.ledger, holder)
         self._values: dict[tuple[str, ...], Value] = {}
@@ -254,7 +303,7 @@ class Stack:
 
     @property
     def names(self) -> list[str]:
-        return list(self.nodes)
+        return list(self.nodes if self.visited is None else self.template.resources)
 
     def id(self) -> Value:
         return self.recorded_id or self._unknown("")
@@ -270,10 +319,12 @@ class Stack:
         return f"arn:openstack:heat::{self.tree.project()}:stacks/{self.name()}/{self.recorded_id}"
 
     def reference(self, name: str) -> Value:
-        return reference_of(self._node(name))
+        return reference_of(node) if (node := self._node(name)) else Unknown(join(self.path, name))
 
     def read(self, name: str, path: Sequence[Value]) -> Value:
-        return attribute_of(self._node(name), [str(path[0]), *path[1:]] if path else path)
+        if (node := self._node(name)) is None:
+            return Unknown(join(self.path, name))
+        return attribute_of(node, [str(path[0]), *path[1:]] if path else path)
 
     def attribute(self, name: str, path: Sequence[Value], location: Location) -> Value:
         try:
@@ -316,17 +367,27 @@ class Stack:
             return self._values[key]
         value = evaluate()
         if not self.tree.unfetched:
-            self._values[key] = value
+            self._values[key] = value = shared_if_large(value)
         return value
 
     def _unknown(self, attribute: str) -> Unknown:
         is_certain = self.holder is None or self.holder.decision.certain
         return Unknown(self.path, attribute, differs=is_certain and not self.open)
 
-    def _node(self, name: str) -> Node:
-        if name not in self.nodes:
-            raise NoSuchMember(f"has no member '{name}'", suggest(name, self.nodes))
-        return self.nodes[name]
+    def _node(self, name: str) -> Node | None:
+        """None if it is visited only for the next try of `Tree.fetching`."""
+        if node := self.nodes.get(name):
+            return node
+        if self.visited is None or name in self.visited or name not in self.template.resources:
+            raise NoSuchMember(f"has no member '{name}'", suggest(name, self.names))
+        self._asked[name] = None
+        self.tree.unfetched["visit", self.path] = self._visit_asked
+        return None
+
+    async def _visit_asked(self) -> None:
+        assert self.tree.visitor
+        names, self._asked = list(self._asked), {}
+        await self.tree.visitor.visit(self, names)
 
 
 def recorded_parameters(ledger: Ledger, holder: Node | None) -> Mapping[str, Any]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from stoker.engine.graph.cycles import reachable
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.masking import reveals_secret, shown_id
@@ -31,7 +32,7 @@ def reference_of(node: Node) -> Value:
     if node.open or not (kind and wanted and node.decision):
         return Unknown(node.path)
     if isinstance(kind, HolderType):
-        return kind.child_reference(node.child) if node.child else Unknown(node.path)
+        return kind.child_reference(child) if (child := node.stack.tree.child_of(node)) else Unknown(node.path)
     if not node.is_new and (copy := node.copy):
         return kind.reference(copy) if shown_id(copy) == copy.id else conceal(kind.reference(copy))
     if wanted.external_id is not None:
@@ -44,10 +45,10 @@ def reference_of(node: Node) -> Value:
 
 def attribute_of(node: Node, path: Sequence[Value]) -> Value:
     kind = node.kind
-    if kind is None or (isinstance(kind, HolderType) and not node.child):
+    if isinstance(kind, HolderType) and (child := node.stack.tree.child_of(node)):
+        return child.attribute_of_holder(kind, path)
+    if kind is None or isinstance(kind, HolderType):
         return Unknown(node.path, str(path[0]) if path else "attributes")
-    if isinstance(kind, HolderType) and node.child:
-        return node.child.attribute_of_holder(kind, path)
     if kind.free_form:  # It gives null, but a validation must accept that as any type, as Heat's does.
         return Unknown(node.path, str(path[0])) if path and node.stack.tree.options.validating else None
     if not path:
@@ -61,7 +62,15 @@ def attribute_of(node: Node, path: Sequence[Value]) -> Value:
     # An object may show the name of another, as a port shows its network's.
     secret = declared.secret or declared.depends_on(_secrets(node))
     value = select(conceal(value) if secret else value, path[1:])
+    if kind.service and node.stack.tree.hints.on_demand and (copy := node.copy):
+        _learn_secrets_around(node.stack.tree, copy)
     return conceal(value) if kind.service and secrets.are_in(value) else value
+
+
+def _learn_secrets_around(tree: Tree, copy: Copy) -> None:
+    """Those of the objects that it uses, which the walk may not have visited."""
+    for used in reachable([copy], tree.ledger.used_by, lambda it: it.key):
+        tree.secrets.learn([conceal(used.properties.get(name)) for name in used.secrets])
 
 
 def declared_attribute(node: Node, attribute: str) -> Attribute | None:

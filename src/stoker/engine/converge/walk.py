@@ -1,5 +1,7 @@
 """The one walk towards a wanted tree. A plan and an apply differ only in the actor that they give it."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
@@ -15,10 +17,12 @@ from stoker.engine.converge.open_child import ChildOpener, Contents, root_of
 from stoker.engine.converge.partial_update import PartialUpdate
 from stoker.engine.converge.tree import DecidedNode, HolderNode, Node, Stack, Tree, is_decided, is_decided_holder
 from stoker.engine.converge.tree_limits import TreeLimits
+from stoker.engine.converge.unvisited import Unvisited
 from stoker.engine.graph.cycles import cycles
 from stoker.engine.graph.scheduler import Key, Scheduler
+from stoker.engine.state.status import shown_at
 from stoker.model.errors import InputError, Problem
-from stoker.model.paths import join
+from stoker.model.paths import join, last
 from stoker.model.values import Unknown, union
 from stoker.resources.availability import unknown_type
 from stoker.resources.base import ResourceType
@@ -26,6 +30,8 @@ from stoker.resources.holder import HolderType
 from stoker.resources.registry import TEMPLATE_RESOURCE, find_type, is_type
 from stoker.resources.wanted import Evaluation, Wanted
 from stoker.template import Bundle, Definition, Registry
+
+_FEW = 8
 
 
 class Barrier(Struct, frozen=True):
@@ -85,31 +91,99 @@ class TreeWalk:
         self._actor = actor
         self._gates = gates
         self._partial = PartialUpdate(tree, names)
+        self._unvisited = Unvisited(tree)
+        self._registries: dict[str, Registry] = {}
+        """By the path of each stack that has unvisited resources."""
+        self._on_demand: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.skipped: set[str] = set()
+        tree.visitor = self
         self._opener = ChildOpener(tree)
         self._masks = StrayMasks(tree)
         self._size = TreeLimits(tree.world.limits)
 
     async def run(self, bundle: Bundle) -> None:
+        ledger, scope = self._tree.ledger, self._tree.options.scope
+        for path in scope.focus.keys() - scope.resizing - {""}:
+            ledger.read_below(filter(None, [shown_at(ledger, path)]))
         self._add(opening(""), "", (), lambda: self._open(None, root_of(bundle)))
         await self._scheduler.run()
         while not self._scheduler.stopped and self._unblock():
             await self._scheduler.run()
-        self._partial.keep_the_rest()
+        if self._tree.options.is_partial:  # A frozen resource may never have been made.
+            self._tree.nodes = {path: node for path, node in self._tree.nodes.items() if node.decision}
+
+    # The visitor
+
+    def includes(self, path: str) -> bool:
+        return self._partial.includes(path)
+
+    async def visit(self, stack: Stack, names: Sequence[str]) -> None:
+        assert stack.visited is not None
+        if len(names) > _FEW:
+            self._tree.ledger.resources(stack.recorded_id)  # One read serves them all.
+        for name in names:
+            async with self._on_demand[join(stack.path, name)]:
+                if name not in stack.visited:
+                    await self._visit_late(stack, name)
+                    stack.visited.add(name)
+
+    async def open(self, holder: Node) -> None:
+        async with self._on_demand[opening(holder.path)]:
+            if is_decided_holder(holder) and holder.path in self._tree.closed:
+                try:
+                    if contents := await self._opener.child_of(holder):
+                        holder.child = stack = self._stack(holder, contents)
+                        stack.visited, self._registries[stack.path] = set(), contents.registry
+                finally:
+                    self._tree.closed.remove(holder.path)
+
+    async def reach(self, path: str) -> None:
+        stack = self._tree.stacks.get("")
+        for name in path.split("/"):
+            if stack and stack.visited is not None and name in stack.template.resources:
+                await self.visit(stack, [name])
+            if node := stack.nodes.get(name) if stack else None:
+                await self.open(node)
+            stack = node.child if node else None
+
+    async def _visit_late(self, stack: Stack, name: str) -> None:
+        """Its vertices have no step. They only show what an inferred dependency on it would wait for."""
+        definitions, registry = {name: stack.template.resources[name]}, self._registries[stack.path]
+        for node in (await self._tree.fetching(partial(self._nodes, stack, definitions, registry))).values():
+            await self._partial.take_as_recorded(node)
+            stack.nodes[name], edges = node, self._scheduler.edges
+            if node.decision:
+                self._tree.nodes[node.path] = node
+            if is_decided_holder(node):
+                self._tree.closed.add(node.path)
+                edges[opening(node.path)] = [opening(stack.path)]
+            edges[node.path] = [opening(stack.path)]
+
+    # The walk
 
     def _add(self, key: Key, path: str, after: Iterable[Key], step: Callable[[], Awaitable[None]]) -> None:
         self._scheduler.add(key, after, partial(self._actor.attempt, path, step))
 
-    async def _open(self, holder: HolderNode | None, contents: Contents) -> None:
-        child, registry, rolling = contents.child, contents.registry, contents.rolling
+    def _stack(self, holder: HolderNode | None, contents: Contents) -> Stack:
         parameters, warnings, problems = self._opener.bind(holder, contents)
         self._report(problems, warnings)
-        stack = Stack(self._tree, contents.bundle, holder, replace(child, parameters=parameters))
+        stack = Stack(self._tree, contents.bundle, holder, replace(contents.child, parameters=parameters))
         self._report(*self._masks.in_stack(stack))
         self._tree.stacks[stack.path] = stack
+        return stack
+
+    async def _open(self, holder: HolderNode | None, contents: Contents) -> None:
+        stack, registry, rolling = self._stack(holder, contents), contents.registry, contents.rolling
         is_idle = holder is not None and holder.frozen and not self._partial.leads_through(holder.path)
         if not is_idle:
             await self._actor.open(stack)
-        stack.nodes = await self._tree.fetching(partial(self._nodes, stack, stack.template.resources, registry))
+        definitions = stack.template.resources
+        if (names := self._unvisited.names_to_visit(stack)) is None:
+            self._tree.ledger.resources(stack.recorded_id)  # Also those that the template no longer has.
+        else:
+            definitions = {name: definitions[name] for name in names}
+            stack.visited, self._registries[stack.path] = set(names), registry
+        stack.nodes = await self._tree.fetching(partial(self._nodes, stack, definitions, registry))
         if rolling and not stack.has_own_template:
             stack.rolling = rolling
             spares = map(rolling.spare, self._tree.hints.spares.get(stack.path, ())) if rolling.spare else ()
@@ -126,7 +200,8 @@ class TreeWalk:
         if is_idle:
             self._scheduler.add(stack.path, visits)
         else:
-            self._actor.record_resources(stack)
+            if stack.visited is None:
+                self._actor.record_resources(stack)
             self._add(stack.path, stack.path, visits, partial(self._actor.close, stack))
 
     def _add_visits(self, stack: Stack, nodes: Iterable[Node]) -> None:
@@ -135,6 +210,8 @@ class TreeWalk:
         for node in nodes:
             key = opening(node.path) if isinstance(node.kind, HolderType) else node.path
             needs = self._gates.awaited(node) if self._gates else node.needs
+            if stack.visited is not None:
+                needs = [it for it in needs if it not in node.declared_needs or last(str(it)) in stack.nodes]
             self._add(key, node.path, (opening(stack.path), *needs), partial(self._visit, node))
 
     def _nodes(self, stack: Stack, definitions: Mapping[str, Definition], registry: Registry) -> dict[str, Node]:
@@ -143,10 +220,11 @@ class TreeWalk:
             holds = self._holds(stack, definition)
             if holds is not False:
                 nodes[name] = Node(stack, definition, join(stack.path, name), open=stack.open or holds is not True)
+        there = nodes if stack.visited is None else stack.template.resources
         for node in nodes.values():
             try:
                 named = stack.scope.dependencies(node.definition)
-                node.declared_needs = tuple(sorted([nodes[name].path for name in named if name in nodes]))
+                node.declared_needs = tuple(sorted([join(stack.path, name) for name in named if name in there]))
                 node.needs = (*node.declared_needs, *self._tree.hints.inferred.get(node.path, ()))
             except InputError as error:
                 self._actor.refuse(error.problems)
@@ -192,14 +270,22 @@ class TreeWalk:
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
                 self._report(*widenings(node))
             if is_decided_holder(node):
-                if contents := await self._opener.child_of(node):
-                    self._actor.warn(contents.child.warnings)
-                    await self._open(node, contents)
+                await self._visit_holder(node)
             elif is_decided(node) and not node.frozen:
                 await self._actor.act(node)
         finally:
-            if node.path not in self._scheduler.edges:  # A holder that could not be opened.
+            if node.path not in self._scheduler.edges:  # A holder that is not opened.
                 self._scheduler.add(node.path, [opening(node.path)])
+
+    async def _visit_holder(self, node: HolderNode) -> None:
+        if not node.frozen and self._unvisited.is_unchanged(node):
+            self._partial.skip(node)
+            self.skipped.add(node.path)
+        if self._unvisited.stays_closed(node):
+            self._tree.closed.add(node.path)
+        elif contents := await self._opener.child_of(node):
+            self._actor.warn(contents.child.warnings)
+            await self._open(node, contents)
 
     def _report(self, problems: list[Problem], warnings: list[Problem]) -> None:
         self._actor.warn(warnings)

@@ -38,3 +38,9 @@ class WalkHints(Struct, frozen=True, kw_only=True):
     """By a wait condition's key."""
     displaced: Mapping[str, Displaced] = EMPTY
     """By key: the copies that are in another step's way, though their own resource may not have changed."""
+    on_demand: bool = False
+    """The walk visits only what may change: see `Unvisited`."""
+    reached: frozenset[str] = frozenset()
+    """The paths that it must visit too, since what changes relies on them."""
+    skipped: frozenset[str] = frozenset()
+    """The holders that an update of the root takes as they are recorded, with all that is in them."""

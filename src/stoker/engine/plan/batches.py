@@ -153,4 +153,4 @@ def _only_repairs(node: Node) -> bool:
 
 def _loses_any(ledger: Ledger, stack: Stack) -> bool:
     outline = ledger.outlines.get(stack.recorded_id or "")
-    return outline is not None and not outline.resources.keys() <= stack.nodes.keys()
+    return outline is not None and stack.visited is None and not outline.resources.keys() <= stack.nodes.keys()

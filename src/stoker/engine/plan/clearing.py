@@ -8,6 +8,7 @@ from stoker.engine.converge.decide import Displaced
 from stoker.engine.converge.tree import Tree, is_decided
 from stoker.engine.plan.obstacles import Held, gives_up
 from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.terms import fact_term
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
 from stoker.model.records import Copy
@@ -90,7 +91,7 @@ class Clearing:
     def _leaves_in_time(self, holder: Copy, held: Held, blocked: _Blocked) -> bool:
         """Whether the holder's own update takes it out of the way before the clean-up."""
         node, deleted = self._tree.nodes.get(holder.path), blocked.deleted
-        if blocked.step is not None or deleted is None or not is_decided(node):
+        if blocked.step is not None or deleted is None or not is_decided(node) or node.frozen:
             return False
         dropped = set(holder.uses).difference(node.wanted.uses)
         dropped |= {above for it in self._ledger.used_by(holder) if it.id in dropped for above in it.uses}
@@ -100,7 +101,7 @@ class Clearing:
     def _displace(self, holder: Copy, held: Held, blocked: _Blocked, why: str) -> None:
         node, earlier = self._tree.nodes.get(holder.path), self._tree.hints.displaced.get(holder.key)
         obstacle, claim = held.obstacle, held.claim
-        has_somewhere_to_go = obstacle.needs is None or obstacle.needs in self._provided_facts
+        has_somewhere_to_go = obstacle.needs is None or self._is_provided(obstacle.needs)
         can_make_way = (claim or obstacle.replaceable or not holder.ready) and has_somewhere_to_go
         # One that was to be replaced, and still stays, is spared by a rollback.
         if not is_decided(node) or node.frozen or not can_make_way or (earlier and earlier.is_replaced):
@@ -136,6 +137,12 @@ class Clearing:
             return {*copy.uses, *(above for it in ledger.used_by(copy) for above in it.uses)}
 
         return next((it for it in makers if it.path == blocked.path or not near.isdisjoint(reach(it))), None)
+
+    def _is_provided(self, fact: Hashable) -> bool:
+        tree = self._tree
+        if fact in self._provided_facts or not tree.hints.on_demand:
+            return fact in self._provided_facts
+        return any(it.path not in tree.nodes and tree.stays(it) for it in self._ledger.with_terms({fact_term(fact)}))
 
     @lazy
     def _provided_facts(self) -> Set[Hashable]:

@@ -88,6 +88,10 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """By a holder's key: the notes on its nested stack that it is to record."""
     forbidden: Mapping[str, str] = EMPTY
     """By key: the restricted action that the copy is certain to need, or `external_id` if that changes."""
+    has_warnings: bool = False
+    """Whether any of its warnings is about the templates, and so would come again."""
+    read: frozenset[str] | None = None
+    """The keys of the copies that it has read, unless it has visited the whole tree."""
 
     # Work that the apply need not repeat.
     constants: Mapping[tuple[Definition, ResourceType], Wanted] = EMPTY

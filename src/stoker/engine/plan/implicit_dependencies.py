@@ -11,6 +11,7 @@ from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.graph.cycles import without_cycles
 from stoker.engine.graph.scheduler import Key
+from stoker.engine.state.terms import names_of
 from stoker.model.changes import Action
 from stoker.model.paths import lineage
 from stoker.model.records import Copy
@@ -75,12 +76,8 @@ def _links(tree: Tree, nodes: list[DecidedNode], offered: frozenset[Lookup]) -> 
 
 
 def _offers(node: DecidedNode) -> set[Lookup]:
-    """What others may look it up by: its name, and its id if its properties determine that."""
-    kind, wanted = node.kind, node.wanted
-    if not kind.lookup or kind.attachment or wanted.opaque or wanted.external_id is not None:
-        return set()
-    names = wanted.properties.get("name"), kind.foresee_reference(wanted.properties)
-    return {(kind.lookup, name) for name in names if isinstance(name, str)}
+    wanted = node.wanted
+    return set() if wanted.opaque or wanted.external_id is not None else names_of(node.kind, wanted.properties)
 
 
 def _follows(tree: Tree, node: DecidedNode, lookup: Lookup, provider: Node) -> bool:

@@ -39,9 +39,10 @@ def worst_case(node: DecidedNode) -> Properties:
     return node.wanted.properties
 
 
-def gives_up(node: Node, copy: Copy, claim: str) -> bool:
+def gives_up(node: Node | None, copy: Copy, claim: str) -> bool:
     """Whether the copy's own update lets go of the claim."""
-    assert is_decided(node)
+    if not is_decided(node):
+        return False
     was, will_be = (node.kind.claims(it.properties) for it in (copy, node.wanted))
     return node.decision.action is Action.UPDATE and claim in (*was, *copy.seeking) and claim not in will_be
 

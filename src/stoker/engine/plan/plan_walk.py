@@ -1,7 +1,7 @@
 """One walk of a plan: the actor that changes nothing, and collects what is wrong or worth a warning."""
 
 import shlex
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence, Set
 from functools import partial
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from stoker.engine.converge.walk import TreeWalk
 from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.graph.scheduler import Scheduler
 from stoker.engine.plan.implicit_dependencies import infer, misread_names
+from stoker.engine.plan.partial_plan import neighbours
 from stoker.engine.plan.reasons import Reasons
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.observe import observe
@@ -49,10 +50,21 @@ class PlanWalk:
 
     async def run(self) -> "PlanWalk":
         if self._bundle:
-            await TreeWalk(self.tree, self._scheduler, self._names, self).run(self._bundle)
+            walk = TreeWalk(self.tree, self._scheduler, self._names, self)
+            await walk.run(self._bundle)
+            if self.tree.hints.on_demand and not self._scheduler.stopped:
+                self.tree.hints = replace(self.tree.hints, skipped=frozenset(walk.skipped))
+                await self.reach(neighbours(self.tree, self._names.missed))
         if not self.tree.options.offline and not self._scheduler.stopped:
             self.tree.hints = infer(self.tree, self._scheduler.edges)
         return self
+
+    async def reach(self, paths: Set[str]) -> None:
+        """Visits these too, as later walks will."""
+        assert self.tree.visitor
+        for path in sorted(paths):
+            await self.attempt(path, partial(self.tree.visitor.reach, path))
+        self.tree.hints = replace(self.tree.hints, reached=self.tree.hints.reached | paths)
 
     def has_misread_names(self) -> bool:
         """Whether it looked a name up in the cloud, which then turned out to be that of the tree's own resource."""
@@ -127,6 +139,8 @@ class PlanWalk:
     async def close(self, stack: Stack) -> None:
         if stack.holder is None:
             self.tree.read_live()
+        if not self.tree.options.scope.focus:
+            return
         for name in stack.template.outputs:
             try:
                 value = await self.tree.fetching(partial(stack.output, name))

@@ -3,6 +3,7 @@
 Each stage takes values and returns its result. None changes the ledger.
 """
 
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 
@@ -18,6 +19,12 @@ from stoker.engine.plan.guards import breaches
 from stoker.engine.plan.heal_signals import expect_signals
 from stoker.engine.plan.key_pairs import unusable_key_pairs
 from stoker.engine.plan.move_hints import suggested_moves
+from stoker.engine.plan.partial_plan import (
+    can_be_partial,
+    is_held_up_by_skipped,
+    may_affect_skipped,
+    too_many_resources,
+)
 from stoker.engine.plan.plan_walk import PlanWalk
 from stoker.engine.plan.public_url import callbacks, without_address
 from stoker.engine.plan.quotas import check_quotas
@@ -32,6 +39,10 @@ from stoker.model.records import Finding
 from stoker.model.values import identical, reveal
 from stoker.resources.registry import kind_of
 from stoker.template import Bundle
+
+
+class _NeedsWholeTree(Exception):
+    """What changes may affect a nested stack that was skipped."""
 
 
 async def plan(
@@ -49,7 +60,19 @@ async def plan_with_tree(
     world: World, ledger: Ledger, bundle: Bundle | None, options: Options
 ) -> tuple[ExecutionPlan, Tree]:
     """For a preview, which also shows each resource's wanted properties."""
-    planned, tree = first = await _plan_as_recorded(world, ledger, bundle, options)
+    if can_be_partial(ledger, bundle, options):
+        with suppress(_NeedsWholeTree):
+            planned, tree = await _plan_with_findings(world, ledger, bundle, options, WalkHints(on_demand=True))
+            if not is_held_up_by_skipped(tree, planned):
+                return replace(planned, read=frozenset(tree.ledger.copies)), tree
+    ledger.read_all()
+    return await _plan_with_findings(world, ledger, bundle, options, WalkHints())
+
+
+async def _plan_with_findings(
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options, hints: WalkHints
+) -> tuple[ExecutionPlan, Tree]:
+    planned, tree = first = await _plan_as_recorded(world, ledger, bundle, options, hints)
     if not isinstance(options.mode, Update | Heal):  # A rollback does what it can.
         return first
     found: dict[str, Finding] = {}
@@ -59,7 +82,7 @@ async def plan_with_tree(
         for finding in touched.findings:
             ledger.remember(finding)
         try:
-            planned, tree = await _plan_as_recorded(world, ledger, bundle, options)
+            planned, tree = await _plan_as_recorded(world, ledger, bundle, options, hints)
             _refuse_more_losses(ledger, planned, first[0])
         except InputError as error:
             causes = (Problem(f"{it.path} is {it.finding}: {it.detail}") for it in found.values())
@@ -77,28 +100,34 @@ def _refuse_more_losses(ledger: Ledger, planned: ExecutionPlan, first: Execution
 
 
 async def _plan_as_recorded(
-    world: World, ledger: Ledger, bundle: Bundle | None, options: Options
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options, hints: WalkHints
 ) -> tuple[ExecutionPlan, Tree]:
     """It takes every object that is not in doubt to be healthy."""
-    walk = await _walk(world, ledger, bundle, options, WalkHints())
+    walk = await _walk(world, ledger, bundle, options, hints)
     planned = ExecutionPlan()
     if not options.validating:
         # A copy that must make way changes, and so may what reads it, which may be in the way of more.
         while (order := await ReplacementOrder(walk.tree).arrange()).displaced:
             displaced = MappingProxyType({**walk.tree.hints.displaced, **order.displaced})
-            walk = await _walk(world, ledger, bundle, options, WalkHints(displaced=displaced))
+            walk = await _walk(world, ledger, bundle, options, replace(hints, displaced=displaced))
+        if hints.on_demand:
+            parts = filter(None, map(ledger.with_id, order.old.planned.taken_along))
+            await walk.reach({copy.path for copy in parts})
         planned = await _finish(walk, order)
-    return replace(planned, warnings=tuple(walk.presented([*walk.warnings, *planned.warnings]))), walk.tree
+    warnings = tuple(walk.presented([*walk.warnings, *planned.warnings]))
+    return replace(planned, warnings=warnings, has_warnings=bool(walk.warnings)), walk.tree
 
 
 async def wanted_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     """The tree that an update would make. No guard judges what that would do to the existing resources."""
+    ledger.read_all()
     return (await _walk(world, ledger, bundle, Options(), WalkHints())).tree
 
 
 async def recorded_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
-    """The tree with every resource as it is recorded, to read values from. What has not been made is unknown."""
-    return (await PlanWalk(world, ledger, bundle, Options(scope=Scope(focus={})), WalkHints()).run()).tree
+    """The tree as it is recorded, to read values from. It visits a resource only when that is reached or read."""
+    options = Options(scope=Scope(focus={}))
+    return (await PlanWalk(world, ledger, bundle, options, WalkHints(on_demand=True)).run()).tree
 
 
 async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Options, first: WalkHints) -> PlanWalk:
@@ -110,6 +139,8 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
         walk = await new_walk(replace(walk.tree.hints, expected=MappingProxyType(expected))).run()
     if not walk.problems and (hints := Batches(walk.tree).with_spares()):
         walk = await new_walk(hints).run()
+    if may_affect_skipped(walk.tree):
+        raise _NeedsWholeTree
     walk.check_input()
     return walk
 
@@ -117,7 +148,7 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
 async def _finish(walk: PlanWalk, order: ReplacementOrder) -> ExecutionPlan:
     tree, old = walk.tree, order.old
     walk.add_dependencies(order.waits)
-    problems = [*_unreached_stacks(tree), *order.problems, *order.impossible_waits()]
+    problems = [*_unreached_stacks(tree), *order.problems, *order.impossible_waits(), *too_many_resources(tree)]
     walk.raise_problems(*problems, *await unusable_key_pairs(tree))
     rolls, roll_warnings = Batches(tree).plan()
     description = Description(tree, old, walk.reasons, order.notes)

@@ -39,7 +39,7 @@ class ReplacementOrder:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._ledger = tree.ledger
-        self._doomed = [copy for key, copy in tree.ledger.copies.items() if key not in tree.chosen]
+        self._doomed = tree.unchosen()
         doomed = frozenset(copy.key for copy in self._doomed)
         self.old = OldCopies(tree.ledger, Removals(doomed=doomed, abandoning=tree.options.scope.abandoning))
         self._first: dict[str, str] = {}
@@ -200,7 +200,7 @@ class ReplacementOrder:
                 self._delete_first(stuck, f"it is broken, and cannot let go of its {what}", node.path)
             elif claimant.key in self.old.doomed and not hands_over:
                 self._delete_first(claimant, f"it cannot hand over its {what} to {taker}", node.path)
-            elif claimant.key in self.old.doomed or gives_up(self._tree.nodes[claimant.path], claimant, claim):
+            elif claimant.key in self.old.doomed or gives_up(self._tree.nodes.get(claimant.path), claimant, claim):
                 if hands_over:
                     self._yielded.add((claimant.key, claim))
                     self._handing[claimant.key, f"it hands over its {what} to {taker}"] = claimant

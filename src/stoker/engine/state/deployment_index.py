@@ -1,9 +1,10 @@
 """Finds the software deployments that a server must run, in any stack or made directly through the API."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
-from stoker.model.guests import Config, Deployment
+from stoker.model.guests import Config
 from stoker.model.records import Copy, Root
 from stoker.resources.guest_protocol import Polled
 from stoker.resources.heat.config import config_document
@@ -14,8 +15,7 @@ _POINTER = "polled:"
 
 def deployed_configs(store: Store, projects: set[str], server: str) -> list[Mapping[str, Any]]:
     """The configs that these projects deploy to a server. They are sorted by name, the order in which it runs them."""
-    deployments = [found for project in sorted(projects) for found in store.search(project, Deployment, server=server)]
-    configs = (it for root, each in deployments for _, it in store.search(root.project, Config, key=each.config))
+    configs = (config for project in projects for config in store.deployed(project, server))
     in_order = sorted(configs, key=lambda config: (config.name or "", config.created, config.key))
     return [config_document(config) for config in in_order]
 
@@ -41,5 +41,5 @@ def polled(store: Store, server: str, is_own: Callable[[Root], bool]) -> Polled 
             with store.reading(root) as rows:
                 copy = rows.record(Copy, pointer.copy or "")
             if copy:
-                return Polled(root, copy, configs_for_server(store, root, server))
+                return Polled(root, copy, partial(configs_for_server, store, root, server))
     return None

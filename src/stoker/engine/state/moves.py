@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, unplaced
-from stoker.engine.state.status import shown_copies
+from stoker.engine.state.status import shown_at, shown_copies
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
@@ -23,6 +23,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
         return new + path.removeprefix(old) if is_within(path, old) else path
 
     _check_move(ledger.root, old, new)
+    _read_for_move(ledger, old, new)
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
     _leave(ledger, tops[0])
@@ -54,6 +55,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
 
 def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
     """Forgets the resource and its contents, and returns them."""
+    ledger.read_all()
     going = [copy for copy in ledger.copies.values() if is_within(copy.path, path)]
     if unsure := next((copy for copy in going if copy.key in ledger.intents and not copy.id), None):
         hint = "Apply the stack again, which finds out."
@@ -126,10 +128,9 @@ def join_stack(ledger: Ledger, copy: Copy) -> None:
         ledger.put(replace(outline, resources={copy.name: [copy.type], **outline.resources}))
     _regroup(ledger, copy, present=True)
     if copy.stack == unplaced(parent(copy.path)):  # The stack that it waits for may be a new member of a group.
-        shown = shown_copies(ledger)
-        member = next((it for it in lineage(copy.path) if parent(it) in shown), None)
-        if member and member != copy.path:
-            _regroup(ledger, replace(copy, path=member, stack=str(shown[parent(member)].id)), present=True)
+        member = next((it for it in lineage(copy.path) if shown_at(ledger, parent(it))), None)
+        if member and member != copy.path and (group := shown_at(ledger, parent(member))):
+            _regroup(ledger, replace(copy, path=member, stack=str(group.id)), present=True)
 
 
 def place(ledger: Ledger, path: str, stack: str) -> None:
@@ -137,6 +138,21 @@ def place(ledger: Ledger, path: str, stack: str) -> None:
     for copies in list(ledger.resources(unplaced(path)).values()):
         for copy in list(copies.values()):
             ledger.relocate(copy, stack, copy.path)
+
+
+def _read_for_move(ledger: Ledger, old: str, new: str) -> None:
+    """What moves, what depends on that, and what is at the new path. After an unfinished update, anything may."""
+    root, top = ledger.root, shown_at(ledger, old)
+    if not (top and root.reached_input) or root.followers or any(it.diverged for it in ledger.outlines.values()):
+        ledger.read_all()
+        return
+    shown_at(ledger, new)
+    for path in (old, *shown_copies(ledger, old)):
+        ledger.waiters(path)
+    outline = ledger.outlines.get(top.stack)
+    for name, (_, *needs) in outline.resources.items() if outline else ():
+        if top.name in needs:
+            ledger.copies_of(top.stack, name)
 
 
 def _check_move(root: Root, old: str, new: str) -> None:

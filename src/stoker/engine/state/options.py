@@ -99,6 +99,8 @@ class Options(Struct, frozen=True):
     """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
     settled: Input | None = None
     """The last input that the root reached. Reasons compare against it, and members that await their batch use it."""
+    visits_all: bool = True
+    """If not, a plan may leave out the resources that it can tell are unchanged, and need not read their records."""
 
     @property
     def healing(self) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.model.lazy import lazy
-from stoker.model.paths import lineage, parent, tree_order
+from stoker.model.paths import is_within, join, lineage, parent, tree_order
 from stoker.model.records import Copy, Outline, Progress, Verb
 from stoker.model.requests import Request
 from stoker.resources.registry import is_holder
@@ -26,15 +26,30 @@ class Status(Struct, frozen=True):
 UNSTARTED = Status(Verb.INIT, Progress.COMPLETE)
 
 
-def shown_copies(ledger: Ledger) -> dict[str, Copy]:
+def shown_copies(ledger: Ledger, below: str = "") -> dict[str, Copy]:
     """The one copy that is shown for each path, in tree order."""
-    found, stacks = {}, [ledger.root.id, *map(unplaced, ledger.awaited_holders())]
+    holder = shown_at(ledger, below) if below else None
+    if below:
+        ledger.read_below(filter(None, [holder]))
+    else:
+        ledger.read_all()
+    top = ledger.root.id if not below else holder.id if holder and is_holder(holder) else None
+    found, stacks = {}, [top, *(unplaced(it) for it in ledger.awaited_holders() if is_within(it, below))]
     while stacks:
         for copies in ledger.resources(stacks.pop()).values():
             copy = max(copies.values(), key=_prominence)
             found[copy.path] = copy
             stacks += [copy.id] if copy.id and is_holder(copy) else []
     return {path: found[path] for path in sorted(found, key=tree_order)}
+
+
+def shown_at(ledger: Ledger, path: str) -> Copy | None:
+    stack: str | None = ledger.root.id
+    above, copy = "", None
+    for name in path.split("/"):
+        copy = shown_copy(ledger, stack, name) or shown_copy(ledger, unplaced(above), name)
+        stack, above = copy.id if copy and is_holder(copy) else None, join(above, name)
+    return copy
 
 
 def shown_copy(ledger: Ledger, stack: str | None, name: str) -> Copy | None:
@@ -52,7 +67,7 @@ def interruption(request: Request) -> str:
 
 
 class Statuses:
-    """A stack's status needs only the root, the requests and the outlines. A resource's needs the whole ledger.
+    """A stack's status needs only the root, the requests and the outlines. A resource's needs a ledger.
 
     `command_gone` says that no command is running on the root, so whatever one has left in progress has failed.
     """
@@ -91,7 +106,8 @@ class Statuses:
 
     def of_resource(self, copy: Copy) -> Status:
         ledger = self.ledger
-        status = self._derived[copy.path] if self.shown.get(copy.path) is copy else self._own(copy)
+        is_derived = copy.path in self._derived and shown_at(ledger, copy.path) is copy
+        status = self._derived[copy.path] if is_derived else self._own(copy)
         if is_holder(copy) and (outline := ledger.outline_of(copy)):
             if deleting := self._unfinished_delete(copy.stack):
                 shown = deleting if status.progress is Progress.COMPLETE else replace(status, verb=Verb.DELETE)
@@ -126,8 +142,11 @@ class Statuses:
 
     @lazy
     def _derived(self) -> Mapping[str, Status]:
-        """By path, with the root's under the empty one. A holder shows the first failure or finding below it."""
-        ledger, copies = self.ledger, self.shown
+        """By path, for what has a failure or a finding at or below it. The root's is under the empty path."""
+        ledger = self.ledger
+        troubled = (it for it in ledger.copies.values() if it.error or it.key in ledger.findings)
+        paths = sorted({above for copy in troubled for above in lineage(copy.path)}, key=tree_order)
+        copies = {path: copy for path in paths if (copy := shown_at(ledger, path))}
         found = {path: self._own(copy) for path, copy in copies.items()}
         troubles = [(path, status) for path, status in found.items() if status.reason]
         found[""] = Status(ledger.root.verb, ledger.root.progress, ledger.root.reason)

@@ -9,7 +9,7 @@ from stoker.model.values import Value
 from stoker.resources.base import Properties
 from stoker.resources.guests.deployment import SoftwareDeployment, StructuredDeployment
 from stoker.resources.guests.outcome import STANDARD_OUTPUTS
-from stoker.resources.heat.group import BATCH_FIELDS, Group, fields_of, pace
+from stoker.resources.heat.group import BATCH_FIELDS, Group, Members, fields_of, pace
 from stoker.resources.holder import Child, ChildStack, Opening, Rolling
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update
 from stoker.template import Definition, select
@@ -46,9 +46,9 @@ class SoftwareDeploymentGroup(Group):
         self.check_size(opening, len(names))
         return self.as_child(opening, self.define(opening, names))
 
-    def define(self, opening: Opening, names: Iterable[str]) -> dict[str, Definition]:
+    def define(self, opening: Opening, names: Iterable[str]) -> Members:
         model = Definition(name="", type=self.member_type, position=opening.definition.position)
-        return {name: replace(model, name=name, properties=_of_member(opening.properties, name)) for name in names}
+        return Members(names, lambda name: replace(model, name=name, properties=_of_member(opening.properties, name)))
 
     def rolling(self, opening: Opening, child: Child) -> Rolling | None:
         if not (policy := opening.update_policy):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, field, to_builtins
 
 from stoker.cloud import Cloud, Conflict, NotFound
 from stoker.model.records import Copy
@@ -20,9 +20,20 @@ from stoker.resources.swift import calls, emptying, temp_urls
 _PLACES, _METADATA = "places", "published"
 _OWNER = "x-object-meta-stoker-token"
 _MADE_FOR_AGENTS = "x-container-meta-stoker-agents"
-_LOCKS: WeakKeyDictionary[Cloud, defaultdict[str, asyncio.Lock]] = WeakKeyDictionary()
 
 _ReadCommitted: TypeAlias = Callable[[], Polled | None]
+
+
+class _Turns(Struct):
+    """The steps of one operation take turns to write one server's objects."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    begun: int = 0
+    last: dict[tuple[bool, bool], tuple[int, bool]] = {}
+    """By the options of `publish`: the number of the last turn that completed, and its result."""
+
+
+_TURNS: WeakKeyDictionary[Cloud, defaultdict[str, _Turns]] = WeakKeyDictionary()
 
 
 class Place(Struct, frozen=True):
@@ -90,13 +101,20 @@ async def publish(cloud: Cloud, read_committed: _ReadCommitted, *, make: bool = 
     """Writes what is committed to the objects. False if another server has taken over the current one.
 
     Another process may write too. So after each write this reads the store again, and writes again if it has changed.
+    One write serves all the steps that were waiting for their turn when it began.
     """
     if not (first := read_committed()):
         return True
-    async with _lock(cloud, first.server):
-        written, is_read = "", True
-        while (now := read_committed()) and (document := _document(now.server, now.jobs)) != written:
+    turns = _turns(cloud, first.server)
+    arrival = turns.begun
+    async with turns.lock:
+        number, is_read = turns.last.get((make, claim), (0, True))
+        if number > arrival:
+            return is_read
+        turns.begun, written, is_read = turns.begun + 1, "", True
+        while (now := read_committed()) and (document := _document(now.server, now.jobs())) != written:
             is_read, written = await _write(cloud, places_of(now.server), document, make=make, claim=claim), document
+        turns.last[make, claim] = turns.begun, is_read
     if not now:
         await remove(cloud, first.server)
     return is_read
@@ -109,7 +127,7 @@ async def is_lost(cloud: Cloud, server: Copy) -> bool:
 async def remove(cloud: Cloud, server: Copy) -> None:
     """Deletes the server's objects. An empty container is deleted too, unless the user made it."""
     for place in places_of(server):
-        async with _lock(cloud, server):
+        async with _turns(cloud, server).lock:
             if not place.is_anothers(await calls.head(cloud, place.container, place.name)):
                 await calls.delete(cloud, place.container, place.name)
         live = await calls.head(cloud, place.container)
@@ -121,8 +139,8 @@ async def _note(context: Context, places: Sequence[Place]) -> None:
     await context.remember(**{_PLACES: [to_builtins(place) for place in places]})
 
 
-def _lock(cloud: Cloud, server: Copy) -> asyncio.Lock:
-    return _LOCKS.setdefault(cloud, defaultdict(asyncio.Lock))[server.key]
+def _turns(cloud: Cloud, server: Copy) -> _Turns:
+    return _TURNS.setdefault(cloud, defaultdict(_Turns))[server.key]
 
 
 def _document(server: Copy, jobs: Sequence[Mapping[str, Any]]) -> str:

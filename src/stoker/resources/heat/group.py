@@ -1,6 +1,6 @@
 """What all kinds of group share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
@@ -43,6 +43,27 @@ REFERENCES = {
 }
 
 
+class Members(Mapping[str, Definition]):
+    """A group's members by name. Each is defined only when it is needed, which an update of one member spares."""
+
+    def __init__(self, names: Iterable[str], define: Callable[[str], Definition]) -> None:
+        self._defined: dict[str, Definition | None] = dict.fromkeys(names)
+        self.define = define
+
+    def __getitem__(self, name: str) -> Definition:
+        self._defined[name] = definition = self._defined[name] or self.define(name)
+        return definition
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._defined
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._defined)
+
+    def __len__(self) -> int:
+        return len(self._defined)
+
+
 class Group(HolderType):
     member: ClassVar[str]
 
@@ -57,7 +78,7 @@ class Group(HolderType):
         marked = recipients.of_member(member.get("type"), member["properties"])
         return {**properties, self.member: {**member, "properties": marked}}
 
-    def define(self, opening: Opening, names: Iterable[str]) -> dict[str, Definition] | None:
+    def define(self, opening: Opening, names: Iterable[str]) -> Members | None:
         """The members' definitions, or None while their type is unknown."""
         given = fields_of(opening.properties[self.member])
         if given is None or not isinstance(type_name := reveal(given.get("type")), str):
@@ -74,7 +95,7 @@ class Group(HolderType):
             update_policy=given.get("update_policy"),
             deletion_policy=given.get("deletion_policy"),
         )
-        return {name: replace(model, name=name) for name in names}
+        return Members(names, lambda name: replace(model, name=name))
 
     def left_out(self, properties: Properties) -> Sequence[str]:
         given = select(properties.get(self.member), ["properties"])
@@ -91,7 +112,7 @@ class Group(HolderType):
             definition["properties"] = _without_nulls(definition["properties"])
         return {"heat_template_version": "2015-04-30", "resources": dict.fromkeys(names, definition)}
 
-    def as_child(self, opening: Opening, members: dict[str, Definition] | None, **fields: Value) -> Child:
+    def as_child(self, opening: Opening, members: Mapping[str, Definition] | None, **fields: Value) -> Child:
         is_open = members is None or not self.knows_members(opening)
         return Child(opening.template.generate(members or {}), open=is_open, **fields)
 
@@ -103,7 +124,9 @@ class Group(HolderType):
         try:
             if size > opening.limits.max_resources:
                 raise Overspent("max_resources")
-            Budget(opening.limits).spend_on(each or opening.properties.get(self.member), times=size)
+            budget, given = Budget(opening.limits), opening.properties.get(self.member)
+            budget.count_as_paid(given if each is None or self.resizable else each)
+            budget.spend_on_passed(each or given, times=size)
         except Overspent as error:
             subject, where = f"the group {opening.definition.name}", opening.definition.position.location
             raise InputError(opening.limits.exceeded(error.limit, subject, where)) from None

@@ -12,7 +12,10 @@ from stoker.resources.holder_notes import ChildNotes
 
 def choose_members(opening: Opening, size: int) -> ChildNotes:
     """The members of the group at this size."""
-    existing, names, named = opening.members(), opening.notes.members or [], opening.notes.named
+    names, named = opening.notes.members or [], opening.notes.named
+    if size == len(names) and not opening.replaced_by_spares:
+        return ChildNotes(members=names, named=named)
+    existing = opening.members()
     if size < len(names):
         leaving = set(sorted(names, key=lambda name: _rank(existing.get(name)))[: len(names) - size])
         names = [name for name in names if name not in leaving]

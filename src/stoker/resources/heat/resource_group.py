@@ -1,15 +1,17 @@
 """OS::Heat::ResourceGroup."""
 
+import sys
 from collections.abc import Mapping, Sequence, Set
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from stoker.model.records import Copy
-from stoker.model.values import MASK, Secret, Value, is_secret, reveal
+from stoker.model.shared import SHARED, once
+from stoker.model.values import MASK, Secret, Value, is_secret, parts, reveal
 from stoker.resources.base import Properties
-from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, pace
+from stoker.resources.heat.group import BATCH_FIELDS, MEMBER_FIELDS, REFERENCES, ROLLING_FIELDS, Group, Members, pace
 from stoker.resources.heat.member_names import scaled
 from stoker.resources.holder import Child, ChildStack, Opening, Rolling
 from stoker.resources.holder_notes import ChildNotes, notes_of
@@ -62,7 +64,8 @@ class ResourceGroup(Group):
         if not self.knows_members(opening):
             return self.as_child(opening, self._indexed(opening, list(opening.members()) or ["0"]))
         size, still_scaled = scaled(opening, reveal(opening.properties["count"]))
-        self.check_size(opening, size)
+        variable = reveal(opening.properties["index_var"])
+        self.check_size(opening, size, _with_index(opening.properties[self.member], str(variable), str(size)))
         entries = _removal_entries(opening.properties["removal_policies"])
         removed = _removed(opening, entries, size)
         hidden = is_secret(opening.properties["removal_policies"])
@@ -84,7 +87,9 @@ class ResourceGroup(Group):
 
         def spare(number: int) -> Definition:
             name = str(free + number)
-            return (self._indexed(opening, [name]) or {})[name]
+            members = self._indexed(opening, [name])
+            assert members
+            return members[name]
 
         update, create = (pace(select(policy, [key])) for key in self.update_policy)
         return Rolling(names[::-1], update, create, spare)
@@ -120,13 +125,14 @@ class ResourceGroup(Group):
             return select(list(dict.fromkeys((child.notes.removed or {}).values())), path[1:])
         return self.of_members(child, path)
 
-    def _indexed(self, opening: Opening, names: Sequence[str]) -> dict[str, Definition] | None:
-        members, variable = self.define(opening, names), reveal(opening.properties["index_var"])
+    def _indexed(self, opening: Opening, names: Sequence[str]) -> Members | None:
+        members, variable = self.define(opening, ()), reveal(opening.properties["index_var"])
         if members is None or not isinstance(variable, str):
             return None
-        return {
-            name: replace(it, properties=_with_index(it.properties, variable, name)) for name, it in members.items()
-        }
+        model = members.define("")
+        return Members(
+            names, lambda it: replace(model, name=it, properties=_with_index(model.properties, variable, it))
+        )
 
 
 def _removal_entries(policies: Value) -> list[str]:
@@ -155,12 +161,14 @@ def _removed(opening: Opening, entries: Sequence[str], size: int) -> dict[str, s
 
 
 def _first_names(size: int, skipped: Set[str]) -> list[str]:
-    return list(islice((name for name in map(str, count()) if name not in skipped), size))
+    return list(islice(filterfalse(skipped.__contains__, map(str, count())), size))
 
 
 def _with_index(value: Value, variable: str, name: str) -> Value:
     if isinstance(value, str):
         return value.replace(variable, name)
+    if type(value) in SHARED and not once(_has_index, value, sys.intern(variable)):
+        return value
     if isinstance(value, dict):
         return {key: _with_index(item, variable, name) for key, item in value.items()}
     if isinstance(value, list):
@@ -168,3 +176,7 @@ def _with_index(value: Value, variable: str, name: str) -> Value:
     if isinstance(value, Secret):
         return Secret(_with_index(value.value, variable, name))
     return value
+
+
+def _has_index(value: Value, variable: str) -> bool:
+    return any(isinstance(part, str) and variable in part for part in parts(value))

@@ -62,7 +62,9 @@ class AutoScalingGroup(Scalable):
     def rolling(self, opening: Opening, child: Child) -> Rolling:
         def spare(number: int) -> Definition:
             name = spare_name(opening, number)
-            return (self.define(opening, [name]) or {})[name]
+            members = self.define(opening, [name])
+            assert members
+            return members[name]
 
         update = pace(opening.properties.get("rolling_updates"))
         return Rolling(list(child.template.resources), Pace(1) if update is None else update, spare=spare)

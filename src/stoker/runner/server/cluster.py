@@ -1,4 +1,4 @@
-"""Runs a cluster's jobs: Procrastinate's worker takes them from the queue, and each gets a thread."""
+"""Runs a cluster's jobs: Procrastinate's worker takes them from the queue, and starts each."""
 
 import asyncio
 import logging
@@ -15,15 +15,13 @@ from stoker.model.records import Root
 from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import lock_name
-from stoker.runner.server.job_thread import STOP_SECONDS, JobContext, JobThread
+from stoker.runner.server.running_job import STOP_SECONDS, JobContext, JobWatch, RunningJob
 from stoker.store import Projects, StoreError, Transaction
 from stoker.store.lease import Lease, notify_holder
 from stoker.store.queue import Queue, Worker
 
 _REPLACING_LOCK = b"stalled".hex()
 _CHECK_SECONDS = 1
-_POLL_SECONDS = 3
-"""A job is notified of news, and polls only in case a server has died between its commit and its notification."""
 _STARTING_A_PROJECT = 8
 """Hundreds of jobs that start together only slow one another down, as `make cluster-trial` shows."""
 _STARTING_SECONDS = 5
@@ -38,7 +36,8 @@ class ClusterDispatcher:
         self._context = context
         self._queue = Queue(deps.store, "sandbox" if is_sandbox else "cloud")
         self._slots = CallSlots()
-        self._jobs: set[JobThread] = set()
+        self._jobs: set[RunningJob] = set()
+        self._watch = JobWatch(deps.store, lambda: list(self._jobs))
         self._stopping = Event()
         self._thread = Thread(target=self._keep_working, name="stoker-queue", daemon=True)
 
@@ -49,18 +48,20 @@ class ClusterDispatcher:
     def start(self) -> None:
         self._queue.migrate()
         self._thread.start()
+        self._watch.start()
 
     def enqueue(self, rows: Transaction, root: Root) -> None:
         self._queue.enqueue(rows, root, self._deps.public_url)
 
     def wake(self, root: Root) -> None:
-        with suppress(StoreError):  # The news is stored, and the job's poll finds it.
+        with suppress(StoreError):  # The news is stored, and `JobWatch` finds it.
             notify_holder(self._deps.store, lock_name(root))
 
     def stop(self) -> None:
         self._stopping.set()
         if self._thread.is_alive():
             self._thread.join(STOP_SECONDS + _CHECK_SECONDS)
+        self._watch.stop()
 
     def _keep_working(self) -> None:
         """Procrastinate's worker ends when PostgreSQL goes away, so another is started, with a new lease."""
@@ -118,14 +119,14 @@ class ClusterDispatcher:
         deps = replace(self._deps, public_url=public_url, wrap_transport=fair)
         skips_the_wait = starting[project].locked() and await asyncio.to_thread(self._has_begun, root_id)
         async with nullcontext() if skips_the_wait else starting[project]:
-            job = JobThread(deps, root_id, lease, self._context, _POLL_SECONDS)
+            job = RunningJob(deps, root_id, lease, self._context)
             self._jobs.add(job)
             job.ended.add_done_callback(lambda _: self._jobs.remove(job))
             await _wait_for(job, _STARTING_SECONDS)
         await _wait_for(job, None)
 
 
-async def _wait_for(job: JobThread, seconds: float | None) -> None:
+async def _wait_for(job: RunningJob, seconds: float | None) -> None:
     """The worker cancels its jobs when it stops. Their writes may then still land."""
     try:
         with suppress(TimeoutError):

@@ -20,7 +20,7 @@ from stoker.service.common.find_stack import check_name, find_copies, find_root,
 from stoker.service.common.marks import copies_to_mark
 from stoker.service.common.planning import LoadedStack, Plan, make_plan
 from stoker.service.common.views import StackView, view_of
-from stoker.store import LOCAL, Projects
+from stoker.store import LOCAL, Overtaken, Projects
 from stoker.template import Bundle
 from stoker.template.clients import with_kept_values
 
@@ -39,15 +39,21 @@ async def plan(
     delete_first: Iterable[str] = (),
     refresh_names: bool = False,
     max_disruption: str | None = None,
+    *,
+    unchanged: bool = True,
 ) -> Plan:
-    stack, wanted = await open_with_input(workspace, name, source)
+    stack, wanted = await open_with_input(workspace, name, source, in_part=not unchanged)
     options = Options(
         Update(stored_template=source.template is None),
         delete_first=_paths(stack.ledger, delete_first),
         refresh_names=refresh_names,
         max_disruption=disruption(max_disruption),
+        visits_all=stack.ledger.root.has_warnings,
     )
-    return await make_plan(stack, Work.APPLY, wanted, options)
+    try:
+        return await make_plan(stack, Work.APPLY, wanted, options, unchanged=unchanged)
+    except Overtaken:  # An operation has begun meanwhile, which does not keep anybody from planning.
+        return await make_plan(await workspace.open(stack.ledger.root), Work.APPLY, wanted, options)
 
 
 async def plan_heal(
@@ -75,7 +81,8 @@ async def apply(
     workspace: Workspace, plan: Plan, terms: Terms, public_url: str | None = None, on_event: Listener | None = None
 ) -> StackView | None:
     ledger = await workspace.runner.run(plan.operation, terms, public_url and public_url.rstrip("/"), on_event)
-    return None if plan.verb is Verb.DELETE else view_of(Statuses(ledger, command_gone=True))
+    statuses = Statuses(ledger, command_gone=True)
+    return None if plan.verb is Verb.DELETE else view_of(statuses, with_resources=plan.unlisted is None)
 
 
 async def log_in_for(plan: Plan) -> None:
@@ -84,7 +91,9 @@ async def log_in_for(plan: Plan) -> None:
         await plan.operation.world.cloud.account()
 
 
-async def open_with_input(workspace: Workspace, name: str, source: Source) -> tuple[LoadedStack, Input]:
+async def open_with_input(
+    workspace: Workspace, name: str, source: Source, *, in_part: bool = False
+) -> tuple[LoadedStack, Input]:
     """With a template, the stack need not exist. Without one, the source overlays the stored input."""
     store, limits = workspace.store, workspace.limits
     if source.template is None or (is_id(name) and store.root_of(Projects.ALL, name)):
@@ -92,7 +101,7 @@ async def open_with_input(workspace: Workspace, name: str, source: Source) -> tu
     else:
         check_name(name)
         root = root_named(store, name) or await workspace.new_root(name)
-    stack = await workspace.open(root)
+    stack = await workspace.open(root, in_part=in_part)
     root = stack.ledger.root
     inputs = {key: store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key}
     stored = inputs.get(root.input or "")

@@ -1,7 +1,7 @@
 """The use cases that only read the state."""
 
 from stoker.engine.state.events import repeats_a_holder
-from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.ledger import whole_ledger
 from stoker.model.records import Event, Finding
 from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import find_root, load_for_list, statuses_of
@@ -15,7 +15,7 @@ def stacks(workspace: Workspace) -> list[StackSummary]:
 
 
 def show(workspace: Workspace, name: str) -> StackView:
-    ledger = Ledger(*workspace.store.load(find_root(workspace.store, name)))
+    ledger = whole_ledger(workspace.store, find_root(workspace.store, name))
     return view_of(statuses_of(workspace.locks, ledger))
 
 

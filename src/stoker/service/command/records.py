@@ -9,7 +9,7 @@ from stoker.engine.actions import check as checking
 from stoker.engine.state import moves
 from stoker.engine.state.events import Events
 from stoker.engine.state.moves import protection
-from stoker.engine.state.status import shown_copies
+from stoker.engine.state.status import shown_at
 from stoker.model.errors import InputError
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Finding
@@ -57,7 +57,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
         for killed in [request for request in ledger.requests.values() if request.command]:
             # If it is run again and rolls back, what it has made so far counts as older data.
             ledger.put(replace(killed, first_epoch=ledger.root.epoch))
-        if copy := shown_copies(ledger).get(path):
+        if copy := shown_at(ledger, path):
             Events(ledger, workspace.clock).remark(copy, "no longer protected" if clear else "protected")
     return path
 

@@ -62,7 +62,10 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
     store, planned = workspace.store, plan.operation
     if planned.bundle is None or planned.work is not Work.APPLY:
         raise InputError(Problem("only the plan of an apply can be saved"))
+    if plan.unlisted:
+        raise InputError(Problem("only a plan that lists its unchanged resources can be saved"))
     await log_in_for(plan)
+    planned.ledger.read_all()
     store.prepare()
     shown = {
         _MARK: _FORMAT,

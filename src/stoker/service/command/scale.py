@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from stoker.engine.state.group_members import members
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Scope
+from stoker.engine.state.status import shown_copies
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import relative
-from stoker.model.records import Copy
+from stoker.model.records import Copy, Record
 from stoker.resources.context import StepFailed
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import data_with
@@ -22,15 +23,28 @@ from stoker.service.common.planning import Plan, make_plan
 
 
 async def plan_scale(
-    workspace: Workspace, name: str, path: str, size: int, remove: Iterable[str] = (), max_disruption: str | None = None
+    workspace: Workspace,
+    name: str,
+    path: str,
+    size: int,
+    remove: Iterable[str] = (),
+    max_disruption: str | None = None,
+    *,
+    unchanged: bool = True,
 ) -> Plan:
-    stack = await workspace.open(name)
+    stack = await workspace.open(name, in_part=not unchanged)
     stack.admit(Work.SCALE)
     group = _resized(stack.ledger, path, size, remove)
     scope = Scope(focus={group.path: workspace.clock.now()}, resizing=frozenset({group.path}), only_size=True)
-    options = Options(scope=scope, max_disruption=disruption(max_disruption))
+    options = Options(scope=scope, max_disruption=disruption(max_disruption), visits_all=False)
     arguments = group.path, str(size)
-    return await make_plan(stack, Work.SCALE, stack.stored_input(), options, assumed=[group], arguments=arguments)
+    assumed: list[Record] = [group]
+    if outline := stack.ledger.outline_of(group):  # Its members no longer follow its record.
+        assumed.append(replace(outline, diverged=True))
+    wanted = stack.stored_input()
+    return await make_plan(
+        stack, Work.SCALE, wanted, options, assumed=assumed, arguments=arguments, unchanged=unchanged
+    )
 
 
 def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Copy:
@@ -38,7 +52,7 @@ def _resized(ledger: Ledger, path: str, size: int, remove: Iterable[str]) -> Cop
     holder = find_stack.find_copies(ledger, [path])[0]
     kind = kind_of(holder)
     if not isinstance(kind, HolderType) or not kind.resizable:
-        groups = [it.path for it in ledger.copies.values() if getattr(kind_of(it), "resizable", False)]
+        groups = [it.path for it in shown_copies(ledger).values() if getattr(kind_of(it), "resizable", False)]
         raise InputError(Problem(f"{holder.path} is no group that can be scaled", hint=suggest(path, groups)))
     if size < 0:
         raise InputError(Problem("a group's size must be 0 or more"))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.cloud import OpenStackTransport, Transport
-from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.ledger import Ledger, open_ledger, whole_ledger
 from stoker.engine.state.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
@@ -59,17 +59,17 @@ class Workspace:
         root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
         return replace(root, created=now, updated=now)
 
-    async def open(self, stack: str | Root) -> LoadedStack:
-        """For a plan, which does not wait for a running operation."""
+    async def open(self, stack: str | Root, *, in_part: bool = False) -> LoadedStack:
+        """For a plan, which does not wait for a running operation. With `in_part`, records are read on demand."""
         root = find_root(self.store, stack) if isinstance(stack, str) else stack
-        return LoadedStack(self.store, await self.world(root), *self._load(root))
+        return LoadedStack(self.store, await self.world(root), *self._load(root, in_part=in_part))
 
     async def records(self, stack: str) -> Ledger:
         """For a change to the state alone. That needs no cloud, but must not be made with the wrong one."""
         root = find_root(self.store, stack)
         if self.login.is_configured:
             await self.world(root)
-        ledger, is_busy = self._load(root)
+        ledger, is_busy = self._load(root, in_part=True)
         if is_busy:
             raise locked_out(ledger.root)
         return ledger
@@ -86,9 +86,11 @@ class Workspace:
             transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
         return replace(world, find_config=partial(self.store.config, Projects.ALL))
 
-    def _load(self, root: Root) -> tuple[Ledger, bool]:
+    def _load(self, root: Root, *, in_part: bool) -> tuple[Ledger, bool]:
         """The records, and whether another process may have been changing them."""
         if not root.epoch:
             return Ledger(root), False
         with self.locks.shared(root) as is_free:
-            return Ledger(*self.store.load(root)), not is_free
+            if is_free and in_part:
+                return open_ledger(self.store, root), False
+            return whole_ledger(self.store, root), not is_free

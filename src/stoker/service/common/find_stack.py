@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.status import Statuses, shown_copies
+from stoker.engine.state.status import Statuses, shown_at, shown_copies
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.ids import UUID_PATTERN
 from stoker.model.records import Copy, Outline, Record, Root
@@ -38,9 +38,9 @@ def root_named(store: Store, name: str) -> Root | None:
 def find_root(store: Store, name: str) -> Root:
     if root := root_named(store, name):
         return root
+    if (root := store.root_of(Projects.ALL, name)) and root.id == name and not root.is_deleted:
+        return root
     roots = store.roots(Projects.ALL)
-    if root := next((root for root in roots if root.id == name), None):
-        return intact(root)
     hint = (
         suggest(name, (root.name for root in roots)) or "Make it with `stoker apply STACK -t FILE`, or check --state."
     )
@@ -49,13 +49,13 @@ def find_root(store: Store, name: str) -> Root:
 
 def find_copies(ledger: Ledger, paths_or_ids: Iterable[str]) -> list[Copy]:
     """The copy that is shown for each."""
-    shown, found = shown_copies(ledger), []
+    found = []
     for given in paths_or_ids:
         by_id = ledger.with_id(given)
-        path = by_id.path if by_id and given not in shown else given.strip("/")
-        if path not in shown:
-            raise InputError(Problem(f"{ledger.root.name} has no resource '{given}'", hint=suggest(given, shown)))
-        found.append(shown[path])
+        if not (copy := shown_at(ledger, given) or shown_at(ledger, by_id.path if by_id else given.strip("/"))):
+            hint = suggest(given, shown_copies(ledger))
+            raise InputError(Problem(f"{ledger.root.name} has no resource '{given}'", hint=hint))
+        found.append(copy)
     return found
 
 

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
-from stoker.engine.state.status import Statuses
+from stoker.engine.state.status import Statuses, shown_copies
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import InputError, Problem
+from stoker.model.paths import tree_order
 from stoker.model.records import Finding, Input, Progress, Record, Verb
 from stoker.model.redacted import Redacted
+from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work, admit
 from stoker.runner.operation import PlannedOperation
 from stoker.runner.root_lock import locked_out
@@ -31,6 +34,8 @@ class Plan(Redacted, frozen=True):
     verb: Verb
     changes: tuple[Change, ...]
     """Every resource, in tree order, with secrets masked."""
+    unlisted: int | None
+    """If it was asked for without the unchanged resources: how many of those `changes` leaves out."""
     warnings: tuple[Problem, ...]
     refusals: tuple[Problem, ...]
     """Those of the warnings for which an apply would be refused, such as a quota, or that the stack is busy."""
@@ -78,6 +83,7 @@ async def make_plan(
     assumed: Sequence[Record] = (),
     findings: Sequence[Finding] = (),
     arguments: Sequence[str] = (),
+    unchanged: bool = True,
 ) -> Plan:
     """With nothing wanted, it plans the stack's delete.
 
@@ -107,7 +113,23 @@ async def make_plan(
     except InputError as error:
         refusals += error.problems
     warnings = (*(() if stack.is_busy else _unfinished_warnings(stack.ledger, work)), *steps.warnings, *refusals)
-    return Plan(root.name, root.cloud, verb, tuple(steps.changes.values()), warnings, refusals, (*findings,), operation)
+    listed = _listed(stack.ledger, steps, unchanged=unchanged)
+    return Plan(root.name, root.cloud, verb, *listed, warnings, refusals, (*findings,), operation)
+
+
+def _listed(ledger: Ledger, steps: ExecutionPlan, *, unchanged: bool) -> tuple[tuple[Change, ...], int | None]:
+    """`Plan.changes` and `Plan.unlisted`."""
+    changes = dict(steps.changes)
+    if steps.read is None:
+        return tuple(changes.values()), None if unchanged else 0
+    if not unchanged:
+        ledger.read_copies(steps.read)
+        read = ledger.copies.values()
+        return tuple(changes.values()), ledger.count() - len(read) + len({it.path for it in read} - changes.keys())
+    for path, copy in shown_copies(ledger).items():
+        if path not in changes and copy.key not in steps.removals.doomed:
+            changes[path] = Change(path, copy.type, Action.KEEP, holder=is_holder(copy))
+    return tuple(changes[path] for path in sorted(changes, key=tree_order)), None
 
 
 def _flags(options: Options) -> list[str]:

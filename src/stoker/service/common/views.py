@@ -56,8 +56,8 @@ def summary_of(statuses: Statuses) -> StackSummary:
     return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated)
 
 
-def view_of(statuses: Statuses) -> StackView:
-    root, copies, resources = statuses.ledger.root, statuses.shown, []
+def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
+    root, copies, resources = statuses.ledger.root, statuses.shown if with_resources else {}, []
     for path, copy in copies.items():
         status, needs = statuses.of_resource(copy), tuple(other for other in copy.needs if other in copies)
         shown = path, copy.type, shown_id(copy), str(status), status.reason

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -23,9 +23,11 @@ from stoker.resources.availability import is_served
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.root_lock import LockFiles, RootLocks
-from stoker.runner.server.job_thread import JobContext
-from stoker.runner.server.single_process import Dispatcher
+from stoker.runner.lock_file import LockFile
+from stoker.runner.root_lock import RootLocks
+from stoker.runner.server.running_job import JobContext
+from stoker.runner.server.siblings import Siblings
+from stoker.runner.server.single_server import Dispatcher
 from stoker.service.common import settings
 from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
@@ -66,10 +68,12 @@ class StackServer:
         clock: Clock | None = None,
         random: Random | None = None,
         on_outcome: Callable[[Verb, Progress, float], None] | None = None,
+        siblings: Siblings | None = None,
     ) -> None:
         cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
         self.limits = settings.configured_limits()
         self.is_sandbox = settings.is_sandbox(cloud, region)
+        self._siblings = siblings
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
         self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
@@ -85,7 +89,9 @@ class StackServer:
             on_outcome,
             dialect=dialect,
         )
-        self._dispatcher = jobs = _dispatcher(deps, files.locks, expressions.limited, is_sandbox=self.is_sandbox)
+        self._dispatcher = jobs = _dispatcher(
+            deps, files.locks, expressions.limited, siblings, is_sandbox=self.is_sandbox
+        )
         trees = TreeCache(self._store, deps.locks)
         self._context = ServerContext(
             deps, self._identity, server_settings, trees, jobs.wake, expressions.limited, jobs.enqueue
@@ -96,19 +102,22 @@ class StackServer:
     @property
     def running(self) -> int:
         """How many roots are being worked on."""
-        return self._dispatcher.running
+        return len(self._store.requested_revisions()) if self._siblings else self._dispatcher.running
 
     def start(self) -> None:
         """Checks the login and the database, and resumes every request that was accepted before."""
-        try:
-            asyncio.run(self._identity.log_in())
-        except CloudError as error:
-            raise login_refused(self._identity.name, error) from error
-        self._start_dispatcher()
+        self._log_in()
+        self._once_database_is_there(self._dispatcher.start)
         publish_at_start(self._context.deps)
         if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
-                self._dispatcher.wake(root)
+                if not self._siblings or self._siblings.owns(root.id):
+                    self._dispatcher.wake(root)
+
+    def check_start(self) -> None:
+        """Raises what `start` would, and starts nothing."""
+        self._log_in()
+        self._once_database_is_there(lambda: None)
 
     def stop(self) -> None:
         """Waits for the cloud writes in flight. Unfinished requests resume in another process, or at the next start."""
@@ -127,13 +136,27 @@ class StackServer:
     ) -> list[StackInfo]:
         """Newest first."""
         require(caller, Role.READER)
-        projects, found = visible_to(caller), list[StackInfo]()
-        requested = {root.id for root in self._store.requested(projects)}
-        for root in filter(self._is_served, self._store.roots(projects, deleted=deleted)):
+        roots = self._store.roots(visible_to(caller), deleted=deleted)
+        found = self._listed(roots, hidden=hidden, nested=nested, deleted=deleted)
+        return sorted(found, key=lambda info: -info.created)
+
+    def roots_by_age(
+        self, caller: Caller, *, hidden: bool, newest_first: bool, past: StackInfo | None
+    ) -> Iterator[StackInfo]:
+        """The roots that are not deleted, which are read as they are needed."""
+        require(caller, Role.READER)
+        after = (past.created, past.address.id) if past else None
+        roots = self._store.by_age(visible_to(caller), newest_first=newest_first, past=after)
+        return self._listed(roots, hidden=hidden)
+
+    def _listed(
+        self, roots: Iterable[Root], *, hidden: bool, nested: bool = False, deleted: bool = False
+    ) -> Iterator[StackInfo]:
+        requested = self._store.requested_revisions()
+        for root in filter(self._is_served, roots):
             infos = list(self._infos(root, nested=nested, deleted=deleted, is_requested=root.id in requested))
             if hidden or self._context.settings.hidden_tags.isdisjoint(infos[0].terms.tags):
-                found += infos
-        return sorted(found, key=lambda info: -info.created)
+                yield from infos
 
     def summaries(self, caller: Caller) -> list[Summary]:
         """For the console: the roots of the caller's own project."""
@@ -188,13 +211,19 @@ class StackServer:
     def software(self, caller: Caller) -> Software:
         return Software(self._context, caller)
 
-    def _start_dispatcher(self) -> None:
+    def _log_in(self) -> None:
+        try:
+            asyncio.run(self._identity.log_in())
+        except CloudError as error:
+            raise login_refused(self._identity.name, error) from error
+
+    def _once_database_is_there(self, start: Callable[[], None]) -> None:
         """Retries for a while, since PostgreSQL may be starting too."""
         deadline = time.monotonic() + _DATABASE_WAIT_SECONDS
         while True:
             try:
                 self._store.prepare()
-                return self._dispatcher.start()
+                return start()
             except StoreError as error:
                 if time.monotonic() > deadline or not self._store.database.backend.is_away():
                     raise
@@ -217,10 +246,10 @@ class StackServer:
 
 
 def _dispatcher(
-    deps: Dependencies, locks: Path | None, context: JobContext, *, is_sandbox: bool
+    deps: Dependencies, locks: Path | None, context: JobContext, siblings: Siblings | None, *, is_sandbox: bool
 ) -> "Dispatcher | ClusterDispatcher":
     if locks:
-        return Dispatcher(deps, LockFiles(locks), context)
+        return Dispatcher(deps, LockFile(locks), context, siblings)
     from stoker.runner.server.cluster import ClusterDispatcher
 
     return ClusterDispatcher(deps, context, is_sandbox=is_sandbox)

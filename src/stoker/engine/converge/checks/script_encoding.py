@@ -46,6 +46,7 @@ class ScriptEncoding:
 
     @lazy
     def _recorded(self) -> set[str]:
+        self._tree.ledger.read_all()
         copies = self._tree.ledger.copies.values()
         return {it for copy in copies for _, it in scripts_in(kind_of(copy), copy.properties) if isinstance(it, str)}
 

@@ -54,6 +54,7 @@ class StrayMasks:
 
     @lazy
     def _recorded_with_mask(self) -> set[str]:
+        self._tree.ledger.read_all()
         recorded = (notes_of(copy).parameters for copy in self._tree.ledger.copies.values() if is_holder(copy))
         return {name for parameters in recorded for name, value in parameters.items() if contains_mask(value)}
 

@@ -9,7 +9,7 @@ from stoker.inputs.submission import NOTHING, environment_of, files_of
 from stoker.inputs.unmasking import CurrentValues, current_values
 from stoker.model.lazy import lazy
 from stoker.model.paths import is_within
-from stoker.model.records import Input, Outline
+from stoker.model.records import Copy, Input, Outline
 from stoker.model.values import MASK, known_part, masked
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import notes_of
@@ -48,7 +48,7 @@ class StackDefinition:
     def document(self) -> Mapping[str, Any]:
         outline = self._outline
         if self.template is EMPTY and outline.parent and not outline.file:
-            holder = self._context.trees.full_tree(self._view.root).holder(outline)
+            holder = self._holder
             if holder and isinstance(kind := kind_of(holder), HolderType) and outline.given:
                 return kind.generated_template(outline.given, list(outline.resources))
         document: Mapping[str, Any] = self.template.position.data
@@ -86,7 +86,7 @@ class StackDefinition:
         # A value that the holder passes down stays masked here. The engine fills it in when it opens the stack.
         parameters: dict[str, Any] = dict.fromkeys(self.template.parameters, MASK)
         if own := self._view.ledger.edits.get(outline.key):
-            holder = self._context.trees.full_tree(self._view.root).holder(outline)
+            holder = self._holder
             recorded = notes_of(holder).parameters if holder else {}
             declared = self.template.parameters
             parameters |= {
@@ -94,6 +94,11 @@ class StackDefinition:
             }
             parameters |= own.input.parameters
         return CurrentValues(parameters, defaults, self._inputs)
+
+    @lazy
+    def _holder(self) -> Copy | None:
+        with self._context.trees.on_demand(self._view.root) as view:
+            return view.holder(self._outline)
 
     @lazy
     def _inputs(self) -> tuple[Input, ...]:
@@ -117,7 +122,7 @@ class StackDefinition:
 
     def _inline_template(self, key: str) -> Mapping[str, str]:
         """For a template that is given as a property of its holder, and not as a file."""
-        holder = self._context.trees.full_tree(self._view.root).holder(self._outline) if key else None
+        holder = self._holder if key else None
         if holder and isinstance(kind := kind_of(holder), HolderType) and kind.text and kind.text not in holder.secrets:
             return {key: holder.properties[kind.text]}
         return {}

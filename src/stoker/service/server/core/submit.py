@@ -1,7 +1,7 @@
 """The stack that an API call names, and the transaction that stores a request for it."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from typing import Any
 
 from msgspec import Struct, field
@@ -93,6 +93,10 @@ class NamedStack:
         """The stack as it is now. Raises `Missing` if it is deleted."""
         view = self.context.trees.one_stack(self.root, self.id)
         return NamedStack(self.context, self.caller, view, view.existing(self.id))
+
+    def records(self) -> AbstractContextManager[TreeView]:
+        """The tree, of which only what the block looks up is read."""
+        return self.context.trees.on_demand(self.root)
 
     def full_tree(self) -> TreeView:
         return self.context.trees.full_tree(self.root)

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from threading import Lock
 
-from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.ledger import Ledger, open_ledger, partial_ledger, whole_ledger
 from stoker.engine.state.status import UNSTARTED, Statuses, shown_copy
 from stoker.model.caching import cached_by_size
+from stoker.model.limits import MIB
 from stoker.model.masking import shown_id
 from stoker.model.paths import last
 from stoker.model.records import Copy, Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import Missing
 from stoker.model.requests import Edit
+from stoker.model.shared import SharedMap, once
 from stoker.resources.registry import is_holder
 from stoker.runner.root_lock import RootLocks
 from stoker.runner.wanted_state import with_pending
@@ -22,6 +25,7 @@ from stoker.service.server.core.shapes import ResourceInfo, StackInfo
 from stoker.store import Store
 
 _TREES_KEPT = 16
+_INPUT_TEXT = 8 * MIB
 
 
 class TreeView:
@@ -75,11 +79,12 @@ class TreeView:
         is_emptied = (
             self.root.input is None or self.root.verb is Verb.DELETE or self.statuses.is_being_deleted(outline.key)
         )
-        required_by = dependants(outline.resources)
+        declared = outline.resources
+        required_by = once(dependants, declared) if isinstance(declared, SharedMap) else dependants(declared)
         for name in {**outline.resources, **self.ledger.resources(outline.key)} if only is None else [only]:
             copy = shown_copy(self.ledger, outline.key, name)
             if copy or (name in outline.resources and not is_emptied):
-                yield self._resource(outline, name, copy, tuple(required_by[name])), copy
+                yield self._resource(outline, name, copy, tuple(required_by.get(name, ()))), copy
 
     def _resource(self, outline: Outline, name: str, copy: Copy | None, required_by: tuple[str, ...]) -> ResourceInfo:
         made = outline.created or self.root.created
@@ -137,7 +142,7 @@ class TreeCache:
         self._store = store
         self._locks = locks
         self._cached = lru_cache(_TREES_KEPT)(_Cached)
-        self._input = cached_by_size(self._read_input)
+        self._input = cached_by_size(_INPUT_TEXT)(self._read_input)
 
     def view(self, ledger: Ledger) -> TreeView:
         return TreeView(ledger, command_gone=self._locks.is_command_gone(ledger))
@@ -147,9 +152,27 @@ class TreeCache:
             ledger = load_ancestry(rows, stack)
         return self.view(ledger)
 
-    def private_copy(self, root: Root) -> TreeView:
-        """A full tree that is not shared, so the caller may change it."""
-        return self.view(Ledger(*self._store.load(root)))
+    def private_copy(self, root: Root, *, in_part: bool = False) -> TreeView:
+        """For a plan. With `in_part` it is read on demand, unless a job is at work, and may raise `Overtaken`."""
+        if in_part and not (ledger := open_ledger(self._store, root)).requests:
+            return self.view(ledger)
+        return self.view(whole_ledger(self._store, root))
+
+    @contextmanager
+    def on_demand(self, root: Root) -> Iterator[TreeView]:
+        """What is read within the block is of one moment. More can be read afterwards, as it is by then."""
+        with self._store.reading(root) as rows:
+            open_rows = [rows]
+            ledger = partial_ledger(
+                rows, lambda: nullcontext(open_rows[0]) if open_rows else self._store.reading(root), is_strict=False
+            )
+            if not any(request.command for request in ledger.requests.values()):
+                try:
+                    yield TreeView(ledger)
+                finally:
+                    open_rows.clear()
+                return
+        yield self.full_tree(root)  # Whether that command is gone takes another transaction to tell.
 
     def full_tree(self, root: Root) -> TreeView:
         with self._store.reading(root) as rows:

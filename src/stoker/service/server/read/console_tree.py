@@ -22,11 +22,10 @@ from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import shown_properties
-from stoker.store import Store
+from stoker.store import EventFilter, Store
 
 _MOST_CHANGES = 5000
 _EVENTS_SHOWN = 50
-_EVENTS_SEARCHED = 20_000
 
 
 class Summary(Struct, frozen=True):
@@ -82,7 +81,7 @@ def summarise(deps: Dependencies, root: Root) -> Summary:
     statuses = statuses_of(deps.locks, load_for_list(deps.store, root, Finding, Mark))
     ledger, status, copies = statuses.ledger, statuses.of_stack(root.id), 0
     with suppress(Damaged), deps.store.reading(root) as rows:
-        copies = rows.tally(Copy)[0]
+        copies = rows.count(Copy)
     lost = sum(it.finding in (Health.MISSING, Health.BROKEN) for it in ledger.findings.values())
     tallies = copies, len(ledger.marks), len(ledger.findings), lost
     unfinished = _unfinished(with_pending(ledger).root)
@@ -112,11 +111,11 @@ def changes_since(stack: NamedStack, after: int) -> Overview:
 
 
 def inspect(stack: NamedStack, path: str) -> Inspection:
-    view = stack.full_tree()
-    info, copy = _find(view, path)
+    with stack.records() as view:
+        info, copy = _find(view, path)
     ledger, store = view.ledger, stack.context.deps.store
     keys = [it.key for it in ledger.copies_of(info.stack.id, info.name)]
-    events = islice(store.events(view.root, info.stack.id, backwards=True), _EVENTS_SEARCHED)
+    events = store.events(view.root, info.stack.id, backwards=True, only=EventFilter([info.name]))
     return Inspection(
         row=_row(view, path, info, copy),
         stack=info.stack.id,

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,7 +40,8 @@ async def stack_detail(stack: NamedStack, *, outputs: bool) -> StackDetail:
 
 
 async def list_resources(stack: NamedStack, *, depth: int = 0, detail: bool = False) -> list[ResourceInfo]:
-    found = list(stack.full_tree().descend(stack.id, depth))
+    with nullcontext(stack.full_tree()) if depth and not stack.outline.parent else stack.records() as view:
+        found = list(view.descend(stack.id, depth))
     return await _with_detail(stack, found) if detail else [info for info, _ in found]
 
 
@@ -53,8 +55,12 @@ def resource_metadata(stack: NamedStack, name: str) -> Mapping[str, Any]:
 
 
 def find_resource(stack: NamedStack, name: str, *, or_id: bool = False) -> tuple[ResourceInfo, Copy | None]:
-    view = stack.full_tree()
-    outline = view.existing(stack.id)
+    with stack.records() as view:
+        return resource_in(view, stack.id, name, or_id=or_id)
+
+
+def resource_in(view: TreeView, stack: str, name: str, *, or_id: bool = False) -> tuple[ResourceInfo, Copy | None]:
+    outline = view.existing(stack)
     found = list(view.resources(outline, only=name))
     if or_id and not found:
         known_as = {name, name.rpartition("/")[2]}  # An ARN ends in the stack's id.
@@ -81,7 +87,7 @@ async def _with_detail(
 
 
 class _Values:
-    """Works out outputs and attributes. It loads the full tree, or calls the cloud, only if a value needs that."""
+    """Works out outputs and attributes. It reads other records, or calls the cloud, only if a value needs that."""
 
     def __init__(self, stack: NamedStack) -> None:
         self._stack = stack
@@ -94,7 +100,7 @@ class _Values:
             return Outputs(dict(root.outputs), dict(root.output_errors))
         if outline.parent and is_done and (holder := self._records.holder(outline)) and holder.ready:
             return Outputs(dict(holder.attributes), dict(outline.output_errors))
-        stack = (await self._tree).stacks.get(outline.path)
+        stack = (await self._tree_with(outline.path)).stacks.get(outline.path)
         outputs = await outputs_of(stack) if stack and stack.recorded_id == outline.key else Outputs()
         return Outputs(reveal(outputs.values), outputs.errors)
 
@@ -120,14 +126,23 @@ class _Values:
         for name in dict.fromkeys((*kind.attributes, *asked)):
             if name not in values:
                 values[name] = None
-                node = (await self._tree).nodes.get(holder.path)
+                tree = await self._tree_with(holder.path)
                 with suppress(BadAttribute, InputError):
-                    values[name] = reveal(known_part(attribute_of(node, [name]))) if node else None
+                    if node := tree.nodes.get(holder.path):
+                        values[name] = reveal(known_part(await tree.fetching(partial(attribute_of, node, [name]))))
         return values
+
+    async def _tree_with(self, path: str) -> Tree:
+        tree = await self._tree
+        if path and tree.visitor:
+            with suppress(InputError):  # Then it has no values.
+                await tree.visitor.reach(path)
+        return tree
 
     @lazy
     def _records(self) -> TreeView:
-        return self._stack.full_tree()
+        with self._stack.records() as view:
+            return view
 
     @lazy
     def _world(self) -> World:

@@ -6,6 +6,8 @@ from functools import cache, partial
 from typing import Any
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from stoker.engine.state.status import Status
 from stoker.model.paths import last
 from stoker.model.records import Event, Outline, Root
@@ -15,13 +17,22 @@ from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import EventInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.read.preview import shown_properties
+from stoker.store import ALL_EVENTS, EventFilter
 
 _MOST_EVENTS = 2**62
 
 
 def list_events(
-    stack: NamedStack, *, depth: int = 0, marker: str | None = None, newest_first: bool = False
+    stack: NamedStack,
+    *,
+    depth: int = 0,
+    marker: str | None = None,
+    newest_first: bool = False,
+    only: EventFilter = ALL_EVENTS,
 ) -> Iterator[EventInfo]:
+    """`only` spares the reading of other events. A stack's own events have its name, and may pass for any."""
+    if only.resources is not None and (depth or stack.outline.name in only.resources):
+        only = replace(only, resources=[*only.resources, ""])
     outline_of = cache(partial(_outline, stack))
 
     def is_listed(its_stack: str | None) -> bool:
@@ -31,7 +42,9 @@ def list_events(
         return its_stack == stack.id
 
     past = _number(stack.root, marker) if marker else None
-    events = stack.context.deps.store.events(stack.root, None if depth else stack.id, past=past, backwards=newest_first)
+    events = stack.context.deps.store.events(
+        stack.root, None if depth else stack.id, past=past, backwards=newest_first, only=only
+    )
     return (_info(stack.root, outline_of(it.stack), number, it) for number, it in events if is_listed(it.stack))
 
 
@@ -43,7 +56,8 @@ def show_event(stack: NamedStack, event_id: str) -> tuple[EventInfo, Mapping[str
     if number not in found:
         raise _missing(event_id)
     event = _info(stack.root, _outline(stack, stack.id), number, found[number])
-    copies = () if event.of_stack else stack.full_tree().ledger.copies_of(stack.id, event.name)
+    with stack.records() as view:
+        copies = () if event.of_stack else view.ledger.copies_of(stack.id, event.name)
     copy = next((copy for copy in copies if event.physical_id in (None, copy.id)), None)
     return event, shown_properties(kind_of(copy), copy.properties, copy.secrets) if copy else {}
 

@@ -4,26 +4,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Clearance, Copy, Finding, Progress
 from stoker.model.refusals import InProgress, Missing
 from stoker.model.requests import Hook, hook_key
 from stoker.service.common.marks import clear_mark, copies_to_mark, set_mark
 from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.read.details import find_resource
+from stoker.service.server.read.details import find_resource, resource_in
 from stoker.service.server.write.webhooks import guest_service
 from stoker.template.environment import HOOKS
 
 
 def mark(stack: NamedStack, name_or_id: str, reason: str) -> None:
-    copies = _markable(stack, name_or_id)
+    copies, _ = _markable(stack, name_or_id)
     with stack.transaction() as transaction:
         set_mark(transaction.batch, copies, stack.context.deps.clock.now(), reason)
 
 
 def unmark(stack: NamedStack, name_or_id: str, reason: str, *, healthy: bool = False) -> None:
     """With `healthy` the caller also overrules what a check has found, as Heat's API allows."""
-    copies, ledger = _markable(stack, name_or_id), stack.full_tree().ledger
+    copies, ledger = _markable(stack, name_or_id)
     now, overruled = stack.context.deps.clock.now(), ledger.findings if healthy else {}
     if copies := [copy for copy in copies if copy.key in ledger.marks or copy.key in overruled]:
         with stack.transaction() as transaction:
@@ -33,24 +34,25 @@ def unmark(stack: NamedStack, name_or_id: str, reason: str, *, healthy: bool = F
                 transaction.batch.put(Clearance(copy.key, reason, now))
 
 
-def _markable(stack: NamedStack, name_or_id: str) -> list[Copy]:
-    info, shown = find_resource(stack, name_or_id, or_id=True)
+def _markable(stack: NamedStack, name_or_id: str) -> tuple[list[Copy], Ledger]:
+    with stack.records() as view:
+        info, shown = resource_in(view, stack.id, name_or_id, or_id=True)
     if shown is None:
         raise _not_made(info.name)
     if info.status.progress is Progress.IN_PROGRESS:
         raise InProgress(info.stack.name, info.status.verb, f"the {info.status.verb.lower()} of {info.name} is running")
-    return copies_to_mark(stack.full_tree().ledger, shown)
+    return copies_to_mark(view.ledger, shown), view.ledger
 
 
 def signal(stack: NamedStack, name: str, body: Any) -> None:
     if isinstance(body, dict) and "unset_hook" in body:
         _clear_hook(stack, name, body["unset_hook"])
         return
-    _, shown = find_resource(stack, name)
+    with stack.records() as view:
+        (_, shown), ledger = resource_in(view, stack.id, name), view.ledger
     if shown is None:
         raise _not_made(name)
     # It goes to the copy whose step is waiting, if any. That may be a replacement, or one that is being deleted.
-    ledger = stack.full_tree().ledger
     waiting = (copy for copy in reversed(ledger.copies_of(shown.stack, name)) if copy.key in ledger.intents)
     guest_service(stack.context).deliver(stack.root, next(waiting, shown), body)
 

@@ -3,10 +3,10 @@
 import logging
 
 from stoker.engine.state.events import copy_event
-from stoker.engine.state.group_members import members, unhealthy_keys
+from stoker.engine.state.group_members import unhealthy_keys
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError
-from stoker.model.paths import join, lineage
+from stoker.model.paths import lineage
 from stoker.model.records import Copy, Progress, Root, Terms, Verb
 from stoker.model.refusals import Missing, NotSupported
 from stoker.model.requests import Scaling
@@ -32,11 +32,11 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
     assert isinstance(kind, ScalingPolicy)
     settings = kind.settings(policy.properties)
     group_id = settings.group
-    if group_id not in context.trees.full_tree(root).ledger.outlines:
+    outline = context.trees.one_stack(root, group_id).ledger.outlines.get(group_id)
+    if outline is None or outline.deleted:
         raise Missing(f"the policy {policy.name} names no scaling group of this stack")
-    with request_transaction(context, root, group_id) as transaction:
-        view, now = context.trees.full_tree(root), context.deps.clock.now()
-        holder = view.holder(transaction.outline)
+    with request_transaction(context, root, group_id) as transaction, context.trees.on_demand(root) as view:
+        holder, now = view.holder(transaction.outline), context.deps.clock.now()
         if holder is None or not isinstance(group := kind_of(holder), Scalable):
             raise Missing(f"the policy {policy.name} names no scaling group of this stack")
         size = _size(view.ledger, holder, group)
@@ -61,9 +61,9 @@ def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) ->
 def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
     """The members that are healthy, or are being healed. Spares are not members."""
     updated = {path for request in ledger.requests.values() if request.converges for path in lineage(request.path)}
-    found = members(ledger, holder, unhealthy_keys(ledger))
-    there = found.keys() & group.member_names(holder)
-    return sum(not found[name].failed or join(holder.path, name) in updated for name in there)
+    unhealthy = (ledger.copies[key] for key in unhealthy_keys(ledger))
+    failed = {copy.name for copy in unhealthy if copy.stack == holder.id and copy.path not in updated}
+    return len(set(group.member_names(holder)).intersection(ledger.resources(holder.id)) - failed)
 
 
 def _reason_to_ignore(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:

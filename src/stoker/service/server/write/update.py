@@ -17,13 +17,14 @@ from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
 from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
-from stoker.runner.wanted_state import kept_input, set_wanted_state
+from stoker.runner.wanted_state import set_wanted_state, settled_input
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.policy import Authority, authority_to_plan, is_unprivileged
 from stoker.service.server.core.shapes import Preview, StackDetail
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import PreviewRows
+from stoker.store import Overtaken
 from stoker.template import Bundle, Template
 from stoker.template.clients import with_kept_values
 
@@ -47,7 +48,7 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
         admit(stack.view.statuses, Work.UPDATE, stack.outline)
         async with stack.authorised(brings_input=update.is_new) as authority:
             if update.is_new or stack.root.protected or stack.root.rearranged:
-                trial, _, _ = await update.plan(authority.for_handler)  # The job plans again, and applies that.
+                trial = await update.trial(authority.for_handler)  # The job plans again, and applies that.
                 refuse_webhooks(trial, stack.root, authority)
             with stack.transaction(authority) as transaction:
                 transaction.admit(Work.UPDATE)
@@ -82,10 +83,16 @@ class _Update:
         self.wanted = self._edit() if stack.outline.parent else self._input()
         self.is_new = self.wanted != (self.base if stack.outline.parent else stack.definition.bundle.input)
 
-    async def plan(self, authority: Trust | str) -> tuple[ExecutionPlan, Tree, TreeView]:
+    async def trial(self, authority: Trust | str) -> ExecutionPlan:
+        try:
+            return (await self.plan(authority, in_part=True))[0]
+        except Overtaken:
+            return (await self.plan(authority))[0]
+
+    async def plan(self, authority: Trust | str, *, in_part: bool = False) -> tuple[ExecutionPlan, Tree, TreeView]:
         """Plans on a copy of the records, to which this update is applied as its job would apply it."""
         stack, deps, wanted = self._stack, self._stack.context.deps, self.wanted
-        view = stack.context.trees.private_copy(stack.root)
+        view = stack.context.trees.private_copy(stack.root, in_part=in_part)
         view.existing(stack.id)
         place: dict[str, Any] = {"key": "", "stack": stack.id, "path": stack.outline.path, "time": deps.clock.now()}
         edit = wanted if isinstance(wanted, Edit) else None
@@ -98,7 +105,8 @@ class _Update:
             Scope(focus={stack.outline.path: place["time"]}),
             unprivileged=is_unprivileged(stack.caller),
             observing=self._given.observe,
-            settled=kept_input(deps.store, view.ledger),
+            settled=settled_input(deps.store, view.ledger, is_compared=in_part and isinstance(wanted, Input)),
+            visits_all=not in_part,
         )
         with dropping_false_line_numbers(edit.input if edit else of_root):
             world = deps.world(view.root, authority)

@@ -1,0 +1,76 @@
+"""What lets a plan visit only a part of the tree, and still equal the plan that visits all of it."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from stoker.engine.converge.tree import Tree
+from stoker.engine.converge.walk_hints import Lookup
+from stoker.engine.plan.execution_plan import ExecutionPlan
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options, Update
+from stoker.engine.state.terms import fact_term, name_term
+from stoker.model.changes import Action
+from stoker.model.errors import Problem
+from stoker.model.records import Copy
+from stoker.resources.registry import kind_of
+from stoker.template import Bundle
+
+
+def can_be_partial(ledger: Ledger, bundle: Bundle | None, options: Options) -> bool:
+    """An update of nested stacks can. One of the root can if it changes nothing but parameters."""
+    if options.visits_all or bundle is None or options.excluded:
+        return False
+    if not options.scope.is_whole:
+        return True
+    root, settled = ledger.root, options.settled
+    if not (settled and root.reached_input and root.reached_input == root.settled_input) or root.rearranged:
+        return False
+    is_plain = isinstance(options.mode, Update) and not (options.observing or options.refresh_names)
+    has_settings = options.delete_first or bundle.environment.registry.own.sections  # Hooks and restricted actions.
+    return is_plain and not has_settings and replace(bundle.input, parameters={}) == replace(settled, parameters={})
+
+
+def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
+    """The paths of the resources that a plan must know of, though no template that it has evaluated reads them."""
+    ledger, terms, copies = tree.ledger, set(map(name_term, missed)), list[Copy]()
+    for node in [it for it in tree.decided() if not it.frozen]:
+        properties = node.wanted.properties
+        if node.kind.service or node.kind.borrows(properties):
+            terms.update(map(name_term, node.lookups), map(fact_term, node.kind.awaits(properties, tree.peers)))
+        if node.decision.action is not Action.KEEP:
+            copies += (copy for used in node.wanted.uses for copy in ledger.all_with_id(used))
+    for doomed in tree.unchosen():
+        if doomed.id and kind_of(doomed).service:
+            copies += (*ledger.users_of(doomed), *ledger.all_with_id(doomed.id))
+    return {copy.path for copy in (*copies, *ledger.with_terms(terms))} - tree.nodes.keys()
+
+
+def may_affect_skipped(tree: Tree) -> bool:
+    """After a walk: whether something in a skipped stack uses an object that changes, or may await it."""
+    if not tree.hints.skipped:
+        return False
+    changing, doomed = list(tree.changing()), tree.unchosen()
+    provided = (it.kind.provides(it.wanted.properties, tree.peers) for it in changing)
+    withdrawn = (kind_of(it).provides(it.properties, tree.peers) for it in doomed if it.ready and not it.external)
+    if any(list(facts) for facts in (*provided, *withdrawn)):
+        return True
+    copies = [*doomed, *(it.copy for it in changing if it.copy)]
+    return any(tree.is_skipped(user.path) for copy in copies for user in tree.ledger.users_of(copy))
+
+
+def is_held_up_by_skipped(tree: Tree, plan: ExecutionPlan) -> bool:
+    """Whether a skipped resource may have to make way, or be made again."""
+    removals = plan.removals
+    holders = (
+        key for found in (removals.before_write, removals.before_delete) for it in found.values() for key, _ in it
+    )
+    is_in_the_way = any(tree.is_skipped(tree.ledger.copies[key].path) for key in holders)
+    return bool(tree.hints.skipped and (is_in_the_way or plan.shortfalls or removals.taken_along))
+
+
+def too_many_resources(tree: Tree) -> Iterator[Problem]:
+    """The walk counts only what it visits."""
+    limits, new = tree.world.limits, sum(it.recorded is None and not it.open for it in tree.changing())
+    if tree.hints.on_demand and new and tree.ledger.count() + new - len(tree.unchosen()) > limits.max_resources:
+        yield limits.exceeded("max_resources", "the tree of stacks", tree.stacks[""].template.position.location)

@@ -1,0 +1,49 @@
+"""A large value is stored once, and counts once against the limits, however many resources pass it on."""
+
+import secrets
+
+from stoker import Stoker
+from tests.store.kit import rows, sqlite_only
+from tests.support import Stack, actions, attr, dummy, group, hot, param, res
+
+pytestmark = sqlite_only
+SCRIPT = {"script": {"type": "string"}}
+
+
+def stored_bytes(state, *tables):
+    found = rows(state)
+    return sum(len(it) for table in tables or found for row in found[table] for it in row if isinstance(it, bytes))
+
+
+def passing_on(script):
+    files = {"outer.yaml": res("inner.yaml", script=param("script")), "inner.yaml": dummy(value=param("script"))}
+    top = hot({"units": group(40, res("outer.yaml", script=script))})
+    return top, {name: hot({"it": it}, parameters=SCRIPT) for name, it in files.items()}
+
+
+def test_a_script_is_stored_once_and_goes_when_no_record_has_it(stack, state):
+    first, second = secrets.token_hex(15_000), secrets.token_hex(10_000)
+    stack.apply(*passing_on(first))
+    assert len(first) < stored_bytes(state, "shared_values") < 1.2 * len(first)
+    assert stored_bytes(state, "copies", "outlines") < 5 * len(first)
+    assert actions(stack.plan(*passing_on(first))) == {}
+
+    stack.apply(*passing_on(second))
+    assert len(second) < stored_bytes(state, "shared_values") < 1.2 * len(second)
+
+    stack.destroy()
+    assert rows(state)["shared_values"] == rows(state)["links"] == set()
+
+
+def test_no_limit_counts_a_list_once_for_each_member_that_picks_from_it(monkeypatch, sandbox, state, tmp_path):
+    monkeypatch.setenv("STOKER_MAX_EXPANDED_NODES", "10000")
+    parameters = {"ids": {"type": "comma_delimited_list"}, "index": {"type": "number"}}
+    picker = hot({"own": dummy(value={"get_param": ["ids", param("index")]})}, parameters=parameters)
+    pickers = group(200, res("picker.yaml", ids=attr("others", "refs"), index="%index%"))
+
+    with Stoker(sandbox, state) as stoker:
+        stack = Stack(stoker, tmp_path / "templates")
+        stack.apply(hot({"others": group(200, dummy()), "pickers": pickers}), {"picker.yaml": picker})
+        assert not stack.plan().changed
+
+    assert stored_bytes(state) < 200 * 200 * 36  # Less than one list of ids for each member.
