@@ -90,6 +90,7 @@ def _essence(plan):
         "deletes": (removals.doomed, removals.first, removals.yields, dict(removals.before_delete)),
         "order": {path: sorted(plan.hints.inferred.get(path, ())) for path in changing},
         "rolls": {path: roll for path, roll in plan.rolls.items() if roll},
+        "outputs": [it for it in plan.warnings if "these outputs" in it.message],
         "refusals": plan.shortfalls,
         "findings": sorted(it.key for it in plan.findings),
     }

@@ -196,3 +196,16 @@ def test_a_server_healed_through_its_unit_keeps_its_port(stack, cloud):
     after = stack.ids()
     assert moved(before, after) == {"unit/host"}
     assert cloud.get("port", after["unit/nic"])["device_id"] == after["unit/host"] == stack.outputs()["id"]
+
+
+def test_what_names_an_object_of_a_healed_child_follows_it_in_the_roots_next_update(stack, cloud):
+    unit = hot({"fence": res("OS::Neutron::SecurityGroup", name="fence")})
+    stack.create(hot({"a": res("unit.yaml"), "nic": port(security_groups=["fence"])}), {"unit.yaml": unit})
+    cloud.update("port", stack.ids()["nic"], security_groups=[])
+    cloud.delete("security_group", stack.ids()["a/fence"])
+    stack.mark("a/fence")
+    stack.nested("a").update()
+
+    ids = stack.update().ids()
+
+    assert cloud.get("port", ids["nic"])["security_groups"] == [ids["a/fence"]]

@@ -103,6 +103,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     secret_outputs: tuple[str, ...] = ()
     output_errors: Mapping[str, str] = {}
     """Why each output that could not be worked out is null."""
+    live_outputs: tuple[str, ...] | None = None
+    """Those that every operation works out again, since they read what other resources change. None if not known."""
     owner: str = ""
     """The user who asked a server for it."""
     trust: Trust | None = None

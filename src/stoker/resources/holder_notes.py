@@ -85,6 +85,12 @@ def notes_of(holder: Copy) -> HolderNotes:
     )
 
 
+def indirect_outputs(holder: Copy) -> Sequence[str] | None:
+    """The outputs for which its `attributes` will not do, since they are secret, faulty or live. None if not known."""
+    names: Sequence[str] | None = holder.data.get("indirect")
+    return names
+
+
 def data_with(
     holder: Copy,
     *,
@@ -92,7 +98,9 @@ def data_with(
     parameters: Mapping[str, Any] | None = None,
     scaling: bool | None = None,
     cooldown: Sequence[Any] | None = None,
+    indirect: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """The holder's `data`, with the notes that are given in place of its own."""
     given = {"child": child and child.stored(), "parameters": parameters, "scaling": scaling, "cooldown": cooldown}
+    given["indirect"] = indirect
     return {**holder.data, **{key: note for key, note in given.items() if note is not None}}

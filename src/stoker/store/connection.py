@@ -27,6 +27,15 @@ class Connection:
         """Takes values as they are stored. `run` first turns odd text into its digest."""
 
     def run(self, statement: str, *values: object) -> Cursor:
+        texts = [it for it in values if isinstance(it, str)]
+        joined = "".join(texts)  # Of thousands, and nearly always all are plain.
+        if (
+            joined.isascii()
+            and "\0" not in joined
+            and "#" not in joined
+            and max(map(len, texts), default=0) <= _LONGEST_NAME
+        ):
+            return self.execute(statement, values)
         return self.execute(statement, tuple([_name(it) if isinstance(it, str) else it for it in values]))
 
     def rows(self, query: str, *values: object) -> list[Row]:

@@ -106,8 +106,8 @@ class Transaction:
             self._open(kind, it) for (it,) in self._owned("body", RECORDS[kind].name, f" AND at_rest IS NULL{living}")
         ]
 
-    def copies_at(self, stack: str, name: str) -> list[Copy]:
-        return self._among(Copy, " AND stack = ? AND resource IN ({rows})", [self._vault.tag(name)], stack)
+    def copies_at(self, stack: str, names: Iterable[str]) -> list[Copy]:
+        return self._among(Copy, " AND stack = ? AND resource IN ({rows})", map(self._vault.tag, names), stack)
 
     def copies_in(self, stacks: Iterable[str]) -> list[Copy]:
         return self._among(Copy, " AND stack IN ({rows})", stacks)

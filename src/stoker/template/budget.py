@@ -157,3 +157,9 @@ def _with_large(value: Value, change: Callable[[Value], Value], levels: int) -> 
     if levels and type(value) is dict and len(value) <= _WIDEST_SEARCHED:
         return {key: _with_large(item, change, levels - 1) for key, item in value.items()}
     return value
+
+
+def without_large(value: Value) -> Value:
+    """What each stack pays for a value that is written in its template. The file has paid for the whole of it."""
+    is_small = type(value) is dict and all(type(it) is str and len(it) < LARGE for it in value.values())
+    return value if is_small else _with_large(value, lambda text: text[: len(text) // _REPEATED_TEXT], _LEVELS_SEARCHED)

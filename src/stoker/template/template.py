@@ -1,6 +1,6 @@
 """A parsed template."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TypeAlias
 
@@ -17,7 +17,7 @@ from stoker.template.constraints import Constraint
 from stoker.template.dialects import BY_DATE
 from stoker.template.expressions import COMPUTED, Expression, calls
 from stoker.template.position import Position
-from stoker.template.versions import GET_RESOURCE, IF, IF_OR_NOTHING, RESOURCE_READERS, Version
+from stoker.template.versions import GET_AZS, GET_PARAM, GET_RESOURCE, IF, IF_OR_NOTHING, RESOURCE_READERS, Version
 
 Condition: TypeAlias = Expression
 """None, a boolean, or an expression that gives one."""
@@ -139,9 +139,29 @@ class Template(Struct, frozen=True, eq=False, dict=True):
                 found.setdefault(other, []).append(name)
         return found
 
+    @lazy
+    def parameter_readers(self) -> Mapping[str | None, Sequence[str]]:
+        """Likewise by a parameter's name. Under None are also the resources that have a condition."""
+        found: dict[str | None, list[str]] = {}
+        for name, definition in self.resources.items():
+            read = () if definition.is_constant else chain.from_iterable(map(_parameters_in, definition.expressions))
+            for parameter in {*read, *[None] * (definition.condition is not None)}:
+                found.setdefault(parameter, []).append(name)
+        return found
+
     def unconstrained(self) -> "Template":
         return replace(self, parameters={name: replace(it, constraints=()) for name, it in self.parameters.items()})
 
     def generate(self, resources: Mapping[str, Definition]) -> "Template":
         """The template of a group's members, whose file names are relative to this one."""
         return Template(self.file, self.version, self.position, resources=resources)
+
+
+def _parameters_in(expression: Expression) -> Iterator[str | None]:
+    """None stands for any, or for what the cloud says."""
+    for call in calls(expression):
+        if call.function is GET_PARAM:
+            name = call.arguments[0] if isinstance(call.arguments, list) and call.arguments else call.arguments
+            yield name if isinstance(name, str) else None
+        elif call.function in (IF, IF_OR_NOTHING, GET_AZS):
+            yield None

@@ -90,7 +90,7 @@ class Applier:
             self._ledger.put(finding)
         for key in sorted(self._plan.removals.left):
             self._ledger.amend(key, spared=Spared.DELETE)
-        diverged = begin_diverging(self._ledger, self._options.scope)
+        diverged = begin_diverging(self._ledger, self._options.scope, self._plan)
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
         await self.attempt("", self._replacement.delete_dropped_first)
         await self._walk(bundle)
@@ -211,7 +211,9 @@ class Applier:
         if node is None or node.copy is None:
             return
         outputs = await outputs_of(stack)
-        data = data_with(node.copy, parameters=reveal(stack.parameters))
+        secret = (name for name, value in outputs.values.items() if is_secret(value))
+        indirect = sorted({*secret, *outputs.errors, *outputs.changeable}) if outputs.values else None
+        data = data_with(node.copy, parameters=reveal(stack.parameters), indirect=indirect)
         ready = node.copy.ready or not node.frozen
         self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
         self._statuses.close(stack, outputs.errors)
@@ -405,6 +407,7 @@ class Applier:
             outputs=reveal(outputs.values),
             secret_outputs=tuple(name for name, it in outputs.values.items() if is_secret(it) or name in earlier),
             output_errors=outputs.errors,
+            live_outputs=tuple(outputs.changeable),
             followers=unreached_readers(self._tree),
         )
 

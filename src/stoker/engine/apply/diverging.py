@@ -9,9 +9,10 @@ from stoker.engine.state.status import shown_at
 from stoker.model.paths import is_within
 
 
-def begin_diverging(ledger: Ledger, scope: Scope) -> list[str]:
+def begin_diverging(ledger: Ledger, scope: Scope, plan: ExecutionPlan) -> list[str]:
     """Before an apply's first change. Returns the ids of the nested stacks that had not diverged until now."""
-    if scope.is_whole:
+    # A deleted stack, and a reader or a user that is left behind, show in no record.
+    if ledger.root.reached_input and (scope.is_whole or scope.dropping or scope.put_off or plan.leaves_users):
         ledger.amend_root(reached_input=None)
     holders = filter(None, (shown_at(ledger, path) for path in scope.focus if path))
     new = [outline.key for it in holders if (outline := ledger.outline_of(it)) and not outline.diverged]
@@ -28,5 +29,5 @@ def end_diverging(ledger: Ledger, options: Options, plan: ExecutionPlan, begun: 
         if outline.key in begun or any(is_within(outline.path, path) for path in updated):
             ledger.amend_stack(outline.key, diverged=False)
     reached = root.input if "" in updated else root.reached_input
-    has_warnings = plan.has_warnings or (root.has_warnings and ("" not in updated or bool(plan.hints.skipped)))
+    has_warnings = plan.has_warnings or (root.has_warnings and ("" not in updated or plan.hints.skips))
     ledger.amend_root(reached_input=reached, has_warnings=has_warnings)

@@ -21,6 +21,10 @@ def outline_of(stack: Stack, earlier: Outline) -> Outline:
         for name, node in stack.nodes.items()
     }
     holder = stack.holder
+    if holder is None and (updated := stack.tree.hints.updated) is not None:
+        known = {name: it for name, it in earlier.resources.items() if name not in updated}
+        known |= {name: it for name, it in resources.items() if name in updated}
+        resources = {name: known[name] for name in stack.template.resources if name in known}
     if holder is None:
         return replace(earlier, resources=resources)
     if holder.kind.member and not stack.has_own_template:

@@ -10,7 +10,7 @@ from stoker.engine.converge.tree import Stack, Tree
 from stoker.engine.state.observe import observe
 from stoker.model.errors import InputError
 from stoker.model.records import Copy
-from stoker.model.values import Value, known_part
+from stoker.model.values import Value, is_known, known_part
 from stoker.resources.registry import kind_of
 
 
@@ -18,6 +18,8 @@ class Outputs(Struct):
     values: dict[str, Value] = {}
     errors: dict[str, str] = {}
     """As in Heat, an output that cannot be worked out is null, and does not fail its stack."""
+    changeable: list[str] = []
+    """Those that may come out otherwise though nothing in their stack changes, or that are not known in full."""
 
 
 async def outputs_of(stack: Stack) -> Outputs:
@@ -25,6 +27,8 @@ async def outputs_of(stack: Stack) -> Outputs:
     for name in stack.template.outputs:
         try:
             value = await stack.tree.fetching(partial(stack.output, name))
+            if stack.is_live(name) or not is_known(value):
+                outputs.changeable.append(name)
             outputs.values[name] = known_part(value) if stack.tree.options.is_partial else value
         except InputError as error:
             problems = stack.tree.secrets.masked(error.problems)

@@ -118,6 +118,8 @@ class PartialUpdate:
     def includes(self, path: str) -> bool:
         if self._left_alone and not self._left_alone.isdisjoint(lineage(path)):
             return False
+        if (updated := self._tree.hints.updated) is not None and path.partition("/")[0] not in updated:
+            return False
         options, affected_readers = self._options, self._tree.changed_sources
         return (
             options.scope.covers(path)

@@ -9,6 +9,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stoker.engine.converge.decide import Decision, Recorded
+from stoker.engine.converge.recorded_outputs import (
+    NOT_RECORDED,
+    Unsettled,
+    recorded_attribute,
+    recorded_output,
+    recorded_reference,
+)
 from stoker.engine.converge.values import Parameters, TreePeers, attribute_of, reference_of
 from stoker.engine.converge.walk_hints import Lookup, WalkHints
 from stoker.engine.state.ledger import Ledger
@@ -18,7 +25,7 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.lazy import lazy
 from stoker.model.masking import Secrets
-from stoker.model.paths import join, lineage
+from stoker.model.paths import join
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, shared_if_large
 from stoker.resources.base import Peers, ResourceType
@@ -75,6 +82,8 @@ class Tree(Struct, eq=False, dict=True):
     constants: dict[tuple[Definition, ResourceType], Wanted] = {}
     """The value of each definition that has no function in it. It is the same in every stack."""
     zones: list[str] | None = None
+    live_count: int = 0
+    """Rises with each read of an attribute that other resources change."""
     live_reads: dict[str, "Node"] | None = None
     """While the root's outputs are evaluated: the nodes whose live attributes they read."""
 
@@ -82,6 +91,10 @@ class Tree(Struct, eq=False, dict=True):
     def budget(self) -> Budget:
         """Limits the total size of the values in all its stacks."""
         return Budget(self.world.limits)
+
+    @lazy
+    def unsettled(self) -> Unsettled:
+        return Unsettled(self.ledger, list(self.options.scope.focus))
 
     @property
     def peers(self) -> Peers:
@@ -124,9 +137,6 @@ class Tree(Struct, eq=False, dict=True):
         node = self.nodes.get(holder.path)
         return node is not None and not node.frozen and node.child is None
 
-    def is_skipped(self, path: str) -> bool:
-        return not self.hints.skipped.isdisjoint(lineage(path))
-
     def child_of(self, holder: "Node") -> "Stack | None":
         """Within `fetching`, a closed stack is opened for the next try."""
         if holder.path in self.closed and self.visitor:
@@ -148,6 +158,9 @@ class Tree(Struct, eq=False, dict=True):
 
     def project(self) -> Value:
         return Unknown("", "OS::project_id") if self.options.offline else self.account()[0]
+
+    def arn(self, name: Value, stack_id: str) -> str:
+        return f"arn:openstack:heat::{self.project()}:stacks/{name}/{stack_id}"
 
     def account(self) -> Sequence[str]:
         """The project's id, and the region."""
@@ -280,6 +293,7 @@ class Stack:
         tree.secrets.learn(dict(child.parameters))
         self.previous_parameters: Mapping[str, Any] = recorded_parameters(tree.ledger, holder)
         self._values: dict[tuple[str, ...], Value] = {}
+        self._live: set[tuple[str, ...]] = set()
         facade = _facade(holder.wanted) if holder else None
         self.scope = Scope(self.template, bundle, self.parameters, self, facade, tree.budget)
 
@@ -303,7 +317,11 @@ class Stack:
 
     @property
     def names(self) -> list[str]:
-        return list(self.nodes if self.visited is None else self.template.resources)
+        """Whoever asks goes on to read them all."""
+        if self.visited is None:
+            return list(self.nodes)
+        self.tree.ledger.read_places(self.recorded_id, self.template.resources)
+        return list(self.template.resources)
 
     def id(self) -> Value:
         return self.recorded_id or self._unknown("")
@@ -316,12 +334,16 @@ class Stack:
     def arn(self) -> Value:
         if not self.recorded_id:
             return self._unknown("")
-        return f"arn:openstack:heat::{self.tree.project()}:stacks/{self.name()}/{self.recorded_id}"
+        return self.tree.arn(self.name(), self.recorded_id)
 
     def reference(self, name: str) -> Value:
+        if self.tree.hints.trusts_outputs and (value := recorded_reference(self, name)) is not NOT_RECORDED:
+            return value
         return reference_of(node) if (node := self._node(name)) else Unknown(join(self.path, name))
 
     def read(self, name: str, path: Sequence[Value]) -> Value:
+        if self.tree.hints.trusts_outputs and (value := recorded_attribute(self, name, path)) is not NOT_RECORDED:
+            return value
         if (node := self._node(name)) is None:
             return Unknown(join(self.path, name))
         return attribute_of(node, [str(path[0]), *path[1:]] if path else path)
@@ -343,12 +365,18 @@ class Stack:
 
     def output(self, name: str) -> Value:
         def evaluate() -> Value:
+            if (recorded := recorded_output(self, name)) is not NOT_RECORDED:
+                return recorded
             output = self.template.outputs[name]
             holds = self.scope.holds(output.condition)
             value = None if holds is False else self.scope.evaluate(output.value)
             return Unknown(self.path, name) if isinstance(holds, Unknown) else value
 
         return self._remembered(("output", name), evaluate)
+
+    def is_live(self, output: str) -> bool:
+        """Once it is evaluated: whether it reads an attribute that other resources change."""
+        return ("output", output) in self._live
 
     def attribute_of_holder(self, kind: HolderType, path: Sequence[Value]) -> Value:
         try:
@@ -363,9 +391,13 @@ class Stack:
 
     def _remembered(self, key: tuple[str, ...], evaluate: Callable[[], Value]) -> Value:
         """Caches a value, since it may take a pass over every member and many resources may read it."""
+        tree, count = self.tree, self.tree.live_count
         if key in self._values:
+            tree.live_count += key in self._live
             return self._values[key]
         value = evaluate()
+        if tree.live_count > count:
+            self._live.add(key)
         if not self.tree.unfetched:
             self._values[key] = value = shared_if_large(value)
         return value
@@ -379,7 +411,10 @@ class Stack:
         if node := self.nodes.get(name):
             return node
         if self.visited is None or name in self.visited or name not in self.template.resources:
-            raise NoSuchMember(f"has no member '{name}'", suggest(name, self.names))
+            raise NoSuchMember(
+                f"has no member '{name}'",
+                suggest(name, self.nodes if self.visited is None else self.template.resources),
+            )
         self._asked[name] = None
         self.tree.unfetched["visit", self.path] = self._visit_asked
         return None

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from stoker.engine.converge.decide import KEEP
 from stoker.engine.converge.tree import HolderNode, Stack, Tree
 from stoker.engine.graph.cycles import reachable
-from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.terms import EVERY_UPDATE, is_at_rest
+from stoker.engine.state.terms import EVERY_UPDATE
 from stoker.model.lazy import lazy
 from stoker.model.paths import last, lineage, parent
-from stoker.model.values import identical
+from stoker.model.values import identical, reveal
+from stoker.template import Template
 
 
 class Unvisited:
@@ -26,14 +28,29 @@ class Unvisited:
     def names_to_visit(self, stack: Stack) -> list[str] | None:
         """None for all of them. Outside the focus, only what leads to it or may read it can change."""
         tree = self._tree
+        if tree.hints.on_demand and tree.options.scope.is_whole and stack.holder is None:
+            return self._names_in_root(stack)
         is_frozen = stack.holder is None or stack.holder.frozen
         if not (tree.hints.on_demand and is_frozen) or stack.path in tree.options.scope.focus:
             return None
         template, names = stack.template, sorted(self._leading.get(stack.path, ()))
         if names and not (stack.holder and stack.holder.kind.member and not stack.has_own_template):
-            names = list(reachable([*names, *template.readers.get(None, ())], lambda it: template.readers.get(it, ())))
+            names = _with_readers(template, names)
         names += sorted(self._reaching.get(stack.path, ()))
         return [name for name in dict.fromkeys(names) if name in template.resources]
+
+    def _names_in_root(self, root: Stack) -> list[str]:
+        """For an update of its parameters. It notes in the hints which of them may change."""
+        tree, template, earlier = self._tree, root.template, root.previous_parameters
+        if tree.planning:
+            changed = (it for it in template.parameters if not identical(reveal(root.parameters[it]), earlier.get(it)))
+            names = [name for it in (*changed, None) for name in template.parameter_readers.get(it, ())]
+            names += sorted(path for path in (*tree.unsettled.paths, *self._always_changing) if not parent(path))
+            tree.hints = replace(tree.hints, updated=frozenset(_with_readers(template, names)))
+        assert tree.hints.updated is not None
+        tree.ledger.read_places(tree.ledger.root.id, tree.hints.updated)  # Also those that a condition switches off.
+        wanted = tree.hints.updated | self._reaching.get("", set())
+        return [name for name in template.resources if name in wanted]
 
     def stays_closed(self, holder: HolderNode) -> bool:
         """Whether the walk has nothing to do in a frozen holder's stack."""
@@ -48,8 +65,7 @@ class Unvisited:
             return False
         if not tree.planning and holder.path not in tree.hints.skipped:
             return False
-        above, within = self._unsettled
-        if holder.open or holder.path in above or not within.isdisjoint(lineage(holder.path)):
+        if holder.open or tree.unsettled.covers(holder.path) or holder.path in self._always_changing:
             return False
         # Only a group's policy is sure to mean nothing while its members stay. No record has it.
         is_same = identical(wanted.properties, copy.properties) and (holder.kind.member or not wanted.update_policy)
@@ -57,16 +73,11 @@ class Unvisited:
         return bool(is_same and is_recorded and set(wanted.secrets) <= set(copy.secrets))
 
     @lazy
-    def _unsettled(self) -> tuple[set[str], set[str]]:
-        return _unsettled_paths(self._tree.ledger, set(self._tree.options.scope.focus))
+    def _always_changing(self) -> set[str]:
+        """The paths of the resources that every update changes, and of their holders."""
+        return {above for copy in self._tree.ledger.with_terms({EVERY_UPDATE}) for above in lineage(copy.path)}
 
 
-def _unsettled_paths(ledger: Ledger, focus: set[str]) -> tuple[set[str], set[str]]:
-    """The holders that have something to do somewhere below them, and those that may have anywhere."""
-    doubted = {*ledger.intents, *ledger.marks, *ledger.findings}
-    copies = [it for it in ledger.copies.values() if it.key in doubted or not is_at_rest(it)]
-    copies += [*ledger.with_terms({EVERY_UPDATE}), *(it.copy for it in ledger.tombstones.values())]
-    edits = [*ledger.edits.values(), *(it.edit for it in ledger.settled_edits.values())]
-    within = {it.path for it in ledger.outlines.values() if not it.is_at_rest} | {it.path for it in edits}
-    within |= {*ledger.root.followers, *focus}
-    return {above for path in (*within, *(it.path for it in copies)) for above in lineage(path)}, within
+def _with_readers(template: Template, names: list[str]) -> list[str]:
+    readers = template.readers
+    return list(reachable([*names, *readers.get(None, ())], lambda name: readers.get(name, ())))

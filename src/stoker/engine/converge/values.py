@@ -90,6 +90,7 @@ def _value(node: Node, kind: ResourceType, name: str, declared: Attribute) -> Va
     if node.open or not (node.wanted and node.decision):
         return Unknown(node.path, name)
     copy, tree = node.copy, node.stack.tree
+    tree.live_count += declared.live
     if copy is None or (not node.done and alters(node, declared)):
         predicted = kind.foresee(node.wanted.properties) if node.wanted.external_id is None else {}
         differs = node.is_new and node.decision.certain and declared.fresh

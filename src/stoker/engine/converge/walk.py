@@ -31,8 +31,6 @@ from stoker.resources.registry import TEMPLATE_RESOURCE, find_type, is_type
 from stoker.resources.wanted import Evaluation, Wanted
 from stoker.template import Bundle, Definition, Registry
 
-_FEW = 8
-
 
 class Barrier(Struct, frozen=True):
     """The vertex that a batch waits for. Batches count from 1."""
@@ -105,6 +103,8 @@ class TreeWalk:
         ledger, scope = self._tree.ledger, self._tree.options.scope
         for path in scope.focus.keys() - scope.resizing - {""}:
             ledger.read_below(filter(None, [shown_at(ledger, path)]))
+        if self._tree.hints.on_demand:
+            _ = self._tree.unsettled  # Before the first step settles anything.
         self._add(opening(""), "", (), lambda: self._open(None, root_of(bundle)))
         await self._scheduler.run()
         while not self._scheduler.stopped and self._unblock():
@@ -119,8 +119,7 @@ class TreeWalk:
 
     async def visit(self, stack: Stack, names: Sequence[str]) -> None:
         assert stack.visited is not None
-        if len(names) > _FEW:
-            self._tree.ledger.resources(stack.recorded_id)  # One read serves them all.
+        self._tree.ledger.read_places(stack.recorded_id, names)
         for name in names:
             async with self._on_demand[join(stack.path, name)]:
                 if name not in stack.visited:
@@ -200,7 +199,7 @@ class TreeWalk:
         if is_idle:
             self._scheduler.add(stack.path, visits)
         else:
-            if stack.visited is None:
+            if stack.visited is None or stack.path in self._tree.options.scope.focus:
                 self._actor.record_resources(stack)
             self._add(stack.path, stack.path, visits, partial(self._actor.close, stack))
 

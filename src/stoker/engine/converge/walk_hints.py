@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from stoker.engine.converge.decide import Displaced
+from stoker.model.paths import lineage
 from stoker.model.records import Intent
 
 Lookup: TypeAlias = tuple[str, str]
@@ -40,7 +41,20 @@ class WalkHints(Struct, frozen=True, kw_only=True):
     """By key: the copies that are in another step's way, though their own resource may not have changed."""
     on_demand: bool = False
     """The walk visits only what may change: see `Unvisited`."""
+    trusts_outputs: bool = False
+    """The outputs on record are of the templates that it walks."""
     reached: frozenset[str] = frozenset()
     """The paths that it must visit too, since what changes relies on them."""
+    updated: frozenset[str] | None = None
+    """Set in an update of the root's parameters: the names of the root's own resources that it may change."""
     skipped: frozenset[str] = frozenset()
-    """The holders that an update of the root takes as they are recorded, with all that is in them."""
+    """The holders among and below those that it takes as they are recorded, with all that is in them."""
+
+    @property
+    def skips(self) -> bool:
+        return self.updated is not None
+
+    def is_skipped(self, path: str) -> bool:
+        if self.updated is None:
+            return False
+        return path.partition("/")[0] not in self.updated or not self.skipped.isdisjoint(lineage(path))

@@ -12,7 +12,7 @@ from stoker.engine.state.options import Options, Update
 from stoker.engine.state.terms import fact_term, name_term
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
-from stoker.model.records import Copy
+from stoker.model.records import Copy, Root
 from stoker.resources.registry import kind_of
 from stoker.template import Bundle
 
@@ -31,6 +31,10 @@ def can_be_partial(ledger: Ledger, bundle: Bundle | None, options: Options) -> b
     return is_plain and not has_settings and replace(bundle.input, parameters={}) == replace(settled, parameters={})
 
 
+def follows_its_input(root: Root) -> bool:
+    return root.reached_input is not None and root.reached_input == root.input and not root.rearranged
+
+
 def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
     """The paths of the resources that a plan must know of, though no template that it has evaluated reads them."""
     ledger, terms, copies = tree.ledger, set(map(name_term, missed)), list[Copy]()
@@ -46,9 +50,9 @@ def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
     return {copy.path for copy in (*copies, *ledger.with_terms(terms))} - tree.nodes.keys()
 
 
-def may_affect_skipped(tree: Tree) -> bool:
-    """After a walk: whether something in a skipped stack uses an object that changes, or may await it."""
-    if not tree.hints.skipped:
+def may_affect_others(tree: Tree) -> bool:
+    """After a walk: whether something that it leaves alone uses an object that changes, or may await it."""
+    if not (tree.visitor and (tree.hints.skips or tree.options.is_partial)):
         return False
     changing, doomed = list(tree.changing()), tree.unchosen()
     provided = (it.kind.provides(it.wanted.properties, tree.peers) for it in changing)
@@ -56,7 +60,7 @@ def may_affect_skipped(tree: Tree) -> bool:
     if any(list(facts) for facts in (*provided, *withdrawn)):
         return True
     copies = [*doomed, *(it.copy for it in changing if it.copy)]
-    return any(tree.is_skipped(user.path) for copy in copies for user in tree.ledger.users_of(copy))
+    return not all(tree.visitor.includes(user.path) for copy in copies for user in tree.ledger.users_of(copy))
 
 
 def is_held_up_by_skipped(tree: Tree, plan: ExecutionPlan) -> bool:
@@ -65,8 +69,8 @@ def is_held_up_by_skipped(tree: Tree, plan: ExecutionPlan) -> bool:
     holders = (
         key for found in (removals.before_write, removals.before_delete) for it in found.values() for key, _ in it
     )
-    is_in_the_way = any(tree.is_skipped(tree.ledger.copies[key].path) for key in holders)
-    return bool(tree.hints.skipped and (is_in_the_way or plan.shortfalls or removals.taken_along))
+    is_in_the_way = any(tree.hints.is_skipped(tree.ledger.copies[key].path) for key in holders)
+    return bool(tree.hints.skips and (is_in_the_way or plan.shortfalls or removals.taken_along))
 
 
 def too_many_resources(tree: Tree) -> Iterator[Problem]:

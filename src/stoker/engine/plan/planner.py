@@ -21,8 +21,9 @@ from stoker.engine.plan.key_pairs import unusable_key_pairs
 from stoker.engine.plan.move_hints import suggested_moves
 from stoker.engine.plan.partial_plan import (
     can_be_partial,
+    follows_its_input,
     is_held_up_by_skipped,
-    may_affect_skipped,
+    may_affect_others,
     too_many_resources,
 )
 from stoker.engine.plan.plan_walk import PlanWalk
@@ -62,7 +63,8 @@ async def plan_with_tree(
     """For a preview, which also shows each resource's wanted properties."""
     if can_be_partial(ledger, bundle, options):
         with suppress(_NeedsWholeTree):
-            planned, tree = await _plan_with_findings(world, ledger, bundle, options, WalkHints(on_demand=True))
+            hints = WalkHints(on_demand=True, trusts_outputs=options.scope.is_whole or follows_its_input(ledger.root))
+            planned, tree = await _plan_with_findings(world, ledger, bundle, options, hints)
             if not is_held_up_by_skipped(tree, planned):
                 return replace(planned, read=frozenset(tree.ledger.copies)), tree
     ledger.read_all()
@@ -127,7 +129,8 @@ async def wanted_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
 async def recorded_tree(world: World, ledger: Ledger, bundle: Bundle) -> Tree:
     """The tree as it is recorded, to read values from. It visits a resource only when that is reached or read."""
     options = Options(scope=Scope(focus={}))
-    return (await PlanWalk(world, ledger, bundle, options, WalkHints(on_demand=True)).run()).tree
+    hints = WalkHints(on_demand=True, trusts_outputs=follows_its_input(ledger.root))
+    return (await PlanWalk(world, ledger, bundle, options, hints).run()).tree
 
 
 async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Options, first: WalkHints) -> PlanWalk:
@@ -139,7 +142,7 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
         walk = await new_walk(replace(walk.tree.hints, expected=MappingProxyType(expected))).run()
     if not walk.problems and (hints := Batches(walk.tree).with_spares()):
         walk = await new_walk(hints).run()
-    if may_affect_skipped(walk.tree):
+    if walk.tree.hints.skips and may_affect_others(walk.tree):
         raise _NeedsWholeTree
     walk.check_input()
     return walk
@@ -161,6 +164,7 @@ async def _finish(walk: PlanWalk, order: ReplacementOrder) -> ExecutionPlan:
         needs_cloud=_needs_cloud(tree, old.planned),
         callbacks=MappingProxyType(callbacks(tree, old)),
         hints=tree.hints,
+        leaves_users=tree.options.is_partial and may_affect_others(tree),
         removals=old.planned,
         rolls=MappingProxyType(rolls),
         children=MappingProxyType({it.key: it.child.notes for it in tree.nodes.values() if it.key and it.child}),

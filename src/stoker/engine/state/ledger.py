@@ -148,6 +148,10 @@ class Ledger:
         unread = (key for key in keys if not self.copies.has_read(key))
         self._read(Copy, unread, lambda rows, new: rows.with_keys(Copy, new))
 
+    def read_places(self, stack: str | None, names: Iterable[str]) -> None:
+        if self._unread and stack and ("in", stack) not in self._unread.asked and not stack.startswith(UNPLACED):
+            self._read(("at", stack), names, lambda rows, new: rows.copies_at(stack, new))
+
     def read_below(self, holders: Iterable[Copy]) -> None:
         """Everything in their stacks, at any depth."""
         while self._unread and (stacks := [it.id for it in holders if it.id and is_holder(it)]):
@@ -169,7 +173,7 @@ class Ledger:
             with self._unread.reading() as rows:
                 if self._unread.is_strict and not 0 < (rows.epoch() or 0) <= self.root.epoch:
                     raise rows.overtaken()
-                self._add(rows, query(rows, new), with_outlines=what != "all")
+                self._add(rows, query(rows, new), with_outlines=what == "in")
 
     def _add(self, rows: Transaction, records: Sequence[Record], *, with_outlines: bool = True) -> None:
         """What is in memory is never older than what is stored, so it stays."""
@@ -210,8 +214,8 @@ class Ledger:
 
     def copies_of(self, stack: str | None, name: str) -> list[Copy]:
         """Oldest first."""
-        if self._unread and stack and ("in", stack) not in self._unread.asked and not stack.startswith(UNPLACED):
-            self._read(("at", stack), [name], lambda rows, _: rows.copies_at(stack, name))
+        if self._unread:
+            self.read_places(stack, [name])
         copies = list(self._stacks.get(stack or "", {}).get(name, {}).values())
         return sorted(copies, key=_by_serial) if len(copies) > 1 else copies
 
