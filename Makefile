@@ -55,7 +55,7 @@ test-guest: .venv/.dev build/guest/root.img
 	$(BIN)/pytest $(SLOW) tests/guest $(ARGS)
 
 build/guest/root.img: $(shell find tools/guest -type f) | .venv/.dev
-	tools/guest/build build/guest $(BIN)/pip
+	tools/guest/make-image build/guest $(BIN)/pip
 
 test-tacker: .venv/.dev
 	tools/lab/lab install

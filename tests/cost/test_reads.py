@@ -36,14 +36,14 @@ def test_the_commands_that_change_little_read_little(stack, stoker):
     stack.apply(tree(), UNIT)
 
     with few_rows_read(stoker):
-        scaling = stoker.plan_scale(stack.name, "few", 2, unchanged=False)
+        scaling = stoker.plan_scale(stack.name, "few", 2, list_unchanged=False)
         stoker.apply(scaling)
     with few_rows_read(stoker):
         stoker.mark(stack.name, "units/70/r1")
     with few_rows_read(stoker):
         stoker.mark(stack.name, "units/70/r1", clear=True)
     with few_rows_read(stoker):
-        update = stoker.plan(stack.name, Source(parameters={"text": "b"}), unchanged=False)
+        update = stoker.plan(stack.name, Source(parameters={"text": "b"}), list_unchanged=False)
         stoker.apply(update)
     with few_rows_read(stoker):
         stoker.move(stack.name, "units/70/r1", "units/71/other")

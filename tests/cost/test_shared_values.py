@@ -2,9 +2,12 @@
 
 import secrets
 
-from stoker import Stoker
+import pytest
+import yaml
+
+from stoker import InputError, Stoker
 from tests.store.kit import rows, sqlite_only
-from tests.support import Stack, actions, attr, dummy, group, hot, param, res
+from tests.support import Stack, actions, attr, dummy, group, hot, outputs, param, res
 
 pytestmark = sqlite_only
 SCRIPT = {"script": {"type": "string"}}
@@ -47,3 +50,45 @@ def test_no_limit_counts_a_list_once_for_each_member_that_picks_from_it(monkeypa
         assert not stack.plan().changed
 
     assert stored_bytes(state) < 200 * 200 * 36  # Less than one list of ids for each member.
+
+
+def test_a_type_and_a_caller_get_plain_values(stack):
+    keys = [letter * 600 for letter in "ab"]
+    settings = {"ssh_authorized_keys": param("keys"), "again": attr("kept", "value"), "hostname": param("name")}
+    resources = {
+        "kept": res("OS::Heat::Value", value=keys),
+        "config": res("OS::Heat::CloudConfig", cloud_config=settings),
+    }
+    parameters = {"keys": {"type": "json", "default": keys}, "name": {"type": "string"}}
+    template = hot(resources, parameters=parameters, outputs=outputs(keys=param("keys"), text=attr("config", "config")))
+    stack.apply(template, parameters={"name": "a"})
+
+    shown = stack.stoker.apply(stack.plan(parameters={"name": "b"})).outputs
+
+    assert yaml.safe_load(shown["text"]) == {"ssh_authorized_keys": keys, "again": keys, "hostname": "b"}
+    assert yaml.safe_load(yaml.safe_dump(shown["keys"])) == keys
+    shown["keys"].clear()
+    assert stack.outputs()["keys"] == keys
+
+
+def test_a_text_counts_in_full_for_each_resource_that_makes_another_of_it(monkeypatch, sandbox, state, tmp_path):
+    monkeypatch.setenv("STOKER_MAX_EXPANDED_BYTES", "1000000")
+    member = res("OS::Heat::CloudConfig", cloud_config={"script": "x" * 20_000, "index": "%index%"})
+
+    with Stoker(sandbox, state) as stoker, pytest.raises(InputError, match="max_expanded_bytes"):
+        Stack(stoker, tmp_path / "templates").plan(hot({"configs": group(100, member)}))
+
+
+def test_small_updates_cannot_take_a_tree_past_a_limit(monkeypatch, sandbox, state, tmp_path):
+    monkeypatch.setenv("STOKER_MAX_EXPANDED_BYTES", "1000000")
+    items = {"type": "comma_delimited_list", "default": "a"}
+    repeated = {"repeat": {"for_each": {"X": param("items")}, "template": "X" + "y" * 900}}
+    unit = hot({"it": res("OS::Heat::Value", value=repeated)}, parameters={"items": items})
+    top = hot({it: res("unit.yaml", items=param(it)) for it in "abc"}, parameters=dict.fromkeys("abc", items))
+
+    with Stoker(sandbox, state) as stoker:
+        (stack := Stack(stoker, tmp_path / "templates")).apply(top, {"unit.yaml": unit})
+        for name in "ab":
+            stack.apply(parameters={name: "," * 200})
+        with pytest.raises(InputError, match="max_expanded_bytes"):
+            stack.plan(parameters={"c": "," * 200})

@@ -35,7 +35,7 @@ class Command(Door):
         """To the size that the group has in this tree."""
 
         def work(workspace):
-            planning = plan_scale(workspace, NAME, name, tree.top.parts[name].size, unchanged=False)
+            planning = plan_scale(workspace, NAME, name, tree.top.parts[name].size, list_unchanged=False)
             return self._carry_out(workspace, planning, tree, Terms(timeout_minutes=TIMEOUT_MINUTES))
 
         self._scene.occur("action", "a command's scale", name)
@@ -122,7 +122,7 @@ class Command(Door):
                 planning = operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
             else:
                 source = source_of(self._scene, tree)
-                how = {"max_disruption": self.max_disruption, "unchanged": self._scene.random.random() < 0.5}
+                how = {"max_disruption": self.max_disruption, "list_unchanged": self._scene.random.random() < 0.5}
                 planning = operations.plan(workspace, NAME, source, **how)
             terms = Terms(timeout_minutes=timeout_minutes, rollback=rollback)
             return await self._carry_out(workspace, planning, tree, terms)

@@ -43,7 +43,7 @@ def plan(
 ) -> Exit:
     """Show what an apply would do, and why."""
     reports.check_files(run, out, html, markdown)
-    planned = run.service.plan(stack, source, unchanged=bool(run.json or out or html or markdown), **terms)
+    planned = run.service.plan(stack, source, list_unchanged=bool(run.json or out or html or markdown), **terms)
     if out:
         run.service.save_plan(planned, out)
     if html or markdown:
@@ -88,7 +88,7 @@ def apply(
             delete_first=delete_first,
             refresh_names=refresh_names,
             max_disruption=max_disruption,
-            unchanged=run.json,
+            list_unchanged=run.json,
         )
     elif source or delete_first or refresh_names:
         raise click.UsageError("--plan carries its whole input. Give the other options to plan --out.")
@@ -152,7 +152,7 @@ def scale(
     The size holds until the size in the template changes.
     """
     planned = run.service.plan_scale(
-        stack, path, size, remove=remove, max_disruption=max_disruption, unchanged=run.json
+        stack, path, size, remove=remove, max_disruption=max_disruption, list_unchanged=run.json
     )
     return run_plan(run, planned, **how)
 

@@ -103,7 +103,7 @@ class Root(Redacted, frozen=True, kw_only=True):
     secret_outputs: tuple[str, ...] = ()
     output_errors: Mapping[str, str] = {}
     """Why each output that could not be worked out is null."""
-    live_outputs: tuple[str, ...] | None = None
+    changeable_outputs: tuple[str, ...] | None = None
     """Those that every operation works out again, since they read what other resources change. None if not known."""
     owner: str = ""
     """The user who asked a server for it."""
@@ -131,8 +131,10 @@ class Root(Redacted, frozen=True, kw_only=True):
     """The last to take the lock, who may have let go of it since."""
     healing: bool = False
     """If it is not settled, then only because of a heal."""
-    reached_input: str | None = None
+    followed_input: str | None = None
     """The id of the input that all its records follow, but for those that are not at rest. None during an apply."""
+    expanded: tuple[int, int] | None = None
+    """At least the nodes and the bytes that its values count against the limits. Each partial plan adds its own."""
     has_warnings: bool = False
     """Its templates have had warnings since the last plan that visited them all, or in that plan."""
 

@@ -41,8 +41,8 @@ class Baseline(Redacted, frozen=True):
     """By a holder's key: its data."""
     input: str | None = None
     """The id of the input that the root wanted then, whether or not it had reached it."""
-    unread_since: int | None = None
-    """Set while it covers only the copies that were read so far: the root's epoch when the update began."""
+    open_at: int | None = None
+    """The root's epoch when the update began. None once it has every copy, and not only those read so far."""
     unused: tuple[str, ...] = ()
     """The keys of the copies that were read, and were not in use."""
 

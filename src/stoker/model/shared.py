@@ -1,7 +1,7 @@
 """Large lists and maps that many resources pass on. Each is kept once, and never changed."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -11,12 +11,30 @@ LARGE = 1024
 _MOST_RESULTS = 16
 
 
+def _refuse(*_: object, **__: object) -> NoReturn:
+    raise TypeError("many resources share this value, so only a copy of it can be changed")
+
+
 class SharedList(list[Any]):
-    """It holds no secret. So whatever would only copy it, to take the marks off secrets, passes it on as it is."""
+    """It holds no secret. So whatever would only copy it, to take the marks off secrets, passes it on as it is.
+
+    Only holders are given one. Any other resource type gets plain lists and maps.
+    """
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = append = extend = insert = _refuse
+    pop = remove = clear = sort = reverse = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return list, (self.copy(),)
 
 
 class SharedMap(dict[str, Any]):
     """Likewise."""
+
+    __setitem__ = __delitem__ = __ior__ = update = setdefault = pop = popitem = clear = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return dict, (self.copy(),)
 
 
 SHARED = frozenset({SharedList, SharedMap})

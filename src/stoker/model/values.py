@@ -93,6 +93,15 @@ def shared_if_large(value: Value) -> Value:
     return value
 
 
+def unshared(value: Value) -> Value:
+    """With plain lists and maps of its own."""
+    if isinstance(value, dict):
+        return {key: item if type(item) in _PLAIN else unshared(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [item if type(item) in _PLAIN else unshared(item) for item in value]
+    return Secret(unshared(value.value)) if isinstance(value, Secret) else value
+
+
 def unknowns(value: Value) -> list[Unknown]:
     return [] if type(value) in _PLAIN else parts_of_kind(Unknown, value)
 
@@ -182,6 +191,17 @@ def identical(one: Value, other: Value) -> bool:
     if isinstance(one, list):
         return all(map(identical, one, other))
     return isinstance(one, bool) == isinstance(other, bool)
+
+
+def indistinguishable(one: Value, other: Value) -> bool:
+    """Stricter than `identical`: a function can tell 3 from 3.0, and sees the order of a map's keys."""
+    if type(one) in SHARED:
+        return one is other or bool(once(_compared, one, indistinguishable, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return list(one) == list(other) and all(map(indistinguishable, one.values(), other.values()))
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(indistinguishable, one, other))
+    return type(one) is type(other) and bool(one == other)
 
 
 def assume_unchanged(new: Value, old: Value) -> Value:

@@ -97,6 +97,8 @@ class ResourceType(
     attributes: ClassVar[Mapping[str, Attribute]] = {}
     free_form: ClassVar[bool] = False
     """It takes any property, and gives null for any attribute."""
+    keeps_texts: ClassVar[bool] = False
+    """For a type with no service: it makes no new text of those that it is given, so a shared one costs it nothing."""
     service: ClassVar[str | None] = None
     """Its service's type in the catalog. None if it makes nothing in the cloud."""
     extension: ClassVar[str] = ""

@@ -85,9 +85,9 @@ def notes_of(holder: Copy) -> HolderNotes:
     )
 
 
-def indirect_outputs(holder: Copy) -> Sequence[str] | None:
+def changeable_outputs(holder: Copy) -> Sequence[str] | None:
     """The outputs for which its `attributes` will not do, since they are secret, faulty or live. None if not known."""
-    names: Sequence[str] | None = holder.data.get("indirect")
+    names: Sequence[str] | None = holder.data.get("changeable")
     return names
 
 
@@ -98,9 +98,9 @@ def data_with(
     parameters: Mapping[str, Any] | None = None,
     scaling: bool | None = None,
     cooldown: Sequence[Any] | None = None,
-    indirect: Sequence[str] | None = None,
+    changeable: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """The holder's `data`, with the notes that are given in place of its own."""
     given = {"child": child and child.stored(), "parameters": parameters, "scaling": scaling, "cooldown": cooldown}
-    given["indirect"] = indirect
+    given["changeable"] = changeable
     return {**holder.data, **{key: note for key, note in given.items() if note is not None}}

@@ -6,13 +6,14 @@ from functools import cache
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
-from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, reveal
+from stoker.model.values import Secret, Unknown, Value, conceal, is_known, is_secret, reveal, unshared
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.coercion import INVALID, coerce
 from stoker.resources.empty_values import Gap, gaps
 from stoker.resources.holder import HolderType
 from stoker.resources.schema import Flaw, Update
 from stoker.template import Definition, Scope
+from stoker.template.budget import Passing
 
 POLICY = "(deletion_policy)"
 EXTERNAL_ID = "(external_id)"
@@ -140,7 +141,8 @@ class Evaluation:
 
     def _evaluate(self, expression: Value) -> Value:
         try:
-            return self._scope.evaluate(expression, passes_on=isinstance(self._kind, HolderType))
+            value = self._scope.evaluate(expression, passing_of(self._kind))
+            return value if isinstance(self._kind, HolderType) else unshared(value)
         except InputError as error:
             if isinstance(expression, dict):
                 return {key: self._evaluate(item) for key, item in expression.items()}
@@ -156,6 +158,12 @@ class Evaluation:
             Problem(f"{self._label}: {it.message}", position.at(section, *it.at).location, it.hint, in_heat=it.in_heat)
             for it in flaws
         ]
+
+
+def passing_of(kind: ResourceType | None) -> Passing:
+    if isinstance(kind, HolderType):
+        return Passing.ALL
+    return Passing.TEXTS if kind and (kind.service or kind.keeps_texts) else Passing.NOTHING
 
 
 @cache

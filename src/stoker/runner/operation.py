@@ -17,7 +17,7 @@ from stoker.engine.plan.planner import plan
 from stoker.engine.plan.within_plan import Approval, beyond_approval
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
-from stoker.engine.state.status import shown_copies
+from stoker.engine.state.status import shown_at
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, InputError, Stop
 from stoker.model.records import Record, Tombstone, Verb
@@ -199,8 +199,9 @@ def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
 
 
 def _read_all_in(ledger: Ledger, served: Sequence[Request]) -> None:
-    for request in served:
-        shown_copies(ledger, request.path)
+    if not all(request.path for request in served):
+        ledger.read_all()
+    ledger.read_below(filter(None, (shown_at(ledger, request.path) for request in served)))
 
 
 def _mode(ledger: Ledger, served: Sequence[Request]) -> Mode:

@@ -131,7 +131,7 @@ class PendingRequests:
         if request.verb is Verb.RESTORE and (snapshot := ledger.snapshots.get(str(request.snapshot))):
             ledger.read_all()
             extend_baselines(ledger)
-            ledger.amend_root(reached_input=None)
+            ledger.amend_root(followed_input=None)
             recall_members(ledger, snapshot)
 
     def _store_wanted_state(self, request: Request) -> None:

@@ -14,14 +14,14 @@ from stoker.resources.registry import is_holder
 
 
 def begin_baseline(ledger: Ledger, request: Request) -> None:
-    ledger.put(Baseline(request.stack, input=ledger.root.input, unread_since=ledger.root.epoch))
+    ledger.put(Baseline(request.stack, input=ledger.root.input, open_at=ledger.root.epoch))
     extend_baselines(ledger)
 
 
 def extend_baselines(ledger: Ledger) -> None:
     """Adds the copies that have been read since. Call it before they are changed: until then they are as they were."""
     for baseline in list(ledger.baselines.values()):
-        if (since := baseline.unread_since) is None:
+        if (since := baseline.open_at) is None:
             continue
         stack = ledger.outlines.get(baseline.key)
         known, path = {*baseline.current, *baseline.unused}, stack.path if stack else ""
@@ -34,7 +34,7 @@ def extend_baselines(ledger: Ledger) -> None:
             unused=(*baseline.unused, *(it.key for it in new if not it.current)),
         )
         if new or ledger.is_whole:
-            ledger.put(replace(extended, unread_since=None, unused=()) if ledger.is_whole else extended)
+            ledger.put(replace(extended, open_at=None, unused=()) if ledger.is_whole else extended)
 
 
 def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Request | None:

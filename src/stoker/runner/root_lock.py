@@ -1,4 +1,4 @@
-"""The lock that lets one process at a time work on a root: a file beside a SQLite state, or a lock in PostgreSQL."""
+"""The lock that lets one process at a time work on a root: in a file beside a SQLite state, or in PostgreSQL."""
 
 import hashlib
 import os

@@ -53,9 +53,13 @@ def _add_lookups(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
     migrator.run("UPDATE roots SET created = coalesce((SELECT min(time) FROM events WHERE root = roots.id), 0)")
     for root in roots:
         migrator.run("UPDATE roots SET created = ? WHERE id = ?", root.get("created", 0), root["id"])
+    alike: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
     for number, event in migrator.all_events():
-        values = migrator.tag(event["path"].rpartition("/")[2]), event["verb"], event["progress"], number
-        migrator.run("UPDATE events SET resource = ?, verb = ?, progress = ? WHERE id = ?", *values)
+        alike[migrator.tag(event["path"].rpartition("/")[2]), event["verb"], event["progress"]].append(number)
+    for values, numbers in alike.items():
+        migrator.run_for(
+            "UPDATE events SET resource = ?, verb = ?, progress = ? WHERE id IN ({rows})", numbers, *values
+        )
     keyed = f"root {text} NOT NULL, key {text} NOT NULL"
     migrator.run(f"CREATE TABLE links ({keyed}, term {text} NOT NULL, PRIMARY KEY (root, key, term))")
     migrator.run(f"CREATE TABLE shared_values ({keyed}, body {blob} NOT NULL, PRIMARY KEY (root, key))")

@@ -1,6 +1,6 @@
 """What a migration works with."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from stoker.store.codec import encode
@@ -23,6 +23,10 @@ class Migrator:
     def run(self, statement: str, *values: object) -> None:
         """A `?` stands for each value."""
         self._connection.run(statement, *values)
+
+    def run_for(self, statement: str, items: Iterable[object], *values: object) -> None:
+        """`{rows}` stands for the items, after the other values."""
+        self._connection.run_on(statement, [(it,) for it in items], *values)
 
     def seal(self, record: dict[str, Any]) -> bytes:
         """The value of a row's `body`."""

@@ -1,6 +1,7 @@
 """Takes large values out of records, so that each is stored once however many records have it.
 
-A record has null in the value's place, and under `@` a list of each value's key, followed by the keys that lead to it.
+A record has null in the value's place, and under `@` a list with an entry for each: the value's key, whether it is
+to be shared in memory too, and the keys that lead to it.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from cachetools import LRUCache
 
 from stoker.model.limits import MIB
 from stoker.model.shared import LARGE, SHARED, as_shared
+from stoker.model.values import unshared
 from stoker.store.codec import encode, parse
 from stoker.store.connection import Connection
 from stoker.store.vault import Vault
@@ -33,15 +35,18 @@ class Splitter:
         self.texts: dict[str, bytes] = {}
         """The values that were taken out, by key."""
 
-    def split(self, fields: dict[str, Any], names: Sequence[str]) -> list[str]:
-        """Takes the large values out of these fields. Returns their keys."""
+    def split(self, fields: dict[str, Any], names: Sequence[str], *, in_memory: bool) -> list[str]:
+        """Takes the large values out of these fields. Returns their keys.
+
+        A list or a map that is shared now is shared when it is read. With `in_memory`, any is.
+        """
         places: _Places = []
         for name in names:
             if value := fields.get(name):
                 is_own = type(value) is dict and len(value) < _MANY_ENTRIES
                 fields[name], _ = self._without_large(value, (name,), places, may_take=not is_own)
         if places:
-            fields[PLACES] = places
+            fields[PLACES] = [[key, is_shared or in_memory, *trail] for key, is_shared, *trail in places]
         return [place[0] for place in places]
 
     def _without_large(
@@ -63,7 +68,7 @@ class Splitter:
                         rest[key] = kept
         if size < LARGE or len(places) > count or not may_take:
             return rest, size
-        places.append([self._key_of(value), *trail])
+        places.append([self._key_of(value), kind in SHARED, *trail])
         return None, 0
 
     def _key_of(self, value: Any) -> str:
@@ -85,13 +90,13 @@ class SharedValues:
         self, fields: dict[str, Any], connection: Connection, vault: Vault, root: str, read: dict[str, Any]
     ) -> None:
         """`read` has the values that the caller has met so far. Raises `ValueError` if one is missing."""
-        for key, *trail, last in fields.pop(PLACES):
+        for key, is_shared, *trail, last in fields.pop(PLACES):
             if key not in read:
                 read[key] = self._value(connection, vault, root, key)
             container = fields
             for step in trail:
                 container = container[step]
-            container[last] = read[key]
+            container[last] = read[key] if is_shared else unshared(read[key])
 
     def _value(self, connection: Connection, vault: Vault, root: str, key: str) -> Any:
         with self._lock:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.model.paths import last
-from stoker.model.records import Copy, Event, Input, Progress, Record, Root, Verb
+from stoker.model.records import Copy, Event, Input, Outline, Progress, Record, Root, Verb
 from stoker.model.requests import Request
 from stoker.store.backend import Overtaken
 from stoker.store.codec import encode, flatten
@@ -249,7 +249,7 @@ class Transaction:
         for record in records:
             key, fields = record.key, flatten(record)
             if table.shares:
-                values = splitter.split(fields, table.shares)
+                values = splitter.split(fields, table.shares, in_memory=type(record) is Outline)
                 terms[table.link_key(key)] = [*map(value_term, values), *map(tag, batch.terms.get(key, ()))]
             texts.append(encode(fields))
             row = [getattr(record, name) for name in table.columns]

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
-from stoker.model.shared import LARGE, SHARED
+from stoker.model.shared import LARGE, SHARED, once
 from stoker.model.values import Secret, Value
 
 _SEARCHED_PER_BYTE = 64
@@ -22,6 +23,14 @@ _LEVELS_SEARCHED, _WIDEST_SEARCHED = 3, 100
 
 _Level: TypeAlias = dict[int, list[Value]]
 """The parts of a value at one depth, by how often each occurs."""
+
+
+class Passing(Enum):
+    """Which of the large values that a resource is given it keeps as they are, and makes nothing new of."""
+
+    NOTHING = auto()
+    TEXTS = auto()
+    ALL = auto()
 
 
 class Cost(NamedTuple):
@@ -92,22 +101,20 @@ class Budget(Struct):
             level = self._below(level)
             depth += 1
 
-    def spend_on_passed(self, value: Value, *, times: int = 1, depth: int = 0, texts_only: bool = False) -> None:
-        """Likewise for a value that is only passed on. Its large parts are kept once, so a repeat costs little.
-
-        `texts_only` is for a resource that is no holder, since its type makes its own copy of a list or a map.
-        """
+    def spend_on_passed(self, value: Value, passing: Passing = Passing.ALL, *, times: int = 1, depth: int = 0) -> None:
+        """Likewise for a value that is only passed on. Its large parts are kept once, so a repeat costs little."""
         paid, met = (self.whole or self).paid, self.paid if self.whole else {}
 
         def pay(part: Value) -> Value:
-            if id(part) in met or (texts_only and not isinstance(part, str)):  # One record has it twice.
+            is_kept = passing is Passing.ALL or (passing is Passing.TEXTS and isinstance(part, str))
+            if not is_kept or id(part) in met:  # A record that has it twice spells it out.
                 return part
             is_repeat = id(part) in paid
             met[id(part)] = paid[id(part)] = part
             if is_repeat and isinstance(part, str):
                 self.spend(size=len(part) * times // _REPEATED_TEXT)
             elif is_repeat:
-                self.spend(nodes=len(part) * times // _REPEATED_ITEMS)
+                self.spend(*(it * times // _REPEATED_ITEMS for it in once(_cost_of, part, self.limits)))
             return None if is_repeat else part
 
         self.spend_on(_with_large(value, pay, _LEVELS_SEARCHED), times=times, depth=depth)
@@ -159,7 +166,6 @@ def _with_large(value: Value, change: Callable[[Value], Value], levels: int) -> 
     return value
 
 
-def without_large(value: Value) -> Value:
-    """What each stack pays for a value that is written in its template. The file has paid for the whole of it."""
-    is_small = type(value) is dict and all(type(it) is str and len(it) < LARGE for it in value.values())
-    return value if is_small else _with_large(value, lambda text: text[: len(text) // _REPEATED_TEXT], _LEVELS_SEARCHED)
+def _cost_of(value: Value, limits: Limits) -> Cost:
+    (budget := Budget(limits)).spend_on(value)
+    return budget.cost

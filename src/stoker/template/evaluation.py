@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.shared import LARGE
-from stoker.model.values import MASK, Unknown, Value, is_secret, reveal
+from stoker.model.values import MASK, Unknown, Value, is_secret, reveal, shared_if_large
 from stoker.template import versions
-from stoker.template.budget import Budget, Overspent, TooLarge
+from stoker.template.budget import Budget, Overspent, Passing, TooLarge
 from stoker.template.bundle import Bundle
 from stoker.template.compiler import undeclared
 from stoker.template.expressions import COMPUTED, FAULTY, Call, Expression, Fault, Function, ListOf, MapOf, Misuse
@@ -52,10 +52,10 @@ class Evaluation:
     """A faulty call is noted and gives an unknown, so that every fault is found."""
 
     def __init__(
-        self, stack: Stack, resources: Resources, budget: Budget, depth: int = 0, *, passes_on: bool = False
+        self, stack: Stack, resources: Resources, budget: Budget, depth: int = 0, passing: Passing = Passing.TEXTS
     ) -> None:
-        """`depth` is how many named conditions wait for it. With `passes_on` it is for a holder's properties."""
-        self._passes_on = passes_on
+        """`depth` is how many named conditions wait for it."""
+        self._passing = passing
         self._open_calls = 0
         self._depth = depth
         self._stack = stack
@@ -127,7 +127,8 @@ class Evaluation:
         if self._open_calls or (type(value) is str and len(value) < LARGE):
             self._budget.spend_on(value)
         else:
-            self._budget.spend_on_passed(value, texts_only=not self._passes_on)
+            value = shared_if_large(value) if self._passing is Passing.ALL else value
+            self._budget.spend_on_passed(value, self._passing)
         return value
 
     def _undeclared(self, kind: str, name: Value, choices: Mapping[str, object], call: Call) -> Unknown:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stoker.model.caching import PARSED_TEXT, cached_by_size
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
-from stoker.template.budget import Budget, Cost, Overspent, without_large
+from stoker.template.budget import Budget, Cost, Overspent
 from stoker.template.compiler import Compiler, Guard
 from stoker.template.dialects import version_of
 from stoker.template.document import document
@@ -51,7 +51,7 @@ def _weight(template: Template, limits: Limits) -> Cost:
     written += [it.position.at("value").data for it in template.outputs.values()]
     budget = Budget(limits)
     with suppress(Overspent):  # Then so does the first stack that pays it.
-        budget.spend_on([without_large(it) for it in written if it])
+        budget.spend_on([it for it in written if it])
     return budget.cost
 
 

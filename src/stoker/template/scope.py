@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from stoker.model.errors import Problem, suggest
 from stoker.model.values import Unknown, Value
-from stoker.template.budget import Budget, Cost, TooLarge
+from stoker.template.budget import Budget, Cost, Passing, TooLarge
 from stoker.template.bundle import Bundle
 from stoker.template.compiler import undeclared
 from stoker.template.evaluation import Evaluation, Resources, Stack
@@ -32,12 +32,12 @@ class Scope:
         self._spent = budget or Budget(bundle.limits)
         self._costs: dict[int, Cost] = {}
 
-    def evaluate(self, expression: Expression, *, passes_on: bool = False) -> Value:
+    def evaluate(self, expression: Expression, passing: Passing = Passing.TEXTS) -> Value:
         """The result may share parts with the template, so it must not be changed."""
         if type(expression) not in COMPUTED:
             return expression
         with self._paying_for(expression) as budget:
-            evaluation = Evaluation(self._stack, self._resources, budget, passes_on=passes_on)
+            evaluation = Evaluation(self._stack, self._resources, budget, passing=passing)
             value = evaluation.value(expression)
         evaluation.raise_problems()
         return value

@@ -212,8 +212,8 @@ class Applier:
             return
         outputs = await outputs_of(stack)
         secret = (name for name, value in outputs.values.items() if is_secret(value))
-        indirect = sorted({*secret, *outputs.errors, *outputs.changeable}) if outputs.values else None
-        data = data_with(node.copy, parameters=reveal(stack.parameters), indirect=indirect)
+        changeable = sorted({*secret, *outputs.errors, *outputs.changeable}) if outputs.values else None
+        data = data_with(node.copy, parameters=reveal(stack.parameters), changeable=changeable)
         ready = node.copy.ready or not node.frozen
         self._ledger.amend(node.copy.key, ready=ready, data=data, attributes=reveal(outputs.values))
         self._statuses.close(stack, outputs.errors)
@@ -401,13 +401,11 @@ class Applier:
         outputs = await live_outputs(self._tree, changed=changed) if stack else Outputs()
         if self._options.scope.is_whole:
             self._ledger.amend_root(parameters=reveal(stack.parameters) if stack else {})
-        # A walk that has not visited everything may not have met the secret that an output has.
-        earlier = self._ledger.root.secret_outputs if self._plan.hints.on_demand else ()
         self._ledger.amend_root(
             outputs=reveal(outputs.values),
-            secret_outputs=tuple(name for name, it in outputs.values.items() if is_secret(it) or name in earlier),
+            secret_outputs=tuple(name for name, it in outputs.values.items() if is_secret(it)),
             output_errors=outputs.errors,
-            live_outputs=tuple(outputs.changeable),
+            changeable_outputs=tuple(outputs.changeable),
             followers=unreached_readers(self._tree),
         )
 

@@ -9,9 +9,9 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.terms import is_at_rest
 from stoker.model.paths import join, lineage
 from stoker.model.records import Copy
-from stoker.model.values import Value, conceal, identical, reveal
+from stoker.model.values import Value, conceal, indistinguishable, reveal
 from stoker.resources.holder import OWN_REFERENCE, TemplateResource
-from stoker.resources.holder_notes import indirect_outputs
+from stoker.resources.holder_notes import changeable_outputs
 from stoker.template import select
 from stoker.template.reading import Read
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 NOT_RECORDED: Value = object()
 
 
-class Unsettled:
+class Unfinished:
     """Where the records of a tree may not be what its input gives, as it is when a walk begins."""
 
     def __init__(self, ledger: Ledger, focus: Sequence[str]) -> None:
@@ -43,10 +43,16 @@ def recorded_output(stack: Stack, name: str) -> Value:
     tree, root = stack.tree, stack.tree.ledger.root
     if stack.visited is None or not tree.hints.trusts_outputs or stack.has_own_template:
         return NOT_RECORDED
+    if stack.holder is None and any(
+        _is_switched_off(stack, it) for it in stack.template.parameter_readers.get(None, ())
+    ):
+        return NOT_RECORDED  # The read of a resource that is switched off is a fault, and shows as no read.
     if stack.holder:
         value = _output_of(stack.holder.copy, name)
     elif (
-        name in root.outputs and root.live_outputs is not None and name not in (*root.live_outputs, *root.output_errors)
+        name in root.outputs
+        and root.changeable_outputs is not None
+        and name not in (*root.changeable_outputs, *root.output_errors)
     ):
         value = conceal(root.outputs[name]) if name in root.secret_outputs else root.outputs[name]
     else:
@@ -73,7 +79,7 @@ def recorded_reference(stack: Stack, name: str) -> Value:
 def _unopened(stack: Stack, name: str) -> Copy | None:
     tree, path = stack.tree, join(stack.path, name)
     is_unvisited = stack.visited is not None and name not in stack.visited and name in stack.template.resources
-    if not (tree.hints.trusts_outputs and (is_unvisited or path in tree.closed)) or tree.unsettled.covers(path):
+    if not (tree.hints.trusts_outputs and (is_unvisited or path in tree.closed)) or tree.unfinished.covers(path):
         return None
     match tree.ledger.copies_of(stack.recorded_id, name):
         case [holder] if holder.kind == TemplateResource.name and is_at_rest(holder):
@@ -82,7 +88,7 @@ def _unopened(stack: Stack, name: str) -> Copy | None:
 
 
 def _output_of(holder: Copy | None, name: str) -> Value:
-    if holder is None or (indirect := indirect_outputs(holder)) is None or name in indirect:
+    if holder is None or (changeable := changeable_outputs(holder)) is None or name in changeable:
         return NOT_RECORDED
     return holder.attributes.get(name, NOT_RECORDED)
 
@@ -90,7 +96,11 @@ def _output_of(holder: Copy | None, name: str) -> Value:
 def _may_change(stack: Stack, read: Read) -> bool:
     if read.kind == "resource":
         node = stack.nodes.get(read.name)
-        return stack.tree.unsettled.covers(join(stack.path, read.name)) or (node is not None and not node.frozen)
+        return stack.tree.unfinished.covers(join(stack.path, read.name)) or (node is not None and not node.frozen)
     if read.kind == "parameter" and read.name in stack.template.parameters:
-        return not identical(reveal(stack.parameters[read.name]), stack.previous_parameters.get(read.name))
+        return not indistinguishable(reveal(stack.parameters[read.name]), stack.previous_parameters.get(read.name))
     return False
+
+
+def _is_switched_off(root: Stack, name: str) -> bool:
+    return name in (root.tree.hints.updated or ()) and name not in root.nodes

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from stoker.engine.converge.decide import Decision, Recorded
 from stoker.engine.converge.recorded_outputs import (
     NOT_RECORDED,
-    Unsettled,
+    Unfinished,
     recorded_attribute,
     recorded_output,
     recorded_reference,
@@ -93,8 +93,8 @@ class Tree(Struct, eq=False, dict=True):
         return Budget(self.world.limits)
 
     @lazy
-    def unsettled(self) -> Unsettled:
-        return Unsettled(self.ledger, list(self.options.scope.focus))
+    def unfinished(self) -> Unfinished:
+        return Unfinished(self.ledger, list(self.options.scope.focus))
 
     @property
     def peers(self) -> Peers:
@@ -202,6 +202,8 @@ class Node(Struct, eq=False):
     frozen: bool = False
     """It lies outside the operation's focus, and is taken as it is recorded."""
     child: "Stack | None" = None
+    has_met_neighbours: bool = False
+    """The secrets of the objects around it are known."""
     lookups: Mapping[Lookup, Value] = {}
     """What each name in its properties resolved to."""
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from stoker.engine.converge.tree import Stack
 from stoker.model.errors import Problem
 from stoker.model.limits import Limits
-from stoker.resources.holder import HolderType
 from stoker.resources.least_size import LeastSize
+from stoker.resources.wanted import passing_of
 from stoker.template import Overspent
 
 
@@ -56,19 +56,19 @@ class TreeLimits:
 
 
 def _charge_budget(stack: Stack) -> None:
-    """Counts a stack's literal values. A file is parsed once, but each stack that uses it stores its own small ones."""
+    """Counts a stack's literal values. A file is parsed once, but each stack that uses it stores its own values."""
     budget, nodes = stack.tree.budget, stack.nodes.values()
     given = stack.holder.wanted.properties if stack.holder else {}
     # A text that the holder passes down was counted with the holder.
     own = {name: it for name, it in stack.parameters.items() if not isinstance(it, str) or it != given.get(name)}
     budget.spend_on_passed(own, depth=-1)
     if not stack.holder:
-        budget.spend(*stack.template.weight)
+        budget.spend(*(() if stack.tree.hints.on_demand else stack.template.weight))  # Or it is in `Root.expanded`.
     elif members := [node for node in nodes if node.group]:
         # The last shows which large values the members share, and which have an index in them.
         for member, times in ((members[0], 1), (members[-1], len(members) - 1)):
             written = {"properties": member.definition.properties, "metadata": member.definition.metadata}
-            budget.spend_on_passed(written, times=times, depth=-1, texts_only=not isinstance(member.kind, HolderType))
+            budget.spend_on_passed(written, passing_of(member.kind), times=times, depth=-1)
     for node in nodes:
         if node.implementation and node.implementation.template:
             budget.spend(*node.implementation.template.weight)

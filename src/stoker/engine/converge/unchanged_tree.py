@@ -52,7 +52,7 @@ class UnchangedTree(Struct, frozen=True):
 
 def if_unchanged(tree: Tree) -> UnchangedTree | None:
     """None unless every decision rests on the records alone, and so cannot turn out otherwise in the apply."""
-    if tree.options.is_partial or tree.hints.skips or not tree.stacks or not tree.ledger.root.settled_input:
+    if tree.options.is_partial or tree.hints.is_of_parameters or not tree.stacks or not tree.ledger.root.settled_input:
         return None
     stacks = []
     for stack in tree.stacks.values():

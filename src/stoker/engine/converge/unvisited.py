@@ -10,7 +10,7 @@ from stoker.engine.graph.cycles import reachable
 from stoker.engine.state.terms import EVERY_UPDATE
 from stoker.model.lazy import lazy
 from stoker.model.paths import last, lineage, parent
-from stoker.model.values import identical, reveal
+from stoker.model.values import indistinguishable, reveal
 from stoker.template import Template
 
 
@@ -21,7 +21,7 @@ class Unvisited:
         """By a stack's path: the names in it that lead to a stack in focus."""
         self._reaching: defaultdict[str, set[str]] = defaultdict(set)
         """Likewise to the resources that the plan has found a need for."""
-        for paths, names in ((tree.options.scope.focus, self._leading), (tree.hints.reached, self._reaching)):
+        for paths, names in ((tree.options.scope.focus, self._leading), (tree.hints.neighbours, self._reaching)):
             for path in (above for it in paths for above in lineage(it)):
                 names[parent(path)].add(last(path))
 
@@ -43,9 +43,11 @@ class Unvisited:
         """For an update of its parameters. It notes in the hints which of them may change."""
         tree, template, earlier = self._tree, root.template, root.previous_parameters
         if tree.planning:
-            changed = (it for it in template.parameters if not identical(reveal(root.parameters[it]), earlier.get(it)))
+            changed = (
+                it for it in template.parameters if not indistinguishable(reveal(root.parameters[it]), earlier.get(it))
+            )
             names = [name for it in (*changed, None) for name in template.parameter_readers.get(it, ())]
-            names += sorted(path for path in (*tree.unsettled.paths, *self._always_changing) if not parent(path))
+            names += sorted(path for path in (*tree.unfinished.paths, *self._always_changing) if not parent(path))
             tree.hints = replace(tree.hints, updated=frozenset(_with_readers(template, names)))
         assert tree.hints.updated is not None
         tree.ledger.read_places(tree.ledger.root.id, tree.hints.updated)  # Also those that a condition switches off.
@@ -65,10 +67,12 @@ class Unvisited:
             return False
         if not tree.planning and holder.path not in tree.hints.skipped:
             return False
-        if holder.open or tree.unsettled.covers(holder.path) or holder.path in self._always_changing:
+        if holder.open or tree.unfinished.covers(holder.path) or holder.path in self._always_changing:
             return False
         # Only a group's policy is sure to mean nothing while its members stay. No record has it.
-        is_same = identical(wanted.properties, copy.properties) and (holder.kind.member or not wanted.update_policy)
+        is_same = indistinguishable(wanted.properties, copy.properties) and (
+            holder.kind.member or not holder.definition.update_policy
+        )
         is_recorded = (copy.type, copy.needs) == (holder.definition.type, holder.needs)
         return bool(is_same and is_recorded and set(wanted.secrets) <= set(copy.secrets))
 

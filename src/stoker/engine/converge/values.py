@@ -62,15 +62,19 @@ def attribute_of(node: Node, path: Sequence[Value]) -> Value:
     # An object may show the name of another, as a port shows its network's.
     secret = declared.secret or declared.depends_on(_secrets(node))
     value = select(conceal(value) if secret else value, path[1:])
-    if kind.service and node.stack.tree.hints.on_demand and (copy := node.copy):
+    if kind.service and node.stack.tree.hints.on_demand and (copy := node.copy) and not node.has_met_neighbours:
+        node.has_met_neighbours = True
         _learn_secrets_around(node.stack.tree, copy)
     return conceal(value) if kind.service and secrets.are_in(value) else value
 
 
 def _learn_secrets_around(tree: Tree, copy: Copy) -> None:
-    """Those of the objects that it uses, which the walk may not have visited."""
-    for used in reachable([copy], tree.ledger.used_by, lambda it: it.key):
-        tree.secrets.learn([conceal(used.properties.get(name)) for name in used.secrets])
+    """The walk may not have visited what an object shows: what it uses, and its parts, such as a group's rules."""
+    ledger = tree.ledger
+    used = reachable([copy], ledger.used_by, lambda it: it.key)
+    parts = reachable([copy], lambda it: ledger.users_with_secrets(it.id) if it.id else (), lambda it: it.key)
+    for other in (*used, *parts):
+        tree.secrets.learn([conceal(other.properties.get(name)) for name in other.secrets])
 
 
 def declared_attribute(node: Node, attribute: str) -> Attribute | None:

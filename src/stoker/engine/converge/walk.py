@@ -104,7 +104,7 @@ class TreeWalk:
         for path in scope.focus.keys() - scope.resizing - {""}:
             ledger.read_below(filter(None, [shown_at(ledger, path)]))
         if self._tree.hints.on_demand:
-            _ = self._tree.unsettled  # Before the first step settles anything.
+            _ = self._tree.unfinished  # Before the first step settles anything.
         self._add(opening(""), "", (), lambda: self._open(None, root_of(bundle)))
         await self._scheduler.run()
         while not self._scheduler.stopped and self._unblock():

@@ -43,7 +43,7 @@ class WalkHints(Struct, frozen=True, kw_only=True):
     """The walk visits only what may change: see `Unvisited`."""
     trusts_outputs: bool = False
     """The outputs on record are of the templates that it walks."""
-    reached: frozenset[str] = frozenset()
+    neighbours: frozenset[str] = frozenset()
     """The paths that it must visit too, since what changes relies on them."""
     updated: frozenset[str] | None = None
     """Set in an update of the root's parameters: the names of the root's own resources that it may change."""
@@ -51,7 +51,7 @@ class WalkHints(Struct, frozen=True, kw_only=True):
     """The holders among and below those that it takes as they are recorded, with all that is in them."""
 
     @property
-    def skips(self) -> bool:
+    def is_of_parameters(self) -> bool:
         return self.updated is not None
 
     def is_skipped(self, path: str) -> bool:

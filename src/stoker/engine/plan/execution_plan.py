@@ -90,6 +90,8 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """By key: the restricted action that the copy is certain to need, or `external_id` if that changes."""
     leaves_users: bool = False
     """Something outside its focus uses or may await what it changes, and follows only in an update of the root."""
+    expanded: tuple[int, int] | None = None
+    """For `Root.expanded`."""
     has_warnings: bool = False
     """Whether any of its warnings is about the templates, and so would come again."""
     read: frozenset[str] | None = None

@@ -19,12 +19,12 @@ from stoker.template import Bundle
 
 def can_be_partial(ledger: Ledger, bundle: Bundle | None, options: Options) -> bool:
     """An update of nested stacks can. One of the root can if it changes nothing but parameters."""
-    if options.visits_all or bundle is None or options.excluded:
+    if options.visits_all or bundle is None or options.excluded or ledger.root.expanded is None:
         return False
     if not options.scope.is_whole:
         return True
     root, settled = ledger.root, options.settled
-    if not (settled and root.reached_input and root.reached_input == root.settled_input) or root.rearranged:
+    if not (settled and root.followed_input and root.followed_input == root.settled_input) or root.rearranged:
         return False
     is_plain = isinstance(options.mode, Update) and not (options.observing or options.refresh_names)
     has_settings = options.delete_first or bundle.environment.registry.own.sections  # Hooks and restricted actions.
@@ -32,7 +32,7 @@ def can_be_partial(ledger: Ledger, bundle: Bundle | None, options: Options) -> b
 
 
 def follows_its_input(root: Root) -> bool:
-    return root.reached_input is not None and root.reached_input == root.input and not root.rearranged
+    return root.followed_input is not None and root.followed_input == root.input and not root.rearranged
 
 
 def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
@@ -52,7 +52,7 @@ def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
 
 def may_affect_others(tree: Tree) -> bool:
     """After a walk: whether something that it leaves alone uses an object that changes, or may await it."""
-    if not (tree.visitor and (tree.hints.skips or tree.options.is_partial)):
+    if not (tree.visitor and (tree.hints.is_of_parameters or tree.options.is_partial)):
         return False
     changing, doomed = list(tree.changing()), tree.unchosen()
     provided = (it.kind.provides(it.wanted.properties, tree.peers) for it in changing)
@@ -70,7 +70,7 @@ def is_held_up_by_skipped(tree: Tree, plan: ExecutionPlan) -> bool:
         key for found in (removals.before_write, removals.before_delete) for it in found.values() for key, _ in it
     )
     is_in_the_way = any(tree.hints.is_skipped(tree.ledger.copies[key].path) for key in holders)
-    return bool(tree.hints.skips and (is_in_the_way or plan.shortfalls or removals.taken_along))
+    return bool(tree.hints.is_of_parameters and (is_in_the_way or plan.shortfalls or removals.taken_along))
 
 
 def too_many_resources(tree: Tree) -> Iterator[Problem]:
@@ -78,3 +78,10 @@ def too_many_resources(tree: Tree) -> Iterator[Problem]:
     limits, new = tree.world.limits, sum(it.recorded is None and not it.open for it in tree.changing())
     if tree.hints.on_demand and new and tree.ledger.count() + new - len(tree.unchosen()) > limits.max_resources:
         yield limits.exceeded("max_resources", "the tree of stacks", tree.stacks[""].template.position.location)
+
+
+def within_limits(tree: Tree) -> tuple[int, int] | None:
+    """The most that the whole tree's values may count now. None if only a whole plan can tell that they fit."""
+    limits, (nodes, size) = tree.world.limits, tree.ledger.root.expanded or (0, 0)
+    nodes, size = nodes + tree.budget.nodes, size + tree.budget.size
+    return (nodes, size) if nodes <= limits.max_expanded_nodes and size <= limits.max_expanded_bytes else None

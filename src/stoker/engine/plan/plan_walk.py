@@ -64,7 +64,7 @@ class PlanWalk:
         assert self.tree.visitor
         for path in sorted(paths):
             await self.attempt(path, partial(self.tree.visitor.reach, path))
-        self.tree.hints = replace(self.tree.hints, reached=self.tree.hints.reached | paths)
+        self.tree.hints = replace(self.tree.hints, neighbours=self.tree.hints.neighbours | paths)
 
     def has_misread_names(self) -> bool:
         """Whether it looked a name up in the cloud, which then turned out to be that of the tree's own resource."""

@@ -25,6 +25,7 @@ from stoker.engine.plan.partial_plan import (
     is_held_up_by_skipped,
     may_affect_others,
     too_many_resources,
+    within_limits,
 )
 from stoker.engine.plan.plan_walk import PlanWalk
 from stoker.engine.plan.public_url import callbacks, without_address
@@ -65,10 +66,11 @@ async def plan_with_tree(
         with suppress(_NeedsWholeTree):
             hints = WalkHints(on_demand=True, trusts_outputs=options.scope.is_whole or follows_its_input(ledger.root))
             planned, tree = await _plan_with_findings(world, ledger, bundle, options, hints)
-            if not is_held_up_by_skipped(tree, planned):
-                return replace(planned, read=frozenset(tree.ledger.copies)), tree
+            if (expanded := within_limits(tree)) and not is_held_up_by_skipped(tree, planned):
+                return replace(planned, read=frozenset(tree.ledger.copies), expanded=expanded), tree
     ledger.read_all()
-    return await _plan_with_findings(world, ledger, bundle, options, WalkHints())
+    planned, tree = await _plan_with_findings(world, ledger, bundle, options, WalkHints())
+    return replace(planned, expanded=(tree.budget.nodes, tree.budget.size)), tree
 
 
 async def _plan_with_findings(
@@ -142,7 +144,7 @@ async def _walk(world: World, ledger: Ledger, bundle: Bundle | None, options: Op
         walk = await new_walk(replace(walk.tree.hints, expected=MappingProxyType(expected))).run()
     if not walk.problems and (hints := Batches(walk.tree).with_spares()):
         walk = await new_walk(hints).run()
-    if walk.tree.hints.skips and may_affect_others(walk.tree):
+    if walk.tree.hints.is_of_parameters and may_affect_others(walk.tree):
         raise _NeedsWholeTree
     walk.check_input()
     return walk

@@ -26,7 +26,7 @@ from stoker.store import Journal, Store, Transaction
 
 R = TypeVar("R", bound=Record)
 
-_Entry: TypeAlias = tuple[Literal["id", "holder", "claim", "waiter", "user"], str]
+_Entry: TypeAlias = tuple[Literal["id", "holder", "claim", "waiter", "user", "secret user"], str]
 _NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 _SERIALS_AN_EPOCH = 10**7
 """Each epoch has serials of its own, so that the highest so far need not be known."""
@@ -173,7 +173,9 @@ class Ledger:
             with self._unread.reading() as rows:
                 if self._unread.is_strict and not 0 < (rows.epoch() or 0) <= self.root.epoch:
                     raise rows.overtaken()
+                # Whoever reads a whole stack shows or opens its holders' stacks too.
                 self._add(rows, query(rows, new), with_outlines=what == "in")
+            self._unread.note_asked(what, new)
 
     def _add(self, rows: Transaction, records: Sequence[Record], *, with_outlines: bool = True) -> None:
         """What is in memory is never older than what is stored, so it stays."""
@@ -187,6 +189,7 @@ class Ledger:
         self.last_signal_serial = serial  # It has not read the signals of other copies.
         if holders:
             self._add(rows, rows.with_keys(Outline, self._unread.not_yet_asked(Outline, holders)))
+            self._unread.note_asked(Outline, holders)
 
     def _knows(self, record: Record) -> bool:
         assert self._unread
@@ -246,6 +249,9 @@ class Ledger:
     def users(self, physical_id: str) -> list[Copy]:
         """The copies whose properties refer to this object."""
         return self._indexed(("user", physical_id))
+
+    def users_with_secrets(self, physical_id: str) -> list[Copy]:
+        return self._indexed(("secret user", physical_id))
 
     def users_of(self, copy: Copy) -> list[Copy]:
         return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
@@ -420,4 +426,5 @@ class Ledger:
             indexes += [("claim", claim) for claim in (*kind.holdings(copy), *copy.seeking)]
             indexes += [("waiter", path) for path in copy.needs]
             indexes += [("user", used) for used in copy.uses]
+            indexes += [("secret user", used) for used in copy.uses if copy.secrets]
         return indexes

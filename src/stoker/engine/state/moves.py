@@ -141,9 +141,12 @@ def place(ledger: Ledger, path: str, stack: str) -> None:
 
 
 def _read_for_move(ledger: Ledger, old: str, new: str) -> None:
-    """What moves, what depends on that, and what is at the new path. After an unfinished update, anything may."""
+    """What moves, what depends on that, and what is at the new path. After an unfinished update, anything may.
+
+    Each look-up here is made only so that the ledger reads what it finds.
+    """
     root, top = ledger.root, shown_at(ledger, old)
-    if not (top and root.reached_input) or root.followers or any(it.diverged for it in ledger.outlines.values()):
+    if not (top and root.followed_input) or root.followers or any(it.diverged for it in ledger.outlines.values()):
         ledger.read_all()
         return
     shown_at(ledger, new)

@@ -33,10 +33,10 @@ class Unread(Struct):
         return Unread(self.reading, self.is_strict, set(self.asked), set(self.dropped))
 
     def not_yet_asked(self, what: Hashable, items: Iterable[str]) -> list[str]:
-        """They count as asked from now on."""
-        new = [it for it in items if (what, it) not in self.asked]
-        self.asked.update((what, it) for it in new)
-        return new
+        return [it for it in items if (what, it) not in self.asked]
+
+    def note_asked(self, what: Hashable, items: Iterable[str]) -> None:
+        self.asked.update((what, it) for it in items)
 
 
 def always_read(rows: Transaction) -> list[Record]:

@@ -27,6 +27,7 @@ class SoftwareDeployment(Identified):
     """Runs a config on a server, and waits for the answer. Each output of the config is an attribute too."""
 
     name = "OS::Heat::SoftwareDeployment"
+    keeps_texts = True
     service = "compute"
     deploys = True
     properties = {
@@ -158,6 +159,7 @@ class StructuredDeployment(SoftwareDeployment):
     """A deployment that puts the inputs' values into a structured config itself."""
 
     name = "OS::Heat::StructuredDeployment"
+    keeps_texts = False
     properties = SoftwareDeployment.properties | {
         "input_key": Property(Shape.STRING, "The key that stands for an input.", default="get_input"),
         "input_values_validate": Property(

@@ -94,6 +94,7 @@ class SoftwareConfig(Config):
     """A script or manifest, for a server's user data or a deployment."""
 
     name = "OS::Heat::SoftwareConfig"
+    keeps_texts = True
     properties = {"config": Property(Shape.STRING, "The body."), "group": GROUP, **_INTERFACE}
     attributes = Config.attributes | {"config": Attribute("The body.", depends=("config",))}
 

@@ -9,6 +9,7 @@ class None_(Identified):
     """Makes nothing: map a type to it to switch that type off."""
 
     name = "OS::Heat::None"
+    keeps_texts = True
     free_form = True
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:

@@ -29,6 +29,7 @@ class TestResource(ResourceType):
     """Stores a string, and waits, fails or is replaced when told to."""
 
     name = "OS::Heat::TestResource"
+    keeps_texts = True
     properties = {
         "value": _setting(Shape.STRING, "The string.", default="test_string"),
         "fail": _setting(Shape.BOOLEAN, "Fail each create and update.", default=False),

@@ -61,8 +61,8 @@ class JobLoop(asyncio.BaseEventLoop):
         self._news.set()
         with self._turn:
             if not self._has_thread:
-                self._has_thread = True
                 self._start_thread()
+                self._has_thread = True
 
     def _start_thread(self) -> None:
         Thread(target=self._run_until_idle, name="stoker-job", daemon=True).start()

@@ -36,7 +36,7 @@ class RunningJob:
         self._locks = locks
         self._context = context
         self.root_id = root_id
-        self.revision = 0
+        self.revision: int | None = None
         """The root's, when `JobWatch` last looked."""
         self.loop = JobLoop()
         self.wakeup = Wakeup(self.loop, is_watched=True)
@@ -74,31 +74,44 @@ class RunningJob:
 
 
 class JobWatch:
-    """Looks for news on behalf of all jobs, with one query. Another process may have stored it, and not told them."""
+    """Keeps time for the jobs that have no thread, and looks for news on behalf of all with one query.
+
+    Another process may have stored news, and not told them.
+    """
 
     def __init__(self, store: Store, jobs: Callable[[], Collection[RunningJob]]) -> None:
         self._store = store
         self._jobs = jobs
         self._stopping = Event()
-        self._thread = Thread(target=self._watch, name="stoker-watch", daemon=True)
+        works = self._resume_those_due, self._look_for_news  # Apart, since a database that hangs must stop no timer.
+        self._threads = [Thread(target=self._repeat, args=[it], name="stoker-watch", daemon=True) for it in works]
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(POLL_SECONDS)
+        for thread in filter(Thread.is_alive, self._threads):
+            thread.join(POLL_SECONDS)
 
-    def _watch(self) -> None:
+    def _repeat(self, work: Callable[[Collection[RunningJob]], None]) -> None:
         while not self._stopping.wait(POLL_SECONDS):
-            for job in (jobs := self._jobs()):
-                job.loop.resume_if_due()
             try:
-                revisions = self._store.requested_revisions() if jobs else {}
-            except StokerError:  # Each job then finds that out for itself.
-                revisions = {job.root_id: job.revision - 1 for job in jobs}
-            for job in jobs:
-                if (revision := revisions.get(job.root_id, job.revision - 1)) != job.revision:
-                    job.revision = revision
-                    job.wakeup.notify()
+                if jobs := self._jobs():
+                    work(jobs)
+            except Exception:
+                _log.exception("the watch over the jobs has failed, and goes on")
+
+    def _resume_those_due(self, jobs: Collection[RunningJob]) -> None:
+        for job in jobs:
+            job.loop.resume_if_due()
+
+    def _look_for_news(self, jobs: Collection[RunningJob]) -> None:
+        revisions = {}
+        with suppress(StokerError):  # Each job is then notified, and finds that out for itself.
+            revisions = self._store.requested_revisions()
+        for job in jobs:
+            if (revision := revisions.get(job.root_id)) is None or revision != job.revision:
+                job.revision = revision
+                job.wakeup.notify()

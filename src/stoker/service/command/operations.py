@@ -40,18 +40,18 @@ async def plan(
     refresh_names: bool = False,
     max_disruption: str | None = None,
     *,
-    unchanged: bool = True,
+    list_unchanged: bool = True,
 ) -> Plan:
-    stack, wanted = await open_with_input(workspace, name, source, in_part=not unchanged)
+    stack, wanted = await open_with_input(workspace, name, source, in_part=not list_unchanged)
     options = Options(
         Update(stored_template=source.template is None),
         delete_first=_paths(stack.ledger, delete_first),
         refresh_names=refresh_names,
         max_disruption=disruption(max_disruption),
-        visits_all=stack.ledger.root.has_warnings,
+        visits_all=stack.ledger.root.has_warnings,  # Or it would not show those of the templates that it skips.
     )
     try:
-        return await make_plan(stack, Work.APPLY, wanted, options, unchanged=unchanged)
+        return await make_plan(stack, Work.APPLY, wanted, options, list_unchanged=list_unchanged)
     except Overtaken:  # An operation has begun meanwhile, which does not keep anybody from planning.
         return await make_plan(await workspace.open(stack.ledger.root), Work.APPLY, wanted, options)
 

@@ -30,9 +30,9 @@ async def plan_scale(
     remove: Iterable[str] = (),
     max_disruption: str | None = None,
     *,
-    unchanged: bool = True,
+    list_unchanged: bool = True,
 ) -> Plan:
-    stack = await workspace.open(name, in_part=not unchanged)
+    stack = await workspace.open(name, in_part=not list_unchanged)
     stack.admit(Work.SCALE)
     group = _resized(stack.ledger, path, size, remove)
     scope = Scope(focus={group.path: workspace.clock.now()}, resizing=frozenset({group.path}), only_size=True)
@@ -43,7 +43,7 @@ async def plan_scale(
         assumed.append(replace(outline, diverged=True))
     wanted = stack.stored_input()
     return await make_plan(
-        stack, Work.SCALE, wanted, options, assumed=assumed, arguments=arguments, unchanged=unchanged
+        stack, Work.SCALE, wanted, options, assumed=assumed, arguments=arguments, list_unchanged=list_unchanged
     )
 
 

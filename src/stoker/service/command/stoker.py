@@ -87,15 +87,17 @@ class Stoker:
         delete_first: Iterable[str] = (),
         refresh_names: bool = False,
         max_disruption: str | None = None,
-        unchanged: bool = True,
+        list_unchanged: bool = True,
     ) -> Plan:
         """Plans a create, an update or a resume. A source without a template overlays the stored input.
 
-        With `unchanged=False`, the plan need not list what stays as it is, and its apply returns no resources. A small
-        change to a large stack then reads only the records that it concerns.
+        With `list_unchanged=False`, the plan need not list what stays as it is, and its apply returns no resources.
+        A small change to a large stack then reads only the records that it concerns.
         """
         how = delete_first, refresh_names, max_disruption
-        return self._run(operations.plan(self._workspace, stack, source or Source(), *how, unchanged=unchanged))
+        return self._run(
+            operations.plan(self._workspace, stack, source or Source(), *how, list_unchanged=list_unchanged)
+        )
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
         """Writes a plan with its whole input. Only this state can open what is secret in it."""
@@ -124,11 +126,11 @@ class Stoker:
         *,
         remove: Iterable[str] = (),
         max_disruption: str | None = None,
-        unchanged: bool = True,
+        list_unchanged: bool = True,
     ) -> Plan:
         """Plans a group's new size, without the members in `remove`. Only what reads the group follows."""
         return self._run(
-            scale.plan_scale(self._workspace, stack, path, size, remove, max_disruption, unchanged=unchanged)
+            scale.plan_scale(self._workspace, stack, path, size, remove, max_disruption, list_unchanged=list_unchanged)
         )
 
     def plan_destroy(self, stack: str, *, max_disruption: str | None = None) -> Plan:

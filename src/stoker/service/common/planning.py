@@ -83,7 +83,7 @@ async def make_plan(
     assumed: Sequence[Record] = (),
     findings: Sequence[Finding] = (),
     arguments: Sequence[str] = (),
-    unchanged: bool = True,
+    list_unchanged: bool = True,
 ) -> Plan:
     """With nothing wanted, it plans the stack's delete.
 
@@ -113,16 +113,16 @@ async def make_plan(
     except InputError as error:
         refusals += error.problems
     warnings = (*(() if stack.is_busy else _unfinished_warnings(stack.ledger, work)), *steps.warnings, *refusals)
-    listed = _listed(stack.ledger, steps, unchanged=unchanged)
+    listed = _listed(stack.ledger, steps, list_unchanged=list_unchanged)
     return Plan(root.name, root.cloud, verb, *listed, warnings, refusals, (*findings,), operation)
 
 
-def _listed(ledger: Ledger, steps: ExecutionPlan, *, unchanged: bool) -> tuple[tuple[Change, ...], int | None]:
+def _listed(ledger: Ledger, steps: ExecutionPlan, *, list_unchanged: bool) -> tuple[tuple[Change, ...], int | None]:
     """`Plan.changes` and `Plan.unlisted`."""
     changes = dict(steps.changes)
     if steps.read is None:
-        return tuple(changes.values()), None if unchanged else 0
-    if not unchanged:
+        return tuple(changes.values()), None if list_unchanged else 0
+    if not list_unchanged:
         ledger.read_copies(steps.read)
         read = ledger.copies.values()
         return tuple(changes.values()), ledger.count() - len(read) + len({it.path for it in read} - changes.keys())

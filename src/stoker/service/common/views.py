@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from stoker.engine.state.status import Statuses
 from stoker.model.masking import shown_id
 from stoker.model.redacted import Redacted
+from stoker.model.values import unshared
 from stoker.resources.registry import is_holder
 
 
@@ -65,7 +66,7 @@ def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
     return StackView(
         **asdict(summary_of(statuses)),
         resources=tuple(resources),
-        outputs=root.outputs,
+        outputs=unshared(root.outputs),
         secret_outputs=root.secret_outputs,
         output_errors=root.output_errors,
     )

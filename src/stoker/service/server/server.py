@@ -111,8 +111,7 @@ class StackServer:
         publish_at_start(self._context.deps)
         if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
-                if not self._siblings or self._siblings.owns(root.id):
-                    self._dispatcher.wake(root)
+                self._dispatcher.wake(root)  # A sibling's too: this process may have died before it told that.
 
     def check_start(self) -> None:
         """Raises what `start` would, and starts nothing."""
