@@ -77,7 +77,10 @@ class Life:
 
     def systems(self):
         """A server gets a new system by a rebuild, or by being replaced."""
-        return {(it, self.tacker.connection.compute.get_server(it).image.id) for it in self.vnf.units("VDU1").values()}
+        return {
+            (it, self.tacker.connection.compute.get_server(it).image.get("id"))
+            for it in self.vnf.units("VDU1").values()
+        }
 
     def change_package(self, body):
         before = self.systems()
