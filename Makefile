@@ -81,13 +81,16 @@ crash-trial: .venv/.installed
 cluster-trial: .venv/.installed
 	$(BIN)/python -m tools.cluster_trial
 
-bench: .venv/.dev build/tofu
+bench: .venv/.dev build/tofu build/provider
 	tools/lab/lab install
 	tools/lab/lab up
 	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tools.bench $(SUITES)
 
 build/tofu:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge opentofu
+
+build/provider:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge --no-deps terraform-provider-openstack
 
 limits: .venv/.dev
 	$(BIN)/python -m tools.measure_limits

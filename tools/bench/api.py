@@ -7,8 +7,10 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +51,19 @@ def connect(server: Server | None = None, cloud: str = "lab") -> Any:
     connection = openstack.connect(cloud)
     endpoint = server and f"{server.url}/v1/{connection.current_project_id}"
     return Client("1", session=connection.session, service_type="orchestration", endpoint_override=endpoint)
+
+
+def many_stacks(server: Server | None) -> Seconds:
+    """Each of 20 clients has 10 stacks, and waits for one before it turns to the next."""
+    clients = [connect(server) for _ in range(20)]
+    stacks = [[Stack(client, "flat:5") for _ in range(10)] for client in clients]
+    with ThreadPoolExecutor(len(clients)) as threads:
+
+        def on_all(step: Callable[[Stack], None]) -> None:
+            list(threads.map(lambda own: list(map(step, own)), stacks))
+
+        list(threads.map(lambda client: Stack(client, "flat:1").life(), clients))  # Nobody is timed while logging in.
+        return timed({"create": partial(on_all, Stack.create), "delete": partial(on_all, Stack.delete)})
 
 
 class Stack:

@@ -15,6 +15,7 @@ from tools.bench.timing import Seconds, timed
 
 STOKER = str(Path(sys.executable).with_name("stoker"))
 TOFU = os.environ.get("TOFU") or str(Path("build/tofu/bin/tofu").resolve())
+_TOFU_PLUGINS = os.environ.get("TOFU_PLUGINS") or Path("build/provider/plugins").resolve()
 MEMORY = "peak MiB"
 
 
@@ -32,10 +33,10 @@ def stoker(workload: str) -> Seconds:
     return seconds | {MEMORY: max(peaks)}
 
 
-def tofu(workload: str) -> Seconds:
+def tofu(modules: workloads.Files) -> Seconds:
     """Like Heat and Stoker, it is not to read the cloud again."""
-    with folder_with(workloads.modules(workload)) as folder:
-        run_quietly(TOFU, "init", folder=folder)
+    with folder_with(modules) as folder:
+        run_quietly(TOFU, "init", f"-plugin-dir={_TOFU_PLUGINS}", folder=folder)
 
         def step(*words: str) -> partial[float]:
             return partial(run_quietly, TOFU, *words, "-parallelism=64", folder=folder)

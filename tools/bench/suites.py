@@ -19,14 +19,16 @@ from stoker.cli.app import tune_interpreter
 from stoker.cloud.transport import IN_FLIGHT
 from stoker.sandbox import Sandbox
 from tools.bench import api, commands, workloads
-from tools.bench.floor import Floor
+from tools.bench.floor import BareServers, bare_rules
 from tools.bench.large import crowd, huge, workers
 from tools.bench.small_changes import change
 from tools.bench.timing import Figure, Seconds, in_turns, medians, timed
 
-_OVER_HEAT = {"nested:40": 60, "flat:100": 40, "chain:50": 20}
-_READS_OVER_HEAT = 10
-_OVER_TOFU = {"flat:500": 1, "nested:100": 1, "nested:1000": 6, "flat:5000": 3}
+_OVER_HEAT = {"nested:40": 150, "flat:100": 40, "chain:50": 40}
+_READS_OVER_HEAT = 25
+_OVER_TOFU = {"flat:500": 2, "nested:100": 2, "nested:1000": 20, "flat:5000": 12}
+_QUICK_IN_TOFU = "flat:500", "nested:100"
+_OVER_PROVIDER = {"create": 2.5, "delete": 3.5}
 _CALL, _BOOT = 0.05, 20
 _TENFOLD = {"flat:500": "flat:5000", "chain:500": "chain:5000", "nested:440": "nested:4400"}
 
@@ -39,6 +41,14 @@ def heat() -> Iterator[Figure]:
         yield Figure("heat", work, step, ours, theirs, at_least=target)
 
 
+def many() -> Iterator[Figure]:
+    """200 independent stacks from 20 clients, against Heat without its sleep."""
+    _restart_heat(unpaused=True)
+    with api.serving() as server:
+        ours, theirs = api.many_stacks(server), api.many_stacks(None)
+    return (Figure("many", "200 of flat:5", step, ours[step], theirs[step], at_least=50) for step in theirs)
+
+
 def stock() -> Iterator[Figure]:
     """The same, against Heat as it is shipped."""
     return (Figure("stock", *figure) for figure in _beside_heat(unpaused=False))
@@ -47,18 +57,27 @@ def stock() -> Iterator[Figure]:
 def tofu() -> Iterator[Figure]:
     """The command, against OpenTofu."""
     for work, target in _OVER_TOFU.items():
-        ours, theirs = in_turns(5 if target == 1 else 1, partial(_repeated, work), partial(commands.tofu, work))
+        peer = partial(commands.tofu, workloads.modules(work))
+        ours, theirs = in_turns(5 if work in _QUICK_IN_TOFU else 1, partial(_repeated, work), peer)
         yield from (Figure("tofu", work, step, ours[step], theirs[step], at_least=target) for step in theirs)
 
 
 def floor() -> Iterator[Figure]:
-    """Real servers through the API, against bare calls."""
-    with api.serving() as server:
-        stack = api.Stack(api.connect(server), "servers:10")
-        for size in (1, 3):  # The lab's services are slow to begin with, and may refuse first calls that come at once.
-            Floor(size).life()
-        ours, theirs = in_turns(5, stack.life, lambda: Floor(10).life())
-    return (Figure("floor", "servers:10", step, ours[step], theirs[step], at_most=1.15) for step in theirs)
+    """Real servers by the command, against bare calls and against OpenTofu with its OpenStack provider."""
+    for size in (1, 3):  # The lab's services are slow to begin with, and may refuse first calls that come at once.
+        BareServers(size).life()
+    work, bare = "servers:10", BareServers(10)
+    ours, least = in_turns(5, partial(commands.stoker, work), bare.life)
+    yield from (Figure("floor", work, step, ours[step], least[step], at_most=1.1) for step in least)
+    theirs = commands.tofu(workloads.server_modules(10, *bare.ids))
+    for step, target in _OVER_PROVIDER.items():
+        yield Figure("provider", work, step, ours[step], theirs[step], at_least=target)
+
+
+def rules() -> Iterator[Figure]:
+    """A security group by the command, against one bare call for each rule."""
+    ours, theirs = in_turns(3, partial(commands.stoker, "rules:200"), partial(bare_rules, 200))
+    yield Figure("rules", "rules:200", "create", ours["create"], theirs["create"], at_least=2)
 
 
 def growth() -> Iterator[Figure]:
@@ -101,9 +120,13 @@ def start() -> Iterator[Figure]:
     yield Figure("start", "flat:1", "preview", smallest["preview"], seconds["python"])
 
 
-def _beside_heat(*, unpaused: bool) -> Iterator[tuple[str, str, float, float]]:
+def _restart_heat(*, unpaused: bool) -> None:
     variables = {**os.environ, "LAB_HEAT_UNPAUSED": "1" * unpaused}
     subprocess.run(["tools/lab/lab", "restart", "heat-engine"], env=variables, check=True, stdout=sys.stderr)
+
+
+def _beside_heat(*, unpaused: bool) -> Iterator[tuple[str, str, float, float]]:
+    _restart_heat(unpaused=unpaused)
     with api.serving() as server:
         doors = api.connect(server), api.connect()
         for door in doors:  # Neither is timed while it logs in, or imports.
@@ -116,7 +139,7 @@ def _beside_heat(*, unpaused: bool) -> Iterator[tuple[str, str, float, float]]:
 
 
 def _repeated(work: str) -> Seconds:
-    return medians([commands.stoker(work) for _ in range(3 if _OVER_TOFU[work] > 1 else 1)])
+    return medians([commands.stoker(work) for _ in range(1 if work in _QUICK_IN_TOFU else 3)])
 
 
 def _on_a_new_server(work: str) -> Seconds:
@@ -150,5 +173,5 @@ def _slowest_percentile(call: Callable[[], object], goes_on: Callable[[], bool])
 
 SUITES = {
     suite.__name__: suite
-    for suite in (start, change, tofu, growth, huge, crowd, workers, cap, latency, floor, heat, stock)
+    for suite in (start, change, tofu, growth, huge, crowd, workers, cap, latency, floor, rules, heat, many, stock)
 }

@@ -15,6 +15,8 @@ def templates(workload: str) -> Files:
     if shape == "chain":
         links = {f"r{n}": resource(TEST, value={"get_attr": [f"r{n - 1}", "output"]}) for n in range(1, size)}
         return {TOP: template({"r0": resource(TEST), **links})}
+    if shape == "rules":
+        return {TOP: template({"group": resource("OS::Neutron::SecurityGroup", rules=rules(size))})}
     if shape == "nested":
         readers = {f"r{n}": resource(TEST, value={"get_attr": ["key", "value"]}) for n in range(4)}
         unit = {"key": resource("OS::Heat::RandomString"), **readers}
@@ -33,7 +35,30 @@ def modules(workload: str) -> Files:
     if shape == "flat":
         return {"main.tf.json": _module({f"r{n}": str(n) for n in range(size)})}
     unit = _module({"key": "x", **{f"r{n}": "${terraform_data.key.id}" for n in range(4)}})
-    return {"main.tf.json": {"module": {"units": {"source": "./unit", "count": size}}}, "unit/main.tf.json": unit}
+    return {"main.tf.json": _units(size), "unit/main.tf.json": unit}
+
+
+def server_modules(size: int, network: str, image: str, flavor: str) -> Files:
+    """`servers`, for OpenTofu's OpenStack provider. It is given ids, so that it looks nothing up."""
+    source = {"source": "registry.terraform.io/hashicorp/openstack"}
+    provider = {"terraform": {"required_providers": {"openstack": source}}}
+    nic = {"port": "${openstack_networking_port_v2.nic.id}"}
+    unit = {
+        "openstack_networking_port_v2": {"nic": {"network_id": network}},
+        "openstack_compute_instance_v2": {
+            "host": {"name": "bench", "image_id": image, "flavor_id": flavor, "network": nic}
+        },
+    }
+    return {"main.tf.json": provider | _units(size), "unit/main.tf.json": provider | {"resource": unit}}
+
+
+def rules(count: int) -> list[dict[str, Any]]:
+    ports = range(1000, 1000 + count)
+    return [{"direction": "ingress", "protocol": "tcp", "port_range_min": it, "port_range_max": it} for it in ports]
+
+
+def _units(size: int) -> dict[str, Any]:
+    return {"module": {"units": {"source": "./unit", "count": size}}}
 
 
 def _parts(workload: str) -> tuple[str, int]:
