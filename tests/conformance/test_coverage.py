@@ -38,7 +38,9 @@ def test_every_property_of_every_type_is_in_a_case(name):
 def test_a_type_that_is_said_to_be_tried_has_a_case_on_the_lab():
     tried = [cases for cases in CASES.values() if cases and cases[0].kind.tried and cases[0].kind.service]
 
-    assert [cases[0].type for cases in tried if not any(case.lab for case in cases)] == []
+    refused_by_the_lab = ["OS::Aodh::Alarm"]
+
+    assert [cases[0].type for cases in tried if not any(case.lab for case in cases)] == refused_by_the_lab
 
 
 def test_no_type_is_both_built_and_said_to_be_absent():

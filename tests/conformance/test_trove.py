@@ -34,7 +34,7 @@ class TestTrove(Conformance):
             replace={"datastore_version": "8.0"},
             shows={"hostname": "10.0.1.7"},
             sdk="openstack.database.v1.instance:Instance",
-            beyond_sdk=("availability_zone", "databases", "flavorRef", "ip", "nics", "users"),
+            beyond_sdk=("availability_zone", "databases", "flavorRef", "ip", "nics", "operating_status", "users"),
         ),
         Case(
             TYPE,

@@ -4,14 +4,15 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from stoker.store.connection import Connection
 from stoker.store.tables import Dialect
 
 _BUSY_SECONDS = 60
-_MOST_IDLE = 8
+_MOST_READERS = 8
+"""SQLite keeps a descriptor for each connection that was ever open at one time, and thousands of jobs may wake."""
 
 _NO_SPACE = "Free some space on its disk, and try again. Nothing that was recorded is lost."
 _NO_ACCESS = "Let this user write to the file and its folder, or give --state another path."
@@ -41,6 +42,7 @@ class SQLite:
         self._path = path
         self._idle: list[sqlite3.Connection] = []
         self._writer = threading.Lock()  # SQLite's own wait for its lock sleeps, and serves nobody in turn.
+        self._readers = threading.Semaphore(_MOST_READERS)
 
     def is_there(self) -> bool:
         return self._path.exists()
@@ -64,8 +66,15 @@ class SQLite:
                     raise
                 time.sleep(0.01)
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN")
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        if not self._readers.acquire(timeout=_BUSY_SECONDS):
+            raise TimeoutError(f"no connection came free in {_BUSY_SECONDS} seconds")
+        try:
+            with self._transaction("BEGIN") as connection:
+                yield connection
+        finally:
+            self._readers.release()
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -101,7 +110,7 @@ class SQLite:
                 driver.execute(begin)
                 yield Connection(driver.execute)
         finally:
-            if driver.in_transaction or idle is not self._idle or len(idle) >= _MOST_IDLE:
+            if driver.in_transaction or idle is not self._idle:
                 driver.close()
             else:
                 idle.append(driver)
