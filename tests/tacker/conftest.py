@@ -21,7 +21,7 @@ def pytest_terminal_summary(terminalreporter):
     for test, by_engine in TIMES.items():
         terminalreporter.write_line(f"\n| {test} | {' | '.join(by_engine)} |")
         for step in next(iter(by_engine.values())):
-            seconds = (f"{times[step]:.0f} s" if step in times else "" for times in by_engine.values())
+            seconds = (times.get(step, "") for times in by_engine.values())
             terminalreporter.write_line(f"| {step} | {' | '.join(seconds)} |")
 
 

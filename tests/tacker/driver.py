@@ -75,7 +75,7 @@ class Tacker:
 
 
 class Vnf:
-    """`auth_url` chooses the engine. `times` gets the seconds of each step, by its label."""
+    """`auth_url` chooses the engine. `times` gets the time of each step, by its label."""
 
     def __init__(self, tacker, descriptor, auth_url, times):
         self._tacker, self._auth_url, self._times = tacker, auth_url, times
@@ -92,15 +92,18 @@ class Vnf:
     def run(self, label, operation, body, expect="COMPLETED"):
         began = time.monotonic()
         self._last = self._tacker.call("POST", f"{self._path}/{operation}", json=body).headers["Location"]
-        self._wait(label, began, _ENDED, expect)
+        assert self._wait(label, began, expect) == expect, f"{label}: {self._operation().get('error')}"
 
     def roll_back(self, label):
+        """Returns the state that it ends in."""
         began, failed_at = time.monotonic(), self._operation()["stateEnteredTime"]
         self._tacker.call("POST", f"{self._last}/rollback")
         eventually(lambda: self._operation()["stateEnteredTime"] != failed_at or self._state() != "FAILED_TEMP")
-        self._wait(label, began, _ENDED, "ROLLED_BACK")
+        return self._wait(label, began, "ROLLED_BACK")
 
     def terminate(self):
+        if self._state() == "FAILED_TEMP":
+            self._tacker.call("POST", f"{self._last}/fail")
         self.run("terminate", "terminate", {"terminationType": "FORCEFUL"})
 
     def remove(self):
@@ -126,7 +129,8 @@ class Vnf:
     def _state(self):
         return self._operation()["operationState"]
 
-    def _wait(self, label, began, ended, expect):
-        eventually(lambda: self._state() in ended)
-        self._times[label] = time.monotonic() - began
-        assert self._state() == expect, f"{label}: {self._operation().get('error')}"
+    def _wait(self, label, began, expect):
+        eventually(lambda: self._state() in _ENDED)
+        state = self._state()
+        self._times[label] = f"{time.monotonic() - began:.0f} s" + ", and fails" * (state != expect)
+        return state

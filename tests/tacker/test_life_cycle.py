@@ -17,7 +17,7 @@ NO_SUCH_FLAVOR = {"m1.tiny": "no-such-flavor"}
 
 
 class Life:
-    """The steps that both layouts share. Only Stoker is held to the ids that each may change."""
+    """The steps that both layouts share. Only Stoker is held to the ids that each may change, and to its rollbacks."""
 
     def __init__(self, vnf, tacker, engine, params):
         self.vnf, self.tacker, self.params, self.is_stoker = vnf, tacker, params, engine == "Stoker"
@@ -71,8 +71,9 @@ class Life:
         servers, networks = self.vnf.units("VDU1"), self.networks()
         body = body | {"additionalParams": body.get("additionalParams", {}) | self.params}
         self.vnf.run(f"{label}, which fails", operation, body, expect="FAILED_TEMP")
-        self.vnf.roll_back(f"rollback of the {label}")
+        state = self.vnf.roll_back(f"rollback of the {label}")
         if self.is_stoker:
+            assert state == "ROLLED_BACK"
             assert (self.vnf.units("VDU1"), self.networks()) == (servers, networks)
 
     def systems(self):
@@ -111,13 +112,13 @@ def test_groups(tacker, new_vnf, engine):
     life.scale()
     life.heal("VDU1")
     life.reconnect("net1")
-    life.roll_back("change of connectivity", "change_ext_conn", life.connection_to("one_address"))
     life.roll_back(
         "change of package",
         "change_vnfpkg",
         without_scripts(helpers().change_vnfpkg(tacker.onboard(new, NO_SUCH_FLAVOR))),
     )
     life.change_package(without_scripts(helpers().change_vnfpkg(tacker.onboard(new))))
+    life.roll_back("change of connectivity", "change_ext_conn", life.connection_to("one_address"))
     life.end()
 
 
@@ -132,9 +133,9 @@ def test_standard_user_data(tacker, new_vnf, engine):
     life.scale()
     life.heal("VDU2")
     life.reconnect("net0")
-    life.roll_back("change of connectivity", "change_ext_conn", life.connection_to("one_address"))
     life.roll_back("change of package", "change_vnfpkg", change_to(tacker.onboard(new, NO_SUCH_FLAVOR)))
     life.change_package(change_to(tacker.onboard(new)))
+    life.roll_back("change of connectivity", "change_ext_conn", life.connection_to("one_address"))
     life.end()
 
 

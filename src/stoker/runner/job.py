@@ -137,8 +137,8 @@ class _Round:
                 return stop
 
     def _read_news(self) -> list[Request]:
+        load_signals(self._deps.store, self._ledger)
         with self._deps.store.reading(self._ledger.root) as rows:
-            load_signals(rows, self._ledger)
             if self._operation.applier:
                 self._operation.applier.hooks.wake_cleared(rows.records(Hook))
             return rows.records(Request)

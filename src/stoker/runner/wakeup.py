@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from stoker.engine.state.ledger import Ledger
 from stoker.model.guests import Deployment, Signal
-from stoker.store import Transaction
+from stoker.store import Store
 
 POLL_SECONDS = 1
 """Another process on a SQLite state cannot notify the job, so news is also looked for this often."""
@@ -37,9 +37,11 @@ class Wakeup:
         self._notified.clear()
 
 
-def load_signals(rows: Transaction, ledger: Ledger) -> None:
+def load_signals(store: Store, ledger: Ledger) -> None:
     """Reads what guests have sent since the last time, and wakes the steps that wait for it."""
-    signals, answers = rows.newer(Signal, ledger.last_signal_serial), rows.newer(Deployment, ledger.last_signal_serial)
+    with store.reading(ledger.root) as rows:
+        seen = ledger.last_signal_serial
+        signals, answers = rows.newer(Signal, seen), rows.newer(Deployment, seen)
     # The job may have begun the next action without having committed that yet.
     current = [it for it in answers if (held := ledger.deployments.get(it.key)) and held.config == it.config]
     received: list[Signal | Deployment] = [*signals, *current]

@@ -39,7 +39,7 @@ class Backend(Protocol):
         """Makes what an empty state needs before its first transaction."""
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """One snapshot. No migration runs while it lasts."""
+        """One snapshot. No migration runs while it lasts. Readers are few, so one must not wait for another."""
 
     def writing(self) -> AbstractContextManager[Connection]:
         """No migration runs while it lasts, but other writers may."""
