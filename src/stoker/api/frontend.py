@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from enum import Enum
 from typing import TypeVar
 
@@ -14,9 +15,11 @@ from starlette.requests import Request
 
 from stoker.api.replies import bad_request
 from stoker.service.server.server import StackServer
+from stoker.store import Overtaken
 
 T = TypeVar("T")
 
+_RETRIES = 3
 _AUTHORITY = re.compile(r"(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?")
 
 
@@ -37,7 +40,7 @@ class Frontend:
     async def run(self, pool: Pool, work: Callable[[], T]) -> T:
         """Every call of the service blocks, so none is made on the server's event loop."""
         return await asyncio.get_running_loop().run_in_executor(
-            self._threads[pool], contextvars.copy_context().run, work
+            self._threads[pool], contextvars.copy_context().run, _with_retries, work
         )
 
     def url(self, request: Request) -> str:
@@ -57,6 +60,14 @@ class ServerFrontend(Frontend):
         self.stack_server = stack_server
         self.id = str(uuid.uuid4())
         self.started = time.time()
+
+
+def _with_retries(work: Callable[[], T]) -> T:
+    """A job may drop a record, such as a stack's old input, between two reads of a call. Nothing is stored by then."""
+    for _ in range(_RETRIES):
+        with suppress(Overtaken):
+            return work()
+    return work()
 
 
 def own_url(request: Request) -> str:
