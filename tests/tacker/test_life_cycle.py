@@ -150,6 +150,9 @@ def retry_in_another_zone(tacker, new_vnf):
     return {(it.status, it.availability_zone) for it in servers}
 
 
+@pytest.mark.parametrize(
+    "engine", ["Stoker", pytest.param("Heat", marks=pytest.mark.xfail(reason="it leaves the boot volume reserved"))]
+)
 def test_zone_retry(tacker, new_vnf):
     assert retry_in_another_zone(tacker, new_vnf) == {("ACTIVE", "nova")}
 
