@@ -2,11 +2,12 @@
 
 import asyncio
 
-from stoker import InputError, OperationFailed
+from stoker import InputError, OperationFailed, Source
 from stoker.model.limits import Limits
 from stoker.model.records import Terms
 from stoker.service.command import operations, queries, records
 from stoker.service.command.adopt import adopt
+from stoker.service.command.history import read_revision
 from stoker.service.command.scale import plan_scale
 from stoker.service.command.watch import WatchSettings, start_watching
 from stoker.service.guests.access import GuestService
@@ -43,6 +44,15 @@ class Command(Door):
 
     async def check(self):
         return await records.check(workspace_of(self._scene, self._scene.outside), NAME)
+
+    def revision(self):
+        """That of the stored input."""
+        return read_revision(self._scene.store, self.root, None)[0]
+
+    async def planned_paths(self, tree):
+        workspace = workspace_of(self._scene, self._scene.outside)
+        plan = await operations.plan(workspace, NAME, source_of(self._scene, tree))
+        return [it.path for it in plan.changes if it.action != "keep"]
 
     def statuses(self):
         """Those that `list` and `show` give: of the root first, then of each resource."""
@@ -108,7 +118,7 @@ class Command(Door):
         await ended.wait()
         return task.result() if process.is_alive else None
 
-    def _applying(self, tree, *, rollback=False, observe=False, timeout_minutes=TIMEOUT_MINUTES):
+    def _applying(self, tree, *, rollback=False, observe=False, timeout_minutes=TIMEOUT_MINUTES, **choices):
         self.plan = None
         if tree:
             self._scene.oracle.note_template(tree)
@@ -121,9 +131,9 @@ class Command(Door):
             elif observe:
                 planning = operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
             else:
-                source = source_of(self._scene, tree)
+                source = Source() if "revision" in choices else source_of(self._scene, tree)
                 how = {"max_disruption": self.max_disruption, "list_unchanged": self._scene.random.random() < 0.5}
-                planning = operations.plan(workspace, NAME, source, **how)
+                planning = operations.plan(workspace, NAME, source, **how, **choices)
             terms = Terms(timeout_minutes=timeout_minutes, rollback=rollback)
             return await self._carry_out(workspace, planning, tree, terms)
 
@@ -143,7 +153,7 @@ class Command(Door):
 
     def _note(self, plan, tree):
         """Each run is held to its own plan. The operation as a whole is held to the first."""
-        self._scene.oracle.allow(plan.changes, self.max_disruption, tree=tree)
+        self._scene.oracle.allow(plan.changes, self.max_disruption, tree=tree, moves=plan.moves)
         if self.plan is None:
             ids = self.ids() if self.root else {}
             self.plan = [Planned(it.action, it.type, ids.get(it.path), it.disruption) for it in plan.changes]

@@ -46,10 +46,12 @@ class Door:
         """The user turns to this door, and the guests' signals come here. `tree` is the stack's input, if known."""
         self._scene.guests.guest_service = self._guest_service
 
+    def view(self):
+        return view_of(Statuses(Ledger(*self._scene.store.load(self.root)), command_gone=False))
+
     def ids(self):
         """By path, as the user is shown them."""
-        statuses = Statuses(Ledger(*self._scene.store.load(self.root)), command_gone=False)
-        return {it.path: it.id for it in view_of(statuses).resources}
+        return {it.path: it.id for it in self.view().resources}
 
     def being_deleted(self):
         """The ids of the objects whose delete is on record as begun."""

@@ -57,6 +57,8 @@ class Holding:
     """That which held when its create completed."""
     is_let_go: bool = False
     """The stack no longer knows it, and rightly so."""
+    kept_until: float | None = None
+    """Set while it is put aside. Its loss at that time was judged when that began."""
 
     def __str__(self):
         return f"the {self.kind} of {self.path}" if self.path else f"the {self.kind} that was made by hand"
@@ -89,13 +91,13 @@ class Oracle:
         self.consent = Consent(serial, serial, now.user, protected=now.protected)
         self._released.clear()
 
-    def allow(self, changes, max_disruption=DATA_LOSS, *, tree=None, is_watcher=False):
+    def allow(self, changes, max_disruption=DATA_LOSS, *, tree=None, is_watcher=False, moves=()):
         """A run begins, with the changes of its plan for this tree, or with None."""
         plan = None if changes is None else {change.path: change for change in changes}
         terms = {"plan": plan, "max_disruption": max_disruption, "is_watcher": is_watcher, "is_rollback": False}
         held = (it for it in self._holdings.values() if not it.is_let_go and it.kind != _PRIVATE_KEY)
-        terms["objects"] = {it.id: (it.kind, it.path) for it in held}
-        terms["copies"] = tuple((it.path, it.ready) for it in self._copies.values())
+        terms["objects"] = {it.id: (it.kind, _after(moves, it.path)) for it in held if not self._has_expired(it)}
+        terms["copies"] = tuple((_after(moves, it.path), it.ready) for it in self._copies.values())
         self.amend(run=next(self._serials), files=tree.files() if tree else {}, **terms)
 
     def amend(self, **terms):
@@ -127,6 +129,9 @@ class Oracle:
         """In case the cloud takes along something that `_destroyed_by` does not know of."""
         absent = self._absent()
         require(not absent, f"no write explains the loss of {', '.join(map(str, absent))}")
+
+    def _has_expired(self, holding):
+        return holding.kept_until is not None and holding.kept_until <= self._scene.timeline.now()
 
     def _absent(self):
         there = contents(self._scene.sandbox) if self._holdings else {}
@@ -205,6 +210,10 @@ class Oracle:
                 if copy.ready:
                     self._hold(kind, copy.id, copy.path, copy.id)
                     self._hold(_PRIVATE_KEY, private_key, copy.path, copy.id)
+                for holding in filter(None, map(self._holdings.get, (copy.id, private_key))):
+                    if copy.is_aside and holding.kept_until is None:
+                        self._judge(holding, "put aside", self.consent)
+                    holding.kept_until = copy.kept.until if copy.is_aside else None
         for holding in [it for it in self._holdings.values() if it.id not in known and not it.is_let_go]:
             if holding.kind == _PRIVATE_KEY:
                 self._judge(self._holdings.pop(holding.id), "dropped", self.consent)
@@ -232,7 +241,11 @@ class Oracle:
     def _judge(self, holding, deed, consent, *, part_of=None, is_data=False):
         """A part that goes with its parent counts as data, and is announced on the parent."""
         is_data = is_data or bool(part_of) or holding.kind in _DATA
-        if _is_own(holding, consent):
+        if self._has_expired(holding):
+            self._scene.occur("loss", "kept until its time was over")
+        elif holding.kept_until is not None:
+            self._complain(f"{holding} was {deed}, though it was to be kept for longer")
+        elif _is_own(holding, consent):
             self._scene.occur("loss", "made by the same operation")
         elif objection := _protection(holding, consent) or (is_data and _objection(part_of or holding, consent)):
             self._complain(f"{holding} was {deed}, though {objection}")
@@ -243,6 +256,12 @@ class Oracle:
 
     def _complain(self, complaint):
         self._scene.timeline.escaped.append(Broken(f"unannounced loss: {complaint}"))
+
+
+def _after(moves, path):
+    for it in moves:
+        path = it.new + path.removeprefix(it.old) if is_within(path, it.old) else path
+    return path
 
 
 def _is_own(holding, consent):

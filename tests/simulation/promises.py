@@ -33,7 +33,7 @@ def contents(sandbox):
     return {it.name if it.kind == "keypair" else it.id: it for it in own}
 
 
-def cloud_is_as_wished(sandbox, wishes):
+def cloud_is_as_wished(sandbox, wishes, kept=()):
     """Every object is there once, healthy, with the right values and wiring, and nothing else is."""
     ids, objects = wishes.ids, contents(sandbox)
     require(ids.keys() == wishes.keys(), f"the stack and its template differ in {sorted(ids.keys() ^ wishes.keys())}")
@@ -46,7 +46,11 @@ def cloud_is_as_wished(sandbox, wishes):
             _require_fit(path, wish, found, own)
             for port in own if "ports" not in wish.shows else ():
                 del objects[port["id"]]
-    nothing_is_left(objects)
+    for it in kept:
+        require(found := objects.pop(it.id, None), f"the kept copy of {it.path} is gone")
+        require(found.kind != "server" or found.status == "SHUTOFF", f"the kept copy of {it.path} is {found.status}")
+    of_kept = {port["id"] for port in ports if port["device_id"] in {it.id for it in kept}}
+    nothing_is_left({key: it for key, it in objects.items() if key not in of_kept})
 
 
 def _require_fit(path, wish, found, ports):

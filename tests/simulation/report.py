@@ -33,12 +33,14 @@ EXPECTED = {
         "a suspended stack refuses an apply",
         *(f"a plan while the {door} is at work" for door in DOORS),
     ],
+    "history": ["copies are kept", "a kept copy is taken back", "a part is owed"],
     "plan": [*DEEDS, *ORDERS],
     "partial plan": KINDS,
     "outcome": ["complete", "failed", "rolled back", "refused"],
     "loss": [
         *("server deleted", "server wiped", "volume deleted", "private key dropped", "subnet deleted along"),
         *("keypair left behind", "let go by name", "made by the same operation", "forgotten once it had a successor"),
+        *("server put aside", "volume put aside", "kept until its time was over"),
     ],
 }
 

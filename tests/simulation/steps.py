@@ -9,7 +9,7 @@ from stoker import InputError
 from stoker.inputs.submission import Submission
 from stoker.model.paths import is_within, parent
 from stoker.model.refusals import NotSupported
-from tests.simulation import harms, loss_steps, mixed_steps
+from tests.simulation import harms, history_steps, loss_steps, mixed_steps
 from tests.simulation.broken import require
 from tests.simulation.door import BOTH, Outcome
 from tests.simulation.losses import DATA_LOSS
@@ -256,6 +256,10 @@ STEPS = {
     "miss a deadline": Step(miss_a_deadline, 0.2),
     "harm and watch": Step(harm_and_watch, 5, door="command", can_be_refused=True),
     "move": Step(rename, 2, door="command"),
+    "go back to a revision": Step(history_steps.go_back, 2, door="command"),
+    "keep old copies": Step(history_steps.keep_old_copies, 5, door="command"),
+    "a moves file": Step(history_steps.apply_a_moves_file, 2, door="command"),
+    "a part of an update": Step(history_steps.apply_a_part, 4, door="command"),
     "release and adopt": Step(release_and_adopt, 2, door="command"),
     "overlapping updates": Step(overlap, 3, door="server", can_be_refused=True),
     "cancel": Step(cancel, 3, door="server"),

@@ -119,7 +119,7 @@ class User:
         before, after = self.wishes, Wishes(tree, self.door.ids())
         writes, excused = network.writes[self._seen :], self.marked | self.harmed.keys()
         self._delete_what_was_let_go()
-        promises.cloud_is_as_wished(self.scene.sandbox, after)
+        promises.cloud_is_as_wished(self.scene.sandbox, after, self.door.view().kept)
         if before:
             promises.ids_and_data_are_kept(before, after, excused, detours)
             promises.marks_were_obeyed(before, after, self.marked)

@@ -5,7 +5,6 @@ import logging
 import re
 import time
 import uuid
-from contextvars import ContextVar
 from http import HTTPStatus
 
 from starlette.datastructures import MutableHeaders
@@ -15,10 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stoker.api.metrics import Metrics
 from stoker.api.replies import HttpError, bad_request, not_found, refusal
 from stoker.model.errors import InputError
+from stoker.model.history import REQUEST_ID
 from stoker.model.refusals import Unavailable
 from stoker.store import CommitUnanswered, StoreError
-
-REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="-")
 
 _CONSOLE_HEADERS = {
     "Content-Security-Policy": (

@@ -7,7 +7,20 @@ from typing import Any, NoReturn
 
 import click
 
-from stoker.cli import completion, forget, operations, purge, queries, records, sandbox, serve, templates, watch, worker
+from stoker.cli import (
+    completion,
+    forget,
+    history,
+    operations,
+    purge,
+    queries,
+    records,
+    sandbox,
+    serve,
+    templates,
+    watch,
+    worker,
+)
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import common_options
 from stoker.cli.problems import report
@@ -54,7 +67,7 @@ def _stoker() -> None:
     """
 
 
-_ON_STACKS = *operations.COMMANDS, watch.watch, *records.COMMANDS, forget.forget, *queries.COMMANDS
+_ON_STACKS = *operations.COMMANDS, watch.watch, *records.COMMANDS, forget.forget, *queries.COMMANDS, *history.COMMANDS
 _SERVICES = purge.purge, serve.serve, worker.worker, sandbox.sandbox
 for _command in (templates.validate, *_ON_STACKS, templates.schema, completion.completion, *_SERVICES):
     _stoker.add_command(_command)

@@ -12,6 +12,7 @@ from stoker.model.values import MASK
 if TYPE_CHECKING:
     from stoker import Plan
     from stoker.model.changes import Change
+    from stoker.model.history import HistoryEntry, Move
     from stoker.model.records import Event, Finding
     from stoker.service.common.views import StackSummary, StackView
 
@@ -21,11 +22,28 @@ def pick(record: object, *names: str) -> dict[str, Any]:
 
 
 def plan(plan: Plan) -> dict[str, Any]:
-    return pick(plan, "stack", "cloud", "verb", "changed") | changes(plan)
+    more = {"owed": plan.owed, "checked": plan.checked and timestamp(plan.checked)}
+    return pick(plan, "stack", "cloud", "verb", "changed") | changes(plan) | more
 
 
 def changes(plan: Plan) -> dict[str, Any]:
-    return {"changes": [_change(change) for change in plan.changes], "warnings": warning_texts(plan.warnings)}
+    listed = {"changes": [_change(change) for change in plan.changes], "warnings": warning_texts(plan.warnings)}
+    return listed | {"moves": _moves(plan.moves)} | findings(plan.findings)
+
+
+def _moves(moves: Iterable[Move]) -> list[dict[str, str]]:
+    return [{"from": it.old, "to": it.new} for it in moves]
+
+
+def operation(entry: HistoryEntry) -> dict[str, Any]:
+    return {
+        **pick(entry, "revision", "user", "verb", "status", "message", "id", "cloud_user", "request_id", "path"),
+        **pick(entry, "reason", "counts"),
+        "time": timestamp(entry.time),
+        "ended": entry.ended and timestamp(entry.ended),
+        "changes": [{"path": path, "action": action} for path, action in entry.changes.items()],
+        "moves": _moves(entry.moves),
+    }
 
 
 def _change(change: Change) -> dict[str, Any]:
@@ -59,6 +77,8 @@ def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:
         "resources": [
             pick(each, "path", "type", "id", "status", "reason", "holder", "protected") for each in stack.resources
         ],
+        "kept": [{**pick(each, "path", "type", "id"), "until": timestamp(each.until)} for each in stack.kept],
+        "owed": stack.owed,
     }
 
 
@@ -67,7 +87,10 @@ def masked_outputs(stack: StackView) -> dict[str, Any]:
 
 
 def event(event: Event) -> dict[str, Any]:
-    return {"time": timestamp(event.time), **pick(event, "stack", "path", "type", "id", "status", "reason")}
+    return {
+        "time": timestamp(event.time),
+        **pick(event, "stack", "path", "type", "id", "status", "reason", "operation"),
+    }
 
 
 def graph(stack: StackView) -> dict[str, Any]:

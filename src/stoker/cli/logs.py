@@ -4,8 +4,8 @@ import logging
 import os
 import traceback
 
-from stoker.api.app import REQUEST_ID
 from stoker.cli.terminal import Stream, timestamp
+from stoker.model.history import REQUEST_ID
 
 
 def log_to(stream: Stream) -> None:
@@ -31,7 +31,7 @@ class _Lines(logging.Handler):
         error = record.exc_info and record.exc_info[1]
         text = record.getMessage() + (f": {_trace(error)}" if error else "")
         try:
-            self._stream.say(f"{timestamp(record.created)} {record.levelname} {REQUEST_ID.get()} {text}")
+            self._stream.say(f"{timestamp(record.created)} {record.levelname} {REQUEST_ID.get() or '-'} {text}")
         except OSError:
             self.handleError(record)
 

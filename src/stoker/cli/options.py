@@ -16,6 +16,7 @@ import stoker
 from stoker.cli import completion
 from stoker.cli.addresses import ADDRESS, URL
 from stoker.cli.invocation import Invocation
+from stoker.model.ages import AGE_HINT, seconds_in
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -99,6 +100,12 @@ def _check_minutes(ctx: click.Context, parameter: click.Parameter, minutes: floa
     return minutes
 
 
+def age_in_seconds(ctx: click.Context, parameter: click.Parameter, age: str | None) -> int | None:
+    if age is not None and seconds_in(age) is None:
+        raise click.BadParameter(f"give {AGE_HINT}.")
+    return None if age is None else seconds_in(age)
+
+
 def path(name: str = "path", **settings: Any) -> Decorator:
     return click.argument(name, type=NAME, shell_complete=completion.paths, **settings)
 
@@ -124,9 +131,45 @@ public_url = option("--public-url", type=URL, metavar="URL", help="Where guests 
 listen = option("--listen", type=ADDRESS, metavar="HOST:PORT", help="Listen here; by default as in --public-url.")
 
 
+message = option("--message", "-m", metavar="TEXT", help="Why, for the history.")
+revision = option("--revision", type=click.IntRange(1), metavar="N", help="An earlier input, from the history.")
+
+
+def stack_or_all(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gets None for the stack if --all is given."""
+
+    @wraps(command)
+    def chosen(every: bool, **given: Any) -> Any:
+        if every == bool(given["stack"]):
+            raise click.UsageError("Give either a STACK or --all.")
+        return command(**given)
+
+    argument = click.argument("stack", type=NAME, required=False, shell_complete=completion.stacks)
+    return argument(option("--all", "every", is_flag=True, help="Every stack of the cloud.")(chosen))
+
+
+def for_planning(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that `plan` and `apply` pass on to `Stoker.plan`."""
+    paths: dict[str, Any] = {"type": NAME, "multiple": True, "metavar": "PATH", "shell_complete": completion.paths}
+    declared = [
+        revision,
+        option("--moves", type=FILE, metavar="FILE", help="Move resources first, as this file says."),
+        option("--only", help="Only the changes here, and those that they need; * is any text.", **paths),
+        option("--skip", help="Leave the changes here for a later apply; likewise.", **paths),
+        option("--check", is_flag=True, help="Look at the whole stack first."),
+        option("--keep-old", callback=age_in_seconds, metavar="AGE", help="Keep old servers and volumes, such as 7d."),
+        delete_first,
+        refresh_names,
+        max_disruption,
+    ]
+    for declare in reversed(declared):
+        command = declare(command)
+    return command
+
+
 def for_running(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that a command passes on to `run_plan`."""
-    return public_url(listen(timeout(yes(command))))
+    return message(public_url(listen(timeout(yes(command)))))
 
 
 def source() -> Decorator:

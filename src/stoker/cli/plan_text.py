@@ -10,7 +10,18 @@ from stoker.cli.problems import warning_lines
 from stoker.model.changes import Action, Change
 from stoker.report.diff import diff_lines
 from stoker.report.text import Line, counted, one_line
-from stoker.report.wording import SIGNS, batches, finding_lines, is_notable, notes, shown_paths, summary, title
+from stoker.report.wording import (
+    SIGNS,
+    batches,
+    finding_lines,
+    is_notable,
+    last_check,
+    move_lines,
+    notes,
+    shown_paths,
+    summary,
+    title,
+)
 
 if TYPE_CHECKING:
     from stoker import Plan
@@ -23,12 +34,19 @@ _EXAMPLES = 3
 
 def plan_lines(plan: Plan, purpose: str | None = None) -> Iterator[Line]:
     yield Line(title(purpose or plan.verb.lower(), plan.stack, plan.cloud))
-    for section in (finding_lines(plan.findings), _tree(plan.changes), warning_lines(plan.warnings)):
+    if text := last_check(plan):
+        yield Line(text)
+    for section in (
+        finding_lines(plan.findings),
+        move_lines(plan.moves),
+        _tree(plan.changes),
+        warning_lines(plan.warnings),
+    ):
         if lines := list(section):
             yield Line("")
             yield from lines
     yield Line("")
-    yield summary(plan.changes, plan.unlisted or 0)
+    yield summary(plan.changes, plan.unlisted or 0, len(plan.moves))
 
 
 def _tree(changes: Sequence[Change]) -> Iterator[Line]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import click
@@ -16,21 +15,15 @@ from stoker.report.text import Line
 if TYPE_CHECKING:
     from stoker.store import Purged
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def _seconds(ctx: click.Context, parameter: click.Parameter, age: str) -> int:
-    if not (parts := re.fullmatch(r"([0-9]{1,9})([smhd])", age)):
-        raise click.BadParameter("give a whole number and s, m, h or d, such as 30d.")
-    return int(parts[1]) * _SECONDS[parts[2]]
-
 
 @click.command()
-@options.option("--older-than", required=True, callback=_seconds, metavar="AGE", help="Such as 30d, 12h, 5m or 0s.")
+@options.option(
+    "--older-than", required=True, callback=options.age_in_seconds, metavar="AGE", help="Such as 30d, 12h, 5m or 0s."
+)
 @options.yes
 @click.pass_obj
 def purge(run: Invocation, older_than: int, yes: bool) -> None:
-    """Remove old events and deleted stacks from the state.
+    """Remove old history and deleted stacks from the state.
 
     It changes nothing in the cloud, and is safe beside running servers.
     """
@@ -46,4 +39,5 @@ def purge(run: Invocation, older_than: int, yes: bool) -> None:
 
 def _text(purged: Purged) -> str:
     counts = {"deleted stack": purged.stacks, "deleted nested stack": purged.nested_stacks, "event": purged.events}
+    counts |= {"operation": purged.operations, "revision": purged.revisions}
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count) or "nothing"

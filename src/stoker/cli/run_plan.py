@@ -16,7 +16,7 @@ from stoker.cli.options import from_variable
 from stoker.cli.plan_text import plan_lines
 from stoker.cli.problems import report
 from stoker.cli.progress import Tracker
-from stoker.cli.stack_text import output_section
+from stoker.cli.stack_text import output_section, unfinished_section
 from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
 from stoker.report.text import Line, printable
 
@@ -29,6 +29,8 @@ _CARRIED_OVER = (
     "delete_first",
     "refresh_names",
     "max_disruption",
+    "only",
+    "skip",
     "rollback",
     "public_url",
     "listen",
@@ -46,6 +48,7 @@ def run_plan(
     timeout: float | None,
     public_url: str | None,
     listen: str | None,
+    message: str | None,
     rollback: bool = False,
 ) -> Exit:
     command = click.get_current_context().info_name
@@ -56,9 +59,8 @@ def run_plan(
         question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
         confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)
         run.commentary.say("")
-        return _carry_out(
-            run, plan, rollback=rollback, timeout=60 * (timeout or _DEFAULT_MINUTES), public_url=public_url
-        )
+        seconds = 60 * (timeout or _DEFAULT_MINUTES)
+        return _carry_out(run, plan, rollback=rollback, timeout=seconds, public_url=public_url, message=message or "")
 
 
 def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:
@@ -102,13 +104,14 @@ def _closing_lines(plan: Plan, stack: StackView | None) -> Iterator[Line]:
         yield Line(f"Stack {plan.stack} is destroyed.", "green")
     else:
         yield Line(f"Stack {stack.name} is {stack.status}.", "green")
+        yield from unfinished_section(stack)
         yield from output_section(stack)
 
 
 def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rollback: bool) -> None:
     rolled_back = isinstance(error, OperationFailed) and error.rolled_back
     # After a rollback has begun, the stored input is the old one, and applying it could delete what that spares.
-    command = None if began_rollback else run.command(*_resuming_words(plan.stack))
+    command = None if began_rollback else run.command(*_resuming_words(plan))
     advice: Sequence[str]
     if rolled_back:
         advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]
@@ -129,11 +132,12 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rol
     report(run, error, map(Line, advice), **document, rolled_back=rolled_back, next=command)
 
 
-def _resuming_words(stack: str) -> Iterator[str]:
+def _resuming_words(plan: Plan) -> Iterator[str]:
     ctx = click.get_current_context()
-    yield from (str(ctx.info_name), stack, *(str(ctx.params[it]) for it in ("path", "size") if it in ctx.params))
+    yield from (str(ctx.info_name), plan.stack, *(str(ctx.params[it]) for it in ("path", "size") if it in ctx.params))
+    given = {**ctx.params, "only": plan.operation.selection.only, "skip": plan.operation.selection.skip}
     for name in _CARRIED_OVER:
-        flag, value = f"--{name.replace('_', '-')}", ctx.params.get(name)
+        flag, value = f"--{name.replace('_', '-')}", given.get(name)
         if value is True:
             yield flag
         elif isinstance(value, float):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from stoker.cli.documents import masked_outputs
 from stoker.cli.terminal import table, timestamp
+from stoker.model.errors import listed
 from stoker.model.paths import parent
 from stoker.report.text import Line, as_json, one_line
 
@@ -33,7 +34,20 @@ def stack_lines(stack: StackView) -> Iterator[Line]:
     if protected := dict.fromkeys(each.path for each in stack.resources if each.protected):
         yield Line("")
         yield Line(f"Protected: {', '.join(path for path in protected if parent(path) not in protected)}")
+    yield from unfinished_section(stack)
     yield from output_section(stack)
+
+
+def unfinished_section(stack: StackView) -> Iterator[Line]:
+    if stack.owed:
+        yield Line("")
+        yield Line(
+            f"Owed: {listed(stack.owed, 20)}. The last apply left these out, and the next plan has them.", "yellow"
+        )
+    if stack.kept:
+        yield Line("")
+        rows = ((each.path, each.type, each.id, timestamp(each.until)) for each in stack.kept)
+        yield from table(("KEPT", "TYPE", "ID", "UNTIL"), rows)
 
 
 def output_section(stack: StackView) -> Iterator[Line]:

@@ -16,6 +16,7 @@ from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import option
 from stoker.cli.terminal import timestamp
 from stoker.model.errors import InputError, Problem
+from stoker.model.paths import join
 from stoker.report.text import Line, one_line
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def _check_seconds(ctx: click.Context, parameter: click.Parameter, seconds: floa
 
 
 @click.command()
-@options.stack
+@options.stack_or_all
 @option("--interval", type=float, default=60, metavar="SECONDS", callback=_check_seconds, help="60 by default.")
 @option("--budget", type=click.IntRange(0), metavar="N", help="Pause while more resources than this look lost.")
 @option("--once", is_flag=True, help="Stop after one round, and exit 3 if something is still wrong.")
@@ -44,7 +45,7 @@ def _check_seconds(ctx: click.Context, parameter: click.Parameter, seconds: floa
 def watch(
     run: Invocation,
     /,
-    stack: str,
+    stack: str | None,
     once: bool,
     metrics: str | None,
     listen: str | None,
@@ -60,19 +61,23 @@ def watch(
     healthy = True
     with (
         receiving_guests(run, None, settings["public_url"], listen),
-        _serving_metrics(stack, metrics) as (count_decision, count_round),
+        _serving_metrics(stack or "*", metrics) as (count_decision, count_round),
     ):
 
         def report(event: WatchEvent) -> None:
             count_decision(event)
-            text = f"{timestamp(event.time)}  {event.path or stack}: {event.decision}: {one_line(event.reason)}"
+            subject = event.path or event.stack if stack else join(event.stack, event.path).rstrip("/")
+            text = f"{timestamp(event.time)}  {subject}: {event.decision}: {one_line(event.reason)}"
             run.commentary.lines([Line(text, _COLOURS.get(event.decision))])
             if run.json:
-                reported.append({"time": timestamp(event.time), **documents.pick(event, "path", "decision", "reason")})
+                reported.append(
+                    {"time": timestamp(event.time), **documents.pick(event, "stack", "path", "decision", "reason")}
+                )
 
         rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=report, **settings)
         if not once:
-            run.err.say(f"Watching stack {stack} every {settings['interval']:g} s. Ctrl-C ends that.")
+            watched = f"stack {stack}" if stack else "all stacks"
+            run.err.say(f"Watching {watched} every {settings['interval']:g} s. Ctrl-C ends that.")
         with suppress(KeyboardInterrupt):
             for healthy in rounds:
                 count_round(healthy)
@@ -105,7 +110,7 @@ def _serving_metrics(
         except OSError as error:
             raise InputError(Problem(f"cannot listen on {address}: {error.strerror}", hint="Give another.")) from None
     try:
-        yield lambda event: decisions.labels(stack, event.decision).inc(), count_round
+        yield lambda event: decisions.labels(event.stack if stack == "*" else stack, event.decision).inc(), count_round
     finally:
         if server:
             server.shutdown()

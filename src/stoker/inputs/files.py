@@ -74,6 +74,11 @@ def given_values(source: Source, limits: Limits) -> dict[str, Any]:
     return values | dict(given.parameters)
 
 
+def read_text(name: str | Path, limits: Limits) -> tuple[str, str]:
+    """The key and the text of a file that is no part of the input."""
+    return (key := _given_key(name)), _Reader(limits).text(key)
+
+
 def plain_parameter(name: str, value: Any, limits: Limits) -> Any:
     try:
         return parse_json(json.dumps(value), Budget(limits))
@@ -117,6 +122,9 @@ class _Reader:
             # One that cannot be read is reported if something names it.
             with suppress(_Unreadable):
                 self._load(name, None, as_text=False)
+
+    def text(self, key: str) -> str:
+        return self._load(key, None, as_text=True)
 
     def template(self, key: str) -> None:
         try:

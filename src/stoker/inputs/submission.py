@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stoker.inputs.files import plain_parameter
 from stoker.inputs.urls import fetch_listed
+from stoker.model.ages import keep_old_in
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.limits import Limits
 from stoker.model.records import Input, Terms
@@ -59,6 +60,7 @@ class Submission(Redacted, frozen=True, kw_only=True):
     def terms(self, earlier: Terms) -> Terms:
         """As in Heat, an update that is not an overlay drops the tags, but keeps the time-out and the rollback flag."""
         tags = earlier.tags if self.overlay else ()
+        keep_old_in(self.tags or ())
         return Terms(
             tags=tags if self.tags is None else tuple(self.tags),
             timeout_minutes=self.timeout_minutes or earlier.timeout_minutes,

@@ -56,6 +56,7 @@ class Stop(Enum):
 
     INTERRUPTED = "interrupted"
     TIMED_OUT = "timed out"
+    CANCELLED = "cancelled"
     SUPERSEDED = "superseded by a newer request"
     OPERATION_ENDING = "stopped, as the operation was ending"
     """Another step has failed, or the user has cancelled the operation."""

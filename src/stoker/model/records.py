@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from stoker.model.callers import Trust
+from stoker.model.history import Move
 from stoker.model.paths import is_within, lineage
 from stoker.model.redacted import Redacted
 
@@ -39,7 +40,7 @@ class Verb(StrEnum):
     ADOPT = "ADOPT"
     SIGNAL = "SIGNAL"
     DISCARD = "DISCARD"
-    """Deletes a snapshot, which no stack shows."""
+    """Deletes a snapshot, or the kept copies whose time is over. No stack shows it as its status."""
     INIT = "INIT"
     """Nothing yet: what a resource shows before its first step."""
 
@@ -137,16 +138,27 @@ class Root(Redacted, frozen=True, kw_only=True):
     """At least the nodes and the bytes that its values count against the limits. Each partial plan adds its own."""
     has_warnings: bool = False
     """Its templates have had warnings since the last plan that visited them all, or in that plan."""
+    has_moved: bool = False
+    """An apply that has not completed brought moves. Its input goes with them, and the settled one does not."""
+    moves_done: tuple[Move, ...] = ()
+    """The entries of moves files whose old path is in use again, and that would otherwise be carried out twice."""
+    owed: tuple[str, ...] = ()
+    """The paths whose changes the last apply was told to leave out."""
+    keep_old: float | None = None
+    """The `--keep-old` of an apply that has not completed, which holds for the run that goes on with it."""
+    kept_until: float | None = None
+    """When to look for kept copies whose time is over."""
 
     @property
     def is_settled(self) -> bool:
-        """Whether the last walk towards an input got there. A check or the like since then does not matter."""
-        return self.input == self.settled_input and (self.progress is Progress.COMPLETE or not self.verb.converges)
+        """Whether the last walk towards an input got as far as it was asked to. A check or the like does not count."""
+        is_reached = self.input == self.settled_input or bool(self.owed)
+        return is_reached and (self.progress is Progress.COMPLETE or not self.verb.converges)
 
     @property
     def rearranged(self) -> bool:
         """Whether a move, an adoption or a release has made the settled input untrue."""
-        return bool(self.arrived or self.departed)
+        return bool(self.arrived or self.departed or self.has_moved)
 
     def protection_of(self, path: str) -> str | None:
         """The protected path that covers this one, if any does."""
@@ -212,6 +224,18 @@ class Spared(StrEnum):
     """A replacement or a wipe."""
 
 
+class Kept(Struct, frozen=True):
+    """The terms on which an old copy is kept in place of being deleted."""
+
+    until: float
+    epoch: int
+    """The root's, when it was put aside."""
+    is_aside: bool = True
+    """If not, an operation that has not completed is putting it aside, or taking it back."""
+    is_unhealthy: bool = False
+    """It was marked or broken, so only a rollback takes it back."""
+
+
 class Copy(Redacted, frozen=True, kw_only=True):
     """One physical object of a resource, with the properties and edges that it was made with."""
 
@@ -235,6 +259,7 @@ class Copy(Redacted, frozen=True, kw_only=True):
     last_update: LastUpdate | None = None
     """Only for one that holds data."""
     spared: Spared = Spared.NO
+    kept: Kept | None = None
     current: bool = False
     """It is the copy that the resource's readers see."""
     properties: Mapping[str, Any] = {}
@@ -275,6 +300,11 @@ class Copy(Redacted, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it is only kept. Then it is no part of its stack."""
+        return self.kept is not None and self.kept.is_aside
 
 
 class Intent(Struct, frozen=True):
@@ -351,6 +381,8 @@ class Event(Struct, frozen=True):
     verb: Verb
     progress: Progress
     reason: str = ""
+    operation: str = ""
+    """Its id in the history. A guest's signal, a command's check and the watcher's decisions have none."""
 
     @property
     def status(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from stoker.model.callers import Trust
+from stoker.model.history import HistoryEntry
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
 from stoker.model.redacted import Redacted
@@ -99,6 +100,10 @@ class Request(Redacted, frozen=True, kw_only=True):
     """It only stops the requests that it supersedes."""
     reason: str = ""
     """What a rollback follows on."""
+    owed: tuple[str, ...] = ()
+    """For `Root.owed`."""
+    entry: HistoryEntry | None = None
+    """What the history will say of it, as far as that is known."""
     taken: bool = False
     """What it wants has become the tree's wanted state."""
 
@@ -126,6 +131,16 @@ class Request(Redacted, frozen=True, kw_only=True):
         if self.command or self.cancels or older.path == self.path:
             return True
         return not (self.verb is older.verb is Verb.UPDATE)
+
+
+class Cancellation(Struct, frozen=True):
+    """A command's order to stop the request with this key, in whichever process runs it."""
+
+    key: str
+    verb: Verb
+    """The request's, since its rollback has the same key."""
+    user: str
+    rollback: bool = False
 
 
 class Hook(Struct, frozen=True):

@@ -33,6 +33,11 @@ def markdown(review: Review) -> str:
 def _blocks(review: Review) -> Iterator[str]:
     yield f"{MARK}\n## {_title(review.title)}"
     yield f"**{review.summary}**"
+    if review.last_check:
+        yield review.last_check
+    if review.moves:
+        yield "### Moves"
+        yield _listed([f"{_code(old)} to {_code(new)}" for old, new in review.moves[:_MOST_LISTED]], len(review.moves))
     if review.disruptive:
         yield "### Disruption, worst first"
         yield _listed([_brief(entry) for entry in review.disruptive[:_MOST_LISTED]], len(review.disruptive))

@@ -38,6 +38,11 @@ def _sections(review: Review) -> Iterator[str]:
     for action, count in review.counts.items():
         yield f'<li class="{action}"><b>{count:,}</b> {"unchanged" if action is Action.KEEP else f"to {action}"}</li>'
     yield "</ul>"
+    if review.last_check:
+        yield f'<p class="rest">{escape(review.last_check)}</p>'
+    if review.moves:
+        yield "<h2>Moves</h2>"
+        yield from (f"<p><code>{escape(old)}</code> to <code>{escape(new)}</code></p>" for old, new in review.moves)
     if review.disruptive:
         yield "<h2>Disruption, worst first</h2>"
         yield from map(_brief, review.disruptive[:_MOST_DISRUPTIVE])

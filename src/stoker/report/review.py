@@ -43,6 +43,8 @@ class Review(Struct, frozen=True):
     """What changes, and the holders above that."""
     findings: tuple[str, ...]
     warnings: tuple[str, ...]
+    moves: tuple[tuple[str, str], ...]
+    last_check: str
 
 
 def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None) -> Review:
@@ -54,13 +56,15 @@ def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None) -> R
     disruptive = (it for it in tree if it.disruption is not Disruption.NONE and not it.holder)
     return Review(
         title=_plain(wording.title(purpose or plan.verb.lower(), plan.stack, plan.cloud)),
-        summary=wording.summary(changes).text,
+        summary=wording.summary(changes, moves=len(plan.moves)).text,
         counts={action: counts[action] for action in wording.SIGNS if counts[action]},
         worst=worst(*(change.disruption for change in changes)),
         disruptive=tuple(sorted(disruptive, key=lambda entry: -entry.disruption.rank)),
         tree=tree,
         findings=tuple(printable(line.text) for line in wording.finding_lines(plan.findings)),
         warnings=tuple(map(_plain, warnings)),
+        moves=tuple((printable(it.old), printable(it.new)) for it in plan.moves),
+        last_check=wording.last_check(plan),
     )
 
 

@@ -2,12 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
+from stoker.model.clock import utc_text
+from stoker.model.history import Move
 from stoker.model.paths import lineage
-from stoker.model.records import Finding
+from stoker.model.records import Finding, Verb
 from stoker.model.values import item_changes
 from stoker.report.text import Line, as_json, counted, one_line
+
+if TYPE_CHECKING:
+    from stoker.service.common.planning import Plan
 
 SIGNS = {Action.CREATE: "+", Action.UPDATE: "~", Action.REPLACE: "!", Action.DELETE: "-", Action.KEEP: " "}
 
@@ -17,6 +23,18 @@ _WIDEST = 1000
 
 def title(purpose: str, stack: str, cloud: str) -> str:
     return f"Plan to {purpose} stack {stack} on cloud {cloud}"
+
+
+def last_check(plan: "Plan") -> str:
+    """Empty for a plan that has just checked, or that has nothing to check."""
+    if plan.verb is not Verb.UPDATE or plan.operation.checked or plan.operation.options.is_maintenance:
+        return ""
+    when = f"was last checked at {utc_text(plan.checked)}" if plan.checked else "has never been checked"
+    return f"The stack {when}. To see changes made by hand, add --check."
+
+
+def move_lines(moves: Iterable[Move]) -> Iterator[Line]:
+    return (Line(f"> move     {it.old} -> {it.new}", "cyan") for it in moves)
 
 
 def shown_paths(changes: Iterable[Change]) -> set[str]:
@@ -60,15 +78,16 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
                 yield Line(f"      {label} {text[:_WIDEST]}{' ...' * (len(text) > _WIDEST)}")
 
 
-def summary(changes: Sequence[Change], unlisted: int = 0) -> Line:
+def summary(changes: Sequence[Change], unlisted: int = 0, moves: int = 0) -> Line:
     if not (changes or unlisted):
         return Line("The stack has no resources.")
     counts = Counter(change.action for change in changes)
     kept = counts.pop(Action.KEEP, 0) + unlisted
     remarks = {"uncertain": sum(not each.certain for each in changes), "open": sum(each.open for each in changes)}
-    if not counts and not remarks["open"]:
+    if not (counts or remarks["open"] or moves):
         return Line(f"No changes: {counted(kept, 'resource')} unchanged.")
-    parts = [f"{counts[action]:,} to {action}" for action in SIGNS if action in counts]
+    parts = [f"{moves:,} to move"] if moves else []
+    parts += [f"{counts[action]:,} to {action}" for action in SIGNS if action in counts]
     parts += [f"{kept:,} unchanged"] if kept else []
     doubts = ", ".join(f"{number:,} {remark}" for remark, number in remarks.items() if number)
     disruption = worst(*(change.disruption for change in changes))

@@ -87,6 +87,8 @@ class Opening(Struct, frozen=True):
     """Coerced to the type's `update_policy`, with its defaults."""
     replaced_by_spares: Sequence[str] = ()
     """The members that a rolling update with `renews` replaces by members with new names."""
+    members_back: Sequence[str] = ()
+    """The members to prefer, as it goes back to a revision of which some members were kept."""
 
     def problem(self, at: str, message: str, hint: str = "") -> Problem:
         """A problem with the property `at`."""

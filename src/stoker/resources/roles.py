@@ -239,6 +239,11 @@ class Losses(_Role):
     replace_if_broken: ClassVar[bool | None] = None
     """Whether a heal replaces an object in an error state that nobody marked. By default, only if it holds no data."""
 
+    can_be_kept: ClassVar[bool] = False
+    """`--keep-old` keeps an old copy, with what that uses."""
+    has_address: ClassVar[bool] = False
+    """It is kept along with a kept copy that it is bound to, or that depends on it."""
+
     def loss_of(self, copy: Copy) -> Disruption:
         """For a type whose `loss` depends on the copy."""
         return self.loss
@@ -345,6 +350,9 @@ class Suspension(_Role):
 
     async def resume(self, context: Context) -> None:
         """Undoes `suspend`, and waits until that is done."""
+
+    async def stop(self, context: Context) -> None:
+        """Stops the object of a copy that is kept. `observe` must report that as a drift of `status`."""
 
 
 class Snapshots(_Role):

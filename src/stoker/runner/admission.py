@@ -37,6 +37,7 @@ class Work(StrEnum):
     RESTORE = "restore"
     ABANDON = "abandon"
     CANCEL = "cancel"
+    EXPIRE = "the delete of kept copies"
     RECORD = "a change of the records"
     """A command's check, mark or protect."""
     REARRANGE = "a move"
@@ -123,8 +124,14 @@ def _unprotected(asked: _Asked) -> None:
 
 
 def _no_unapplied_move(asked: _Asked) -> None:
-    if asked.root.rearranged:
+    if asked.root.arrived or asked.root.departed:
         raise InputError(outdated_template(asked.root, f"and {asked.work} would go by that template"))
+
+
+def _nothing_kept(asked: _Asked) -> None:
+    if asked.root.kept_until is not None:
+        message = f"the stack {asked.root.name} has old copies that are kept, which {asked.work} would leave unlisted"
+        raise NotSupported(message, "Wait until they are deleted, or give them up with `stoker apply --delete-first`.")
 
 
 def _has_input(asked: _Asked) -> None:
@@ -141,7 +148,7 @@ def _input_reached(asked: _Asked) -> None:
     elif asked.work is Work.WATCH:
         is_unfinished = not (root.is_settled or root.healing)
     else:
-        is_unfinished = root.input != root.settled_input
+        is_unfinished = root.input != root.settled_input and not root.is_settled
     if is_unfinished:
         message = f"the last {status.verb.lower()} of {asked.stack.name} did not complete"
         raise InputError(Problem(message, hint="Finish that with `stoker apply` first."))
@@ -164,7 +171,8 @@ _RULES: dict[Work, tuple[Callable[[_Asked], None], ...]] = {
     Work.RESUME: _ACTION,
     Work.SNAPSHOT: _ACTION,
     Work.RESTORE: (*_UPDATE, _unprotected, _no_unapplied_move),
-    Work.ABANDON: (_alone,),
+    Work.ABANDON: (_alone, _nothing_kept),
+    Work.EXPIRE: _ACTION,
     Work.CANCEL: (_no_command,),
     Work.RECORD: (_no_command,),
     Work.REARRANGE: (_alone,),

@@ -3,7 +3,8 @@
 import asyncio
 import getpass
 import os
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -11,10 +12,12 @@ from msgspec.structs import replace
 from stoker.cloud import Cloud
 from stoker.engine.plan.guards import no_way_back
 from stoker.engine.plan.public_url import without_address
-from stoker.engine.state.events import Listener, stack_event
+from stoker.engine.state.events import Events, Listener, stack_event
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import move
 from stoker.engine.state.status import Statuses
-from stoker.model.errors import InputError, OperationFailed, Problem
+from stoker.model.errors import Failure, InputError, OperationFailed, Problem
+from stoker.model.history import HistoryEntry
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Progress, Root, Terms, Verb
 from stoker.model.requests import Request
@@ -27,6 +30,9 @@ from stoker.runner.rollback import left_by_rollback
 from stoker.runner.root_lock import taking, this_process
 from stoker.runner.wakeup import Wakeup
 from stoker.store import Batch, Projects
+
+_VERBS = {Work.HEAL: "HEAL", Work.WATCH: "HEAL", Work.SCALE: "SCALE"}
+"""For the history. A stack's status calls each of these an update."""
 
 
 class CommandRunner:
@@ -43,27 +49,28 @@ class CommandRunner:
             wakeup.notify()
 
     async def run(
-        self, planned: PlannedOperation, terms: Terms, public_url: str | None, listener: Listener | None
+        self, planned: PlannedOperation, terms: Terms, public_url: str | None, listener: Listener | None, message: str
     ) -> Ledger:
         """Returns the records as they are afterwards, or raises `OperationFailed`."""
         deps, cloud = replace(self._deps, public_url=public_url), planned.world.cloud
         _check_terms(planned, terms, public_url)
-        if planned.plan.needs_cloud:
-            await cloud.account()  # A wrong login must be refused before anything is touched.
+        # A wrong login must be refused before anything is touched.
+        cloud_user = await cloud.user() if planned.plan.needs_cloud else ""
         self._wakeup = Wakeup(asyncio.get_running_loop())
         job, ledger = Job(deps, self._wakeup, planned), planned.ledger.copy()
         pending = PendingRequests(deps, ledger, listener)
         with self._locked(ledger, planned.work, is_stale=planned.was_busy):
             wanted = planned.bundle.input if planned.bundle and planned.work is Work.APPLY else None
-            request = self._request(planned, terms, self._store.id_of(wanted) if wanted else ledger.root.input)
+            input_id = self._store.id_of(wanted) if wanted else ledger.root.input
+            entry = self.new_entry(_VERBS.get(planned.work, planned.verb), input_id)
+            entry = replace(entry, cloud_user=cloud_user, message=message, moves=planned.moves)
+            request = self._request(planned, terms, entry)
             ledger.root = _in_account(ledger.root, cloud, is_new=not ledger.root.epoch)
             with taking(self._store, ledger, this_process(request.user, request.time), wanted):
                 pending.take_up(request, planned.options.first_epoch)
-                for record in planned.assumed:
-                    ledger.put(record)
-                ledger.amend_root(updated=request.time)
                 started = stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS)
-                ledger.journal.add(started)
+                ledger.journal.add(started := replace(started, operation=request.key))
+                self._store_what_was_assumed(planned, ledger, request)
             self._created.add(ledger.root.id)
             if listener:  # Only now that it is committed.
                 listener(started)
@@ -73,9 +80,30 @@ class CommandRunner:
         _raise_any_failure(pending, is_rolled_back=ledger.root.verb is Verb.ROLLBACK)
         return ledger
 
+    async def delete_expired(self, stored: Ledger) -> Sequence[Failure]:
+        """Deletes the kept copies whose time is over."""
+        ledger, entry = stored.copy(), self.new_entry("EXPIRE", stored.root.input)
+        pending = PendingRequests(self._deps, ledger)
+        request = _new_request(ledger, entry, Verb.DISCARD, Terms(), shlex.join(["stoker", "apply", ledger.root.name]))
+        with self._locked(ledger, Work.EXPIRE):
+            with taking(self._store, ledger, this_process(request.user, request.time)):
+                pending.take_up(request)
+            job = Job(self._deps, Wakeup(asyncio.get_running_loop()))
+            await job.run_round(pending, [ledger.requests[request.key]])
+        return pending.outcomes[-1] if pending.outcomes else ()
+
+    def new_entry(self, verb: str, input_id: str | None, path: str = "") -> HistoryEntry:
+        key, now = new_id(self._deps.random), self._deps.clock.now()
+        return HistoryEntry(id=key, time=now, verb=verb, user=_user(), input=input_id, path=path)
+
     @contextmanager
     def editing(
-        self, work: Work, ledger: Ledger, cloud: Cloud | None = None, wanted: Input | None = None
+        self,
+        work: Work,
+        ledger: Ledger,
+        cloud: Cloud | None = None,
+        wanted: Input | None = None,
+        entry: HistoryEntry | None = None,
     ) -> Iterator[Batch]:
         """What is done to the ledger meanwhile is stored in one commit, or not at all. The cloud is only read."""
         owner, is_new = this_process(_user(), self._deps.clock.now()), not ledger.root.epoch
@@ -87,6 +115,23 @@ class CommandRunner:
             with taking(self._store, ledger, owner, wanted) as batch:
                 yield batch
                 ledger.root = _in_account(ledger.root, cloud, is_new=is_new) if cloud else ledger.root
+                if entry:
+                    batch.record(replace(entry, input=self._store.id_of(wanted)) if wanted else entry)
+
+    def _store_what_was_assumed(self, planned: PlannedOperation, ledger: Ledger, request: Request) -> None:
+        events = Events(ledger, self._deps.clock)
+        events.operations = {"": request.key}
+        for record in planned.assumed:
+            ledger.put(record)
+        for it in planned.moves:
+            move(ledger, events, it.old, it.new, by_apply=True)
+        if planned.moves_done is not None:
+            ledger.amend_root(moves_done=planned.moves_done)
+        if planned.work is Work.APPLY:
+            ledger.amend_root(keep_old=planned.options.keep_old)
+        if planned.checked:
+            ledger.journal.note_check(planned.checked)
+        ledger.amend_root(updated=request.time)
 
     @contextmanager
     def _locked(self, ledger: Ledger, work: Work, *, is_stale: bool = False) -> Iterator[None]:
@@ -102,22 +147,31 @@ class CommandRunner:
             admit(Statuses(ledger, command_gone=True), work)
             yield
 
-    def _request(self, planned: PlannedOperation, terms: Terms, input_id: str | None) -> Request:
-        root = planned.ledger.root
-        return Request(
-            key=new_id(self._deps.random),
-            serial=1 + max((it.serial for it in planned.ledger.requests.values()), default=0),
-            stack=root.id,
-            path="",
-            verb=planned.verb,
-            time=self._deps.clock.now(),
-            terms=replace(terms, rollback=terms.rollback and planned.verb is not Verb.DELETE),
-            user=_user(),
-            command=planned.command + " --rollback" * (terms.rollback and planned.work is Work.APPLY),
-            input=None if planned.verb is Verb.DELETE else input_id,
+    def _request(self, planned: PlannedOperation, terms: Terms, entry: HistoryEntry) -> Request:
+        terms = replace(terms, rollback=terms.rollback and planned.verb is not Verb.DELETE)
+        command = planned.command + " --rollback" * (terms.rollback and planned.work is Work.APPLY)
+        return replace(
+            _new_request(planned.ledger, entry, planned.verb, terms, command),
+            input=None if planned.verb is Verb.DELETE else entry.input,
             heals=planned.options.healing,
             resizes=planned.work is Work.SCALE,
+            owed=planned.owed if planned.work is Work.APPLY else (),
         )
+
+
+def _new_request(ledger: Ledger, entry: HistoryEntry, verb: Verb, terms: Terms, command: str) -> Request:
+    return Request(
+        key=entry.id,
+        serial=1 + max((it.serial for it in ledger.requests.values()), default=0),
+        stack=ledger.root.id,
+        path="",
+        verb=verb,
+        time=entry.time,
+        terms=terms,
+        user=entry.user,
+        command=command,
+        entry=entry,
+    )
 
 
 def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None) -> None:
@@ -127,7 +181,7 @@ def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None
         raise InputError(*planned.plan.shortfalls)
     if terms.rollback and planned.work is Work.SCALE:
         raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
-    if terms.rollback and planned.ledger.root.rearranged:
+    if terms.rollback and (planned.ledger.root.rearranged or planned.moves):
         raise InputError(no_way_back(planned.ledger.root))
     if public_url is None:
         without_address(planned.plan)

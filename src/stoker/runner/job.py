@@ -16,12 +16,13 @@ from stoker.engine.state.ledger import open_ledger
 from stoker.model.errors import Failure, Stop
 from stoker.model.paths import is_within
 from stoker.model.records import Root
-from stoker.model.requests import Hook, Request
+from stoker.model.requests import Cancellation, Hook, Request
 from stoker.model.waiting import CutShort, first_of, run_until
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.operation import Operation, PlannedOperation
 from stoker.runner.request_order import RequestOrder
 from stoker.runner.requests import PendingRequests
+from stoker.runner.rollback import baseline_from
 from stoker.runner.root_lock import taking, this_process
 from stoker.runner.wakeup import Wakeup, load_signals
 from stoker.store import Journal, StoreError
@@ -87,6 +88,7 @@ class _Round:
         self._timed_out = f"timed out after {self._first_due.seconds:g} seconds"
         self._delayed_since = math.inf
         self._operation = Operation(job.deps, pending, served, job.planned)
+        pending.events.operations = {request.path: request.key for request in served}
 
     async def run(self) -> None:
         try:
@@ -94,6 +96,8 @@ class _Round:
         except CutShort as cut:
             if cut.args[0] is Stop.TIMED_OUT:
                 self._time_out()
+            elif cut.args[0] is Stop.CANCELLED:
+                self._cancel()
         except asyncio.CancelledError:
             for request in self._outstanding():
                 if request.command:  # By Ctrl-C. A server's requests stay for the next job.
@@ -126,7 +130,7 @@ class _Round:
 
     async def _listen(self) -> Stop:
         """Passes on signals and cleared hooks, until a request or a shutdown ends the round."""
-        while True:
+        while not self._cancellations():
             await self._job.wakeup.wait(briefly=len(self._ledger.requests) > 1)  # Their order changes with time.
             if self._job.wakeup.closing:
                 return Stop.WILL_RESUME
@@ -135,12 +139,19 @@ class _Round:
                     self._read_news()
             elif stop := self._stop_for(self._read_news()):
                 return stop
+        return Stop.CANCELLED
+
+    def _cancellations(self) -> list[Cancellation]:
+        found = self._ledger.cancellations
+        return [found[it.key] for it in self._served if it.key in found and found[it.key].verb is it.verb]
 
     def _read_news(self) -> list[Request]:
         load_signals(self._deps.store, self._ledger)
         with self._deps.store.reading(self._ledger.root) as rows:
             if self._operation.applier:
                 self._operation.applier.hooks.wake_cleared(rows.records(Hook))
+            for cancellation in rows.records(Cancellation):
+                self._ledger.remember(cancellation)
             return rows.records(Request)
 
     def _stop_for(self, stored: Sequence[Request]) -> Stop | None:
@@ -188,13 +199,36 @@ class _Round:
             applier and request.path in applier.changed_sources(failure.path)
         )
 
-    def _time_out(self) -> None:
+    def _fail_waiting(self, stop: Stop, message: str = "") -> list[str]:
+        """Returns the paths of the steps that were cut short or paused."""
         paused = [hook.event.path for hook in self._ledger.hooks.values() if not hook.cleared]
         waiting = [*(failure.path for failure in self._operation.cut_short()), *paused]
-        failures = [Stop.TIMED_OUT.at(path, self._timed_out) for path in waiting or [""]]
+        failures = [stop.at(path, message) for path in waiting or [""]]
         if self._operation.applier:
             self._operation.applier.announce_failure(failures)
         self._pending.end_stacks(failures)
+        return waiting
+
+    def _cancel(self) -> None:
+        self._fail_waiting(Stop.CANCELLED)
+        applier, planned, by_key = (
+            self._operation.applier,
+            self._job.planned,
+            {it.key: it for it in self._cancellations()},
+        )
+        is_too_late = applier is not None and applier.past_rollback_point
+        for request in [it for it in self._outstanding() if it.key in by_key]:
+            order = by_key[request.key]
+            message = f"cancelled by {order.user}"
+            if order.rollback and is_too_late:
+                message += ", too late for a rollback: it had begun to delete old copies"
+            if order.rollback and planned and request.stack not in self._ledger.baselines:
+                self._ledger.put(baseline_from(planned.ledger, request))
+            terms = replace(request.terms, rollback=order.rollback and not is_too_late)
+            self._pending.conclude(replace(request, terms=terms), [Stop.CANCELLED.at("", message)])
+
+    def _time_out(self) -> None:
+        waiting = self._fail_waiting(Stop.TIMED_OUT, self._timed_out)
         for request in self._outstanding():
             if request.deadline <= self._first_due.deadline:
                 late = [path for path in waiting if is_within(path, request.path)]

@@ -1,6 +1,6 @@
 """Carries out the requests of one round on the engine: plans and applies them, or runs one action."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import partial
 
 from msgspec import Struct
@@ -11,15 +11,19 @@ from stoker.engine.actions import snapshots
 from stoker.engine.actions.stack_actions import Actions
 from stoker.engine.apply.applier import Applier
 from stoker.engine.apply.cloud_writes import CloudWrites
+from stoker.engine.apply.expiry import Expiry
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan
+from stoker.engine.plan.selection import Selection
 from stoker.engine.plan.within_plan import Approval, beyond_approval
+from stoker.engine.state.kept import expired
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
 from stoker.engine.state.status import shown_at
 from stoker.engine.state.world import World
 from stoker.model.errors import Failure, InputError, Stop
+from stoker.model.history import Move
 from stoker.model.records import Record, Tombstone, Verb
 from stoker.model.requests import Request, Snapshot
 from stoker.runner.admission import Work
@@ -27,7 +31,7 @@ from stoker.runner.dependencies import Dependencies
 from stoker.runner.request_order import above
 from stoker.runner.requests import PendingRequests
 from stoker.runner.rollback import extend_baselines
-from stoker.runner.wanted_state import settled_input
+from stoker.runner.wanted_state import settled_input, with_stack_settings
 from stoker.template import Bundle
 
 _NO_ROLLBACK = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
@@ -50,6 +54,14 @@ class PlannedOperation(Struct, frozen=True, kw_only=True):
     """What to run if it is interrupted."""
     was_busy: bool
     """Another process was changing the records while they were read, so the plan cannot be applied."""
+    moves: tuple[Move, ...] = ()
+    """Like `assumed`, and after those."""
+    moves_done: tuple[Move, ...] | None = None
+    """For `Root.moves_done`, if that changes."""
+    selection: Selection = Selection()
+    owed: tuple[str, ...] = ()
+    checked: float | None = None
+    """The time, if it began with a check of the whole stack."""
 
 
 class Operation:
@@ -97,6 +109,8 @@ class Operation:
         bundle, options, steps = await self._plan(of_root)
         if steps.needs_cloud:
             await world.cloud.account()
+        if steps.removals.expired:
+            await self._delete_expired(steps.removals.expired)  # One that will not go must not hold up the update.
         applier = self.applier = Applier(world, self._ledger, steps, options, self._pending.events)
         extend_baselines(self._ledger)
         applier.on_rollback_point = partial(self._pending.forgo_rollbacks, served)
@@ -105,7 +119,10 @@ class Operation:
         # Whether a failure rolls every request back, by its own rollback or by that of a stack above it.
         rollback_follows = all(not paths_with_rollback.isdisjoint((it.path, *above(it))) for it in served)
         seconds = max(request.deadline for request in served) - world.clock.now()
-        failures = await applier.run(bundle, rollback_follows=rollback_follows, seconds=seconds)
+        try:
+            failures = await applier.run(bundle, rollback_follows=rollback_follows, seconds=seconds)
+        finally:
+            self._pending.note_changes(served, applier.done())
         if paths_with_rollback and applier.past_rollback_point:
             failures = [replace(failure, hint=_NO_ROLLBACK) for failure in failures]
         if of_root and not failures:
@@ -135,6 +152,7 @@ class Operation:
             else settled_input(self._deps.store, ledger, is_compared=bool(of_root and wanted)),
             visits_all=False,
         )
+        options = with_stack_settings(options, self._deps.store, ledger, wanted)
         steps = await plan(self.world, ledger, bundle, options, quotas=True)
         if of_root and of_root.approval is not None:
             approval = Approval(of_root.approval, of_root.approved_losses)
@@ -170,6 +188,8 @@ class Operation:
 
     async def _act(self, request: Request) -> list[Failure]:
         ledger, key = self._ledger, str(request.snapshot)
+        if request.verb is Verb.DISCARD and request.snapshot is None:
+            return await self._delete_expired({copy.key for copy in expired(ledger, self.world.clock.now())})
         if request.verb is Verb.DISCARD:
             snapshot, asked_for = ledger.snapshots.get(key), LossGate(self.world, ledger, {key})
             return await snapshots.discard(self.world, ledger, snapshot, asked_for) if snapshot else []
@@ -179,7 +199,17 @@ class Operation:
         if request.verb is Verb.SNAPSHOT:
             return await snapshots.take(actions, ledger, key)
         walks = {Verb.CHECK: actions.check, Verb.SUSPEND: actions.suspend, Verb.RESUME: actions.resume}
-        return await walks[request.verb]()
+        failures = await walks[request.verb]()
+        if request.verb is Verb.CHECK and not request.path:
+            ledger.journal.note_check(self.world.clock.now())
+        return failures
+
+    async def _delete_expired(self, keys: Set[str]) -> list[Failure]:
+        expiry = Expiry(self.world, self._ledger, self._pending.events, keys)
+        self._track(expiry.writes)
+        failures = await expiry.run()
+        self._pending.note_changes([it for it in self._served if not it.converges], expiry.done())
+        return failures
 
     def _actions(self, path: str, gate: LossGate | None = None) -> Actions:
         actions = Actions(self.world, self._ledger, self._pending.events, path, gate)
@@ -193,9 +223,13 @@ class Operation:
 
 
 def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
-    """The whole tree is as its input wants it, so that input is where a later rollback goes."""
+    """The tree is as its input wants it, so that input is where a later rollback goes, unless some is owed."""
+    if bundle and ledger.root.owed:
+        ledger.amend_root(healing=False)
+        return
     given = bundle.given_parameters if bundle else ()
-    ledger.amend_root(settled_input=ledger.root.input, given=given, arrived=(), departed=(), healing=False)
+    ledger.amend_root(settled_input=ledger.root.input, given=given, healing=False, owed=(), keep_old=None)
+    ledger.amend_root(arrived=(), departed=(), has_moved=False)
 
 
 def _read_all_in(ledger: Ledger, served: Sequence[Request]) -> None:

@@ -1,7 +1,7 @@
 """A root's outstanding requests: how each is taken up, and how it is concluded."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -11,10 +11,11 @@ from stoker.engine.state.events import Events, Listener
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import interruption
 from stoker.model.callers import Trust
+from stoker.model.changes import Action
 from stoker.model.errors import Failure, Stop, summary
 from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
-from stoker.model.requests import Baseline, Hook, Request, SettledEdit
+from stoker.model.requests import Baseline, Cancellation, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.rollback import begin_baseline, extend_baselines, left_by_rollback, restore_members, rollback_of
 from stoker.runner.scaling import begin_scaling, end_scaling
@@ -37,6 +38,7 @@ class PendingRequests:
     def take_up_new(self) -> None:
         for request in in_order(self.ledger):
             if self._is_gone(request):
+                self._add_to_history(request, Progress.FAILED, "its stack is deleted")
                 self._drop(request)
             elif not request.taken and not self.must_wait(request):
                 self.take_up(request)
@@ -82,7 +84,8 @@ class PendingRequests:
         # An interrupted command leaves its baseline to the run that goes on.
         if request.converges and not rollback and not any(it.stop is Stop.INTERRUPTED for it in failures):
             ledger.clear(Baseline, request.stack)
-        self._close(request, progress, reason)
+        self._close(request, progress, reason, goes_on=rollback is not None)
+        self.events.operations = {**self.events.operations, request.path: request.key}
         self.outcomes.append(failures)
         if request.verb is not Verb.DISCARD and not is_gone:  # After the records, since a listener may raise.
             self.events.of_stack(request.stack, request.verb, progress, reason)
@@ -95,6 +98,15 @@ class PendingRequests:
         """Concludes the request of a command that was stopped or killed."""
         self.fail_unfinished_steps()
         self.conclude(request, [Stop.INTERRUPTED.at("", interruption(request))], may_roll_back=False)
+
+    def note_changes(self, served: Sequence[Request], done: Mapping[str, Action]) -> None:
+        """For the history. A change goes to the nearest request above it."""
+        left = dict(done)
+        for number, key in enumerate(reversed([it.key for it in sorted(served, key=lambda it: len(it.path))]), 1):
+            if (request := self.ledger.requests.get(key)) and request.entry and request.verb is not Verb.ROLLBACK:
+                own = {it: left.pop(it) for it in list(left) if number == len(served) or is_below(it, request.path)}
+                if own:
+                    self.ledger.put(replace(request, entry=request.entry.with_changes(own)))
 
     def forgo_rollbacks(self, served: Sequence[Request]) -> None:
         for request in filter(None, (self.ledger.requests.get(it.key) for it in served)):
@@ -170,7 +182,7 @@ class PendingRequests:
     def _supersede(self, older: Request, newer: Request) -> None:
         if older.stack == newer.stack or older.verb is Verb.DISCARD:
             # It gets no last event, which a caller would take for the end of the newer request.
-            self._close(older, Progress.FAILED, Stop.SUPERSEDED.value)
+            self._close(older, Progress.FAILED, (Stop.INTERRUPTED if older.command else Stop.SUPERSEDED).value)
             if older.command and not newer.converges:  # An update would go on with them.
                 self.fail_unfinished_steps()
         elif older.command:
@@ -178,16 +190,28 @@ class PendingRequests:
         else:
             self.conclude(older, [Stop.SUPERSEDED.at("")], may_roll_back=False)
 
-    def _close(self, request: Request, progress: Progress, reason: str) -> None:
-        """Ends what it has besides its stack's status, and drops it."""
+    def _close(self, request: Request, progress: Progress, reason: str, *, goes_on: bool = False) -> None:
+        """Ends what it has besides its stack's status, and drops it. With `goes_on`, its rollback has its entry."""
+        if not goes_on:
+            self._add_to_history(request, progress, reason)
         if request.scaling and request.taken:
             end_scaling(self.ledger, self.events, request.stack, request.scaling, self._deps.clock.now(), reason)
         if request.verb is Verb.SNAPSHOT and (snapshot := self.ledger.snapshots.get(str(request.snapshot))):
             self.ledger.put(replace(snapshot, progress=progress, reason=reason))
         self._drop(request)
 
+    def _add_to_history(self, request: Request, progress: Progress, reason: str) -> None:
+        if (entry := request.entry) is None:  # It is older than the history.
+            return
+        root, status = self.ledger.root, "CANCEL_COMPLETE" if request.cancels else f"{request.verb}_{progress}"
+        is_applied = progress is Progress.COMPLETE and request.converges and not request.path
+        reached = root.epoch if is_applied and entry.input == root.settled_input else None
+        ended = replace(entry, status=status, reason=reason, ended=self._deps.clock.now(), reached=reached)
+        self.ledger.journal.add_to_history(ended)
+
     def _drop(self, request: Request) -> None:
         self.ledger.clear(Request, request.key)
+        self.ledger.clear(Cancellation, request.key)
         if request.converges and not any(it.converges for it in self.ledger.requests.values()):
             self._drop_hooks("")
 

@@ -1,13 +1,14 @@
 """A rollback is one more request, towards what the stack had when its failed operation began."""
 
 import shlex
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import listed
 from stoker.model.paths import is_within
-from stoker.model.records import Spared, Verb
+from stoker.model.records import Copy, Spared, Verb
 from stoker.model.requests import Baseline, Request
 from stoker.resources.holder_notes import SCALING_NOTES
 from stoker.resources.registry import is_holder
@@ -27,14 +28,24 @@ def extend_baselines(ledger: Ledger) -> None:
         known, path = {*baseline.current, *baseline.unused}, stack.path if stack else ""
         older = (it for it in ledger.copies.values() if it.epoch < since and it.key not in known)
         new = [copy for copy in older if is_within(copy.path, path)]
-        extended = replace(
-            baseline,
-            current={**baseline.current, **{it.key: {"path": it.path, "names": it.names} for it in new if it.current}},
-            notes={**baseline.notes, **{it.key: it.data for it in new if is_holder(it)}},
-            unused=(*baseline.unused, *(it.key for it in new if not it.current)),
-        )
+        extended = _with_copies(baseline, new)
         if new or ledger.is_whole:
             ledger.put(replace(extended, open_at=None, unused=()) if ledger.is_whole else extended)
+
+
+def baseline_from(before: Ledger, request: Request) -> Baseline:
+    """For a command that was not to roll back, and so has stored none. `before` is what it was planned on."""
+    baseline = Baseline(request.stack, input=before.root.input, open_at=before.root.epoch + 1)
+    return _with_copies(baseline, before.copies.values())
+
+
+def _with_copies(baseline: Baseline, new: Sequence[Copy]) -> Baseline:
+    return replace(
+        baseline,
+        current={**baseline.current, **{it.key: {"path": it.path, "names": it.names} for it in new if it.current}},
+        notes={**baseline.notes, **{it.key: it.data for it in new if is_holder(it)}},
+        unused=(*baseline.unused, *(it.key for it in new if not it.current)),
+    )
 
 
 def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Request | None:
@@ -63,6 +74,7 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         input=None if failed.path else earlier,
         abandons=failed.verb is Verb.ADOPT,  # The objects that it took over are not its to delete.
         reason=reason,
+        entry=failed.entry,
     )
 
 

@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options, Update
+from stoker.model.ages import keep_old_in
 from stoker.model.paths import is_below, is_within
 from stoker.model.records import Input, Verb
 from stoker.model.requests import Edit, Request
@@ -33,7 +35,7 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
     elif request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
             terms = root.terms if request.command else request.terms  # A command's options hold for one run.
-            root = replace(root, input=request.input, terms=terms, healing=False)
+            root = replace(root, input=request.input, terms=terms, healing=False, owed=request.owed, keep_old=None)
         _apply_edits(ledger, request)
     ledger.root = root
 
@@ -61,3 +63,20 @@ def settled_input(store: Store, ledger: Ledger, *, is_compared: bool) -> Input |
     root = ledger.root
     is_kept = is_compared or any(outline.waits for outline in ledger.outlines.values())
     return store.input(root, root.settled_input) if is_kept and root.settled_input else None
+
+
+def with_stack_settings(options: Options, store: Store, ledger: Ledger, wanted: Input | None) -> Options:
+    """Adds what follows from the stack's earlier operations and its tags, whichever door the operation comes by."""
+    root, scope = ledger.root, options.scope
+    if wanted is None or options.rolling_back:
+        return options
+    is_update = isinstance(options.mode, Update) and not scope.resizing
+    owed = options.owed | {path for path in root.owed if not (is_update and scope.covers(path))}
+    ages = options.keep_old, root.keep_old, keep_old_in(root.terms.tags) if is_update else None
+    returning_to = None
+    if root.kept_until is not None:
+        with store.reading(root) as rows:
+            number = rows.history.number_like(wanted)
+            returning_to = rows.history.last_reached(number) if number else None
+    keep_old = next((it for it in ages if it is not None), None)
+    return replace(options, owed=owed, keep_old=keep_old, returning_to=returning_to)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from stoker.model.history import HistoryEntry
 from stoker.model.records import Copy, Event, Record, Root
 from stoker.store.database import StoreError
 from stoker.store.store import Store
@@ -48,6 +49,12 @@ class Journal:
 
     def add(self, event: Event) -> None:
         self._open_batch().events.append(event)
+
+    def add_to_history(self, entry: HistoryEntry) -> None:
+        self._open_batch().history.append(entry)
+
+    def note_check(self, time: float) -> None:
+        self._open_batch().checked = time
 
     def check(self) -> None:
         """Raises if a commit has failed, or another runner has the root. Then nothing may be written to the cloud."""

@@ -37,6 +37,7 @@ def _to_format_2(migrator: Migrator) -> None:
     # Any of these stacks may have been made by a saved plan, which is spent.
     migrator.run("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
     _add_lookups(migrator, roots)
+    _add_history(migrator, roots)
 
 
 def _add_lookups(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
@@ -77,6 +78,36 @@ def _add_lookups(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
         "restless_outlines ON outlines (root, key) WHERE at_rest IS NULL",
     ):
         migrator.run(f"CREATE INDEX {index}")
+
+
+def _add_history(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
+    """Each stored input becomes a revision, the one that was last reached first."""
+    text, blob, counter = migrator.dialect.name, migrator.dialect.blob, migrator.dialect.counter
+    keyed = f"root {text} NOT NULL, key {text} NOT NULL, body {blob} NOT NULL"
+    for statement in (
+        "ALTER TABLE roots ADD COLUMN checked FLOAT",
+        "ALTER TABLE roots ADD COLUMN kept_until FLOAT",
+        "CREATE INDEX by_expiry ON roots (kept_until) WHERE kept_until IS NOT NULL",
+        "ALTER TABLE inputs ADD COLUMN revision BIGINT",
+        f"CREATE TABLE cancellations ({keyed}, PRIMARY KEY (root, key))",
+        f"CREATE TABLE revisions ({keyed}, revision BIGINT, PRIMARY KEY (root, key))",
+        "CREATE INDEX by_number ON revisions (root, revision)",
+        f"CREATE TABLE operations (id {counter}, root {text} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL,"
+        " revision BIGINT, reached BIGINT, moves INTEGER)",
+        "CREATE INDEX operations_by_root ON operations (root, id)",
+    ):
+        migrator.run(statement)
+    for root in roots:
+        stored, settled = migrator.keys("inputs", root["id"]), root.get("settled_input")
+        for number, key in enumerate(sorted(stored, key=lambda it: (it != settled, it != root.get("input"))), 1):
+            migrator.run("UPDATE inputs SET revision = ? WHERE root = ? AND key = ?", number, root["id"], key)
+        if settled in stored:
+            time, epoch = root.get("created", 0), root["epoch"]
+            entry = {"id": root["id"], "time": time, "verb": "CREATE", "user": root.get("owner", ""), "revision": 1}
+            entry |= {"message": "as it was before it had a history", "status": "CREATE_COMPLETE", "reached": epoch}
+            insert = "INSERT INTO operations (root, time, body, revision, reached) VALUES (?, ?, ?, 1, ?)"
+            migrator.run(insert, root["id"], time, migrator.seal(entry), epoch)
+    migrator.run("INSERT INTO revisions SELECT root, key, body, revision FROM inputs WHERE revision IS NOT NULL")
 
 
 def _is_suspended(migrator: Migrator, stack_id: str, stack: dict[str, Any]) -> bool:

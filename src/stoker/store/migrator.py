@@ -56,6 +56,9 @@ class Migrator:
         """Those that can be read, each with its root's id."""
         return ((root, record) for (root, _), record in self._read(table, "root, key") if record)
 
+    def keys(self, table: str, root: str) -> list[str]:
+        return self._connection.column(f"SELECT key FROM {table} WHERE root = ? ORDER BY key", root)
+
     def all_events(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Those that can be read, each with its number."""
         return ((number, event) for (number,), event in self._read("events", "id") if event)

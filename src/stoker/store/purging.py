@@ -1,7 +1,8 @@
-"""Removes what is only history: old events, and stacks that were deleted long ago."""
+"""Removes what is only history: old events, operations and revisions, and stacks that were deleted long ago."""
 
 import math
 import time
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -24,9 +25,11 @@ class Purged(Struct, frozen=True):
     events: int = 0
     damaged: tuple[str, ...] = ()
     """The names of the stacks that were passed over, as nothing tells whether they are in use."""
+    operations: int = 0
+    revisions: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.stacks or self.nested_stacks or self.events)
+        return bool(self.stacks or self.nested_stacks or self.events or self.operations or self.revisions)
 
     def __add__(self, other: "Purged") -> "Purged":
         return Purged(*(own + others for own, others in zip(astuple(self), astuple(other), strict=True)))
@@ -74,21 +77,31 @@ class _Past:
         self._of_nested = (root.id,) if self._is_gone else (root.id, before)
         self._events = f"events WHERE root = ? AND (time < ? OR stack IN (SELECT key FROM {self._nested}))"
         self._of_events = root.id, limit, *self._of_nested
+        self._history = rows.history
+        # A kept copy is of use only with the revision to go back to.
+        self._outdated = partial(rows.history.outdated, limit, keeps_revisions=root.kept_until is not None)
 
     def count(self) -> Purged:
         counts = self._count(self._nested, *self._of_nested), self._count(self._events, *self._of_events)
-        return Purged(int(self._is_gone), *counts)
+        operations, revisions = self._outdated()
+        return Purged(int(self._is_gone), *counts, operations=len(operations), revisions=len(revisions))
 
     def remove_some(self) -> Purged:
         """Events go before their stack, and the root last, so a purge that is cut short leaves nothing unowned."""
         if (events := self._remove("events", "id", self._events, *self._of_events)) == _ROWS_A_COMMIT:
             return Purged(events=events)
         nested = self._remove("outlines", "key", self._nested, *self._of_nested)
-        if nested == _ROWS_A_COMMIT or not self._is_gone:
+        if nested == _ROWS_A_COMMIT:
             return Purged(0, nested, events)
+        operations, revisions = self._outdated()
+        self._history.drop_operations(operations)
+        self._history.drop_revisions(revisions)
+        removed = Purged(0, nested, events, operations=len(operations), revisions=len(revisions))
+        if not self._is_gone:
+            return removed
         for table in tables.OF_A_ROOT:
             self._connection.run(f"DELETE FROM {table} WHERE root = ?", self._id)
-        return Purged(self._connection.run("DELETE FROM roots WHERE id = ?", self._id).rowcount, nested, events)
+        return removed + Purged(self._connection.run("DELETE FROM roots WHERE id = ?", self._id).rowcount)
 
     def _count(self, rows: str, *values: object) -> int:
         return int(self._connection.column(f"SELECT count(*) FROM {rows}", *values)[0])

@@ -29,8 +29,9 @@ _Places: TypeAlias = list[list[Any]]
 class Splitter:
     """For the records of one commit. A value that they share is encoded once."""
 
-    def __init__(self, vault: Vault) -> None:
+    def __init__(self, vault: Vault, large: int = LARGE) -> None:
         self._vault = vault
+        self._large = large
         self._keys: dict[object, tuple[str, object]] = {}
         self.texts: dict[str, bytes] = {}
         """The values that were taken out, by key."""
@@ -58,7 +59,7 @@ class Splitter:
         if kind is dict or kind is list:
             for key, item in value.items() if kind is dict else enumerate(value):
                 size += len(key) + 4 if isinstance(key, str) else 2
-                if type(item) is str and len(item) < LARGE:
+                if type(item) is str and len(item) < self._large:
                     size += len(item)
                 elif item:
                     kept, its_size = self._without_large(item, (*trail, key), places)
@@ -66,7 +67,7 @@ class Splitter:
                     if kept is not item:
                         rest = value.copy() if rest is value else rest
                         rest[key] = kept
-        if size < LARGE or len(places) > count or not may_take:
+        if size < self._large or len(places) > count or not may_take:
             return rest, size
         places.append([self._key_of(value), kind in SHARED, *trail])
         return None, 0

@@ -100,6 +100,9 @@ class Store:
         """Those of any project that have a protection."""
         return self._roots(Projects.ALL, "protects = 1")
 
+    def with_expired_copies(self, now: float) -> list[Root]:
+        return self._roots(Projects.ALL, "kept_until <= ?", now, order="kept_until")
+
     def root_of(self, project: str | Projects, stack: str) -> Root | None:
         """The root of the stack with this id, deleted or not."""
         above = "id IN (SELECT root FROM outlines WHERE key = ?)"

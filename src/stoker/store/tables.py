@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Tombstone
-from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
 
 
 class Dialect(NamedTuple):
@@ -26,9 +26,10 @@ _UNKEYED = (
     "CREATE TABLE about (format INTEGER NOT NULL, key_check {blob} NOT NULL, PRIMARY KEY (format))",
     # A deleted root has no name, which frees that. Its revision rises with every commit to it or its records.
     "CREATE TABLE roots (id {name} NOT NULL, project {name} NOT NULL, name {name}, epoch BIGINT NOT NULL,"
-    " revision BIGINT NOT NULL, body {blob} NOT NULL, protects INTEGER, created FLOAT,"
+    " revision BIGINT NOT NULL, body {blob} NOT NULL, protects INTEGER, created FLOAT, checked FLOAT, kept_until FLOAT,"
     " PRIMARY KEY (id), UNIQUE (project, name))",
     "CREATE INDEX by_protection ON roots (protects)",
+    "CREATE INDEX by_expiry ON roots (kept_until) WHERE kept_until IS NOT NULL",
     "CREATE INDEX by_name ON roots (name)",
     "CREATE INDEX by_age ON roots (created, id) WHERE name IS NOT NULL",
     "CREATE INDEX by_age_in_project ON roots (project, created, id) WHERE name IS NOT NULL",
@@ -39,6 +40,10 @@ _UNKEYED = (
     "CREATE INDEX by_resource ON events (stack, resource, id)",
     "CREATE INDEX failures_by_root ON events (root, id) WHERE progress = 'FAILED'",
     "CREATE INDEX failures_by_stack ON events (stack, id) WHERE progress = 'FAILED'",
+    # See `store/history.py`.
+    "CREATE TABLE operations (id {counter}, root {name} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL,"
+    " revision BIGINT, reached BIGINT, moves INTEGER)",
+    "CREATE INDEX operations_by_root ON operations (root, id)",
     # See `store/links.py`.
     "CREATE TABLE links"
     " (root {name} NOT NULL, key {name} NOT NULL, term {name} NOT NULL, PRIMARY KEY (root, key, term))",
@@ -46,7 +51,7 @@ _UNKEYED = (
     # The names for which the plan of a create was saved. Such a plan is spent once `uses` rises.
     "CREATE TABLE planned_names (name {name} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))",
 )
-_COLUMN_TYPES = {"serial": "BIGINT", "deleted": "FLOAT", "at_rest": "INTEGER"}
+_COLUMN_TYPES = {"serial": "BIGINT", "revision": "BIGINT", "deleted": "FLOAT", "at_rest": "INTEGER"}
 _SEARCHED = ("name", "copy", "server", "config")
 
 
@@ -73,7 +78,8 @@ class Table(NamedTuple):
         return (*self.columns, *self.tagged, *["at_rest"] * self.rests)
 
 
-INPUTS = Table("inputs")
+INPUTS = Table("inputs", ("revision",))
+REVISIONS = Table("revisions", ("revision",), {"by_number": "root, revision"}, shares=("files", "parameters"))
 SHARED_VALUES = Table("shared_values")
 
 RECORDS: dict[type, Table] = {
@@ -95,6 +101,7 @@ RECORDS: dict[type, Table] = {
     SettledEdit: Table("settled_edits"),
     Baseline: Table("baselines", shares=("notes",)),
     Hook: Table("hooks"),
+    Cancellation: Table("cancellations"),
     Request: Table("requests", ("input", "command")),
     Snapshot: Table("snapshots", ("input",)),
     Credential: Table("credentials", ("copy",), {"by_access_key": "key"}),
@@ -107,14 +114,21 @@ RECORDS: dict[type, Table] = {
         shares=("input_values",),
     ),
 }
-OF_A_ROOT = ("links", INPUTS.name, SHARED_VALUES.name, *(it.name for it in RECORDS.values()))
+OF_A_ROOT = (
+    "links",
+    "operations",
+    INPUTS.name,
+    REVISIONS.name,
+    SHARED_VALUES.name,
+    *(it.name for it in RECORDS.values()),
+)
 """The tables that have a root's rows, besides its events."""
 
 
 def schema(dialect: Dialect) -> Iterator[str]:
     """The statements that make an empty state."""
     yield from (statement.format(**dialect._asdict()) for statement in _UNKEYED)
-    for table in (INPUTS, SHARED_VALUES, *RECORDS.values()):
+    for table in (INPUTS, REVISIONS, SHARED_VALUES, *RECORDS.values()):
         own = f"root {dialect.name} NOT NULL, key {dialect.name} NOT NULL, body {dialect.blob} NOT NULL"
         further = "".join(f", {name} {_COLUMN_TYPES.get(name, dialect.name)}" for name in table.all_columns)
         yield f"CREATE TABLE {table.name} ({own}{further}, PRIMARY KEY (root, key))"

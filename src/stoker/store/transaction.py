@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.model.history import HistoryEntry
 from stoker.model.paths import last
 from stoker.model.records import Copy, Event, Input, Outline, Progress, Record, Root, Verb
 from stoker.model.requests import Request
@@ -14,6 +15,7 @@ from stoker.store.backend import Overtaken
 from stoker.store.codec import encode, flatten
 from stoker.store.connection import Row, marks
 from stoker.store.damage import Reader, damaged
+from stoker.store.history import History
 from stoker.store.links import keep_values, relink, value_term
 from stoker.store.shared_values import Splitter
 from stoker.store.tables import INPUTS, RECORDS, Table
@@ -38,12 +40,20 @@ class Batch(Struct):
     events: list[Event] = []
     terms: dict[str, Sequence[str]] = {}
     """By key, for each copy that is at rest: the terms by which it can be found."""
+    history: list[HistoryEntry] = []
+    checked: float | None = None
+    """The time, if the whole stack has been checked."""
 
     def __bool__(self) -> bool:
-        return bool(self.root or self.records or self.events)
+        return bool(self.root or self.records or self.events or self.history or self.checked)
 
     def put(self, record: Record) -> None:
         self.records[type(record), record.key] = record
+
+    def record(self, entry: HistoryEntry) -> None:
+        """Makes all that it has so far one operation, which is complete with this commit."""
+        self.history.append(replace(entry, status=f"{entry.verb}_{Progress.COMPLETE}", ended=entry.time))
+        self.events = [replace(event, operation=entry.id) for event in self.events]
 
     def drop(self, kind: type, key: str) -> None:
         self.records[kind, key] = None
@@ -70,6 +80,10 @@ class Transaction:
         self._vault = reader.vault
         self._root = root
 
+    @property
+    def history(self) -> History:
+        return History(self._reader, self._root)
+
     def lock(self, for_update: str) -> None:
         """Waits for the root's other writers. Those of a root that is not there yet meet in `insert`."""
         if for_update:
@@ -85,6 +99,14 @@ class Transaction:
     def epoch(self) -> int | None:
         """None if the root is not stored."""
         return next(iter(self.connection.column(f"SELECT epoch {_THE_ROOT}", self._root.id, self._root.project)), None)
+
+    def last_checked(self) -> float | None:
+        return next(
+            iter(self.connection.column(f"SELECT checked {_THE_ROOT}", self._root.id, self._root.project)), None
+        )
+
+    def note_check(self, time: float) -> None:
+        self.connection.run("UPDATE roots SET checked = ? WHERE id = ?", time, self._root.id)
 
     def next_serial(self) -> int:
         """The revision that this transaction's write will give the root."""
@@ -172,7 +194,8 @@ class Transaction:
     def insert(self, root: Root) -> bool:
         """Whether the name was free."""
         row = root.id, root.project, root.created, 0, *self._root_row(root)
-        claim = f"INSERT INTO roots (id, project, created, revision, name, epoch, protects, body) VALUES {marks(row)}"
+        columns = "id, project, created, revision, name, epoch, protects, kept_until, body"
+        claim = f"INSERT INTO roots ({columns}) VALUES {marks(row)}"
         if not self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row):
             return False
         self.connection.run("UPDATE planned_names SET uses = uses + 1 WHERE name = ?", root.name)
@@ -182,8 +205,10 @@ class Transaction:
         """Stores an input, and returns its id."""
         text = encode(wanted)
         key = self._vault.name(text)
-        statement = "INSERT INTO inputs (root, key, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        self.connection.run(statement, self._root.id, key, self._vault.seal(text))
+        if not self._owned("1", INPUTS.name, " AND key = ?", key):
+            number = self.history.number_of(key) or self.history.add_revision(wanted)
+            statement = "INSERT INTO inputs (root, key, revision, body) VALUES (?, ?, ?, ?)"
+            self.connection.run(statement, self._root.id, key, number, self._vault.seal(text))
         return key
 
     def write(self, batch: Batch, *, epoch: int | None = None) -> None:
@@ -197,6 +222,11 @@ class Transaction:
         ]
         insert = "INSERT INTO events (root, stack, time, body, resource, verb, progress) VALUES {rows}"
         self.connection.run_on(insert, rows)
+        self.history.add(batch.history)
+        if batch.checked:
+            self.note_check(batch.checked)
+        if batch.root and batch.root.is_deleted:  # They may hold secrets.
+            self.history.drop_revisions(self.history.numbers().values())
         if batch.root and batch.root.progress is Progress.COMPLETE:
             own = batch.root.input or "", batch.root.settled_input or ""
             self.connection.run(_DROP_UNUSED_INPUTS, root, *own, root, root)
@@ -205,7 +235,8 @@ class Transaction:
         return Overtaken(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")
 
     def _revise(self, root: Root | None, epoch: int | None) -> None:
-        changes, row = (", name = ?, epoch = ?, protects = ?, body = ?", self._root_row(root)) if root else ("", ())
+        changes = ", name = ?, epoch = ?, protects = ?, kept_until = ?, body = ?" if root else ""
+        row = self._root_row(root) if root else ()
         where = {"id": self._root.id, "project": self._root.project, **({} if epoch is None else {"epoch": epoch})}
         statement = f"UPDATE roots SET revision = revision + 1{changes} WHERE true{matching(where)}"
         if not self.connection.run(statement, *row, *where.values()).rowcount:
@@ -274,7 +305,8 @@ class Transaction:
         return self.connection.rows(query, self._root.id, self._root.project, *values)
 
     def _root_row(self, root: Root) -> tuple[Any, ...]:
-        return None if root.is_deleted else root.name, root.epoch, int(bool(root.protected)), *self._seal([root])
+        name, kept_until = (None, None) if root.is_deleted else (root.name, root.kept_until)
+        return name, root.epoch, int(bool(root.protected)), kept_until, *self._seal([root])
 
     def _seal(self, records: Iterable[object]) -> list[bytes]:
         return self._vault.seal_each([encode(record) for record in records])

@@ -21,6 +21,7 @@ async def check(world: World, ledger: Ledger, events: Events) -> list[Finding]:
     found = await look_at(world, ledger, leaves := list(shown_copies(ledger).values()))
     for copy in leaves:
         note(ledger, events, copy, found.get(copy.key))
+    ledger.journal.note_check(world.clock.now())
     return list(found.values())
 
 

@@ -11,6 +11,7 @@ from stoker.engine.apply.batch_gates import BatchGates
 from stoker.engine.apply.cloud_writes import CloudWrites
 from stoker.engine.apply.create_retry import CreateRetry
 from stoker.engine.apply.diverging import begin_diverging, end_diverging
+from stoker.engine.apply.expiry import schedule_expiry
 from stoker.engine.apply.fresh_signals import lower_expectation, record_expectations
 from stoker.engine.apply.hooks import Hooks
 from stoker.engine.apply.loss_gate import LossGate
@@ -89,7 +90,8 @@ class Applier:
         for finding in self._plan.findings:
             self._ledger.put(finding)
         for key in sorted(self._plan.removals.left):
-            self._ledger.amend(key, spared=Spared.DELETE)
+            if not self._ledger.copies[key].is_aside:
+                self._ledger.amend(key, spared=Spared.DELETE)
         diverged = begin_diverging(self._ledger, self._options.scope, self._plan)
         record_expectations(self._ledger, self._plan, self._tree.world.clock.now())
         await self.attempt("", self._replacement.delete_dropped_first)
@@ -102,6 +104,7 @@ class Applier:
         await self.attempt("", self.writes.delete_twins)
         if not self._causes():
             forget_displacements(self._ledger)
+            self._end_keeping()
             if await self.attempt("", self._record_root):
                 end_diverging(self._ledger, self._options, self._plan, diverged)
         self._statuses.conclude(self._causes(), self._options)
@@ -111,6 +114,18 @@ class Applier:
         """Starts no more steps, and gives up the pauses. Running steps finish."""
         self._scheduler.stop()
         self.writes.waiters.abandon()
+
+    def done(self) -> dict[str, Action]:
+        """By path: the plan's changes that have been carried out."""
+        nodes = self._tree.nodes
+        changes = (it for it in self._plan.changes.values() if it.action is not Action.KEEP and not it.temporary)
+
+        def is_done(change: Change) -> bool:
+            if change.action is Action.DELETE:
+                return all(copy.is_aside for copy in self._replacement.old_copies(change.path))
+            return change.path in nodes and nodes[change.path].done
+
+        return {change.path: change.action for change in changes if is_done(change)}
 
     def changed_sources(self, path: str) -> set[str]:
         """For a resource outside the focus: the stacks in focus whose update has affected it."""
@@ -251,6 +266,8 @@ class Applier:
             raise StepAborted(self._restriction(node.recorded.copy, action))
         self._statuses.resume_failed(node)
         await self.hooks.before(node)
+        if (copy := node.copy) and copy.kept and copy.is_aside:
+            self._ledger.amend(copy.key, kept=replace(copy.kept, is_aside=False))
         if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
             self._statuses.mark_in_progress(node.stack)
 
@@ -389,6 +406,13 @@ class Applier:
         if failures and not self._scheduler.stopped and await self.writes.delete_twins():  # One has appeared since.
             self._failures = [it for it in self._failures if it not in failures]
             self._failures += await clean_up()
+
+    def _end_keeping(self) -> None:
+        """Until now, a rollback would have put aside again what was taken back."""
+        for copy in self._ledger.kept():
+            if copy.current and (node := self._tree.nodes.get(copy.path)) and not node.frozen:
+                self._ledger.amend(copy.key, kept=None)
+        schedule_expiry(self._ledger)
 
     def _pass_rollback_point(self) -> None:
         if not self.past_rollback_point:

@@ -26,10 +26,11 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.type_context import CopyContext
 from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
+from stoker.model.clock import utc_text
 from stoker.model.errors import Failure, StokerError, Stop, listed
 from stoker.model.guests import CANCELLED
 from stoker.model.masking import Secrets, scrub
-from stoker.model.records import Copy, Finding, Health, Intent, Progress, Tombstone, Verb
+from stoker.model.records import Clearance, Copy, Finding, Health, Intent, Kept, Mark, Progress, Spared, Tombstone, Verb
 from stoker.model.values import union
 from stoker.resources.base import DEADLINE, METADATA, UNDER_WAY, LeftToParent, StepFailed
 from stoker.resources.copies import feeds_an_attribute, secrets_of, updated_attributes
@@ -146,6 +147,22 @@ class CloudWrites:
         with self._step(key, Verb.DELETE):
             self.gate.note_release(self._begin(key, Verb.DELETE, "the object is left in the cloud"))
         self._forget(key)
+
+    async def put_aside(self, key: str, kept: Kept) -> None:
+        """Stops the copy's object, and takes the copy out of its stack."""
+        ledger = self._ledger
+        with self._step(key, Verb.DELETE):
+            copy = self._begin(key, Verb.DELETE, f"it is kept until {utc_text(kept.until)}")
+            ledger.amend_root(kept_until=min(kept.until, ledger.root.kept_until or kept.until))
+            ledger.amend(key, kept=replace(kept, is_aside=False))  # A later plan then looks whether it is stopped.
+            if kind_of(copy).can_be_kept:
+                await ledger.journal.commit()
+                async with self._locked(copy):
+                    await self._try(key, kind_of(copy).stop)
+        self._events.of_nested(copy, Verb.DELETE, Progress.COMPLETE)
+        ledger.amend(key, kept=kept, current=False, spared=Spared.NO)
+        for kind in (Mark, Finding, Clearance):
+            ledger.clear(kind, key)
 
     async def delete_remains(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
         """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""

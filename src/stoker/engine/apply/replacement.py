@@ -20,7 +20,7 @@ from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure, Stop
 from stoker.model.ids import new_key
 from stoker.model.paths import lineage
-from stoker.model.records import Copy, Health, Intent, Verb
+from stoker.model.records import Copy, Health, Intent, Kept, Verb
 from stoker.model.values import identical, map_leaves, union
 from stoker.resources.copies import can_turn_up
 from stoker.resources.holder_notes import data_with
@@ -48,6 +48,7 @@ class Replacement:
         self._missing: set[str] = set()
         """The keys of the missing copies, which stay on record until their successor is complete."""
         self._doomed = old.going_by_path()
+        self._began = tree.world.clock.now()
 
     async def make_way(self, node: DecidedNode, *, held: bool) -> None:
         """Frees the claims that the node needs. With `held`, a delete that the plan did not show stops the step."""
@@ -113,7 +114,8 @@ class Replacement:
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_rollback_point()
 
-        going = [copy for copy in self._tree.unchosen() if copy.key not in self._plan.removals.left]
+        staying = self._plan.removals.left | self._plan.removals.expired  # The latter would not delete.
+        going = [copy for copy in self._tree.unchosen() if copy.key not in staying]
         self._old.doomed = frozenset(copy.key for copy in going)
         return await self._cleanup.delete(going, remove)
 
@@ -245,7 +247,10 @@ class Replacement:
 
     async def _remove(self, is_kept: Callable[[str], bool], reason: str, key: str) -> None:
         copy = self._ledger.copies[key]
-        if key in self._plan.removals.left:
+        if key in self._plan.removals.left or key in self._plan.removals.expired:
+            return
+        if key in self._plan.removals.keeping:
+            await self._put_aside(copy)
             return
         if self._old.is_retained(copy):
             self._writes.release(key)
@@ -259,6 +264,15 @@ class Replacement:
         self._ledger.amend(key, policy=self._old.policy(copy))
         await self._writes.delete(key, is_kept, reason)
         await self._hooks.after_delete(copy)
+
+    async def _put_aside(self, copy: Copy) -> None:
+        """Its time counts from the apply's start, which may be long after the plan."""
+        ledger, seconds = self._ledger, self._tree.options.keep_old
+        until = max(self._plan.removals.keeping[copy.key], 0 if seconds is None else self._began + seconds)
+        is_unhealthy = ledger.is_marked(copy) or self._old.health(copy) is Health.BROKEN
+        ledger.amend(copy.key, policy=self._old.policy(copy))
+        epoch = copy.kept.epoch if copy.kept and self._tree.options.rolling_back else ledger.root.epoch
+        await self._writes.put_aside(copy.key, Kept(until, epoch, is_unhealthy=is_unhealthy))
 
     def _leave_shared_claims(self, copy: Copy) -> None:
         """Two resources may ask for the same link. The delete of one must not undo that for the other."""

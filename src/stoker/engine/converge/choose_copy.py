@@ -13,11 +13,14 @@ from stoker.engine.converge.rollback_rules import (
     without_harm,
 )
 from stoker.engine.converge.tree import Node
+from stoker.engine.state.kept import returnable, was_there
 from stoker.engine.state.ledger import unplaced
 from stoker.engine.state.observe import observe_if_in_doubt
+from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.records import Copy, Health
 from stoker.resources.base import ResourceType
+from stoker.resources.expected_drift import without_expected_drift
 from stoker.resources.registry import kind_of
 from stoker.resources.wanted import Wanted
 
@@ -45,6 +48,21 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
 
 
 async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> Candidate | None:
+    """In going back, a kept copy comes before one that would have to change."""
+    tree, best = node.stack.tree, await _best_in_stack(node, kind, wanted, names)
+    if tree.ledger.root.kept_until is None or (best and best[0].action is Action.KEEP and best[1].copy.current):
+        return best
+    can_serve = best is not None and is_harmless(best[0]) and not best[0].refused
+    aside = tree.ledger.aside_in(node.stack.recorded_id).get(node.definition.name, {})
+    for copy in returnable(tree.options, [*node.copies, *aside.values()]):
+        if was_there(tree.options, copy) or not can_serve:
+            candidate = await _decide_for(node, kind, wanted, names, copy)
+            if is_harmless(candidate[0]) and not candidate[0].refused:
+                return candidate
+    return best
+
+
+async def _best_in_stack(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> Candidate | None:
     """The copy in use, if it can serve; then an older one that fits; else the copy in use, to be replaced."""
     tree = node.stack.tree
     copies = node.copies or tree.ledger.copies_of(unplaced(node.stack.path), node.definition.name)
@@ -79,8 +97,8 @@ def _without_harm(node: Node, kind: ResourceType, candidate: Candidate) -> Candi
 async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup, copy: Copy) -> Candidate:
     tree = node.stack.tree
     ledger, options = tree.ledger, tree.options
-    trusted = copy.current and node.stack.in_use and not options.observing and not has_made_way(copy)
-    seen = await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted)
+    trusted = copy.current and node.stack.in_use and not (options.observing or has_made_way(copy) or copy.kept)
+    seen = without_expected_drift(await observe_if_in_doubt(tree.world, ledger, copy, in_use=trusted), wanted.metadata)
     # A rollback returns to what was there, marked or not.
     mark = None if copy.key in options.restoring else ledger.marks.get(copy.key)
     displaced = tree.hints.displaced.get(copy.key) or displaced_back(options, copy)

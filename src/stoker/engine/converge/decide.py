@@ -150,7 +150,9 @@ def _of_edits(kind: ResourceType, wanted: Wanted, copy: Copy, loss: Disruption) 
 
 def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: Decision, may_force: bool) -> Decision:
     repairs, notes = tuple(recorded.seen.drift), []
-    if repairs:
+    if recorded.copy.is_aside:
+        notes.append("it was kept, and is taken back")
+    if repairs and not (recorded.copy.kept and repairs == ("status",)):  # Putting it aside has stopped it.
         notes.append(f"{'restored' if recorded.seen.restorable else 'drifted'}: {recorded.seen.detail}")
     if recorded.intent:
         repairs += recorded.intent.changed
@@ -164,6 +166,8 @@ def _with_repairs(kind: ResourceType, wanted: Wanted, recorded: Recorded, edit: 
         edit = replace(edit, disruption=worst(edit.disruption, Disruption.RESTART))
     elif recorded.copy.lent:
         notes.append("it takes back what it had handed over")
+    if repairs and not notes:
+        notes.append("it was stopped to be kept")
     if not notes:
         return edit
     declared = [name for name in repairs if name in kind.properties]

@@ -1,6 +1,6 @@
 """Works out what a stack is made from: the template and parameters that its holder gives it, and its own edit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.tree import HolderNode, Node, Stack, Tree, is_decided, recorded_parameters
 from stoker.engine.state.group_members import members, settled_implementation, unhealthy_keys
+from stoker.engine.state.kept import returnable, was_there
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.paths import join
@@ -63,6 +64,7 @@ class ChildOpener:
             around=_Surroundings(self._tree, bundle),
             update_policy=node.wanted.coerced_update_policy(kind),
             replaced_by_spares=self._tree.hints.replaced_by_spares.get(node.path, ()),
+            members_back=self._members_back(node),
         )
         child, registry = await self._tree.fetching(partial(kind.child, given)), implementation.registry
         rolling = kind.rolling(given, child) if not node.frozen or node.path in self._tree.options.scope.focus else None
@@ -129,6 +131,17 @@ class ChildOpener:
     def _settled(self) -> Bundle | None:
         settled = self._tree.options.settled
         return Bundle(settled, self._tree.world.limits) if settled else None
+
+    def _members_back(self, node: HolderNode) -> Sequence[str]:
+        """If it goes back to a time with members that are kept now: its members then that still exist."""
+        ledger, options = self._tree.ledger, self._tree.options
+        aside = [
+            it for by_key in ledger.aside_in(node.copy.id if node.copy else None).values() for it in by_key.values()
+        ]
+        if not (node.copy and (kept := returnable(options, aside))):
+            return ()
+        in_use = (it for by_key in ledger.resources(node.copy.id).values() for it in by_key.values())
+        return list(dict.fromkeys(it.name for it in (*in_use, *kept) if was_there(options, it)))
 
     def _child_notes(self, node: HolderNode) -> ChildNotes:
         if node.copy:

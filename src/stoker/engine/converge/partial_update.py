@@ -46,7 +46,8 @@ class PartialUpdate:
         self._unhealthy = unhealthy_keys(tree.ledger) if options.scope.resizing else set()
         if options.scope.only_size:
             self._unhealthy = {key for key in self._unhealthy if not tree.ledger.copies[key].ready}
-        self._left_alone: set[str] = set()
+        self._left_alone = set(options.owed)
+        self._excluded = options.excluded
         self._unmade: set[str] = set()
         """The excluded paths that were never created, and their holders. Nothing that reads them can be evaluated."""
 
@@ -58,7 +59,7 @@ class PartialUpdate:
         """Whether the resource is updated as usual. If not, it is frozen: left as it is recorded."""
         if node.path in self._options.scope.dropping:
             return False
-        is_excluded = node.path in self._options.excluded and not _is_in_a_new_stack(node)
+        is_excluded = node.path in self._excluded and (node.path in self._options.owed or not _is_in_a_new_stack(node))
         if is_excluded or (self._unmade and not self._unmade.isdisjoint(node.needs)):
             await self._exclude(node)
             return False

@@ -112,6 +112,8 @@ class Description:
         if old is None and (old := next((copy for copy in others if copy.current), None)):
             change = replace(change, action=Action.REPLACE)  # It is in a stack that is replaced.
             edited = {**old.properties, **node.wanted.properties}
+        elif old and old.is_aside and taken_back:
+            change = replace(change, action=Action.REPLACE if going else Action.CREATE)
         elif taken_back:
             change = replace(change, action=Action.REPLACE, reasons=("an earlier copy is taken back", *change.reasons))
         elif others:
@@ -133,6 +135,8 @@ class Description:
         reasons = [self._why_removed(copy), *self._notes.get(copy.path, ())]
         if parent_path := self._old.taken_along_by(copy):
             reasons.append(f"it is retained, but the cloud deletes it along with {parent_path}")
+        elif copy.key in self._old.planned.keeping:
+            pass  # Its note says so.
         elif self._old.is_retained(copy) and (needed := self._old.lost_parent(copy)):
             reasons.append(f"it is retained, but cannot exist without {needed.path}, which is deleted")
         elif self._old.is_retained(copy):
@@ -157,6 +161,8 @@ class Description:
         stacks = self._tree.stacks
         if not stacks:
             return "the stack is destroyed"
+        if copy.is_aside:
+            return "it was kept, and is given up"
         top = next(path for path in lineage(copy.path) if parent(path) in stacks)
         stack, above = stacks[parent(top)], (f"its stack {top} goes",) * (top != copy.path)
         if top in self._tree.nodes:

@@ -73,6 +73,10 @@ class Clearing:
         if holder is None:
             self._report_stranger(held.obstacle, blocked)
             return
+        if holder.is_aside and holder.key in old.doomed and (step is None or not held.claim):
+            if step is not None:  # If not, the object that it blocks is kept too.
+                self._delete_first(holder, f"{blocked.path} needs {held.obstacle} gone", step)
+            return
         if holder.key in old.doomed and not held.claim and old.is_retained(holder):
             self._give_up(held, blocked, f"Its deletion_policy keeps it. Set that to Delete, or keep {blocked.path}.")
             return

@@ -25,7 +25,11 @@ class Removals(Struct, frozen=True, kw_only=True):
     first: frozenset[str] = frozenset()
     """The doomed copies that are deleted before their successor is made."""
     left: frozenset[str] = frozenset()
-    """The doomed copies that stay on record and in the cloud, because a rollback spares them."""
+    """The doomed copies that stay on record and in the cloud, because a rollback spares them or they were kept."""
+    keeping: Mapping[str, float] = EMPTY
+    """The doomed copies that are put aside in place of being deleted, each with the time until which it is kept."""
+    expired: frozenset[str] = frozenset()
+    """The kept copies that are deleted before anything else. The plan that kept them has announced that."""
     with_side_loss: frozenset[str] = frozenset()
     """The doomed copies whose delete takes another object along, or forgets one that stays in the cloud."""
     taken_along: Mapping[str, str] = EMPTY

@@ -1,6 +1,6 @@
 """What a plan may not do: harm a protected resource, or disrupt more than it was allowed to."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from stoker.engine.converge.rollback_rules import is_own
@@ -10,19 +10,27 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import protection
 from stoker.engine.state.options import Options, Update
 from stoker.model.changes import Action, Change, Disruption
-from stoker.model.errors import Problem
+from stoker.model.errors import InputError, Problem
 from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy, Root
 from stoker.resources.registry import is_holder
 
 
-def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[Problem]:
+class RefusedByGuard(InputError):
+    def __init__(self, *problems: Problem, paths: Collection[str]) -> None:
+        super().__init__(*problems)
+        self.paths = paths
+        """Those whose changes a guard refuses. The empty one stands for a refusal of the whole plan."""
+
+
+def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[tuple[str, Problem]]:
+    """Each with the path whose change is the cause."""
     if options.rolling_back:  # It spares what is protected, and data that is older than its operation.
-        return [no_way_back(ledger.root)] if ledger.root.rearranged else []
+        return [("", no_way_back(ledger.root))] if ledger.root.rearranged else []
     stored_template = isinstance(options.mode, Update) and options.mode.stored_template
     undone = _undone_moves(ledger.root, plan) if stored_template and ledger.root.rearranged else ()
     return [
-        *islice(undone, 1),
+        *(("", problem) for problem in islice(undone, 1)),
         *_harm(ledger, plan, options),
         *_over_max_disruption(ledger, plan, options.max_disruption),
     ]
@@ -49,7 +57,7 @@ def _undone_moves(root: Root, plan: ExecutionPlan) -> Iterator[Problem]:
             yield outdated_template(root, f"which would make {path} again")
 
 
-def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[Problem]:
+def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[tuple[str, Problem]]:
     if not ledger.root.protected:
         return
     made = {copy.path for copy in ledger.copies.values() if copy.ready or copy.key in plan.losses}
@@ -64,12 +72,13 @@ def _harm(ledger: Ledger, plan: ExecutionPlan, options: Options) -> Iterator[Pro
             effect, is_at_stake = "delete", is_at_stake and path in older
         if guarded and is_at_stake and effect and not plan.removals.abandons(path):
             if reported.isdisjoint(lineage(parent(path))):
-                yield protection(ledger.root, path, guarded, f"the plan would {effect} it{_why(change)}")
+                yield path, protection(ledger.root, path, guarded, f"the plan would {effect} it{_why(change)}")
             reported.add(path)
     for copy in ledger.copies.values():
         guarded = ledger.root.protection_of(copy.path)
         if guarded and reported.isdisjoint(lineage(copy.path)) and (base := _lost_parent(ledger, plan, copy)):
-            yield protection(ledger.root, copy.path, guarded, f"the plan would delete {base.path}, which it is part of")
+            effect = f"the plan would delete {base.path}, which it is part of"
+            yield base.path, protection(ledger.root, copy.path, guarded, effect)
 
 
 def _lost_parent(ledger: Ledger, plan: ExecutionPlan, copy: Copy) -> Copy | None:
@@ -83,13 +92,13 @@ def _harmful_verb(change: Change) -> str:
     return "wipe" if change.disruption is Disruption.DATA_LOSS and not change.holder else ""
 
 
-def _over_max_disruption(ledger: Ledger, plan: ExecutionPlan, most: Disruption) -> Iterator[Problem]:
+def _over_max_disruption(ledger: Ledger, plan: ExecutionPlan, most: Disruption) -> Iterator[tuple[str, Problem]]:
     former_leaves = _leaves_that_go(ledger, plan) if most is not Disruption.DATA_LOSS else set()
     for path, change in plan.changes.items():
         # A holder's contents have their own changes. A leaf that it replaces at the same path does not.
         if change.disruption.rank > most.rank and (not change.holder or path in former_leaves):
             message = f"{path}: its {change.action} causes {change.disruption}{_why(change)}"
-            yield Problem(f"{message}, but --max-disruption is {most}")
+            yield path, Problem(f"{message}, but --max-disruption is {most}")
 
 
 def _leaves_that_go(ledger: Ledger, plan: ExecutionPlan) -> set[str]:

@@ -1,5 +1,7 @@
 """Notices that a plan deletes a resource and creates the same one elsewhere, where `stoker move` would keep it."""
 
+import json
+import re
 import shlex
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
@@ -37,7 +39,12 @@ def suggested_moves(tree: Tree, plan: ExecutionPlan) -> Iterator[Problem]:
             alike.remove(old)
             moved |= {path, old.path}
             command = shlex.join(["stoker", "move", tree.ledger.root.name, old.path, path])
-            yield Problem(f"{old.path} is deleted, and its twin {path} is created", hint=f"To keep it: {command}")
+            hint = f"have a --moves file list {{from: {_in_yaml(old.path)}, to: {_in_yaml(path)}}}. Or run: {command}"
+            yield Problem(f"{old.path} is deleted, and its twin {path} is created", hint=f"To keep it: {hint}")
+
+
+def _in_yaml(path: str) -> str:
+    return path if re.fullmatch(r"[A-Za-z_][\w./-]*", path) else json.dumps(path, ensure_ascii=False)
 
 
 def _shape(kind: str, properties: Mapping[str, Value]) -> Hashable:

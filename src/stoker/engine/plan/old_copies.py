@@ -27,10 +27,10 @@ class OldCopies:
         """By key: what an apply has seen since the plan."""
 
     def going_by_path(self) -> dict[str, list[Copy]]:
-        """The doomed copies that no rollback spares, oldest first."""
+        """The doomed copies that this plan deletes or puts aside, oldest first."""
         going: dict[str, list[Copy]] = {}
         for key, copy in self._ledger.copies.items():
-            if key in self.doomed and key not in self.planned.left:
+            if key in self.doomed and key not in self.planned.left and key not in self.planned.expired:
                 going.setdefault(copy.path, []).append(copy)
         return going
 
@@ -45,9 +45,9 @@ class OldCopies:
         return self.health(copy) is Health.MISSING or not (copy.ready or is_holder(copy))
 
     def is_retained(self, copy: Copy) -> bool:
-        """Whether its object outlives its record. One that was never completed is of no use to anybody."""
+        """Whether its object outlives the operation. One that was never completed is of no use to anybody."""
         planned = self.planned
-        if copy.key in planned.left:
+        if copy.key in planned.left or copy.key in planned.keeping:
             return True
         if copy.external or (copy.id, kind_of(copy).attachment) in planned.external_ids or planned.abandons(copy.path):
             return True
@@ -59,6 +59,10 @@ class OldCopies:
         return not self.is_unusable(copy) and not self.is_retained(copy)
 
     def loss(self, copy: Copy) -> Disruption:
+        if copy.key in self.planned.expired:
+            return Disruption.NONE
+        if copy.key in self.planned.keeping:  # It is only put off.
+            return kind_of(copy).loss_of(copy)
         if copy.key in self.planned.with_side_loss or self.taken_along_by(copy) is not None:
             return Disruption.DATA_LOSS
         return kind_of(copy).loss_of(copy) if self.is_lost(copy) or self._may_hold_data(copy) else Disruption.NONE

@@ -24,6 +24,7 @@ from stoker.engine.state.world import World
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, reveal
+from stoker.resources.expected_drift import faults_in
 from stoker.resources.registry import holds_data
 from stoker.template import Bundle
 
@@ -189,6 +190,9 @@ class PlanWalk:
         if node.hooks and not dialect.clears_hooks:
             hint = "Only a server's callers can clear one. Remove them from the environment, or use `stoker serve`."
             self._unsupported([Problem(f"{node.label}: hooks are not supported here", where.location, hint)])
+        if node.wanted.metadata:
+            faults = faults_in(node.kind, node.wanted.metadata)
+            self.refuse(node.located(Problem(message, hint=hint), "metadata") for message, hint in faults)
         if node.recorded and "external_id" in node.decision.refused:
             self.forbidden[node.recorded.copy.key] = "external_id"
         if (action := node.forbidden) and node.recorded and node.decision.certain:

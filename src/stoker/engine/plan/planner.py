@@ -15,7 +15,7 @@ from stoker.engine.converge.walk_hints import WalkHints
 from stoker.engine.plan.batches import Batches
 from stoker.engine.plan.changes import Description
 from stoker.engine.plan.execution_plan import ExecutionPlan, Removals
-from stoker.engine.plan.guards import breaches
+from stoker.engine.plan.guards import RefusedByGuard, breaches
 from stoker.engine.plan.heal_signals import expect_signals
 from stoker.engine.plan.key_pairs import unusable_key_pairs
 from stoker.engine.plan.move_hints import suggested_moves
@@ -174,8 +174,9 @@ async def _finish(walk: PlanWalk, order: ReplacementOrder) -> ExecutionPlan:
         constants=MappingProxyType(tree.constants),
     )
     moves = list(suggested_moves(tree, planned))
-    if problems := breaches(tree.ledger, planned, tree.options):
-        walk.raise_problems(*problems, *moves)
+    if tree.options.is_guarded and (found := breaches(tree.ledger, planned, tree.options)):
+        problems = walk.presented([*(problem for _, problem in found), *moves])
+        raise RefusedByGuard(*problems, paths={path for path, _ in found})
     if tree.world.dialect.plans_with_public_url and tree.world.public_url is None:
         without_address(planned)
     planned = replace(planned, warnings=(*order.warnings, *roll_warnings, *moves))
@@ -212,6 +213,6 @@ def _resolved_names(tree: Tree) -> dict[str, str]:
 
 def _needs_cloud(tree: Tree, removals: Removals) -> bool:
     acting = ((it.kind, it.wanted.properties) for it in tree.changing())
-    doomed = (tree.ledger.copies[key] for key in removals.doomed)
+    doomed = (tree.ledger.copies[key] for key in removals.doomed - removals.left)
     going = ((kind_of(copy), copy.properties) for copy in doomed if not removals.abandons(copy.path))
     return any(kind.service or kind.borrows(its) for kinds in (acting, going) for kind, its in kinds)

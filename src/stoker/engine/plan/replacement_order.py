@@ -15,12 +15,16 @@ from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_t
 from stoker.engine.converge.tree import DecidedNode, Tree
 from stoker.engine.plan.clearing import Clearing
 from stoker.engine.plan.execution_plan import Removals
+from stoker.engine.plan.keeping import Keeping, in_the_way, is_given_up
 from stoker.engine.plan.obstacles import Obstacles, by_holder, gives_up, worst_case
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
+from stoker.engine.state.kept import expired
 from stoker.engine.state.observe import observe_if_in_doubt
+from stoker.engine.state.options import Update
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Action
+from stoker.model.clock import utc_text
 from stoker.model.errors import Problem, listed, suggest
 from stoker.model.masking import scrub
 from stoker.model.paths import lineage
@@ -60,6 +64,7 @@ class ReplacementOrder:
         self.warnings: list[Problem] = []
 
     async def arrange(self) -> Self:
+        self._leave_kept()
         self._read_new_template()
         self._amend(health=MappingProxyType(await self._health()))
         self._spare_older()
@@ -71,8 +76,12 @@ class ReplacementOrder:
         self.waits += self._taking
         await self._clear_obstacles()
         self._amend(first=frozenset(self._first), yields=frozenset(self._yielded))
+        self._keep_old()
         for (key, note), copy in self._handing.items():
-            self.notes[copy.path] += [] if key in self._first else [note]
+            if key not in self._first and copy.is_aside:
+                self.warnings.append(Problem(f"the kept copy of {copy.path} changes: {note}"))
+            elif key not in self._first:
+                self.notes[copy.path].append(note)
         for copy in self._doomed:
             await self._check_delete(copy)
         await self._note_side_losses()
@@ -83,6 +92,31 @@ class ReplacementOrder:
         """Adds to the result. Each later step sees it through the rules of `OldCopies`."""
         self.old.planned = replace(self.old.planned, **fields)
 
+    def _leave_kept(self) -> None:
+        """What an earlier plan has put aside stays. An update deletes it once its time is over."""
+        tree = self._tree
+        if not (aside := {it.key for it in self._doomed if it.is_aside and not is_given_up(tree, it)}):
+            return
+        is_update = isinstance(tree.options.mode, Update) and not tree.options.is_maintenance
+        due = [it for it in expired(self._ledger, tree.world.clock.now()) if it.key in aside] if is_update else []
+        self._first |= {copy.key: copy.path for copy in due}
+        self._amend(left=frozenset(aside - self._first.keys()), expired=frozenset(self._first))
+        self._doomed = [copy for copy in self._doomed if copy.key not in aside]
+        if paths := sorted({copy.path for copy in due if not is_holder(copy)}):
+            self.warnings.append(Problem(f"the time is over for the kept copies of {listed(paths)}, which are deleted"))
+
+    def _keep_old(self) -> None:
+        tree = self._tree
+        if tree.options.keep_old is None and self._ledger.root.kept_until is None:
+            return
+        keeping = Keeping(tree, self.old, self._doomed)
+        self._amend(keeping=MappingProxyType(keeping.dates()))
+        for key, until in self.old.planned.keeping.items():
+            copy = self._ledger.copies[key]
+            why = "" if kind_of(copy).can_be_kept else ", for the sake of a kept server or volume"
+            self.notes[copy.path].append(f"the old copy is kept until {utc_text(until)}{why}, and is then deleted")
+        self.warnings += () if tree.options.keep_old is None else keeping.not_kept()
+
     def _spare(self, staying: Sequence[Copy]) -> None:
         if staying:
             self._amend(left=self.old.planned.left | with_all_they_need(self._ledger, staying, self.old.doomed))
@@ -90,7 +124,7 @@ class ReplacementOrder:
     def _spare_older(self) -> None:
         """Notes the doomed copies that a rollback leaves, or has left, for a later plan."""
         ledger, options, old = self._ledger, self._tree.options, self.old
-        there = (copy for copy in self._doomed if old.health(copy) is not Health.MISSING)
+        there = (copy for copy in self._doomed if old.health(copy) is not Health.MISSING and not copy.kept)
         older = [copy for copy in there if may_not_go(ledger, options, copy) and not old.planned.abandons(copy.path)]
         kept = [it.copy for it in self._tree.decided() if it.copy and it.decision.defers_harm]
         self._spare([*older, *kept])
@@ -185,7 +219,7 @@ class ReplacementOrder:
             self._delete_first(copy, "--delete-first says so", copy.path)
         if options.rolling_back:
             return []
-        paths = self._tree.nodes.keys() | {copy.path for copy in self._doomed}
+        paths = self._tree.nodes.keys() | {path for copy in self._doomed for path in lineage(copy.path)}
         idle = (options.delete_first & paths) - {path for copy in going for path in lineage(copy.path)}
         self.warnings += [Problem(f"--delete-first {path}: nothing there is replaced") for path in sorted(idle)]
         unknown = sorted(options.delete_first - paths)
@@ -239,7 +273,9 @@ class ReplacementOrder:
         first = self._first
         if copy.key in first:
             return
-        if copy.key in self.old.planned.left:
+        if kept := [it for it in self.old.with_dependants(copy) if it.is_aside and it.key in self.old.planned.left]:
+            self.problems += (in_the_way(it, why) for it in kept)
+        elif copy.key in self.old.planned.left:
             hint = "Run `stoker plan` to see what an apply would do to it."
             message = f"a rollback spares {copy.path}, which must be deleted first: {why}"
             self.problems.append(Problem(message, hint=hint))

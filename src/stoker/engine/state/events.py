@@ -1,11 +1,14 @@
 """Stores events, and passes them to whoever is watching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
 from stoker.model.clock import Clock
 from stoker.model.masking import shown_id
+from stoker.model.paths import lineage, parent
 from stoker.model.records import Copy, Event, Progress, Verb
 
 Listener: TypeAlias = Callable[[Event], None]
@@ -31,6 +34,8 @@ class Events:
         self._ledger = ledger
         self._clock = clock
         self._listener = listener
+        self.operations: Mapping[str, str] = {}
+        """By a stack's path: the id of the operation that is at work in it."""
 
     def of_copy(self, copy: Copy, verb: Verb, progress: Progress, reason: str = "") -> None:
         self._emit(copy_event(self._clock.now(), copy, verb, progress, reason))
@@ -53,7 +58,17 @@ class Events:
     def remark_before_create(self, stack: str, path: str, type_name: str, reason: str) -> Event:
         return self._emit(Event(self._clock.now(), stack, path, type_name, None, Verb.INIT, Progress.COMPLETE, reason))
 
+    def _operation_of(self, event: Event) -> str:
+        """The nearest above it. What is outside them all only follows one of them."""
+        if len(self.operations) > 1:
+            outline = None if event.path else self._ledger.outlines.get(event.stack)
+            for path in (*lineage(outline.path if outline else parent(event.path)), ""):
+                if path in self.operations:
+                    return self.operations[path]
+        return next(iter(self.operations.values()), "")
+
     def _emit(self, event: Event) -> Event:
+        event = replace(event, operation=self._operation_of(event))
         self._ledger.journal.add(event)
         if self._listener and not repeats_a_holder(event, self._ledger.root.id):
             self._listener(event)

@@ -23,7 +23,7 @@ def unhealthy_keys(ledger: Ledger) -> set[str]:
     keys = {key for key, found in ledger.findings.items() if found.finding in (Health.MISSING, Health.BROKEN)}
     keys |= {key for key, intent in ledger.intents.items() if intent.verb is Verb.DELETE}
     keys |= {key for key, copy in ledger.copies.items() if copy.error or not copy.ready}
-    keys = (keys | ledger.marks.keys()) & ledger.copies.keys()
+    keys = {key for key in (keys | ledger.marks.keys()) & ledger.copies.keys() if not ledger.copies[key].is_aside}
     return keys | {holder.key for key in keys for holder in ledger.holders(ledger.copies[key])}
 
 

@@ -19,7 +19,7 @@ from stoker.engine.state.waiters import Waiters
 from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.paths import parent
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
-from stoker.model.requests import Baseline, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Journal, Store, Transaction
@@ -31,12 +31,18 @@ _NEVER_INDEXED = frozenset({"verb", "error", "updated", "current"})
 _SERIALS_AN_EPOCH = 10**7
 """Each epoch has serials of its own, so that the highest so far need not be known."""
 
+_ASIDE = "aside:"
 _by_serial = attrgetter("serial")
 
 
 def unplaced(holder: str) -> str:
     """The placeholder stack id of copies that were moved into a nested stack which does not exist yet."""
     return UNPLACED + holder
+
+
+def _place(copy: Copy) -> str:
+    """A copy that is put aside is listed apart from its stack's resources."""
+    return _ASIDE + copy.stack if copy.kept and copy.kept.is_aside else copy.stack
 
 
 def open_ledger(store: Store, root: Root) -> "Ledger":
@@ -90,6 +96,7 @@ class Ledger:
         self.baselines = self._table(Baseline)
         self.hooks = self._table(Hook)
         self.requests = self._table(Request)
+        self.cancellations = self._table(Cancellation)
         self.snapshots = self._table(Snapshot)
         self.last_signal_serial = 0
         """The serial up to which it knows of the signals and the deployments' results."""
@@ -222,6 +229,13 @@ class Ledger:
         copies = list(self._stacks.get(stack or "", {}).get(name, {}).values())
         return sorted(copies, key=_by_serial) if len(copies) > 1 else copies
 
+    def aside_in(self, stack: str | None) -> Mapping[str, Mapping[str, Copy]]:
+        """Like `resources`, for the copies that are put aside. None of those is at rest, so all are read."""
+        return self._stacks.get(f"{_ASIDE}{stack}", {})
+
+    def kept(self) -> list[Copy]:
+        return [copy for copy in self.copies.values() if copy.kept] if self.root.kept_until is not None else []
+
     def awaited_holders(self) -> list[str]:
         """The paths of the nested stacks that do not exist yet, but have had copies moved into them."""
         return [stack.removeprefix(UNPLACED) for stack in self._awaited if self._stacks[stack]]
@@ -272,7 +286,8 @@ class Ledger:
         return [used for physical_id in copy.uses for used in self.all_with_id(physical_id) if used.key != copy.key]
 
     def contents(self, holder: Copy) -> list[Copy]:
-        return [copy for copies in self.resources(holder.id).values() for copy in copies.values()]
+        places = self.resources(holder.id), self.aside_in(holder.id)
+        return [copy for by_name in places for copies in by_name.values() for copy in copies.values()]
 
     def holders(self, copy: Copy) -> Iterator[Copy]:
         """The holders above the copy, nearest first."""
@@ -329,7 +344,7 @@ class Ledger:
             self._serial = record.serial
         if record.stack.startswith(UNPLACED):
             self._awaited[record.stack] = None
-        self._stacks[record.stack].setdefault(record.name, {})[key] = record
+        self._stacks[_place(record)].setdefault(record.name, {})[key] = record
         for entry in indexes:
             self._index[entry][key] = record
 
@@ -344,6 +359,8 @@ class Ledger:
         copy = self.copies[key]
         if (amended := replace(copy, **changes)) == copy:
             return copy
+        if "kept" in changes:
+            self._unlist(copy)
         self._remember_copy(amended, self._indexed_in[key] if _NEVER_INDEXED.issuperset(changes) else None)
         self._store_copy(amended)
         return amended
@@ -407,7 +424,7 @@ class Ledger:
         return record
 
     def _unlist(self, copy: Copy) -> None:
-        resources, name = self._stacks[copy.stack], copy.name
+        resources, name = self._stacks[_place(copy)], copy.name
         resources[name].pop(copy.key, None)
         if not resources[name]:
             del resources[name]

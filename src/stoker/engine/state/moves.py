@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_at, shown_copies
+from stoker.engine.state.terms import UNPLACED
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
@@ -16,8 +17,11 @@ from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Projects, Store, UnreadableRoot, intact
 
 
-def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
-    """If the new path's holder does not exist, the copies are unplaced until an apply makes it."""
+def move(ledger: Ledger, events: Events, old: str, new: str, *, by_apply: bool = False) -> None:
+    """If the new path's holder does not exist, the copies are unplaced until an apply makes it.
+
+    An apply's moves are stored together with the input that goes with them.
+    """
 
     def moved(path: str) -> str:
         return new + path.removeprefix(old) if is_within(path, old) else path
@@ -26,13 +30,14 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     _read_for_move(ledger, old, new)
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
+    left_aside = _left_aside(ledger, tops[0], home)
     _leave(ledger, tops[0])
     for top in tops:
         if ledger.credential_of(top) and (outline := ledger.outlines.get(top.stack)):
             ledger.amend(top.key, formerly=(*top.formerly, f"{outline.name}/{top.stack}/{top.name}"))
     for copy in list(ledger.copies.values()):
         needs = tuple(map(moved, copy.needs))
-        if is_within(copy.path, old):
+        if is_within(copy.path, old) and copy.key not in left_aside:
             stack = home if copy.path == old else copy.stack
             stack = unplaced(parent(moved(copy.path))) if stack == unplaced(parent(copy.path)) else stack
             ledger.relocate(copy, stack, moved(copy.path))
@@ -50,6 +55,8 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     ledger.amend_root(suspended=tuple(map(moved, root.suspended)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
+    if by_apply:
+        ledger.amend_root(arrived=root.arrived, departed=root.departed, has_moved=True)
     events.remark(top, f"moved from {old}")
 
 
@@ -110,6 +117,7 @@ def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
     """The stack in which a copy that comes to this path is recorded."""
     if not all(path.split("/")):
         raise InputError(Problem(f"'{path}' is not a path", hint="Join the resources' names with single slashes."))
+    others = [copy for copy in others if not copy.is_aside]
     if taken := next((copy for copy in others if is_within(copy.path, path)), None):
         hint = "Move that away or release it first."
         raise InputError(Problem(f"{ledger.root.name} has a resource {taken.path} already", hint=hint))
@@ -184,7 +192,15 @@ def _regroup(ledger: Ledger, copy: Copy, *, present: bool) -> None:
 
 
 def _at(ledger: Ledger, path: str) -> list[Copy]:
-    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path])
+    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path and not copy.is_aside])
+
+
+def _left_aside(ledger: Ledger, top: Copy, home: str) -> set[str]:
+    """The kept copies at and below its path that do not move with it: those of another stack than its own."""
+    within = [copy for copy in ledger.kept() if copy.is_aside and is_within(copy.path, top.path)]
+    tops = {it.key: next((above for above in (it, *ledger.holders(it)) if above.path == top.path), it) for it in within}
+    has_no_home = home.startswith(UNPLACED)
+    return {key for key, its_top in tops.items() if its_top.stack != top.stack or (has_no_home and its_top.is_aside)}
 
 
 def _in_one_stack(copies: list[Copy]) -> list[Copy]:

@@ -10,6 +10,7 @@ from stoker.model.masking import scrub
 from stoker.model.records import Copy, Health, Verb
 from stoker.resources.base import Observation, StepFailed
 from stoker.resources.copies import secrets_of
+from stoker.resources.expected_drift import without_expected_drift
 from stoker.resources.registry import kind_of
 
 UNSEEN = Observation()
@@ -22,6 +23,7 @@ async def observe(world: World, ledger: Ledger, copy: Copy) -> Observation:
         seen = Observation(Health.MISSING, str(error))
     except (CloudError, StepFailed) as error:
         seen = Observation(Health.UNKNOWN, str(error))
+    seen = without_expected_drift(seen, copy.metadata)
     return replace(seen, detail=scrub(seen.detail, secrets_of(copy))) if seen.detail else seen
 
 

@@ -101,6 +101,14 @@ class Options(Struct, frozen=True):
     """The last input that the root reached. Reasons compare against it, and members that await their batch use it."""
     visits_all: bool = True
     """If not, a plan may leave out the resources that it can tell are unchanged, and need not read their records."""
+    owed: frozenset[str] = frozenset()
+    """The paths whose changes are left for a later apply."""
+    is_guarded: bool = True
+    """If not, the plan is made only to choose a part of it."""
+    keep_old: float | None = None
+    """For how many seconds the servers and volumes that it replaces or drops are kept."""
+    returning_to: int | None = None
+    """If its input was reached before: the root's epoch then. What was put aside since may be taken back."""
 
     @property
     def healing(self) -> bool:
@@ -128,7 +136,7 @@ class Options(Struct, frozen=True):
 
     @property
     def excluded(self) -> frozenset[str]:
-        return self.mode.excluded if isinstance(self.mode, Heal) else frozenset()
+        return self.mode.excluded | self.owed if isinstance(self.mode, Heal) else self.owed
 
     @property
     def only_repairs(self) -> bool:

@@ -21,7 +21,7 @@ EVERY_UPDATE = "every update"
 def is_at_rest(copy: Copy) -> bool:
     """Whether it is complete and in use, with nothing left to do for it."""
     is_unfinished = copy.error or copy.lent or copy.seeking or DISPLACED in copy.data or copy.spared is not Spared.NO
-    return copy.current and copy.ready and not is_unfinished and not copy.stack.startswith(UNPLACED)
+    return copy.current and copy.ready and not (is_unfinished or copy.kept) and not copy.stack.startswith(UNPLACED)
 
 
 def name_term(lookup: tuple[str, str]) -> str:

@@ -39,6 +39,7 @@ class Volume(ResourceType):
     service = VOLUMES.service
     lookup = "cinder.volume"
     loss = Disruption.DATA_LOSS
+    can_be_kept = True
     snapshots = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:

@@ -24,6 +24,7 @@ class EIP(base.NeutronType):
     name = "AWS::EC2::EIP"
     collection = FLOATING_IPS
     loss = Disruption.RESTART
+    has_address = True
     parts = {"port_forwardings": "port forward"}
     properties = {
         "InstanceId": changeable(

@@ -25,7 +25,8 @@ class Translated(ResourceType):
     """The native property that each of its own goes into. One that has none is without effect."""
 
     def __init_subclass__(cls) -> None:
-        for flag in ("service", "lookup", "loss", "replace_if_broken", "attachment", "pinned", "snapshots"):
+        of_losses = "loss", "replace_if_broken", "can_be_kept", "has_address"
+        for flag in ("service", "lookup", "attachment", "pinned", "snapshots", *of_losses):
             if flag not in vars(cls):
                 setattr(cls, flag, getattr(cls.native, flag))
 
@@ -182,6 +183,9 @@ class Translated(ResourceType):
 
     async def suspend(self, context: Context) -> None:
         await self.native.suspend(self._within(context))
+
+    async def stop(self, context: Context) -> None:
+        await self.native.stop(self._within(context))
 
     async def resume(self, context: Context) -> None:
         await self.native.resume(self._within(context))

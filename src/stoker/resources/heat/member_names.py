@@ -13,6 +13,8 @@ from stoker.resources.holder_notes import ChildNotes
 def choose_members(opening: Opening, size: int) -> ChildNotes:
     """The members of the group at this size."""
     names, named = opening.notes.members or [], opening.notes.named
+    if opening.members_back:
+        names = list(dict.fromkeys([*opening.members_back, *names]))[:size]
     if size == len(names) and not opening.replaced_by_spares:
         return ChildNotes(members=names, named=named)
     existing = opening.members()

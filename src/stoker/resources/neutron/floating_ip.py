@@ -28,6 +28,7 @@ class FloatingIP(base.NeutronType):
     extension = "router"
     lookup = "neutron.floatingip"
     loss = Disruption.RESTART
+    has_address = True
     parts = {"port_forwardings": "port forward"}
     properties = {
         "floating_network": Property(

@@ -42,6 +42,7 @@ class Port(base.NeutronType):
     collection = PORTS
     lookup = "neutron.port"
     loss = Disruption.RESTART
+    has_address = True
     properties = {
         "network": Property(
             Shape.STRING, "Its network.", required=True, refers="neutron.network", formerly=("network_id",)

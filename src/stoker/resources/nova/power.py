@@ -43,3 +43,11 @@ async def resume(context: Context) -> None:
     server = await at_rest(context)
     if server["status"] == "SUSPENDED":
         await start(context, server)
+
+
+async def stop(context: Context) -> None:
+    """One in ERROR stays as it is."""
+    if (await at_rest(context))["status"] == "ACTIVE":
+        await act(context, "os-stop")
+        if (await at_rest(context))["status"] == "ACTIVE":
+            raise StepFailed("Nova could not stop the server")

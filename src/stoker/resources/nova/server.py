@@ -43,6 +43,7 @@ class Server(ResourceType):
     microversion = lifecycle.OLDEST_MICROVERSION
     lookup = "nova.server"
     loss = Disruption.DATA_LOSS
+    can_be_kept = True
     replace_if_broken = True
     snapshots = True
 
@@ -205,6 +206,9 @@ class Server(ResourceType):
 
     async def resume(self, context: Context) -> None:
         await power.resume(context)
+
+    async def stop(self, context: Context) -> None:
+        await power.stop(context)
 
     async def snapshot(self, context: Context, token: str) -> Mapping[str, Any]:
         disks.require_savable(context)

@@ -30,7 +30,8 @@ async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, so
     stack, wanted = await operations.open_with_input(workspace, name, source)
     stack.admit(Work.REARRANGE)
     world, ledger = stack.world, stack.ledger
-    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted):
+    entry = workspace.runner.new_entry(Verb.ADOPT, None, path.strip("/"))
+    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
         await _record(workspace.store, world, ledger, Bundle(wanted, world.limits), path.strip("/"), physical_id)
     with suppress(InputError):  # The next plan says what is in the way.
         if not (rest := await operations.plan(workspace, ledger.root.id, Source())).changed:

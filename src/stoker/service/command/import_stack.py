@@ -32,7 +32,8 @@ async def import_stack(
         hint = "Purge what is left of that with `stoker purge`." if earlier.is_deleted else retiring
         raise InputError(Problem(f"{heat_stack} was imported already, as {earlier.name}", hint=hint))
     wanted, ledger = importing.input_of(found, given_values(hidden, limits)), Ledger(replace(root, id=found.id))
-    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted):
+    entry = replace(workspace.runner.new_entry("IMPORT", None), reached=1)
+    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
         bundle = Bundle(wanted, limits)
         warnings = tuple(await importing.take_over(store, world, ledger, bundle, found))
         if retire:  # A refusal must come before anything is stored.

@@ -1,20 +1,29 @@
 """The use cases that plan an operation, and the one that applies a plan."""
 
 from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from stoker.engine.plan import planner
+from stoker.engine.plan.selection import Selection
 from stoker.engine.state.events import Listener
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options, Update, Validate
 from stoker.engine.state.status import Statuses
 from stoker.engine.state.world import World
 from stoker.inputs.files import Source, gather
+from stoker.inputs.moves_file import read_moves
 from stoker.inputs.unmasking import current_values, has_mask, unmasked
+from stoker.model.ages import check_keep_old
 from stoker.model.changes import Disruption
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.records import Input, Mark, Root, Terms, Verb
 from stoker.runner.admission import Work
 from stoker.service.command import records
+from stoker.service.command.history import read_revision
+from stoker.service.command.plan_apply import Choices, plan_apply
+from stoker.service.command.plan_moves import due_moves, entries_to_remember, undoing_moves
 from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import check_name, find_copies, find_root, is_id, root_named
 from stoker.service.common.marks import copies_to_mark
@@ -23,6 +32,8 @@ from stoker.service.common.views import StackView, view_of
 from stoker.store import LOCAL, Overtaken, Projects
 from stoker.template import Bundle
 from stoker.template.clients import with_kept_values
+
+_LONGEST_MESSAGE = 10_000
 
 
 async def validate(world: World, source: Source, *, offline: bool) -> tuple[Problem, ...]:
@@ -41,19 +52,39 @@ async def plan(
     max_disruption: str | None = None,
     *,
     list_unchanged: bool = True,
+    check: bool = False,
+    revision: int | None = None,
+    moves: str | Path | None = None,
+    only: Iterable[str] = (),
+    skip: Iterable[str] = (),
+    keep_old: float | None = None,
 ) -> Plan:
-    stack, wanted = await open_with_input(workspace, name, source, in_part=not list_unchanged)
+    check_keep_old(keep_old)
+    if revision is not None and (source.template or moves):
+        raise InputError(Problem("a revision has its own template and moves", hint="Give no others with it."))
+    entries, only, skip = read_moves(moves, workspace.limits) if moves else [], tuple(only), tuple(skip)
+    in_part = not (list_unchanged or check or entries or only or skip or revision)
+    stack, wanted = await open_with_input(workspace, name, source, in_part=in_part, revision=revision)
+    ledger = stack.ledger
     options = Options(
-        Update(stored_template=source.template is None),
-        delete_first=_paths(stack.ledger, delete_first),
+        Update(stored_template=source.template is None and revision is None),
+        delete_first=_paths(ledger, delete_first),
         refresh_names=refresh_names,
         max_disruption=disruption(max_disruption),
-        visits_all=stack.ledger.root.has_warnings,  # Or it would not show those of the templates that it skips.
+        # Or it would not show the warnings of the templates that it skips.
+        visits_all=ledger.root.has_warnings or bool(entries or only or skip),
+        keep_old=keep_old,
     )
+    selection = Selection(*(tuple(sorted(_paths(ledger, it))) for it in (only, skip)))
+    due = undoing_moves(stack, revision) if revision else due_moves(stack, entries) if entries else []
+    choices = Choices(check, due, selection)
     try:
-        return await make_plan(stack, Work.APPLY, wanted, options, list_unchanged=list_unchanged)
+        planned = await plan_apply(stack, wanted, options, choices, list_unchanged=list_unchanged)
     except Overtaken:  # An operation has begun meanwhile, which does not keep anybody from planning.
-        return await make_plan(await workspace.open(stack.ledger.root), Work.APPLY, wanted, options)
+        planned = await plan_apply(await workspace.open(ledger.root), wanted, options, choices)
+    done = tuple(it for it in ledger.root.moves_done if it.reversed() not in due)
+    done = entries_to_remember(planned, entries) if entries else done
+    return replace(planned, operation=replace(planned.operation, moves_done=done))
 
 
 async def plan_heal(
@@ -78,9 +109,16 @@ async def plan_destroy(workspace: Workspace, name: str, max_disruption: str | No
 
 
 async def apply(
-    workspace: Workspace, plan: Plan, terms: Terms, public_url: str | None = None, on_event: Listener | None = None
+    workspace: Workspace,
+    plan: Plan,
+    terms: Terms,
+    public_url: str | None = None,
+    on_event: Listener | None = None,
+    message: str = "",
 ) -> StackView | None:
-    ledger = await workspace.runner.run(plan.operation, terms, public_url and public_url.rstrip("/"), on_event)
+    if len(message) > _LONGEST_MESSAGE:
+        raise InputError(Problem(f"a message may have at most {_LONGEST_MESSAGE:,} characters"))
+    ledger = await workspace.runner.run(plan.operation, terms, public_url and public_url.rstrip("/"), on_event, message)
     statuses = Statuses(ledger, command_gone=True)
     return None if plan.verb is Verb.DELETE else view_of(statuses, with_resources=plan.unlisted is None)
 
@@ -92,9 +130,9 @@ async def log_in_for(plan: Plan) -> None:
 
 
 async def open_with_input(
-    workspace: Workspace, name: str, source: Source, *, in_part: bool = False
+    workspace: Workspace, name: str, source: Source, *, in_part: bool = False, revision: int | None = None
 ) -> tuple[LoadedStack, Input]:
-    """With a template, the stack need not exist. Without one, the source overlays the stored input."""
+    """With a template, the stack need not exist. Without one, the source overlays the revision or the stored input."""
     store, limits = workspace.store, workspace.limits
     if source.template is None or (is_id(name) and store.root_of(Projects.ALL, name)):
         root = find_root(store, name)
@@ -105,9 +143,12 @@ async def open_with_input(
     root = stack.ledger.root
     inputs = {key: store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key}
     stored = inputs.get(root.input or "")
-    wanted = gather(source, limits, None if source.template else stored)
+    base = stored if revision is None else read_revision(store, root, revision)[1]
+    wanted = gather(source, limits, None if source.template else base)
     if has_mask(wanted):
         wanted = unmasked(wanted, current_values(stored, limits), limits)
+    if revision and wanted == base:  # It has the values that its objects had then.
+        return stack, wanted
     return stack, with_kept_values(wanted, list(inputs.values()), limits)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.actions import check as checking
@@ -10,7 +11,8 @@ from stoker.engine.state import moves
 from stoker.engine.state.events import Events
 from stoker.engine.state.moves import protection
 from stoker.engine.state.status import shown_at
-from stoker.model.errors import InputError
+from stoker.model.errors import InputError, summary
+from stoker.model.history import Move
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Finding
 from stoker.runner.admission import Work
@@ -25,6 +27,24 @@ async def check(workspace: Workspace, name: str) -> list[Finding]:
     return await record_findings(workspace, await workspace.open(name))
 
 
+class Checked(Struct, frozen=True):
+    stack: str
+    findings: tuple[Finding, ...] = ()
+    error: str = ""
+    """Why it could not be checked."""
+
+
+async def check_all(workspace: Workspace) -> list[Checked]:
+    """Every stack of the cloud. One that is busy or damaged holds up no other."""
+    results = []
+    for root in workspace.roots():
+        try:
+            results.append(Checked(root.name, tuple(await check(workspace, root.id))))
+        except InputError as error:
+            results.append(Checked(root.name, error=summary(error.problems)))
+    return results
+
+
 async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Finding]:
     stack.admit(Work.RECORD)
     with workspace.runner.editing(Work.RECORD, stack.ledger, stack.world.cloud):
@@ -34,7 +54,8 @@ async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Find
 async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
     ledger = await workspace.records(name)
     copies = copies_to_mark(ledger, find_copies(ledger, [path])[0])
-    with workspace.runner.editing(Work.RECORD, ledger) as batch:
+    entry = workspace.runner.new_entry("UNMARK" if clear else "MARK", ledger.root.input, copies[0].path)
+    with workspace.runner.editing(Work.RECORD, ledger, entry=entry) as batch:
         if clear:
             clear_mark(batch, copies, workspace.clock.now(), "the mark is cleared")
         else:
@@ -51,7 +72,8 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
         path = find_copies(ledger, [path])[0].path
     if clear and (guarded := root.protection_of(path)) and guarded != path:
         raise InputError(protection(root, path, guarded, "it has no protection of its own to clear"))
-    with workspace.runner.editing(Work.RECORD, ledger):
+    entry = workspace.runner.new_entry("UNPROTECT" if clear else "PROTECT", root.input, path)
+    with workspace.runner.editing(Work.RECORD, ledger, entry=entry):
         others = tuple(it for it in root.protected if it != path)
         ledger.amend_root(protected=others if clear else (*others, path))
         for killed in [request for request in ledger.requests.values() if request.command]:
@@ -65,7 +87,8 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
 async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
     ledger = await workspace.records(name)
     old = find_copies(ledger, [old])[0].path
-    with workspace.runner.editing(Work.REARRANGE, ledger):
+    entry = replace(workspace.runner.new_entry("MOVE", ledger.root.input, old), moves=(Move(old, new.strip("/")),))
+    with workspace.runner.editing(Work.REARRANGE, ledger, entry=entry):
         moves.move(ledger, Events(ledger, workspace.clock), old, new.strip("/"))
     return old
 
@@ -73,7 +96,8 @@ async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
 async def release(workspace: Workspace, name: str, path: str) -> dict[str, str | None]:
     ledger = await workspace.records(name)
     path = find_copies(ledger, [path])[0].path
-    with workspace.runner.editing(Work.REARRANGE, ledger):
+    entry = workspace.runner.new_entry("RELEASE", ledger.root.input, path)
+    with workspace.runner.editing(Work.REARRANGE, ledger, entry=entry):
         return _ids_by_path(moves.release(ledger, Events(ledger, workspace.clock), path))
 
 

@@ -10,20 +10,24 @@ from typing import Any, NoReturn
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from stoker.engine.plan.selection import Selection
 from stoker.engine.plan.within_plan import Step, exceeds
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
+from stoker.model.ages import check_keep_old
 from stoker.model.changes import Change, Disruption
 from stoker.model.errors import InputError, Location, Problem
+from stoker.model.history import Move
 from stoker.model.limits import Limits
 from stoker.model.records import Input
 from stoker.model.redacted import Redacted
 from stoker.runner.admission import Work
 from stoker.runner.operation import PlannedOperation
 from stoker.service.command.operations import disruption, log_in_for
+from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import is_id, root_named
-from stoker.service.common.planning import Plan, make_plan
+from stoker.service.common.planning import Plan
 from stoker.store import Projects, Store
 from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
@@ -51,10 +55,20 @@ class Saved(Redacted, frozen=True, kw_only=True):
     taken_along: tuple[str, ...] = ()
     """The ids of the objects that it said would go with their parents."""
     format: int = 1
+    check: bool = False
+    moves: tuple[Move, ...] = ()
+    moves_done: tuple[Move, ...] | None = None
+    selection: Selection = Selection()
+    keep_old: float | None = None
 
-    def options(self, max_disruption: Disruption) -> Options:
+    def options(self, max_disruption: Disruption, keep_old: float | None) -> Options:
+        if None not in (keep_old, self.keep_old) and keep_old != self.keep_old:
+            raise InputError(Problem("the saved plan has another --keep-old", hint="Leave it out, or plan again."))
         return Options(
-            delete_first=frozenset(self.delete_first), refresh_names=self.refresh_names, max_disruption=max_disruption
+            delete_first=frozenset(self.delete_first),
+            refresh_names=self.refresh_names,
+            max_disruption=max_disruption,
+            keep_old=self.keep_old if keep_old is None else keep_old,
         )
 
 
@@ -72,6 +86,7 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         "stack": plan.stack,
         "cloud": plan.cloud,
         "state": _name_of(store),
+        "moves": [{"from": it.old, "to": it.new} for it in plan.moves],
         "changes": [to_builtins(change) for change in plan.changes],
         "warnings": list(map(str, plan.warnings)),
     }
@@ -88,6 +103,11 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         names=dict(planned.plan.names),
         taken_along=tuple(planned.plan.removals.taken_along),
         format=_FORMAT,
+        check=planned.checked is not None,
+        moves=planned.moves,
+        moves_done=planned.moves_done,
+        selection=planned.selection,
+        keep_old=planned.options.keep_old,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
     try:
@@ -98,8 +118,11 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         _refuse(file, f"cannot write the plan: {error.strerror}", "Name a file in a folder that can be written to.")
 
 
-async def load(workspace: Workspace, name: str, file: Path, max_disruption: str | None = None) -> Plan:
+async def load(
+    workspace: Workspace, name: str, file: Path, max_disruption: str | None = None, keep_old: float | None = None
+) -> Plan:
     """Plans again from the saved input, and refuses any other outcome."""
+    check_keep_old(keep_old)
     store = workspace.store
     saved = _unseal(store, file, workspace.limits)
     root = store.root_of(Projects.ALL, name) if is_id(name) else None
@@ -108,9 +131,10 @@ async def load(workspace: Workspace, name: str, file: Path, max_disruption: str 
     stack = await workspace.open(replace(root, account=saved.account or root.account))
     if _digest_of_records(store, stack.ledger) != saved.seen:
         _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)
-    plan = await make_plan(stack, Work.APPLY, saved.input, saved.options(disruption(max_disruption)))
+    options = saved.options(disruption(max_disruption), keep_old)
+    plan = await plan_apply(stack, saved.input, options, Choices(saved.check, saved.moves, saved.selection))
     _check_outcome(saved, file, plan.operation)
-    return plan
+    return replace(plan, operation=replace(plan.operation, moves_done=saved.moves_done))
 
 
 def _unseal(store: Store, file: Path, limits: Limits) -> Saved:

@@ -15,11 +15,15 @@ from stoker.inputs.expression_pool import ExpressionPool
 from stoker.inputs.files import Source
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
+from stoker.model.history import HistoryEntry
 from stoker.model.records import Event, Finding, Terms
 from stoker.reference.types import TypeView, describe_types
-from stoker.service.command import operations, queries, records, saved_plans, scale
+from stoker.service.command import history, operations, queries, records, saved_plans, scale
 from stoker.service.command.adopt import adopt
+from stoker.service.command.cancel import cancel
 from stoker.service.command.forget import Forgotten, forget
+from stoker.service.command.history import RevisionDiff
+from stoker.service.command.records import Checked
 from stoker.service.command.watch import WatchEvent, WatchSettings, start_watching
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common import settings
@@ -88,24 +92,46 @@ class Stoker:
         refresh_names: bool = False,
         max_disruption: str | None = None,
         list_unchanged: bool = True,
+        check: bool = False,
+        revision: int | None = None,
+        moves: str | Path | None = None,
+        only: Iterable[str] = (),
+        skip: Iterable[str] = (),
+        keep_old: float | None = None,
     ) -> Plan:
-        """Plans a create, an update or a resume. A source without a template overlays the stored input.
+        """Plans a create, an update or a resume. A source without a template overlays the stored input, or `revision`.
+
+        `moves` names a moves file, and `keep_old` is in seconds.
 
         With `list_unchanged=False`, the plan need not list what stays as it is, and its apply returns no resources.
         A small change to a large stack then reads only the records that it concerns.
         """
-        how = delete_first, refresh_names, max_disruption
-        return self._run(
-            operations.plan(self._workspace, stack, source or Source(), *how, list_unchanged=list_unchanged)
+        planning = operations.plan(
+            self._workspace,
+            stack,
+            source or Source(),
+            delete_first,
+            refresh_names,
+            max_disruption,
+            list_unchanged=list_unchanged,
+            check=check,
+            revision=revision,
+            moves=moves,
+            only=only,
+            skip=skip,
+            keep_old=keep_old,
         )
+        return self._run(planning)
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
         """Writes a plan with its whole input. Only this state can open what is secret in it."""
         self._run(saved_plans.save(self._workspace, plan, Path(file)))
 
-    def load_plan(self, stack: str, file: str | Path, *, max_disruption: str | None = None) -> Plan:
+    def load_plan(
+        self, stack: str, file: str | Path, *, max_disruption: str | None = None, keep_old: float | None = None
+    ) -> Plan:
         """Raises `InputError` if the saved plan is stale, was altered, or is another stack's, cloud's or state's."""
-        return self._run(saved_plans.load(self._workspace, stack, Path(file), max_disruption))
+        return self._run(saved_plans.load(self._workspace, stack, Path(file), max_disruption, keep_old))
 
     def plan_heal(
         self,
@@ -144,17 +170,27 @@ class Stoker:
         timeout: float = 3600,
         on_event: Callable[[Event], None] | None = None,
         public_url: str | None = None,
+        message: str = "",
     ) -> StackView | None:
         """Carries the plan out within `timeout` seconds, or raises `OperationFailed`. A destroy returns None.
 
         `public_url` is where guests reach a `stoker serve` on the same state, which takes their signals.
+        `message` is for the history.
         """
         terms = Terms(timeout_minutes=timeout / 60, rollback=rollback)
-        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event))
+        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event, message))
+
+    def cancel(self, stack: str, *, rollback: bool = False) -> StackSummary:
+        """Stops what another process runs on the stack, and waits until that has ended."""
+        return self._run(cancel(self._workspace, stack, rollback=rollback))
 
     def check(self, stack: str) -> list[Finding]:
         """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
         return self._run(records.check(self._workspace, stack))
+
+    def check_all(self) -> list[Checked]:
+        """Likewise for every stack of the cloud."""
+        return self._run(records.check_all(self._workspace))
 
     def mark(self, stack: str, path: str, *, clear: bool = False) -> str:
         """Orders that the next heal or apply replaces a resource, given by its path or id. Returns its path."""
@@ -190,7 +226,7 @@ class Stoker:
 
     def watch(
         self,
-        stack: str,
+        stack: str | None,
         *,
         interval: float = 60,
         budget: int | None = None,
@@ -202,6 +238,7 @@ class Stoker:
         """Each step checks and heals once, `interval` seconds after the last, and gives whether all is well.
 
         It replaces or wipes a server only if `max_disruption` is `data-loss`, and a volume never.
+        With None for the stack, it watches every stack of the cloud.
         """
         asked = WatchSettings(interval, budget, max_disruption, timeout, public_url)
         watcher = self._run(start_watching(self._workspace, stack, asked, on_decision))
@@ -229,8 +266,20 @@ class Stoker:
     def events(self, stack: str) -> list[Event]:
         return queries.events(self._workspace, stack)
 
+    def history(self, stack: str, *, limit: int = 100) -> list[HistoryEntry]:
+        """The newest operations, oldest first. A destroyed stack has them too, until it is purged."""
+        return history.history(self._workspace, stack, limit)
+
+    def diff(self, stack: str, old: int, new: int | None = None) -> RevisionDiff:
+        """Compares two revisions, with secrets masked. By default the second is the stored input."""
+        return history.diff(self._workspace, stack, old, new)
+
+    def write_input(self, stack: str, folder: str | Path, *, revision: int | None = None) -> Source:
+        """Writes a revision into a new or empty folder, with secrets masked. Returns the source that applies it."""
+        return history.write_input(self._workspace, stack, Path(folder), revision)
+
     def purge(self, older_than: float, *, dry_run: bool = False) -> Purged:
-        """Removes the events and the deleted stacks that are older than this many seconds. A dry run only counts."""
+        """Removes the history and the deleted stacks that are older than this many seconds. A dry run only counts."""
         if not older_than >= 0:
             raise InputError(Problem("the age of what is purged must be 0 seconds or more"))
         return purge(self._workspace.store, self._clock.now() - older_than, dry_run=dry_run)

@@ -9,13 +9,15 @@ from msgspec import Struct
 
 from stoker.cloud import CloudError
 from stoker.engine.state.events import copy_event, stack_event
+from stoker.engine.state.kept import expired
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Disruption
 from stoker.model.clock import Clock
-from stoker.model.errors import InputError, OperationFailed, Problem, summary
+from stoker.model.errors import InputError, OperationFailed, Problem, listed, summary
 from stoker.model.records import Finding, Progress, Terms, Verb
+from stoker.model.refusals import Damaged
 from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work
 from stoker.service.command import watch_rules as rules
@@ -43,6 +45,7 @@ class Decision(StrEnum):
     HEALING = "healing"
     HEALED = "healed"
     FAILED = "failed"
+    EXPIRED = "expired"
 
 
 class WatchEvent(Struct, frozen=True):
@@ -52,6 +55,7 @@ class WatchEvent(Struct, frozen=True):
     path: str
     decision: Decision
     reason: str
+    stack: str = ""
 
 
 class WatchSettings(Struct, frozen=True):
@@ -63,12 +67,34 @@ class WatchSettings(Struct, frozen=True):
 
 
 async def start_watching(
-    workspace: Workspace, name: str, settings: WatchSettings, listener: Callable[[WatchEvent], None]
-) -> "Watcher":
+    workspace: Workspace, name: str | None, settings: WatchSettings, listener: Callable[[WatchEvent], None]
+) -> "Watcher | AllWatchers":
+    """With no name, it watches every stack of the cloud."""
     if not settings.interval > 0:
         raise InputError(Problem("the interval must be more than 0 seconds"))
+    if name is None:
+        return AllWatchers(workspace, lambda stack: Watcher(workspace, stack, settings, listener))
     await workspace.world(root := find_root(workspace.store, name))  # It refuses the wrong cloud.
     return Watcher(workspace, root.id, settings, listener)
+
+
+class AllWatchers:
+    """Takes the stacks in turn, and finds new ones at each round."""
+
+    def __init__(self, workspace: Workspace, new_watcher: Callable[[str], "Watcher"]) -> None:
+        self._workspace = workspace
+        self._new_watcher = new_watcher
+        self._watchers: dict[str, Watcher] = {}
+
+    async def round(self) -> bool:
+        known, results = self._watchers, []
+        self._watchers = {it.id: known.get(it.id) or self._new_watcher(it.id) for it in self._workspace.roots()}
+        for watcher in self._watchers.values():
+            try:
+                results.append(await watcher.round())
+            except InputError as error:  # It is damaged, or was destroyed meanwhile.
+                results.append(not isinstance(error, Damaged))
+        return all(results)
 
 
 class Watcher:
@@ -90,10 +116,20 @@ class Watcher:
         if root is None or root.is_deleted:
             raise InputError(Problem("the stack is destroyed, so there is nothing to watch"))
         try:
+            if root.kept_until is not None and root.kept_until <= self._workspace.clock.now():
+                await self._delete_expired(await self._workspace.open(root))
             return await self._check_and_heal(await self._workspace.open(root))
         except (InputError, CloudError) as error:  # The stack is busy, or the cloud does not answer.
             self._log.add(Ledger(root), "", Decision.SKIPPED, str(error))
             return False
+
+    async def _delete_expired(self, stack: LoadedStack) -> None:
+        stack.admit(Work.EXPIRE)
+        due = sorted({copy.path for copy in expired(stack.ledger, self._workspace.clock.now()) if not is_holder(copy)})
+        if failures := await self._workspace.runner.delete_expired(stack.ledger):
+            self._log.add(stack.ledger, "", Decision.FAILED, f"a kept copy would not delete: {summary(failures)}")
+        elif due:
+            self._log.add(stack.ledger, "", Decision.EXPIRED, f"the kept copies of {listed(due)} are deleted")
 
     async def _check_and_heal(self, stack: LoadedStack) -> bool:
         first = await self._check(stack)
@@ -120,8 +156,9 @@ class Watcher:
         self._log.keep_only(problems)
         self._backoff.keep_only(problems)
         # A finding that `stoker check` has stored would keep the stack's status failed.
-        if gone := [it for it in stack.ledger.findings.values() if it.path not in problems]:
-            with stack.store.writing(stack.ledger.root) as rows:
+        with stack.store.writing(stack.ledger.root) as rows:
+            rows.note_check(self._workspace.clock.now())
+            if gone := [it for it in stack.ledger.findings.values() if it.path not in problems]:
                 rows.write(Batch(records={(Finding, it.key): None for it in gone}))
         return problems
 
@@ -204,7 +241,8 @@ class Watcher:
         for path in rules.also_lost(plan, chosen):
             self._log.add(ledger, path, Decision.HEALING, "it reads what is healed, and loses its data")
         try:
-            await apply(self._workspace, plan, Terms(timeout_minutes=settings.timeout / 60), settings.public_url)
+            terms = Terms(timeout_minutes=settings.timeout / 60)
+            await apply(self._workspace, plan, terms, settings.public_url, message="by the watcher")
         except OperationFailed as error:
             failed = {it.path: it.message for it in error.failures}
             if not failed.keys().isdisjoint(chosen):
@@ -284,9 +322,10 @@ class _DecisionLog:
             return
         self._last[path] = decision, reason
         now, copy = self._workspace.clock.now(), shown_copies(ledger).get(path)
-        progress = Progress.COMPLETE if decision in (Decision.HEALED, Decision.UNCONFIRMED) else Progress.FAILED
+        is_well = decision in (Decision.HEALED, Decision.UNCONFIRMED, Decision.EXPIRED)
+        progress = Progress.COMPLETE if is_well else Progress.FAILED
         status = Verb.CHECK, progress, f"watch: {decision}: {reason}"
         event = copy_event(now, copy, *status) if copy else stack_event(now, ledger.root.id, *status)
         with self._workspace.store.writing(ledger.root) as rows:
             rows.write(Batch(events=[event]))
-        self._listener(WatchEvent(now, path, decision, reason))
+        self._listener(WatchEvent(now, path, decision, reason, ledger.root.name))

@@ -23,6 +23,8 @@ async def find_problems(stack: LoadedStack) -> dict[str, Finding]:
     complete = [copy for copy in shown_copies(ledger).values() if copy.ready]
     found = {it.path: it for it in (await look_at(stack.world, ledger, complete)).values()}
     for key, copy in ledger.copies.items():
+        if copy.is_aside:
+            continue
         if mark := ledger.marks.get(key):
             found[copy.path] = Finding(key, copy.path, Health.BROKEN, mark.reason)
         elif not is_holder(copy) and (copy.error or not copy.ready or key in ledger.intents):

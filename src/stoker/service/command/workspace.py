@@ -59,6 +59,10 @@ class Workspace:
         root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
         return replace(root, created=now, updated=now)
 
+    def roots(self) -> list[Root]:
+        """The stacks of the login's cloud. It is not known of a damaged one, so that is among them."""
+        return [root for root in self.store.roots(Projects.ALL) if root.cloud in (self.login.transport().name, "")]
+
     async def open(self, stack: str | Root, *, in_part: bool = False) -> LoadedStack:
         """For a plan, which does not wait for a running operation. With `in_part`, records are read on demand."""
         root = find_root(self.store, stack) if isinstance(stack, str) else stack

@@ -7,14 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.engine.plan.execution_plan import ExecutionPlan
-from stoker.engine.plan.planner import plan
+from stoker.engine.plan.planner import plan, plan_with_tree
 from stoker.engine.plan.public_url import without_address
+from stoker.engine.plan.selection import Selection, left_out, owed_paths
+from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import move
 from stoker.engine.state.options import Options
 from stoker.engine.state.status import Statuses, shown_copies
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Change, Disruption
-from stoker.model.errors import InputError, Problem
+from stoker.model.errors import InputError, Problem, listed
+from stoker.model.history import Move
 from stoker.model.paths import tree_order
 from stoker.model.records import Finding, Input, Progress, Record, Verb
 from stoker.model.redacted import Redacted
@@ -22,8 +26,11 @@ from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work, admit
 from stoker.runner.operation import PlannedOperation
 from stoker.runner.root_lock import locked_out
-from stoker.store import Store
+from stoker.runner.wanted_state import with_stack_settings
+from stoker.store import Draft, Store
 from stoker.template import Bundle
+
+_ALL = Selection()
 
 
 class Plan(Redacted, frozen=True):
@@ -42,10 +49,22 @@ class Plan(Redacted, frozen=True):
     findings: tuple[Finding, ...]
     operation: PlannedOperation
     """For Stoker's own use cases. It is no part of the Python API."""
+    checked: float | None = None
+    """When the whole stack was last checked, if ever."""
+
+    @property
+    def moves(self) -> tuple[Move, ...]:
+        """They come before the changes, which have the new paths."""
+        return self.operation.moves
+
+    @property
+    def owed(self) -> tuple[str, ...]:
+        """The paths whose changes it leaves out."""
+        return self.operation.owed
 
     @property
     def changed(self) -> bool:
-        return any(change.action is not Action.KEEP for change in self.changes)
+        return bool(self.moves) or any(change.action is not Action.KEEP for change in self.changes)
 
     def without_public_url(self) -> tuple[Problem, ...]:
         """The warnings of an apply that is given no `public_url`. Raises `InputError` if that would wait for ever."""
@@ -67,6 +86,21 @@ class LoadedStack(Struct, frozen=True):
         key = root.settled_input if settled else root.input
         return self.store.input(root, key) if key else None
 
+    def last_checked(self) -> float | None:
+        if not self.ledger.root.epoch:
+            return None
+        with self.store.reading(self.ledger.root) as rows:
+            return rows.last_checked()
+
+    def after(self, moves: Sequence[Move], ledger: Ledger) -> Ledger:
+        """The records as they would be after these moves. Nothing is stored."""
+        if moves:
+            ledger = ledger.copy()
+            ledger.journal = Draft(self.store, ledger.root)
+        for it in moves:
+            move(ledger, Events(ledger, self.world.clock), it.old, it.new, by_apply=True)
+        return ledger
+
     def admit(self, work: Work) -> None:
         """An early check, so that the user hears of a refusal at once. It is repeated under the root's lock."""
         if self.is_busy:
@@ -84,6 +118,8 @@ async def make_plan(
     findings: Sequence[Finding] = (),
     arguments: Sequence[str] = (),
     list_unchanged: bool = True,
+    moves: Sequence[Move] = (),
+    selection: Selection = _ALL,
 ) -> Plan:
     """With nothing wanted, it plans the stack's delete.
 
@@ -94,7 +130,14 @@ async def make_plan(
     verb = Verb.DELETE if wanted is None else Verb.UPDATE if root.settled_input else Verb.CREATE
     bundle = Bundle(wanted, world.limits) if wanted else None
     options = replace(options, settled=stack.stored_input(settled=True), first_epoch=_first_epoch(stack, wanted))
-    steps = await plan(world, _as_assumed(stack.ledger, work, assumed), bundle, options, quotas=True)
+    options = with_stack_settings(options, stack.store, stack.ledger, wanted)
+    ledger = stack.after(moves, _as_assumed(stack.ledger, work, assumed))
+    whole = None
+    if selection:
+        whole, tree = await plan_with_tree(world, ledger, bundle, replace(options, is_guarded=False))
+        options, arguments = replace(options, owed=owed_paths(tree, whole, selection)), selection.flags()
+    steps = await plan(world, ledger, bundle, options, quotas=True)
+    owed = sorted(options.owed | (left_out(whole, steps) if whole else set()), key=tree_order)
     operation = PlannedOperation(
         work=work,
         verb=verb,
@@ -106,15 +149,26 @@ async def make_plan(
         assumed=tuple(assumed),
         command=shlex.join(["stoker", Work.HEAL if options.healing else work, root.name, *arguments, *_flags(options)]),
         was_busy=stack.is_busy,
+        moves=tuple(moves),
+        selection=selection,
+        owed=tuple(owed),
     )
     refusals = steps.shortfalls
     try:
         stack.admit(work)
     except InputError as error:
         refusals += error.problems
-    warnings = (*(() if stack.is_busy else _unfinished_warnings(stack.ledger, work)), *steps.warnings, *refusals)
-    listed = _listed(stack.ledger, steps, list_unchanged=list_unchanged)
-    return Plan(root.name, root.cloud, verb, *listed, warnings, refusals, (*findings,), operation)
+    unfinished = () if stack.is_busy else _unfinished_warnings(stack.ledger, work)
+    warnings = (*unfinished, *steps.warnings, *_owed_warnings(owed), *refusals)
+    changes = _listed(stack.ledger, steps, list_unchanged=list_unchanged)
+    return Plan(
+        root.name, root.cloud, verb, *changes, warnings, refusals, (*findings,), operation, stack.last_checked()
+    )
+
+
+def _owed_warnings(owed: Sequence[str]) -> list[Problem]:
+    message = f"the changes of {listed(owed, 10)} are left out, and stay owed"
+    return [Problem(message, hint="An apply without --only or --skip makes them.")] if owed else []
 
 
 def _listed(ledger: Ledger, steps: ExecutionPlan, *, list_unchanged: bool) -> tuple[tuple[Change, ...], int | None]:
@@ -125,7 +179,8 @@ def _listed(ledger: Ledger, steps: ExecutionPlan, *, list_unchanged: bool) -> tu
     if not list_unchanged:
         ledger.read_copies(steps.read)
         read = ledger.copies.values()
-        return tuple(changes.values()), ledger.count() - len(read) + len({it.path for it in read} - changes.keys())
+        unchanged = {it.path for it in read if not it.is_aside} - changes.keys()
+        return tuple(changes.values()), ledger.count() - len(read) + len(unchanged)
     for path, copy in shown_copies(ledger).items():
         if path not in changes and copy.key not in steps.removals.doomed:
             changes[path] = Change(path, copy.type, Action.KEEP, holder=is_holder(copy))

@@ -1,16 +1,18 @@
 """A stack as the use cases show it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import Statuses
 from stoker.model.masking import shown_id
+from stoker.model.paths import tree_order
 from stoker.model.redacted import Redacted
 from stoker.model.values import unshared
-from stoker.resources.registry import is_holder
+from stoker.resources.registry import is_holder, kind_of
 
 
 class Address(Struct, frozen=True):
@@ -32,6 +34,15 @@ class ResourceView(Struct, frozen=True):
     protected: bool = False
 
 
+class KeptView(Struct, frozen=True):
+    """An old object that is kept, and is deleted after `until`."""
+
+    path: str
+    type: str
+    id: str | None
+    until: float
+
+
 class StackSummary(Struct, frozen=True):
     name: str
     id: str
@@ -50,6 +61,9 @@ class StackView(StackSummary, Redacted, frozen=True):
     secret_outputs: tuple[str, ...]
     output_errors: Mapping[str, str]
     """Why each output that could not be worked out is null."""
+    kept: tuple[KeptView, ...] = ()
+    owed: tuple[str, ...] = ()
+    """The paths whose changes the last apply has left out."""
 
 
 def summary_of(statuses: Statuses) -> StackSummary:
@@ -69,4 +83,12 @@ def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
         outputs=unshared(root.outputs),
         secret_outputs=root.secret_outputs,
         output_errors=root.output_errors,
+        kept=tuple(sorted(_kept(statuses.ledger), key=lambda it: (tree_order(it.path), it.until))),
+        owed=root.owed,
     )
+
+
+def _kept(ledger: Ledger) -> Iterator[KeptView]:
+    for copy in ledger.kept():
+        if copy.kept and copy.is_aside and kind_of(copy).service:
+            yield KeptView(copy.path, copy.type, shown_id(copy), copy.kept.until)

@@ -39,6 +39,7 @@ from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
+from stoker.service.server.write.expiry import ExpiryTimer
 from stoker.service.server.write.software import Software
 from stoker.service.server.write.swift_deployments import publish_at_start
 from stoker.service.server.write.webhooks import guest_service
@@ -98,6 +99,7 @@ class StackServer:
         )
         self.guest_service = guest_service(self._context)
         self.sessions = Sessions(self._identity, self._store)
+        self._expiry = ExpiryTimer(self._context, self._is_served)
 
     @property
     def running(self) -> int:
@@ -109,6 +111,7 @@ class StackServer:
         self._log_in()
         self._once_database_is_there(self._dispatcher.start)
         publish_at_start(self._context.deps)
+        self._expiry.start()
         if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
                 self._dispatcher.wake(root)  # A sibling's too: this process may have died before it told that.
@@ -120,6 +123,7 @@ class StackServer:
 
     def stop(self) -> None:
         """Waits for the cloud writes in flight. Unfinished requests resume in another process, or at the next start."""
+        self._expiry.stop()
         self._dispatcher.stop()
         self._resources.close()
 

@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager, asynccontextmanager, contextmanag
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from stoker.engine.state.events import stack_event
 from stoker.model.callers import Caller
+from stoker.model.history import REQUEST_ID, HistoryEntry
 from stoker.model.ids import new_id
 from stoker.model.records import Outline, Progress, Root, Verb
 from stoker.model.requests import Request
@@ -30,7 +32,7 @@ class RequestTransaction(Struct, frozen=True):
     view: TreeView
     outline: Outline
     authority: Authority
-    user: str = ""
+    caller: Caller | None = None
     batch: Batch = field(default_factory=Batch)
 
     @property
@@ -40,17 +42,31 @@ class RequestTransaction(Struct, frozen=True):
     def admit(self, work: Work) -> None:
         admit(self.view.statuses, work, self.outline)
 
-    def submit(self, verb: Verb, **fields: Any) -> Request:
+    def new_entry(self, verb: str, path: str) -> HistoryEntry:
+        deps, caller = self.context.deps, self.caller
+        return HistoryEntry(
+            id=new_id(deps.random),
+            time=deps.clock.now(),
+            verb=verb,
+            user=caller.user_name if caller else "",
+            cloud_user=caller.user if caller else "",
+            request_id=REQUEST_ID.get(),
+            path=path,
+            input=self.view.root.input,
+        )
+
+    def submit(self, verb: Verb, *, recorded_as: str = "", message: str = "", **fields: Any) -> Request:
         """From this commit on the stack shows the request as in progress, though no job may have taken it yet."""
-        deps = self.context.deps
+        entry = self.new_entry(recorded_as or verb, self.outline.path)
         request = Request(
-            key=new_id(deps.random),
+            key=entry.id,
+            entry=replace(entry, input=fields.get("input") or entry.input, message=message),
             serial=self.rows.next_serial(),
             stack=self.outline.key,
             path=self.outline.path,
             verb=verb,
-            time=deps.clock.now(),
-            user=self.user,
+            time=entry.time,
+            user=entry.user,
             token=self.authority.token,
             spare_token=self.authority.spare_token if verb in _MAKING else "",
             trust=self.authority.new_trust,
@@ -59,17 +75,18 @@ class RequestTransaction(Struct, frozen=True):
         self.batch.put(request)
         self.context.enqueue(self.rows, self.view.root)
         if not request.cancels and verb is not Verb.DISCARD:
-            self.batch.events.append(stack_event(request.time, request.stack, verb, Progress.IN_PROGRESS))
+            started = stack_event(request.time, request.stack, verb, Progress.IN_PROGRESS)
+            self.batch.events.append(replace(started, operation=request.key))
         return request
 
 
 @contextmanager
 def request_transaction(
-    context: ServerContext, root: Root, stack: str, authority: Authority = STACKS_TRUST, user: str = ""
+    context: ServerContext, root: Root, stack: str, authority: Authority = STACKS_TRUST, caller: Caller | None = None
 ) -> Iterator[RequestTransaction]:
     with context.deps.store.writing(root) as rows:
         view = context.trees.view(load_ancestry(rows, stack))
-        yield (transaction := RequestTransaction(context, rows, view, view.existing(stack), authority, user))
+        yield (transaction := RequestTransaction(context, rows, view, view.existing(stack), authority, caller))
         if transaction.batch:
             rows.write(transaction.batch)
     if transaction.batch:
@@ -119,7 +136,7 @@ class NamedStack:
 
     @contextmanager
     def transaction(self, authority: Authority = STACKS_TRUST) -> Iterator[RequestTransaction]:
-        with request_transaction(self.context, self.root, self.id, authority, self.caller.user_name) as transaction:
+        with request_transaction(self.context, self.root, self.id, authority, self.caller) as transaction:
             yield transaction
         self._has_submitted = bool(transaction.batch)
 

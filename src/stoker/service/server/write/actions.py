@@ -36,7 +36,7 @@ async def abandon(stack: NamedStack) -> ExportedStack:
     stack.context.require_abandon("Stack Abandon")
     async with stack.new_request() as transaction:
         transaction.admit(Work.ABANDON)
-        transaction.submit(Verb.DELETE, abandons=True)
+        transaction.submit(Verb.DELETE, recorded_as="ABANDON", abandons=True)
         return export_stack(stack)
 
 
@@ -50,7 +50,7 @@ async def cancel(stack: NamedStack, *, rollback: bool) -> None:
         if not any(request.stack == stack.id for request in transaction.requests):
             raise NotSupported("this update is not the stack's own", "Cancel it where it was asked for.")
         if not rollback:
-            transaction.submit(status.verb, cancels=True)
+            transaction.submit(status.verb, recorded_as="CANCEL", cancels=True)
         elif transaction.outline.parent or root.settled_input:
             transaction.submit(Verb.ROLLBACK, input=None if transaction.outline.parent else root.settled_input)
         else:

@@ -47,7 +47,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
             if not rows.insert(root):
                 raise _taken(name)
             transaction = RequestTransaction(
-                context, rows, TreeView(load_ancestry(rows, root.id)), outline, authority, caller.user_name
+                context, rows, TreeView(load_ancestry(rows, root.id)), outline, authority, caller
             )
             transaction.batch.put(outline)
             transaction.submit(root.verb, input=rows.keep(wanted), adopting=adopting)

@@ -47,6 +47,7 @@ async def apply_heal(stack: NamedStack, agreed: str) -> None:
                 transaction.batch.put(finding)
             transaction.submit(
                 Verb.UPDATE,
+                recorded_as="HEAL",
                 heals=True,
                 input=root.input,
                 terms=replace(root.terms, rollback=False),  # A rollback would return to the broken state.

@@ -20,6 +20,7 @@ def mark(stack: NamedStack, name_or_id: str, reason: str) -> None:
     copies, _ = _markable(stack, name_or_id)
     with stack.transaction() as transaction:
         set_mark(transaction.batch, copies, stack.context.deps.clock.now(), reason)
+        transaction.batch.record(replace(transaction.new_entry("MARK", copies[0].path), reason=reason))
 
 
 def unmark(stack: NamedStack, name_or_id: str, reason: str, *, healthy: bool = False) -> None:
@@ -29,6 +30,7 @@ def unmark(stack: NamedStack, name_or_id: str, reason: str, *, healthy: bool = F
     if copies := [copy for copy in copies if copy.key in ledger.marks or copy.key in overruled]:
         with stack.transaction() as transaction:
             clear_mark(transaction.batch, copies, now, reason)
+            transaction.batch.record(replace(transaction.new_entry("UNMARK", copies[0].path), reason=reason))
             for copy in copies if healthy else ():
                 transaction.batch.drop(Finding, copy.key)
                 transaction.batch.put(Clearance(copy.key, reason, now))

@@ -47,7 +47,8 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
         cooldown = holder.properties.get(group.cooldown, 0) if settings.cooldown is None else settings.cooldown
         reason = f"{settings.kind} : {settings.amount:g}"
         terms = Terms(timeout_minutes=view.root.terms.timeout_minutes)
-        transaction.submit(Verb.UPDATE, terms=terms, scaling=Scaling(policy.key, new_size, max(0, cooldown), reason))
+        scaling, message = Scaling(policy.key, new_size, max(0, cooldown), reason), f"by a signal to {policy.path}"
+        transaction.submit(Verb.UPDATE, recorded_as="SCALE", message=message, terms=terms, scaling=scaling)
 
 
 def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) -> None:

@@ -17,7 +17,7 @@ from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
 from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
-from stoker.runner.wanted_state import set_wanted_state, settled_input
+from stoker.runner.wanted_state import set_wanted_state, settled_input, with_stack_settings
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.policy import Authority, authority_to_plan, is_unprivileged
 from stoker.service.server.core.shapes import Preview, StackDetail
@@ -108,6 +108,8 @@ class _Update:
             settled=settled_input(deps.store, view.ledger, is_compared=in_part and isinstance(wanted, Input)),
             visits_all=not in_part,
         )
+        view.ledger.root = replace(view.root, terms=self._given.terms(view.root.terms)) if not edit else view.root
+        options = with_stack_settings(options, deps.store, view.ledger, of_root)
         with dropping_false_line_numbers(edit.input if edit else of_root):
             world = deps.world(view.root, authority)
             return (*await plan_with_tree(world, view.ledger, Bundle(of_root, deps.limits), options), view)

@@ -1,0 +1,146 @@
+"""The use cases that read a stack's history: its operations, the difference of two revisions, and one as files."""
+
+import difflib
+import json
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.engine.state.ledger import Ledger
+from stoker.inputs.files import Source
+from stoker.inputs.hidden_values import hidden_names
+from stoker.inputs.layout import Layout, layout_of
+from stoker.inputs.unmasking import current_values
+from stoker.model.changes import Difference
+from stoker.model.errors import InputError, Location, Problem, Stop
+from stoker.model.history import HistoryEntry
+from stoker.model.limits import Limits
+from stoker.model.records import Input, Progress, Root
+from stoker.model.requests import Request
+from stoker.model.values import MASK, identical
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import find_root
+from stoker.store import Projects, Store, intact
+from stoker.template.document import is_json
+
+
+class RevisionDiff(Struct, frozen=True):
+    old: int
+    new: int
+    parameters: tuple[Difference, ...]
+    """The root's, with their defaults. A hidden one is masked on both sides."""
+    files: Mapping[str, tuple[str, ...]]
+    """By the name of each file that differs: the lines of a unified diff."""
+
+
+def history(workspace: Workspace, name: str, limit: int) -> list[HistoryEntry]:
+    """The newest operations, running ones included, oldest first."""
+    if limit < 1:
+        raise InputError(Problem("the limit must be 1 or more"))
+    root = _find_even_if_deleted(workspace.store, name)
+    with workspace.store.reading(root) as rows:
+        entries, ledger = rows.history.latest(limit), Ledger(rows.root()[0], rows.records(Request))
+        unended = [
+            (it, it.entry, rows.history.number_of(it.entry.input)) for it in ledger.requests.values() if it.entry
+        ]
+    is_killed = workspace.locks.is_command_gone(ledger)
+    for request, entry, revision in unended:
+        has_failed = is_killed and request.command
+        progress, reason = (Progress.FAILED, Stop.INTERRUPTED.value) if has_failed else (Progress.IN_PROGRESS, "")
+        entries.append(
+            replace(entry, revision=revision, input=None, status=f"{request.verb}_{progress}", reason=reason)
+        )
+    return sorted(entries, key=lambda entry: entry.time)[-limit:]
+
+
+def read_revision(store: Store, root: Root, number: int | None) -> tuple[int, Input]:
+    """With no number, that of the stored input."""
+    with store.reading(root) as rows:
+        number = rows.history.number_of(root.input) if number is None else number
+        if number and 0 < number <= rows.history.highest() and (found := rows.history.revision(number)):
+            return number, found
+        message = f"{root.name} has no stored input" if number is None else f"{root.name} has no revision {number}"
+        why = ": it was purged" if number and 0 < number < rows.history.highest() else ""
+        raise InputError(Problem(message + why, hint=f"See `stoker history {root.name}`."))
+
+
+def diff(workspace: Workspace, name: str, old: int, new: int | None) -> RevisionDiff:
+    root, limits = find_root(workspace.store, name), workspace.limits
+    (old, before), (new, after) = (read_revision(workspace.store, root, it) for it in (old, new))
+    hidden = _hidden(workspace, root, before, after)
+    sides = [layout_of(it, hidden, limits) for it in (before, after)]
+    was, now = (_texts(side, posixpath.basename(sides[1].template)) for side in sides)
+    files = {
+        file: tuple(_lines(was.get(file), now.get(file))) for file in {**was, **now} if was.get(file) != now.get(file)
+    }
+    return RevisionDiff(old, new, tuple(_parameters(before, after, hidden, limits)), files)
+
+
+def write_input(workspace: Workspace, name: str, folder: Path, number: int | None) -> Source:
+    root = find_root(workspace.store, name)
+    _, found = read_revision(workspace.store, root, number)
+    layout = layout_of(found, _hidden(workspace, root, found), workspace.limits)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(Problem("this folder is not empty", Location(str(folder)), "Name a new or an empty one."))
+        for file, content in layout.files.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
+    except (OSError, ValueError) as error:
+        message = f"cannot write the input: {getattr(error, 'strerror', error)}"
+        raise InputError(Problem(message, Location(str(folder)), "Name a folder that can be written to.")) from None
+    template, environments = folder / layout.template, tuple(folder / it for it in layout.environments)
+    return Source(template, environments, files=template.parent if layout.offers_files else None)
+
+
+def _find_even_if_deleted(store: Store, name: str) -> Root:
+    try:
+        return find_root(store, name)
+    except InputError:
+        found = [it for it in store.roots(Projects.ALL, deleted=True) if name in (it.name, it.id)]
+        if not found or not all(it.is_deleted for it in found):
+            raise
+        return intact(max(found, key=lambda root: root.updated))
+
+
+def _hidden(workspace: Workspace, root: Root, *inputs: Input) -> set[str]:
+    """A parameter may have been hidden only later, and still have the same value."""
+    current = [workspace.store.input(root, root.input)] if root.input else []
+    return hidden_names(workspace.limits, *inputs, *current)
+
+
+def _parameters(before: Input, after: Input, hidden: set[str], limits: Limits) -> Iterator[Difference]:
+    was, now = (current_values(it, limits).parameters for it in (before, after))
+
+    def shown(name: str, value: Any) -> Any:
+        return MASK if name in hidden and value is not None else value
+
+    for name in {**was, **now}:
+        if not identical(was.get(name), now.get(name)):
+            yield Difference(name, shown(name, was.get(name)), shown(name, now.get(name)))
+
+
+def _texts(layout: Layout, template: str) -> dict[str, str | bytes]:
+    """By their names as the root template would write them."""
+    home = posixpath.dirname(layout.template) or "."
+    files = ((file, content) for file, content in layout.files.items() if file != layout.parameters)
+    return {template if file == layout.template else posixpath.relpath(file, home): it for file, it in files}
+
+
+def _lines(old: str | bytes | None, new: str | bytes | None) -> list[str]:
+    if isinstance(old, bytes) or isinstance(new, bytes):
+        return ["@@ a binary file @@"]
+    hunks = list(difflib.unified_diff(_rows(old), _rows(new), lineterm=""))[2:]
+    return hunks or ["@@ only in its white space @@"]
+
+
+def _rows(text: str | None) -> list[str]:
+    """Clients send a template as one line of JSON."""
+    if text and "\n" not in text and is_json(text):
+        text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    return (text or "").splitlines()

@@ -1,0 +1,85 @@
+"""Works out the moves that an apply begins with: those of a moves file, or those that going back undoes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from msgspec.structs import replace
+
+from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.moves import move
+from stoker.engine.state.status import shown_at
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Location, Problem
+from stoker.model.history import Move
+from stoker.service.common.planning import LoadedStack, Plan
+from stoker.store import Draft
+
+Entries = Sequence[tuple[Move, Location]]
+
+
+def due_moves(stack: LoadedStack, entries: Entries) -> list[Move]:
+    """An entry that is done already, or names nothing, is passed over."""
+    trial, done = _Trial(stack), list(stack.ledger.root.moves_done)
+    for entry, location in entries:
+        if entry in done:
+            done.remove(entry)
+        elif trial.has(entry.old) and not trial.has(entry.new):
+            try:
+                trial.move(entry)
+            except InputError as error:
+                raise InputError(*(replace(it, location=location) for it in error.problems)) from None
+    return trial.made
+
+
+def entries_to_remember(plan: Plan, entries: Entries) -> tuple[Move, ...]:
+    """For `Root.moves_done`. Raises `InputError` for a move that the template does not go with."""
+    actions, sources = {it.path: it.action for it in plan.changes}, {entry.old for entry, _ in entries}
+    wanted = {path for path, action in actions.items() if action is not Action.DELETE}
+    for entry, location in entries:
+        if entry in plan.moves and (actions.get(entry.old), actions.get(entry.new)) == (Action.CREATE, Action.DELETE):
+            message = f"the template still has {entry.old}, and lacks {entry.new}"
+            raise InputError(Problem(message, location, "Give the template that goes with this move."))
+    return tuple(it for it, _ in entries if it.old in wanted and (it.new in wanted | sources or it in plan.moves))
+
+
+def undoing_moves(stack: LoadedStack, revision: int) -> list[Move]:
+    """Those that take each resource back to the path that it had in the revision."""
+    with stack.store.reading(stack.ledger.root) as rows:
+        since = rows.history.moves_since(revision)
+    since += (it for request in stack.ledger.requests.values() if request.entry for it in request.entry.moves)
+    trial = _Trial(stack)
+    for back in map(Move.reversed, reversed(_without_undone(since))):
+        if trial.has(back.new) and trial.has(back.old):  # What has taken the old path since is not in the revision.
+            trial.move(Move(back.new, next(it for it in _spare_paths(back.new) if not trial.has(it))))
+        if trial.has(back.old):
+            trial.move(back)
+    return trial.made
+
+
+def _without_undone(moves: Sequence[Move]) -> list[Move]:
+    left: list[Move] = []
+    for it in moves:
+        left = left[:-1] if left and left[-1] == it.reversed() else [*left, it]
+    return left
+
+
+def _spare_paths(path: str) -> Iterator[str]:
+    return (f"{path}.later{number if number > 1 else ''}" for number in count(1))
+
+
+class _Trial:
+    """Makes moves on a copy of the records."""
+
+    def __init__(self, stack: LoadedStack) -> None:
+        self._ledger: Ledger = stack.ledger.copy()
+        self._ledger.journal = Draft(stack.store, stack.ledger.root)
+        self._events = Events(self._ledger, stack.world.clock)
+        self.made: list[Move] = []
+
+    def has(self, path: str) -> bool:
+        return shown_at(self._ledger, path) is not None
+
+    def move(self, it: Move) -> None:
+        move(self._ledger, self._events, it.old, it.new, by_apply=True)
+        self.made.append(it)
