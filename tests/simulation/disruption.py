@@ -3,10 +3,11 @@
 from collections import Counter
 
 from tests.simulation.broken import require
-from tests.simulation.effects import CHANGED, DELETED, DISCONNECTED, REBUILT, RESTARTED
+from tests.simulation.effects import CHANGED, DELETED, DISCONNECTED, PUT_ASIDE, REBUILT, RESTARTED
 
 _LEVELS = NONE, RESTART, DATA_LOSS = "none", "restart", "data-loss"
 DEEDS = {CHANGED: NONE, RESTARTED: RESTART, DISCONNECTED: RESTART, REBUILT: DATA_LOSS, DELETED: RESTART}
+DEEDS[PUT_ASIDE] = DATA_LOSS
 """What a workload suffers from each."""
 _DELETES = {"server": DATA_LOSS, "volume": DATA_LOSS, "network": NONE, "subnet": NONE, "keypair": NONE}
 """The cloud deletes no network or subnet that a port is on. `losses.py` follows their parts, and private keys."""

@@ -10,7 +10,9 @@ MADE, CHANGED, RESTARTED, DISCONNECTED, REBUILT, DELETED = (
     "rebuilt",
     "deleted",
 )
-_ACTIONS = {"rebuild": REBUILT, **dict.fromkeys(("resize", "revertResize", "reboot", "os-stop", "suspend"), RESTARTED)}
+PUT_ASIDE = "stopped, to be kept"
+_RESTARTS = dict.fromkeys(("resize", "revertResize", "reboot", "suspend"), RESTARTED)
+_ACTIONS = {"rebuild": REBUILT, "os-stop": PUT_ASIDE, **_RESTARTS}
 
 
 class Effect(NamedTuple):

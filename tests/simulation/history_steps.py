@@ -82,4 +82,5 @@ async def _complete(user, tree, **choices):
     if may_fail and outcome.failure:  # What was retained is in the way.
         await user.recover(tree, [])
         raise Inapplicable
-    require(not outcome.failure, f"it failed for no reason: {outcome.failure}")
+    was_done = outcome.failure.startswith("--only: no resource")  # It was killed after its last commit, a delete.
+    require(was_done or not outcome.failure, f"it failed for no reason: {outcome.failure}")

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from stoker.model.paths import is_within, join, lineage
 from tests.simulation.broken import require
-from tests.simulation.effects import DELETED, MADE
+from tests.simulation.effects import DELETED, MADE, PUT_ASIDE
 from tests.simulation.needs import needs_of
 
 ORDERS = DELETE_FIRST, NEW_FIRST, IN_BATCHES, AFTER_ITS_NEEDS = (
@@ -26,7 +26,7 @@ def judge(shown, effects):
 
 def _building(shown, effects):
     """By their place in the log: the effects that bring about what is wanted. The others clear old objects away."""
-    deleted = {it.id for it in effects if it.deed == DELETED}
+    deleted = {it.id for it in effects if it.deed in (DELETED, PUT_ASIDE)}
 
     def is_old(effect):
         change = shown.plan.get(effect.path)

@@ -52,6 +52,8 @@ async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLooku
     tree, best = node.stack.tree, await _best_in_stack(node, kind, wanted, names)
     if tree.ledger.root.kept_until is None or (best and best[0].action is Action.KEEP and best[1].copy.current):
         return best
+    if node.definition.name in node.stack.spares:  # It would be deleted at the end.
+        return best
     can_serve = best is not None and is_harmless(best[0]) and not best[0].refused
     aside = tree.ledger.aside_in(node.stack.recorded_id).get(node.definition.name, {})
     for copy in returnable(tree.options, [*node.copies, *aside.values()]):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from stoker.engine.converge.rollback_rules import is_own
 from stoker.engine.converge.tree import Tree
 from stoker.engine.graph.cycles import reachable
 from stoker.engine.plan.old_copies import OldCopies
@@ -34,7 +35,8 @@ class Keeping:
         self._tree = tree
         self._ledger = tree.ledger
         self._old = old
-        self._going = [it for it in doomed if not it.is_aside and not old.is_retained(it)]
+        older = (it for it in doomed if not is_own(tree.options, it))  # Not a spare from an earlier try, say.
+        self._going = [it for it in older if not it.is_aside and not old.is_retained(it)]
         self._within: defaultdict[str, list[Copy]] = defaultdict(list)
         self._blocked_by: defaultdict[str, list[Copy]] = defaultdict(list)
         for copy in self._going:

@@ -15,6 +15,7 @@ from stoker.engine.plan.old_copies import OldCopies
 from stoker.model.changes import Action, Change
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import lineage, parent
+from stoker.resources.registry import is_holder
 
 
 class Selection(Struct, frozen=True):
@@ -86,7 +87,7 @@ class _Ties:
         going = self._old.going_by_path()
         for path, change in self.steps.items():
             self._tie(path, lineage(parent(path)))
-            if change.holder and change.action is not Action.CREATE:  # Its old contents go with it.
+            if change.open or any(map(is_holder, going.get(path, ()))):  # Its old contents go with it.
                 self._tie(path, self._within[path])
             for copy in going.get(path, ()):
                 self._tie(path, [it.path for it in tree.ledger.users_of(copy) if not it.is_aside])
