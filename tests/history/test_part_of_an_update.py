@@ -78,3 +78,11 @@ def test_a_first_create_can_be_partial(stack):
 def test_a_path_that_names_nothing_is_refused(stack):
     with pytest.raises(InputError, match=r"--skip: no resource has the path 'pol'. Did you mean 'pool'"):
         stack.plan(template("one"), UNIT, skip=["pol"])
+
+
+def test_the_reader_of_a_skipped_resource_that_changes_its_type_is_owed(stack):
+    stack.apply(hot({"source": port(), "reader": dummy(value="one")}))
+
+    plan = stack.apply(hot({"source": volume(), "reader": dummy(value=ref("source"))}), skip=["source"])
+
+    assert (plan.owed, plan.changed) == (("reader", "source"), False)

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 from urllib.parse import urlsplit
 
+from stoker import Source, Stoker
 from tools.bench import sandbox
 from tools.bench.timing import Figure, Seconds, timed
 from tools.bench.workloads import TEST, TOP, Files, group, resource, template, templates
@@ -54,6 +55,8 @@ def _by_the_api(size: int) -> Seconds:
         )
         webhook, scaled = urlsplit(policy["alarm_url"]), heat.nested(root, "scaled")
 
+        console = f"/console/api/stacks/{root.partition('/')[2]}"
+
         def update(stack: str, body: dict[str, Any]) -> None:
             heat("PATCH", stack, body)
             heat.wait(stack)
@@ -74,6 +77,7 @@ def _by_the_api(size: int) -> Seconds:
                 ),
                 "API: a webhook": scale,
                 "API: a mark": lambda turn: mark(turn, "r1"),
+                "console: a stack": lambda _: heat("GET", console, X_Stoker_Console="1"),
                 "API: a nested list": lambda turn: heat("GET", f"{units[turn]}/resources"),
             }
         )
@@ -110,6 +114,15 @@ def _page_of_failures(updates: int) -> Seconds:
         return _medians(
             {"a page of failures": lambda _: heat("GET", f"{stack}/events?resource_status=FAILED&limit=20")}, 31
         )
+
+
+def _history(operations: int) -> Seconds:
+    files = {TOP: template({"reader": resource(TEST, value={"get_param": "text"})}, parameters={"text": _TEXT})}
+    with sandbox.command(files) as command, Stoker("sandbox", command.folder / "state.db") as stoker:
+        for number in range(operations):
+            stoker.apply(stoker.plan("bench", Source(command.folder / TOP, parameters={"text": str(number)})))
+        steps = {"command: history": lambda _: command("history"), "Python: history": lambda _: stoker.history("bench")}
+        return _medians(steps, 15)
 
 
 def _server(**properties: Any) -> dict[str, Any]:
@@ -175,6 +188,7 @@ _MEASURES: list[tuple[Callable[[int], Seconds], int, int, float]] = [
     (_by_the_command, 220, 22_000, 2),
     (_page_of_stacks, 200, 2000, 1.5),
     (_page_of_failures, 10, 100, 1.5),
+    (_history, 100, 1000, 1.5),
     (_deployments, 50, 500, 10),
     (_picking_members, 100, 1000, 12),
     (_shared_script, 300, 30_000, 1.5),

@@ -144,6 +144,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     """The entries of moves files whose old path is in use again, and that would otherwise be carried out twice."""
     owed: tuple[str, ...] = ()
     """The paths whose changes the last apply was told to leave out."""
+    selected_by: tuple[str, ...] = ()
+    """The options that told it so."""
     keep_old: float | None = None
     """The `--keep-old` of an apply that has not completed, which holds for the run that goes on with it."""
     kept_until: float | None = None

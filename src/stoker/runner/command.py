@@ -128,7 +128,7 @@ class CommandRunner:
         if planned.moves_done is not None:
             ledger.amend_root(moves_done=planned.moves_done)
         if planned.work is Work.APPLY:
-            ledger.amend_root(keep_old=planned.options.keep_old)
+            ledger.amend_root(keep_old=planned.options.keep_old, selected_by=tuple(planned.selection.flags()))
         if planned.checked:
             ledger.journal.note_check(planned.checked)
         ledger.amend_root(updated=request.time)

@@ -35,7 +35,8 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
     elif request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
             terms = root.terms if request.command else request.terms  # A command's options hold for one run.
-            root = replace(root, input=request.input, terms=terms, healing=False, owed=request.owed, keep_old=None)
+            root = replace(root, input=request.input, terms=terms, healing=False, owed=request.owed)
+            root = replace(root, selected_by=(), keep_old=None)  # A command sets its own.
         _apply_edits(ledger, request)
     ledger.root = root
 

@@ -49,7 +49,7 @@ class PartialUpdate:
         self._left_alone = set(options.owed)
         self._excluded = options.excluded
         self._unmade: set[str] = set()
-        """The excluded paths that were never created, and their holders. Nothing that reads them can be evaluated."""
+        """The excluded paths that were never created as their present type, and their holders. Nothing that reads them can be evaluated."""
 
     def leads_through(self, path: str) -> bool:
         """Whether this is the holder of a stack in focus, or one above it."""
@@ -99,7 +99,7 @@ class PartialUpdate:
         is_half_remade = finding and finding.finding is Health.MISSING and len(ledger.copies_of(*place)) > 1
         if copy and copy.ready and not is_half_remade:
             await self._freeze(node, copy)
-        else:
+        if not node.frozen:
             self._unmade.update(lineage(node.path))
 
     def _admit_reader(self, node: Node, sources: set[str]) -> bool:

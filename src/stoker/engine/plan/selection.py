@@ -94,12 +94,20 @@ class _Ties:
                 self._tie(path, [it.path for it, _ in self._old.blockers(copy)])
             self._tie(path, self._in_the_way(path))
             self.follows[path] = {other for need in self._needs(path) for other in self._within.get(need, ())}
-            self._tie(path, [it for it in self.follows[path] if self.steps[it].action is Action.CREATE])
+            self._tie(path, [it for it in self.follows[path] if self._is_unmade(it)])
 
     def _tie(self, path: str, others: Iterable[str]) -> None:
         for other in filter(self.steps.__contains__, others):
             self.requires[path].add(other)
             self.required_by[other].add(path)
+
+    def _is_unmade(self, path: str) -> bool:
+        """Whether it has no copy that its readers could go on with."""
+        if not is_decided(node := self._tree.nodes.get(path)):
+            return False
+        copies = node.copies or ([node.recorded.copy] if node.recorded else [])
+        is_made = any(it.ready and it.kind == node.kind.name and not it.is_aside for it in copies)
+        return self.steps[path].action is Action.CREATE or not is_made
 
     def _needs(self, path: str) -> Collection[str]:
         nodes, inferred = self._tree.nodes, self._tree.hints.inferred

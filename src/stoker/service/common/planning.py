@@ -132,10 +132,12 @@ async def make_plan(
     options = replace(options, settled=stack.stored_input(settled=True), first_epoch=_first_epoch(stack, wanted))
     options = with_stack_settings(options, stack.store, stack.ledger, wanted)
     ledger = stack.after(moves, _as_assumed(stack.ledger, work, assumed))
-    whole = None
-    if selection:
+    whole, arguments = None, selection.flags() or arguments
+    if selection and root.selected_by == tuple(arguments) and _goes_on_with(stack, wanted):
+        options = replace(options, owed=frozenset(root.owed))  # What is left of its part may have other paths.
+    elif selection:
         whole, tree = await plan_with_tree(world, ledger, bundle, replace(options, is_guarded=False))
-        options, arguments = replace(options, owed=owed_paths(tree, whole, selection)), selection.flags()
+        options = replace(options, owed=owed_paths(tree, whole, selection))
     steps = await plan(world, ledger, bundle, options, quotas=True)
     owed = sorted(options.owed | (left_out(whole, steps) if whole else set()), key=tree_order)
     operation = PlannedOperation(
@@ -164,6 +166,11 @@ async def make_plan(
     return Plan(
         root.name, root.cloud, verb, *changes, warnings, refusals, (*findings,), operation, stack.last_checked()
     )
+
+
+def _goes_on_with(stack: LoadedStack, wanted: Input | None) -> bool:
+    root = stack.ledger.root
+    return wanted is not None and not root.is_settled and root.input == stack.store.id_of(wanted)
 
 
 def _owed_warnings(owed: Sequence[str]) -> list[Problem]:
