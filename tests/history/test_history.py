@@ -110,7 +110,7 @@ def test_going_back_is_a_plan_like_any_other(stack, stoker):
 
     with pytest.raises(InputError, match="max-disruption"):
         stack.plan(revision=1, max_disruption="restart")
-    with pytest.raises(InputError, match="its own template"):
+    with pytest.raises(InputError, match="has its own template"):
         stack.plan(hot({}), revision=1)
     assert actions(stack.apply(revision=1)) == {"a": "update", "data": "delete"}
 
@@ -169,3 +169,14 @@ def test_all_stacks_are_checked_and_watched(stack, stoker, cloud):
     assert next(stoker.watch(None, interval=1, on_decision=decisions.append))
     assert {(it.stack, it.decision) for it in decisions} == {(stack.name, "healing"), (stack.name, "healed")}
     stoker.apply(stoker.plan_destroy("other"))
+
+
+def test_what_any_revision_hides_is_masked_in_all(stack, stoker, tmp_path):
+    for declared in ({"secret": {"type": "string"}}, PARAMETERS):
+        stack.apply(hot({}, parameters=declared), parameters={"secret": "hunter2"})
+    stack.apply(hot({}))
+
+    source = stoker.write_input(stack.name, tmp_path / "out", revision=1)
+
+    assert "hunter2" not in source.environments[0].read_text()
+    assert [it.old for it in stoker.diff(stack.name, 1).parameters] == ["******"]

@@ -198,3 +198,76 @@ def test_an_apply_that_goes_on_keeps_too_and_a_failed_way_back_puts_aside_again(
     assert failed.value.rolled_back
     assert (stack.ids()["host"], kept(stack)) == (second, {"host": first})
     assert cloud.get("server", first)["status"] == "SHUTOFF"
+
+
+@pytest.mark.parametrize("was_partial", [False, True])
+def test_going_back_with_another_parameter_takes_back_too(stack, was_partial):
+    def template(**more):
+        return hot({"note": dummy(value=param("text")), **more}, parameters={"text": {"type": "string"}})
+
+    stack.apply(template(data=volume(), other=dummy()), parameters={"text": "a"}, skip=["other"] * was_partial)
+    data = stack.ids()["data"]
+    stack.apply(template(), parameters={"text": "a"}, keep_old=DAY)
+
+    assert "not taken back" in str(stack.plan(template(data=volume()), parameters={"text": "b"}).warnings[0])
+    stack.apply(revision=1, parameters={"text": "b"})
+
+    assert stack.ids()["data"] == data
+
+
+def test_delete_first_in_a_replacement_gives_up_no_kept_copy(stack):
+    stack.apply(hot({"host": host("a")}))
+    first = stack.ids()
+    stack.apply(hot({"host": host("b")}), keep_old=DAY)
+
+    stack.apply(hot({"host": host("c")}), delete_first=["host"])
+
+    assert kept(stack) == first
+
+
+def test_a_kept_copy_can_be_protected_or_released(stack, stoker, cloud, clock):
+    stack.apply(hot({"one": volume(), "two": volume()}))
+    ids = stack.ids()
+    stack.apply(hot({}), keep_old=DAY)
+
+    stoker.protect(stack.name, "one")
+    assert stoker.release(stack.name, ids["two"]) == {"two": ids["two"]}
+    clock.skip(DAY + 60)
+    stack.apply()
+
+    assert kept(stack) == {"one": ids["one"]}
+    cloud.delete("volume", ids["two"])
+    stoker.protect(stack.name, "one", clear=True)
+    stack.apply()
+    assert stoker.history(stack.name)[-1].changes == {"one": "delete"}
+
+
+def test_a_revision_takes_back_what_a_blank_twin_has_replaced(stack):
+    stack.apply(hot({"data": volume()}))
+    before = stack.ids()
+    stack.apply(hot({}), keep_old=DAY)
+    stack.apply(hot({"data": volume(), "more": dummy()}))
+
+    assert change(stack.apply(revision=1), "data").disruption == "data-loss"
+    assert stack.ids() == before
+
+
+def test_a_written_revision_takes_back_too(stack, stoker, tmp_path):
+    template = hot({"host": host(param("text"))}, parameters={"text": {"type": "string"}})
+    stack.apply(template, parameters={"text": "a"})
+    before = stack.ids()
+    stack.apply(parameters={"text": "b"}, keep_old=DAY)
+
+    stoker.apply(stoker.plan(stack.name, stoker.write_input(stack.name, tmp_path / "out", revision=1)))
+
+    assert stack.ids() == before
+
+
+def test_going_back_can_skip_a_volume_that_has_grown(stack):
+    stack.apply(hot({"host": host("a"), "data": volume(size=1)}))
+    before = stack.ids()
+    stack.apply(hot({"host": host("b"), "data": volume(size=2)}), keep_old=DAY)
+
+    stack.apply(revision=1, skip=["data"])
+
+    assert (stack.ids(), stack.show().owed) == (before, ("data",))

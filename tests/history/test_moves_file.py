@@ -93,6 +93,7 @@ def test_a_kept_server_goes_back_across_a_move(stack, moves):
         ("moves:\n  - {from: data}\n", "moves.yaml:2: a move must have 'from' and 'to'"),
         ("moves:\n  - {from: data, to: a//b}\n", "moves.yaml:2: 'from' and 'to' must each be a path"),
         ("moves: {from: data, to: disk}\n", "'moves' must be a list"),
+        ("moves: [{from: a, to: b}]\nmoves: []\n", "moves.yaml:2: .*'moves'"),
         ("move: []\n", "no section 'move'"),
         ("- {from: data, to: disk}\n", "must be a map"),
     ],
@@ -102,3 +103,25 @@ def test_a_faulty_file_is_refused_with_its_line(stack, moves, text, cause):
 
     with pytest.raises(InputError, match=cause):
         stack.plan(BEFORE, moves=moves(text=text))
+
+
+@pytest.mark.parametrize("first", [{"a": volume()}, {"a": volume(), "b": volume(size=2)}])
+def test_a_kept_copy_goes_back_to_its_own_path(stack, moves, first):
+    stack.apply(hot(first))
+    before = stack.ids()
+    stack.apply(hot({"a": volume()}), keep_old=3600)
+    stack.apply(hot({"b": volume()}), moves=moves(("a", "b")))
+    stack.apply(hot({}) if len(first) == 1 else None, keep_old=3600)
+
+    stack.apply(revision=1)
+
+    assert stack.ids() == before
+
+
+@pytest.mark.parametrize(
+    ("entry", "doubt"), [(("data", "dsik"), "Did you mean 'disk'"), (("dta", "disk"), "passed over")]
+)
+def test_a_mistyped_entry_gets_a_warning(stack, moves, entry, doubt):
+    stack.apply(BEFORE)
+
+    assert doubt in str(stack.plan(hot({"disk": volume()}), moves=moves(entry)).warnings[-1])

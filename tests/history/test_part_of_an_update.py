@@ -86,3 +86,13 @@ def test_the_reader_of_a_skipped_resource_that_changes_its_type_is_owed(stack):
     plan = stack.apply(hot({"source": volume(), "reader": dummy(value=ref("source"))}), skip=["source"])
 
     assert (plan.owed, plan.changed) == (("reader", "source"), False)
+
+
+def test_a_partial_apply_ends_a_move_and_is_not_undone_by_a_rollback(stack, stoker):
+    stack.apply(hot({"old": volume(), "a": dummy()}))
+    stoker.move(stack.name, "old", "new")
+    stack.apply(hot({"new": volume(), "a": dummy(value="x")}), skip=["a"])
+
+    assert not stack.heal().changed
+    with pytest.raises(InputError, match="applied in part"):
+        stack.apply(rollback=True)

@@ -20,7 +20,7 @@ async def go_back(user):
 
 async def keep_old_copies(user):
     """Then the user goes back, or lets their time pass."""
-    if any(part.kind in RETAINING for layout in user.tree.layouts() for part in layout.parts.values()):
+    if _retains(user.tree):
         raise Inapplicable  # Its user deletes what was retained, which a kept server may still use.
     await user.part_of_kind("server", "plugged", "attached", "volume", "group", "scaling")
     earlier, revision, before = user.tree, user.door.revision(), user.wishes
@@ -73,7 +73,7 @@ async def apply_a_part(user):
     for it in (it for it in before if any(is_within(it, top) for top in (*owed, *[path] * (flag == "skip")))):
         require(now.get(it) == before[it], f"{it} was left out, and has another id")
         require(before[it] not in touched or it.endswith("_link"), f"{it} was left out, and was written to")
-    await user.recover(user.random.choice([tree, user.tree]), [tree])
+    await user.recover(tree if _retains(user.tree) else user.random.choice([tree, user.tree]), [tree])
     require(not user.door.view().owed, "something is owed after a whole apply")
 
 
@@ -84,3 +84,7 @@ async def _complete(user, tree, **choices):
         raise Inapplicable
     was_done = outcome.failure.startswith("--only: no resource")  # It was killed after its last commit, a delete.
     require(was_done or not outcome.failure, f"it failed for no reason: {outcome.failure}")
+
+
+def _retains(tree):
+    return any(part.kind in RETAINING for layout in tree.layouts() for part in layout.parts.values())

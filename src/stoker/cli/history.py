@@ -94,7 +94,8 @@ def input_(run: Invocation, stack: str, revision: int | None, out: str) -> None:
     words = ["-t", str(source.template), *(word for it in environments for word in ("-e", it))]
     command = run.command("apply", stack, *words, *(["--files", files] if files else []))
     document = {"template": str(source.template), "environments": environments, "files": files, "apply": command}
-    run.answer(document, [Line(f"The input is in {out}. To apply it:"), Line(f"  {command}")])
+    note = "A hidden parameter is masked, and keeps the value that the stack has now. To apply it:"
+    run.answer(document, [Line(f"The input is in {out}. {note}"), Line(f"  {command}")])
 
 
 COMMANDS = (history, diff, input_)

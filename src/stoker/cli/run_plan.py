@@ -17,7 +17,7 @@ from stoker.cli.plan_text import plan_lines
 from stoker.cli.problems import report
 from stoker.cli.progress import Tracker
 from stoker.cli.stack_text import output_section, unfinished_section
-from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
+from stoker.model.errors import InputError, OperationFailed, Problem, StokerError, Stop
 from stoker.report.text import Line, printable
 
 if TYPE_CHECKING:
@@ -112,13 +112,16 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rol
     rolled_back = isinstance(error, OperationFailed) and error.rolled_back
     # After a rollback has begun, the stored input is the old one, and applying it could delete what that spares.
     command = None if began_rollback else run.command(*_resuming_words(plan))
+    is_cancelled = isinstance(error, OperationFailed) and error.failures[0].stop is Stop.CANCELLED
     advice: Sequence[str]
-    if rolled_back:
+    if rolled_back and is_cancelled:
+        advice = [f"Stack {plan.stack} was rolled back."]
+    elif rolled_back:
         advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]
     elif began_rollback:
         warning = "An apply deletes what that would have spared, so first read:"
         advice = [f"The rollback of {plan.stack} did not finish. {warning}", f"  {run.command('plan', plan.stack)}"]
-    elif isinstance(error, KeyboardInterrupt):
+    elif isinstance(error, KeyboardInterrupt) or is_cancelled:
         advice = ["What was done is saved. To go on:", f"  {command}"]
     else:
         advice = ["What was done is saved. Mend the cause, then go on with:", f"  {command}"]

@@ -18,8 +18,8 @@ def read_moves(file: str | Path, limits: Limits) -> list[tuple[Move, Location]]:
     with document(key, text, limits, report) as (top, _):
         entries = _entries(top, report)
         moves = [(move, entry.location) for entry in entries if (move := _move(entry, report))]
-    if report.problems:
-        raise InputError(*report.problems)
+    if report.problems or report.warnings:  # A key that is repeated would hide moves.
+        raise InputError(*report.problems, *report.warnings)
     return moves
 
 

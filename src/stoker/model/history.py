@@ -51,7 +51,9 @@ class HistoryEntry(Struct, frozen=True, kw_only=True):
     reason: str = ""
     ended: float | None = None
     reached: int | None = None
-    """If it has applied its input completely: the root's epoch then."""
+    """If it has applied its input: the root's epoch then."""
+    is_partial: bool = False
+    """It has left some changes owed."""
 
     def with_changes(self, done: Mapping[str, Action]) -> "HistoryEntry":
         changes = dict(islice({**self.changes, **done}.items(), _MOST_PATHS))

@@ -138,8 +138,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     """At least the nodes and the bytes that its values count against the limits. Each partial plan adds its own."""
     has_warnings: bool = False
     """Its templates have had warnings since the last plan that visited them all, or in that plan."""
-    has_moved: bool = False
-    """An apply that has not completed brought moves. Its input goes with them, and the settled one does not."""
+    has_left_settled: bool = False
+    """A partial apply, or the moves of an unfinished one, have changed what no rollback may change back."""
     moves_done: tuple[Move, ...] = ()
     """The entries of moves files whose old path is in use again, and that would otherwise be carried out twice."""
     owed: tuple[str, ...] = ()
@@ -148,8 +148,10 @@ class Root(Redacted, frozen=True, kw_only=True):
     """The options that told it so."""
     keep_old: float | None = None
     """The `--keep-old` of an apply that has not completed, which holds for the run that goes on with it."""
+    back_to: int | None = None
+    """Likewise its `--revision`."""
     kept_until: float | None = None
-    """When to look for kept copies whose time is over."""
+    """When to look next for kept copies whose time is over. None if there is no kept copy."""
 
     @property
     def is_settled(self) -> bool:
@@ -159,8 +161,8 @@ class Root(Redacted, frozen=True, kw_only=True):
 
     @property
     def rearranged(self) -> bool:
-        """Whether a move, an adoption or a release has made the settled input untrue."""
-        return bool(self.arrived or self.departed or self.has_moved)
+        """Whether a move, an adoption, a release or a partial apply has made the settled input untrue."""
+        return bool(self.arrived or self.departed or self.has_left_settled)
 
     def protection_of(self, path: str) -> str | None:
         """The protected path that covers this one, if any does."""
@@ -236,6 +238,8 @@ class Kept(Struct, frozen=True):
     """If not, an operation that has not completed is putting it aside, or taking it back."""
     is_unhealthy: bool = False
     """It was marked or broken, so only a rollback takes it back."""
+    is_superseded: bool = False
+    """Another resource was moved to its path, and does not take it along when it moves on."""
 
 
 class Copy(Redacted, frozen=True, kw_only=True):

@@ -112,6 +112,11 @@ class Request(Redacted, frozen=True, kw_only=True):
         return self.verb.converges
 
     @property
+    def is_expiry(self) -> bool:
+        """Whether it deletes the kept copies whose time is over."""
+        return self.verb is Verb.DISCARD and self.snapshot is None
+
+    @property
     def seconds(self) -> float:
         """How long it may take."""
         return 60 * (_DEFAULT_MINUTES if self.terms.timeout_minutes is None else self.terms.timeout_minutes)

@@ -36,9 +36,9 @@ def faults_in(kind: ResourceType, metadata: Value) -> Iterator[tuple[str, str]]:
     else:
         for name in names:
             if name not in kind.properties and name != _STATUS:
-                yield f"{_KEY}: there is no property '{name}'", suggest(name, kind.properties)
+                yield f"{_KEY}: there is no property '{name}'", suggest(name, [*kind.properties, _STATUS])
 
 
 def _setting(metadata: Value) -> Value:
     section = metadata.get(_SECTION) if isinstance(metadata, Mapping) else None
-    return section.get(_KEY) if isinstance(section, Mapping) else None
+    return section.get(_KEY, section.get("ignore-drift")) if isinstance(section, Mapping) else None

@@ -14,7 +14,7 @@ from stoker.engine.plan.guards import no_way_back
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.state.events import Events, Listener, stack_event
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import move
+from stoker.engine.state.moves import move_in_apply
 from stoker.engine.state.status import Statuses
 from stoker.model.errors import Failure, InputError, OperationFailed, Problem
 from stoker.model.history import HistoryEntry
@@ -124,11 +124,12 @@ class CommandRunner:
         for record in planned.assumed:
             ledger.put(record)
         for it in planned.moves:
-            move(ledger, events, it.old, it.new, by_apply=True)
+            move_in_apply(ledger, events, it)
         if planned.moves_done is not None:
             ledger.amend_root(moves_done=planned.moves_done)
         if planned.work is Work.APPLY:
             ledger.amend_root(keep_old=planned.options.keep_old, selected_by=tuple(planned.selection.flags()))
+            ledger.amend_root(back_to=planned.options.revision)
         if planned.checked:
             ledger.journal.note_check(planned.checked)
         ledger.amend_root(updated=request.time)

@@ -188,7 +188,7 @@ class Operation:
 
     async def _act(self, request: Request) -> list[Failure]:
         ledger, key = self._ledger, str(request.snapshot)
-        if request.verb is Verb.DISCARD and request.snapshot is None:
+        if request.is_expiry:
             return await self._delete_expired({copy.key for copy in expired(ledger, self.world.clock.now())})
         if request.verb is Verb.DISCARD:
             snapshot, asked_for = ledger.snapshots.get(key), LossGate(self.world, ledger, {key})
@@ -208,7 +208,7 @@ class Operation:
         expiry = Expiry(self.world, self._ledger, self._pending.events, keys)
         self._track(expiry.writes)
         failures = await expiry.run()
-        self._pending.note_changes([it for it in self._served if not it.converges], expiry.done())
+        self._pending.note_changes(self._served, expiry.done())
         return failures
 
     def _actions(self, path: str, gate: LossGate | None = None) -> Actions:
@@ -224,12 +224,10 @@ class Operation:
 
 def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
     """The tree is as its input wants it, so that input is where a later rollback goes, unless some is owed."""
-    if bundle and ledger.root.owed:
-        ledger.amend_root(healing=False)
-        return
-    given = bundle.given_parameters if bundle else ()
-    ledger.amend_root(settled_input=ledger.root.input, given=given, healing=False, owed=(), keep_old=None)
-    ledger.amend_root(arrived=(), departed=(), has_moved=False)
+    is_partial = bool(bundle and ledger.root.owed)
+    ledger.amend_root(arrived=(), departed=(), has_left_settled=is_partial, healing=False, keep_old=None, back_to=None)
+    if not is_partial:
+        ledger.amend_root(settled_input=ledger.root.input, given=bundle.given_parameters if bundle else (), owed=())
 
 
 def _read_all_in(ledger: Ledger, served: Sequence[Request]) -> None:

@@ -204,8 +204,10 @@ class PendingRequests:
         if (entry := request.entry) is None:  # It is older than the history.
             return
         root, status = self.ledger.root, "CANCEL_COMPLETE" if request.cancels else f"{request.verb}_{progress}"
-        is_applied = progress is Progress.COMPLETE and request.converges and not request.path
-        reached = root.epoch if is_applied and entry.input == root.settled_input else None
+        is_of_input = request.converges and not request.path and request.verb not in (Verb.ROLLBACK, Verb.DELETE)
+        is_applied = is_of_input and progress is Progress.COMPLETE
+        reached = root.epoch if is_applied and entry.input == root.input else None
+        entry = replace(entry, is_partial=bool(reached and root.owed))
         ended = replace(entry, status=status, reason=reason, ended=self._deps.clock.now(), reached=reached)
         self.ledger.journal.add_to_history(ended)
 

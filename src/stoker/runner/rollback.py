@@ -53,7 +53,7 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
     root, baseline = ledger.root, ledger.baselines.get(failed.stack)
     is_first = failed.verb in (Verb.CREATE, Verb.ADOPT)
     can_go_back = failed.verb in (Verb.UPDATE, Verb.RESTORE) and (failed.path or root.settled_input)
-    if not failed.terms.rollback or not (is_first or can_go_back):
+    if not failed.terms.rollback or root.has_left_settled or not (is_first or can_go_back):
         return None
     # If no input was ever reached, what an earlier try of the create has made is not this one's to delete.
     earlier = root.settled_input or (baseline.input if baseline else None)

@@ -36,7 +36,7 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
         if not request.path and request.verb is not Verb.DELETE:
             terms = root.terms if request.command else request.terms  # A command's options hold for one run.
             root = replace(root, input=request.input, terms=terms, healing=False, owed=request.owed)
-            root = replace(root, selected_by=(), keep_old=None)  # A command sets its own.
+            root = replace(root, selected_by=(), keep_old=None, back_to=None)  # A command sets its own.
         _apply_edits(ledger, request)
     ledger.root = root
 
@@ -74,10 +74,11 @@ def with_stack_settings(options: Options, store: Store, ledger: Ledger, wanted: 
     is_update = isinstance(options.mode, Update) and not scope.resizing
     owed = options.owed | {path for path in root.owed if not (is_update and scope.covers(path))}
     ages = options.keep_old, root.keep_old, keep_old_in(root.terms.tags) if is_update else None
+    back_to = options.revision or (root.back_to if root.back_to and root.input == store.id_of(wanted) else None)
     returning_to = None
     if root.kept_until is not None:
         with store.reading(root) as rows:
-            number = rows.history.number_like(wanted)
+            number = back_to or rows.history.number_like(wanted)
             returning_to = rows.history.last_reached(number) if number else None
     keep_old = next((it for it in ages if it is not None), None)
-    return replace(options, owed=owed, keep_old=keep_old, returning_to=returning_to)
+    return replace(options, owed=owed, keep_old=keep_old, revision=back_to, returning_to=returning_to)

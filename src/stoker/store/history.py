@@ -76,7 +76,7 @@ class History:
         numbered = [replace(it, revision=self.number_of(it.input), input=None) for it in entries]
         seal = self._reader.vault.seal
         rows = [
-            (self._root.id, it.time, seal(encode(it)), it.revision, it.reached, 1 if it.moves else None)
+            (self._root.id, it.time, seal(encode(it)), it.revision, self._reached(it), 1 if it.moves else None)
             for it in numbered
         ]
         self._connection.run_on(
@@ -126,6 +126,10 @@ class History:
 
     def drop_operations(self, ids: Iterable[int]) -> None:
         self._connection.run_on("DELETE FROM operations WHERE id IN ({rows})", [(it,) for it in ids])
+
+    def _reached(self, entry: HistoryEntry) -> int | None:
+        """After going back in part, the rest must still go back to the same time."""
+        return None if entry.is_partial and entry.revision and self.last_reached(entry.revision) else entry.reached
 
     def _opened(self, bodies: Iterable[bytes]) -> list[HistoryEntry]:
         """A damaged entry is passed over, since the stack does not depend on it."""

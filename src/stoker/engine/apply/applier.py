@@ -122,7 +122,7 @@ class Applier:
 
         def is_done(change: Change) -> bool:
             if change.action is Action.DELETE:
-                return all(copy.is_aside for copy in self._replacement.old_copies(change.path))
+                return all(self._ledger.copies[it.key].is_aside for it in self._replacement.old_copies(change.path))
             return change.path in nodes and nodes[change.path].done
 
         return {change.path: change.action for change in changes if is_done(change)}
@@ -408,7 +408,7 @@ class Applier:
             self._failures += await clean_up()
 
     def _end_keeping(self) -> None:
-        """Until now, a rollback would have put aside again what was taken back."""
+        """What was taken back stays a kept copy until the operation completes, so that a rollback can put it aside."""
         for copy in self._ledger.kept():
             if copy.current and (node := self._tree.nodes.get(copy.path)) and not node.frozen:
                 self._ledger.amend(copy.key, kept=None)

@@ -114,7 +114,8 @@ class Replacement:
                 if copy.ready and (may_be_gone or key not in self._ledger.copies):
                     on_rollback_point()
 
-        staying = self._plan.removals.left | self._plan.removals.expired  # The latter would not delete.
+        # An expired copy is here only if its delete failed.
+        staying = self._plan.removals.left | self._plan.removals.expired
         going = [copy for copy in self._tree.unchosen() if copy.key not in staying]
         self._old.doomed = frozenset(copy.key for copy in going)
         return await self._cleanup.delete(going, remove)

@@ -48,9 +48,12 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
 
 
 async def _best(node: Node, kind: ResourceType, wanted: Wanted, names: NameLookup) -> Candidate | None:
-    """In going back, a kept copy comes before one that would have to change."""
+    """In going back, a kept copy comes before one that would have to change, or that is newer than the revision."""
     tree, best = node.stack.tree, await _best_in_stack(node, kind, wanted, names)
-    if tree.ledger.root.kept_until is None or (best and best[0].action is Action.KEEP and best[1].copy.current):
+    if tree.ledger.root.kept_until is None:
+        return best
+    is_as_wanted = best and best[0].action is Action.KEEP and best[1].copy.current
+    if best and is_as_wanted and (tree.options.revision is None or was_there(tree.options, best[1].copy)):
         return best
     if node.definition.name in node.stack.spares:  # It would be deleted at the end.
         return best

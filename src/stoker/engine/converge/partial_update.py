@@ -49,7 +49,7 @@ class PartialUpdate:
         self._left_alone = set(options.owed)
         self._excluded = options.excluded
         self._unmade: set[str] = set()
-        """The excluded paths that were never created as their present type, and their holders. Nothing that reads them can be evaluated."""
+        """The excluded paths with no copy of their present type, and their holders. No reader can be evaluated."""
 
     def leads_through(self, path: str) -> bool:
         """Whether this is the holder of a stack in focus, or one above it."""

@@ -162,7 +162,7 @@ class Description:
         if not stacks:
             return "the stack is destroyed"
         if copy.is_aside:
-            return "it was kept, and is given up"
+            return "--delete-first names it, or its stack is deleted"
         top = next(path for path in lineage(copy.path) if parent(path) in stacks)
         stack, above = stacks[parent(top)], (f"its stack {top} goes",) * (top != copy.path)
         if top in self._tree.nodes:

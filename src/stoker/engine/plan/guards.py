@@ -37,7 +37,9 @@ def breaches(ledger: Ledger, plan: ExecutionPlan, options: Options) -> list[tupl
 
 
 def no_way_back(root: Root) -> Problem:
-    message = f"a rollback could delete what was moved or adopted since {root.name} was last applied"
+    what = "applied in part" if root.owed else "moved or adopted"
+    message = f"a rollback could delete what was {what} since {root.name} was last applied"
+    message += " in full" * bool(root.owed)
     return Problem(message, hint="Apply it once without a rollback.")
 
 

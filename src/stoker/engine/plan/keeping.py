@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from stoker.engine.converge.rollback_rules import is_own
-from stoker.engine.converge.tree import Tree
+from stoker.engine.converge.tree import Tree, is_decided
 from stoker.engine.graph.cycles import reachable
 from stoker.engine.plan.old_copies import OldCopies
-from stoker.model.changes import Disruption
+from stoker.model.changes import Action, Disruption
 from stoker.model.clock import utc_text
 from stoker.model.errors import Problem, listed
 from stoker.model.paths import is_within, lineage
@@ -15,17 +15,41 @@ from stoker.model.records import Copy
 from stoker.resources.registry import kind_of
 
 
-def is_given_up(tree: Tree, kept: Copy) -> bool:
-    """Whether the plan deletes a kept copy before its time. A destroy has no stacks."""
-    options = tree.options
-    is_named = options.deletes_first(kept.path) and not options.rolling_back
-    return is_named or not tree.stacks or any(is_within(kept.path, it) for it in options.scope.dropping)
+def given_up(tree: Tree, doomed: Sequence[Copy]) -> set[str]:
+    """The keys of the kept copies that the plan deletes before their time.
+
+    Where something in use is deleted too, `--delete-first` is taken to mean only that.
+    """
+    named = frozenset() if tree.options.rolling_back else tree.options.delete_first
+    named -= {path for copy in doomed if not copy.is_aside for path in lineage(copy.path)}
+    kept = (copy for copy in doomed if copy.is_aside)
+    return {it.key for it in kept if _goes_with_its_stack(tree, it) or not named.isdisjoint(lineage(it.path))}
+
+
+def _goes_with_its_stack(tree: Tree, copy: Copy) -> bool:
+    is_destroy = not tree.stacks
+    return is_destroy or any(is_within(copy.path, it) for it in tree.options.scope.dropping)
+
+
+def passed_over(tree: Tree) -> Iterator[Problem]:
+    """Warns where the plan makes a new object, though the user may expect a kept one back."""
+    kept = (it for it in tree.ledger.kept() if it.is_aside and kind_of(it).can_be_kept and it.key not in tree.chosen)
+    nodes = filter(is_decided, (tree.nodes.get(copy.path) for copy in kept))
+    if paths := sorted({node.path for node in nodes if node.decision.action in (Action.CREATE, Action.REPLACE)}):
+        message = f"the kept copies of {listed(paths, 20)} are not taken back, and new objects are made"
+        if tree.options.revision:
+            yield Problem(message, hint="They are gone or broken, or do not fit what is asked for.")
+        else:
+            yield Problem(message, hint="To have them back, go back with --revision.")
 
 
 def in_the_way(kept: Copy, why: str) -> Problem:
     assert kept.kept
     message = f"an old copy of {kept.path} is kept until {utc_text(kept.kept.until)}, and is in the way: {why}"
-    return Problem(message, hint=f"To give it up now, with any data, apply with --delete-first {kept.path}")
+    return Problem(
+        message,
+        hint=f"To give it up now, with any data, first apply the stack as it is with --delete-first {kept.path}",
+    )
 
 
 class Keeping:
@@ -87,7 +111,7 @@ class Keeping:
         parts = {part.id for copy in self._going if copy.key in first for part in kind_of(copy).takes_along(copy)}
         for copy in self._going:
             is_lost = copy.key in first or copy.id in parts or self._ledger.is_being_deleted(copy)
-            if not (is_lost or old.is_unusable(copy) or is_given_up(self._tree, copy)):
+            if not (is_lost or old.is_unusable(copy) or _goes_with_its_stack(self._tree, copy)):
                 yield copy.key
 
     def _needed_by(self, copy: Copy) -> Iterator[Copy]:

@@ -203,7 +203,7 @@ class PlanWalk:
 
     def _note_fallbacks(self, stack: Stack) -> None:
         given = stack.bundle.given_parameters
-        for name in self.tree.ledger.root.given:
+        for name in () if self.tree.options.revision else self.tree.ledger.root.given:
             parameter = stack.template.parameters.get(name)
             if parameter and name not in given and not self.tree.options.rolling_back:
                 value = reveal(stack.parameters[name])

@@ -15,7 +15,7 @@ from stoker.engine.converge.rollback_rules import is_own, may_not_go, with_all_t
 from stoker.engine.converge.tree import DecidedNode, Tree
 from stoker.engine.plan.clearing import Clearing
 from stoker.engine.plan.execution_plan import Removals
-from stoker.engine.plan.keeping import Keeping, in_the_way, is_given_up
+from stoker.engine.plan.keeping import Keeping, given_up, in_the_way, passed_over
 from stoker.engine.plan.obstacles import Obstacles, by_holder, gives_up, worst_case
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.plan.protections import Protections
@@ -95,8 +95,14 @@ class ReplacementOrder:
     def _leave_kept(self) -> None:
         """What an earlier plan has put aside stays. An update deletes it once its time is over."""
         tree = self._tree
-        if not (aside := {it.key for it in self._doomed if it.is_aside and not is_given_up(tree, it)}):
+        if self._ledger.root.kept_until is None:
             return
+        going = given_up(tree, self._doomed)
+        aside = {copy.key for copy in self._doomed if copy.is_aside} - going
+        for copy in (it for it in self._doomed if it.key in going):
+            assert copy.kept
+            self.notes[copy.path].append(f"the copy that was kept until {utc_text(copy.kept.until)} is given up")
+        self.warnings += () if tree.options.only_repairs else passed_over(tree)
         is_update = isinstance(tree.options.mode, Update) and not tree.options.is_maintenance
         due = [it for it in expired(self._ledger, tree.world.clock.now()) if it.key in aside] if is_update else []
         self._first |= {copy.key: copy.path for copy in due}

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -12,6 +12,8 @@ from stoker.engine.graph.cycles import reachable
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.obstacles import worst_case
 from stoker.engine.plan.old_copies import OldCopies
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Change
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import lineage, parent
@@ -51,11 +53,21 @@ def left_out(whole: ExecutionPlan, part: ExecutionPlan) -> set[str]:
     }
 
 
+def skipped_leaves(ledger: Ledger, selection: Selection) -> frozenset[str]:
+    """Those on record. A plan that leaves them out from the start gets past an error in one of them."""
+    tests = list(map(_test_for, selection.skip))
+    leaves = (path for path, copy in shown_copies(ledger).items() if not is_holder(copy))
+    return frozenset(path for path in leaves if any(test(it) for it in lineage(path) for test in tests))
+
+
+def _test_for(pattern: str) -> Callable[[str], object]:
+    return re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern))).match
+
+
 def _matching(plan: ExecutionPlan, patterns: Iterable[str], flag: str) -> set[str]:
     found: set[str] = set()
     for pattern in patterns:
-        matches = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern))).match
-        if not (paths := set(filter(matches, plan.changes))):
+        if not (paths := set(filter(_test_for(pattern), plan.changes))):
             raise InputError(
                 Problem(f"{flag}: no resource has the path '{pattern}'", hint=suggest(pattern, plan.changes))
             )
@@ -73,7 +85,9 @@ class _Ties:
     """How a plan's changes depend on each other, by path."""
 
     def __init__(self, tree: Tree, plan: ExecutionPlan) -> None:
-        self.steps = {path: change for path, change in plan.changes.items() if _is_step(change)}
+        self.steps = {
+            path: change for path, change in plan.changes.items() if _is_step(change) or path in tree.options.owed
+        }
         self.requires: defaultdict[str, set[str]] = defaultdict(set)
         """The changes without which it cannot be made."""
         self.required_by: defaultdict[str, set[str]] = defaultdict(set)

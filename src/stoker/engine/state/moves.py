@@ -9,6 +9,7 @@ from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_at, shown_copies
 from stoker.engine.state.terms import UNPLACED
 from stoker.model.errors import InputError, Problem
+from stoker.model.history import Move
 from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
@@ -17,11 +18,8 @@ from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Projects, Store, UnreadableRoot, intact
 
 
-def move(ledger: Ledger, events: Events, old: str, new: str, *, by_apply: bool = False) -> None:
-    """If the new path's holder does not exist, the copies are unplaced until an apply makes it.
-
-    An apply's moves are stored together with the input that goes with them.
-    """
+def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
+    """If the new path's holder does not exist, the copies are unplaced until an apply makes it."""
 
     def moved(path: str) -> str:
         return new + path.removeprefix(old) if is_within(path, old) else path
@@ -31,6 +29,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str, *, by_apply: bool =
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
     left_aside = _left_aside(ledger, tops[0], home)
+    _supersede_kept(ledger, new)
     _leave(ledger, tops[0])
     for top in tops:
         if ledger.credential_of(top) and (outline := ledger.outlines.get(top.stack)):
@@ -52,12 +51,21 @@ def move(ledger: Ledger, events: Events, old: str, new: str, *, by_apply: bool =
     if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
         protected.append(new)  # It is moved out of a protected holder, and must stay protected.
     ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
+    ledger.amend_root(owed=tuple(map(moved, root.owed)))
     ledger.amend_root(suspended=tuple(map(moved, root.suspended)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
-    if by_apply:
-        ledger.amend_root(arrived=root.arrived, departed=root.departed, has_moved=True)
     events.remark(top, f"moved from {old}")
+
+
+def move_in_apply(ledger: Ledger, events: Events, it: Move) -> None:
+    """It is stored together with the input that goes with it, so that input does not undo it."""
+    root = ledger.root
+    if shown_at(ledger, it.old):
+        move(ledger, events, it.old, it.new)
+    else:
+        _move_kept(ledger, it.old, it.new)
+    ledger.amend_root(arrived=root.arrived, departed=root.departed, has_left_settled=True)
 
 
 def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
@@ -81,6 +89,15 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
     ledger.amend_root(suspended=tuple(it for it in ledger.root.suspended if not is_within(it, path)))
     note_departure(ledger, path)
     return going
+
+
+def release_kept(ledger: Ledger, events: Events, copies: Sequence[Copy]) -> None:
+    """Their objects then stay for good."""
+    for copy in reversed(copies):
+        events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the kept object is left in the cloud")
+        ledger.forget(copy.key)
+    if not ledger.kept():
+        ledger.amend_root(kept_until=None)
 
 
 def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: bool = False) -> Problem:
@@ -195,12 +212,31 @@ def _at(ledger: Ledger, path: str) -> list[Copy]:
     return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path and not copy.is_aside])
 
 
+def kept_within(ledger: Ledger, path: str) -> list[Copy]:
+    return [copy for copy in ledger.kept() if copy.is_aside and is_within(copy.path, path)]
+
+
 def _left_aside(ledger: Ledger, top: Copy, home: str) -> set[str]:
-    """The kept copies at and below its path that do not move with it: those of another stack than its own."""
-    within = [copy for copy in ledger.kept() if copy.is_aside and is_within(copy.path, top.path)]
-    tops = {it.key: next((above for above in (it, *ledger.holders(it)) if above.path == top.path), it) for it in within}
-    has_no_home = home.startswith(UNPLACED)
-    return {key for key, its_top in tops.items() if its_top.stack != top.stack or (has_no_home and its_top.is_aside)}
+    """The kept copies at and below its path that do not move with it, as they are not its own old ones."""
+
+    def stays(copy: Copy) -> bool:
+        its_top = next((it for it in (copy, *ledger.holders(copy)) if it.path == top.path), copy)
+        is_superseded = its_top.kept is not None and its_top.kept.is_superseded
+        return its_top.stack != top.stack or (its_top.is_aside and (is_superseded or home.startswith(UNPLACED)))
+
+    return {copy.key for copy in kept_within(ledger, top.path) if stays(copy)}
+
+
+def _supersede_kept(ledger: Ledger, path: str) -> None:
+    for copy in kept_within(ledger, path):
+        ledger.amend(copy.key, kept=copy.kept and replace(copy.kept, is_superseded=True))
+
+
+def _move_kept(ledger: Ledger, old: str, new: str) -> None:
+    """Going back undoes the move of a resource that has been dropped since, and of which only kept copies are left."""
+    if not (home := home_for(ledger, new, ledger.copies.values())).startswith(UNPLACED):
+        for copy in kept_within(ledger, old):
+            ledger.relocate(copy, home if copy.path == old else copy.stack, new + copy.path.removeprefix(old))
 
 
 def _in_one_stack(copies: list[Copy]) -> list[Copy]:

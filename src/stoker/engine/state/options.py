@@ -107,6 +107,8 @@ class Options(Struct, frozen=True):
     """If not, the plan is made only to choose a part of it."""
     keep_old: float | None = None
     """For how many seconds the servers and volumes that it replaces or drops are kept."""
+    revision: int | None = None
+    """The one that it goes back to, perhaps with other parameters."""
     returning_to: int | None = None
     """If its input was reached before: the root's epoch then. What was put aside since may be taken back."""
 

@@ -26,6 +26,9 @@ from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import find_root
 from stoker.store import Projects, Store, intact
 from stoker.template.document import is_json
+from stoker.template.notes import is_notes
+
+_MOST_COMPARED = 20
 
 
 class RevisionDiff(Struct, frozen=True):
@@ -68,10 +71,27 @@ def read_revision(store: Store, root: Root, number: int | None) -> tuple[int, In
         raise InputError(Problem(message + why, hint=f"See `stoker history {root.name}`."))
 
 
+def equivalent_revision(store: Store, root: Root, wanted: Input, limits: Limits) -> int | None:
+    """A recent one with the same templates and values, though those were given in another way."""
+
+    def essence(given: Input) -> list[Any]:
+        values = current_values(given, limits)
+        texts = {text for key, text in given.files.items() if key not in given.environments and not is_notes(key)}
+        return [sorted(texts), values.parameters, values.parameter_defaults]
+
+    own = essence(wanted)
+    with store.reading(root) as rows:
+        for number in sorted(rows.history.numbers(), reverse=True)[:_MOST_COMPARED]:
+            revision = rows.history.last_reached(number) and rows.history.revision(number)
+            if revision and identical(essence(revision), own):
+                return number
+    return None
+
+
 def diff(workspace: Workspace, name: str, old: int, new: int | None) -> RevisionDiff:
     root, limits = find_root(workspace.store, name), workspace.limits
     (old, before), (new, after) = (read_revision(workspace.store, root, it) for it in (old, new))
-    hidden = _hidden(workspace, root, before, after)
+    hidden = _hidden(workspace, root)
     sides = [layout_of(it, hidden, limits) for it in (before, after)]
     was, now = (_texts(side, posixpath.basename(sides[1].template)) for side in sides)
     files = {
@@ -83,7 +103,7 @@ def diff(workspace: Workspace, name: str, old: int, new: int | None) -> Revision
 def write_input(workspace: Workspace, name: str, folder: Path, number: int | None) -> Source:
     root = find_root(workspace.store, name)
     _, found = read_revision(workspace.store, root, number)
-    layout = layout_of(found, _hidden(workspace, root, found), workspace.limits)
+    layout = layout_of(found, _hidden(workspace, root), workspace.limits)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -108,10 +128,13 @@ def _find_even_if_deleted(store: Store, name: str) -> Root:
         return intact(max(found, key=lambda root: root.updated))
 
 
-def _hidden(workspace: Workspace, root: Root, *inputs: Input) -> set[str]:
-    """A parameter may have been hidden only later, and still have the same value."""
-    current = [workspace.store.input(root, root.input)] if root.input else []
-    return hidden_names(workspace.limits, *inputs, *current)
+def _hidden(workspace: Workspace, root: Root) -> set[str]:
+    """The names that any revision hides, since another may have the same value without a template that says so."""
+    files: dict[tuple[str, str], None] = {}
+    with workspace.store.reading(root) as rows:
+        for revision in filter(None, map(rows.history.revision, rows.history.numbers())):
+            files |= dict.fromkeys([*revision.files.items(), ("", json.dumps({"parameters": revision.parameters}))])
+    return hidden_names(workspace.limits, *(Input("", {key: text}) for key, text in files))
 
 
 def _parameters(before: Input, after: Input, hidden: set[str], limits: Limits) -> Iterator[Difference]:

@@ -21,9 +21,9 @@ from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.records import Input, Mark, Root, Terms, Verb
 from stoker.runner.admission import Work
 from stoker.service.command import records
-from stoker.service.command.history import read_revision
+from stoker.service.command.history import equivalent_revision, read_revision
 from stoker.service.command.plan_apply import Choices, plan_apply
-from stoker.service.command.plan_moves import due_moves, entries_to_remember, undoing_moves
+from stoker.service.command.plan_moves import doubtful_entries, due_moves, entries_to_remember, undoing_moves
 from stoker.service.command.workspace import Workspace
 from stoker.service.common.find_stack import check_name, find_copies, find_root, is_id, root_named
 from stoker.service.common.marks import copies_to_mark
@@ -61,7 +61,7 @@ async def plan(
 ) -> Plan:
     check_keep_old(keep_old)
     if revision is not None and (source.template or moves):
-        raise InputError(Problem("a revision has its own template and moves", hint="Give no others with it."))
+        raise InputError(Problem("--revision has its own template and moves", hint="Leave out -t and --moves."))
     entries, only, skip = read_moves(moves, workspace.limits) if moves else [], tuple(only), tuple(skip)
     in_part = not (list_unchanged or check or entries or only or skip or revision)
     stack, wanted = await open_with_input(workspace, name, source, in_part=in_part, revision=revision)
@@ -74,7 +74,10 @@ async def plan(
         # Or it would not show the warnings of the templates that it skips.
         visits_all=ledger.root.has_warnings or bool(entries or only or skip),
         keep_old=keep_old,
+        revision=revision,
     )
+    if not revision and ledger.root.kept_until is not None:
+        options = replace(options, revision=equivalent_revision(stack.store, ledger.root, wanted, workspace.limits))
     selection = Selection(*(tuple(sorted(_paths(ledger, it))) for it in (only, skip)))
     due = undoing_moves(stack, revision) if revision else due_moves(stack, entries) if entries else []
     choices = Choices(check, due, selection)
@@ -84,7 +87,8 @@ async def plan(
         planned = await plan_apply(await workspace.open(ledger.root), wanted, options, choices)
     done = tuple(it for it in ledger.root.moves_done if it.reversed() not in due)
     done = entries_to_remember(planned, entries) if entries else done
-    return replace(planned, operation=replace(planned.operation, moves_done=done))
+    warnings = *planned.warnings, *doubtful_entries(planned, entries)
+    return replace(planned, warnings=warnings, operation=replace(planned.operation, moves_done=done))
 
 
 async def plan_heal(

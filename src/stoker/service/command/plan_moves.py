@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import move
+from stoker.engine.state.moves import kept_within, move_in_apply
 from stoker.engine.state.status import shown_at
 from stoker.model.changes import Action
-from stoker.model.errors import InputError, Location, Problem
+from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.history import Move
 from stoker.service.common.planning import LoadedStack, Plan
 from stoker.store import Draft
@@ -43,6 +43,19 @@ def entries_to_remember(plan: Plan, entries: Entries) -> tuple[Move, ...]:
     return tuple(it for it, _ in entries if it.old in wanted and (it.new in wanted | sources or it in plan.moves))
 
 
+def doubtful_entries(plan: Plan, entries: Entries) -> Iterator[Problem]:
+    """Warnings of those that look mistyped."""
+    created, deleted = (
+        {it.path for it in plan.changes if it.action is action} for action in (Action.CREATE, Action.DELETE)
+    )
+    for entry, location in entries:
+        if entry in plan.moves and entry.new in deleted:
+            message = f"the template has no {entry.new}, so {entry.old} is deleted"
+            yield Problem(message, location, suggest(entry.new, created))
+        elif entry not in plan.moves and deleted and (entry.new in created or entry.new in deleted):
+            yield Problem(f"the move of {entry.old} to {entry.new} is passed over", location, "Check both paths.")
+
+
 def undoing_moves(stack: LoadedStack, revision: int) -> list[Move]:
     """Those that take each resource back to the path that it had in the revision."""
     with stack.store.reading(stack.ledger.root) as rows:
@@ -50,10 +63,11 @@ def undoing_moves(stack: LoadedStack, revision: int) -> list[Move]:
     since += (it for request in stack.ledger.requests.values() if request.entry for it in request.entry.moves)
     trial = _Trial(stack)
     for back in map(Move.reversed, reversed(_without_undone(since))):
-        if trial.has(back.new) and trial.has(back.old):  # What has taken the old path since is not in the revision.
+        if not (trial.has(back.old) or trial.has_kept(back.old)):
+            continue
+        if trial.has(back.new):  # What has taken the old path since is not in the revision.
             trial.move(Move(back.new, next(it for it in _spare_paths(back.new) if not trial.has(it))))
-        if trial.has(back.old):
-            trial.move(back)
+        trial.move(back)
     return trial.made
 
 
@@ -80,6 +94,9 @@ class _Trial:
     def has(self, path: str) -> bool:
         return shown_at(self._ledger, path) is not None
 
+    def has_kept(self, path: str) -> bool:
+        return bool(kept_within(self._ledger, path))
+
     def move(self, it: Move) -> None:
-        move(self._ledger, self._events, it.old, it.new, by_apply=True)
+        move_in_apply(self._ledger, self._events, it)
         self.made.append(it)

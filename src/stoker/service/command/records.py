@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from stoker.engine.actions import check as checking
 from stoker.engine.state import moves
 from stoker.engine.state.events import Events
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import protection
 from stoker.engine.state.status import shown_at
 from stoker.model.errors import InputError, summary
 from stoker.model.history import Move
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Finding
+from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work
 from stoker.service.command.forget import unprotect_damaged
 from stoker.service.command.workspace import Workspace
@@ -69,7 +71,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
     ledger = await workspace.records(name)
     root = ledger.root
     if not clear or (path := path.strip("/")) not in root.protected:
-        path = find_copies(ledger, [path])[0].path
+        path = (_only_kept(ledger, path) or find_copies(ledger, [path]))[0].path
     if clear and (guarded := root.protection_of(path)) and guarded != path:
         raise InputError(protection(root, path, guarded, "it has no protection of its own to clear"))
     entry = workspace.runner.new_entry("UNPROTECT" if clear else "PROTECT", root.input, path)
@@ -95,10 +97,22 @@ async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
 
 async def release(workspace: Workspace, name: str, path: str) -> dict[str, str | None]:
     ledger = await workspace.records(name)
-    path = find_copies(ledger, [path])[0].path
+    kept, events = _only_kept(ledger, path), Events(ledger, workspace.clock)
+    path = (kept or find_copies(ledger, [path]))[0].path
     entry = workspace.runner.new_entry("RELEASE", ledger.root.input, path)
     with workspace.runner.editing(Work.REARRANGE, ledger, entry=entry):
-        return _ids_by_path(moves.release(ledger, Events(ledger, workspace.clock), path))
+        if kept:
+            moves.release_kept(ledger, events, kept)
+        return _ids_by_path(kept or moves.release(ledger, events, path))
+
+
+def _only_kept(ledger: Ledger, path_or_id: str) -> list[Copy]:
+    """The kept copy with this id, or those at and below a path that no resource has. A holder comes first."""
+    copy, path = ledger.with_id(path_or_id), path_or_id.strip("/")
+    if copy and copy.is_aside and not is_holder(copy):
+        return [copy]
+    found = [] if not path or shown_at(ledger, path) else moves.kept_within(ledger, path)
+    return sorted(found, key=lambda it: it.path)
 
 
 def _ids_by_path(copies: Iterable[Copy]) -> dict[str, str | None]:

@@ -60,6 +60,7 @@ class Saved(Redacted, frozen=True, kw_only=True):
     moves_done: tuple[Move, ...] | None = None
     selection: Selection = Selection()
     keep_old: float | None = None
+    revision: int | None = None
 
     def options(self, max_disruption: Disruption, keep_old: float | None) -> Options:
         if None not in (keep_old, self.keep_old) and keep_old != self.keep_old:
@@ -69,6 +70,7 @@ class Saved(Redacted, frozen=True, kw_only=True):
             refresh_names=self.refresh_names,
             max_disruption=max_disruption,
             keep_old=self.keep_old if keep_old is None else keep_old,
+            revision=self.revision,
         )
 
 
@@ -108,6 +110,7 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         moves_done=planned.moves_done,
         selection=planned.selection,
         keep_old=planned.options.keep_old,
+        revision=planned.options.revision,
     )
     sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
     try:

@@ -8,7 +8,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Disruption
 from stoker.model.errors import InputError, Problem, listed
-from stoker.model.paths import lineage
+from stoker.model.paths import is_within, lineage
 from stoker.model.records import Copy, Finding, Health, Spared
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import is_holder, kind_of
@@ -42,6 +42,8 @@ def reason_to_leave(ledger: Ledger, finding: Finding) -> str | None:
     """None if the watcher may try to heal it. A mark is a person's order, so it lifts the last two rules."""
     if finding.finding is Health.UNKNOWN or (finding.drift and not any(it.mendable for it in finding.drift)):
         return f"{describe(finding)}, which no heal can mend"
+    if any(is_within(finding.path, path) for path in ledger.root.owed):
+        return f"{describe(finding)}. A change of it is owed, so it is left to an apply"
     if finding.key in ledger.marks or not (copy := ledger.copies.get(finding.key)):
         return None
     if copy.spared is Spared.DELETE:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan, plan_with_tree
 from stoker.engine.plan.public_url import without_address
-from stoker.engine.plan.selection import Selection, left_out, owed_paths
+from stoker.engine.plan.selection import Selection, left_out, owed_paths, skipped_leaves
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import move
+from stoker.engine.state.moves import move_in_apply
 from stoker.engine.state.options import Options
 from stoker.engine.state.status import Statuses, shown_copies
 from stoker.engine.state.world import World
@@ -98,7 +99,7 @@ class LoadedStack(Struct, frozen=True):
             ledger = ledger.copy()
             ledger.journal = Draft(self.store, ledger.root)
         for it in moves:
-            move(ledger, Events(ledger, self.world.clock), it.old, it.new, by_apply=True)
+            move_in_apply(ledger, Events(ledger, self.world.clock), it)
         return ledger
 
     def admit(self, work: Work) -> None:
@@ -136,7 +137,7 @@ async def make_plan(
     if selection and root.selected_by == tuple(arguments) and _goes_on_with(stack, wanted):
         options = replace(options, owed=frozenset(root.owed))  # What is left of its part may have other paths.
     elif selection:
-        whole, tree = await plan_with_tree(world, ledger, bundle, replace(options, is_guarded=False))
+        whole, tree = await _unguarded_plan(world, ledger, bundle, options, selection)
         options = replace(options, owed=owed_paths(tree, whole, selection))
     steps = await plan(world, ledger, bundle, options, quotas=True)
     owed = sorted(options.owed | (left_out(whole, steps) if whole else set()), key=tree_order)
@@ -166,6 +167,18 @@ async def make_plan(
     return Plan(
         root.name, root.cloud, verb, *changes, warnings, refusals, (*findings,), operation, stack.last_checked()
     )
+
+
+async def _unguarded_plan(
+    world: World, ledger: Ledger, bundle: Bundle | None, options: Options, selection: Selection
+) -> tuple[ExecutionPlan, Tree]:
+    options = replace(options, is_guarded=False)
+    try:
+        return await plan_with_tree(world, ledger, bundle, options)
+    except InputError:
+        if not (skipped := skipped_leaves(ledger, selection)):
+            raise
+        return await plan_with_tree(world, ledger, bundle, replace(options, owed=skipped))
 
 
 def _goes_on_with(stack: LoadedStack, wanted: Input | None) -> bool:

@@ -1,6 +1,7 @@
 """The requests that bring no input: delete, abandon, cancel, the actions and snapshots."""
 
 from stoker.engine.actions.snapshots import undone_move
+from stoker.engine.plan.guards import no_way_back
 from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
@@ -49,6 +50,8 @@ async def cancel(stack: NamedStack, *, rollback: bool) -> None:
         transaction.admit(Work.CANCEL)
         if not any(request.stack == stack.id for request in transaction.requests):
             raise NotSupported("this update is not the stack's own", "Cancel it where it was asked for.")
+        if rollback and root.has_left_settled:
+            raise NotSupported(no_way_back(root).message, "Cancel it without a rollback.")
         if not rollback:
             transaction.submit(status.verb, recorded_as="CANCEL", cancels=True)
         elif transaction.outline.parent or root.settled_input:

@@ -46,9 +46,9 @@ class ExpiryTimer:
         """With no trust the server cannot, so they are left to the next apply or the watcher."""
         if root.trust is None and root.cloud != SANDBOX:
             return
-        # It is busy or damaged.
+        # A stack that is busy or damaged is passed over until the next search.
         with suppress(StokerError), request_transaction(self._context, root, root.id) as transaction:
             transaction.admit(Work.EXPIRE)
-            is_asked_for = any(it.verb is Verb.DISCARD and not it.command for it in transaction.requests)
+            is_asked_for = any(it.is_expiry and not it.command for it in transaction.requests)
             if transaction.view.root.kept_until == root.kept_until and not is_asked_for:
                 transaction.submit(Verb.DISCARD, recorded_as="EXPIRE", terms=Terms())
