@@ -186,6 +186,10 @@ class Keystone:
                     raise Refused(403, "Only the trustor may delete a trust.")
                 self._delete_trust(trust)
                 return 204, None, {}
+            case "GET", ["OS-TRUST", "trusts", trust] if trust in self.trusts:
+                if token.user not in (self.trusts[trust].trustor, self.trusts[trust].trustee):
+                    raise Refused(403, "You are not authorized to perform the requested action.")
+                return 200, {"trust": {"id": trust, "trustee_user_id": user_id(self.trusts[trust].trustee)}}, {}
             case "GET", ["OS-TRUST", "trusts"]:
                 own = {id_: it for id_, it in self.trusts.items() if it.trustor == token.user}
                 return 200, {"trusts": [{"id": id_, "redelegated_trust_id": it.parent} for id_, it in own.items()]}, {}

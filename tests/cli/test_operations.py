@@ -42,7 +42,7 @@ def test_json_is_one_document_with_the_plan_and_progress_on_standard_error(simpl
     result = simple(*APPLY, "--yes", "--json")
     document = json.loads(result.stdout)
     assert [(change["path"], change["action"]) for change in document.pop("changes")] == [("thing", "create")]
-    assert document.pop("warnings") == []
+    assert document.pop("warnings") == document.pop("moves") == document.pop("findings") == []
     assert document == simple.json("show", "s")
     assert "1 to create" in result.stderr
     assert "CREATE_COMPLETE" in result.stderr

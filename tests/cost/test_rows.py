@@ -45,13 +45,13 @@ def test_a_heal_of_one_leaf_among_22000_writes_a_few_rows(stoker, state, tmp_pat
     assert len(written) < 40
 
 
-def test_an_unchanged_update_writes_only_its_request_and_the_stacks_two_events(stack, state):
+def test_an_unchanged_update_writes_only_its_request_its_entry_and_the_stacks_two_events(stack, state):
     stack.apply(fleet(50), UNIT)
 
     with rows_written(state) as written:
         stack.apply(fleet(50), UNIT)
 
-    assert sorted(written) == ["events", "events", "requests", "requests"]
+    assert sorted(written) == ["events", "events", "operations", "requests", "requests"]
 
 
 def test_a_heal_through_a_server_writes_a_few_rows(sandbox, state, clock):

@@ -16,7 +16,8 @@ def scaling(size, member):
 def test_a_server_moves_into_a_group_that_does_not_exist_yet(stack, stoker, cloud):
     stack.apply(hot({"web": server()}))
     web, grouped = stack.ids()["web"], hot({"webs": group(1, server())})
-    assert [it.hint for it in stack.plan(grouped).warnings] == [f"To keep it: stoker move {stack.name} web webs/0"]
+    [warning] = stack.plan(grouped).warnings
+    assert warning.hint.endswith(f"stoker move {stack.name} web webs/0")
     writes = cloud.writes()
 
     stoker.move(stack.name, "web", "webs/0")

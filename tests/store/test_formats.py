@@ -35,7 +35,8 @@ def thaw(frozen, state, folder):
             for table in found.tables.values():
                 if values := source.execute(table.select()).mappings().all():
                     target.execute(table.insert(), values)
-        sql(state, "SELECT setval('events_id_seq', max(id)) FROM events")
+        for table in {"events", "operations"} & found.tables.keys():
+            sql(state, f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
 
 
 def schema(state):

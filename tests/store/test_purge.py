@@ -110,4 +110,5 @@ def test_the_command_needs_a_unit_and_consent(stoker, state, tmp_path):
         return done.returncode, json.loads(done.stdout)
 
     assert (purge("30", "--yes")[0], purge("0s")[0]) == (2, 2)
-    assert purge("0s", "--yes") == (0, {"stacks": 1, "nested_stacks": 0, "events": 4, "damaged": []})
+    counts = {"stacks": 1, "nested_stacks": 0, "events": 4, "operations": 2, "revisions": 0}
+    assert purge("0s", "--yes") == (0, {**counts, "damaged": []})

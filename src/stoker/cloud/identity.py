@@ -28,11 +28,14 @@ class Identity(Protocol):
     async def delegate(self, caller: Caller) -> Trust | None:
         """None if the caller's kind of login can give no trust, or the server's can use none. Raises like `verify`."""
 
-    async def works(self, trust: Trust) -> bool:
+    async def works(self, trust: Trust, caller: Caller | None = None) -> bool:
         """Raises `Unanswered` if Keystone is away."""
 
-    async def revoke(self, trust: Trust) -> None:
-        """Deletes the trust, if it is still there. Raises `Unanswered` if Keystone is away."""
+    async def revoke(self, trust: Trust, token: str = "", *, may_be_passed_on: bool = True) -> None:
+        """Deletes the trust, if it is still there. Raises `Unanswered` if Keystone is away.
+
+        A token of its user spares a login. Unless `may_be_passed_on`, no other trust can have been made from it.
+        """
 
     def transport(self, authority: Trust | str) -> Transport:
         """Acts through a trust, or with a caller's token. It needs no closing, and logs in with its first call."""

@@ -21,6 +21,7 @@ from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.session import LIBRARIES, Session, body_of, configure, is_away, own_errors
 from stoker.model.callers import Caller, Login, Trust
 from stoker.model.redacted import Redacted
+from stoker.model.values import MASK
 
 _TRUSTS_KEPT = 1000
 _ID = re.compile("[0-9a-f]{32}")
@@ -125,7 +126,9 @@ class Keystone:
                 self._sessions[trust] = self._new_session(trust)
             return self._sessions[trust]
 
-    def works(self, trust: Trust) -> bool:
+    def works(self, trust: Trust, caller: Caller | None) -> bool:
+        if caller and self._is_known_to_work(trust, caller):
+            return True
         # A new login, since Keystone may still accept a token that the trust gave earlier.
         session = self._new_session(trust)
         try:
@@ -136,7 +139,7 @@ class Keystone:
             self._sessions[trust] = session  # The request's job reuses this login.
         return True
 
-    def revoke(self, trust: Trust) -> None:
+    def revoke(self, trust: Trust, token: str, *, may_be_passed_on: bool) -> None:
         """A trustee may not delete a trust, but the user whom it impersonates may.
 
         Keystone would also delete the trusts that were made from it, and an alarm would then fire in vain. So a trust
@@ -144,14 +147,30 @@ class Keystone:
         """
         session, trusts = self.session_of(trust), f"{self._url}/OS-TRUST/trusts"
         given = []
-        with suppress(Lapsed):  # The cloud's policy may forbid the list.
-            given = session.ask_keystone("GET", trusts, trustor_user_id=trust.user)["trusts"]
-        if not any(other.get("redelegated_trust_id") == trust.id for other in given):
+        if may_be_passed_on:
+            with suppress(Lapsed):  # The cloud's policy may forbid the list.
+                given = session.ask_keystone("GET", trusts, trustor_user_id=trust.user)["trusts"]
+        if any(other.get("redelegated_trust_id") == trust.id for other in given):
+            return
+        if not (token and self._about_trust("DELETE", trust, token).ok):
             with suppress(Lapsed):
                 session.ask_keystone("DELETE", f"{trusts}/{trust.id}")
 
     def close(self) -> None:
         self._own.session.close()
+
+    def _is_known_to_work(self, trust: Trust, caller: Caller) -> bool:
+        """Its own user's token shows that the user has its roles. That spares a login, and so the hash of a password."""
+        if caller.user != trust.user or not caller.roles.issuperset(trust.roles):
+            return False
+        reply = self._about_trust("GET", trust, caller.token)
+        return reply.ok and _part(reply, "trust").get("trustee_user_id") == self.log_in()
+
+    def _about_trust(self, method: str, trust: Trust, token: str) -> requests.Response:
+        try:
+            return self._ask(self._http(None), method, f"OS-TRUST/trusts/{trust.id}", {"X-Auth-Token": token})
+        except CloudError as error:
+            raise type(error)(str(error).replace(trust.id, MASK), error.status) from None
 
     def _look_up(self, token: str) -> requests.Response:
         """A token may check itself, unless it impersonates a user through a trust. A service may check any."""

@@ -64,11 +64,11 @@ class KeystoneIdentity:
         verified = await self._verified(caller.token)
         return await self._keystone_calls.run(lambda: self._keystone.delegate(verified))
 
-    async def works(self, trust: Trust) -> bool:
-        return await self._keystone_calls.run(lambda: self._keystone.works(trust))
+    async def works(self, trust: Trust, caller: Caller | None = None) -> bool:
+        return await self._keystone_calls.run(lambda: self._keystone.works(trust, caller))
 
-    async def revoke(self, trust: Trust) -> None:
-        await self._keystone_calls.run(lambda: self._keystone.revoke(trust))
+    async def revoke(self, trust: Trust, token: str = "", *, may_be_passed_on: bool = True) -> None:
+        await self._keystone_calls.run(lambda: self._keystone.revoke(trust, token, may_be_passed_on=may_be_passed_on))
 
     def transport(self, authority: Trust | str) -> Transport:
         return SessionTransport(self.name, self._cloud_calls, lambda: self._session(authority))

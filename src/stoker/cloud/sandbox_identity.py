@@ -39,10 +39,10 @@ class SandboxIdentity:
     async def delegate(self, caller: Caller) -> Trust | None:
         return None
 
-    async def works(self, trust: Trust) -> bool:
+    async def works(self, trust: Trust, caller: Caller | None = None) -> bool:
         return False
 
-    async def revoke(self, trust: Trust) -> None:
+    async def revoke(self, trust: Trust, token: str = "", *, may_be_passed_on: bool = True) -> None:
         pass
 
     def transport(self, authority: Trust | str) -> Transport:

@@ -111,6 +111,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     trust: Trust | None = None
     former_trusts: tuple[Trust, ...] = ()
     """One may have stayed for a service's sake, so the stack's delete revokes them again."""
+    may_pass_trust_on: bool = False
+    """It has written to a service that may make trusts of its own from the stack's, as Aodh does."""
     terms: Terms = Terms()
     created: float = 0
     updated: float = 0

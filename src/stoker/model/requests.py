@@ -78,7 +78,7 @@ class Request(Redacted, frozen=True, kw_only=True):
     token: str = ""
     """The caller's, where there is no trust."""
     spare_token: str = ""
-    """The caller's, for the one call that cannot be made through the trust: see `TokenForZaqar`."""
+    """The caller's, for the one call that a trust cannot make (see `TokenForZaqar`), and to revoke the trust."""
     trust: Trust | None = None
     input: str | None = None
     """The id of the root's new input."""

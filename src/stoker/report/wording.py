@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
-from stoker.model.clock import utc_text
 from stoker.model.history import Move
 from stoker.model.paths import lineage
 from stoker.model.records import Finding, Verb
@@ -27,7 +26,10 @@ def title(purpose: str, stack: str, cloud: str) -> str:
 
 def last_check(plan: "Plan") -> str:
     """Empty for a plan that has just checked, or that has nothing to check."""
-    if plan.verb is not Verb.UPDATE or plan.operation.checked or plan.operation.options.is_maintenance:
+    from stoker.model.clock import utc_text
+
+    is_update = plan.verb is Verb.UPDATE and not plan.operation.options.is_maintenance
+    if not (is_update and (plan.changes or plan.unlisted)) or plan.operation.checked:
         return ""
     when = f"was last checked at {utc_text(plan.checked)}" if plan.checked else "has never been checked"
     return f"The stack {when}. To see changes made by hand, add --check."

@@ -74,7 +74,8 @@ class Operation:
         self._served = served
         self._planned = planned
         self._is_rollback = served[0].verb is Verb.ROLLBACK
-        world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "", served[-1].spare_token)
+        spare_token = "" if served[-1].verb is Verb.DELETE else served[-1].spare_token
+        world = deps.world(ledger.root, served[-1].token or ledger.root.trust or "", spare_token)
         if planned:  # Its cloud client knows the names that the plan has looked up.
             cloud = world.cloud if self._is_rollback else planned.world.cloud
             world = replace(planned.world, cloud=cloud, public_url=deps.public_url)
@@ -182,7 +183,9 @@ class Operation:
         if trusts := [*ledger.root.former_trusts, *filter(None, [ledger.root.trust])]:
             await ledger.journal.commit()  # From here on, a delete that is resumed must have no need of the cloud.
             for trust in trusts:
-                await self._deps.access.revoke(trust)
+                await self._deps.access.revoke(
+                    trust, request.spare_token, may_be_passed_on=ledger.root.may_pass_trust_on
+                )
             ledger.amend_root(trust=None, former_trusts=())
         return []
 

@@ -1,4 +1,4 @@
-"""One root's revisions, and the entries of its operations that have ended."""
+"""One root's inputs and revisions, and the entries of its operations that have ended."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
@@ -11,10 +11,10 @@ from stoker.store.codec import encode, flatten
 from stoker.store.damage import Reader, damaged
 from stoker.store.links import keep_values, relink, value_term
 from stoker.store.shared_values import Splitter
-from stoker.store.tables import REVISIONS
+from stoker.store.tables import INPUTS, REVISIONS
 
 _SHARED_FROM = 200
-"""A file of this many characters is stored once for all the revisions that have it."""
+"""A file of this many characters is stored once for all the inputs and revisions that have it."""
 
 
 class History:
@@ -27,18 +27,19 @@ class History:
 
     # Revisions
 
-    def add_revision(self, wanted: Input) -> int:
-        """Returns the input's number, which is a new one unless the root has had that input."""
-        key, root, vault = self._key_of(wanted), self._root.id, self._reader.vault
-        if number := self._number("revisions", key):
-            return number
-        number, fields, splitter = self.highest() + 1, flatten(wanted), Splitter(vault, _SHARED_FROM)
-        values = splitter.split(fields, REVISIONS.shares, in_memory=False)
-        insert = "INSERT INTO revisions (root, key, revision, body) VALUES (?, ?, ?, ?)"
-        self._connection.run(insert, root, key, number, vault.seal(encode(fields)))
+    def add_input(self, input_id: str, wanted: Input) -> None:
+        """It is a new revision too, unless the root has had the like."""
+        root, vault, fields = self._root.id, self._reader.vault, flatten(wanted)
+        splitter, key = Splitter(vault, _SHARED_FROM), self._key_of(wanted)
+        values = list(map(value_term, splitter.split(fields, INPUTS.shares, in_memory=False)))
+        known = self._number(REVISIONS.name, input_id) or self._number(REVISIONS.name, key)
+        number, body = known or self.highest() + 1, vault.seal(encode(fields))
+        rows = [(INPUTS, input_id), *([] if known else [(REVISIONS, key)])]
+        for table, its_key in rows:
+            insert = f"INSERT INTO {table.name} (root, key, revision, body) VALUES (?, ?, ?, ?)"
+            self._connection.run(insert, root, its_key, number, body)
         keep_values(self._connection, vault, root, splitter.texts)
-        relink(self._connection, root, {REVISIONS.link_key(key): list(map(value_term, values))})
-        return number
+        relink(self._connection, root, {table.link_key(its_key): values for table, its_key in rows})
 
     def number_of(self, input_id: str | None) -> int | None:
         """Of an input that is in use. A migration has stored its revisions under the same ids."""

@@ -78,7 +78,7 @@ class Table(NamedTuple):
         return (*self.columns, *self.tagged, *["at_rest"] * self.rests)
 
 
-INPUTS = Table("inputs", ("revision",))
+INPUTS = Table("inputs", ("revision",), shares=("files", "parameters"))
 REVISIONS = Table("revisions", ("revision",), {"by_number": "root, revision"}, shares=("files", "parameters"))
 SHARED_VALUES = Table("shared_values")
 

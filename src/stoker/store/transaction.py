@@ -27,7 +27,7 @@ _DROP_UNUSED_INPUTS = """
     DELETE FROM inputs WHERE root = ? AND key NOT IN (?, ?) AND key NOT IN (
         SELECT input FROM requests WHERE root = ? AND input IS NOT NULL
         UNION SELECT input FROM snapshots WHERE root = ? AND input IS NOT NULL
-    )
+    ) RETURNING key
 """
 
 
@@ -203,12 +203,9 @@ class Transaction:
 
     def keep(self, wanted: Input) -> str:
         """Stores an input, and returns its id."""
-        text = encode(wanted)
-        key = self._vault.name(text)
+        key = self._vault.name(encode(wanted))
         if not self._owned("1", INPUTS.name, " AND key = ?", key):
-            number = self.history.number_of(key) or self.history.add_revision(wanted)
-            statement = "INSERT INTO inputs (root, key, revision, body) VALUES (?, ?, ?, ?)"
-            self.connection.run(statement, self._root.id, key, number, self._vault.seal(text))
+            self.history.add_input(key, wanted)
         return key
 
     def write(self, batch: Batch, *, epoch: int | None = None) -> None:
@@ -229,7 +226,8 @@ class Transaction:
             self.history.drop_revisions(self.history.numbers().values())
         if batch.root and batch.root.progress is Progress.COMPLETE:
             own = batch.root.input or "", batch.root.settled_input or ""
-            self.connection.run(_DROP_UNUSED_INPUTS, root, *own, root, root)
+            dropped = self.connection.column(_DROP_UNUSED_INPUTS, root, *own, root, root)
+            relink(self.connection, root, {INPUTS.link_key(key): [] for key in dropped})
 
     def overtaken(self) -> Overtaken:
         return Overtaken(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")

@@ -42,6 +42,7 @@ T = TypeVar("T")
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 """Seconds between the tries of a write that met a conflict or got no answer."""
 _TOMBSTONE_SECONDS = 3600
+_SERVICES_WITHOUT_TRUSTS = (None, "compute", "network", "block-storage", "object-store")
 
 
 class CloudWrites:
@@ -289,7 +290,9 @@ class CloudWrites:
         self._end(key, verb)
 
     def _begin(self, key: str, verb: Verb, reason: str = "") -> Copy:
-        self._verbs[key] = verb
+        self._verbs[key], service = verb, kind_of(self._ledger.copies[key]).service
+        if service not in _SERVICES_WITHOUT_TRUSTS and not self._ledger.root.may_pass_trust_on:
+            self._ledger.amend_root(may_pass_trust_on=True)
         self._events.of_copy(copy := self._ledger.amend(key, error=""), verb, Progress.IN_PROGRESS, reason)
         return copy
 

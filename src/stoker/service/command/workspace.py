@@ -36,7 +36,7 @@ class OwnLogin(Struct, frozen=True):
     def transport(self, authority: Trust | str = "") -> Transport:
         return self.connect()
 
-    async def revoke(self, trust: Trust) -> None:
+    async def revoke(self, trust: Trust, token: str = "", *, may_be_passed_on: bool = True) -> None:
         """Does nothing: a command cannot delete a trust that was given to a server."""
 
 

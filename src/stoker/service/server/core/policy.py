@@ -100,7 +100,9 @@ async def _by_existing_trust(identity: Identity, caller: Caller, root: Root, *, 
         if trust is None:
             raise NotSupported(f"the stack {root.name} has no trust, so only its own project can act on it")
         return Authority(trust)
-    if trust is None or (brings_input and not _roles_fit(trust, caller, root)) or not await identity.works(trust):
+    if trust is None or (brings_input and not _roles_fit(trust, caller, root)):
+        return None
+    if not await identity.works(trust, caller):
         return None
     return Authority(caller.token if trust.user == caller.user else trust, spare_token=caller.token)
 

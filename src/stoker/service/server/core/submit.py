@@ -21,7 +21,7 @@ from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
-_MAKING = (Verb.CREATE, Verb.UPDATE, Verb.RESTORE)
+_WITH_SPARE_TOKEN = (Verb.CREATE, Verb.UPDATE, Verb.RESTORE, Verb.DELETE)
 
 
 class RequestTransaction(Struct, frozen=True):
@@ -68,7 +68,7 @@ class RequestTransaction(Struct, frozen=True):
             time=entry.time,
             user=entry.user,
             token=self.authority.token,
-            spare_token=self.authority.spare_token if verb in _MAKING else "",
+            spare_token=self.authority.spare_token if verb in _WITH_SPARE_TOKEN else "",
             trust=self.authority.new_trust,
             **{"terms": self.view.info(self.outline).terms, **fields},
         )
