@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from stoker.model.callers import Trust
+from stoker.model.history import HistoryEntry
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
 from stoker.model.redacted import Redacted
@@ -77,7 +78,7 @@ class Request(Redacted, frozen=True, kw_only=True):
     token: str = ""
     """The caller's, where there is no trust."""
     spare_token: str = ""
-    """The caller's, for the one call that cannot be made through the trust: see `TokenForZaqar`."""
+    """The caller's, for the one call that a trust cannot make (see `TokenForZaqar`), and to revoke the trust."""
     trust: Trust | None = None
     input: str | None = None
     """The id of the root's new input."""
@@ -99,12 +100,21 @@ class Request(Redacted, frozen=True, kw_only=True):
     """It only stops the requests that it supersedes."""
     reason: str = ""
     """What a rollback follows on."""
+    owed: tuple[str, ...] = ()
+    """For `Root.owed`."""
+    entry: HistoryEntry | None = None
+    """What the history will say of it, as far as that is known."""
     taken: bool = False
     """What it wants has become the tree's wanted state."""
 
     @property
     def converges(self) -> bool:
         return self.verb.converges
+
+    @property
+    def is_expiry(self) -> bool:
+        """Whether it deletes the kept copies whose time is over."""
+        return self.verb is Verb.DISCARD and self.snapshot is None
 
     @property
     def seconds(self) -> float:
@@ -126,6 +136,16 @@ class Request(Redacted, frozen=True, kw_only=True):
         if self.command or self.cancels or older.path == self.path:
             return True
         return not (self.verb is older.verb is Verb.UPDATE)
+
+
+class Cancellation(Struct, frozen=True):
+    """A command's order to stop the request with this key, in whichever process runs it."""
+
+    key: str
+    verb: Verb
+    """The request's, since its rollback has the same key."""
+    user: str
+    rollback: bool = False
 
 
 class Hook(Struct, frozen=True):

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_at, shown_copies
+from stoker.engine.state.terms import UNPLACED
 from stoker.model.errors import InputError, Problem
+from stoker.model.history import Move
 from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
@@ -26,13 +28,15 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     _read_for_move(ledger, old, new)
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
+    left_aside = _left_aside(ledger, tops[0], home)
+    _supersede_kept(ledger, new)
     _leave(ledger, tops[0])
     for top in tops:
         if ledger.credential_of(top) and (outline := ledger.outlines.get(top.stack)):
             ledger.amend(top.key, formerly=(*top.formerly, f"{outline.name}/{top.stack}/{top.name}"))
     for copy in list(ledger.copies.values()):
         needs = tuple(map(moved, copy.needs))
-        if is_within(copy.path, old):
+        if is_within(copy.path, old) and copy.key not in left_aside:
             stack = home if copy.path == old else copy.stack
             stack = unplaced(parent(moved(copy.path))) if stack == unplaced(parent(copy.path)) else stack
             ledger.relocate(copy, stack, moved(copy.path))
@@ -47,10 +51,21 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     if any(is_within(old, it) for it in root.protected) and not any(is_within(new, it) for it in protected):
         protected.append(new)  # It is moved out of a protected holder, and must stay protected.
     ledger.amend_root(protected=tuple(protected), followers=tuple(map(moved, root.followers)))
+    ledger.amend_root(owed=tuple(map(moved, root.owed)))
     ledger.amend_root(suspended=tuple(map(moved, root.suspended)))
     note_departure(ledger, old)
     note_arrival(ledger, new)
     events.remark(top, f"moved from {old}")
+
+
+def move_in_apply(ledger: Ledger, events: Events, it: Move) -> None:
+    """It is stored together with the input that goes with it, so that input does not undo it."""
+    root = ledger.root
+    if shown_at(ledger, it.old):
+        move(ledger, events, it.old, it.new)
+    else:
+        _move_kept(ledger, it.old, it.new)
+    ledger.amend_root(arrived=root.arrived, departed=root.departed, has_left_settled=True)
 
 
 def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
@@ -74,6 +89,15 @@ def release(ledger: Ledger, events: Events, path: str) -> list[Copy]:
     ledger.amend_root(suspended=tuple(it for it in ledger.root.suspended if not is_within(it, path)))
     note_departure(ledger, path)
     return going
+
+
+def release_kept(ledger: Ledger, events: Events, copies: Sequence[Copy]) -> None:
+    """Their objects then stay for good."""
+    for copy in reversed(copies):
+        events.of_copy(copy, Verb.DELETE, Progress.COMPLETE, "released: the kept object is left in the cloud")
+        ledger.forget(copy.key)
+    if not ledger.kept():
+        ledger.amend_root(kept_until=None)
 
 
 def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: bool = False) -> Problem:
@@ -110,6 +134,7 @@ def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
     """The stack in which a copy that comes to this path is recorded."""
     if not all(path.split("/")):
         raise InputError(Problem(f"'{path}' is not a path", hint="Join the resources' names with single slashes."))
+    others = [copy for copy in others if not copy.is_aside]
     if taken := next((copy for copy in others if is_within(copy.path, path)), None):
         hint = "Move that away or release it first."
         raise InputError(Problem(f"{ledger.root.name} has a resource {taken.path} already", hint=hint))
@@ -184,7 +209,34 @@ def _regroup(ledger: Ledger, copy: Copy, *, present: bool) -> None:
 
 
 def _at(ledger: Ledger, path: str) -> list[Copy]:
-    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path])
+    return _in_one_stack([copy for copy in ledger.copies.values() if copy.path == path and not copy.is_aside])
+
+
+def kept_within(ledger: Ledger, path: str) -> list[Copy]:
+    return [copy for copy in ledger.kept() if copy.is_aside and is_within(copy.path, path)]
+
+
+def _left_aside(ledger: Ledger, top: Copy, home: str) -> set[str]:
+    """The kept copies at and below its path that do not move with it, as they are not its own old ones."""
+
+    def stays(copy: Copy) -> bool:
+        its_top = next((it for it in (copy, *ledger.holders(copy)) if it.path == top.path), copy)
+        is_superseded = its_top.kept is not None and its_top.kept.is_superseded
+        return its_top.stack != top.stack or (its_top.is_aside and (is_superseded or home.startswith(UNPLACED)))
+
+    return {copy.key for copy in kept_within(ledger, top.path) if stays(copy)}
+
+
+def _supersede_kept(ledger: Ledger, path: str) -> None:
+    for copy in kept_within(ledger, path):
+        ledger.amend(copy.key, kept=copy.kept and replace(copy.kept, is_superseded=True))
+
+
+def _move_kept(ledger: Ledger, old: str, new: str) -> None:
+    """Going back undoes the move of a resource that has been dropped since, and of which only kept copies are left."""
+    if not (home := home_for(ledger, new, ledger.copies.values())).startswith(UNPLACED):
+        for copy in kept_within(ledger, old):
+            ledger.relocate(copy, home if copy.path == old else copy.stack, new + copy.path.removeprefix(old))
 
 
 def _in_one_stack(copies: list[Copy]) -> list[Copy]:

@@ -36,7 +36,7 @@ class OwnLogin(Struct, frozen=True):
     def transport(self, authority: Trust | str = "") -> Transport:
         return self.connect()
 
-    async def revoke(self, trust: Trust) -> None:
+    async def revoke(self, trust: Trust, token: str = "", *, may_be_passed_on: bool = True) -> None:
         """Does nothing: a command cannot delete a trust that was given to a server."""
 
 
@@ -58,6 +58,10 @@ class Workspace:
         account = await transport.account() if transport.name == SANDBOX else None  # A real cloud needs a login.
         root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
         return replace(root, created=now, updated=now)
+
+    def roots(self) -> list[Root]:
+        """The stacks of the login's cloud. It is not known of a damaged one, so that is among them."""
+        return [root for root in self.store.roots(Projects.ALL) if root.cloud in (self.login.transport().name, "")]
 
     async def open(self, stack: str | Root, *, in_part: bool = False) -> LoadedStack:
         """For a plan, which does not wait for a running operation. With `in_part`, records are read on demand."""
