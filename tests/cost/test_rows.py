@@ -80,5 +80,5 @@ def test_a_template_is_stored_once_however_many_members_use_it(stack, state):
     sizes = {
         table: sum(len(it) for row in found for it in row if isinstance(it, bytes)) for table, found in stored.items()
     }
-    assert len(text) < sizes.pop("inputs") < 1.1 * len(text)
+    assert len(text) < sizes.pop("shared_values") < 1.1 * len(text)
     assert sum(sizes.values()) < 5 * len(text)

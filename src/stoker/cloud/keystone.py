@@ -160,7 +160,7 @@ class Keystone:
         self._own.session.close()
 
     def _is_known_to_work(self, trust: Trust, caller: Caller) -> bool:
-        """Its own user's token shows that the user has its roles. That spares a login, and so the hash of a password."""
+        """Its own user's token shows that the user has its roles. That spares a login, which hashes a password."""
         if caller.user != trust.user or not caller.roles.issuperset(trust.roles):
             return False
         reply = self._about_trust("GET", trust, caller.token)
