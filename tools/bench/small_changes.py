@@ -54,7 +54,7 @@ def _by_the_api(size: int) -> Seconds:
             heat("GET", f"{root}/resources/{it}")["resource"]["attributes"] for it in ("handle", "policy")
         )
         webhook, scaled = urlsplit(policy["alarm_url"]), heat.nested(root, "scaled")
-
+        signal = urlsplit(handle["endpoint"]).path
         console = f"/console/api/stacks/{root.partition('/')[2]}"
 
         def update(stack: str, body: dict[str, Any]) -> None:
@@ -72,9 +72,7 @@ def _by_the_api(size: int) -> Seconds:
             {
                 "API: mark and heal": lambda turn: (mark(turn), update(units[turn], {})),
                 "API: a parameter": lambda turn: update(root, {"parameters": {"text": str(turn)}}),
-                "API: a signal": lambda _: heat(
-                    "POST", f"{root}/resources/handle/signal", {}, X_Auth_Token=handle["token"]
-                ),
+                "API: a signal": lambda _: heat("POST", signal, {}, X_Auth_Token=handle["token"]),
                 "API: a webhook": scale,
                 "API: a mark": lambda turn: mark(turn, "r1"),
                 "console: a stack": lambda _: heat("GET", console, X_Stoker_Console="1"),
