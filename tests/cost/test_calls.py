@@ -73,3 +73,14 @@ def test_servers_that_are_deleted_together_each_find_their_own_snapshot_again(st
     stack.destroy()
 
     assert len(cloud.list("image")) == before + 3
+
+
+def test_deployments_that_begin_together_share_a_write_to_swift(stack, sandbox):
+    host = server(user_data_format="SOFTWARE_CONFIG", software_config_transport="POLL_TEMP_URL")
+    config = res("OS::Heat::SoftwareConfig", group="script", config="true")
+    job = res("OS::Heat::SoftwareDeployment", server=ref("host"), config=ref("config"), signal_transport="NO_SIGNAL")
+
+    with calls_of(sandbox) as calls:
+        stack.apply(hot({"host": host, "config": config, "jobs": group(100, job)}))
+
+    assert 0 < sum(count for call, count in calls.items() if "stoker-metadata" in call) < 40

@@ -8,6 +8,7 @@ from heatclient.client import Client
 from stoker import Source
 from tests.api.driver import Served
 from tests.api.driver import Stack as ServedStack
+from tests.console.conftest import Console
 from tests.cost.test_rows import UNIT
 from tests.support import dummy, group, hot, param, ref, res
 
@@ -89,6 +90,8 @@ def test_the_requests_that_change_little_read_little(served, heat):
         group_stack.wait("UPDATE_COMPLETE")
     with few_rows_read(served.host):
         assert heat.events.list(stack.id, nested_depth=5, filters={"resource_status": "FAILED"}, limit=20)
+    with Console(served.url) as console, few_rows_read(served.host, 200):
+        assert console.ask("GET", f"stacks/{stack.id}/timeline")["spans"]
 
     now = stack.ids()
     assert [path for path in ids if now[path] != ids[path]] == ["units/70/r1"]

@@ -55,7 +55,9 @@ def _by_the_api(size: int) -> Seconds:
         )
         webhook, scaled = urlsplit(policy["alarm_url"]), heat.nested(root, "scaled")
         signal = urlsplit(handle["endpoint"]).path
-        console = f"/console/api/stacks/{root.partition('/')[2]}"
+
+        def look(view: str) -> None:
+            heat("GET", f"/console/api/stacks/{root.partition('/')[2]}{view}", X_Stoker_Console="1")
 
         def update(stack: str, body: dict[str, Any]) -> None:
             heat("PATCH", stack, body)
@@ -75,7 +77,10 @@ def _by_the_api(size: int) -> Seconds:
                 "API: a signal": lambda _: heat("POST", signal, {}, X_Auth_Token=handle["token"]),
                 "API: a webhook": scale,
                 "API: a mark": lambda turn: mark(turn, "r1"),
-                "console: a stack": lambda _: heat("GET", console, X_Stoker_Console="1"),
+                "console: whole tree": lambda _: look(""),
+                "console: the news": lambda _: look(f"/news?after={2**40}"),
+                "console: a resource": lambda turn: look(f"/resource?path=units/{turn}/r0"),
+                "console: the timeline": lambda _: look("/timeline"),
                 "API: a nested list": lambda turn: heat("GET", f"{units[turn]}/resources"),
             }
         )

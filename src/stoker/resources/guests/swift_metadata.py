@@ -111,6 +111,7 @@ async def publish(cloud: Cloud, read_committed: _ReadCommitted, *, make: bool = 
         number, is_read = turns.last.get((make, claim), (0, True))
         if number > arrival:
             return is_read
+        await asyncio.sleep(0)  # The steps that were committed together with this one join this write.
         turns.begun, written, is_read = turns.begun + 1, "", True
         while (now := read_committed()) and (document := _document(now.server, now.jobs())) != written:
             is_read, written = await _write(cloud, places_of(now.server), document, make=make, claim=claim), document

@@ -5,9 +5,11 @@ from itertools import chain
 
 from msgspec import Struct
 
-from stoker.model.paths import parent
+from stoker.model import paths
 from stoker.model.records import Event, Progress, Verb
 from stoker.service.server.core.submit import NamedStack
+
+_MOST_READ_SINGLY = 500
 
 
 class Span(Struct, eq=False):
@@ -41,8 +43,9 @@ class Timeline(Struct, frozen=True):
 
 def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
     """The last operation, or the last before an event."""
-    view, deps = stack.full_tree(), stack.context.deps
-    asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
+    deps = stack.context.deps
+    with stack.records() as view:
+        asked = {it.stack for it in view.ledger.requests.values() if it.verb is not Verb.DISCARD}
     unended = set() if before else asked or ({view.root.id} if view.root.progress is Progress.IN_PROGRESS else set())
     running = unended and view.statuses.requests  # A killed command's operation has not ended, but is not running.
     numbered = list(_operation(deps.store.events(view.root, past=before, backwards=True), unended))[::-1]
@@ -51,7 +54,9 @@ def timeline(stack: NamedStack, before: int | None) -> Timeline | None:
     first, last = numbered[0][1], numbered[-1][1]
     seconds = (deps.clock.now() if running else last.time) - first.time
     spans = _spans((event for _, event in numbered if event.path), first.time, seconds)
-    _link(spans, {copy.path: copy.needs for copy in view.ledger.copies.values()})
+    touched = {(event.stack, paths.last(event.path)) for _, event in numbered if event.path}
+    ledger = (stack.full_tree() if len(touched) > _MOST_READ_SINGLY else view).ledger
+    _link(spans, {copy.path: copy.needs for resource in touched for copy in ledger.copies_of(*resource)})
     outline = view.outline(first.stack)
     status = (first if running else last).status if running or not unended else f"{first.verb}_{Progress.FAILED}"
     first_event = numbered[0][0]
@@ -93,7 +98,7 @@ def _link(spans: Sequence[Span], needs: Mapping[str, Sequence[str]]) -> None:
     making = {span.path: span for span in spans if span.verb is not Verb.DELETE}
     last_inside: dict[tuple[str, bool], Span] = {}
     for span in spans:
-        level = parent(span.path), span.verb is Verb.DELETE
+        level = paths.parent(span.path), span.verb is Verb.DELETE
         last_inside[level] = max(span, last_inside.get(level, span), key=_end)
         if span.verb in (Verb.CREATE, Verb.UPDATE, Verb.ADOPT):
             earlier = (it for it in map(making.get, needs.get(span.path, ())) if it and it.end <= span.start)
@@ -113,7 +118,7 @@ def _mark_critical(span: Span | None, making: Mapping[str, Span], last_inside: M
     while span and not span.critical:
         span.critical, waiter = True, span if span.verb is not Verb.DELETE else None
         while waiter and not waiter.after:  # It began when its stack did.
-            waiter = making.get(parent(waiter.path))
+            waiter = making.get(paths.parent(waiter.path))
         span = making.get(waiter.after or "") if waiter else None
         while span and span.holder:
             span = last_inside[span.path, False]
