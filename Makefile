@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -21,6 +21,11 @@ simulate-mutants: .venv/.installed
 
 pairs: .venv/.dev
 	$(BIN)/python -m tests.pairs $(ARGS)
+
+rehearsals-lab: .venv/.dev
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tests.pairs.rehearsals --cloud lab $(ARGS)
 
 pairs-lab: .venv/.dev
 	tools/lab/lab install

@@ -1,20 +1,9 @@
-"""Puts into a sandbox the objects that a template takes for granted."""
+"""Puts into a sandbox the objects that a template of the corpus takes for granted."""
 
-from itertools import count
+from functools import partial
 
 from stoker.sandbox import Sandbox
-
-_CIDRS = (f"10.{n // 256 % 128 + 128}.{n % 256}.0/24" for n in count())
-
-# The service, the path, the body's key, and the fields besides the name.
-_PLAIN = {
-    "flavor": ("compute", "/flavors", "flavor", {"ram": 512, "vcpus": 1, "disk": 1}),
-    "keypair": ("compute", "/os-keypairs", "keypair", {}),
-    "server group": ("compute", "/os-server-groups", "server_group", {"policies": ["affinity"]}),
-    "security group": ("network", "/security-groups", "security_group", {}),
-    "volume": ("block-storage", "/volumes", "volume", {"size": 1}),
-    **{noun: ("identity", f"/{noun}s", noun, {}) for noun in ("domain", "project", "group", "role", "user")},
-}
+from stoker.testing import surroundings
 
 
 def leave_one_network(sandbox: Sandbox) -> None:
@@ -26,24 +15,11 @@ def leave_one_network(sandbox: Sandbox) -> None:
 
 def furnish(sandbox: Sandbox, noun: str, name: str) -> str:
     """The new object's id, or nothing if it is of no kind that is made here."""
-
-    def make(service: str, path: str, key: str, /, **fields: object) -> str:
-        reply = sandbox.request(service, "POST", path, body={key: fields} if key else fields)
-        assert reply.status < 300, reply.body
-        return reply.body.get(key, reply.body).get("id", name)
-
-    private = _id(sandbox, "private")
-    if noun in _PLAIN:
-        *address, fields = _PLAIN[noun]
-        return make(*address, name=name, **fields)
-    if noun == "image":
-        image = make("image", "/images", "", name=name, disk_format="raw", container_format="bare")
-        method = {"name": "web-download", "uri": "http://127.0.0.1/image"}  # The sandbox fetches nothing.
-        sandbox.request("image", "POST", f"/images/{image}/import", body={"method": method})
-        return image
-    if noun in ("network", "subnet"):
-        network = make("network", "/networks", "network", name=name)
-        return make("network", "/subnets", "subnet", name=name, network_id=network, ip_version=4, cidr=next(_CIDRS))
+    make, private, kind = partial(surroundings.make, sandbox), _id(sandbox, "private"), noun.replace(" ", "_")
+    if kind in ("network", "subnet"):  # A template may give the same name for both.
+        return surroundings.add_subnet(sandbox, make("network", "/networks", "network", name=name), name)
+    if kind in surroundings.KINDS:
+        return surroundings.add(sandbox, kind, name)
     if noun == "port":
         return make("network", "/ports", "port", name=name, network_id=private)
     if noun == "region":

@@ -37,7 +37,9 @@ def serves_the_console(exports, folder, variables):
             server.send_signal(signal.SIGINT)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial/first-stack.md", "docs/how-to/going-back.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial/first-stack.md", "docs/how-to/going-back.md", "docs/how-to/rehearsing.md"]
+)
 def test_the_commands_of_a_page_do_what_it_says(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

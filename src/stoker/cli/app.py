@@ -15,9 +15,11 @@ from stoker.cli import (
     purge,
     queries,
     records,
+    rehearse,
     sandbox,
     serve,
     templates,
+    test,
     watch,
     worker,
 )
@@ -69,7 +71,15 @@ def _stoker() -> None:
 
 _ON_STACKS = *operations.COMMANDS, watch.watch, *records.COMMANDS, forget.forget, *queries.COMMANDS, *history.COMMANDS
 _SERVICES = purge.purge, serve.serve, worker.worker, sandbox.sandbox
-for _command in (templates.validate, *_ON_STACKS, templates.schema, completion.completion, *_SERVICES):
+for _command in (
+    templates.validate,
+    test.run_test_files,
+    *_ON_STACKS,
+    *rehearse.COMMANDS,
+    templates.schema,
+    completion.completion,
+    *_SERVICES,
+):
     _stoker.add_command(_command)
 
 

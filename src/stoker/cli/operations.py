@@ -27,8 +27,7 @@ _IN_A_SAVED_PLAN = ("delete_first", "refresh_names", "check", "revision", "moves
 @options.source()
 @options.for_planning
 @option("--out", type=FILE, metavar="FILE", help="Save the plan, for apply --plan.")
-@option("--html", type=FILE, metavar="FILE", help="Write a report as one web page; - is standard output.")
-@option("--markdown", type=FILE, metavar="FILE", help="Write a report for a pull request; likewise.")
+@options.for_reports
 @option("--exit-code", is_flag=True, help="Exit 3 if there are changes.")
 @click.pass_obj
 def plan(
@@ -47,8 +46,7 @@ def plan(
     planned = run.service.plan(stack, source, list_unchanged=bool(run.json or out or html or markdown), **terms)
     if out:
         run.service.save_plan(planned, out)
-    if html or markdown:
-        reports.write_reports(run, planned, html=html, markdown=markdown)
+    reports.write_reports(run, planned, html=html, markdown=markdown)
     if reports.STANDARD_OUTPUT not in (html, markdown):
         run.answer(documents.plan(planned) if run.json else None, plan_lines(planned))
     if out:

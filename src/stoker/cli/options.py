@@ -167,9 +167,16 @@ def for_planning(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def for_reports(command: Callable[..., Any]) -> Callable[..., Any]:
+    html = option("--html", type=FILE, metavar="FILE", help="Write a report as one web page; - is standard output.")
+    markdown = option("--markdown", type=FILE, metavar="FILE", help="Write a report for a pull request; likewise.")
+    return html(markdown(command))
+
+
 def for_running(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that a command passes on to `run_plan`."""
-    return message(public_url(listen(timeout(yes(command)))))
+    play_guests = option("--play-guests", is_flag=True, help="On the sandbox, answer for the guests.")
+    return message(public_url(listen(play_guests(timeout(yes(command))))))
 
 
 def source() -> Decorator:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import click
 from stoker.cli.invocation import Invocation
 from stoker.cli.problems import warning_texts
 from stoker.model.errors import InputError, Location, Problem
+from stoker.report.text import Line
 
 if TYPE_CHECKING:
     from stoker import Plan
@@ -24,21 +26,26 @@ def check_files(run: Invocation, *files: str | None) -> None:
         raise click.UsageError("Give --out, --html, --markdown and --json each a place of its own.")
 
 
-def write_reports(run: Invocation, plan: Plan, *, html: str | None, markdown: str | None) -> None:
+def write_reports(
+    run: Invocation, plan: Plan, *, html: str | None, markdown: str | None, rehearsal: Sequence[Line] = ()
+) -> None:
+    if not (html or markdown):
+        return
     from stoker.report.markdown import markdown as as_markdown
     from stoker.report.page import page
     from stoker.report.review import MARK, review
 
-    reviewed = review(plan, warning_texts(plan.warnings))
+    reviewed = review(plan, warning_texts(plan.warnings), rehearsal=rehearsal)
     for file, render in ((html, page), (markdown, as_markdown)):
         if file == STANDARD_OUTPUT:
             run.out.write(render(reviewed))
         elif file:
-            _write(Path(file), render(reviewed), MARK)
+            write(Path(file), render(reviewed), MARK)
             run.err.say(f"The report is in {file}.")
 
 
-def _write(file: Path, text: str, mark: str) -> None:
+def write(file: Path, text: str, mark: str) -> None:
+    """It overwrites only a file that has the mark near its top."""
     try:
         if file.is_file() and file.stat().st_size:
             with file.open("rb") as earlier:

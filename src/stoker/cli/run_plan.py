@@ -34,6 +34,7 @@ _CARRIED_OVER = (
     "rollback",
     "public_url",
     "listen",
+    "play_guests",
     "timeout",
     "yes",
 )
@@ -49,18 +50,20 @@ def run_plan(
     public_url: str | None,
     listen: str | None,
     message: str | None,
+    play_guests: bool,
     rollback: bool = False,
 ) -> Exit:
     command = click.get_current_context().info_name
     run.commentary.lines(plan_lines(plan, None if command == "apply" else command))
     if plan.refusals:  # There is no use in asking.
         raise InputError(*plan.refusals)
-    with receiving_guests(run, plan, public_url, listen):
+    with receiving_guests(run, None if play_guests else plan, public_url, listen):
         question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
         confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)
         run.commentary.say("")
         seconds = 60 * (timeout or _DEFAULT_MINUTES)
-        return _carry_out(run, plan, rollback=rollback, timeout=seconds, public_url=public_url, message=message or "")
+        how = {"rollback": rollback, "public_url": public_url, "play_guests": play_guests}
+        return _carry_out(run, plan, timeout=seconds, message=message or "", **how)
 
 
 def _carry_out(run: Invocation, plan: Plan, **how: Any) -> Exit:

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 
 from stoker.cli import completion, options
 from stoker.cli.documents import pick
 from stoker.cli.invocation import Invocation
-from stoker.cli.options import NAME, option
+from stoker.cli.options import FILE, NAME, option
 from stoker.cli.terminal import table
 from stoker.model.errors import InputError, Problem, suggest
-from stoker.report.text import Line
-
-if TYPE_CHECKING:
-    from stoker.sandbox import Sandbox
+from stoker.report.text import Line, counted
 
 _FIELDS = ("kind", "id", "name", "status")
 
 
 @click.group()
 def sandbox() -> None:
-    """List and break the embedded cloud's objects.
+    """Clone, list and break the embedded cloud's objects.
 
     These act on the sandbox beside the state, whatever --cloud says. REF is an id or a unique name.
     """
@@ -35,10 +31,21 @@ def sandbox() -> None:
 @click.pass_obj
 def list_objects(run: Invocation, kind: str | None) -> None:
     """List the objects, or those of one KIND, such as server."""
-    with _opened(run) as cloud:
-        objects = [pick(each, *_FIELDS, "seeded") for each in cloud.objects(kind)]
+    with _own_errors():
+        objects = [pick(each, *_FIELDS, "seeded") for each in run.service.sandbox.objects(kind)]
     heads = [field.upper() for field in _FIELDS]
     run.answer({"objects": objects}, table(heads, ([each[field] for field in _FIELDS] for each in objects)))
+
+
+@sandbox.command()
+@option("--out", type=FILE, metavar="FILE", help="Write a sandbox of its own, for a test file's cloud.")
+@click.pass_obj
+def clone(run: Invocation, out: str | None) -> None:
+    """Copy the flavors, images, shared networks, zones, volume types and quotas of --cloud."""
+    with _own_errors():
+        counts = run.service.clone(out)
+    copied = ", ".join(counted(count, kind.replace("_", " ")) for kind, count in counts.items())
+    run.answer({"copied": counts}, [Line(f"Copied {copied}.")])
 
 
 def _add_breaker(verb: str, done: str, description: str) -> None:
@@ -49,8 +56,8 @@ def _add_breaker(verb: str, done: str, description: str) -> None:
     )
     @click.pass_obj
     def breaker(run: Invocation, ref: str, stack: str | None) -> None:
-        with _opened(run) as cloud:
-            victim = getattr(cloud, verb)(_physical_id(run, stack, ref) if stack else ref)
+        with _own_errors():
+            victim = getattr(run.service.sandbox, verb)(_physical_id(run, stack, ref) if stack else ref)
         name = f" ({victim.name})" if victim.name else ""
         run.answer(pick(victim, "kind", "id", "name"), [Line(f"{done} {victim.kind} {victim.id}{name}.")])
 
@@ -61,11 +68,11 @@ _add_breaker("fail", "Broke", "Put a server or a volume in its error state.")
 
 
 @contextmanager
-def _opened(run: Invocation) -> Iterator[Sandbox]:
+def _own_errors() -> Iterator[None]:
     from stoker.sandbox import SandboxError
 
     try:
-        yield run.service.sandbox
+        yield
     except (SandboxError, UnicodeEncodeError) as error:
         raise InputError(Problem(str(error))) from error
 

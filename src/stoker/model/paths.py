@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 
@@ -31,6 +32,11 @@ def is_within(path: str, holder: str) -> bool:
 
 def is_below(path: str, holder: str) -> bool:
     return path != holder and is_within(path, holder)
+
+
+def matches(path: str, pattern: str) -> bool:
+    """In a pattern only `*` is special, and stands for any text."""
+    return fnmatchcase(path, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 def relative(path: str, holder: str) -> str:

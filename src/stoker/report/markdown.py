@@ -35,6 +35,10 @@ def _blocks(review: Review) -> Iterator[str]:
     yield f"**{review.summary}**"
     if review.last_check:
         yield review.last_check
+    if review.rehearsal:
+        yield "### Rehearsal"
+        shown = [line[:_WIDEST] for line in review.rehearsal[: 2 * _MOST_LISTED]]
+        yield _fenced([*shown, *["..."] * (len(shown) < len(review.rehearsal))], "text")
     if review.moves:
         yield "### Moves"
         yield _listed([f"{_code(old)} to {_code(new)}" for old, new in review.moves[:_MOST_LISTED]], len(review.moves))

@@ -40,6 +40,8 @@ def _sections(review: Review) -> Iterator[str]:
     yield "</ul>"
     if review.last_check:
         yield f'<p class="rest">{escape(review.last_check)}</p>'
+    if review.rehearsal:
+        yield from ("<h2>Rehearsal</h2><pre>", *map(escape, review.rehearsal), "</pre>")
     if review.moves:
         yield "<h2>Moves</h2>"
         yield from (f"<p><code>{escape(old)}</code> to <code>{escape(new)}</code></p>" for old, new in review.moves)

@@ -45,9 +45,10 @@ class Review(Struct, frozen=True):
     warnings: tuple[str, ...]
     moves: tuple[tuple[str, str], ...]
     last_check: str
+    rehearsal: tuple[str, ...]
 
 
-def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None) -> Review:
+def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None, rehearsal: Iterable[Line] = ()) -> Review:
     changes = plan.changes
     shown = wording.shown_paths(changes)
     left_out = Counter(parent(change.path) for change in changes if change.path not in shown)
@@ -65,6 +66,7 @@ def review(plan: Plan, warnings: Iterable[str], purpose: str | None = None) -> R
         warnings=tuple(map(_plain, warnings)),
         moves=tuple((printable(it.old), printable(it.new)) for it in plan.moves),
         last_check=wording.last_check(plan),
+        rehearsal=tuple(printable(line.text) for line in rehearsal),
     )
 
 

@@ -45,6 +45,8 @@ class Settings:
     admin: bool
     lacking: frozenset[str] = frozenset()
     """Services, extensions of Neutron, and Swift's `bulk_delete` and `versioned_writes`."""
+    project: str = DEFAULT_PROJECT
+    """The one whose user `admin` makes an administrator."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Call:
 
     @property
     def is_admin(self) -> bool:
-        return self.project == ADMIN_PROJECT or (self.settings.admin and self.project == DEFAULT_PROJECT)
+        return self.project == ADMIN_PROJECT or (self.settings.admin and self.project == self.settings.project)
 
     def require_admin(self, action: str) -> None:
         if not self.is_admin:

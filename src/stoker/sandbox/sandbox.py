@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -15,13 +15,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
+from stoker.sandbox import inventory
 from stoker.sandbox.api import Api, Response
 from stoker.sandbox.call import QUOTAS, Call, Settings, run_timers
 from stoker.sandbox.errors import Refusal, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault, Faults
 from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT
-from stoker.sandbox.seed import plant
+from stoker.sandbox.seed import mark_as_seeded, plant
 from stoker.sandbox.services import KINDS, SERVICES, compute, storage
+from stoker.sandbox.services.network.extensions import ALIASES
 from stoker.sandbox.store import Doc, Store
 
 CALLS_KEPT = 200_000
@@ -42,6 +44,13 @@ class LoggedCall(NamedTuple):
     path: str
     status: int | None
     """None if the reply was lost."""
+
+
+class Usage(NamedTuple):
+    used: int
+    peak: int
+    """Since the sandbox was opened."""
+    limit: int | None
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,7 @@ class Sandbox:
         admin: bool = False,
         user: str | None = None,
         lacking: Collection[str] = (),
+        project: str = DEFAULT_PROJECT,
     ) -> None:
         self.latency = latency
         self.admin = admin
@@ -83,7 +93,7 @@ class Sandbox:
         self.calls: list[LoggedCall] = []
         self._path = path
         self._now = now
-        self._settings = Settings(duration, durations or {}, page_size, soft_delete, admin, frozenset(lacking))
+        self._settings = Settings(duration, durations or {}, page_size, soft_delete, admin, frozenset(lacking), project)
         self._services = {name: api for name, api in SERVICES.items() if name not in lacking}
         self._lock = threading.RLock()
         self._faults = Faults()
@@ -121,6 +131,35 @@ class Sandbox:
                 yield Call(self._store, self._settings, now, project, version=NEWEST_VERSION)
         except sqlite3.Error as error:
             raise SandboxError(f"Cannot use the sandbox in {self._path or 'memory'}: {error}") from error
+
+    def copy(self, now: Callable[[], float]) -> "Sandbox":
+        """One in memory with the same objects and options, but for latency and faults."""
+        other = Sandbox(now=now, admin=self.admin, user=self.user)
+        other._settings, other._services = self._settings, self._services
+        with self._lock:
+            self._store.copy_to(other._store)
+        return other
+
+    def load(self, objects: Mapping[str, Sequence[Doc]], quotas: Mapping[str, tuple[int, int]]) -> None:
+        """Replaces all that it holds by what another cloud has listed. Each quota is a limit and the amount in use."""
+        with self._transaction() as admin:
+            self._store.clear()
+            inventory.load(admin, replace(admin, project=self._settings.project, named_user=self.user), objects, quotas)
+            mark_as_seeded(self._store)
+        if offered := {it["alias"] for it in objects.get("extension", ())}:
+            self._settings = replace(self._settings, lacking=self._settings.lacking | (set(ALIASES) - offered))
+
+    def usage(self) -> dict[str, Usage]:
+        """The project's, by the name that each quota has in its service."""
+        with self._transaction(project := self._settings.project) as call:
+            return {
+                inventory.QUOTA_NAMES.get(kind, kind): Usage(
+                    used := call.used(kind),
+                    max(used, self._store.peaks[f"used {project} {kind}"]),
+                    limit if (limit := call.quota(kind)) >= 0 else None,
+                )
+                for kind in QUOTAS
+            }
 
     # Requests
 

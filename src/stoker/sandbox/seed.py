@@ -5,6 +5,7 @@ from dataclasses import replace
 from stoker.sandbox.call import Call
 from stoker.sandbox.identity import DEFAULT_PROJECT
 from stoker.sandbox.services import SERVICES, compute, images, network, storage
+from stoker.sandbox.store import Store
 
 FLAVORS = [  # name, vCPUs, MiB of memory, GiB of disk
     ("m1.tiny", 1, 512, 1),
@@ -26,7 +27,11 @@ def plant(admin: Call) -> None:
     _plant_networks(admin, replace(admin, project=DEFAULT_PROJECT))
     for api in SERVICES.values():
         api.plant(admin)
-    admin.store.set_number("seeded", admin.store.sql("SELECT max(seq) FROM objects").fetchone()[0])
+    mark_as_seeded(admin.store)
+
+
+def mark_as_seeded(store: Store) -> None:
+    store.set_number("seeded", store.sql("SELECT max(seq) FROM objects").fetchone()[0])
 
 
 def _plant_networks(admin: Call, demo: Call) -> None:

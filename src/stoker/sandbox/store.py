@@ -59,12 +59,19 @@ class Store:
             path or ":memory:", timeout=LOCK_TIMEOUT, isolation_level=None, check_same_thread=False
         )
         self.sql = self._db.execute
+        self.peaks: Counter[str] = Counter()
+        """The most that this instance has seen of each sum of `_usage`."""
 
     def close(self) -> None:
         self._db.close()
 
     def copy_to(self, other: "Store") -> None:
         self._db.backup(other._db)
+
+    def clear(self) -> None:
+        for table in ("objects", "terms", "timers", "free"):
+            self.sql(f"DELETE FROM {table}")
+        self.sql("DELETE FROM numbers WHERE name NOT IN ('salt', 'draws')")
 
     def prepare(self) -> bool:
         """Check the file's format, inside a transaction. True if it was empty and now has its tables."""
@@ -142,7 +149,7 @@ class Store:
         change.subtract(_usage(old))
         for name, amount in change.items():
             if amount:
-                self.add(name, amount)
+                self.peaks[name] = max(self.peaks[name], self.add(name, amount))
 
     def find(self, kind: str, field: str, value: str) -> Iterator[Doc]:
         return self.scan(kind, field, [value])

@@ -30,7 +30,7 @@ class Database:
 
     def __init__(self, location: Path | str, key_file: Path, migrations: Sequence[Migration]) -> None:
         self.backend = _backend(location)
-        self._key_file = key_file
+        self.key_file = key_file
         self._migrations = migrations
         self._format = format_after(migrations)
         self._opened: _Opened | None = None
@@ -90,8 +90,8 @@ class Database:
             for statement in tables.schema(self.backend.dialect):
                 connection.run(statement)
             # Only whoever makes the tables makes a key, so a second machine is told to fetch that one.
-            ensure_key(self._key_file)
-            connection.run("INSERT INTO about VALUES (?, ?)", self._format, Vault(self._key_file).seal(b""))
+            ensure_key(self.key_file)
+            connection.run("INSERT INTO about VALUES (?, ?)", self._format, Vault(self.key_file).seal(b""))
 
     def _migrate(self) -> _Opened | None:
         """In one transaction, so a state is never left between two formats."""
@@ -118,14 +118,14 @@ class Database:
         if "about" not in names:
             raise self._foreign()
         about = self._about(connection)
-        if not self._key_file.exists():
-            message = f"the key {self._key_file} is missing, and the state {name} cannot be read without it"
+        if not self.key_file.exists():
+            message = f"the key {self.key_file} is missing, and the state {name} cannot be read without it"
             raise StoreError(f"{message}. Copy it from where the state was made, or name it with STOKER_KEY_FILE.")
-        vault = Vault(self._key_file)
+        vault = Vault(self.key_file)
         try:
             vault.unseal(about.key_check)
         except WrongKey:
-            message = f"the key {self._key_file} does not open the state {name}"
+            message = f"the key {self.key_file} does not open the state {name}"
             raise StoreError(f"{message}. Use the key that the state was made with.") from None
         return _Opened(about, vault)
 

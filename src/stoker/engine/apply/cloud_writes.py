@@ -80,6 +80,7 @@ class CloudWrites:
             else:
                 async with self._locked(copy):
                     attributes = await self._make(key)
+                self._world.on_step(copy, Verb.CREATE, True)
             self._complete(key, attributes)
 
     async def update(
@@ -98,6 +99,7 @@ class CloudWrites:
                     await self.hand_back(key, claim)
             reported = await self._write_update(target, written) if written else {}
             copy = self._ledger.copies[key]
+            self._world.on_step(copy, Verb.UPDATE, True)
             attributes = updated_attributes(copy, target.properties, written, reported)
             self._ledger.put(replace(target, attributes=attributes, data=copy.data, live={}, seeking=(), lent=()))
             self._ledger.clear(Intent, key)
@@ -294,6 +296,7 @@ class CloudWrites:
         if service not in _SERVICES_WITHOUT_TRUSTS and not self._ledger.root.may_pass_trust_on:
             self._ledger.amend_root(may_pass_trust_on=True)
         self._events.of_copy(copy := self._ledger.amend(key, error=""), verb, Progress.IN_PROGRESS, reason)
+        self._world.on_step(copy, verb, False)
         return copy
 
     def _complete(self, key: str, attributes: Mapping[str, Any]) -> None:

@@ -108,6 +108,8 @@ class CopyGuests:
         self._events.of_copy(copy, self._verb, Progress.IN_PROGRESS, f"waiting for {waiting_for}{until}")
 
     async def wait(self, on: Copy, deadline: float | None = None) -> None:
+        if self._world.play_guest:
+            self._world.play_guest(self._ledger, self._copy, on)
         await self._waiters.wait(on.key, None if deadline is None else deadline - self._world.clock.now())
         if self._waiters.abandoned:
             raise WaitAbandoned

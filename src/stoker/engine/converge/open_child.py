@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stoker.engine.converge.tree import HolderNode, Node, Stack, Tree, is_decided, recorded_parameters
 from stoker.engine.state.group_members import members, settled_implementation, unhealthy_keys
 from stoker.engine.state.kept import returnable, was_there
+from stoker.engine.state.options import Update
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.paths import join
@@ -78,7 +79,9 @@ class ChildOpener:
         tree, template, given = self._tree, contents.child.template, contents.child.parameters
         if not (template.parameters or given):
             return {}, [], []
-        if holder and holder.wanted and holder.wanted.opaque:
+        if holder is None and isinstance(tree.options.mode, Update):
+            given = {**given, **tree.options.mode.assumed_parameters}
+        elif holder and holder.wanted and holder.wanted.opaque:
             given = dict.fromkeys(template.parameters, Unknown(""))
         elif holder and holder.stack.holder and tree.options.validating and tree.world.dialect.lenient:
             # An unknown property below the top template is left for the create to refuse.

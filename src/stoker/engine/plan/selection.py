@@ -1,9 +1,7 @@
 """Chooses the part of a plan that `--only` and `--skip` ask for. The rest is owed."""
 
-import fnmatch
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -16,7 +14,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action, Change
 from stoker.model.errors import InputError, Problem, suggest
-from stoker.model.paths import lineage, parent
+from stoker.model.paths import lineage, matches, parent
 from stoker.resources.registry import is_holder
 
 
@@ -55,19 +53,16 @@ def left_out(whole: ExecutionPlan, part: ExecutionPlan) -> set[str]:
 
 def skipped_leaves(ledger: Ledger, selection: Selection) -> frozenset[str]:
     """Those on record. A plan that leaves them out from the start gets past an error in one of them."""
-    tests = list(map(_test_for, selection.skip))
     leaves = (path for path, copy in shown_copies(ledger).items() if not is_holder(copy))
-    return frozenset(path for path in leaves if any(test(it) for it in lineage(path) for test in tests))
-
-
-def _test_for(pattern: str) -> Callable[[str], object]:
-    return re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern))).match
+    return frozenset(
+        path for path in leaves if any(matches(it, skip) for it in lineage(path) for skip in selection.skip)
+    )
 
 
 def _matching(plan: ExecutionPlan, patterns: Iterable[str], flag: str) -> set[str]:
     found: set[str] = set()
     for pattern in patterns:
-        if not (paths := set(filter(_test_for(pattern), plan.changes))):
+        if not (paths := {it for it in plan.changes if matches(it, pattern)}):
             raise InputError(
                 Problem(f"{flag}: no resource has the path '{pattern}'", hint=suggest(pattern, plan.changes))
             )

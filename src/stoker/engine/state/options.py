@@ -16,6 +16,8 @@ class Update(Struct, frozen=True):
 
     stored_template: bool = False
     """The user has given no template, so the plan must not undo a move, an adoption or a release."""
+    assumed_parameters: Mapping[str, Any] = {}
+    """Values, perhaps unknown, that stand in for the root's own. Such a plan is never applied."""
 
 
 class Heal(Struct, frozen=True):

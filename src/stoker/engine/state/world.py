@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from stoker.cloud import Cloud
 from stoker.engine.state.dialect import Dialect
+from stoker.engine.state.ledger import Ledger
 from stoker.model.clock import Clock
 from stoker.model.guests import Config
 from stoker.model.lazy import lazy
 from stoker.model.limits import Limits
-from stoker.model.records import Copy, Root
+from stoker.model.records import Copy, Root, Verb
 from stoker.template import Budget
 
 
@@ -29,6 +30,10 @@ class World(Struct, frozen=True, dict=True):
     protected_elsewhere: Callable[[Root], Iterable[tuple[Root, Copy | None]]] = lambda _: ()
     """The protected objects of the state's other stacks."""
     dialect: Dialect = Dialect()
+    play_guest: Callable[[Ledger, Copy, Copy], None] | None = None
+    """Where no guest runs, this answers for one. It is given the copy that waits, and the one that takes the signal."""
+    on_step: Callable[[Copy, Verb, bool], None] = lambda copy, verb, is_written: None
+    """For a rehearsal: called as a step begins, and again once a create or an update has made its last write."""
 
     @lazy
     def budget(self) -> Budget:

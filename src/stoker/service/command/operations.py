@@ -1,10 +1,12 @@
 """The use cases that plan an operation, and the one that applies a plan."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
+from stoker.cloud import SandboxTransport
 from stoker.engine.plan import planner
 from stoker.engine.plan.selection import Selection
 from stoker.engine.state.events import Listener
@@ -20,6 +22,7 @@ from stoker.model.changes import Disruption
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.records import Input, Mark, Root, Terms, Verb
 from stoker.runner.admission import Work
+from stoker.runner.operation import PlannedOperation
 from stoker.service.command import records
 from stoker.service.command.history import equivalent_revision, read_revision
 from stoker.service.command.plan_apply import Choices, plan_apply
@@ -119,12 +122,29 @@ async def apply(
     public_url: str | None = None,
     on_event: Listener | None = None,
     message: str = "",
+    guest_answers: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> StackView | None:
+    """With `guest_answers`, even if empty, the guests are played."""
     if len(message) > _LONGEST_MESSAGE:
         raise InputError(Problem(f"a message may have at most {_LONGEST_MESSAGE:,} characters"))
-    ledger = await workspace.runner.run(plan.operation, terms, public_url and public_url.rstrip("/"), on_event, message)
+    planned = plan.operation
+    if guest_answers is not None:
+        planned, public_url = _with_played_guests(workspace, planned, guest_answers, public_url)
+    ledger = await workspace.runner.run(planned, terms, public_url and public_url.rstrip("/"), on_event, message)
     statuses = Statuses(ledger, command_gone=True)
     return None if plan.verb is Verb.DELETE else view_of(statuses, with_resources=plan.unlisted is None)
+
+
+def _with_played_guests(
+    workspace: Workspace, planned: PlannedOperation, answers: Mapping[str, Mapping[str, Any]], public_url: str | None
+) -> tuple[PlannedOperation, str]:
+    from stoker.service.guests.played import PUBLIC_URL, PlayedGuests
+
+    if not isinstance(workspace.login.transport(), SandboxTransport):
+        hint = "Give real guests --public-url, or try the change with `stoker rehearse`."
+        raise InputError(Problem("guests can be played only on the sandbox", hint=hint))
+    world = replace(planned.world, play_guest=PlayedGuests(workspace.guest_service(), answers).answer)
+    return replace(planned, world=world), public_url or PUBLIC_URL
 
 
 async def log_in_for(plan: Plan) -> None:

@@ -1,10 +1,10 @@
 """The Python API: a synchronous wrapper of the use cases, which the command line calls too."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -17,6 +17,7 @@ from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
 from stoker.model.history import HistoryEntry
 from stoker.model.records import Event, Finding, Terms
+from stoker.model.virtual_time import VirtualClock
 from stoker.reference.types import TypeView, describe_types
 from stoker.service.command import history, operations, queries, records, saved_plans, scale
 from stoker.service.command.adopt import adopt
@@ -33,6 +34,8 @@ from stoker.store import Purged, Store, purge
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
+    from stoker.service.command.impact import Impact
+    from stoker.service.command.rehearsal.outcome import Rehearsal
     from stoker.service.guests.access import GuestService
 
 T = TypeVar("T")
@@ -64,7 +67,7 @@ class Stoker:
         self._random = random or SystemRandom()
         self._limits = settings.configured_limits()
         self._resources = ExitStack()
-        self._loop = asyncio.Runner()
+        self._loop = asyncio.Runner(loop_factory=clock.new_loop if isinstance(clock, VirtualClock) else None)
         self._resources.callback(self._loop.close)
         self._expressions = self._resources.enter_context(closing(ExpressionPool(self._limits)))
 
@@ -171,14 +174,54 @@ class Stoker:
         on_event: Callable[[Event], None] | None = None,
         public_url: str | None = None,
         message: str = "",
+        play_guests: bool | Mapping[str, Mapping[str, Any]] = False,
     ) -> StackView | None:
         """Carries the plan out within `timeout` seconds, or raises `OperationFailed`. A destroy returns None.
 
         `public_url` is where guests reach a `stoker serve` on the same state, which takes their signals.
-        `message` is for the history.
+        `message` is for the history. On the sandbox, `play_guests` answers in their place: with success, or with what
+        it gives for the path that waits.
         """
         terms = Terms(timeout_minutes=timeout / 60, rollback=rollback)
-        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event, message))
+        answers = ({} if play_guests else None) if isinstance(play_guests, bool) else play_guests
+        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event, message, answers))
+
+    def rehearse(
+        self, stack: str, source: Source | None = None, *, heal: bool = False, faults: bool = False, **choices: Any
+    ) -> "Rehearsal":
+        """Runs an apply, or a heal, on a copy of the stack and its cloud. It changes neither the cloud nor the state.
+
+        `choices` are those of `plan`, or of `plan_heal`. With `faults` it then fails each step in turn.
+        """
+        from stoker.service.command.rehearsal.rehearse import prepare, rehearse
+
+        if heal and source:
+            raise InputError(Problem("a heal uses the stored input", hint="Leave out the template and its parameters."))
+        planner = (
+            partial(operations.plan_heal, name=stack, **choices)
+            if heal
+            else partial(operations.plan, name=stack, source=source or Source(), **choices)
+        )
+        embedded = self.sandbox if isinstance(self._transport, SandboxTransport) else None
+        script = self._run(prepare(self._workspace, stack, planner, embedded, heal=heal))
+        with closing(script.original), asyncio.Runner(loop_factory=script.original.clock.new_loop) as virtual:
+            return self._run(rehearse(script, faults=faults), virtual)
+
+    def impact(self, stack: str) -> "list[Impact]":
+        """For each parameter, the worst that changing it would do."""
+        from stoker.service.command.impact import impact
+
+        return self._run(impact(self._workspace, stack))
+
+    def clone(self, out: str | Path | None = None) -> dict[str, int]:
+        """Makes this state's sandbox, or one in the file `out`, look like the cloud. Returns the counts by kind."""
+        from stoker.sandbox import Sandbox
+        from stoker.service.command.clone import clone
+
+        if isinstance(self._transport, SandboxTransport):
+            raise InputError(Problem("a clone is made of a real cloud", hint="Name one with --cloud."))
+        target = self._resources.enter_context(closing(Sandbox(Path(out)))) if out else self.sandbox
+        return self._run(clone(Cloud(self._transport, self._clock), target))
 
     def cancel(self, stack: str, *, rollback: bool = False) -> StackSummary:
         """Stops what another process runs on the stack, and waits until that has ended."""
@@ -303,9 +346,7 @@ class Stoker:
     @cached_property
     def guest_service(self) -> "GuestService":
         """Takes guests' calls for a command that listens for them itself. It is not part of the Python API."""
-        from stoker.service.guests.access import GuestService
-
-        return GuestService(self._workspace.store, self._clock, self._limits, self._workspace.runner.wake)
+        return self._workspace.guest_service()
 
     @cached_property
     def _files(self) -> settings.StateFiles:
@@ -325,6 +366,6 @@ class Stoker:
         name = None if cloud == settings.FROM_VARIABLES else str(cloud)
         return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
 
-    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+    def _run(self, work: Coroutine[Any, Any, T], loop: asyncio.Runner | None = None) -> T:
         with self._expressions.limited():
-            return self._loop.run(work, context=copy_context())
+            return (loop or self._loop).run(work, context=copy_context())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from random import Random
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +25,9 @@ from stoker.service.common.find_stack import find_root
 from stoker.service.common.planning import LoadedStack
 from stoker.service.common.settings import SANDBOX
 from stoker.store import LOCAL, Projects, Store
+
+if TYPE_CHECKING:
+    from stoker.service.guests.access import GuestService
 
 
 class OwnLogin(Struct, frozen=True):
@@ -51,6 +55,11 @@ class Workspace:
         self.limits = limits
         self._deps = Dependencies(store, self.locks, login, clock, random, limits)
         self.runner = CommandRunner(self._deps)
+
+    def guest_service(self) -> "GuestService":
+        from stoker.service.guests.access import GuestService
+
+        return GuestService(self.store, self.clock, self.limits, self.runner.wake)
 
     async def new_root(self, name: str) -> Root:
         """The root is not stored until its first operation begins."""

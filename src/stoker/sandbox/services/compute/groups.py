@@ -4,10 +4,12 @@ from stoker.sandbox.api import Kind
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
 from stoker.sandbox.fields import Field, envelope, integer, list_of, one_of, parse, record
-from stoker.sandbox.services.compute.aggregates import HOSTS, zones
+from stoker.sandbox.services.compute.aggregates import zones
 from stoker.sandbox.services.compute.service import NAME, api
 from stoker.sandbox.store import Doc
 
+ANY_NUMBER_OF_HOSTS = "any number of hosts"
+"""It is set in the copy of a cloud, whose hosts are not known."""
 PAGING = {"offset": Field(integer()), "limit": Field(integer())}
 POLICY = one_of("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
 FIELDS = {
@@ -22,9 +24,9 @@ def choose_host(call: Call, server: Doc) -> str | None:
     """The least busy host that the server's zone and group allow."""
     group = call.store.get(server["_group"] or "") or {}
     policy = group.get("policy", "")
-    members = {host: call.used(f"{server['_group']} on {host}") for host in HOSTS}
+    members = {host: call.used(f"{server['_group']} on {host}") for host in zones(call)}
     hosts = [host for host, zone in zones(call).items() if server["pinned_availability_zone"] in (None, zone)]
-    if policy == "anti-affinity":
+    if policy == "anti-affinity" and not call.store.number(ANY_NUMBER_OF_HOSTS):
         hosts = [host for host in hosts if members[host] < group["rules"].get("max_server_per_host", 1)]
     elif policy == "affinity":
         hosts = [host for host in hosts if members[host]] or hosts

@@ -7,7 +7,20 @@ from dataclasses import replace
 from stoker.sandbox.api import TAG_FILTERS, Api, Kind, matches, matches_tags, phrase, search, tag_index
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.fields import TEXT, UUID, Field, Fields, boolean, envelope, list_of, lowered, nullable, parse, text
+from stoker.sandbox.fields import (
+    ABSENT,
+    TEXT,
+    UUID,
+    Field,
+    Fields,
+    boolean,
+    envelope,
+    list_of,
+    lowered,
+    nullable,
+    parse,
+    text,
+)
 from stoker.sandbox.store import Doc, public
 
 TAGS = list_of(text(least=1), 50, unique=True)
@@ -55,6 +68,10 @@ def touch(call: Call, doc: Doc) -> None:
     call.store.save(doc)
 
 
+COLLECTIONS: dict[str, "Collection"] = {}
+"""By kind."""
+
+
 class Collection:
     """A collection with no rules of its own. Those that have some override the last four methods."""
 
@@ -81,6 +98,7 @@ class Collection:
         self.admin = admin
         self.key = key or kind
         self.plural = path.rpartition("/")[2].replace("-", "_")
+        COLLECTIONS[kind] = self
         api.kinds[kind] = Kind(self.show, self.delete)
         api.route("GET", path)(self._list)
         api.route("POST", path, 201)(self._post)
@@ -95,6 +113,10 @@ class Collection:
         api.route("GET", f"{path}/*/tags/*", 204)(self._require_tag)
         api.route("PUT", f"{path}/*/tags/*", 201)(self._add_tag)
         api.route("DELETE", f"{path}/*/tags/*", 204)(self._delete_tag)
+
+    def defaults(self) -> Doc:
+        given = {name: field.default for name, field in self.fields.items() if field.default is not ABSENT}
+        return copy.deepcopy(self.filled | given)
 
     def owned(self, call: Call, id_: str) -> Doc:
         doc = call.get(self.kind, id_)
@@ -197,8 +219,9 @@ def _check_references(call: Call, values: Doc) -> None:
     for name, kind in REFERENCES.items():
         if values.get(name):
             call.get(kind, values[name])
-    for zone in values.get("availability_zone_hints", ()):  # There are no agents, and so no zones.
-        raise Refusal(404, f"Availability zone {zone} could not be found.", "AvailabilityZoneNotFound")
+    for zone in values.get("availability_zone_hints", ()):  # Only the copy of another cloud has any.
+        if not call.store.number(f"network zone {zone}"):
+            raise Refusal(404, f"Availability zone {zone} could not be found.", "AvailabilityZoneNotFound")
 
 
 def _matches(doc: Doc, filters: Mapping[str, list[str]]) -> bool:

@@ -13,7 +13,7 @@ from stoker.sandbox.services.network.collection import (
     Collection,
     invalid,
 )
-from stoker.sandbox.services.network.subnets import SUBNETS, subnets_of
+from stoker.sandbox.services.network.subnets import DELETED_ALONG, SUBNETS, subnets_of
 from stoker.sandbox.store import Doc
 
 MTU = 1450
@@ -59,30 +59,33 @@ class Networks(Collection):
     def creating(self, call: Call, doc: Doc) -> None:
         doc["revision_number"] = 1
         segments.lay(call, doc)
-        _complete(doc)
+        _complete(call, doc)
 
     def updating(self, call: Call, doc: Doc, old: Doc, changes: Doc) -> None:
         segments.relay(call, doc)
-        _complete(doc)
+        _complete(call, doc)
         if changes.keys() & {"shared", "router:external"}:
             for subnet in subnets_of(call, doc["id"]):
                 call.store.save(subnet | {"_public": doc["_public"], "router:external": doc["router:external"]})
 
     def deleting(self, call: Call, doc: Doc) -> None:
-        if port := call.store.first("port", "network_id", doc["id"]):
-            raise Refusal(409, f"Network {doc['id']} is still in use, by port {port['id']}.", "NetworkInUse")
+        for port in call.store.find("port", "network_id", doc["id"]):
+            if port["device_owner"] not in DELETED_ALONG:
+                raise Refusal(409, f"Network {doc['id']} is still in use, by port {port['id']}.", "NetworkInUse")
+            call.store.remove(port["id"])
         for subnet in subnets_of(call, doc["id"]):
             SUBNETS.delete(call, subnet)
         for segment in segments.segments_of(call, doc["id"]):
             call.store.remove(segment["id"])
 
 
-def _complete(network: Doc) -> None:
-    network["mtu"] = network["mtu"] or MTU
+def _complete(call: Call, network: Doc) -> None:
+    most = call.store.number("mtu", MTU)
+    network["mtu"] = network["mtu"] or most
     if network["mtu"] < _LEAST_MTU:
         raise invalid(f"the requested MTU is too small; the minimum is {_LEAST_MTU}")
-    if network["mtu"] > MTU:
-        raise invalid(f"the requested MTU is too big; the maximum is {MTU}")
+    if network["mtu"] > most:
+        raise invalid(f"the requested MTU is too big; the maximum is {most}")
     network["_public"] = network["shared"] or network["router:external"]
     if network["router:external"]:
         network.setdefault("is_default", False)

@@ -168,7 +168,7 @@ def remove_service_port(call: Call, port: Doc) -> None:
 def set_device(call: Call, port: Doc, **changes: Any) -> None:
     """Give a port to a server or a router, or take it back."""
     port |= changes
-    _index(port)
+    index_port(port)
     touch(call, port)
 
 
@@ -202,10 +202,10 @@ def _complete(call: Call, port: Doc) -> None:
         raise Refusal(409, message, "AddressPairAndPortSecurityRequired")
     for pair in port["allowed_address_pairs"]:
         pair.setdefault("mac_address", port["mac_address"])
-    _index(port)
+    index_port(port)
 
 
-def _index(port: Doc) -> None:
+def index_port(port: Doc) -> None:
     keys = [f"address {ip['subnet_id']} {ip['ip_address']}" for ip in port["fixed_ips"]]
     if port["device_owner"] == INTERFACE:
         keys += [f"routes {ip['subnet_id']}" for ip in port["fixed_ips"]]

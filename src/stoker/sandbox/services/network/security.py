@@ -132,16 +132,12 @@ class Rules(Collection):
     def creating(self, call: Call, doc: Doc) -> None:
         if doc["ethertype"] == "IPv6" and doc["protocol"] in ("icmp", "icmpv6", "1"):
             doc["protocol"] = "58" if doc["protocol"] == "1" else "ipv6-icmp"
-        protocol = doc["protocol"] and PROTOCOLS.get(doc["protocol"], doc["protocol"])
-        protocol = None if protocol is None else int(protocol)
         _check_remote(doc)
-        _check_ports(doc, protocol)
+        _check_ports(doc, _protocol_number(doc))
         doc["normalized_cidr"] = doc["remote_ip_prefix"] and cidr(doc["remote_ip_prefix"])
         if (doc["port_range_min"], doc["port_range_max"]) == (1, 65535):
             doc["port_range_min"] = doc["port_range_max"] = None
-        prefix = None if doc["remote_ip_prefix"] in ("0.0.0.0/0", "::/0") else doc["remote_ip_prefix"]
-        same = ("security_group_id", "direction", "ethertype", "port_range_min", "port_range_max", *REMOTES[1:])
-        doc["_keys"] = [repr([protocol, prefix, *(doc[name] for name in same)])]
+        doc["_keys"] = [rule_key(doc)]
         if twin := call.store.first("security_group_rule", "_keys", doc["_keys"][0]):
             message = f"Security group rule already exists. Rule id is {twin['id']}."
             raise Refusal(409, message, "SecurityGroupRuleExists")
@@ -152,6 +148,18 @@ class Rules(Collection):
 
     def deleting(self, call: Call, doc: Doc) -> None:
         touch(call, call.store[doc["security_group_id"]])
+
+
+def _protocol_number(rule: Doc) -> int | None:
+    protocol = rule["protocol"] and PROTOCOLS.get(rule["protocol"], rule["protocol"])
+    return int(str(protocol)) if str(protocol).isdecimal() else None
+
+
+def rule_key(rule: Doc) -> str:
+    """Equal for the rules that Neutron takes as duplicates."""
+    prefix = None if rule["remote_ip_prefix"] in ("0.0.0.0/0", "::/0") else rule["remote_ip_prefix"]
+    same = ("security_group_id", "direction", "ethertype", "port_range_min", "port_range_max", *REMOTES[1:])
+    return repr([_protocol_number(rule), prefix, *(rule[name] for name in same)])
 
 
 def _check_remote(rule: Doc) -> None:

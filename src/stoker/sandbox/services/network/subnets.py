@@ -15,6 +15,8 @@ from stoker.sandbox.store import Doc
 ADDRESS = Field(address, required=True)
 ROUTE = record(destination=Field(cidr, required=True), nexthop=ADDRESS)
 IPV6_MODE = Field(one_of("slaac", "dhcpv6-stateful", "dhcpv6-stateless"), None, update=False)
+DELETED_ALONG = ("network:dhcp", "network:distributed")
+"""The owners of the ports that do not keep a network or a subnet from being deleted."""
 FIELDS = {
     "name": NAME,
     "network_id": Field(UUID, required=True, update=False),
@@ -75,7 +77,8 @@ class Subnets(Collection):
 
     def deleting(self, call: Call, doc: Doc) -> None:
         for port in call.store.find("port", "fixed_ips", f"subnet_id={doc['id']}"):
-            if not addresses.is_automatic(doc) or port["device_owner"] == "network:router_interface":
+            is_held = not addresses.is_automatic(doc) or port["device_owner"] == "network:router_interface"
+            if is_held and port["device_owner"] not in DELETED_ALONG:
                 message = f"Subnet {doc['id']} is still in use: one or more ports have an address from it."
                 raise Refusal(409, message, "SubnetInUse")
             touch(call, port | {"fixed_ips": [ip for ip in port["fixed_ips"] if ip["subnet_id"] != doc["id"]]})

@@ -50,8 +50,9 @@ def add_volume(call: Call, given: Doc) -> Doc:
     values = parse(call, given, FIELDS)
     if values["multiattach"]:
         raise Refusal(400, "The multiattach flag is no longer accepted. Use a volume type that allows it.")
-    if values["availability_zone"] not in (None, "", ZONE):
-        raise Refusal(400, f"Availability zone '{values['availability_zone']}' is invalid.")
+    zone = values["availability_zone"] or ZONE
+    if zone != ZONE and not call.store.number(f"volume zone {zone}"):
+        raise Refusal(400, f"Availability zone '{zone}' is invalid.")
     if group := values["consistencygroup_id"] or values.get("group_id"):
         call.get("group", group)
     source = _source(call, values)
@@ -66,7 +67,7 @@ def add_volume(call: Call, given: Doc) -> Doc:
     call.check_quota("gigabytes", size)
     volume = {key: values[key] for key in (*EDITABLE, "snapshot_id", "source_volid", "consistencygroup_id")}
     volume |= FILLED | of_type(volume_type) | {"size": size, "_usage": {"gigabytes": size}, "_admin_metadata": {}}
-    volume |= {"availability_zone": ZONE, "attachments": [], "group_id": None, "consumes_quota": True}
+    volume |= {"availability_zone": zone, "attachments": [], "group_id": None, "consumes_quota": True}
     volume |= {"user_id": call.project, "os-vol-tenant-attr:tenant_id": call.project, "_holders": []}
     volume["bootable"] = source.get("bootable", "false")
     if "volume_image_metadata" in source:

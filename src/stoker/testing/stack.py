@@ -1,0 +1,145 @@
+"""One stack on a sandbox of its own, which checks after each operation what every template should hold."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self
+
+from stoker.inputs.files import Source
+from stoker.model.changes import Action
+from stoker.model.errors import InputError, Location, Problem, listed, suggest
+from stoker.model.values import MASK
+from stoker.model.virtual_time import VirtualClock
+from stoker.resources.differences import by_name
+from stoker.sandbox import Sandbox, SandboxError
+from stoker.service.command.stoker import Stoker
+from stoker.service.common.planning import Plan
+from stoker.service.common.views import StackView
+from stoker.testing.surroundings import furnish
+
+_NAME = "test"
+_SETTLE_SECONDS = 1
+
+
+class Unmet(AssertionError):
+    """The stack is not as a test expects."""
+
+
+class SandboxStack:
+    """`cloud` is the file of a cloned sandbox, or the names that the template needs. Close it."""
+
+    def __init__(self, cloud: str | Path | Mapping[str, Any] | None = None) -> None:
+        self.guests: dict[str, Mapping[str, Any]] = {}
+        """What played guests answer, by the path of the deployment or the wait condition."""
+        self._retains = False
+        clock = VirtualClock(time.time())
+        with ExitStack() as resources:
+            folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="stoker-")))
+            self.sandbox = resources.enter_context(closing(_sandbox(cloud or {}, clock)))
+            clock.elapsed += _SETTLE_SECONDS  # The images are uploaded meanwhile.
+            self.stoker = resources.enter_context(Stoker(self.sandbox, folder / "state.db", clock=clock))
+            self._before = {it.id for it in self.sandbox.objects()}
+            self._resources = resources.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def apply(
+        self,
+        template: str | Path | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        environments: Sequence[str | Path] = (),
+    ) -> Plan:
+        """As for the command: without a template, what is given is merged into the last input."""
+        return self._run(self.stoker.plan(_NAME, Source(template, environments, parameters or {})))
+
+    def heal(self, paths: Iterable[str] = ()) -> Plan:
+        return self._run(self.stoker.plan_heal(_NAME, paths))
+
+    def scale(self, path: str, size: int) -> Plan:
+        return self._run(self.stoker.plan_scale(_NAME, path, size))
+
+    def lose(self, path: str) -> None:
+        self._break(path, "delete")
+
+    def fail(self, path: str) -> None:
+        self._break(path, "fail")
+
+    def stop(self, path: str) -> None:
+        self._break(path, "stop")
+
+    def show(self) -> StackView:
+        return self.stoker.show(_NAME)
+
+    @property
+    def outputs(self) -> Mapping[str, Any]:
+        return self.show().outputs
+
+    def properties(self) -> dict[str, dict[str, Any]]:
+        """By path. An image, a flavor and the like have the names that the template gave. Secrets are masked."""
+        copies = self.stoker.plan(_NAME).operation.ledger.copies.values()
+        return {
+            copy.path: {
+                name: MASK if name in copy.secrets else by_name(value, copy.names)
+                for name, value in copy.properties.items()
+            }
+            for copy in copies
+            if copy.current
+        }
+
+    def destroy(self) -> None:
+        """Raises `Unmet` if that leaves an object, unless the template has a policy that retains some."""
+        if not self.stoker.stacks():
+            return
+        plan = self.stoker.plan_destroy(_NAME)
+        self.stoker.apply(plan, play_guests=self.guests)
+        left = [it for it in self.sandbox.objects() if it.id not in self._before and not it.seeded]
+        if left and not self._retains:
+            raise Unmet(f"the destroy has left {listed([f'the {it.kind} {it.name or it.id}' for it in left], 10)}")
+
+    def _run(self, plan: Plan) -> Plan:
+        self.stoker.apply(plan, play_guests=self.guests)
+        again = self.stoker.plan(_NAME)
+        self._retains |= any(copy.policy != "Delete" for copy in again.operation.ledger.copies.values())
+        if changes := [
+            f"{it.action} {it.path}" for it in again.changes if it.action is not Action.KEEP and not it.holder
+        ]:
+            raise Unmet(f"the same input again would {listed(changes, 10)}")
+        return plan
+
+    def _break(self, path: str, verb: str) -> None:
+        ids = {it.path: it.id for it in self.show().resources if it.id and not it.holder}
+        if path not in ids:
+            raise InputError(Problem(f"the stack has no object at '{path}'", hint=suggest(path, ids)))
+        try:
+            getattr(self.sandbox, verb)(ids[path])
+        except SandboxError as error:
+            raise InputError(Problem(f"{path}: {error}")) from None
+
+
+def _sandbox(cloud: str | Path | Mapping[str, Any], clock: VirtualClock) -> Sandbox:
+    if isinstance(cloud, Mapping):
+        sandbox = Sandbox(now=clock.now, admin=cloud.get("admin", True))
+        try:
+            furnish(sandbox, {key: value for key, value in cloud.items() if key != "admin"})
+        except InputError:
+            sandbox.close()
+            raise
+        return sandbox
+    hint = "Make it with `stoker sandbox clone --cloud NAME --out FILE`."
+    if not Path(cloud).is_file():
+        raise InputError(Problem("there is no such sandbox", Location(str(cloud)), hint))
+    try:
+        with closing(Sandbox(Path(cloud), now=clock.now)) as cloned:
+            return cloned.copy(clock.now)
+    except SandboxError as error:
+        raise InputError(Problem(str(error), hint=hint)) from None

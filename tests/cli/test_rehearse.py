@@ -1,0 +1,40 @@
+"""The commands that try a change first."""
+
+from xml.etree import ElementTree
+
+from tests.cli.test_examples import CLUSTER, EXAMPLES
+
+
+def test_a_rehearsal_and_the_impact_are_printed_and_reported(stoker):
+    stoker(*CLUSTER)
+    words = "rehearse", "s", "--parameter", "image=heat_cirros_image", "--faults"
+
+    document, text = stoker.json(*words, "--html", "r.html"), stoker(*words, "--markdown", "-").stdout
+
+    assert (document["completes"], document["failures"], len(document["interrupted"])) == (True, [], 3)
+    assert [(it["path"], len(it["lost"])) for it in document["faults"]] == [("nodes/2/server", 3)]
+    assert "The point of no return is nodes/2/server." in text
+    assert "Rehearsal: it completes." in (stoker.folder / "r.html").read_text()
+    assert "If size is raised, that is safe" in stoker("impact", "s").stdout
+    assert stoker.json("impact", "s")["parameters"][2]["disruption"] == "restart"
+    assert "A heal takes no --check" in stoker("rehearse", "s", "--heal", "--check", status=2).stderr
+
+
+def test_a_failed_test_exits_1_and_is_in_the_junit_report(stoker):
+    steps = "[{apply: {size: 1}, expect: {changes: {}}}]"
+    text = f'template: {EXAMPLES}/cluster/cluster.yaml\ntests:\n  "a <\\e>": {steps}\n  b: [apply: {{}}]\n'
+    (stoker.folder / "a.test.yaml").write_text(text)
+
+    tests = stoker.json("test", "--junit", "out.xml", status=1, env={"STOKER_CLOUD": ""})["tests"]
+
+    assert [(it["file"], it["passed"]) for it in tests] == [("a.test.yaml", False), ("a.test.yaml", True)]
+    report = ElementTree.parse(stoker.folder / "out.xml").getroot()
+    assert (report.get("failures"), report.find(".//testcase").get("name")) == ("1", r"a <\x1b>")
+    assert not (stoker.folder / "state.db").exists()
+    assert "no test file" in stoker("test", str(EXAMPLES / "plugin"), status=2).stderr
+
+
+def test_guests_are_played_on_the_sandbox(stoker):
+    words = "apply", "s", "-t", str(EXAMPLES / "configured.yaml"), "--parameter", "image=cirros", "--yes"
+
+    assert stoker.json(*words, "--play-guests")["outputs"]["checksum"] == "done"
