@@ -1,6 +1,5 @@
 """Takes a call from the console's page to its handler, and refuses one from any other page."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from stoker.api.replies import bad_request, forbidden, json_reply
 from stoker.api.v1.values import Query, Values
 from stoker.model.callers import Caller
 from stoker.model.lazy import lazy
+from stoker.runner.server.light_loop import run_on_own_loop
 from stoker.service.server.stack import ServedStack
 
 COOKIE = "stoker_session"
@@ -66,7 +66,7 @@ class Endpoint:
         call = ConsoleCall(
             self._frontend, request, await read_body(request, self._frontend.stack_server.limits, "max_signal_bytes")
         )
-        response = await self._frontend.run(self._pool, lambda: asyncio.run(self._handle(call)))
+        response = await self._frontend.run(self._pool, lambda: run_on_own_loop(self._handle(call)))
         await response(scope, receive, send)
 
     async def _handle(self, call: ConsoleCall) -> Response:

@@ -1,6 +1,5 @@
 """Takes a request to its handler: the token first, then the project, the method and the body."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from stoker.api.frontend import Pool, ServerFrontend
 from stoker.api.replies import HttpError, forbidden, json_reply, not_found
 from stoker.api.v1.call import Call
 from stoker.model.callers import Caller
+from stoker.runner.server.light_loop import run_on_own_loop
 from stoker.service.server.core.policy import is_admin
 
 Handler: TypeAlias = Callable[[Call], Awaitable[Any]]
@@ -48,13 +48,13 @@ class Endpoint:
             return Response(status_code=HTTPStatus.NO_CONTENT, headers=self._allow)
         if request.method in ("GET", "HEAD"):
             # Polls are most of the traffic, so they make one trip to a thread and not two.
-            return await run(Pool.QUICK, lambda: asyncio.run(self._admit_and_handle(request)))
-        caller = await run(Pool.QUICK, lambda: asyncio.run(self._admit(request)))
+            return await run(Pool.QUICK, lambda: run_on_own_loop(self._admit_and_handle(request)))
+        caller = await run(Pool.QUICK, lambda: run_on_own_loop(self._admit(request)))
         handler, limits = self._handlers[request.method], self._frontend.stack_server.limits
         limit = self._body_limits.get(handler, "max_request_bytes")
         body = await read_body(request, limits, limit) if request.method in _WITH_BODY else bytearray()
         pool = Pool.PLANNING if handler in self._planning else Pool.QUICK
-        return await run(pool, lambda: asyncio.run(self._handle(request, caller, body)))
+        return await run(pool, lambda: run_on_own_loop(self._handle(request, caller, body)))
 
     async def _admit_and_handle(self, request: Request) -> Response:
         return await self._handle(request, await self._admit(request), bytearray())

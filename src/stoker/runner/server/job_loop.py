@@ -1,13 +1,14 @@
-"""An event loop that has a thread only while it has something to do, and no file descriptor at all.
+"""An event loop that has a thread only while it has something to do.
 
 Each job has a loop of its own, so that one which computes holds up no other. Thousands may wait an hour for a guest.
 """
 
-import asyncio
 import math
 from collections.abc import Callable, Coroutine
-from threading import Event, Lock, Thread
+from threading import Lock, Thread
 from typing import Any
+
+from stoker.runner.server.light_loop import LightLoop
 
 _IDLE_SECONDS = 1
 _NEAR_SECONDS = 3
@@ -18,16 +19,9 @@ class _Idle(BaseException):
     """Leaves `run_forever` between two turns of the loop."""
 
 
-class JobLoop(asyncio.BaseEventLoop):
-    """It has no sockets, since calls to the cloud and commits run in threads.
-
-    The names with an underscore that it does not use itself are those that `BaseEventLoop` leaves to a subclass.
-    """
-
+class JobLoop(LightLoop):
     def __init__(self) -> None:
         super().__init__()
-        self._selector = self
-        self._news = Event()
         self._turn = Lock()
         self._has_thread = True
         self._may_pause = True
@@ -45,7 +39,6 @@ class JobLoop(asyncio.BaseEventLoop):
             self._write_to_self()
 
     def select(self, timeout: float | None) -> list[Any]:
-        """In place of a selector's. `timeout` is the time until the next timer."""
         is_far = self._may_pause and (timeout is None or timeout > _NEAR_SECONDS + _IDLE_SECONDS)
         if timeout != 0 and not self._news.wait(_IDLE_SECONDS if is_far else timeout) and is_far:
             self._due = math.inf if timeout is None else self.time() + timeout - _IDLE_SECONDS
@@ -53,12 +46,8 @@ class JobLoop(asyncio.BaseEventLoop):
         self._news.clear()
         return []
 
-    def _process_events(self, events: list[Any]) -> None:
-        """There are none."""
-
     def _write_to_self(self) -> None:
-        """Another thread has given it something to do."""
-        self._news.set()
+        super()._write_to_self()
         with self._turn:
             if not self._has_thread:
                 self._start_thread()
@@ -78,7 +67,7 @@ class JobLoop(asyncio.BaseEventLoop):
                         return
         self._may_pause = False
         try:
-            with asyncio.Runner(loop_factory=lambda: self):  # Its exit cancels what is left, and closes the loop.
-                self._work.result()
+            self.shut_down()
+            self._work.result()
         finally:
             self._on_end()
