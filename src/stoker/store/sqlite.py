@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -71,14 +71,14 @@ class SQLite:
         if not self._readers.acquire(timeout=_BUSY_SECONDS):
             raise TimeoutError(f"no connection came free in {_BUSY_SECONDS} seconds")
         try:
-            with self._transaction("BEGIN") as connection:
+            with self._transaction(lambda driver: driver.execute("BEGIN")) as connection:
                 yield connection
         finally:
             self._readers.release()
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._writer, self._transaction(_begin_writing) as connection:
             yield connection
 
     inspecting = reading
@@ -99,7 +99,7 @@ class SQLite:
         return connection
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: Callable[[sqlite3.Connection], object]) -> Iterator[Connection]:
         idle = self._idle
         try:
             driver = idle.pop()
@@ -107,10 +107,26 @@ class SQLite:
             driver = self._connect()
         try:
             with driver:
-                driver.execute(begin)
+                begin(driver)
                 yield Connection(driver.execute)
         finally:
             if driver.in_transaction or idle is not self._idle:
                 driver.close()
             else:
                 idle.append(driver)
+
+
+def _begin_writing(driver: sqlite3.Connection) -> None:
+    """SQLite's own wait sleeps ever longer, up to 100 ms, during which the other process has often finished."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    driver.execute("PRAGMA busy_timeout = 1")
+    try:
+        while True:
+            try:
+                driver.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
