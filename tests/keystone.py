@@ -80,6 +80,8 @@ class Keystone:
 
     def __init__(self, sandbox, folder, now=time.time):
         self.users = dict(USERS)
+        self.versions = dict(VERSIONS)
+        """By each service in the catalog."""
         self.trusts = {}
         self.calls = []
         self.service_calls = []
@@ -254,7 +256,8 @@ class Keystone:
         return {"token": said}
 
     def _catalog(self, project):
-        paths = {"identity": "/v3", "compute": "/v2.1", "network": "", "block-storage": f"/v3/{project}", "image": ""}
+        paths = dict.fromkeys(self.versions, "") | {"identity": "/v3", "compute": "/v2.1"}
+        paths["block-storage"] = f"/v3/{project}"
         where = {"interface": "public", "region": REGION, "region_id": REGION}
         return [
             {"type": name, "name": name, "endpoints": [{**where, "url": f"{self.url}/{name}{path}"}]}
@@ -270,10 +273,10 @@ class Keystone:
 
     def _serve(self, service, method, path, headers, body):
         call = f"{method} /{service}/{path}"
-        path = path.removeprefix(VERSIONS[service]).rstrip("/")
+        path = path.removeprefix(self.versions[service]).rstrip("/")
         if not path:
             self.service_calls.append((None, call))
-            return 200, {"versions": [self._version(service, VERSIONS[service], newest_version(service))]}, {}
+            return 200, {"versions": [self._version(service, self.versions[service], newest_version(service))]}, {}
         try:
             token = self._valid(headers["X-Auth-Token"])
         except Refused:

@@ -6,7 +6,7 @@ import pytest
 
 from stoker import InputError, OperationFailed, Source, Stoker
 from stoker.sandbox import ALT_PROJECT, Sandbox
-from tests.keystone import VERSIONS, Keystone
+from tests.keystone import Keystone
 from tests.support import Stack, actions, attr, group, hot, param, port, ref, res, server, volume
 
 SIZED = {"flavor": {"type": "string", "default": "m1.tiny"}, "script": {"type": "string", "default": "a"}}
@@ -95,8 +95,8 @@ def test_an_address_that_a_stranger_holds_is_foretold(remote, keystone):
     assert found.failures[0].message in str(error.value)
 
 
-def test_a_change_to_what_is_not_copied_is_refused_by_name(remote, monkeypatch):
-    monkeypatch.setitem(VERSIONS, "dns", "v2")  # The test's Keystone then lists Designate too.
+def test_a_change_to_what_is_not_copied_is_refused_by_name(remote, keystone):
+    keystone.versions["dns"] = "v2"
 
     def template(ttl):
         return hot({"zone": res("OS::Designate::Zone", name="a.example.", email="a@example.org", ttl=ttl)})

@@ -1,7 +1,7 @@
 """Reads what a project has in Nova, Neutron, Cinder and Glance, for a sandbox to copy. It only reads."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
@@ -74,6 +74,7 @@ async def survey(cloud: Client, *, only_offered: bool = False) -> Survey:
     lists = {kind: it for kind, it in (_OFFERED | ({} if only_offered else _OWN)).items() if it.service not in lacking}
     objects = dict(zip(lists, await asyncio.gather(*(_read(cloud, it) for it in lists.values())), strict=True))
     await _add_unlisted_flavors(cloud, objects)
+    objects["port_forwarding"] = await _port_forwards(cloud, objects.get("floatingip", ()))
     quotas: dict[str, tuple[int, int]] = {}
     for service in sorted(set(SERVICE_OF.values()) - {*lacking}):
         quotas |= await _if_allowed(read_room(cloud, service)) or {}
@@ -92,6 +93,17 @@ async def _add_unlisted_flavors(cloud: Client, objects: dict[str, list[Document]
     unlisted = sorted({it["flavor"]["id"] for it in objects.get("server", ())} - listed)
     found = [await _if_allowed(cloud.get("compute", f"/flavors/{it}")) for it in unlisted]
     objects["unlisted_flavor"] = [it["flavor"] for it in found if it]
+
+
+async def _port_forwards(cloud: Client, floating_ips: Iterable[Document]) -> list[Document]:
+    """A floating IP shows its own, but not always with their ids."""
+    key = "port_forwardings"
+    return [
+        forward | {"floatingip_id": it["id"]}
+        for it in floating_ips
+        if it.get("port_forwardings")
+        for forward in await _read(cloud, _List("network", f"/floatingips/{it['id']}/{key}", key))
+    ]
 
 
 async def _if_allowed(read: Awaitable[T]) -> T | None:

@@ -6,6 +6,7 @@ from stoker.sandbox.call import Call
 from stoker.sandbox.identity import ADMIN_PROJECT
 from stoker.sandbox.services.network import addresses, segments
 from stoker.sandbox.services.network.collection import COLLECTIONS
+from stoker.sandbox.services.network.forwarding import sides_of
 from stoker.sandbox.services.network.networks import MTU
 from stoker.sandbox.services.network.ports import index_port
 from stoker.sandbox.services.network.security import rule_key
@@ -38,8 +39,14 @@ def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
             _load_port(call, port | {"fixed_ips": [it for it in port["fixed_ips"] if it["subnet_id"] in known]})
     for subnet in subnets:
         addresses.open_pools(call, subnet)
+    _load_what_uses_ports(call, objects, subnets)
+
+
+def _load_what_uses_ports(call: Call, objects: Mapping[str, Sequence[Doc]], subnets: Sequence[Doc]) -> None:
     for floating in objects.get("floatingip", ()):
         _load_floating_ip(call, floating, subnets)
+    for forward in objects.get("port_forwarding", ()):
+        _load_port_forward(call, dict(forward))
     for trunk in objects.get("trunk", ()):
         _save(call, "trunk", trunk, _keys=[trunk["port_id"], *(it["port_id"] for it in trunk["sub_ports"])])
 
@@ -96,3 +103,10 @@ def _load_floating_ip(call: Call, listed: Doc, subnets: Sequence[Doc]) -> None:
         is_outside = subnet["network_id"] == listed["floating_network_id"]
         if is_outside and addresses.holds(subnet, listed["floating_ip_address"]):
             addresses.take(call, subnet, listed["floating_ip_address"])
+
+
+def _load_port_forward(call: Call, forward: Doc) -> None:
+    parent, port = forward.pop("floatingip_id"), call.store.get(forward["internal_port_id"]) or {"fixed_ips": []}
+    subnets = [it["subnet_id"] for it in port["fixed_ips"] if it["ip_address"] == forward["internal_ip_address"]]
+    forward |= {"_kind": "port_forwarding", "_project": call.store[parent]["_project"], "_parent": parent}
+    call.store.save(forward | {"_keys": [parent, forward["internal_port_id"], *subnets, *sides_of(forward)]})

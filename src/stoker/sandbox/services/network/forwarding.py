@@ -23,6 +23,15 @@ def _bad(reason: str) -> Refusal:
     return Refusal(400, f"Bad port_forwarding request: {reason}.", "BadRequest")
 
 
+def sides_of(forward: Doc) -> list[str]:
+    """No two may have the same outer side, or the same inner one."""
+    inside = f"{forward['internal_port_id']} {forward['internal_ip_address']}"
+    return [
+        f"{forward['_parent']} {forward['protocol']} {forward['external_port']}",
+        f"{inside} {forward['protocol']} {forward['internal_port']}",
+    ]
+
+
 class Forwardings(Nested):
     def show(self, call: Call, doc: Doc) -> Doc:
         ranges = {f"{side}_range": f"{doc[side]}:{doc[side]}" for side in ("external_port", "internal_port")}
@@ -40,10 +49,7 @@ class Forwardings(Nested):
         router_id = router_between(call, subnet_id, parent["floating_network_id"])
         if router_id is None or parent["router_id"] not in (None, router_id):
             raise _bad(f"floating IP {parent['id']} cannot reach subnet {subnet_id}")
-        sides = [
-            f"{parent['id']} {doc['protocol']} {doc['external_port']}",
-            f"{port['id']} {inside} {doc['protocol']} {doc['internal_port']}",
-        ]
+        sides = sides_of(doc)
         if any(other["id"] != doc["id"] for other in call.store.scan(self.kind, "_keys", sides)):
             raise _bad("another port forwarding has the same port number")
         doc["_keys"] = [parent["id"], port["id"], subnet_id, *sides]

@@ -74,7 +74,8 @@ async def rehearse(script: Script, *, faults: bool) -> Rehearsal:
 
 
 def _refused(plan: Plan, refusals: Sequence[Problem] = ()) -> Rehearsal:
-    failures = (Failure(_subject(plan, it), it.message, it.hint) for it in refusals or plan.refusals)
+    named = ((_subject(plan, it), it) for it in refusals or plan.refusals)
+    failures = (Failure(path, it.message.removeprefix(f"{path}: "), it.hint) for path, it in named)
     return Rehearsal(plan, tuple(failures))
 
 
