@@ -13,7 +13,7 @@ def test_a_rehearsal_and_the_impact_are_printed_and_reported(stoker):
 
     assert (document["completes"], document["failures"], len(document["interrupted"])) == (True, [], 3)
     assert [(it["path"], len(it["lost"])) for it in document["faults"]] == [("nodes/2/server", 3)]
-    assert "The point of no return is nodes/2/server." in text
+    assert "The point of no return is nodes/0/server." in text
     assert "Rehearsal: it completes." in (stoker.folder / "r.html").read_text()
     assert "If size is raised, that is safe" in stoker("impact", "s").stdout
     assert stoker.json("impact", "s")["parameters"][2]["disruption"] == "restart"

@@ -24,7 +24,7 @@ RESOURCES = {
 
 def test_each_parameter_gets_its_worst_case_and_nothing_is_written(stack, cloud):
     stack.apply(hot(RESOURCES, parameters=PARAMETERS))
-    stack.mark("spare")  # The next apply replaces it anyway, which is no parameter's doing.
+    stack.mark("hosts/0")  # The next apply replaces it anyway, which is no parameter's doing.
     writes = cloud.writes()
 
     impacts = {it.name: it for it in stack.stoker.impact(stack.name)}

@@ -152,9 +152,31 @@ def test_faults_say_what_a_rollback_would_not_bring_back(stack):
     safe = rehearse(stack, parameters={"script": "b"}, faults=True)
     risky = rehearse(stack, parameters={"script": "b"}, faults=True, delete_first=["hosts"])
 
-    assert [(it.recovers, it.lost, it.left, it.alike) for it in safe.faults] == [(True, (), (), 2)]
+    assert [(it.recovers, it.lost, it.left, len(it.alike)) for it in safe.faults] == [(True, (), (), 2)]
     assert safe.point_of_no_return is None
     assert risky.point_of_no_return in risky.faults[0].lost
+
+
+def test_unlike_members_are_each_failed(stack):
+    chain = res("OS::Heat::ResourceChain", resources=["OS::Neutron::Net", "OS::Neutron::Router"])
+
+    assert [it.path for it in rehearse(stack, hot({"chain": chain}), faults=True).faults] == ["chain/0", "chain/1"]
+
+
+def test_a_long_roll_needs_the_time_out_that_its_apply_would(stack):
+    stack.apply(fleet(update_policy={"rolling_update": {"max_batch_size": 1, "pause_time": 2000}}))
+    resized = {"flavor": "m1.small"}
+
+    assert [rehearse(stack, parameters=resized, timeout=it).completes for it in (3600, 7200)] == [False, True]
+
+
+def test_moves_and_a_part_of_an_update_are_rehearsed(stack, tmp_path):
+    stack.apply(hot({"old": volume(), "nic": port()}))
+    (moves := tmp_path / "moves.yaml").write_text("moves: [{from: old, to: new}]")
+
+    found = rehearse(stack, hot({"new": volume(size=2), "nic": port(name="b")}), moves=moves, skip=["nic"], faults=True)
+
+    assert (found.completes, actions(found.plan), found.plan.owed) == (True, {"new": "update"}, ("nic",))
 
 
 def test_a_heal_is_rehearsed_without_recording_its_findings(stack, sandbox):

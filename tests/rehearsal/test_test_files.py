@@ -81,6 +81,21 @@ def test_a_step_that_goes_wrong_fails_its_test(messages):
     assert "no such sandbox" in messages("- apply: {}", top="cloud: missing.db")
 
 
+def test_a_mistyped_answer_of_a_guest_fails_its_test(messages):
+    def message(guests):
+        return messages(f"- apply: {{image: cirros}}\n  guests: {guests}", EXAMPLES / "configured.yaml")
+
+    assert "Did you mean 'booted'?" in message("{bootd: {status: FAILURE}}")
+    assert "Did you mean 'status'?" in message("{booted: {staus: FAILURE}}")
+    assert "Did you mean 'checksum'?" in message("{page: {cheksum: a}}")
+
+
+def test_a_parameter_keeps_the_text_that_was_typed(messages):
+    steps = "- apply: {size: 1, greeting: 1.10}\n- apply: {greeting: '1.10'}\n  expect: {changes: {}}"
+
+    assert messages(steps) == ""
+
+
 def test_a_template_that_never_settles_fails(messages, tmp_path):
     template = Stack(None, tmp_path).source(hot({"handle": res("OS::Heat::UpdateWaitConditionHandle")})).template
 
@@ -94,6 +109,7 @@ def test_a_template_that_never_settles_fails(messages, tmp_path):
         ("- apply: {}\n  heal: {}", "exactly one of"),
         ("- apply: {}\n  expect: {change: {}}", "5: unknown key 'change'"),
         ("- apply: {}\n  expect: {changes: {a: rebuilt}}", "5: 'changes' must be"),
+        ("- heal: {}", "no stack to heal yet"),
         ("- lose: a\n  expect: {changes: {}}", "makes no plan"),
         ("- scale: 3", "4: 'scale' must be"),
         ("apply: {}", "a list of steps"),

@@ -18,7 +18,7 @@ from stoker import Source, Stoker
 from stoker.cli.app import tune_interpreter
 from stoker.cloud.transport import IN_FLIGHT
 from stoker.sandbox import Sandbox
-from tools.bench import api, commands, workloads
+from tools.bench import api, commands, sandbox, workloads
 from tools.bench.floor import BareServers, bare_rules
 from tools.bench.large import crowd, huge, workers
 from tools.bench.small_changes import change
@@ -99,6 +99,17 @@ def cap() -> Iterator[Figure]:
     yield Figure("cap", "servers:1000", "create", seconds, least, at_most=1.2)
 
 
+def rehearsal() -> Iterator[Figure]:
+    """The rehearsal of a new flavor for 1,000 servers, against their create on the sandbox. Both are commands."""
+    files = workloads.templates("servers:1000")
+    with sandbox.command(files) as stoker:
+        seconds = timed({"create": stoker.create})
+        for name, template in files.items():
+            (stoker.folder / name).write_text(json.dumps(template).replace("m1.tiny", "m1.small"))
+        seconds |= timed({"rehearse": partial(stoker, "rehearse", "-t", workloads.TOP)})
+    yield Figure("rehearse", "servers:1000", "a new flavor", seconds["rehearse"], seconds["create"], at_most=3)
+
+
 def latency() -> Iterator[Figure]:
     """Another project's stack shows during a large create, against the same on an idle server."""
     with api.serving() as server, ProcessPoolExecutor(1) as other_caller:
@@ -171,7 +182,5 @@ def _slowest_percentile(call: Callable[[], object], goes_on: Callable[[], bool])
     return quantiles(seconds, n=100)[-1]
 
 
-SUITES = {
-    suite.__name__: suite
-    for suite in (start, change, tofu, growth, huge, crowd, workers, cap, latency, floor, rules, heat, many, stock)
-}
+_ON_THE_SANDBOX = start, change, tofu, huge, crowd, workers, cap, rehearsal
+SUITES = {suite.__name__: suite for suite in (*_ON_THE_SANDBOX, growth, latency, floor, rules, heat, many, stock)}

@@ -10,6 +10,7 @@ from msgspec import to_builtins
 
 from stoker.cli import documents, options, reports
 from stoker.cli.documents import pick
+from stoker.cli.guests import mention_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import option
 from stoker.cli.plan_text import plan_lines
@@ -33,6 +34,7 @@ _COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"}
 @options.for_planning
 @option("--heal", is_flag=True, help="Rehearse a heal, and not an apply.")
 @option("--faults", is_flag=True, help="Then fail each step in turn, and roll back.")
+@options.timeout
 @options.for_reports
 @click.pass_obj
 def rehearse(
@@ -42,6 +44,7 @@ def rehearse(
     source: Source | None,
     heal: bool,
     faults: bool,
+    timeout: float | None,
     html: str | None,
     markdown: str | None,
     **choices: Any,
@@ -54,11 +57,13 @@ def rehearse(
     given = {name: value for name, value in choices.items() if value}
     if heal and (others := [name for name in given if name not in _OF_A_HEAL]):
         raise click.UsageError(f"A heal takes no --{others[0].replace('_', '-')}.")
+    given |= {"timeout": 60 * timeout} if timeout else {}
     found = run.service.rehearse(stack, source, heal=heal, faults=faults, **given)
     lines = list(rehearsal_lines(found))
     reports.write_reports(run, found.plan, html=html, markdown=markdown, rehearsal=lines)
     if reports.STANDARD_OUTPUT not in (html, markdown):
         run.answer(_document(found), [*plan_lines(found.plan, "heal" if heal else None), Line(""), *lines])
+    mention_guests(run, found.plan)
     return Exit.DONE if found.completes else Exit.FAILED
 
 

@@ -23,7 +23,7 @@ def rehearsal_lines(rehearsal: Rehearsal) -> Iterator[Line]:
             yield Line(f"  {one_line(str(failure))}", "red")
             yield from [Line(f"    {one_line(failure.hint)}")] * bool(failure.hint)
     if rehearsal.interrupted:
-        fewest = f"At the least, {rehearsal.fewest_in_service:,} of {rehearsal.servers:,} are in service."
+        fewest = f"In service: {rehearsal.servers:,} before, and at the least {rehearsal.fewest_in_service:,}."
         yield Line(f"Servers interrupted, in order: {listed(rehearsal.interrupted, _MOST_LISTED)}. {fewest}", "yellow")
     elif rehearsal.servers:
         yield Line("No server is interrupted.")
@@ -41,7 +41,7 @@ def rehearsal_lines(rehearsal: Rehearsal) -> Iterator[Line]:
 
 
 def _fault_line(fault: StepFault) -> Line:
-    others = f" (or one of {counted(fault.alike, 'other')} like it)" if fault.alike else ""
+    others = f" (or one of {counted(len(fault.alike), 'other')} like it)" if fault.alike else ""
     outcome = ["the stack recovers" if fault.recovers else "the stack does not recover by itself"]
     outcome += [f"lost: {listed(fault.lost, _MOST_LISTED)}"] * bool(fault.lost)
     outcome += [f"left: {listed(fault.left, _MOST_LISTED)}"] * bool(fault.left)

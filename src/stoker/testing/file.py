@@ -59,7 +59,7 @@ _FILE: dict[str, _Check] = {
     "parameters": _MAP,
     "cloud": (lambda it: _is_name(it) or isinstance(it, dict), "a cloned sandbox's file, or a map of names"),
     "guests": _MAPS,
-    "tests": (_map_of(lambda it: isinstance(it, list) and bool(it)), "a map that has a list of steps for each test"),
+    "tests": (_MAP[0], "a map that has a list of steps for each test"),
 }
 
 
@@ -83,6 +83,10 @@ class TestFile(Struct, frozen=True):
     def get(self, key: str) -> Any:
         return self.top.data.get(key)
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return as_typed(self.top.at("parameters")) if self.get("parameters") else {}
+
 
 def read_test_file(file: Path, limits: Limits) -> TestFile:
     key, text = read_text(file, limits)
@@ -93,11 +97,26 @@ def read_test_file(file: Path, limits: Limits) -> TestFile:
                 report.error(top, f"a test file needs '{name}'")
             if isinstance(top.get("cloud"), dict):
                 _check(top.at("cloud"), _CLOUD, "'cloud'", report)
-            for name, steps in (top.get("tests") or {}).items():
-                tests[name] = [_step(top.at("tests", name, number), report) for number in range(len(steps))]
+            tests = {name: _steps(name, top.at("tests", name), report) for name in top.get("tests") or ()}
     if report.problems or report.warnings:  # A name that is repeated would hide a test.
         raise InputError(*report.problems, *report.warnings)
     return TestFile(file.parent, top, tests)
+
+
+def _steps(name: str, position: Position, report: Report) -> list[Step]:
+    if not (isinstance(position.data, list) and position.data):
+        report.error(position, f"the test '{name}' must be a list of steps, and have at least one")
+        return []
+    steps = [_step(position.at(number), report) for number in range(len(position.data))]
+    if steps[0].action not in ("", "apply"):
+        report.error(steps[0].position, f"there is no stack to {steps[0].action} yet", "Begin with '- apply: {}'.")
+    return steps
+
+
+def as_typed(parameters: Position) -> dict[str, Any]:
+    """As on the command line, a parameter's own type says what `010` or `yes` means."""
+    given = parameters.data or {}
+    return {name: value if value is None else parameters.at(name).typed or value for name, value in given.items()}
 
 
 def _step(position: Position, report: Report) -> Step:

@@ -11,7 +11,7 @@ from stoker.service.common.planning import Plan
 from stoker.service.common.settings import configured_limits
 from stoker.template.files import is_remote
 from stoker.testing.expectations import mismatch, mismatches
-from stoker.testing.file import Step, TestFile, read_test_file
+from stoker.testing.file import Step, TestFile, as_typed, read_test_file
 from stoker.testing.stack import SandboxStack, Unmet
 
 _PATTERNS = ("*.test.yaml", "*.test.yml")
@@ -102,14 +102,13 @@ def _act(file: TestFile, step: Step, stack: SandboxStack) -> Plan | None:
     if step.action != "apply":
         getattr(stack, step.action)(given)
         return None
+    given = as_typed(step.position.at("apply")) if given else {}
     environments = [_beside(file, it) for it in step.get("environments") or ()]
     if stack.stoker.stacks() and not step.get("template"):
         return stack.apply(None, given, environments=environments)
     template = _beside(file, step.get("template") or file.get("template"))
     shared = [_beside(file, it) for it in file.get("environments") or ()]
-    return stack.apply(
-        template, {**(file.get("parameters") or {}), **(given or {})}, environments=shared + environments
-    )
+    return stack.apply(template, file.parameters | given, environments=shared + environments)
 
 
 def _beside(file: TestFile, name: str) -> str | Path:

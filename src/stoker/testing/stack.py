@@ -10,6 +10,7 @@ from typing import Any, Self
 from stoker.inputs.files import Source
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, listed, suggest
+from stoker.model.paths import matches
 from stoker.model.values import MASK
 from stoker.model.virtual_time import VirtualClock
 from stoker.resources.differences import by_name
@@ -34,6 +35,7 @@ class SandboxStack:
         self.guests: dict[str, Mapping[str, Any]] = {}
         """What played guests answer, by the path of the deployment or the wait condition."""
         self._retains = False
+        self._matched_guests: set[str] = set()
         clock = VirtualClock(time.time())
         with ExitStack() as resources:
             folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="stoker-")))
@@ -107,6 +109,11 @@ class SandboxStack:
             raise Unmet(f"the destroy has left {listed([f'the {it.kind} {it.name or it.id}' for it in left], 10)}")
 
     def _run(self, plan: Plan) -> Plan:
+        paths = [it.path for it in plan.changes]
+        for pattern in self.guests.keys() - self._matched_guests:
+            if not any(matches(path, pattern) for path in paths):
+                raise Unmet(f"'guests' names {pattern}, which the stack does not have. {suggest(pattern, paths)}")
+        self._matched_guests |= self.guests.keys()
         self.stoker.apply(plan, play_guests=self.guests)
         again = self.stoker.plan(_NAME)
         self._retains |= any(copy.policy != "Delete" for copy in again.operation.ledger.copies.values())

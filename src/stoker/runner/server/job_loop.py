@@ -60,7 +60,8 @@ class JobLoop(LightLoop):
         self._start_thread()
 
     def resume_if_due(self) -> None:
-        if not self._has_thread and self._due - self.time() < _NEAR_SECONDS:
+        # It has news but no thread if the system could not start one.
+        if not self._has_thread and (self._news.is_set() or self._due - self.time() < _NEAR_SECONDS):
             self._write_to_self()
 
     def select(self, timeout: float | None) -> list[Any]:

@@ -52,6 +52,9 @@ async def impact(workspace: Workspace, name: str) -> list[Impact]:
     stack = await workspace.open(name)
     if not (stored := stack.stored_input()):
         raise InputError(Problem(f"the stack {name} is being destroyed, and has no parameters"))
+    stack = replace(stack, ledger=stack.ledger.copy())
+    stack.ledger.marks.clear()  # What a mark or a finding would cause is no parameter's doing.
+    stack.ledger.findings.clear()
     options = Options(settled=stack.stored_input(settled=True), is_guarded=False)
     options = with_stack_settings(options, stack.store, stack.ledger, stored)
     bundle = Bundle(stored, workspace.limits)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from contextvars import copy_context
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -187,25 +187,32 @@ class Stoker:
         return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event, message, answers))
 
     def rehearse(
-        self, stack: str, source: Source | None = None, *, heal: bool = False, faults: bool = False, **choices: Any
+        self,
+        stack: str,
+        source: Source | None = None,
+        *,
+        heal: bool = False,
+        faults: bool = False,
+        timeout: float = 3600,
+        **choices: Any,
     ) -> "Rehearsal":
         """Runs an apply, or a heal, on a copy of the stack and its cloud. It changes neither the cloud nor the state.
 
         `choices` are those of `plan`, or of `plan_heal`. With `faults` it then fails each step in turn.
         """
-        from stoker.service.command.rehearsal.rehearse import prepare, rehearse
+        from stoker.service.command.rehearsal.rehearse import rehearse
+        from stoker.service.command.rehearsal.twin import read_original
 
-        if heal and source:
+        if not heal:
+            plan = self.plan(stack, source, **choices)
+        elif source:
             raise InputError(Problem("a heal uses the stored input", hint="Leave out the template and its parameters."))
-        planner = (
-            partial(operations.plan_heal, name=stack, **choices)
-            if heal
-            else partial(operations.plan, name=stack, source=source or Source(), **choices)
-        )
+        else:
+            plan = self._run(operations.plan_heal(self._workspace, stack, record=False, **choices))
         embedded = self.sandbox if isinstance(self._transport, SandboxTransport) else None
-        script = self._run(prepare(self._workspace, stack, planner, embedded, heal=heal))
-        with closing(script.original), asyncio.Runner(loop_factory=script.original.clock.new_loop) as virtual:
-            return self._run(rehearse(script, faults=faults), virtual)
+        original = self._run(read_original(self._workspace, plan, embedded))
+        with closing(original), asyncio.Runner(loop_factory=original.clock.new_loop) as virtual:
+            return self._run(rehearse(original, Terms(timeout_minutes=timeout / 60), faults=faults), virtual)
 
     def impact(self, stack: str) -> "list[Impact]":
         """For each parameter, the worst that changing it would do."""

@@ -1,14 +1,16 @@
 """Plays the guests of a cloud that runs none: it answers each deployment and wait condition that waits."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from stoker.engine.state.ledger import Ledger
+from stoker.model.errors import suggest
 from stoker.model.paths import matches
 from stoker.model.records import Copy, Progress
+from stoker.resources.base import StepFailed
 from stoker.resources.guests.handle import Handle
-from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
+from stoker.resources.guests.outcome import STANDARD_OUTPUTS, STATUS_CODE, STDERR, STDOUT
 from stoker.resources.registry import kind_of
 from stoker.service.guests.access import GuestService
 
@@ -32,10 +34,19 @@ class PlayedGuests:
         if isinstance(kind := kind_of(receiver), Handle):
             self._sent[waiting.key] += 1
             signal = {"id": str(self._sent[waiting.key]), "status": "SUCCESS", "reason": _DEFAULT, "data": _DEFAULT}
+            _check_keys(given, signal)
             body = dict(zip(kind.keys, (given.get(key, it) for key, it in signal.items()), strict=True))
         elif (deployment := ledger.deployments.get(receiver.id or "")) and deployment.progress is Progress.IN_PROGRESS:
-            outputs = [it["name"] for it in ledger.configs[deployment.config].outputs if not it.get("error_output")]
+            declared = ledger.configs[deployment.config].outputs
+            _check_keys(given, [*STANDARD_OUTPUTS, *(it["name"] for it in declared)])
+            outputs = [it["name"] for it in declared if not it.get("error_output")]
             body = {STATUS_CODE: 0, STDOUT: "", STDERR: "", **dict.fromkeys(outputs, _DEFAULT), **given}
         else:
             return
         self._service.deliver(ledger.root, receiver, body)
+
+
+def _check_keys(given: Mapping[str, Any], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            raise StepFailed(f"its played guest cannot answer with '{key}'. {suggest(key, known)}")

@@ -26,8 +26,8 @@ class StepFault(Struct, frozen=True):
     """The paths whose data is gone all the same."""
     left: tuple[str, ...]
     """The paths at which a new object stays."""
-    alike: int
-    """How many other members it stands for."""
+    alike: tuple[str, ...]
+    """The same step in the earlier members of its group, for which it stands."""
 
 
 class Rehearsal(Redacted, frozen=True):
@@ -52,4 +52,4 @@ class Rehearsal(Redacted, frozen=True):
     @property
     def point_of_no_return(self) -> str | None:
         """The first step after whose failure the stack does not come back whole."""
-        return next((it.path for it in self.faults if it.lost or not it.recovers), None)
+        return next(((*it.alike, it.path)[0] for it in self.faults if it.lost or not it.recovers), None)

@@ -1,8 +1,8 @@
 """A twin: a copy of one stack's records and of its cloud, which an operation may change as it likes."""
 
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Set
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from random import SystemRandom
@@ -10,7 +10,7 @@ from random import SystemRandom
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.cloud import Cloud, SandboxTransport, Transport
+from stoker.cloud import SandboxTransport
 from stoker.cloud.services import SERVICES
 from stoker.cloud.survey import SURVEYED
 from stoker.cloud.transport import Account
@@ -22,6 +22,7 @@ from stoker.model.virtual_time import VirtualClock
 from stoker.sandbox import Sandbox
 from stoker.service.command.clone import surveyed
 from stoker.service.command.workspace import OwnLogin, Workspace
+from stoker.service.common.planning import Plan
 from stoker.store import Projects, Store
 from stoker.store.copying import copy_root
 
@@ -65,48 +66,52 @@ class Twin(Workspace):
         return self.store.config(Projects.ALL, config_id) or self._real.config(Projects.ALL, config_id)
 
 
-class Original(Struct, frozen=True):
-    """What has been read of a stack and its cloud. Any number of twins can be made of it."""
+class Original:
+    """What has been read of a stack and its cloud. Any number of twins can be made of it. Close it."""
 
-    workspace: Workspace
-    root: Root | None
-    """None before the stack's first create."""
-    sandbox: Sandbox
-    login: _Login
-    clock: VirtualClock
-    uncopied: Collection[str]
-    """The services of which the sandbox has none of the real objects."""
+    def __init__(
+        self, real: Workspace, plan: Plan, sandbox: Sandbox, login: _Login, clock: VirtualClock, uncopied: Set[str]
+    ) -> None:
+        self.plan, self.clock = plan, clock
+        self.uncopied = uncopied
+        """The services of which the sandbox has none of the real objects."""
+        self._real, self._login, self._root = real, login, plan.operation.ledger.root
+        with ExitStack() as resources:
+            self._sandbox = resources.enter_context(closing(sandbox))
+            _, self._records = resources.enter_context(self._copy_of(real.store))
+            self._resources = resources.pop_all()
 
     def close(self) -> None:
-        self.sandbox.close()
+        self._resources.close()
 
     @contextmanager
     def twin(self) -> Iterator[Twin]:
-        real = self.workspace
-        with tempfile.TemporaryDirectory(prefix="stoker-") as name, closing(self.sandbox.copy(self.clock.now)) as cloud:
-            folder, transport = Path(name), _Transport(cloud, self.clock, self.login)
-            key = real.store.database.key_file if self.root else folder / "key"
-            with closing(Store(folder / "state.db", key)) as store:
-                if self.root:
-                    copy_root(real.store, store, self.root)
-                yield Twin(real, store, folder, cloud, OwnLogin(lambda: transport), self.clock)
+        with self._copy_of(self._records) as (folder, store), closing(self._sandbox.copy(self.clock.now)) as cloud:
+            transport = _Transport(cloud, self.clock, self._login)
+            yield Twin(self._real, store, folder, cloud, OwnLogin(lambda: transport), self.clock)
+
+    @contextmanager
+    def _copy_of(self, source: Store) -> Iterator[tuple[Path, Store]]:
+        """Before a first create there are no records, and there may be no key."""
+        with tempfile.TemporaryDirectory(prefix="stoker-") as name:
+            key = source.database.key_file if self._root.epoch else Path(name, "key")
+            with closing(Store(Path(name, "state.db"), key)) as store:
+                if self._root.epoch:
+                    copy_root(source, store, self._root)
+                yield Path(name), store
 
 
-async def read_original(workspace: Workspace, root: Root | None, embedded: Sandbox | None) -> Original:
-    """`embedded` is the cloud itself, if that is a sandbox."""
-    transport, clock = workspace.login.transport(), VirtualClock(workspace.clock.now())
-    cloud = (await workspace.world(root)).cloud if root else Cloud(transport, workspace.clock)
+async def read_original(workspace: Workspace, plan: Plan, embedded: Sandbox | None) -> Original:
+    """This is all that a rehearsal reads, besides its plan. `embedded` is the cloud itself, if that is a sandbox."""
+    cloud, clock = plan.operation.world.cloud, VirtualClock(workspace.clock.now())
     if embedded:
         login = _Login(cloud.name, await cloud.account(), {})
-        return Original(workspace, root, embedded.copy(clock.now), login, clock, ())
-    found = await surveyed(cloud)
+        return Original(workspace, plan, embedded.copy(clock.now), login, clock, set())
+    found, transport = await surveyed(cloud), workspace.login.transport()
+    versions = {service: await transport.newest_version(service) for service in SURVEYED - {*found.lacking}}
+    login = _Login(cloud.name, await cloud.account(), versions)
     sandbox = Sandbox(
         now=clock.now, admin=found.is_admin, user=found.user, project=found.project, lacking=found.lacking
     )
     sandbox.load(found.objects, found.quotas)
-    login = _Login(cloud.name, await cloud.account(), await _versions(transport, SURVEYED - {*found.lacking}))
-    return Original(workspace, root, sandbox, login, clock, SERVICES.keys() - SURVEYED)
-
-
-async def _versions(transport: Transport, services: Collection[str]) -> dict[str, str | None]:
-    return {service: await transport.newest_version(service) for service in services}
+    return Original(workspace, plan, sandbox, login, clock, SERVICES.keys() - SURVEYED)
