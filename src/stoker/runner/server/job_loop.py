@@ -6,12 +6,10 @@ Each job has a loop of its own, so that one which computes holds up no other. Th
 import math
 from collections.abc import Callable, Coroutine
 from threading import Lock, Thread
-from time import monotonic
 from typing import Any
 
 from stoker.runner.server.light_loop import LightLoop
 
-_TURN_SECONDS = 0.1
 _IDLE_SECONDS = 1
 _NEAR_SECONDS = 3
 """It keeps its thread for a timer that is this near. `resume_if_due` must be called more often than that."""
@@ -21,35 +19,12 @@ class _Idle(BaseException):
     """Leaves `run_forever` between two turns of the loop."""
 
 
-class _Interpreter:
-    """Jobs take turns to run. Threads that all compete for the GIL spend much of the processor on that."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._since = 0.0
-
-    def take(self) -> bool:
-        """False if another job keeps it for long. The caller then runs beside that one."""
-        while not self._lock.acquire(timeout=_TURN_SECONDS if monotonic() - self._since < _TURN_SECONDS else 0):
-            if monotonic() - self._since >= _TURN_SECONDS:
-                return False
-        self._since = monotonic()
-        return True
-
-    def release(self) -> None:
-        self._lock.release()
-
-
-_INTERPRETER = _Interpreter()
-
-
 class JobLoop(LightLoop):
     def __init__(self) -> None:
         super().__init__()
         self._turn = Lock()
         self._has_thread = True
         self._may_pause = True
-        self._is_running = False
         self._due = math.inf
         self._on_end: Callable[[], None] = lambda: None
 
@@ -65,20 +40,12 @@ class JobLoop(LightLoop):
             self._write_to_self()
 
     def select(self, timeout: float | None) -> list[Any]:
-        if timeout != 0:
-            self._let_others_run()
         is_far = self._may_pause and (timeout is None or timeout > _NEAR_SECONDS + _IDLE_SECONDS)
         if timeout != 0 and not self._news.wait(_IDLE_SECONDS if is_far else timeout) and is_far:
             self._due = math.inf if timeout is None else self.time() + timeout - _IDLE_SECONDS
             raise _Idle
-        self._is_running = self._is_running or _INTERPRETER.take()
         self._news.clear()
         return []
-
-    def _let_others_run(self) -> None:
-        if self._is_running:
-            self._is_running = False
-            _INTERPRETER.release()
 
     def _write_to_self(self) -> None:
         super()._write_to_self()
@@ -104,5 +71,4 @@ class JobLoop(LightLoop):
             self.shut_down()
             self._work.result()
         finally:
-            self._let_others_run()
             self._on_end()
