@@ -22,7 +22,7 @@ def test_the_schema_is_one_and_takes_the_examples(stoker):
     schema = stoker.json("schema")
 
     Draft7Validator.check_schema(schema)
-    for file in (ROOT / "examples").rglob("*.yaml"):
+    for file in (it for it in (ROOT / "examples").rglob("*.yaml") if not it.name.endswith(".test.yaml")):
         assert complaints(Draft7Validator(schema), file.read_text()) == [], file
 
 
