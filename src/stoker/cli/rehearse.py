@@ -18,6 +18,7 @@ from stoker.model.changes import Disruption
 from stoker.model.errors import listed
 from stoker.report.rehearsal import rehearsal_lines
 from stoker.report.text import Line, counted, one_line
+from stoker.report.wording import DISRUPTION_COLOURS
 
 if TYPE_CHECKING:
     from stoker import Source
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from stoker.service.command.rehearsal.outcome import Rehearsal
 
 _OF_A_HEAL = ("delete_first", "max_disruption")
-_COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"}
 
 
 @click.command()
@@ -104,7 +104,7 @@ def _impact_lines(impact: Impact) -> Iterator[Line]:
             outcome = f"that is safe, and touches {hit}" if paths else "no resource changes"
         else:
             outcome = f"that {'interrupts' if effect.disruption is Disruption.RESTART else 'loses the data of'} {hit}"
-        yield Line(f"If {impact.name} is {effect.when}, {outcome}", _COLOURS.get(effect.disruption))
+        yield Line(f"If {impact.name} is {effect.when}, {outcome}", DISRUPTION_COLOURS.get(effect.disruption))
 
 
 COMMANDS = (rehearse, impact)

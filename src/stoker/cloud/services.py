@@ -86,7 +86,7 @@ _CLUSTER_TEMPLATES = Collection(
 )
 _HYPERVISORS = Collection("compute", "/os-hypervisors", "hypervisor", "hypervisors")
 _PROVIDERS = Collection("network", "/service-providers", "service_provider", "service_providers")
-_ANY_VISIBILITY = {"is_public": "None"}
+ANY_VISIBILITY = {"is_public": "None"}
 _BY_AGE = {"sort_key": "created_at", "sort_dir": "desc"}
 
 SERVICES: Mapping[str, Service] = {
@@ -108,7 +108,7 @@ SERVICES: Mapping[str, Service] = {
             ),
             "cinder.snapshot": Lookup(collections.SNAPSHOTS),
             "cinder.volume": Lookup(collections.VOLUMES),
-            "cinder.vtype": Lookup(collections.VOLUME_TYPES, filter=None, params=_ANY_VISIBILITY),
+            "cinder.vtype": Lookup(collections.VOLUME_TYPES, filter=None, params=ANY_VISIBILITY),
         },
     ),
     "compute": Service(
@@ -124,7 +124,7 @@ SERVICES: Mapping[str, Service] = {
             Quota("server_groups", "maxServerGroups", "totalServerGroupsUsed"),
         ),
         lookups={
-            "nova.flavor": Lookup(collections.FLAVORS, filter=None, params=_ANY_VISIBILITY),
+            "nova.flavor": Lookup(collections.FLAVORS, filter=None, params=ANY_VISIBILITY),
             "nova.host": Lookup(_HYPERVISORS, filter=None, name="hypervisor_hostname", id="hypervisor_hostname"),
             "nova.keypair": Lookup(collections.KEYPAIRS, filter=None, id="name", per_user=True),
             "nova.network": Lookup(collections.NETWORKS),
@@ -145,7 +145,7 @@ SERVICES: Mapping[str, Service] = {
         throttles_with=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         lookups={
             # Trove has no flavors of its own.
-            "trove.flavor": Lookup(collections.FLAVORS, filter=None, params=_ANY_VISIBILITY),
+            "trove.flavor": Lookup(collections.FLAVORS, filter=None, params=ANY_VISIBILITY),
         },
     ),
     "dns": Service(

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from stoker.cloud.client import Client, Document
 from stoker.cloud.errors import CloudError
 from stoker.cloud.quotas import SERVICE_OF, read_room
-from stoker.cloud.services import SERVICES
+from stoker.cloud.services import ANY_VISIBILITY, SERVICES
 from stoker.cloud.transport import Params
 
 T = TypeVar("T")
@@ -23,13 +23,12 @@ class _List(NamedTuple):
     params: Params | None = None
 
 
-_ANY_VISIBILITY = {"is_public": "None"}
 _OFFERED = {
-    "flavor": _List("compute", "/flavors/detail", "flavors", ("2.61",), _ANY_VISIBILITY),
+    "flavor": _List("compute", "/flavors/detail", "flavors", ("2.61",), ANY_VISIBILITY),
     "keypair": _List("compute", "/os-keypairs", "keypairs", ("2.2",)),
     "compute_zone": _List("compute", "/os-availability-zone", "availabilityZoneInfo"),
     "image": _List("image", "/images", "images"),
-    "volume_type": _List("block-storage", "/types", "volume_types", params=_ANY_VISIBILITY),
+    "volume_type": _List("block-storage", "/types", "volume_types", params=ANY_VISIBILITY),
     "volume_zone": _List("block-storage", "/os-availability-zone", "availabilityZoneInfo"),
     "extension": _List("network", "/extensions", "extensions"),
     "network_zone": _List("network", "/availability_zones", "availability_zones"),

@@ -36,7 +36,17 @@ def is_below(path: str, holder: str) -> bool:
 
 def matches(path: str, pattern: str) -> bool:
     """In a pattern only `*` is special, and stands for any text."""
-    return fnmatchcase(path, re.sub(r"[?[]", r"[\g<0>]", pattern))
+    return fnmatchcase(path, _for_fnmatch(pattern))
+
+
+@lru_cache(1024)
+def _for_fnmatch(pattern: str) -> str:
+    return re.sub(r"[?[]", r"[\g<0>]", pattern)
+
+
+def for_any_member(path: str) -> str:
+    """The pattern that has `*` for each member's number."""
+    return re.sub(r"(?<=/)[0-9]+(?=/|$)", "*", path)
 
 
 def relative(path: str, holder: str) -> str:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 SIGNS = {Action.CREATE: "+", Action.UPDATE: "~", Action.REPLACE: "!", Action.DELETE: "-", Action.KEEP: " "}
 
-_DISRUPTION_COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"}
+DISRUPTION_COLOURS = {Disruption.RESTART: "yellow", Disruption.DATA_LOSS: "red"}
 _WIDEST = 1000
 
 
@@ -94,4 +94,4 @@ def summary(changes: Sequence[Change], unlisted: int = 0, moves: int = 0) -> Lin
     doubts = ", ".join(f"{number:,} {remark}" for remark, number in remarks.items() if number)
     disruption = worst(*(change.disruption for change in changes))
     text = f"Plan: {', '.join(parts)}{f' ({doubts})' if doubts else ''}. Worst disruption: {disruption}."
-    return Line(text, _DISRUPTION_COLOURS.get(disruption))
+    return Line(text, DISRUPTION_COLOURS.get(disruption))

@@ -5,7 +5,7 @@ from typing import Any
 
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.sandbox import ADMIN_PROJECT, DEFAULT_PROJECT, Sandbox, SandboxError
-from stoker.sandbox.inventory import QUOTA_NAMES
+from stoker.sandbox.inventory import QUOTA_KINDS
 
 _PLAIN: dict[str, tuple[str, str, str, dict[str, Any]]] = {
     # The service, the path, the body's key, and the fields besides the name.
@@ -33,10 +33,9 @@ def furnish(sandbox: Sandbox, names: Mapping[str, Any]) -> None:
         made[kind] = [add(sandbox, kind, name) for name in dict.fromkeys(names.get(plural, ())) if name not in there]
     if made["external_network"]:
         _join(sandbox, made["network"], made["external_network"][0])
-    kinds = {name: kind for kind, name in QUOTA_NAMES.items()}
     for name, limit in names.get("quotas", {}).items():
         try:
-            sandbox.set_quota(kinds.get(name, name), limit)
+            sandbox.set_quota(QUOTA_KINDS.get(name, name), limit)
         except SandboxError as error:
             raise InputError(Problem(str(error))) from None
 

@@ -14,6 +14,7 @@ from stoker.sandbox.store import Doc
 
 QUOTA_NAMES = {limit.kind: name for name, limit in (NOVA_LIMITS | CINDER_LIMITS).items()}
 """What Nova and Cinder call the sandbox's quotas. Neutron's have the same names."""
+QUOTA_KINDS = {name: kind for kind, name in QUOTA_NAMES.items()}
 
 
 def load(admin: Call, own: Call, objects: Mapping[str, Sequence[Doc]], quotas: Mapping[str, tuple[int, int]]) -> None:
@@ -22,8 +23,7 @@ def load(admin: Call, own: Call, objects: Mapping[str, Sequence[Doc]], quotas: M
         api.plant(admin)
     for part in (network, storage, compute):
         part.load(own, objects)
-    kinds = {name: kind for kind, name in QUOTA_NAMES.items()}
     for name, (limit, used) in quotas.items():
-        own.store.set_number(f"quota {own.project} {kinds.get(name, name)}", limit)
+        own.store.set_number(f"quota {own.project} {QUOTA_KINDS.get(name, name)}", limit)
         if used:  # It counts objects that the project cannot list, too.
-            own.store.set_number(f"used {own.project} {kinds.get(name, name)}", used)
+            own.store.set_number(f"used {own.project} {QUOTA_KINDS.get(name, name)}", used)

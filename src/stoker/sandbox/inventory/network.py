@@ -57,7 +57,7 @@ def _document(call: Call, kind: str, listed: Doc, **private: object) -> Doc:
     owner = listed.get("project_id") or listed.get("tenant_id") or ADMIN_PROJECT
     history = {"revision_number": 1, "created_at": call.stamp(), "updated_at": call.stamp()}
     hidden = {"_kind": kind, "_project": owner, "_public": listed.get("shared", False), **private}
-    seen = {"_granted": [call.project]} if owner != call.project and kind != "port" else {}
+    seen = {"_granted": [call.project]} if owner != call.project else {}
     return COLLECTIONS[kind].defaults() | history | shown | seen | hidden
 
 
@@ -90,8 +90,6 @@ def _load_port(call: Call, listed: Doc) -> None:
     # No field says who made a port. Those that Nova makes have neither a name nor a description.
     port["_from_nova"] = port["device_owner"].startswith("compute:") and not (port["name"] or port["description"])
     port["_plugged"] = call.store.add("plugged", 1)
-    # Whoever owns a network sees every port on it.
-    port["_granted"] = [call.project]
     index_port(port)
     call.store.save(port)
 

@@ -7,13 +7,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoker.cloud import SandboxTransport
-from stoker.engine.actions.check import look_at
 from stoker.engine.plan import planner
 from stoker.engine.plan.selection import Selection
 from stoker.engine.state.events import Listener
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options, Update, Validate
-from stoker.engine.state.status import Statuses, shown_copies
+from stoker.engine.state.status import Statuses
 from stoker.engine.state.world import World
 from stoker.inputs.files import Source, gather
 from stoker.inputs.moves_file import read_moves
@@ -110,10 +109,7 @@ async def plan_heal(
     ledger = stack.ledger
     marks = [Mark(copy.key) for shown in find_copies(ledger, paths) for copy in copies_to_mark(ledger, shown)]
     options = Options(Heal(), delete_first=_paths(ledger, delete_first), max_disruption=disruption(max_disruption))
-    if record:
-        findings = await records.record_findings(workspace, stack)
-    else:
-        findings = list((await look_at(stack.world, ledger, shown_copies(ledger).values())).values())
+    findings = await (records.record_findings(workspace, stack) if record else stack.look())
     assumed = [*marks, *(() if record else findings)]
     return await make_plan(stack, Work.HEAL, stack.stored_input(), options, assumed=assumed, findings=findings)
 

@@ -1,21 +1,18 @@
 """Plans an apply, with the choices that only an apply has: a check first, moves, and a part of the changes."""
 
-import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.engine.actions.check import look_at
 from stoker.engine.plan.guards import RefusedByGuard
 from stoker.engine.plan.selection import Selection
 from stoker.engine.state.options import Options
-from stoker.engine.state.status import shown_copies
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem
 from stoker.model.history import Move
-from stoker.model.paths import lineage, parent, tree_order
+from stoker.model.paths import for_any_member, lineage, parent, tree_order
 from stoker.model.records import Finding, Input
 from stoker.runner.admission import Work
 from stoker.service.common.planning import LoadedStack, Plan, make_plan
@@ -33,8 +30,8 @@ class Choices(Struct, frozen=True):
 async def plan_apply(
     stack: LoadedStack, wanted: Input, options: Options, choices: Choices, *, list_unchanged: bool = True
 ) -> Plan:
-    world, ledger, began = stack.world, stack.ledger, stack.world.clock.now()
-    findings = list((await look_at(world, ledger, shown_copies(ledger).values())).values()) if choices.check else []
+    began = stack.world.clock.now()
+    findings = await stack.look() if choices.check else []
 
     async def plan_of(selection: Selection) -> Plan:
         return await make_plan(
@@ -71,7 +68,7 @@ async def plan_apply(
 def _patterns_for(paths: Collection[str]) -> tuple[str, ...]:
     tops = sorted((it for it in paths if not any(above in paths for above in lineage(parent(it)))), key=tree_order)
     if len(tops) > _MOST_SKIPS:
-        tops = [re.sub(r"(?<=/)[0-9]+(?=/|$)", "*", path) for path in tops]
+        tops = list(map(for_any_member, tops))
     return tuple(dict.fromkeys(tops))
 
 

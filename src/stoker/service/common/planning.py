@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.engine.actions.check import look_at
 from stoker.engine.converge.tree import Tree
 from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan, plan_with_tree
@@ -86,6 +87,10 @@ class LoadedStack(Struct, frozen=True):
         root = self.ledger.root
         key = root.settled_input if settled else root.input
         return self.store.input(root, key) if key else None
+
+    async def look(self) -> list[Finding]:
+        """What a check would find. Nothing is stored."""
+        return list((await look_at(self.world, self.ledger, shown_copies(self.ledger).values())).values())
 
     def last_checked(self) -> float | None:
         if not self.ledger.root.epoch:

@@ -24,8 +24,8 @@ def choose_host(call: Call, server: Doc) -> str | None:
     """The least busy host that the server's zone and group allow."""
     group = call.store.get(server["_group"] or "") or {}
     policy = group.get("policy", "")
-    members = {host: call.used(f"{server['_group']} on {host}") for host in zones(call)}
     hosts = [host for host, zone in zones(call).items() if server["pinned_availability_zone"] in (None, zone)]
+    members = {host: call.used(f"{server['_group']} on {host}") for host in hosts}
     if policy == "anti-affinity" and not call.store.number(ANY_NUMBER_OF_HOSTS):
         hosts = [host for host in hosts if members[host] < group["rules"].get("max_server_per_host", 1)]
     elif policy == "affinity":

@@ -12,7 +12,7 @@ from stoker.cloud.quotas import SERVICE_OF
 from stoker.engine.state.ledger import whole_ledger
 from stoker.model.changes import Action
 from stoker.model.errors import Failure, InputError, OperationFailed, Problem, listed
-from stoker.model.paths import tree_order
+from stoker.model.paths import for_any_member, tree_order
 from stoker.model.records import Terms, Verb
 from stoker.resources.registry import find_type, kind_of
 from stoker.service.command import operations
@@ -22,7 +22,6 @@ from stoker.service.command.rehearsal.twin import Original, Twin
 from stoker.service.common.planning import Plan, make_plan
 from stoker.store import Projects
 
-_MEMBER = re.compile(r"(?<=/)[0-9]+(?=/|$)")
 _UNKNOWN = (
     "whether a host or a storage back end has room",
     "what the guests do, which are taken to report success",
@@ -111,7 +110,7 @@ def _alike(plan: Plan, steps: Steps) -> Iterator[tuple[list[str], Verb]]:
     """The same step in a group's members, in order."""
     alike, changes = defaultdict(list), {it.path: (it.type, it.action, it.disruption) for it in plan.changes}
     for path, verb in steps.can_fail.items():
-        alike[verb, _MEMBER.sub("*", path), changes.get(path)].append(path)
+        alike[verb, for_any_member(path), changes.get(path)].append(path)
     return ((paths, verb) for (verb, *_), paths in alike.items())
 
 
