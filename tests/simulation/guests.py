@@ -1,4 +1,8 @@
-"""Plays the software in each server whose user data is a token: it signals once, soon after it boots."""
+"""Plays the software in each server whose user data is a token: it signals once, soon after it boots.
+
+Stoker's own played guests answer a step that waits, from inside its process. These call from outside with their token,
+so a signal can come early, or while Stoker is dead.
+"""
 
 import base64
 from contextlib import suppress

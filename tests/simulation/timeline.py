@@ -1,9 +1,11 @@
-"""Virtual time, and processes that run in it on one thread. Each can be killed or paused."""
+"""Processes that share one virtual clock and one thread. Each can be killed or paused."""
 
 import asyncio
 import contextvars
 import heapq
 from itertools import count
+
+from stoker.model.virtual_time import VirtualClock
 
 EPOCH = 1_800_000_000
 _LONGEST_RUN = 7200
@@ -13,22 +15,16 @@ class Stuck(Exception):
     pass
 
 
-class Timeline:
-    """It is also the clock that Stoker is given."""
+class Timeline(VirtualClock):
+    """The clock that Stoker is given. It runs the calls of many loops in one order, where `new_loop` runs only one."""
 
     def __init__(self, random):
+        super().__init__(EPOCH)
         self.random = random
-        self.elapsed = 0.0
         self.serials = count()
         self.escaped = []
         """The exceptions that nothing in a living process has handled."""
         self._due = []
-
-    def now(self):
-        return EPOCH + self.elapsed
-
-    async def sleep(self, seconds):
-        await asyncio.sleep(seconds and seconds + 1e-6)  # `now` is coarser than `elapsed`, and must move too.
 
     def schedule(self, call):
         heapq.heappush(self._due, (call.when, next(self.serials), call))
