@@ -4,7 +4,6 @@ import hashlib
 
 from msgspec.structs import replace
 
-from stoker.engine.actions.check import look_at
 from stoker.engine.plan.within_plan import approval_of
 from stoker.engine.state.options import Heal, Options
 from stoker.model.callers import Trust
@@ -60,5 +59,5 @@ async def _plan(stack: NamedStack, authority: Trust | str) -> Plan:
     deps, view = stack.context.deps, stack.context.trees.private_copy(stack.root)
     admit(view.statuses, Work.HEAL, view.existing(stack.id))
     loaded = LoadedStack(deps.store, deps.world(view.root, authority), view.ledger)
-    found = list((await look_at(loaded.world, view.ledger, view.statuses.shown.values())).values())
+    found = await loaded.look()
     return await make_plan(loaded, Work.HEAL, loaded.stored_input(), Options(Heal()), assumed=found, findings=found)
