@@ -54,6 +54,24 @@ def test_an_unmet_expectation_shows_its_line_and_both_sides(messages, expectatio
     assert f"\n  expected: {expected}\n  got:      {got}" in message
 
 
+@pytest.mark.parametrize(
+    ("value", "is_met"),
+    [
+        ("{flags: [true, 1]}", True),
+        ("{flags: [true, 1.0]}", True),
+        ("{flags: [1, 1]}", False),
+        ("{flags: [true, true]}", False),
+    ],
+)
+def test_a_boolean_is_no_number_at_any_depth(messages, tmp_path, value, is_met):
+    template = tmp_path / "flags.yaml"
+    template.write_text("heat_template_version: 2018-08-31\noutputs: {it: {value: {flags: [true, 1]}}}")
+
+    message = messages(f"- apply: {{}}\n  expect: {{outputs: {{it: {value}}}}}", template)
+
+    assert message.partition("\n")[0] == ("" if is_met else "line 5: the output 'it' differs")
+
+
 def test_every_kind_of_step_runs_and_parameters_stay_until_the_template_changes(messages):
     steps = f"""
         - apply: {{size: 2}}

@@ -7,7 +7,7 @@ from typing import Any
 from stoker.model.changes import Action, Disruption, worst
 from stoker.model.errors import listed
 from stoker.model.paths import matches
-from stoker.model.values import MASK
+from stoker.model.values import MASK, identical
 from stoker.service.common.planning import Plan
 from stoker.template.position import Position
 from stoker.testing.stack import SandboxStack
@@ -66,7 +66,7 @@ def _values(
             yield mismatch(
                 expected.at(name), f"{noun} '{name}' does not exist", name, listed(sorted(got), 20) or "none"
             )
-        elif got[name] != value or isinstance(got[name], bool) != isinstance(value, bool):
+        elif not identical(got[name], value):
             texts = (MASK if name in secret else json.dumps(it, ensure_ascii=False) for it in (value, got[name]))
             cause = f", since {errors[name]}" if name in errors else ""
             yield mismatch(expected.at(name), f"{noun} '{name}' differs{cause}", *texts)
