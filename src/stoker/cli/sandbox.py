@@ -12,7 +12,7 @@ from stoker.cli.documents import pick
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import FILE, NAME, option
 from stoker.cli.terminal import table
-from stoker.model.errors import InputError, Problem, suggest
+from stoker.model.errors import InputError, Problem
 from stoker.report.text import Line, counted
 
 _FIELDS = ("kind", "id", "name", "status")
@@ -56,8 +56,10 @@ def _add_breaker(verb: str, done: str, description: str) -> None:
     )
     @click.pass_obj
     def breaker(run: Invocation, ref: str, stack: str | None) -> None:
+        from stoker.service.common.views import object_id
+
         with _own_errors():
-            victim = getattr(run.service.sandbox, verb)(_physical_id(run, stack, ref) if stack else ref)
+            victim = getattr(run.service.sandbox, verb)(object_id(run.service.show(stack), ref) if stack else ref)
         name = f" ({victim.name})" if victim.name else ""
         run.answer(pick(victim, "kind", "id", "name"), [Line(f"{done} {victim.kind} {victim.id}{name}.")])
 
@@ -75,10 +77,3 @@ def _own_errors() -> Iterator[None]:
         yield
     except (SandboxError, UnicodeEncodeError) as error:
         raise InputError(Problem(str(error))) from error
-
-
-def _physical_id(run: Invocation, stack: str, path: str) -> str:
-    ids = {each.path: each.id for each in run.service.show(stack).resources if each.id and not each.holder}
-    if path not in ids:
-        raise InputError(Problem(f"stack '{stack}' has no object at '{path}'", hint=suggest(path, ids)))
-    return ids[path]

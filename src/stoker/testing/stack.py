@@ -17,7 +17,7 @@ from stoker.resources.differences import by_name
 from stoker.sandbox import Sandbox, SandboxError
 from stoker.service.command.stoker import Stoker
 from stoker.service.common.planning import Plan
-from stoker.service.common.views import StackView
+from stoker.service.common.views import StackView, object_id
 from stoker.testing.surroundings import furnish
 
 _NAME = "test"
@@ -124,11 +124,8 @@ class SandboxStack:
         return plan
 
     def _break(self, path: str, verb: str) -> None:
-        ids = {it.path: it.id for it in self.show().resources if it.id and not it.holder}
-        if path not in ids:
-            raise InputError(Problem(f"the stack has no object at '{path}'", hint=suggest(path, ids)))
         try:
-            getattr(self.sandbox, verb)(ids[path])
+            getattr(self.sandbox, verb)(object_id(self.show(), path))
         except SandboxError as error:
             raise InputError(Problem(f"{path}: {error}")) from None
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import Statuses
+from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.masking import shown_id
 from stoker.model.paths import tree_order
 from stoker.model.redacted import Redacted
@@ -86,6 +87,14 @@ def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
         kept=tuple(sorted(_kept(statuses.ledger), key=lambda it: (tree_order(it.path), it.until))),
         owed=root.owed,
     )
+
+
+def object_id(stack: StackView, path: str) -> str:
+    """The id of the cloud's object at this path. Raises `InputError` if there is none."""
+    ids = {it.path: it.id for it in stack.resources if it.id and not it.holder}
+    if path not in ids:
+        raise InputError(Problem(f"stack '{stack.name}' has no object at '{path}'", hint=suggest(path, ids)))
+    return ids[path]
 
 
 def _kept(ledger: Ledger) -> Iterator[KeptView]:
