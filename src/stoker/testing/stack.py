@@ -7,17 +7,20 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
+from stoker.engine.state.ledger import whole_ledger
 from stoker.inputs.files import Source
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, listed, suggest
 from stoker.model.paths import matches
-from stoker.model.values import MASK
 from stoker.model.virtual_time import VirtualClock
-from stoker.resources.differences import by_name
 from stoker.sandbox import Sandbox, SandboxError
 from stoker.service.command.stoker import Stoker
+from stoker.service.common.find_stack import find_root
 from stoker.service.common.planning import Plan
+from stoker.service.common.properties import named_properties
+from stoker.service.common.settings import state_files
 from stoker.service.common.views import StackView, object_id
+from stoker.store import Store
 from stoker.testing.surroundings import furnish
 
 _NAME = "test"
@@ -38,10 +41,11 @@ class SandboxStack:
         self._matched_guests: set[str] = set()
         clock = VirtualClock(time.time())
         with ExitStack() as resources:
-            folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="stoker-")))
+            state = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="stoker-")), "state.db")
+            self._files = state_files(state)
             self.sandbox = resources.enter_context(closing(_sandbox(cloud or {}, clock)))
             clock.elapsed += _SETTLE_SECONDS  # The images are uploaded meanwhile.
-            self.stoker = resources.enter_context(Stoker(self.sandbox, folder / "state.db", clock=clock))
+            self.stoker = resources.enter_context(Stoker(self.sandbox, state, clock=clock))
             self._before = {it.id for it in self.sandbox.objects()}
             self._resources = resources.pop_all()
 
@@ -87,16 +91,10 @@ class SandboxStack:
         return self.show().outputs
 
     def properties(self) -> dict[str, dict[str, Any]]:
-        """By path. An image, a flavor and the like have the names that the template gave. Secrets are masked."""
-        copies = self.stoker.plan(_NAME).operation.ledger.copies.values()
-        return {
-            copy.path: {
-                name: MASK if name in copy.secrets else by_name(value, copy.names)
-                for name, value in copy.properties.items()
-            }
-            for copy in copies
-            if copy.current
-        }
+        """Those that are set, by path. An image, a flavor and the like have their names. Secrets are masked."""
+        with closing(Store(self._files.database, self._files.key)) as store:
+            copies = whole_ledger(store, find_root(store, _NAME)).copies.values()
+            return {copy.path: named_properties(copy) for copy in copies if copy.current}
 
     def destroy(self) -> None:
         """Raises `Unmet` if that leaves an object, unless the template has a policy that retains some."""

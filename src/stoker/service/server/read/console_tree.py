@@ -13,15 +13,13 @@ from stoker.model.redacted import Redacted
 from stoker.model.refusals import Damaged, Missing
 from stoker.model.values import MASK
 from stoker.resources.base import METADATA
-from stoker.resources.differences import by_name
-from stoker.resources.registry import kind_of
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.wanted_state import with_pending
 from stoker.service.common.find_stack import load_for_list, statuses_of
+from stoker.service.common.properties import named_properties
 from stoker.service.server.core.shapes import ResourceInfo
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
-from stoker.service.server.read.preview import shown_properties
 from stoker.store import EventFilter, Store
 
 _MOST_CHANGES = 5000
@@ -177,6 +175,5 @@ def _row(view: TreeView, path: str, info: ResourceInfo, copy: Copy | None) -> Ro
 
 
 def _properties(copy: Copy) -> dict[str, Any]:
-    shown = shown_properties(kind_of(copy), copy.properties, copy.secrets)
     metadata = {METADATA: MASK if METADATA in copy.secrets else copy.metadata} if copy.metadata else {}
-    return {name: by_name(value, copy.names) for name, value in shown.items() if value is not None} | metadata
+    return named_properties(copy) | metadata

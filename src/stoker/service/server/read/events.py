@@ -13,10 +13,10 @@ from stoker.model.paths import last
 from stoker.model.records import Event, Outline, Root
 from stoker.model.refusals import Missing
 from stoker.resources.registry import kind_of
+from stoker.service.common.properties import shown_properties
 from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import EventInfo
 from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.read.preview import shown_properties
 from stoker.store import ALL_EVENTS, EventFilter
 
 _MOST_EVENTS = 2**62

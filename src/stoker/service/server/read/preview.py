@@ -16,7 +16,7 @@ from stoker.model.values import MASK, Value, is_known, known_part, masked
 from stoker.resources.base import METADATA, ResourceType
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import kind_of
-from stoker.resources.schema import is_note
+from stoker.service.common.properties import shown_properties
 from stoker.service.common.views import Address
 from stoker.service.server.core.shapes import PreviewRow, ResourceInfo, Validated
 from stoker.service.server.core.tree_cache import TreeView, dependants
@@ -84,13 +84,6 @@ class PreviewRows:
             return holder[0].nested
         above = self._address(self._tree.stacks[parent(stack.path)])
         return Address(root.project, f"{above.name}-{stack.holder.definition.name}", "")
-
-
-def shown_properties(kind: ResourceType, properties: Mapping[str, Value], secrets: tuple[str, ...]) -> dict[str, Any]:
-    given = {
-        name: MASK if name in secrets else known_part(value) for name, value in properties.items() if not is_note(name)
-    }
-    return dict.fromkeys(kind.properties) | given
 
 
 def _definition(
