@@ -2,25 +2,18 @@
 
 from pathlib import Path
 
-from stoker.inputs.files import read_text
-from stoker.model.errors import InputError, Location
+from stoker.inputs.strict_file import strict_file
+from stoker.model.errors import Location
 from stoker.model.history import Move
 from stoker.model.limits import Limits
-from stoker.template.document import document
 from stoker.template.position import Position, Report
 
 _FORM = "Write 'moves:', and under it each move as '- {from: OLD, to: NEW}'."
 
 
 def read_moves(file: str | Path, limits: Limits) -> list[tuple[Move, Location]]:
-    key, text = read_text(file, limits)
-    report = Report()
-    with document(key, text, limits, report) as (top, _):
-        entries = _entries(top, report)
-        moves = [(move, entry.location) for entry in entries if (move := _move(entry, report))]
-    if report.problems or report.warnings:  # A key that is repeated would hide moves.
-        raise InputError(*report.problems, *report.warnings)
-    return moves
+    with strict_file(file, limits) as (top, report):
+        return [(move, entry.location) for entry in _entries(top, report) if (move := _move(entry, report))]
 
 
 def _entries(top: Position, report: Report) -> list[Position]:

@@ -6,11 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from stoker.inputs.files import read_text
+from stoker.inputs.strict_file import strict_file
 from stoker.model.changes import Action, Disruption
-from stoker.model.errors import InputError
 from stoker.model.limits import Limits
-from stoker.template.document import document
 from stoker.template.position import Position, Report
 from stoker.testing.surroundings import KINDS
 
@@ -89,17 +87,14 @@ class TestFile(Struct, frozen=True):
 
 
 def read_test_file(file: Path, limits: Limits) -> TestFile:
-    key, text = read_text(file, limits)
-    report, tests = Report(), {}
-    with document(key, text, limits, report) as (top, _):
+    tests = {}
+    with strict_file(file, limits) as (top, report):
         if _check(top, _FILE, "a test file", report):
             for name in [it for it in ("template", "tests") if not top.get(it)]:
                 report.error(top, f"a test file needs '{name}'")
             if isinstance(top.get("cloud"), dict):
                 _check(top.at("cloud"), _CLOUD, "'cloud'", report)
             tests = {name: _steps(name, top.at("tests", name), report) for name in top.get("tests") or ()}
-    if report.problems or report.warnings:  # A name that is repeated would hide a test.
-        raise InputError(*report.problems, *report.warnings)
     return TestFile(file.parent, top, tests)
 
 
