@@ -5,22 +5,18 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from stoker.engine.state.events import Events
-from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import kept_within, move_in_apply
-from stoker.engine.state.status import shown_at
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.history import Move
+from stoker.service.common.move_trial import MoveTrial
 from stoker.service.common.planning import LoadedStack, Plan
-from stoker.store import Draft
 
 Entries = Sequence[tuple[Move, Location]]
 
 
 def due_moves(stack: LoadedStack, entries: Entries) -> list[Move]:
     """An entry that is done already, or names nothing, is passed over."""
-    trial, done = _Trial(stack), list(stack.ledger.root.moves_done)
+    trial, done = MoveTrial(stack.store, stack.world.clock, stack.ledger), list(stack.ledger.root.moves_done)
     for entry, location in entries:
         if entry in done:
             done.remove(entry)
@@ -61,7 +57,7 @@ def undoing_moves(stack: LoadedStack, revision: int) -> list[Move]:
     with stack.store.reading(stack.ledger.root) as rows:
         since = rows.history.moves_since(revision)
     since += (it for request in stack.ledger.requests.values() if request.entry for it in request.entry.moves)
-    trial = _Trial(stack)
+    trial = MoveTrial(stack.store, stack.world.clock, stack.ledger)
     for back in map(Move.reversed, reversed(_without_undone(since))):
         if not (trial.has(back.old) or trial.has_kept(back.old)):
             continue
@@ -80,23 +76,3 @@ def _without_undone(moves: Sequence[Move]) -> list[Move]:
 
 def _spare_paths(path: str) -> Iterator[str]:
     return (f"{path}.later{number if number > 1 else ''}" for number in count(1))
-
-
-class _Trial:
-    """Makes moves on a copy of the records."""
-
-    def __init__(self, stack: LoadedStack) -> None:
-        self._ledger: Ledger = stack.ledger.copy()
-        self._ledger.journal = Draft(stack.store, stack.ledger.root)
-        self._events = Events(self._ledger, stack.world.clock)
-        self.made: list[Move] = []
-
-    def has(self, path: str) -> bool:
-        return shown_at(self._ledger, path) is not None
-
-    def has_kept(self, path: str) -> bool:
-        return bool(kept_within(self._ledger, path))
-
-    def move(self, it: Move) -> None:
-        move_in_apply(self._ledger, self._events, it)
-        self.made.append(it)

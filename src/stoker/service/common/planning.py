@@ -12,9 +12,7 @@ from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.planner import plan, plan_with_tree
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.plan.selection import Selection, left_out, owed_paths, skipped_leaves
-from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import move_in_apply
 from stoker.engine.state.options import Options
 from stoker.engine.state.status import Statuses, shown_copies
 from stoker.engine.state.world import World
@@ -29,7 +27,8 @@ from stoker.runner.admission import Work, admit
 from stoker.runner.operation import PlannedOperation
 from stoker.runner.root_lock import locked_out
 from stoker.runner.wanted_state import with_stack_settings
-from stoker.store import Draft, Store
+from stoker.service.common.move_trial import MoveTrial
+from stoker.store import Store
 from stoker.template import Bundle
 
 _ALL = Selection()
@@ -100,12 +99,12 @@ class LoadedStack(Struct, frozen=True):
 
     def after(self, moves: Sequence[Move], ledger: Ledger) -> Ledger:
         """The records as they would be after these moves. Nothing is stored."""
-        if moves:
-            ledger = ledger.copy()
-            ledger.journal = Draft(self.store, ledger.root)
+        if not moves:
+            return ledger
+        trial = MoveTrial(self.store, self.world.clock, ledger)
         for it in moves:
-            move_in_apply(ledger, Events(ledger, self.world.clock), it)
-        return ledger
+            trial.move(it)
+        return trial.ledger
 
     def admit(self, work: Work) -> None:
         """An early check, so that the user hears of a refusal at once. It is repeated under the root's lock."""
