@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from contextvars import Context
-from threading import Event, Thread
 from typing import TypeAlias
 
 from stoker.model.errors import StokerError
@@ -14,6 +13,7 @@ from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import run_job
 from stoker.runner.root_lock import Locks, lock_root
 from stoker.runner.server.job_loop import JobLoop
+from stoker.runner.server.periodic import Periodic
 from stoker.runner.wakeup import POLL_SECONDS, Wakeup
 from stoker.store import Projects, Store
 
@@ -82,32 +82,26 @@ class JobWatch:
     def __init__(self, store: Store, jobs: Callable[[], Collection[RunningJob]]) -> None:
         self._store = store
         self._jobs = jobs
-        self._stopping = Event()
-        works = self._resume_those_due, self._look_for_news  # Apart, since a database that hangs must stop no timer.
-        self._threads = [Thread(target=self._repeat, args=[it], name="stoker-watch", daemon=True) for it in works]
+        self._tasks = [
+            Periodic(work, POLL_SECONDS, title="the watch over the jobs", thread_name="stoker-watch")
+            for work in (self._resume_those_due, self._look_for_news)  # Apart, so a hung database stops no timer.
+        ]
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        for task in self._tasks:
+            task.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        for thread in filter(Thread.is_alive, self._threads):
-            thread.join(POLL_SECONDS)
+        for task in self._tasks:
+            task.stop()
 
-    def _repeat(self, work: Callable[[Collection[RunningJob]], None]) -> None:
-        while not self._stopping.wait(POLL_SECONDS):
-            try:
-                if jobs := self._jobs():
-                    work(jobs)
-            except Exception:
-                _log.exception("the watch over the jobs has failed, and goes on")
-
-    def _resume_those_due(self, jobs: Collection[RunningJob]) -> None:
-        for job in jobs:
+    def _resume_those_due(self) -> None:
+        for job in self._jobs():
             job.loop.resume_if_due()
 
-    def _look_for_news(self, jobs: Collection[RunningJob]) -> None:
+    def _look_for_news(self) -> None:
+        if not (jobs := self._jobs()):
+            return
         revisions = {}
         with suppress(StokerError):  # Each job is then notified, and finds that out for itself.
             revisions = self._store.requested_revisions()

@@ -39,7 +39,7 @@ from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.write import create
-from stoker.service.server.write.expiry import ExpiryTimer
+from stoker.service.server.write.expiry import expiry_timer
 from stoker.service.server.write.software import Software
 from stoker.service.server.write.swift_deployments import publish_at_start
 from stoker.service.server.write.webhooks import guest_service
@@ -99,7 +99,7 @@ class StackServer:
         )
         self.guest_service = guest_service(self._context)
         self.sessions = Sessions(self._identity, self._store)
-        self._expiry = ExpiryTimer(self._context, self._is_served)
+        self._expiry = expiry_timer(self._context, self._is_served)
 
     @property
     def running(self) -> int:
