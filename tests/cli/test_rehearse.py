@@ -20,6 +20,14 @@ def test_a_rehearsal_and_the_impact_are_printed_and_reported(stoker):
     assert "A heal takes no --check" in stoker("rehearse", "s", "--heal", "--check", status=2).stderr
 
 
+def test_an_option_whose_value_is_zero_is_not_taken_as_left_out(stoker):
+    stoker(*CLUSTER)
+    words = "rehearse", "s", "--parameter", "image=heat_cirros_image"
+
+    assert "--keep-old cannot keep" in str(stoker.json(*words, "--keep-old", "0s")["warnings"])
+    assert "A heal takes no --keep-old" in stoker("rehearse", "s", "--heal", "--keep-old", "0s", status=2).stderr
+
+
 def test_a_failed_test_exits_1_and_is_in_the_junit_report(stoker):
     steps = "[{apply: {size: 1}, expect: {changes: {}}}]"
     text = f'template: {EXAMPLES}/cluster/cluster.yaml\ntests:\n  "a <\\e>": {steps}\n  b: [apply: {{}}]\n'

@@ -54,7 +54,7 @@ def rehearse(
     It only reads from the cloud, and exits 1 if the apply would not complete.
     """
     reports.check_files(run, html, markdown)
-    given = {name: value for name, value in choices.items() if value}
+    given = {name: value for name, value in choices.items() if _is_given(value)}
     if heal and (others := [name for name in given if name not in _OF_A_HEAL]):
         raise click.UsageError(f"A heal takes no --{others[0].replace('_', '-')}.")
     given |= {"timeout": 60 * timeout} if timeout else {}
@@ -65,6 +65,11 @@ def rehearse(
         run.answer(_document(found), [*plan_lines(found.plan, "heal" if heal else None), Line(""), *lines])
     mention_guests(run, found.plan)
     return Exit.DONE if found.completes else Exit.FAILED
+
+
+def _is_given(value: object) -> bool:
+    """An option that is left out is None, False or empty. Zero is a value, as in `--keep-old 0s`."""
+    return value is not None and value is not False and value != ()
 
 
 def _document(found: Rehearsal) -> dict[str, Any]:
