@@ -95,6 +95,16 @@ def test_an_address_that_a_stranger_holds_is_foretold(remote, keystone):
     assert found.failures[0].message in str(error.value)
 
 
+def test_a_refusal_names_the_step_that_a_stranger_is_in_the_way_of(stack, cloud):
+    stack.apply(hot({"a, b": res("OS::Neutron::Net"), "nic": port()}))
+    theirs = cloud.create("port", network_id=stack.ids()["a, b"])
+
+    found = rehearse(stack, hot({}))
+    cloud.delete("port", theirs["id"])
+
+    assert [it.path for it in found.failures] == ["a, b"]
+
+
 def test_a_change_to_what_is_not_copied_is_refused_by_name(remote, keystone):
     keystone.versions["dns"] = "v2"
 

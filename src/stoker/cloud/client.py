@@ -85,7 +85,7 @@ class Client:
     async def supports(self, service: str, version: str) -> bool:
         await self.account()
         newest = await self._versions.get(service, lambda: self._transport.newest_version(service))
-        return newest is not None and _numbers(version) <= _numbers(newest)
+        return newest is not None and version_numbers(version) <= version_numbers(newest)
 
     async def offers(self, service: str, extension: str) -> bool:
         """A service that will not list its extensions is taken to have them all."""
@@ -310,7 +310,8 @@ def _next_position(body: Document) -> tuple[str, str] | None:
     return next(((name, query[name][0]) for name in ("marker", "offset") if name in query), None)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def version_numbers(version: str) -> tuple[int, ...]:
+    """Microversions compare by these, so that 2.9 is older than 2.10."""
     return tuple(map(int, version.split(".")))
 
 

@@ -31,6 +31,8 @@ class Problem(Struct, frozen=True, eq=False):
     cause: Cause | None = None
     in_heat: str = ""
     """What Heat says of it, for the few faults that its clients know by their words."""
+    path: str = ""
+    """In a plan's refusal: the resource whose step would fail, if it is about one."""
 
     def within(self, prefix: str) -> "Problem":
         """Heat puts the way to a fault before its words."""

@@ -73,7 +73,7 @@ class Secrets:
         words = self.words()
         problems = (replace(it, hint="") if any(word in it.hint for word in words) else it for it in problems)
         masked = ((problem, _QUOTED.sub(self._mask, problem.message)) for problem in problems)
-        return [problem if text == problem.message else Problem(text, problem.location) for problem, text in masked]
+        return [it if text == it.message else Problem(text, it.location, path=it.path) for it, text in masked]
 
     def _mask(self, quoted: re.Match[str]) -> str:
         name = quoted[1]

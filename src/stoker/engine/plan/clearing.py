@@ -117,7 +117,8 @@ class Clearing:
     def _give_up(self, held: Held, blocked: _Blocked, hint: str) -> None:
         if held.holder and held.obstacle.refuses:
             who = "its old copy" if held.holder.path == blocked.path else held.holder.path
-            self.stuck.append(Problem(f"{blocked.path}: {who} is in the way, with {held.obstacle}", hint=hint))
+            message = f"{blocked.path}: {who} is in the way, with {held.obstacle}"
+            self.stuck.append(Problem(message, hint=hint, path=blocked.path))
 
     def _report_stranger(self, obstacle: Obstacle, blocked: _Blocked) -> None:
         if obstacle.if_left:
@@ -127,7 +128,7 @@ class Clearing:
             self.warnings.append(Problem(message))
         elif obstacle.refuses:
             hint = "Remove that first, or have it moved."
-            self.stuck.append(Problem(f"{blocked.path}: {obstacle} is in the way", hint=hint))
+            self.stuck.append(Problem(f"{blocked.path}: {obstacle} is in the way", hint=hint, path=blocked.path))
 
     def _possible_maker(self, obstacle: Obstacle, blocked: _Blocked) -> Copy | None:
         """An unanswered create, or a service such as Octavia, may have made objects that no record shows."""

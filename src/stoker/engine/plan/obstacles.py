@@ -98,7 +98,7 @@ class Obstacles:
         except (StepFailed, NotFound):  # An object that the step needs is gone, which the plan reports by itself.
             return []
         except CloudError as error:
-            problem = Problem(f"{blocked.path}: cannot tell what is in its way: {error}")
+            problem = Problem(f"{blocked.path}: cannot tell what is in its way: {error}", path=blocked.path)
             (self.unanswered if isinstance(error, Unanswered) else self.forbidden).append(problem)
             return []
         return [it for it in found if not it.holder or it.holder.key != blocked.key]

@@ -89,7 +89,7 @@ async def _plan_with_findings(
             planned, tree = await _plan_as_recorded(world, ledger, bundle, options, hints)
             _refuse_more_losses(ledger, planned, first[0])
         except InputError as error:
-            causes = (Problem(f"{it.path} is {it.finding}: {it.detail}") for it in found.values())
+            causes = (Problem(f"{it.path} is {it.finding}: {it.detail}", path=it.path) for it in found.values())
             return replace(first[0], shortfalls=(*causes, *error.problems)), first[1]
     shortfalls = tuple(dict.fromkeys((*planned.shortfalls, *touched.shortfalls)))
     return replace(planned, findings=tuple(found.values()), shortfalls=shortfalls), tree

@@ -74,11 +74,12 @@ class TouchedObjects:
         if is_newly_seen and can_change and (health is Health.MISSING or (is_replaced and node.decision.certain)):
             self.findings.append(Finding(copy.key, copy.path, health, seen.detail))
         elif is_own and is_newly_seen and not is_replaced:
-            self.shortfalls.append(Problem(f"{copy.path} is {health}: {seen.detail}", hint=_HINTS[health]))
+            message = f"{copy.path} is {health}: {seen.detail}"
+            self.shortfalls.append(Problem(message, hint=_HINTS[health], path=copy.path))
         elif not is_own and not (can_change and seen.restorable):
             message = f"{node.path} needs {copy.path}, which is {health}: {seen.detail}"
             hint = "Bring that back, or stop using it." if copy.external else _HINTS[health]
-            self.shortfalls.append(Problem(message, hint=hint))
+            self.shortfalls.append(Problem(message, hint=hint, path=node.path))
 
 
 def _is_in_the_cloud(copy: Copy) -> bool:

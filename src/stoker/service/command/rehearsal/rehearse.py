@@ -1,6 +1,5 @@
 """Runs the real apply or heal on a twin, in virtual time, and then again for each step that is to fail."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -51,15 +50,9 @@ async def rehearse(original: Original, terms: Terms, *, faults: bool) -> Rehears
 
 
 def _refused(plan: Plan, refusals: Sequence[Problem] = ()) -> Rehearsal:
-    named = ((_subject(plan, it), it) for it in refusals or plan.refusals)
-    failures = (Failure(path, it.message.removeprefix(f"{path}: "), it.hint) for path, it in named)
+    problems = refusals or plan.refusals
+    failures = (Failure(it.path, it.message.removeprefix(f"{it.path}: "), it.hint) for it in problems)
     return Rehearsal(plan, tuple(failures))
-
-
-def _subject(plan: Plan, refusal: Problem) -> str:
-    """The changing resource that a refusal names first, if any."""
-    changing = {it.path for it in plan.changes if it.action is not Action.KEEP}
-    return next((word for word in re.findall(r"[^\s,:']+", refusal.message) if word in changing), "")
 
 
 async def _plan_again(real: Plan, twin: Twin) -> Plan:

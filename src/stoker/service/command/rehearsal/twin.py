@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.cloud import SandboxTransport
+from stoker.cloud.client import version_numbers
 from stoker.cloud.services import SERVICES
 from stoker.cloud.survey import SURVEYED
 from stoker.cloud.transport import Account
@@ -45,7 +46,7 @@ class _Transport(SandboxTransport):
 
     async def newest_version(self, service: str) -> str | None:
         own, real = await super().newest_version(service), self._login.versions.get(service)
-        return min(own, real, key=lambda it: tuple(map(int, it.split(".")))) if own and real else own
+        return min(own, real, key=version_numbers) if own and real else own
 
 
 class Twin(Workspace):
