@@ -258,6 +258,8 @@ class Keystone:
     def _catalog(self, project):
         paths = dict.fromkeys(self.versions, "") | {"identity": "/v3", "compute": "/v2.1"}
         paths["block-storage"] = f"/v3/{project}"
+        if "object-store" in paths:
+            paths["object-store"] = f"/v1/AUTH_{project}"
         where = {"interface": "public", "region": REGION, "region_id": REGION}
         return [
             {"type": name, "name": name, "endpoints": [{**where, "url": f"{self.url}/{name}{path}"}]}
@@ -286,9 +288,10 @@ class Keystone:
             if not path.startswith(f"/{token.project}/"):
                 raise Refused(400, "Malformed request url")
             path = path.removeprefix(f"/{token.project}")
+        path = path.removeprefix(f"/AUTH_{token.project}")
         version = headers.get("OpenStack-API-Version", "").rpartition(" ")[2] or None
         caller = {"project": token.project, "user": user_id(token.user)}
-        reply = self._sandbox.request(service, method, path, body=body, version=version, **caller)
+        reply = self._sandbox.request(service, method, path, body=body, version=version, headers=headers, **caller)
         self.after_service_call.pop(call, lambda: None)()
         return reply.status, reply.body, reply.headers
 
@@ -309,20 +312,21 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        is_json = "json" in self.headers.get("Content-Type", "")
+        body = json.loads(sent or "null") if is_json else sent.decode() or None
         with suppress(ReplyLost, ConnectionError):
             try:
-                self._reply(
-                    *self.server.keystone.answer(self.command, self.path, self.headers, json.loads(sent or "null"))
-                )
+                self._reply(*self.server.keystone.answer(self.command, self.path, self.headers, body))
             except Refused as refusal:
                 self._reply(*refusal.reply)
 
-    do_POST = do_PUT = do_DELETE = do_GET
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def _reply(self, status, body, headers):
-        content = b"" if body is None else json.dumps(body).encode()
+        content = b"" if body is None else (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
+        own = {"content-type": "application/json", "content-length": len(content)}
+        for name, value in (own | {name.lower(): value for name, value in headers.items()}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)

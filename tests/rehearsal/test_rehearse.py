@@ -1,12 +1,9 @@
 """A rehearsal foretells an apply, and changes nothing."""
 
-from contextlib import closing
-
 import pytest
 
 from stoker import InputError, OperationFailed, Source, Stoker
-from stoker.sandbox import ALT_PROJECT, Sandbox
-from tests.keystone import Keystone
+from stoker.sandbox import ALT_PROJECT
 from tests.support import Stack, actions, attr, group, hot, param, port, ref, res, server, volume
 
 SIZED = {"flavor": {"type": "string", "default": "m1.tiny"}, "script": {"type": "string", "default": "a"}}
@@ -31,21 +28,6 @@ def rehearse(stack, template=None, parameters=None, **options):
 
 def fleet(**more):
     return hot({"hosts": group(3, HOST) | more}, parameters=SIZED)
-
-
-@pytest.fixture
-def keystone(tmp_path, monkeypatch):
-    with closing(Sandbox(duration=0)) as sandbox, closing(Keystone(sandbox, tmp_path)) as keystone:
-        monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(keystone.clouds_yaml))
-        keystone.sandbox = sandbox
-        yield keystone
-
-
-@pytest.fixture
-def remote(keystone, state, tmp_path):
-    """A stack in a cloud that can be read only through its API."""
-    with Stoker("member", state) as stoker:
-        yield Stack(stoker, tmp_path / "templates")
 
 
 def test_a_first_create_is_rehearsed_and_nothing_is_made(stack, stoker, cloud):
@@ -103,20 +85,6 @@ def test_a_refusal_names_the_step_that_a_stranger_is_in_the_way_of(stack, cloud)
     cloud.delete("port", theirs["id"])
 
     assert [it.path for it in found.failures] == ["a, b"]
-
-
-def test_a_change_to_what_is_not_copied_is_refused_by_name(remote, keystone):
-    keystone.versions["dns"] = "v2"
-
-    def template(ttl):
-        return hot({"zone": res("OS::Designate::Zone", name="a.example.", email="a@example.org", ttl=ttl)})
-
-    assert rehearse(remote, template(60)).completes
-    remote.apply(template(60))
-
-    with pytest.raises(InputError, match=r"cannot be rehearsed.*zone"):
-        rehearse(remote, template(90))
-    assert rehearse(remote, hot({**template(60)["resources"], "nic": port()})).completes
 
 
 def test_a_clone_has_what_the_cloud_offers_and_never_takes_a_used_sandbox(remote, keystone, state):

@@ -69,6 +69,10 @@ class Client:
     def name(self) -> str:
         return self._transport.name
 
+    @property
+    def services_called(self) -> set[str]:
+        return set(self._throttles)
+
     async def account(self) -> Account:
         return await self._login.get(None, self._log_in)
 

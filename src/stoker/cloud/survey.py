@@ -1,7 +1,7 @@
-"""Reads what a project has in Nova, Neutron, Cinder and Glance, for a sandbox to copy. It only reads."""
+"""Reads what a project has in a cloud, for a sandbox to copy. It only reads."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Set
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ from stoker.cloud.client import Client, Document
 from stoker.cloud.errors import CloudError
 from stoker.cloud.quotas import SERVICE_OF, read_room
 from stoker.cloud.services import ANY_VISIBILITY, SERVICES
+from stoker.cloud.survey_further import read_further
 from stoker.cloud.transport import Params
 
 T = TypeVar("T")
@@ -44,14 +45,18 @@ _OWN = {
     "address_scope": _List("network", "/address-scopes", "address_scopes"),
     "subnetpool": _List("network", "/subnetpools", "subnetpools"),
     "qos_policy": _List("network", "/qos/policies", "policies"),
+    "rbac_policy": _List("network", "/rbac-policies", "rbac_policies"),
+    "segment": _List("network", "/segments", "segments"),
     "trunk": _List("network", "/trunks", "trunks"),
     # From 2.47 on, a server no longer has its flavor's id.
     "server": _List("compute", "/servers/detail", "servers", ("2.46", "2.26", "2.3")),
     "server_group": _List("compute", "/os-server-groups", "server_groups", ("2.64",)),
     "volume": _List("block-storage", "/volumes/detail", "volumes"),
     "snapshot": _List("block-storage", "/snapshots/detail", "snapshots"),
+    "backup": _List("block-storage", "/backups/detail", "backups"),
 }
 SURVEYED = frozenset(it.service for it in _OFFERED.values())
+"""The services that are always read."""
 
 
 class Survey(NamedTuple):
@@ -64,21 +69,28 @@ class Survey(NamedTuple):
     """Each limit, and the amount in use."""
     lacking: Collection[str]
     """The services that the cloud does not have."""
+    unread: Set[str]
+    """The services of which `objects` has nothing."""
 
 
-async def survey(cloud: Client, *, only_offered: bool = False) -> Survey:
-    """With `only_offered` it leaves out the project's servers, ports and the like."""
+async def survey(cloud: Client, *, only_offered: bool = False, also: Collection[str] = ()) -> Survey:
+    """With `only_offered` it leaves out the project's servers, ports and the like. `also` names further services."""
     project, _ = await cloud.account()
     lacking = [service for service in SERVICES if not await cloud.endpoint(service)]
     lists = {kind: it for kind, it in (_OFFERED | ({} if only_offered else _OWN)).items() if it.service not in lacking}
     objects = dict(zip(lists, await asyncio.gather(*(_read(cloud, it) for it in lists.values())), strict=True))
     await _add_unlisted_flavors(cloud, objects)
     objects["port_forwarding"] = await _port_forwards(cloud, objects.get("floatingip", ()))
+    unread = SERVICES.keys() - SURVEYED
+    for service in sorted(unread.intersection(also).difference(lacking)):
+        if further := await _if_allowed(read_further(cloud, service)):
+            objects |= further
+            unread.remove(service)
     quotas: dict[str, tuple[int, int]] = {}
     for service in sorted(set(SERVICE_OF.values()) - {*lacking}):
         quotas |= await _if_allowed(read_room(cloud, service)) or {}
     is_admin = "compute" not in lacking and await _if_allowed(cloud.get("compute", "/os-aggregates")) is not None
-    return Survey(project, await cloud.user(), is_admin, objects, quotas, lacking)
+    return Survey(project, await cloud.user(), is_admin, objects, quotas, lacking, unread)
 
 
 async def _read(cloud: Client, asked: _List) -> list[Document]:

@@ -1,7 +1,7 @@
 """A strict simulated OpenStack that answers the requests of its services."""
 
 from stoker.sandbox.api import Response
-from stoker.sandbox.errors import ReplyLost, SandboxError
+from stoker.sandbox.errors import NOT_COPIED, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault
 from stoker.sandbox.identity import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, REGION
 from stoker.sandbox.sandbox import LoggedCall, Sandbox, SandboxObject, newest_version
@@ -10,6 +10,7 @@ __all__ = [
     "ADMIN_PROJECT",
     "ALT_PROJECT",
     "DEFAULT_PROJECT",
+    "NOT_COPIED",
     "REGION",
     "Fault",
     "LoggedCall",

@@ -1,5 +1,8 @@
 """What the sandbox raises."""
 
+NOT_COPIED = 424
+"""The status of a read of something that another cloud has, and its copy has not. No service uses it."""
+
 
 class SandboxError(Exception):
     """The sandbox itself cannot do what was asked. A service's refusal is a reply, not this."""
@@ -16,6 +19,10 @@ class Refusal(Exception):
         super().__init__(message)
         self.status = status
         self.name = name  # Only Neutron names its errors.
+
+
+def not_copied(what: str) -> Refusal:
+    return Refusal(NOT_COPIED, f"{what} is not copied")
 
 
 def not_found(kind: str, ref: str, status: int = 404) -> Refusal:

@@ -184,13 +184,16 @@ class Table:
         self.save(call, doc)
 
     def save(self, call: Call, doc: Doc) -> None:
-        doc["_keys"] = [_use(id_) for name in self.links for id_ in _ids(doc.get(name))]
-        if self.unique:
-            scope = None if self.admin or self.shared else doc["_project"]
-            doc["_keys"].append(key := repr([scope, *(doc.get(name) for name in self.unique)]))
-            if any(other["id"] != doc["id"] for other in call.store.find(self.kind, "_keys", key)):
-                raise Refusal(409, f"A {self.kind} with this {' and '.join(self.unique)} already exists.")
+        doc["_keys"] = keys = self.keys_of(doc)
+        if self.unique and any(other["id"] != doc["id"] for other in call.store.find(self.kind, "_keys", keys[-1])):
+            raise Refusal(409, f"A {self.kind} with this {' and '.join(self.unique)} already exists.")
         call.store.save(doc)
+
+    def keys_of(self, doc: Doc) -> list[str]:
+        """What it is found by: each of its links, and last whatever must be unique."""
+        keys = [_use(id_) for name in self.links for id_ in _ids(doc.get(name))]
+        scope = None if self.admin or self.shared else doc["_project"]
+        return [*keys, repr([scope, *(doc.get(name) for name in self.unique)])] if self.unique else keys
 
     def delete(self, call: Call, doc: Doc) -> None:
         self._refuse_if_used(call, doc)

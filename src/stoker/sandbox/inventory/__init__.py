@@ -6,7 +6,7 @@ They are stored as that cloud has listed them, and are not checked: it may allow
 from collections.abc import Mapping, Sequence
 
 from stoker.sandbox.call import Call
-from stoker.sandbox.inventory import compute, network, storage
+from stoker.sandbox.inventory import compute, network, storage, swift, tables
 from stoker.sandbox.services import SERVICES
 from stoker.sandbox.services.compute.service import LIMITS as NOVA_LIMITS
 from stoker.sandbox.services.storage.service import LIMITS as CINDER_LIMITS
@@ -21,7 +21,7 @@ def load(admin: Call, own: Call, objects: Mapping[str, Sequence[Doc]], quotas: M
     """`own` acts as the project that has listed them."""
     for api in SERVICES.values():
         api.plant(admin)
-    for part in (network, storage, compute):
+    for part in (network, storage, compute, tables, swift):
         part.load(own, objects)
     for name, (limit, used) in quotas.items():
         own.store.set_number(f"quota {own.project} {QUOTA_KINDS.get(name, name)}", limit)

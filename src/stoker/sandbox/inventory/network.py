@@ -9,10 +9,11 @@ from stoker.sandbox.services.network.collection import COLLECTIONS
 from stoker.sandbox.services.network.forwarding import sides_of
 from stoker.sandbox.services.network.networks import MTU
 from stoker.sandbox.services.network.ports import index_port
+from stoker.sandbox.services.network.qos import RULE_FIELDS
 from stoker.sandbox.services.network.security import rule_key
 from stoker.sandbox.store import Doc
 
-_PLAIN = ("address_group", "address_scope", "qos_policy", "router")
+_PLAIN = ("address_group", "address_scope", "router")
 _WORKED_OUT = ("subnets", "security_group_rules", "dns_assignment", "trunk_details", "port_details", "rules")
 """The sandbox adds these fields when it shows an object."""
 
@@ -22,6 +23,8 @@ def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
         call.store.set_number(f"network zone {zone['name']}", 1)
     for kind, listed in ((name, it) for name in _PLAIN for it in objects.get(name, ())):
         _save(call, kind, listed)
+    for segment in objects.get("segment", ()):
+        _save(call, "segment", segment, _keys=[segments.place_key(segment)])
     for pool in objects.get("subnetpool", ()):
         _save(call, "subnetpool", pool, _keys=[scope] if (scope := pool.get("address_scope_id")) else [])
     for group in objects.get("security_group", ()):
@@ -29,7 +32,7 @@ def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
     networks = {it["id"]: _load_network(call, it) for it in objects.get("network", ())}
     call.store.set_number("mtu", max([MTU, *(it["mtu"] or 0 for it in networks.values())]))
     subnets = [
-        _save(call, "subnet", it | {"segment_id": None}, _public=networks[it["network_id"]]["_public"])
+        _save(call, "subnet", {"segment_id": None, **it}, _public=networks[it["network_id"]]["_public"])
         for it in objects.get("subnet", ())
         if it["network_id"] in networks
     ]
@@ -40,6 +43,7 @@ def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
     for subnet in subnets:
         addresses.open_pools(call, subnet)
     _load_what_uses_ports(call, objects, subnets)
+    _load_policies(call, objects)
 
 
 def _load_what_uses_ports(call: Call, objects: Mapping[str, Sequence[Doc]], subnets: Sequence[Doc]) -> None:
@@ -69,9 +73,35 @@ def _save(call: Call, kind: str, listed: Doc, **private: object) -> Doc:
 def _load_network(call: Call, listed: Doc) -> Doc:
     plain = {key: value for key, value in listed.items() if not key.startswith(("provider:", "segments"))}
     doc = _document(call, "network", plain, _public=bool(listed.get("shared") or listed.get("router:external")))
-    segments.lay(call, doc)
+    if not segments.segments_of(call, doc["id"]):  # Only an administrator can list them.
+        segments.lay(call, doc)
     call.store.save(doc)
     return doc
+
+
+def _load_policies(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
+    for policy in objects.get("qos_policy", ()):
+        _load_qos_policy(call, policy)
+    for policy in objects.get("rbac_policy", ()):
+        _load_rbac_policy(call, policy)
+
+
+def _load_qos_policy(call: Call, policy: Doc) -> None:
+    under = {
+        "_project": _save(call, "qos_policy", policy)["_project"],
+        "_parent": policy["id"],
+        "_keys": [policy["id"]],
+    }
+    for rule in policy.get("rules", ()):
+        if fields := RULE_FIELDS.get(rule["type"]):
+            shown = {name: rule.get(name) for name in ("id", *fields)}
+            call.store.save(shown | under | {"_kind": f"{rule['type']}_rule"})
+
+
+def _load_rbac_policy(call: Call, listed: Doc) -> None:
+    if shared := call.store.get(listed["object_id"]):
+        _save(call, "rbac_policy", listed, _keys=[shared["id"]])
+        call.store.save(shared | {"_granted": [*shared.get("_granted", ()), listed["target_tenant"]]})
 
 
 def _load_group(call: Call, listed: Doc) -> None:

@@ -1,4 +1,4 @@
-"""Loads Glance's images, and Cinder's types, volumes and snapshots."""
+"""Loads Glance's images, and Cinder's types, volumes, snapshots and backups."""
 
 from collections.abc import Mapping, Sequence
 
@@ -30,6 +30,10 @@ def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
     for listed in objects.get("snapshot", ()):
         if volume := call.store.get(listed["volume_id"], "volume"):
             call.store.save(listed | _hidden(call, "snapshot", listed) | {"_contents": contents(volume)})
+    for listed in objects.get("backup", ()):
+        source = call.store.get(listed["volume_id"], "volume") or {"bootable": "false"}  # A backup outlives its volume.
+        saved = contents(source) | {"size": listed["size"]}
+        call.store.save({"metadata": {}, **listed, "_kind": "backup", "_project": call.project, "_contents": saved})
 
 
 def _hidden(call: Call, kind: str, listed: Doc) -> Doc:

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from stoker.sandbox.api import Api, Response, matches, phrase
 from stoker.sandbox.call import Call, step
-from stoker.sandbox.errors import Refusal, not_found
+from stoker.sandbox.errors import Refusal, not_copied, not_found
 from stoker.sandbox.fields import TEXT, Field, integer, list_of, nullable, one_of, record, text
 from stoker.sandbox.store import Doc
 from stoker.sandbox.table import Life, Table
@@ -51,7 +51,7 @@ def _expiry(call: Call, given: str | None) -> str | None:
 
 
 class Addressed(Table):
-    """Its objects are known by their URLs, and never change."""
+    """Its objects are known by their URLs, and never change. One from another cloud keeps its URL, in `_address`."""
 
     def __post_init__(self) -> None:
         self.id, self.owner, self.update_method = f"{self.path[1:-1]}_ref", "", ""
@@ -85,7 +85,7 @@ class Addressed(Table):
         return doc
 
     def show(self, call: Call, doc: Doc) -> Doc:
-        return {**super().show(call, doc), self.id: self.address(doc["id"])}
+        return {**super().show(call, doc), self.id: doc.get("_address") or self.address(doc["id"])}
 
     def _is_there(self, call: Call, doc: Doc) -> bool:
         return not doc.get("expiration") or bool(doc["expiration"] > call.stamp(""))
@@ -117,12 +117,12 @@ class Containers(Addressed):
         if names and not needed <= names <= needed | optional:
             raise Refusal(400, f"It must have {sorted(needed)}, and may have only {sorted(optional)} besides.")
         for ref in refs:
-            if not ref.startswith(api.url):
+            if not ref.startswith(api.url) and ref != (call.store.get(id_in(ref)) or {}).get("_address"):
                 raise Refusal(400, f"The secret {ref} is not of this service.")
-            SECRETS.get(call, _id_in(ref))
+            SECRETS.get(call, id_in(ref))
 
     def show(self, call: Call, doc: Doc) -> Doc:
-        left = [member for member in doc["secret_refs"] if call.store.get(_id_in(member["secret_ref"]))]
+        left = [member for member in doc["secret_refs"] if call.store.get(id_in(member["secret_ref"]))]
         return {**super().show(call, doc), "secret_refs": left}
 
 
@@ -178,7 +178,7 @@ def _key_pair(bits: int, passphrase: bytes) -> list[tuple[str, str, bytes]]:
     return [("private_key", "private", private), ("public_key", "public", public), *phrase]
 
 
-def _id_in(ref: str) -> str:
+def id_in(ref: str) -> str:
     return ref.rstrip("/").rpartition("/")[2]
 
 
@@ -186,6 +186,8 @@ def _id_in(ref: str) -> str:
 def read_payload(call: Call, id_: str) -> Response:
     """Bytes that are no text do not survive, since a reply is text."""
     secret, wanted = SECRETS.get(call, id_), call.headers.get("accept", _BINARY)
+    if "_address" in secret:
+        raise not_copied(f"the payload of the secret {id_}")
     if "_content" not in secret:
         raise Refusal(404, "The secret has no payload.")
     if wanted not in (_BINARY, secret["content_types"]["default"]):

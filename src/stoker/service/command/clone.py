@@ -1,5 +1,6 @@
 """Makes a sandbox look like a real cloud: its flavors, images, shared networks, zones, volume types and quotas."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from stoker.cloud import Cloud, CloudError
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
 _COUNTED = ("flavor", "image", "network", "subnet", "volume_type", "keypair", "compute_zone")
 
 
-async def surveyed(cloud: Cloud, *, only_offered: bool = False) -> Survey:
+async def surveyed(cloud: Cloud, *, only_offered: bool = False, also: Collection[str] = ()) -> Survey:
     try:
-        return await survey(cloud, only_offered=only_offered)
+        return await survey(cloud, only_offered=only_offered, also=also)
     except CloudError as error:
         raise InputError(Problem(f"cannot read the cloud {cloud.name}: {error}", hint="Try again.")) from error
 

@@ -41,8 +41,10 @@ class Balancers(Balanced):
         subnet = call.get("subnet", doc["vip_subnet_id"], 400)
         if doc["availability_zone"] is not None:
             doc["_zone"] = _enabled(call.store.first("lb_availability_zone", "name", doc["availability_zone"]))["id"]
-        if doc["flavor_id"]:
-            provider = call.store[_enabled(call.store[doc["flavor_id"]])["flavor_profile_id"]]["provider_name"]
+        flavor = doc["flavor_id"] and _enabled(call.store[doc["flavor_id"]])
+        # A copy of another cloud lacks the profiles, which only an administrator can list.
+        if flavor and (profile := call.store.get(flavor["flavor_profile_id"])):
+            provider = profile["provider_name"]
             if doc.setdefault("provider", provider) != provider:
                 raise Refusal(400, f"Flavor {doc['flavor_id']} is not for the provider {doc['provider']}.")
         doc.setdefault("provider", "amphora")

@@ -48,6 +48,11 @@ def as_provider(segment: Doc) -> Doc:
     return {f"provider:{key}": segment[key] for key in PLACE}
 
 
+def place_key(segment: Doc) -> str:
+    """No two segments have the same."""
+    return " ".join(str(segment[key]) for key in PLACE)
+
+
 def lay(call: Call, network: Doc) -> None:
     """Makes a new network's segments from the fields that ask for them."""
     single = {key: network.pop(key) for key in as_provider(dict.fromkeys(PLACE)) if key in network}
@@ -84,7 +89,7 @@ def _reserve(call: Call, segment: Doc) -> None:
         raise invalid(f"{number} is not a segmentation id for a {kind} network")
     drawn = ((FIRST_CHOSEN + call.store.add(f"{kind} ids", 1)) % most + 1 for _ in range(most))
     for each in drawn if most and number is None else [number and int(number)]:
-        key = f"{kind} {physical} {each}"
+        key = place_key(segment | {"segmentation_id": each})
         if kind == "local" or (call.store.first("segment", "_keys", key) or segment)["id"] == segment["id"]:
             segment |= {"segmentation_id": each, "_keys": [key]}
             return

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from stoker.sandbox.api import Response
 from stoker.sandbox.call import Call
-from stoker.sandbox.errors import Refusal
+from stoker.sandbox.errors import Refusal, not_copied
 from stoker.sandbox.services.objects import holders, versions
 from stoker.sandbox.services.objects.holders import OBJECT
 from stoker.sandbox.services.objects.metadata import VERSIONS, merged
@@ -19,6 +19,13 @@ _CONTENT = ("_text", "bytes", "hash", "content_type", "headers")
 
 
 def get(call: Call, container: str, name: str) -> Response:
+    if (reply := head(call, container, name)).body is None:
+        raise not_copied(f"the text of {container}/{name}")
+    return reply
+
+
+def head(call: Call, container: str, name: str) -> Response:
+    """One that is copied from another cloud has no text."""
     doc = _required(call, holders.required(call, container), name)
     own = {} if "temp_url_sig" in call.params else doc["headers"]
     described = {"content-type": doc["content_type"], "content-length": str(doc["bytes"])}

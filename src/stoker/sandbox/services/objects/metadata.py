@@ -24,11 +24,15 @@ def merged(call: Call, level: str, held: dict[str, str]) -> dict[str, str]:
     for given, value in call.headers.items():
         name = given.replace("x-remove-", "x-", 1)
         # Swift's server drops a header that has an underscore in its name.
-        if "_" not in name and (name.startswith(prefix) or (level == "container" and name in _OF_CONTAINERS)):
+        if "_" not in name and is_kept(level, name):
             headers[name] = "" if name != given else _clean_acl(name, value) if name in _ACLS else value.strip()
     own = {name.removeprefix(prefix): value for name, value in headers.items() if name.startswith(prefix) and value}
     _check(own)
     return {name: value for name, value in headers.items() if value}
+
+
+def is_kept(level: str, header: str) -> bool:
+    return header.startswith(f"x-{level}-meta-") or (level == "container" and header in _OF_CONTAINERS)
 
 
 def _check(own: dict[str, str]) -> None:

@@ -50,7 +50,7 @@ class _Swift(Api):
             return contents.delete_in_bulk(call)
         if not (handler := _BY_DEPTH[len(names)].get("GET" if method == "HEAD" else method)):
             raise Refusal(405, "The method is not allowed for this resource.")
-        reply = handler(call, *names)
+        reply = contents.head(call, *names) if name and method == "HEAD" else handler(call, *names)
         return Response(200 if name else 204, None, reply.headers) if method == "HEAD" else reply
 
 

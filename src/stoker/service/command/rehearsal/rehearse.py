@@ -14,6 +14,7 @@ from stoker.model.errors import Failure, InputError, OperationFailed, Problem, l
 from stoker.model.paths import for_any_member, tree_order
 from stoker.model.records import Terms, Verb
 from stoker.resources.registry import find_type, kind_of
+from stoker.sandbox import NOT_COPIED
 from stoker.service.command import operations
 from stoker.service.command.rehearsal.outcome import QuotaPeak, Rehearsal, StepFault
 from stoker.service.command.rehearsal.steps import Steps
@@ -39,6 +40,8 @@ async def rehearse(original: Original, terms: Terms, *, faults: bool) -> Rehears
             return _refused(real, plan.refusals)
         steps, before = Steps(plan), twin.sandbox.usage()
         failures = await _apply(twin, plan, steps, terms)
+        if failures and any(it.status == NOT_COPIED for it in twin.sandbox.calls):
+            raise _beyond_the_twin(f"{failures[0].path}: {failures[0].message}")
         quotas = [
             QuotaPeak(name, before[name].used, it.peak, it.limit)
             for name, it in twin.sandbox.usage().items()
@@ -84,7 +87,7 @@ def _changed(plan: Plan) -> dict[str, Action]:
 
 
 def _beyond_the_twin(cause: str) -> InputError:
-    hint = "A rehearsal copies the main objects of Nova, Neutron, Cinder and Glance. Use `stoker plan` for the rest."
+    hint = "A rehearsal does not copy every service, nor any secret's payload or object's contents. Use `stoker plan`."
     return InputError(Problem(f"this cannot be rehearsed on a copy of the cloud: {cause}", hint=hint))
 
 

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from stoker.cloud import SandboxTransport
 from stoker.cloud.client import version_numbers
-from stoker.cloud.services import SERVICES
 from stoker.cloud.survey import SURVEYED
 from stoker.cloud.transport import Account
 from stoker.engine.plan.protections import protected_elsewhere
@@ -20,6 +19,7 @@ from stoker.engine.state.world import World
 from stoker.model.guests import Config
 from stoker.model.records import Root
 from stoker.model.virtual_time import VirtualClock
+from stoker.resources.registry import find_type, kind_of
 from stoker.sandbox import Sandbox
 from stoker.service.command.clone import surveyed
 from stoker.service.command.workspace import OwnLogin, Workspace
@@ -33,7 +33,9 @@ class _Login(Struct, frozen=True):
 
     cloud: str
     account: Account
-    versions: dict[str, str | None]
+    versions: dict[str, str | None] = {}
+    endpoints: dict[str, str | None] = {}
+    """Some attributes are made from them. Nothing is sent there."""
 
 
 class _Transport(SandboxTransport):
@@ -43,6 +45,9 @@ class _Transport(SandboxTransport):
 
     async def account(self) -> Account:
         return self._login.account
+
+    async def endpoint(self, service: str) -> str | None:
+        return self._login.endpoints.get(service) or await super().endpoint(service)
 
     async def newest_version(self, service: str) -> str | None:
         own, real = await super().newest_version(service), self._login.versions.get(service)
@@ -106,13 +111,19 @@ async def read_original(workspace: Workspace, plan: Plan, embedded: Sandbox | No
     """This is all that a rehearsal reads, besides its plan. `embedded` is the cloud itself, if that is a sandbox."""
     cloud, clock = plan.operation.world.cloud, VirtualClock(workspace.clock.now())
     if embedded:
-        login = _Login(cloud.name, await cloud.account(), {})
+        login = _Login(cloud.name, await cloud.account())
         return Original(workspace, plan, embedded.copy(clock.now), login, clock, set())
-    found, transport = await surveyed(cloud), workspace.login.transport()
+    used = cloud.services_called | _services_of_types(plan)
+    found, transport = await surveyed(cloud, also=used), workspace.login.transport()
     versions = {service: await transport.newest_version(service) for service in SURVEYED - {*found.lacking}}
-    login = _Login(cloud.name, await cloud.account(), versions)
+    login = _Login(cloud.name, await cloud.account(), versions, {it: await cloud.endpoint(it) for it in sorted(used)})
     sandbox = Sandbox(
         now=clock.now, admin=found.is_admin, user=found.user, project=found.project, lacking=found.lacking
     )
     sandbox.load(found.objects, found.quotas)
-    return Original(workspace, plan, sandbox, login, clock, SERVICES.keys() - SURVEYED)
+    return Original(workspace, plan, sandbox, login, clock, found.unread)
+
+
+def _services_of_types(plan: Plan) -> set[str]:
+    old, new = map(kind_of, plan.operation.ledger.copies.values()), (find_type(it.type) for it in plan.changes)
+    return {kind.service for kind in (*old, *new) if kind and kind.service}
