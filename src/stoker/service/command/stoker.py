@@ -227,7 +227,10 @@ class Stoker:
 
         if isinstance(self._transport, SandboxTransport):
             raise InputError(Problem("a clone is made of a real cloud", hint="Name one with --cloud."))
-        target = self._resources.enter_context(closing(Sandbox(Path(out)))) if out else self.sandbox
+
+        def target() -> Sandbox:
+            return self._resources.enter_context(closing(Sandbox(Path(out)))) if out else self.sandbox
+
         return self._run(clone(Cloud(self._transport, self._clock), target))
 
     def cancel(self, stack: str, *, rollback: bool = False) -> StackSummary:
