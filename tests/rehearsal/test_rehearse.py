@@ -103,6 +103,24 @@ def test_a_clone_has_what_the_cloud_offers_and_never_takes_a_used_sandbox(remote
         remote.stoker.clone()
 
 
+def test_a_clone_that_fails_leaves_no_file(remote, keystone, tmp_path):
+    keystone.users.clear()
+
+    with pytest.raises(InputError, match="cannot log in"):
+        remote.stoker.clone(tmp_path / "copy.db")
+
+    assert not (tmp_path / "copy.db").exists()
+
+
+@pytest.mark.lab
+def test_a_template_may_name_its_own_project(stack):
+    own = {"type": "string", "constraints": [{"custom_constraint": "keystone.project"}]}
+    files = {"inner.yaml": hot({"nic": port()}, parameters={"project": own})}
+    template = hot({"inner": res("inner.yaml", project=param("OS::project_id"))})
+
+    assert stack.stoker.rehearse(stack.name, stack.source(template, files)).completes
+
+
 def test_a_tight_quota_means_that_it_does_not_complete(stack, sandbox):
     stack.apply(fleet())
     sandbox.set_quota("server", 3)

@@ -9,6 +9,7 @@ from stoker.sandbox.call import Call
 from stoker.sandbox.inventory import compute, network, storage, swift, tables
 from stoker.sandbox.services import SERVICES
 from stoker.sandbox.services.compute.service import LIMITS as NOVA_LIMITS
+from stoker.sandbox.services.keystone.directory import PROJECTS
 from stoker.sandbox.services.storage.service import LIMITS as CINDER_LIMITS
 from stoker.sandbox.store import Doc
 
@@ -21,6 +22,8 @@ def load(admin: Call, own: Call, objects: Mapping[str, Sequence[Doc]], quotas: M
     """`own` acts as the project that has listed them."""
     for api in SERVICES.values():
         api.plant(admin)
+    if not PROJECTS.seek(admin, own.project):  # A template may name its own project, by `OS::project_id`.
+        PROJECTS.create(admin, {"name": own.project}, id=own.project)
     for part in (network, storage, compute, tables, swift):
         part.load(own, objects)
     for name, (limit, used) in quotas.items():
