@@ -131,6 +131,15 @@ def test_a_tight_quota_means_that_it_does_not_complete(stack, sandbox):
     assert rehearse(stack, parameters={"script": "b"}, delete_first=["hosts"]).completes
 
 
+def test_the_ports_that_neutron_makes_for_itself_pass_a_full_quota(stack, sandbox):
+    sandbox.set_quota("port", 0)
+
+    found = rehearse(stack, hot({name: SITE[name] for name in ("net", "subnet", "router", "uplink")}))
+
+    assert found.failures == ()
+    assert [it.peak - it.before for it in found.quotas if it.name == "port"] == [1]
+
+
 @pytest.mark.parametrize(("batch", "fewest"), [(1, 2), (3, 0)])
 def test_it_gives_the_order_of_the_interruptions_and_the_fewest_in_service(stack, batch, fewest):
     stack.apply(fleet(update_policy={"rolling_update": {"max_batch_size": batch, "pause_time": 600}}))

@@ -93,9 +93,10 @@ class Call:
     def new_id(self) -> str:
         return str(uuid.UUID(bytes=self.random(16), version=4))
 
-    def new(self, kind: str, fields: Doc) -> Doc:
+    def new(self, kind: str, fields: Doc, *, within_quota: bool = True) -> Doc:
         """A document, not yet saved, that the project's quota has room for."""
-        self.check_quota(kind)
+        if within_quota:
+            self.check_quota(kind)
         return {"id": self.new_id(), "_kind": kind, "_project": self.project, **fields}
 
     def owns(self, doc: Doc) -> bool:

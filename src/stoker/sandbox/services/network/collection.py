@@ -124,7 +124,8 @@ class Collection:
             call.require_admin(f"a change to another project's {self.kind}")
         return doc
 
-    def create(self, call: Call, given: Doc, **private: object) -> Doc:
+    def create(self, call: Call, given: Doc, *, within_quota: bool = True, **private: object) -> Doc:
+        """Neutron checks a quota in its API. So an object that it makes for itself counts, but is never refused."""
         values = parse(call, given, self.fields)
         if self.admin:
             call.require_admin(f"create_{self.kind}")
@@ -132,7 +133,8 @@ class Collection:
         if owner != call.project and not call.is_admin:
             raise Refusal(400, "Only an administrator may name a project other than the authenticated one.")
         _check_references(call, values)
-        doc = replace(call, project=owner).new(self.kind, {**copy.deepcopy(self.filled), **values, **private})
+        fields = {**copy.deepcopy(self.filled), **values, **private}
+        doc = replace(call, project=owner).new(self.kind, fields, within_quota=within_quota)
         doc |= {"project_id": owner, "tenant_id": owner, "revision_number": 0}
         doc |= {"created_at": call.stamp(), "updated_at": call.stamp(), "_public": doc.get("shared", False)}
         self.creating(call, doc)

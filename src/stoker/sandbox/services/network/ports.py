@@ -157,7 +157,7 @@ def add_service_port(call: Call, device: Doc, owner: str, network_id: str, wante
         given["fixed_ips"] = wanted
     if owner == INTERFACE:
         given["project_id"] = device["_project"]
-    return PORTS.create(replace(call, project=ADMIN_PROJECT), given)
+    return PORTS.create(replace(call, project=ADMIN_PROJECT), given, within_quota=False)
 
 
 def remove_service_port(call: Call, port: Doc) -> None:

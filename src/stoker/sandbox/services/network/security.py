@@ -83,7 +83,7 @@ def default_group(call: Call) -> Doc:
     if group := call.store.first("security_group", "_keys", f"default {call.project}"):
         return group
     given = {"name": "default", "description": "Default security group"}
-    return SECURITY_GROUPS.create(call, given, _keys=[f"default {call.project}"], _implicit=True)
+    return SECURITY_GROUPS.create(call, given, within_quota=False, _keys=[f"default {call.project}"], _implicit=True)
 
 
 class SecurityGroups(Collection):
