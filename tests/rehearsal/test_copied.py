@@ -7,10 +7,10 @@ import pytest
 from stoker import InputError, OperationFailed
 from tests.conformance.test_coverage import CASES
 from tests.rehearsal.test_rehearse import rehearse
-from tests.support import attr, hot, port, ref, res, volume
+from tests.support import attr, hot, port, ref, res, server, volume
 
 COPIED = ("OS::Octavia::", "OS::Designate::", "OS::Aodh::", "OS::Barbican::", "OS::Swift::", "OS::Neutron::QoS")
-COPIED += ("OS::Neutron::RBACPolicy", "OS::Neutron::Segment", "AWS::S3::")
+COPIED += ("OS::Neutron::RBACPolicy", "OS::Neutron::Segment", "AWS::S3::", "OS::Glance::")
 BALANCER = {"lb": res("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")}
 
 
@@ -91,6 +91,17 @@ def test_a_volume_from_the_backup_of_a_deleted_one_is_rehearsed(remote, keystone
     [backup] = keystone.sandbox.objects("backup")
 
     assert rehearse(remote, hot({"new": res("OS::Cinder::Volume", backup_id=backup.id)})).completes
+
+
+@pytest.mark.admin
+def test_a_server_is_replaced_from_an_image_that_has_been_hidden_since(remote, keystone):
+    image = keystone.sandbox.objects("image")[0].id
+    remote.apply(hot({"host": server(image=image, user_data="a")}))
+    hide = [{"op": "replace", "path": "/os_hidden", "value": True}]
+    headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+    assert keystone.sandbox.request("image", "PATCH", f"/images/{image}", body=hide, headers=headers).status == 200
+
+    assert rehearse(remote, hot({"host": server(image=image, user_data="b")})).failures == ()
 
 
 def test_a_signal_through_swift_is_played(remote):

@@ -51,6 +51,9 @@ _OWN = {
     # From 2.47 on, a server no longer has its flavor's id.
     "server": _List("compute", "/servers/detail", "servers", ("2.46", "2.26", "2.3")),
     "server_group": _List("compute", "/os-server-groups", "server_groups", ("2.64",)),
+    # The plain list has neither. A stack may well be built from an image that has been hidden since.
+    "hidden_image": _List("image", "/images", "images", params={"os_hidden": "true"}),
+    "community_image": _List("image", "/images", "images", params={"visibility": "community"}),
     "volume": _List("block-storage", "/volumes/detail", "volumes"),
     "snapshot": _List("block-storage", "/snapshots/detail", "snapshots"),
     "backup": _List("block-storage", "/backups/detail", "backups"),

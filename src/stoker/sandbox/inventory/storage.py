@@ -12,7 +12,7 @@ from stoker.sandbox.store import Doc
 
 
 def load(call: Call, objects: Mapping[str, Sequence[Doc]]) -> None:
-    for image in objects.get("image", ()):
+    for image in (it for kind in ("image", "hidden_image", "community_image") for it in objects.get(kind, ())):
         owner = image.get("owner") or ADMIN_PROJECT
         call.store.save({**DATA, **image, "_kind": "image", "_project": owner, "_public": True})
     for zone in objects.get("volume_zone", ()):
