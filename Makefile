@@ -105,6 +105,7 @@ test-corpus: .venv/.dev
 	$(BIN)/python tools/check_corpus.py "$(CORPUS)"
 	$(BIN)/python -m tools.check_schema "$(CORPUS)"
 	$(BIN)/python -m tools.apply_corpus "$(CORPUS)"
+	$(BIN)/python -m tools.generate_corpus "$(CORPUS)"
 
 screenshots: .venv/.dev
 	$(BIN)/python -m tools.screenshots

@@ -7,7 +7,8 @@ made-up values, the objects that a template names are put into the sandbox, and 
 import re
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -34,8 +35,9 @@ def first_plan(stoker: Stoker, source: Source) -> Plan:
                 raise
 
 
-def fault_of(row: Row) -> str:
-    """Why the template did not get through, or nothing."""
+@contextmanager
+def prepared(row: Row) -> Iterator[tuple[Stoker, Source, Path]]:
+    """On a new sandbox, with a folder that lasts as long."""
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Sandbox(admin=True, duration=0)) as sandbox,
@@ -43,7 +45,13 @@ def fault_of(row: Row) -> str:
     ):
         leave_one_network(sandbox)
         source = row.source(Guess(row.template, row.environments, partial(furnish, sandbox)).parameters())
-        stage = "plan"
+        yield stoker, source, Path(folder)
+
+
+def fault_of(row: Row) -> str:
+    """Why the template did not get through, or nothing."""
+    with prepared(row) as (stoker, source, _):
+        sandbox, stage = stoker.sandbox, "plan"
         try:
             plan = first_plan(stoker, source)
             before = {it.id for it in sandbox.objects()}

@@ -46,3 +46,13 @@ def test_guests_are_played_on_the_sandbox(stoker):
     words = "apply", "s", "-t", str(EXAMPLES / "configured.yaml"), "--parameter", "image=cirros", "--yes"
 
     assert stoker.json(*words, "--play-guests")["outputs"]["checksum"] == "done"
+
+
+def test_the_projects_objects_become_a_stack(stoker):
+    made = stoker.json("generate", "--all", "--out", "out", "--adopt-as", "site")
+
+    assert {"path": "router1", "type": "OS::Neutron::Router"}.items() <= made["resources"][-3].items()
+    stoker("plan", "site", "-t", made["template"], "--exit-code")
+    assert [it["verb"] for it in stoker.json("history", "site")["operations"]] == ["ADOPT"]
+    assert "this folder is not empty" in stoker("generate", "--all", "--out", "out", status=2).stderr
+    assert "no object that is in no stack" in stoker("generate", "--all", "--out", "new", status=2).stderr

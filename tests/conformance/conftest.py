@@ -10,7 +10,7 @@ import pytest
 from stoker import Stoker
 from stoker.sandbox import ReplyLost, Response, Sandbox
 from tests.api.conftest import endpoint, heat, sdk, served, stacks  # noqa: F401
-from tests.support import Stack
+from tests.support import Stack, hot, res
 
 
 def pytest_generate_tests(metafunc):
@@ -101,3 +101,14 @@ def meddler(stack, cloud_name, sandbox, clock, state, tmp_path):
             return twin
 
         yield fork
+
+
+@pytest.fixture
+def neighbour(stack, tmp_path):
+    """Another stack on the project's networks, so that those are nobody's alone."""
+    other = Stack(stack.stoker, tmp_path / "neighbour")
+    homes = {"private": "private-subnet", "heat-net": "heat-subnet"}
+    ports = {it: res("OS::Neutron::Port", network=it, fixed_ips=[{"subnet": homes[it]}]) for it in homes}
+    other.apply(hot(ports))
+    yield other
+    other.destroy()

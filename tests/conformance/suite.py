@@ -7,6 +7,7 @@ from itertools import count
 from pkgutil import resolve_name
 
 import pytest
+import yaml
 
 from stoker import OperationFailed
 from stoker.resources.registry import find_type
@@ -50,8 +51,32 @@ def applies_despite_silence(stack, sandbox, template, writes):
     return untouched
 
 
+def generated_anew(stack, folder):
+    """Forgets the stack, and makes it again of the template that is generated from its objects."""
+    ids = [f"{it.type}={it.id}" for it in stack.show().resources if it.type != "OS::Neutron::SecurityGroupRule"]
+    stack.stoker.forget(stack.name)
+    return stack.stoker.generate(folder, ids, adopt_as=stack.name).template.read_text()
+
+
+def can_be_generated(case):
+    """Another user's key pair is not found by its name."""
+    return all(find_type(it["type"]).generated for it in case.resources()) and "user" not in case.least | case.more
+
+
 class Conformance:
     cases = ()
+
+    @when(can_be_generated, always=True)
+    def test_its_generated_template_adopts_it_and_makes_its_like(self, case, stack, neighbour, cloud, tmp_path):
+        stack.apply(case.template())
+
+        first = generated_anew(stack, tmp_path / "first")
+
+        assert_at_rest(stack, cloud)
+        stack.destroy()
+        stack.apply(first)
+        second = generated_anew(stack, tmp_path / "second")
+        assert [*yaml.safe_load(second)["resources"].values()] == [*yaml.safe_load(first)["resources"].values()]
 
     @when(lambda case: True, always=True)
     def test_it_is_made_and_has_its_attributes(self, case, stack, cloud):

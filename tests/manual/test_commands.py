@@ -38,7 +38,12 @@ def serves_the_console(exports, folder, variables):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial/first-stack.md", "docs/how-to/going-back.md", "docs/how-to/rehearsing.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tutorial/first-stack.md",
+        *(f"docs/how-to/{it}.md" for it in ("going-back", "rehearsing", "generating")),
+    ],
 )
 def test_the_commands_of_a_page_do_what_it_says(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")

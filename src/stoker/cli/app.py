@@ -10,6 +10,7 @@ import click
 from stoker.cli import (
     completion,
     forget,
+    generate,
     history,
     operations,
     purge,
@@ -75,6 +76,7 @@ for _command in (
     templates.validate,
     test.run_test_files,
     *_ON_STACKS,
+    generate.generate,
     *rehearse.COMMANDS,
     templates.schema,
     completion.completion,

@@ -6,21 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.engine.apply.applier import Applier
-from stoker.engine.plan.planner import plan
-from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import refuse_owned
-from stoker.engine.state.options import Adopt, Options
+from stoker.engine.state.options import Adopt
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat.reader import UPDATE_MAY_REPLACE, HeatStack
 from stoker.model.errors import InputError, Problem, listed
-from stoker.model.records import Input, Progress, Verb
+from stoker.model.records import Input
 from stoker.model.values import MASK
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
-from stoker.runner.operation import record_reached
+from stoker.runner.adoption import adopt_tree
 from stoker.store import Store
 from stoker.template import Bundle
 
@@ -64,21 +60,17 @@ def input_of(found: HeatStack, given: Mapping[str, Any]) -> Input:
 
 async def take_over(store: Store, world: World, ledger: Ledger, bundle: Bundle, found: HeatStack) -> list[Problem]:
     """Returns the warnings."""
-    options, events = Options(Adopt(found.objects, from_heat=True)), Events(ledger, world.clock)
-    planned = await plan(world, ledger, bundle, options)
-    ledger.amend_root(input=store.id_of(bundle.input), terms=replace(ledger.root.terms, tags=found.tags))
-    events.of_stack(ledger.root.id, Verb.ADOPT, Progress.IN_PROGRESS)
-    if failures := await Applier(world, ledger, planned, options, events).run(bundle):
-        hint = f"Nothing was imported. Mend that, and import again. {UPDATE_MAY_REPLACE}"
-        raise InputError(*(Problem(str(failure), hint=hint) for failure in failures))
+    ledger.amend_root(terms=replace(ledger.root.terms, tags=found.tags))
+    mode, hint = (
+        Adopt(found.objects, from_heat=True),
+        f"Nothing was imported. Mend that, and import again. {UPDATE_MAY_REPLACE}",
+    )
+    warnings = await adopt_tree(store, world, ledger, bundle, mode, hint=hint, reason=imported_from(found.name))
     if strays := sorted(found.objects.keys() - shown_copies(ledger).keys()):
         message = f"Heat's stack has {listed(strays)}, which its template does not"
         hint = "Add them to the template and update the root in Heat. An update without them deletes them."
         raise InputError(Problem(message, hint=hint))
-    refuse_owned(store, ledger, [copy for copy in ledger.copies.values() if kind_of(copy).service])
-    record_reached(ledger, bundle)
-    events.of_stack(ledger.root.id, Verb.ADOPT, Progress.COMPLETE, imported_from(found.name))
-    return [*planned.warnings, *_warnings_after_import(ledger, bundle, found)]
+    return [*warnings, *_warnings_after_import(ledger, bundle, found)]
 
 
 def imported_from(heat_name: str) -> str:

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote
 
-from stoker.cloud import Cloud, CloudError, Document
+from stoker.cloud import Cloud, CloudError, Document, NotFound
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.paths import join
 from stoker.model.redacted import Redacted
+from stoker.model.waiting import all_of
 
 SERVICE = "orchestration"
 _ACTIONS = ("CREATE", "UPDATE", "ROLLBACK", "ADOPT", "RESTORE", "RESUME", "SNAPSHOT", "CHECK")
@@ -53,6 +55,20 @@ async def list_stacks(cloud: Cloud, *, nested: bool = False) -> list[Document]:
     params = {"show_hidden": "true", **({"show_nested": "true"} if nested else {})}
     listed = await cloud.list(SERVICE, "/stacks", "stacks", params=params)
     return [it for it in listed if it.get("project", project) == project]
+
+
+async def objects_in_stacks(cloud: Cloud) -> list[tuple[str, str, str]]:
+    """For each resource in the project's stacks: the stack's name, its type and its object's id."""
+
+    async def of(stack: Document) -> list[tuple[str, str, str]]:
+        with suppress(NotFound):
+            listed = await cloud.get(SERVICE, f"{address_of(stack['stack_name'], stack['id'])}/resources")
+            return [
+                (stack["stack_name"], it["resource_type"], it["physical_resource_id"]) for it in listed["resources"]
+            ]
+        return []
+
+    return [it for each in await all_of(map(of, await list_stacks(cloud, nested=True))) for it in each]
 
 
 async def _find(cloud: Cloud, name_or_id: str) -> str:

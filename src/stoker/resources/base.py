@@ -89,6 +89,7 @@ class ResourceType(
     roles.GuestSoftware,
     roles.Suspension,
     roles.Snapshots,
+    roles.Generating,
 ):
     """Every role has defaults that suit a plain type, so a subclass can begin with only what is written here."""
 

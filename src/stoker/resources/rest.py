@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from stoker.cloud import Collection, Document, NotFound, Params, Request
+from stoker.cloud import LOOKUPS, Collection, Document, NotFound, Params, Request
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
+from stoker.model.waiting import all_of
 from stoker.resources.adoption import keep_name, kept_name, own_object, require_fit
 from stoker.resources.base import Attributes, Context, LeftToParent, Observation, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import SHOW, claim
 from stoker.resources.documents import contains, in_recorded_order
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.parts import is_going, shown_parts
 from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Update, is_note
@@ -56,6 +58,8 @@ class RestType(ResourceType):
     """The fields in which a check reports a change, though the template does not set them."""
     terse: ClassVar[bool] = False
     """The reply to a write is not the whole object, so the object is read again."""
+    part_of: ClassVar[str] = ""
+    """The property that names what it is a part of, if its collection does not lie under that."""
 
     def __init_subclass__(cls) -> None:
         if "collection" in vars(cls):
@@ -140,6 +144,31 @@ class RestType(ResourceType):
         shown = in_recorded_order(without_tokens(live), copy.attributes.get("show"), self.ordered)
         plain = (name for name, declared in self.attributes.items() if not declared.on_demand)
         return {**{name: shown.get(self.read_from.get(name, name)) for name in plain}, "show": shown}
+
+    # Generating
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        if self.collection.parents:
+            listed = await self._under_each_parent(project)
+        else:
+            listed = await (project.sought_in if self.only_if_named else project.own)(self.collection)
+        found = [await self.describe(project, it) for it in listed if not self.states.is_gone(it)]
+        return [it for it in found if it]
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """The inverse of `fields`. None for an object that is no resource, such as one that the service has made."""
+        fields = {name: self.field(name) for name in self.properties if name not in ("tenant_id", "project_id")}
+        usual = {field for field, value in self.cleared.items() if live.get(field) == value}
+        properties = {name: live[field] for name, field in fields.items() if field in live and field not in usual}
+        whole = properties.get(next(iter(self.collection.parents), self.part_of))
+        return Existing(str(live[self.collection.id]), properties, str(properties.get("name") or ""), whole or "")
+
+    async def _under_each_parent(self, project: ProjectReader) -> list[Document]:
+        (name,) = self.collection.parents
+        above = await project.own(LOOKUPS[str(self.properties[name].refers)].collection)
+        ids = [it["id"] for it in above if it.get(self.collection.plural, True)]  # It may show that it has none.
+        lists = await all_of(project.own(self.collection.under({name: it})) for it in ids)
+        return [{**it, self.field(name): parent} for parent, each in zip(ids, lists, strict=True) for it in each]
 
     # Finding the object of an unanswered create
 

@@ -17,6 +17,7 @@ from stoker.model.guests import Config
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, identical
 from stoker.resources.context import Attributes, Context, Peers, Properties
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Attribute, Flaw, Property, Update
 
 
@@ -27,6 +28,7 @@ class _Role:
     attributes: ClassVar[Mapping[str, Attribute]]
     service: ClassVar[str | None]
     adoptable: ClassVar[bool]
+    admin: ClassVar[bool]
 
 
 class Checking(_Role):
@@ -370,3 +372,19 @@ class Snapshots(_Role):
 
     async def discard(self, cloud: Cloud, token: str) -> None:
         """Deletes whatever `snapshot` made with this token, even if that was interrupted or the copy is gone."""
+
+
+class Generating(_Role):
+    """For a type whose resources `stoker generate` can write, from objects that exist already."""
+
+    generated: ClassVar[bool] = False
+    """Of several types for one kind of object, only one says so."""
+
+    @property
+    def only_if_named(self) -> bool:
+        """Its objects are not the project's alone, so they are never taken unasked."""
+        return self.admin
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        """The project's objects. If it is `only_if_named`, those in `project.sought` are enough."""
+        return ()

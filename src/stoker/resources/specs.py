@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from stoker.cloud import Document, NotFound, Params
+from stoker.cloud import Cloud, Document, NotFound, Params
 from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Context, Properties
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Property, Shape
 
@@ -33,6 +34,7 @@ class CatalogEntry(RestType):
     """The fields that `arrange` sets, by calls of their own."""
     in_full: ClassVar[Params] = {}
     """What makes a list show private entries too."""
+    generated = True
 
     def creation(self, copy: Copy) -> Document:
         return {field: value for field, value in super().creation(copy).items() if field not in self.apart}
@@ -69,3 +71,13 @@ class CatalogEntry(RestType):
         for action, members in ((add, new - old), (remove, old - new)):
             for member in sorted(members):
                 await context.cloud.post(of.service, of.url(context.id, "action"), {action: {key: member}})
+
+    async def with_access(self, cloud: Cloud, live: Document, *, may_read: bool) -> Document:
+        """The entry, with the projects that may use it if it is private."""
+        return live
+
+    async def complete(self, context: Context, live: Document) -> Document:
+        return await self.with_access(context.cloud, live, may_read=not context.copy.external)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        return await super().describe(project, await self.with_access(project.cloud, live, may_read=True))

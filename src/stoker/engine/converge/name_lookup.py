@@ -91,6 +91,8 @@ class NameLookup:
             return reveal(reference_of(provider))
         if pinned := self._restored.get(node.path, {}).get(f"{kind}:{name}"):
             return pinned
+        if pinned := self._tree.options.adopted(node.path).get("names", {}).get(f"{kind}:{name}"):
+            return pinned
         if copy and not self._tree.options.refresh_names and (pinned := copy.names.get(f"{kind}:{name}")):
             return pinned
         return name if self._is_own_id(kind, name) else None

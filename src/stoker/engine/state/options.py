@@ -38,7 +38,7 @@ class Adopt(Struct, frozen=True):
     """Takes over existing objects instead of creating them."""
 
     objects: Mapping[str, Mapping[str, Any]]
-    """By path: an object's `id` and `notes`, or a group's `members`."""
+    """By path: an object's `id`, `notes` and the `names` that it was made with, or a group's `members`."""
     from_heat: bool = False
     """They belong to a live stack in Heat, whose ids and addresses stay in use."""
 

@@ -98,6 +98,7 @@ class Alarm(AlarmType):
         **COMPARISON,
         **COMMON,
     }
+    generated = False
 
     def alarm_rule(self, properties: Properties) -> Document:
         rule = super().alarm_rule(properties)

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Set
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from stoker.cloud import Collection, Document, Params
 from stoker.model.records import Copy
 from stoker.resources.aodh import actions
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import between, changeable, one_of
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.template.constraints import Format
@@ -43,6 +46,7 @@ COMMON = {**_PLAIN, **actions.PROPERTIES}
 class AlarmType(RestType):
     collection = Collection("alarming", "/alarms", "", "", id="alarm_id", called="alarm")
     alarm_type: ClassVar[str]
+    generated = True
 
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
         return actions.not_urls(properties)
@@ -104,6 +108,14 @@ class AlarmType(RestType):
     async def _switch(self, context: Context, *, suspended: bool) -> None:
         await context.remember(suspended=suspended)
         await self.write(context, await self.changes(context, context.copy.properties, {"enabled"}))
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        if live["type"] != self.alarm_type:
+            return None
+        unasked = {name: declared.default for name, declared in self.properties.items() if declared.default is not None}
+        rule = self.rule_as_fields(unasked, live[f"{self.alarm_type}_rule"])
+        found = await super().describe(project, live | rule)
+        return found and replace(found, name=live["name"])
 
 
 def _is_suspended(context: Context) -> bool:

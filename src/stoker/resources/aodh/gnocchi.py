@@ -6,6 +6,7 @@ from stoker.cloud import Document
 from stoker.resources.aodh.base import COMMON, COMPARISON, EVALUATION_PERIODS, AlarmType
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Shape
 
 _SHARED = {
@@ -48,6 +49,10 @@ class GnocchiAggregationByResourcesAlarm(AlarmType):
         **_SHARED,
     }
 
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found = await super().describe(project, live)
+        return found and found.amended(query=_as_it_was_given(found.properties["query"]))
+
     def rule_as_fields(self, properties: Properties, rule: Document) -> Document:
         """Aodh joins the query to a filter on the project, and does so again each time that it is sent back."""
         try:
@@ -57,3 +62,11 @@ class GnocchiAggregationByResourcesAlarm(AlarmType):
         except (ValueError, LookupError, TypeError):
             return rule
         return {**rule, "query": properties["query"]} if query == asked else rule
+
+
+def _as_it_was_given(text: str) -> str:
+    """The query without Aodh's filter on the project."""
+    query = json.loads(text)
+    while len(query.get("and", ())) == 2 and "created_by_project_id" in str(query["and"][0]):
+        _, query = query["and"]
+    return json.dumps(query)

@@ -7,6 +7,7 @@ from stoker.cloud import LOOKUPS, Cloud, Document
 from stoker.model.records import Copy
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import changeable
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Flaw, Property, Shape
 from stoker.resources.specs import CatalogEntry, as_texts, unmet
 
@@ -53,6 +54,10 @@ class QoSSpecs(CatalogEntry):
     async def delete(self, context: Context) -> None:
         if context.copy.id:  # This takes it off its volume types too.
             await context.cloud.delete(QOS_SPECS.service, QOS_SPECS.url(context.id), params={"force": "true"})
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        specs = {key: value for key, value in _held(live).items() if _DEFAULTS.get(key) != value}
+        return await super().describe(project, {**live, "specs": specs})
 
 
 def _asked(wanted: Properties) -> Document:

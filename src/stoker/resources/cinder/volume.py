@@ -12,9 +12,18 @@ from stoker.resources.adoption import own_object, require_fit
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder import backups
 from stoker.resources.cinder.attaching import detached, reattach, way_back
+from stoker.resources.cinder.existing import volumes
 from stoker.resources.cinder.states import GRACE_SECONDS, PASSING, USABLE, at_rest, failure, usable
-from stoker.resources.cinder.volume_schema import ATTRIBUTES, PROPERTIES, TOKEN, TYPE_IS_COMPLETE, attributes_of
+from stoker.resources.cinder.volume_schema import (
+    ATTRIBUTES,
+    CINDERS_OWN_METADATA,
+    PROPERTIES,
+    TOKEN,
+    TYPE_IS_COMPLETE,
+    attributes_of,
+)
 from stoker.resources.cinder.volume_type import doomed_encryption, is_multiattach
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Flaw, Update
 
@@ -22,7 +31,6 @@ _SOURCES = {"image": "imageRef", "snapshot_id": "snapshot_id", "source_volid": "
 _REPLACING = [name for name, declared in PROPERTIES.items() if declared.update is Update.REPLACE]
 _OPTIONAL = ("name", "description", "availability_zone", "scheduler_hints")
 _LABELS = frozenset({"name", "description", "metadata"})
-_CINDERS_OWN_METADATA = ("readonly", "attached_mode")
 _BROKEN = ("error", "error_deleting", "deleting")
 _EXTEND_IN_USE = "3.42"
 _SNAPSHOTS = Collection(VOLUMES.service, "/snapshots/detail", "snapshot", "snapshots")
@@ -41,6 +49,7 @@ class Volume(ResourceType):
     loss = Disruption.DATA_LOSS
     can_be_kept = True
     snapshots = True
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if "backup_id" in properties:
@@ -211,6 +220,9 @@ class Volume(ResourceType):
             await context.remember(restored=wanted["backup_id"])
         return await super().adopt(context, notes)
 
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        return await volumes(project)
+
 
 async def _attachments_in_the_way(
     context: Context, wanted: Properties, changed: Set[str], peers: Peers
@@ -264,7 +276,7 @@ async def _drift(context: Context, volume: Document) -> dict[str, Any]:
         # Cinder trims both.
         if name in wanted and wanted[name].strip() != (volume[name] or "").strip():
             drift[name] = volume[name]
-    ours = {key: value for key, value in wanted["metadata"].items() if key not in (TOKEN, *_CINDERS_OWN_METADATA)}
+    ours = {key: value for key, value in wanted["metadata"].items() if key not in (TOKEN, *CINDERS_OWN_METADATA)}
     if any(volume["metadata"].get(key) != value for key, value in ours.items()):
         drift["metadata"] = attributes_of(volume)["metadata_values"]
     if "read_only" in wanted and wanted["read_only"] != _is_read_only(volume):

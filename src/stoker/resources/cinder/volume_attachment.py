@@ -9,7 +9,9 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.cinder.attaching import Link, way_back
+from stoker.resources.cinder.existing import attachments
 from stoker.resources.declaring import claim
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.roles import Obstacle
 from stoker.resources.schema import Attribute, Property, Shape
 
@@ -41,6 +43,7 @@ class VolumeAttachment(ResourceType):
     service = VOLUMES.service
     loss = Disruption.RESTART
     attachment = True
+    generated = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         settled = {name: value for name, value in wanted.items() if value}
@@ -130,6 +133,9 @@ class VolumeAttachment(ResourceType):
             server_goes = context.peer(server) and (stuck == "server" or not context.is_kept(server))
             if not server_goes:
                 raise CloudError(_STUCK[stuck], 400)  # A plain refusal: the attachment is as it was.
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        return await attachments(project)
 
 
 def _link(context: Context) -> Link:

@@ -12,6 +12,8 @@ from stoker.template.constraints import Range
 TOKEN = "stoker_token"
 """The key, in a volume's metadata, of the token that it was created with."""
 
+CINDERS_OWN_METADATA = ("readonly", "attached_mode")
+
 TYPE_IS_COMPLETE = "volume type"
 """The fact that a type has its encryption and its QoS. A volume gets them only if they are there first."""
 

@@ -55,10 +55,10 @@ class VolumeType(CatalogEntry):
         fields["os-volume-type-access:is_public"] = fields.pop("is_public")
         return fields
 
-    async def complete(self, context: Context, live: Document) -> Document:
-        if live["is_public"] or context.copy.external:  # Only an administrator may read the list.
+    async def with_access(self, cloud: Cloud, live: Document, *, may_read: bool) -> Document:
+        if live["is_public"] or not may_read:  # Only an administrator may read the list.
             return {**live, "projects": []}
-        listed = await context.cloud.get(VOLUME_TYPES.service, VOLUME_TYPES.url(context.id, "os-volume-type-access"))
+        listed = await cloud.get(VOLUME_TYPES.service, VOLUME_TYPES.url(live["id"], "os-volume-type-access"))
         return {**live, "projects": [each["project_id"] for each in listed["volume_type_access"]]}
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:

@@ -9,6 +9,7 @@ from stoker.model.values import Value, is_known
 from stoker.resources.base import Peers, Properties, StepFailed
 from stoker.resources.declaring import changeable, claim, one_of
 from stoker.resources.designate import base
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Property, Shape
 
 _TYPES = ("A", "AAAA", "CNAME", "MX", "SRV", "TXT", "SPF", "NS", "PTR", "SSHFP", "SOA", "CAA", "CERT", "NAPTR")
@@ -34,6 +35,7 @@ class RecordSet(base.DesignateType):
     }
     cleared = {"description": None, "ttl": None}
     unique = ("name", "type")
+    generated = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         settled = {name: value for name, value in wanted.items() if value != ""}
@@ -65,6 +67,11 @@ class RecordSet(base.DesignateType):
         # A CNAME shares its name with no other record.
         kinds = _TYPES if properties["type"] == "CNAME" else [properties["type"]]
         return [it for kind in kinds for it in claim("record name", properties["zone"], name.lower(), kind)]
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """Designate makes a zone's own SOA and NS records."""
+        is_the_zones = live["type"] in ("SOA", "NS") and live["name"] == live["zone_name"]
+        return None if is_the_zones else await super().describe(project, live)
 
 
 def _in_full(name: Value, properties: Properties) -> Value:

@@ -9,6 +9,7 @@ from stoker.model.values import Value
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
 from stoker.resources.designate import base
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.parts import list_parts, part_of
 from stoker.resources.roles import Part
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
@@ -44,6 +45,7 @@ class Zone(base.DesignateType):
     cleared = {"description": None, "ttl": 3600}  # Designate's default. A zone cannot be without one.
     unique = ("name",)
     update_method = "PATCH"
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         for kind, needed in (("PRIMARY", "email"), ("SECONDARY", "primaries")):
@@ -81,6 +83,10 @@ class Zone(base.DesignateType):
         for zone in await context.cloud.list("dns", base.ZONES.path, base.ZONES.plural):
             if own in _lineage(zone["name"])[1:] and context.is_kept(zone["id"]):
                 raise StepFailed(f"the zone must be deleted first, but has the subzone {zone['name']}")
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found = await super().describe(project, live)
+        return found and (found.amended(email=None, ttl=None) if live["type"] == "SECONDARY" else found)
 
 
 def _lineage(name: Value) -> list[str]:

@@ -8,6 +8,7 @@ from stoker.cloud import Document
 from stoker.model.records import Health
 from stoker.resources.base import Context, Observation, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.keystone import base
 from stoker.resources.keystone.ties import ROLES, Ties, flaws_in_roles, grants, memberships, retie, standing
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
@@ -40,6 +41,11 @@ class Actor(base.InDomain):
                 drift[name] = list(left.values())
         detail = f"the {self.collection.noun} has drifted in {', '.join(drift)}"
         return replace(seen, health=Health.DRIFTED, detail=detail, drift=drift) if drift else seen
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found = await super().describe(project, live)
+        unread = "roles, groups and password" if "password" in self.properties else "roles"
+        return found and replace(found, omissions=(f"its {unread} are left out, so a replacement would have none",))
 
 
 class User(Actor):

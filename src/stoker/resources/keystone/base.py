@@ -38,6 +38,7 @@ class KeystoneType(RestType):
     renamed = {"domain": "domain_id"}
     cleared = {"description": ""}
     filters: ClassVar[tuple[str, ...]] = ("name", "domain_id")
+    generated = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         return {name: value for name, value in wanted.items() if value or name not in ("name", "id")}

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stoker.cloud import SECURITY_GROUPS, CloudError, NotFound
+from stoker.cloud import SECURITY_GROUPS, CloudError, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.resources.base import Context
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.keystone import base
 from stoker.resources.parts import list_parts, part_of
 from stoker.resources.roles import Part
@@ -77,6 +78,10 @@ class Project(base.InDomain):
                 if group["name"] == "default":
                     with suppress(NotFound):
                         await context.cloud.delete("network", SECURITY_GROUPS.url(group["id"]))
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        is_on_top = live["parent_id"] == live["domain_id"]
+        return await super().describe(project, {**live, "parent_id": None} if is_on_top else live)
 
 
 class Role(base.KeystoneType):

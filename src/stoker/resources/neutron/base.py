@@ -12,6 +12,7 @@ from stoker.model.values import Unknown, Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType
 from stoker.resources.declaring import changeable, claim, entries, is_new_id
 from stoker.resources.empty_values import SWITCHED_ON
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron.matching import ORDERED, canonical, covers
 from stoker.resources.rest import RestType, baseline_of
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -48,6 +49,8 @@ _UNSET_SPECS = {"description": "", "router:external": False, "dns_domain": "", "
 
 _SPEC_KEYS = "spec_keys"
 """Noted before they are set, so that the next update can take them out even if this one is cut short."""
+
+_UNDECLARED = ("description", "extra_dhcp_opts", "service_types", "vlan_transparent")
 
 _FILTERS = "port_security_enabled"
 
@@ -189,6 +192,14 @@ class NeutronType(RestType):
             detail = f"the {self.collection.noun} has drifted in {', '.join(drift)}"
             return Observation(Health.DRIFTED, detail, seen.attributes, drift).with_stuck(seen.stuck)
         return Observation(attributes=seen.attributes).with_stuck(seen.stuck)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found = await super().describe(project, live)
+        return found and found.amended(value_specs=self.existing_specs(live) or None)
+
+    def existing_specs(self, live: Document) -> Document:
+        """The fields that it has no property for."""
+        return {field: live[field] for field in _UNDECLARED if live.get(field) and field not in self.properties}
 
 
 class NeutronLink(ResourceType):

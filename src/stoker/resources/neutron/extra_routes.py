@@ -4,7 +4,7 @@ A route has no id and no place for a token. One that the router has beforehand i
 routes it has afterwards are that copy's own.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from stoker.cloud import ROUTERS
@@ -13,6 +13,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import changeable, entries
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron.base import ROUTE, NeutronLink
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
 from stoker.resources.schema import Property, Shape, Update
@@ -87,6 +88,7 @@ class ExtraRouteSet(_Routes):
         "router": _ROUTER,
         "routes": changeable(Shape.LIST, "The routes.", default=[], item=ROUTE, disruption=Disruption.RESTART),
     }
+    generated = True
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
         if name == "routes" and _routes(copy.properties) <= _routes(wanted):
@@ -104,6 +106,10 @@ class ExtraRouteSet(_Routes):
         )
         await reroute(context.cloud, _router(wanted), add=routes, drop=own - routes)
         return self.foresee(wanted)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        routers = (it for it in await project.own(ROUTERS) if it.get("routes"))
+        return [Existing(it["id"], {"router": it["id"], "routes": it["routes"]}, part_of=it["id"]) for it in routers]
 
 
 class ExtraRoute(_Routes):

@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Sequence, Set
 
-from stoker.cloud import FLOATING_IPS, Document
+from msgspec.structs import replace
+
+from stoker.cloud import FLOATING_IPS, PORTS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, is_set
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron import base, bindings, obstacles
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.neutron.routing import GATEWAYS, forwards_to, routes_needed
@@ -65,6 +68,8 @@ class FloatingIP(base.NeutronType):
     frozen = {"dns_name", "dns_domain"}
     foreseen = ("floating_network", "floating_ip_address", *_BINDING)
     set_by_others = {"port_id"}
+    generated = True
+    part_of = "port_id"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if is_set(properties, "fixed_ip_address") and "port_id" not in properties:
@@ -112,6 +117,17 @@ class FloatingIP(base.NeutronType):
     async def changes(self, context: Context, wanted: Properties, changed: Set[str]) -> Document:
         is_left_to_another = "port_id" not in wanted and context.claimants(f"floating:{context.id}")
         return {} if changed.isdisjoint(_BINDING) or is_left_to_another else binding(wanted)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        if not (found := await super().describe(project, live)):
+            return None
+        port = (await project.visible(PORTS)).get(live["port_id"], {})
+        has_a_choice = sum("." in it["ip_address"] for it in port.get("fixed_ips", ())) > 1
+        # By Neutron's policy only an administrator may choose the address.
+        found = found.amended(
+            floating_ip_address=None, fixed_ip_address=live["fixed_ip_address"] if has_a_choice else None
+        )
+        return replace(found, needs=(live["router_id"],) if live.get("router_id") else ())
 
 
 def binding(properties: Properties) -> Document:

@@ -61,6 +61,7 @@ class Net(base.NeutronType):
     cleared = {"qos_policy_id": None, "dns_domain": "", "port_security_enabled": True}
     watched_if_unset = ("port_security_enabled",)
     foreseen: ClassVar[tuple[str, ...]] = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         # Of Neutron's types, Heat holds only this one to the rule.
@@ -96,3 +97,6 @@ class Net(base.NeutronType):
     async def fetch(self, context: Context, attribute: str) -> Any:
         own = without_tokens(await context.cloud.having(SEGMENTS, "network_id", context.id))
         return sorted(own, key=lambda segment: segment["name"] is not None)
+
+    def existing_specs(self, live: Document) -> Document:
+        return super().existing_specs(live) | ({"router:external": True} if live.get("router:external") else {})

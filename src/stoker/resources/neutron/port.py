@@ -4,6 +4,8 @@ import ipaddress
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import NETWORKS, PORTS, SUBNETS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
@@ -11,7 +13,8 @@ from stoker.model.values import Unknown, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, echoes, entries, exclusive, is_new_id
 from stoker.resources.empty_values import NO_PORT_SECURITY
-from stoker.resources.neutron import addressing, base, bindings, obstacles
+from stoker.resources.existing import Existing, ProjectReader
+from stoker.resources.neutron import addressing, base, bindings, existing, obstacles
 from stoker.resources.neutron.matching import canonical, pair_off
 from stoker.resources.neutron.trunk import TRUNKS
 from stoker.resources.roles import Obstacle
@@ -32,6 +35,9 @@ _PAIR = {
 _ADDRESSING = ("fixed_ips", "no_fixed_ips")
 _VNIC = "binding:vnic_type"
 _UPLINK = "propagate_uplink_status"
+_PAIRS = "allowed_address_pairs"
+_OF_SERVICES = ("network:", "Octavia", "neutron:", "manila:")
+"""How the owners of the ports begin that a service makes and deletes for itself."""
 _FILTERING = ("security_groups", "port_security_enabled")
 
 
@@ -120,6 +126,7 @@ class Port(base.NeutronType):
     foreseen = ("name", "network", "mac_address", "admin_state_up", "port_security_enabled", "qos_policy")
     watched_if_unset = (*_FILTERING, "allowed_address_pairs")
     set_by_others = {"device_id", "device_owner", "dns_name"}
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exclusive(properties, "fixed_ips", "no_fixed_ips")
@@ -295,6 +302,33 @@ class Port(base.NeutronType):
     async def _park_floating_ips(self, context: Context, live: Document, kept: Sequence[Document]) -> None:
         lost = {entry["ip_address"] for entry in live["fixed_ips"]} - {entry.get("ip_address") for entry in kept}
         await bindings.park_at(context, context.id, lost)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        owner = live["device_owner"]
+        is_a_routers = owner in obstacles.INTERFACE_OWNERS
+        if await existing.is_gateway_port(project, live) if is_a_routers else owner.startswith(_OF_SERVICES):
+            return None
+        if not (found := await super().describe(project, live)):
+            return None
+        network = (await project.visible(NETWORKS)).get(live["network_id"], {})
+        filtered = live.get("port_security_enabled")
+        if addressing.is_on_a_server(live):  # Nova has set its name in DNS.
+            found = replace(found.amended(dns_name=None), part_of=live["device_id"])
+        pairs = [
+            {**it, "mac_address": None} if it["mac_address"] == live["mac_address"] else it
+            for it in live.get(_PAIRS, ())
+        ]
+        return found.amended(
+            fixed_ips=await existing.fixed_addresses(project, live),
+            no_fixed_ips=not live["fixed_ips"] and live.get("ip_allocation") != "deferred",
+            security_groups=None if await existing.has_default_group(project, live) else live["security_groups"],
+            port_security_enabled=None
+            if is_a_routers or filtered == network.get("port_security_enabled")
+            else filtered,
+            allowed_address_pairs=pairs,
+            **dict.fromkeys(("mac_address", "device_id", "device_owner")),
+            **({} if live.get(_VNIC, "normal") != "normal" else {_UPLINK: None}),
+        )
 
 
 def _addresses(properties: Properties) -> list[Document] | None:

@@ -48,6 +48,7 @@ class FloatingIPPortForward(base.NeutronType):
         ),
     }
     renamed = {"internal_port": "internal_port_id", "internal_port_number": "internal_port"}
+    generated = True
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
         # Neutron deletes it as soon as its port goes or loses the address, so there may be nothing left to update.

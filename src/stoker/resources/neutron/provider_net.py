@@ -37,6 +37,7 @@ class ProviderNet(Net):
     optional = {"physical_network", "segmentation_id"}
     frozen = {"network_type", "physical_network", "availability_zone_hints"}
     foreseen = ()
+    generated = False
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return segment.needless(properties)

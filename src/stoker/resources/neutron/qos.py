@@ -43,6 +43,7 @@ class QoSPolicy(base.NeutronType):
     attributes = {"rules": Attribute("Its rules.", live=True), "show": SHOW}
     cleared = {"description": ""}
     parts = {"rules": "QoS rule"}
+    generated = True
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
         networks = await obstacles.foreign_users(context, NETWORKS, "qos_policy_id")
@@ -55,6 +56,7 @@ class _Rule(RestType):
     admin = True
     unsent = {"tenant_id"}
     unique = ("policy", "direction")
+    generated = True
 
 
 class QoSBandwidthLimitRule(_Rule):

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from stoker.cloud import Document
 from stoker.resources.base import Properties
 from stoker.resources.declaring import changeable, one_of
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron import base
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Flaw, Property, Shape
@@ -33,6 +35,8 @@ class RBACPolicy(RestType):
     }
     unique = ("object_id", "action", "target_tenant")
     filters = ("object_id",)
+    generated = True
+    part_of = "object_id"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if properties.get("action") == "access_as_external" and properties.get("object_type") in _KINDS[1:]:
@@ -40,6 +44,10 @@ class RBACPolicy(RestType):
 
     def referring(self, properties: Properties) -> Mapping[str, Property]:
         return next((_REFERRING[kind] for kind in _KINDS if kind == properties.get("object_type")), self.properties)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """A policy for every project is what `shared` or `router:external` stands for."""
+        return None if live["target_tenant"] == "*" else await super().describe(project, live)
 
 
 _REFERRING = {

@@ -9,6 +9,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Value
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exclusive
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron import base, obstacles, routes
 from stoker.resources.neutron.agents import Agents
 from stoker.resources.neutron.routing import gateway_claim
@@ -64,6 +65,7 @@ class Router(base.NeutronType):
     watched_if_unset = (_GATEWAY, "routes")
     frozen = {"availability_zone_hints"}
     foreseen = ("name", "admin_state_up")
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exclusive(properties, "l3_agent_ids", "l3_agent_id")
@@ -148,6 +150,15 @@ class Router(base.NeutronType):
         if "l3_agent_ids" in changed:
             await _AGENTS.place(context, wanted.get("l3_agent_ids", ()))
         return await super().arrange(context, live, wanted, changed)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found, gateway = await super().describe(project, live), live[_GATEWAY]
+        # By Neutron's policy only an administrator may choose the address, or say that SNAT is on.
+        no_snat = {"enable_snat": False} if gateway and gateway.get("enable_snat") is False else {}
+        way_out = {"network": gateway["network_id"], **no_snat} if gateway else None
+        return found and found.amended(
+            external_gateway_info=way_out, distributed=live.get("distributed") or None, ha=live.get("ha") or None
+        )
 
 
 def _shown(found: Set[routes.Route]) -> Document:

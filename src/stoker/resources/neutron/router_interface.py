@@ -17,7 +17,8 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import claim, exactly_one
-from stoker.resources.neutron import bindings, obstacles
+from stoker.resources.existing import Existing, ProjectReader
+from stoker.resources.neutron import bindings, existing, obstacles
 from stoker.resources.neutron.base import NeutronLink, has_successor
 from stoker.resources.neutron.obstacles import INTERFACE_OWNERS, interfaces_of
 from stoker.resources.neutron.routes import Route, as_entries, reroute, routes_of
@@ -79,6 +80,7 @@ class RouterInterface(NeutronLink):
         ),
         "port": Property(Shape.STRING, "A port to use instead.", refers="neutron.port", formerly=("port_id",)),
     }
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return exactly_one(properties, "subnet", "port")
@@ -187,6 +189,13 @@ class RouterInterface(NeutronLink):
     async def delete(self, context: Context) -> None:
         if context.copy.id and not has_successor(context):
             await _Link.parse(context.id).remove(context.cloud)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        found = []
+        for port in await project.own(PORTS):
+            for physical_id, properties in (await existing.interfaces_at(project, port)).items():
+                found.append(Existing(physical_id, properties, part_of=port["device_id"]))
+        return found
 
 
 async def _take(context: Context, routers: Sequence[str]) -> None:

@@ -12,7 +12,8 @@ from stoker.model.values import is_known
 from stoker.model.waiting import all_of
 from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable
-from stoker.resources.neutron import base, obstacles
+from stoker.resources.existing import Existing, ProjectReader
+from stoker.resources.neutron import base, existing_rules, obstacles
 from stoker.resources.neutron.rules import ALL_EGRESS, ANY_ADDRESS, EMPTY_RULE, RULE, add_rules, listed_rules, signature
 from stoker.resources.parts import list_parts, part_of
 from stoker.resources.roles import Obstacle, Part
@@ -80,6 +81,7 @@ class SecurityGroup(base.NeutronType):
     attributes = {"show": SHOW}
     unsent = {"rules"}
     cleared = {"description": "", "stateful": True}
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if properties.get("name") == "default":
@@ -157,6 +159,17 @@ class SecurityGroup(base.NeutronType):
         born = [rule for rule in group["security_group_rules"] if rule["created_at"] <= group["created_at"]]
         await _note_presets(context, listed_rules(context.copy.properties["rules"], context.id), born)
         return attributes
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        if live["name"] == "default" or not (found := await super().describe(project, live)):
+            return None
+        groups = await project.visible(SECURITY_GROUPS)
+        listed = (it["id"] for it in live["security_group_rules"] if not existing_rules.stands_apart(it, groups))
+        return replace(
+            found.amended(rules=existing_rules.to_list(live, groups)),
+            contains=dict.fromkeys(listed, ()),
+            omissions=tuple(existing_rules.omissions(live)),
+        )
 
 
 async def _users(context: Context) -> list[Obstacle]:

@@ -1,17 +1,19 @@
 """OS::Neutron::SecurityGroupRule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import SECURITY_GROUP_RULES, Conflict, Document
+from stoker.cloud import SECURITY_GROUP_RULES, SECURITY_GROUPS, Conflict, Document
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Context, Properties
 from stoker.resources.declaring import SHOW, claim, exclusive
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron import base
+from stoker.resources.neutron.existing_rules import stands_apart
 from stoker.resources.neutron.rules import ANY_ADDRESS, RULE, add_rules, listed_rules, signature
 from stoker.resources.schema import Flaw, Property, Shape
 
@@ -38,6 +40,8 @@ class SecurityGroupRule(base.NeutronType):
     }
     attributes = {"show": SHOW}
     renamed = {"security_group": "security_group_id", "remote_group": "remote_group_id"}
+    generated = True
+    part_of = "security_group"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exclusive(properties, "remote_ip_prefix", "remote_group")
@@ -81,3 +85,14 @@ class SecurityGroupRule(base.NeutronType):
             ]
             with suppress(Conflict):
                 await add_rules(context.cloud, group.id, heirs)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        groups = await project.visible(SECURITY_GROUPS)
+        rules = (
+            rule
+            for group in await project.own(SECURITY_GROUPS)
+            if group["name"] != "default"
+            for rule in group["security_group_rules"]
+        )
+        found = [await self.describe(project, it) for it in rules if stands_apart(it, groups)]
+        return [it for it in found if it]

@@ -37,6 +37,7 @@ class Segment(base.NeutronType):
     renamed = {"network": "network_id"}
     optional = {"physical_network"}
     cleared = {"description": ""}
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         kind, number = properties.get("network_type"), properties.get("segmentation_id")

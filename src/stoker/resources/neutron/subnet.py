@@ -12,7 +12,8 @@ from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exactly_one, exclusive, is_new_id, is_set
-from stoker.resources.neutron import base, obstacles
+from stoker.resources.existing import Existing, ProjectReader
+from stoker.resources.neutron import base, existing, obstacles
 from stoker.resources.neutron.addressing import NO_ADDRESS, in_staying_subnets, is_automatic, is_on_a_server
 from stoker.resources.neutron.segment import SEGMENTS
 from stoker.resources.roles import Obstacle
@@ -84,6 +85,8 @@ class Subnet(base.NeutronType):
     cleared = {"host_routes": []}
     watched_if_unset = ("host_routes", "gateway_ip")
     foreseen = ("name", "network", "cidr", "ip_version", "gateway_ip", "enable_dhcp", "dns_nameservers")
+    generated = True
+    part_of = "network"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         yield from exactly_one(properties, "cidr", "subnetpool")
@@ -183,6 +186,16 @@ class Subnet(base.NeutronType):
                 fields["allocation_pools"] = _pools_around(span, fields.get("gateway_ip", live["gateway_ip"]))
         return fields
 
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        span, gateway = ipaddress.ip_network(live["cidr"]), live["gateway_ip"]
+        is_usual, whole_range = _is_usual_gateway(span, gateway), _usual_pools(span)
+        found = await super().describe(project, live)
+        return found and replace(found, needs=await existing.interfaces_on(project, live)).amended(
+            gateway_ip=None if is_usual else gateway or "",
+            allocation_pools=None if is_usual and live["allocation_pools"] == whole_range else live["allocation_pools"],
+            **({"cidr": None, "prefixlen": span.prefixlen} if live.get("subnetpool_id") else {}),
+        )
+
 
 def has_no_gateway(wanted: Properties, copy: Copy | None) -> bool:
     """Whether the subnet is without one, once it is as wanted. `copy` is None for a new subnet."""
@@ -229,3 +242,13 @@ def _pools_around(span: ipaddress.IPv4Network | ipaddress.IPv6Network, gateway: 
     taken = int(ipaddress.ip_address(gateway)) - int(span.network_address) if gateway else 0
     pools = [(first, taken - 1), (taken + 1, last)] if first <= taken <= last else [(first, last)]
     return [{"start": str(span[start]), "end": str(span[end])} for start, end in pools if start <= end]
+
+
+def _is_usual_gateway(span: obstacles.Range, gateway: str | None) -> bool:
+    return gateway == str(span.network_address + (1 if span.version == 4 else 0))
+
+
+def _usual_pools(span: obstacles.Range) -> list[Document]:
+    """All that comes after the usual gateway, but for IPv4's broadcast address."""
+    reserved = 1 if span.version == 4 else 0
+    return [{"start": str(span.network_address + 1 + reserved), "end": str(span.broadcast_address - reserved)}]

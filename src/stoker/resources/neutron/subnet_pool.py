@@ -56,6 +56,7 @@ class SubnetPool(base.NeutronType):
     }
     renamed = {"address_scope": "address_scope_id"}
     cleared = {"address_scope_id": None, "default_quota": 0}  # Neutron takes no null, and 0 means no quota.
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         given = [name for name in _LENGTHS if properties.get(name) and isinstance(properties[name], int)]
@@ -113,6 +114,7 @@ class AddressScope(base.NeutronType):
         "shared": replace(base.SHARED, description="Whether every project may use it. That cannot be undone."),
         "tenant_id": replace(base.TENANT_ID, refers="keystone.project"),
     }
+    generated = True
 
     def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
         if name == "shared" and copy.properties[name]:

@@ -46,6 +46,8 @@ class Trunk(base.NeutronType):
     renamed = {"port": "port_id"}
     cleared = {"description": "", "admin_state_up": True}
     foreseen = ("port",)
+    generated = True
+    part_of = "port"
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         if name == "sub_ports":

@@ -20,7 +20,7 @@ SHARED = "multiattach"
 
 _SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
 _SETTINGS = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type")
-_ATTACHED = "os-extended-volumes:volumes_attached"
+ATTACHED = "os-extended-volumes:volumes_attached"
 _CAN_SPARE = "2.85"
 
 
@@ -163,7 +163,7 @@ async def vet_delete(context: Context) -> None:
 async def spare_kept(context: Context, server: Document) -> None:
     """Keeps the server's delete from destroying a volume that the tree wants or records, or that another attached."""
     given = volumes(context.copy.properties)
-    for volume in (it["id"] for it in server.get(_ATTACHED, ()) if it["delete_on_termination"]):
+    for volume in (it["id"] for it in server.get(ATTACHED, ()) if it["delete_on_termination"]):
         # A volume that Nova made for the server is part of the server, and is deleted with it.
         is_known_to_tree = volume in given or context.peer(volume)
         must_stay = context.is_kept(volume) if is_known_to_tree else await _was_attached_later(context, volume)
@@ -191,7 +191,7 @@ async def _require_sparing(context: Context, volume: str) -> None:
 
 
 def attached(server: Document) -> list[str]:
-    return [volume["id"] for volume in server.get(_ATTACHED, ())]
+    return [volume["id"] for volume in server.get(ATTACHED, ())]
 
 
 async def await_release(context: Context, ids: Iterable[str]) -> None:

@@ -65,10 +65,10 @@ class Flavor(CatalogEntry):
     def holds(self, field: str, asked: Any, live: Any) -> bool:
         return super().holds(field, asked, live or 0 if field == "swap" else live)
 
-    async def complete(self, context: Context, live: Document) -> Document:
-        if live[_PUBLIC] or context.copy.external:  # Only an administrator may read the list.
+    async def with_access(self, cloud: Cloud, live: Document, *, may_read: bool) -> Document:
+        if live[_PUBLIC] or not may_read:  # Only an administrator may read the list.
             return {**live, "tenants": []}
-        listed = await context.cloud.get(FLAVORS.service, FLAVORS.url(context.id, "os-flavor-access"))
+        listed = await cloud.get(FLAVORS.service, FLAVORS.url(live["id"], "os-flavor-access"))
         return {**live, "tenants": [each["tenant_id"] for each in listed["flavor_access"]]}
 
     async def arrange(self, context: Context, live: Document, wanted: Properties, changed: Set[str]) -> Document:

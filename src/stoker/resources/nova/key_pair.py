@@ -5,12 +5,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import KEYPAIRS, Cloud, CloudError, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.adoption import require_fit
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import AllowedValues, Length
 
@@ -37,6 +40,8 @@ class KeyPair(ResourceType):
         "private_key": Attribute("The private half if it was kept, else empty.", secret=True),
         "show": Attribute("All that Nova shows.", depends=None),
     }
+    generated = True
+    only_if_named = True
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         if copy and not copy.ready:
@@ -162,6 +167,13 @@ class KeyPair(ResourceType):
                 raise StepFailed(f"its private key does not belong to this user's key pair '{context.id}'")
             await context.remember(private_key=private)
         return await self.finish(context)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        pairs = await project.sought_in(replace(KEYPAIRS, id="name", version=_version(None)))
+        return [
+            Existing(it["name"], {**it, "user": None, "type": None if it["type"] == "ssh" else it["type"]}, it["name"])
+            for it in pairs
+        ]
 
 
 async def _import(context: Context, user: str | None) -> None:

@@ -8,6 +8,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Unknown, Value, identical, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.guests import polling, swift_metadata
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.nova import (
@@ -27,6 +28,7 @@ from stoker.resources.nova import (
     user_data,
     wiring,
 )
+from stoker.resources.nova.existing import servers
 from stoker.resources.nova.usage import usage
 from stoker.resources.roles import Callback, Obstacle, Part
 from stoker.resources.schema import Attribute, Flaw, Update
@@ -46,6 +48,7 @@ class Server(ResourceType):
     can_be_kept = True
     replace_if_broken = True
     snapshots = True
+    generated = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         return [*disks.flaws(properties), *networks.flaws(properties), *user_data.flaws(properties)]
@@ -227,3 +230,6 @@ class Server(ResourceType):
         await adoption.take_over(context, notes)
         await user_data.take_over_object(context, notes)
         return await super().adopt(context, notes)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        return await servers(project)

@@ -10,11 +10,13 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.adoption import own_object, require_fit
 from stoker.resources.base import Attributes, Context, Observation, Properties, ResourceType
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import AllowedValues
 
 _POLICIES = ("anti-affinity", "affinity", "soft-anti-affinity", "soft-affinity")
 _OWNED_GROUPS = replace(SERVER_GROUPS, version="2.13")  # The first microversion that shows the project.
+_RULED_GROUPS = replace(SERVER_GROUPS, version="2.64")
 
 
 class ServerGroup(ResourceType):
@@ -38,6 +40,7 @@ class ServerGroup(ResourceType):
         ),
     }
     attributes = {"show": Attribute("All that Nova shows.", depends=None, live=True, on_demand=True)}
+    generated = True
 
     def unsupported(self, properties: Properties) -> Iterator[Flaw]:
         if is_known(properties["policies"]) and len(set(properties["policies"])) != 1:
@@ -98,6 +101,17 @@ class ServerGroup(ResourceType):
         }
         require_fit(context, (name for name, holds in fits.items() if not holds))
         return {}
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        groups = await existing_groups(project)
+        return [
+            Existing(it["id"], {**it, "policies": it.get("policies") or [it["policy"]]}, it["name"]) for it in groups
+        ]
+
+
+async def existing_groups(project: ProjectReader) -> list[Document]:
+    has_rules = await project.cloud.supports(SERVER_GROUPS.service, str(_RULED_GROUPS.version))
+    return await project.own(_RULED_GROUPS if has_rules else SERVER_GROUPS)
 
 
 def _name(copy: Copy) -> str:

@@ -12,6 +12,7 @@ from stoker.model.values import Value
 from stoker.resources.base import Context, LeftToParent, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable
 from stoker.resources.empty_values import SWITCHED_ON
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.octavia.balancers import STATES, BalancerBroken, when_active
 from stoker.resources.parts import is_going
 from stoker.resources.rest import RestType
@@ -54,6 +55,7 @@ class BalancedType(RestType):
 
     carrier = Carrier.TAG
     states = STATES
+    generated = True
 
     def same(self, name: str, wanted: Properties, copy: Copy) -> bool:
         return is_note(name) or super().same(name, wanted, copy)
@@ -67,6 +69,11 @@ class BalancedType(RestType):
     async def write(self, context: Context, fields: Document) -> Document:
         balancer = self.balancer(context.copy.properties, context.id)
         return await when_active(context.cloud, balancer, partial(super().write, context, fields))
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """Octavia shows what a part belongs to as a list, such as `pools`, and takes it as one id."""
+        ids = {f"{it}_id": live[f"{it}s"][0]["id"] for it in ("loadbalancer", "listener", "pool") if live.get(f"{it}s")}
+        return await super().describe(project, ids | live)
 
 
 class PartType(BalancedType):

@@ -34,6 +34,7 @@ class L7Policy(base.PartType):
     attributes = {"rules": Attribute("Its rules, each as a map with an id.", live=True), "show": SHOW}
     renamed = {"listener": "listener_id", "redirect_pool": "redirect_pool_id"}
     cleared = {"description": ""}
+    part_of = "listener"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         action = properties["action"]

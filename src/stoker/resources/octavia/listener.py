@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from stoker.cloud import LOOKUPS
+from stoker.cloud import LOOKUPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.values import is_known
 from stoker.resources.base import Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, between, changeable, claim, is_set, one_of
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
 from stoker.resources.schema import Attribute, Flaw, Property, Shape, Widening
@@ -60,6 +61,7 @@ class Listener(base.PartType):
         "default_tls_container_ref": None,
         "sni_container_refs": [],
     }
+    part_of = "loadbalancer"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if properties["protocol"] == "TERMINATED_HTTPS" and not properties.get("default_tls_container_ref"):
@@ -81,3 +83,9 @@ class Listener(base.PartType):
     def claims(self, properties: Properties) -> Iterable[str]:
         port, transport = properties.get("protocol_port"), "udp" if properties.get("protocol") == "UDP" else "tcp"
         return claim("port number", properties.get("loadbalancer"), transport, str(port)) if is_known(port) else ()
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """Its default pool names it, unless other listeners share that."""
+        pools = await project.visible(LOOKUPS["octavia.pool"].collection)
+        is_shared = len(pools.get(live["default_pool_id"], {}).get("listeners", ())) > 1
+        return await super().describe(project, live if is_shared else {**live, "default_pool_id": None})

@@ -70,6 +70,7 @@ class HealthMonitor(base.PartType):
     renamed = {"pool": "pool_id", "tenant_id": "project_id"}
     cleared = {**_OF_HTTP, "max_retries_down": 3}
     unique = ("pool",)
+    part_of = "pool"
 
     # A pool's old monitor is deleted first, so the plan must find what Octavia would refuse in the new one.
 

@@ -24,6 +24,7 @@ _SETTINGS = changeable(
 
 class _Offering(RestType):
     admin = True
+    generated = True
 
 
 class _Profile(_Offering):

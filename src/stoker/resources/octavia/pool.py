@@ -10,6 +10,7 @@ from stoker.model.records import Copy, Health
 from stoker.resources.base import Context, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, claim, is_set, one_of
 from stoker.resources.empty_values import switched_off
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import STATES, when_active
 from stoker.resources.roles import Obstacle
@@ -58,6 +59,7 @@ class Pool(base.PartType):
     }
     renamed = {"listener": "listener_id", "loadbalancer": "loadbalancer_id"}
     cleared = {"session_persistence": None}
+    part_of = "loadbalancer"
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if "listener" not in properties and "loadbalancer" not in properties:
@@ -125,3 +127,9 @@ class Pool(base.PartType):
         put = partial(cloud.put, _LISTENERS.service, _LISTENERS.url(listener), body)
         reply = await when_active(cloud, self.balancer(properties, None), put)
         await STATES.until_ready(cloud, _LISTENERS, listener, _LISTENERS.unwrap(reply))
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        listeners = await project.having(LOOKUPS["octavia.listener"].collection, "default_pool_id", live["id"])
+        is_default = len(listeners) == len(live["listeners"]) == 1
+        found = await super().describe(project, {**live, "listeners": listeners if is_default else []})
+        return found and (found.amended(loadbalancer=None) if is_default else found)

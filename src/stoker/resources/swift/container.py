@@ -1,12 +1,14 @@
 """OS::Swift::Container."""
 
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from stoker.model.records import Copy
 from stoker.model.values import Unknown, Value, identical
+from stoker.model.waiting import all_of
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import changeable, claim
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.resources.swift import calls, headers, temp_urls
 from stoker.resources.swift.base import ATTRIBUTES, ContainerType
@@ -36,6 +38,8 @@ class Container(ContainerType):
         "BytesUsed": Attribute("Their size.", live=True),
         "HeadContainer": ATTRIBUTES["show"],
     }
+    generated = True
+    only_if_named = True
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if fault := calls.name_fault(properties.get("name")):
@@ -84,6 +88,11 @@ class Container(ContainerType):
             await calls.send(context.cloud, "POST", headers={name: asked[name] for name in unmet})
         return await super().update(context, wanted, changed)
 
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        names = [it for it in project.sought if not calls.name_fault(it)]
+        heads = zip(names, await all_of(calls.head(project.cloud, it) for it in names), strict=True)
+        return [_existing(name, live) for name, live in heads if live is not None]
+
 
 def _of_account(properties: Properties) -> Headers:
     return headers.prefixed("x-account-meta-", properties.get(_ACCOUNT, {}))
@@ -94,3 +103,10 @@ async def _unmet(context: Context, properties: Properties) -> dict[str, str | No
     asked = _of_account(properties)
     live = (await calls.head(context.cloud) or {}) if asked else {}
     return {name: live.get(name) for name, value in asked.items() if live.get(name, "") != value}
+
+
+def _existing(name: str, live: Headers) -> Existing:
+    prefix = "x-container-meta-"
+    own = {key.removeprefix(prefix): value for key, value in live.items() if key.startswith(prefix)}
+    shown = {key: value for key, value in own.items() if key != "stoker-token" and "temp-url-key" not in key}
+    return Existing(name, {"name": name, _OWN: shown, **{it: live.get(it.lower()) for it in _ACLS}}, name)

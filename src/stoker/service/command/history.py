@@ -14,9 +14,10 @@ from stoker.engine.state.ledger import Ledger
 from stoker.inputs.files import Source
 from stoker.inputs.hidden_values import hidden_names
 from stoker.inputs.layout import Layout, layout_of
+from stoker.inputs.new_folder import write_files
 from stoker.inputs.unmasking import current_values
 from stoker.model.changes import Difference
-from stoker.model.errors import InputError, Location, Problem, Stop
+from stoker.model.errors import InputError, Problem, Stop
 from stoker.model.history import HistoryEntry
 from stoker.model.limits import Limits
 from stoker.model.records import Input, Progress, Root
@@ -104,16 +105,7 @@ def write_input(workspace: Workspace, name: str, folder: Path, number: int | Non
     root = find_root(workspace.store, name)
     _, found = read_revision(workspace.store, root, number)
     layout = layout_of(found, _hidden(workspace, root), workspace.limits)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise InputError(Problem("this folder is not empty", Location(str(folder)), "Name a new or an empty one."))
-        for file, content in layout.files.items():
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
-    except (OSError, ValueError) as error:
-        message = f"cannot write the input: {getattr(error, 'strerror', error)}"
-        raise InputError(Problem(message, Location(str(folder)), "Name a folder that can be written to.")) from None
+    write_files(folder, layout.files)
     template, environments = folder / layout.template, tuple(folder / it for it in layout.environments)
     return Source(template, environments, files=template.parent if layout.offers_files else None)
 

@@ -34,6 +34,7 @@ from stoker.store import Purged, Store, purge
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
+    from stoker.service.command.generate.generate import Generated
     from stoker.service.command.impact import Impact
     from stoker.service.command.rehearsal.outcome import Rehearsal
     from stoker.service.guests.access import GuestService
@@ -260,6 +261,17 @@ class Stoker:
     def adopt(self, stack: str, path: str, physical_id: str, source: Source | None = None) -> StackView:
         """Takes an existing object as the source's resource at this path. The source becomes the stored input."""
         return self._run(adopt(self._workspace, stack, path, physical_id, source or Source()))
+
+    def generate(
+        self, out: str | Path, ids: Iterable[str] = (), *, everything: bool = False, adopt_as: str | None = None
+    ) -> "Generated":
+        """Writes a template of existing objects and what they need, into a new or empty folder.
+
+        `everything` takes all the project's objects that are in no stack. `adopt_as` names a new stack to make of them.
+        """
+        from stoker.service.command.generate.generate import generate
+
+        return self._run(generate(self._workspace, Path(out), list(ids), everything=everything, adopt_as=adopt_as))
 
     def release(self, stack: str, path: str) -> dict[str, str | None]:
         """Forgets a resource and its contents, and leaves their objects. Returns their ids, by path."""

@@ -1,0 +1,1 @@
+"""Writes a template from objects that exist already."""

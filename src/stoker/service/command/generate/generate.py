@@ -1,0 +1,106 @@
+"""The use case: find the objects, write their template, and adopt them if asked to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stoker.cloud import Cloud, CloudError
+from stoker.engine.actions.check import look_at
+from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Adopt
+from stoker.from_heat.reader import SERVICE, objects_in_stacks
+from stoker.inputs.files import Source, gather
+from stoker.inputs.new_folder import check_new, write_files
+from stoker.model.errors import InputError, Problem, listed
+from stoker.model.records import Copy, Verb
+from stoker.resources.existing import ProjectReader
+from stoker.resources.registry import find_type
+from stoker.runner.admission import Work
+from stoker.runner.adoption import adopt_tree
+from stoker.service.command.generate.choosing import with_what_they_need
+from stoker.service.command.generate.inventory import Inventory
+from stoker.service.command.generate.writing import Writer
+from stoker.service.command.workspace import Workspace
+from stoker.service.common.find_stack import check_name, root_named
+from stoker.store import Projects
+from stoker.template import Bundle
+
+TEMPLATE = "template.yaml"
+
+
+class GeneratedResource(Struct, frozen=True):
+    path: str
+    type: str
+    id: str
+
+
+class Generated(Struct, frozen=True):
+    template: Path
+    resources: tuple[GeneratedResource, ...]
+    warnings: tuple[Problem, ...]
+
+
+async def generate(
+    workspace: Workspace, folder: Path, given: Sequence[str], *, everything: bool, adopt_as: str | None
+) -> Generated:
+    _check_request(workspace, given, everything, adopt_as)
+    check_new(folder)
+    cloud = Cloud(workspace.login.transport(), workspace.clock)
+    try:
+        project = ProjectReader(cloud, (await cloud.account())[0])
+        inventory = Inventory(await _owners(workspace, cloud))
+        await inventory.read(project, given)
+        named = [*inventory.named(given), *(inventory.everything() if everything else ())]
+        if not named:
+            raise InputError(Problem("the project has no object that is in no stack", hint="Check --cloud."))
+        writer = Writer(inventory, with_what_they_need(inventory, named))
+        text = await writer.template(project)
+    except CloudError as error:
+        raise InputError(Problem(f"cannot read the project: {error}", hint="Nothing was written.")) from None
+    write_files(folder, {TEMPLATE: text})
+    warnings = [Problem(f"{listed(names)}: {omission}") for omission, names in writer.omissions.items()]
+    if everything and inventory.unread_services:
+        warnings.append(Problem(f"any objects of {', '.join(inventory.unread_services)} are left out"))
+    if adopt_as:
+        objects = {name: {"id": it.existing.id, "names": writer.resolved(it)} for it, name in writer.names.items()}
+        warnings += await _adopt(workspace, adopt_as, folder / TEMPLATE, Adopt(objects))
+    resources = (GeneratedResource(name, it.kind.name, it.existing.id) for it, name in writer.names.items())
+    return Generated(folder / TEMPLATE, tuple(sorted(resources, key=lambda it: it.path)), tuple(warnings))
+
+
+def _check_request(workspace: Workspace, given: Sequence[str], everything: bool, adopt_as: str | None) -> None:
+    if not (given or everything):
+        raise InputError(Problem("no object is named", hint="Give their ids, or --all for the whole project."))
+    if adopt_as is not None:
+        check_name(adopt_as)
+        if root_named(workspace.store, adopt_as):
+            hint = "Choose another name. To add one object to that stack, use `stoker adopt`."
+            raise InputError(Problem(f"there is a stack '{adopt_as}' already", hint=hint))
+
+
+async def _owners(workspace: Workspace, cloud: Cloud) -> Mapping[tuple[bool, str], str]:
+    """The objects of this state's stacks, and of Heat's."""
+    in_heat = await objects_in_stacks(cloud) if await cloud.endpoint(SERVICE) else []
+    owned = [*((kind, held, f"Heat's stack {stack}") for stack, kind, held in in_heat), *_recorded(workspace, cloud)]
+    return {(bool((kind := find_type(name)) and kind.attachment), held): owner for name, held, owner in owned}
+
+
+def _recorded(workspace: Workspace, cloud: Cloud) -> Iterator[tuple[str, str, str]]:
+    for root, copy in workspace.store.search(Projects.ALL, Copy):
+        if copy.id and not copy.external and root.cloud in (cloud.name, ""):
+            yield copy.kind, copy.id, f"the stack {root.name}"
+
+
+async def _adopt(workspace: Workspace, name: str, template: Path, mode: Adopt) -> list[Problem]:
+    """Returns the warnings. What a check would find is not recorded, so the next plan is empty."""
+    world = await workspace.world(root := await workspace.new_root(name))
+    wanted, ledger = gather(Source(template), workspace.limits), Ledger(root)
+    entry = replace(workspace.runner.new_entry(Verb.ADOPT, None), reached=1)
+    hint = f"Nothing was adopted. {template} is written, and `stoker adopt` takes its objects one by one."
+    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
+        warnings = await adopt_tree(workspace.store, world, ledger, Bundle(wanted, workspace.limits), mode, hint=hint)
+        findings = await look_at(world, ledger, list(ledger.copies.values()))
+    advice = "A heal would act on that."
+    return [*warnings, *(Problem(f"{it.path} is {it.finding}: {it.detail}", hint=advice) for it in findings.values())]
