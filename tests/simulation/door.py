@@ -40,7 +40,7 @@ class Door:
 
     @property
     def root(self):
-        return find_stack.root_named(self._scene.store, NAME)
+        return find_stack.StackFinder(self._scene.store).named(NAME)
 
     def open(self, tree):
         """The user turns to this door, and the guests' signals come here. `tree` is the stack's input, if known."""

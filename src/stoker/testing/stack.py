@@ -15,7 +15,7 @@ from stoker.model.paths import matches
 from stoker.model.virtual_time import VirtualClock
 from stoker.sandbox import Sandbox, SandboxError
 from stoker.service.command.stoker import Stoker
-from stoker.service.common.find_stack import find_root
+from stoker.service.common.find_stack import StackFinder
 from stoker.service.common.planning import Plan
 from stoker.service.common.properties import named_properties
 from stoker.service.common.settings import state_files
@@ -93,7 +93,7 @@ class SandboxStack:
     def properties(self) -> dict[str, dict[str, Any]]:
         """Those that are set, by path. An image, a flavor and the like have their names. Secrets are masked."""
         with closing(Store(self._files.database, self._files.key)) as store:
-            copies = whole_ledger(store, find_root(store, _NAME)).copies.values()
+            copies = whole_ledger(store, StackFinder(store).find(_NAME)).copies.values()
             return {copy.path: named_properties(copy) for copy in copies if copy.current}
 
     def destroy(self) -> None:

@@ -9,7 +9,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.records import Root, Verb
 from stoker.model.requests import Cancellation, Request
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import find_root, load_for_list, statuses_of
+from stoker.service.common.find_stack import load_for_list, statuses_of
 from stoker.service.common.views import StackSummary, summary_of
 from stoker.store import Batch
 
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 5
 
 async def cancel(workspace: Workspace, name: str, *, rollback: bool) -> StackSummary:
     """Returns when they have ended, with any rollback."""
-    store, root = workspace.store, find_root(workspace.store, name)
+    store, root = workspace.store, workspace.stacks.find(name)
     statuses = statuses_of(workspace.locks, load_for_list(store, root))
     if not (running := statuses.requests):
         raise InputError(Problem(f"no operation is running on {root.name}", hint=statuses.of_tree().reason))

@@ -11,8 +11,8 @@ from stoker.model.masking import shown_id
 from stoker.model.records import Root
 from stoker.runner.admission import in_progress
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import find_root, is_id
-from stoker.store import Projects, Store, UnreadableRoot, forgetting
+from stoker.service.common.find_stack import StackFinder, is_id
+from stoker.store import Store, UnreadableRoot, forgetting
 
 
 class LeftObject(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Forgotten(Struct, frozen=True):
 
 def forget(workspace: Workspace, stack: str, *, dry_run: bool, shown: Forgotten | None) -> Forgotten:
     store = workspace.store
-    root = _find(store, stack)
+    root = _find(workspace.stacks, stack)
     # A lock's name depends on whether a server made the stack, which an unreadable root does not tell.
     lock_holders = [root, replace(root, owner="unknown")] if isinstance(root, UnreadableRoot) else [root]
     with ExitStack() as held:
@@ -54,7 +54,7 @@ def forget(workspace: Workspace, stack: str, *, dry_run: bool, shown: Forgotten 
 def unprotect_damaged(workspace: Workspace, stack: str, path: str) -> bool:
     """Lifts a protection of a stack that cannot be loaded, so that it can be forgotten. Returns whether it did."""
     store = workspace.store
-    root = find_root(store, stack)
+    root = workspace.stacks.find(stack)
     if path not in root.protected or _can_load(store, root):
         return False
     with workspace.locks.exclusive(root):
@@ -70,11 +70,11 @@ def _can_load(store: Store, root: Root) -> bool:
     return True
 
 
-def _find(store: Store, stack: str) -> Root:
+def _find(stacks: StackFinder, stack: str) -> Root:
     """An id also finds a deleted stack, since a purge passes over one that is damaged."""
-    roots = store.roots(Projects.ALL, deleted=True) if is_id(stack) else []
-    found = [root for root in roots if root.id == stack] or store.named(Projects.ALL, stack)
-    return found[0] if len(found) == 1 else find_root(store, stack)
+    roots = stacks.all(deleted=True) if is_id(stack) else []
+    found = [root for root in roots if root.id == stack] or stacks.namesakes(stack)
+    return found[0] if len(found) == 1 else stacks.find(stack)
 
 
 def _protected(root: Root, path: str) -> Problem:

@@ -24,8 +24,7 @@ from stoker.model.records import Input, Progress, Root
 from stoker.model.requests import Request
 from stoker.model.values import MASK, identical
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import find_root
-from stoker.store import Projects, Store, intact
+from stoker.store import Store
 from stoker.template.document import is_json
 from stoker.template.notes import is_notes
 
@@ -45,7 +44,7 @@ def history(workspace: Workspace, name: str, limit: int) -> list[HistoryEntry]:
     """The newest operations, running ones included, oldest first."""
     if limit < 1:
         raise InputError(Problem("the limit must be 1 or more"))
-    root = _find_even_if_deleted(workspace.store, name)
+    root = workspace.stacks.find_even_if_deleted(name)
     with workspace.store.reading(root) as rows:
         entries, ledger = rows.history.latest(limit), Ledger(rows.root()[0], rows.records(Request))
         unended = [
@@ -90,7 +89,7 @@ def equivalent_revision(store: Store, root: Root, wanted: Input, limits: Limits)
 
 
 def diff(workspace: Workspace, name: str, old: int, new: int | None) -> RevisionDiff:
-    root, limits = find_root(workspace.store, name), workspace.limits
+    root, limits = workspace.stacks.find(name), workspace.limits
     (old, before), (new, after) = (read_revision(workspace.store, root, it) for it in (old, new))
     hidden = _hidden(workspace, root)
     sides = [layout_of(it, hidden, limits) for it in (before, after)]
@@ -102,22 +101,12 @@ def diff(workspace: Workspace, name: str, old: int, new: int | None) -> Revision
 
 
 def write_input(workspace: Workspace, name: str, folder: Path, number: int | None) -> Source:
-    root = find_root(workspace.store, name)
+    root = workspace.stacks.find(name)
     _, found = read_revision(workspace.store, root, number)
     layout = layout_of(found, _hidden(workspace, root), workspace.limits)
     write_files(folder, layout.files)
     template, environments = folder / layout.template, tuple(folder / it for it in layout.environments)
     return Source(template, environments, files=template.parent if layout.offers_files else None)
-
-
-def _find_even_if_deleted(store: Store, name: str) -> Root:
-    try:
-        return find_root(store, name)
-    except InputError:
-        found = [it for it in store.roots(Projects.ALL, deleted=True) if name in (it.name, it.id)]
-        if not found or not all(it.is_deleted for it in found):
-            raise
-        return intact(max(found, key=lambda root: root.updated))
 
 
 def _hidden(workspace: Workspace, root: Root) -> set[str]:

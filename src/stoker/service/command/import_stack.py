@@ -10,7 +10,7 @@ from stoker.inputs.files import Source, given_values
 from stoker.model.errors import InputError, Problem
 from stoker.runner.admission import Work
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import check_name, root_named
+from stoker.service.common.find_stack import check_name
 from stoker.store import Projects
 from stoker.template import Bundle
 
@@ -20,7 +20,7 @@ async def import_stack(
 ) -> tuple[Problem, ...]:
     store, limits = workspace.store, workspace.limits
     check_name(name)
-    if root_named(store, name):
+    if workspace.stacks.named(name):
         if retire:
             return await _retire(workspace, name, heat_stack, just_imported=False)
         hint = "Import it under another name. If that is the imported stack, --retire removes Heat's."

@@ -28,11 +28,11 @@ from stoker.service.command.history import equivalent_revision, read_revision
 from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.plan_moves import doubtful_entries, due_moves, entries_to_remember, undoing_moves
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import check_name, find_copies, find_root, is_id, root_named
+from stoker.service.common.find_stack import check_name, find_copies
 from stoker.service.common.marks import copies_to_mark
 from stoker.service.common.planning import LoadedStack, Plan, make_plan
 from stoker.service.common.views import StackView, view_of
-from stoker.store import LOCAL, Overtaken, Projects
+from stoker.store import LOCAL, Overtaken
 from stoker.template import Bundle
 from stoker.template.clients import with_kept_values
 
@@ -162,11 +162,11 @@ async def open_with_input(
 ) -> tuple[LoadedStack, Input]:
     """With a template, the stack need not exist. Without one, the source overlays the revision or the stored input."""
     store, limits = workspace.store, workspace.limits
-    if source.template is None or (is_id(name) and store.root_of(Projects.ALL, name)):
-        root = find_root(store, name)
+    if source.template is None or workspace.stacks.holding(name):
+        root = workspace.stacks.find(name)
     else:
         check_name(name)
-        root = root_named(store, name) or await workspace.new_root(name)
+        root = workspace.stacks.named(name) or await workspace.new_root(name)
     stack = await workspace.open(root, in_part=in_part)
     root = stack.ledger.root
     inputs = {key: store.input(root, key) for key in dict.fromkeys((root.input, root.settled_input)) if key}

@@ -26,9 +26,8 @@ from stoker.runner.operation import PlannedOperation
 from stoker.service.command.operations import disruption, log_in_for
 from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import is_id, root_named
 from stoker.service.common.planning import Plan
-from stoker.store import Projects, Store
+from stoker.store import Store
 from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
 
@@ -128,9 +127,9 @@ async def load(
     check_keep_old(keep_old)
     store = workspace.store
     saved = _unseal(store, file, workspace.limits)
-    root = store.root_of(Projects.ALL, name) if is_id(name) else None
+    root = workspace.stacks.holding(name)
     _check_owner(saved, file, root.name if root else name, workspace.login.transport().name)
-    root = root or root_named(store, name) or await workspace.new_root(name)
+    root = root or workspace.stacks.named(name) or await workspace.new_root(name)
     stack = await workspace.open(replace(root, account=saved.account or root.account))
     if _digest_of_records(store, stack.ledger) != saved.seen:
         _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)

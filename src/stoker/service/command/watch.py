@@ -23,7 +23,6 @@ from stoker.runner.admission import Work
 from stoker.service.command import watch_rules as rules
 from stoker.service.command.operations import apply, disruption
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import find_root
 from stoker.service.common.planning import LoadedStack, Plan, make_plan
 from stoker.store import Batch, Projects
 
@@ -74,7 +73,7 @@ async def start_watching(
         raise InputError(Problem("the interval must be more than 0 seconds"))
     if name is None:
         return AllWatchers(workspace, lambda stack: Watcher(workspace, stack, settings, listener))
-    await workspace.world(root := find_root(workspace.store, name))  # It refuses the wrong cloud.
+    await workspace.world(root := workspace.stacks.find(name))  # It refuses the wrong cloud.
     return Watcher(workspace, root.id, settings, listener)
 
 

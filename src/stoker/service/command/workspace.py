@@ -21,7 +21,7 @@ from stoker.model.records import Root
 from stoker.runner.command import CommandRunner
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import RootLocks, locked_out
-from stoker.service.common.find_stack import find_root
+from stoker.service.common.find_stack import StackFinder
 from stoker.service.common.planning import LoadedStack
 from stoker.service.common.settings import SANDBOX
 from stoker.store import LOCAL, Projects, Store
@@ -49,6 +49,7 @@ class Workspace:
         self, store: Store, lock_folder: Path | None, login: OwnLogin, clock: Clock, random: Random, limits: Limits
     ) -> None:
         self.store = store
+        self.stacks = StackFinder(store)
         self.locks = RootLocks(store, lock_folder)
         self.login = login
         self.clock = clock
@@ -70,16 +71,16 @@ class Workspace:
 
     def roots(self) -> list[Root]:
         """The stacks of the login's cloud. It is not known of a damaged one, so that is among them."""
-        return [root for root in self.store.roots(Projects.ALL) if root.cloud in (self.login.transport().name, "")]
+        return [root for root in self.stacks.all() if root.cloud in (self.login.transport().name, "")]
 
     async def open(self, stack: str | Root, *, in_part: bool = False) -> LoadedStack:
         """For a plan, which does not wait for a running operation. With `in_part`, records are read on demand."""
-        root = find_root(self.store, stack) if isinstance(stack, str) else stack
+        root = self.stacks.find(stack) if isinstance(stack, str) else stack
         return LoadedStack(self.store, await self.world(root), *self._load(root, in_part=in_part))
 
     async def records(self, stack: str) -> Ledger:
         """For a change to the state alone. That needs no cloud, but must not be made with the wrong one."""
-        root = find_root(self.store, stack)
+        root = self.stacks.find(stack)
         if self.login.is_configured:
             await self.world(root)
         ledger, is_busy = self._load(root, in_part=True)

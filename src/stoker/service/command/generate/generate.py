@@ -23,8 +23,7 @@ from stoker.service.command.generate.choosing import with_what_they_need
 from stoker.service.command.generate.inventory import Inventory
 from stoker.service.command.generate.writing import Writer
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.find_stack import check_name, root_named
-from stoker.store import Projects
+from stoker.service.common.find_stack import check_name
 from stoker.template import Bundle
 
 TEMPLATE = "template.yaml"
@@ -75,7 +74,7 @@ def _check_request(workspace: Workspace, given: Sequence[str], everything: bool,
         raise InputError(Problem("no object is named", hint="Give their ids, or --all for the whole project."))
     if adopt_as is not None:
         check_name(adopt_as)
-        if root_named(workspace.store, adopt_as):
+        if workspace.stacks.named(adopt_as):
             hint = "Choose another name. To add one object to that stack, use `stoker adopt`."
             raise InputError(Problem(f"there is a stack '{adopt_as}' already", hint=hint))
 
@@ -88,7 +87,7 @@ async def _owners(workspace: Workspace, cloud: Cloud) -> Mapping[tuple[bool, str
 
 
 def _recorded(workspace: Workspace, cloud: Cloud) -> Iterator[tuple[str, str, str]]:
-    for root, copy in workspace.store.search(Projects.ALL, Copy):
+    for root, copy in workspace.store.search(workspace.stacks.own, Copy):
         if copy.id and not copy.external and root.cloud in (cloud.name, ""):
             yield copy.kind, copy.id, f"the stack {root.name}"
 

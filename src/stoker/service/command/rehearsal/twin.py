@@ -62,14 +62,14 @@ class Twin(Workspace):
     ) -> None:
         super().__init__(store, folder / "locks", login, clock, SystemRandom(), real.limits)
         self.sandbox = sandbox
-        self._real = real.store
+        self._real, self._project = real.store, real.stacks.own
 
     async def world(self, root: Root) -> World:
         protected = partial(protected_elsewhere, self._real)
         return replace(await super().world(root), find_config=self._config, protected_elsewhere=protected)
 
     def _config(self, config_id: str) -> Config | None:
-        return self.store.config(Projects.ALL, config_id) or self._real.config(Projects.ALL, config_id)
+        return self.store.config(Projects.ALL, config_id) or self._real.config(self._project, config_id)
 
 
 class Original:
