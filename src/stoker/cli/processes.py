@@ -6,43 +6,61 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from multiprocessing.connection import wait
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from threading import Thread
+
+from stoker.cli.lifecycle import ignore_stop_signals
 
 _RESTART_SECONDS = 1
 
 _log = logging.getLogger("stoker")
 
 
-def run_in_processes(count: int, serve: Callable[[int], None], on_start: Callable[[], None]) -> None:
-    """Until SIGTERM or Ctrl-C. `serve` is given its process's number. The caller must have no threads."""
-    processes = [_start(serve, number) for number in range(count)]
+def run_in_processes(
+    count: int,
+    serve: Callable[[int, Callable[[], None]], None],
+    on_ready: Callable[[], None],
+    on_stop: Callable[[], None],
+) -> None:
+    """Until a signal stops it. The caller must have no threads.
+
+    `serve` is given its process's number, and what to call when it answers. `on_ready` is called once all have.
+    """
+    reports, reporter = multiprocessing.Pipe(duplex=False)
+    starting = set(range(count))
+
+    def start(number: int) -> BaseProcess:
+        return _start(lambda: serve(number, lambda: reporter.send(number)))
+
     try:
-        on_start()
+        processes = [start(number) for number in range(count)]
         while True:
-            if wait([it.sentinel for it in processes], _RESTART_SECONDS):
-                time.sleep(_RESTART_SECONDS)
-            for number, process in enumerate(processes):
-                if not process.is_alive():
-                    _log.error("worker %d has ended with status %s, and is started again", number, process.exitcode)
-                    processes[number] = _start(serve, number)
+            if reports.poll(_RESTART_SECONDS):
+                if starting == {number := reports.recv()}:
+                    on_ready()
+                starting.discard(number)
+            else:
+                for number, process in enumerate(processes):
+                    if not process.is_alive():
+                        _log.error("worker %d has ended with status %s, and is started again", number, process.exitcode)
+                        processes[number] = start(number)
     except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return
     finally:
-        for process in processes:
+        ignore_stop_signals()
+        on_stop()
+        for process in multiprocessing.active_children():
             process.terminate()
-        for process in processes:
+        for process in multiprocessing.active_children():
             process.join()
 
 
-def _start(serve: Callable[[int], None], number: int) -> BaseProcess:
+def _start(serve: Callable[[], None]) -> BaseProcess:
     def run() -> None:
         Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
-        try:
-            serve(number)
-        except KeyboardInterrupt:  # It was stopped while it started.
-            return
+        with suppress(KeyboardInterrupt):  # It was stopped while it started.
+            serve()
 
     parent = os.getpid()
     (process := multiprocessing.get_context("fork").Process(target=run)).start()

@@ -51,4 +51,4 @@ class Damaged(Refusal):
 
 
 class Unavailable(Refusal):
-    """Keystone does not answer."""
+    """Keystone, the state or the queue does not answer."""

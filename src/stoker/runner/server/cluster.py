@@ -39,6 +39,7 @@ class ClusterDispatcher:
         self._jobs: set[RunningJob] = set()
         self._watch = JobWatch(deps.store, lambda: list(self._jobs))
         self._stopping = Event()
+        self.is_taking_jobs = False
         self._thread = Thread(target=self._keep_working, name="stoker-queue", daemon=True)
 
     @property
@@ -73,6 +74,7 @@ class ClusterDispatcher:
                     has_logged = False
                     asyncio.run(self._work(lease))
             except Exception as error:
+                self.is_taking_jobs = False
                 if not has_logged:
                     _log.error("taking no jobs for now: %s", error, exc_info=not isinstance(error, StoreError))
                 has_logged = True
@@ -82,6 +84,7 @@ class ClusterDispatcher:
         starting = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_STARTING_A_PROJECT))
         async with self._queue.worker(partial(self._serve, lease, starting)) as worker:
             _log.info("taking jobs")
+            self.is_taking_jobs = True
             while not self._stopping.is_set():
                 await asyncio.to_thread(lease.check)
                 await asyncio.to_thread(self._deps.store.prepare)  # Raises once a newer Stoker has migrated it.

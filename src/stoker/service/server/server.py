@@ -19,6 +19,7 @@ from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.model.refusals import Unavailable
 from stoker.resources.availability import is_served
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
@@ -106,6 +107,10 @@ class StackServer:
         """How many roots are being worked on."""
         return len(self._store.requested_revisions()) if self._siblings else self._dispatcher.running
 
+    @property
+    def is_taking_jobs(self) -> bool:
+        return isinstance(self._dispatcher, Dispatcher) or self._dispatcher.is_taking_jobs
+
     def start(self) -> None:
         """Checks the login and the database, and resumes every request that was accepted before."""
         self._log_in()
@@ -129,6 +134,11 @@ class StackServer:
 
     def check_health(self) -> None:
         self._store.root_of("", "")
+
+    def check_worker_health(self) -> None:
+        self.check_health()
+        if not self.is_taking_jobs:
+            raise Unavailable("the worker is taking no jobs", "Its log has the cause.")
 
     async def authenticate(self, token: str | None) -> Caller:
         with translating_keystone_errors():
