@@ -138,6 +138,7 @@ def test_a_port_in_use_is_a_clear_error(stoker):
         (["--public-url", "https://cloud.example/v1"], "without the /v1"),
         (["--fetch-host", "https://cloud.example"], "HOST or HOST:PORT"),
         (["--hidden-tag", "a,b"], "no comma"),
+        (["--policy-file", "absent.yaml"], "cannot read the policy file"),
     ],
 )
 def test_a_bad_option_is_a_clear_error(stoker, words, cause):

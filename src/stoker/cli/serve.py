@@ -40,6 +40,7 @@ _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 @option("--allow-abandon", is_flag=True, help="Turn on abandon, export and adopt.")
 @option("--hidden-tag", type=_TAG, multiple=True, metavar="TAG", help="Leave stacks with this tag out of lists.")
 @option("--fetch-host", type=AUTHORITY, multiple=True, metavar="HOST", help="Let templates name URLs on this host.")
+@option("--policy-file", metavar="FILE", help="Heat's policy file, in YAML or JSON.")
 @option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes, one for each core.")
 @click.pass_obj
 def serve(
@@ -51,6 +52,7 @@ def serve(
     allow_abandon: bool,
     hidden_tag: Sequence[str],
     fetch_host: Sequence[str],
+    policy_file: str | None,
     workers: int,
 ) -> None:
     """Serve Heat's API, until SIGTERM, SIGHUP or Ctrl-C.
@@ -66,6 +68,7 @@ def serve(
         from stoker.cli.logs import log_to
         from stoker.service.common.settings import SANDBOX, required_cloud
         from stoker.service.server.core.context import ServerSettings
+        from stoker.service.server.core.rules import Policy
         from stoker.service.server.server import StackServer
 
         log_to(run.err)
@@ -78,6 +81,7 @@ def serve(
             allow_abandon=allow_abandon,
             hidden_tags=frozenset(hidden_tag),
             fetch_hosts=frozenset(map(str.lower, fetch_host)),
+            policy=Policy.from_file(policy_file),
         )
         login: dict[str, Any] = {"region": run.region, "ask_password": cache(ask_password)}
         new_server = partial(StackServer, run.cloud, run.state, settings, dialect=HeatDialect(), **login)

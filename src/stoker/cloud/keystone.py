@@ -69,7 +69,8 @@ class Keystone:
         return self._user
 
     def verify(self, token: str) -> Verified:
-        said = access.AccessInfoV3({"token": _part(self._look_up(token), "token")}, token)
+        document = _part(self._look_up(token), "token")
+        said = access.AccessInfoV3({"token": document}, token)
         if not (said.project_id and said.user_id and said.expires):
             raise LoginFailed("the token is not scoped to a project")
         roles = frozenset(name.lower() for name in said.role_names or ())
@@ -80,6 +81,8 @@ class Keystone:
             project_name=said.project_name or "",
             roles=roles,
             in_admin_project=said.is_admin_project,
+            user_domain=document["user"].get("domain", {}).get("id", ""),
+            project_domain=document["project"].get("domain", {}).get("id", ""),
             token=token,
         )
         session = CallerSession(self._config, self._http(AccessInfoPlugin(said)), token, _BAD_TOKEN)

@@ -14,6 +14,10 @@ class Caller(Redacted, frozen=True, kw_only=True):
     """Their names, in lower case."""
     in_admin_project: bool = True
     """Keystone says so of every project, unless its operator has named one."""
+    user_domain: str = ""
+    project_domain: str = ""
+    roles_by_policy: frozenset[str] | None = None
+    """With a policy file: which of reader, member and admin it takes the caller for."""
     token: str
 
 

@@ -108,6 +108,8 @@ class Root(Redacted, frozen=True, kw_only=True):
     """Those that every operation works out again, since they read what other resources change. None if not known."""
     owner: str = ""
     """The user who asked a server for it."""
+    forbidden_types: tuple[str, ...] = ()
+    """Those that a policy file kept from whoever gave it its input. They hold for a signal and for a heal."""
     trust: Trust | None = None
     former_trusts: tuple[Trust, ...] = ()
     """One may have stayed for a service's sake, so the stack's delete revokes them again."""

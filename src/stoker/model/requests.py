@@ -80,6 +80,8 @@ class Request(Redacted, frozen=True, kw_only=True):
     spare_token: str = ""
     """The caller's, for the one call that a trust cannot make (see `TokenForZaqar`), and to revoke the trust."""
     trust: Trust | None = None
+    forbidden_types: tuple[str, ...] | None = None
+    """If it brings a caller's input: those that a policy file keeps from the caller."""
     input: str | None = None
     """The id of the root's new input."""
     edit: Edit | None = None

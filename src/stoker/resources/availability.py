@@ -21,6 +21,10 @@ def unknown_type(name: str) -> Problem:
     return Problem(f"unknown type '{name}'", hint=suggest_type(name))
 
 
+def forbidden_type(kind: ResourceType) -> Problem:
+    return Problem(f"the server's policy does not allow you the type '{kind.name}'", cause=Cause.FORBIDDEN_TYPE)
+
+
 async def why_unavailable(cloud: Cloud, kind: ResourceType, *, unprivileged: bool) -> Problem | None:
     """What keeps a new copy of the type from being made."""
     if kind.admin and unprivileged:

@@ -31,7 +31,7 @@ from stoker.runner.dependencies import Dependencies
 from stoker.runner.request_order import above
 from stoker.runner.requests import PendingRequests
 from stoker.runner.rollback import extend_baselines
-from stoker.runner.wanted_state import settled_input, with_stack_settings
+from stoker.runner.wanted_state import forbidden_types, settled_input, with_stack_settings
 from stoker.template import Bundle
 
 _NO_ROLLBACK = "Only the clean-up failed, and it has begun to delete old copies, so there is no rollback."
@@ -152,6 +152,7 @@ class Operation:
             if root.input == root.settled_input
             else settled_input(self._deps.store, ledger, is_compared=bool(of_root and wanted)),
             visits_all=False,
+            forbidden_types=forbidden_types(root, self._served),
         )
         options = with_stack_settings(options, self._deps.store, ledger, wanted)
         steps = await plan(self.world, ledger, bundle, options, quotas=True)

@@ -1,12 +1,14 @@
 """What a request makes of a root's wanted state. A job commits that, and a view shows it before then."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options, Update
 from stoker.model.ages import keep_old_in
 from stoker.model.paths import is_below, is_within
-from stoker.model.records import Input, Verb
+from stoker.model.records import Input, Root, Verb
 from stoker.model.requests import Edit, Request
 from stoker.store import Store
 
@@ -30,6 +32,8 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
     if request.verb in (Verb.SUSPEND, Verb.RESUME):
         others = tuple(path for path in root.suspended if not is_within(path, request.path))
         root = replace(root, suspended=(*others, request.path) if request.verb is Verb.SUSPEND else others)
+    if request.forbidden_types is not None:
+        root = replace(root, forbidden_types=_forbidden_after(root, request))
     if request.heals or request.resizes:
         root = replace(root, healing=request.heals and (root.is_settled or root.healing))
     elif request.converges and not request.cancels:
@@ -39,6 +43,20 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
             root = replace(root, selected_by=(), keep_old=None, back_to=None)  # A command sets its own.
         _apply_edits(ledger, request)
     ledger.root = root
+
+
+def _forbidden_after(root: Root, request: Request) -> tuple[str, ...]:
+    """An edit adds to the tree's input. One that is sent again has two authors, and may use what either may."""
+    old, new = set(root.forbidden_types), set(request.forbidden_types or ())
+    return tuple(sorted(old | new if request.path else old & new if request.input == root.input else new))
+
+
+def forbidden_types(root: Root, served: Sequence[Request]) -> frozenset[str]:
+    """For a job's plan. A rollback may always return to what was there."""
+    onward = (it for it in served if it.verb is not Verb.ROLLBACK)
+    return frozenset().union(
+        *(root.forbidden_types if it.forbidden_types is None else it.forbidden_types for it in onward)
+    )
 
 
 def _apply_edits(ledger: Ledger, request: Request) -> None:

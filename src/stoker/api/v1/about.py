@@ -13,7 +13,6 @@ from starlette.responses import Response
 from stoker.api.frontend import ServerFrontend
 from stoker.api.replies import json_reply
 from stoker.api.v1.call import Call
-from stoker.service.server.core.policy import Role, require
 
 
 async def versions(frontend: ServerFrontend, request: Request) -> Response:
@@ -26,14 +25,14 @@ async def this_version(frontend: ServerFrontend, request: Request) -> Response:
 
 
 async def build(call: Call) -> Any:
-    require(call.caller, Role.READER)
+    call.require("build_info:build_info")
     revision = {"revision": f"stoker {version('stoker')}"}
     return {"api": revision, "engine": revision}
 
 
 async def services(call: Call) -> Any:
     """The one process is both API and engine, and it is up if it answers."""
-    require(call.caller, Role.ADMIN)
+    call.require("service:index")
     service = {
         "id": call.frontend.id,
         "engine_id": call.frontend.id,

@@ -56,6 +56,9 @@ class Call:
         """The stack that the URL names."""
         return self.stack_server.open(self.caller, self.path["id"], name=self.path["name"])
 
+    def require(self, rule: str) -> None:
+        self.stack_server.policy.require(self.caller, rule)
+
     def project(self, stack: Address) -> str:
         """The project in a link. On the sandbox any name means its one project, so the URL's own is repeated."""
         return self.path["project"] if self.stack_server.is_sandbox else stack.project

@@ -8,10 +8,11 @@ from stoker.api.replies import bad_request
 from stoker.api.v1.call import Call
 from stoker.api.v1.rules import as_hot, given
 from stoker.api.v1.type_templates import cfn_template, hot_template
+from stoker.model.errors import InputError
 from stoker.reference.types import declaration, summarise
+from stoker.resources.availability import forbidden_type
 from stoker.resources.base import ResourceType
 from stoker.resources.schema import Property, Update
-from stoker.service.server.core.policy import Role, require
 
 _SUPPORTED = "SUPPORTED"
 _SUPPORT = (_SUPPORTED, "DEPRECATED", "UNSUPPORTED", "HIDDEN", "UNKNOWN")
@@ -31,6 +32,7 @@ async def types(call: Call) -> Any:
 
 
 async def schema(call: Call) -> Any:
+    call.require("stacks:resource_schema")
     kind = _type(call)
     return given(
         resource_type=call.path["type"],
@@ -42,14 +44,16 @@ async def schema(call: Call) -> Any:
 
 
 async def template(call: Call) -> Any:
-    require(call.caller, Role.MEMBER)
+    call.require("stacks:generate_template")
     write = hot_template if call.query.choice("template_type", ("cfn", "hot")) == "hot" else cfn_template
     return write(call.path["type"], _type(call))
 
 
 def _type(call: Call) -> ResourceType:
-    require(call.caller, Role.READER)
-    return declaration(call.path["type"])
+    kind = declaration(call.path["type"])
+    if kind.name in (call.stack_server.policy.forbidden_types(call.caller) or ()):
+        raise InputError(forbidden_type(kind))
+    return kind
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from stoker.api.v1.stack_documents import summary
 from stoker.api.v1.values import Query
 from stoker.api.v1.words import stack_reason
 from stoker.model.refusals import Missing
-from stoker.service.server.core.policy import Role, is_admin, require
+from stoker.service.server.core.policy import is_admin
 from stoker.service.server.core.shapes import StackInfo
 
 _FILTERS: dict[str, Filter[StackInfo]] = {
@@ -53,23 +53,26 @@ _SORT_KEYS: dict[str, Callable[[StackInfo], Any]] = {
 async def stacks(call: Call) -> Any:
     query = call.query
     limit, counted = query.number("limit"), query.flag("with_count")
-    if query.flag("global_tenant"):
-        require(call.caller, Role.ADMIN)
+    rule = "stacks:detail" if call.route.endswith("/detail") else "stacks:index"
+    if everywhere := bool(query.flag("global_tenant")):
+        rule = "stacks:global_index"
     shown = {key: bool(query.flag(f"show_{key}")) for key in ("nested", "deleted", "hidden")}
     keys, descending = sorting(query, _SORT_KEYS)
     document: dict[str, Any] = {}
     if counted or shown["nested"] or shown["deleted"] or keys not in ([], ["creation_time"]):
-        found = list(_matching(call.stack_server.stacks(call.caller, **shown), query))
-        rows: Iterable[StackInfo] = _in_order(found, keys, await _marker(call, found), descending=descending)
+        found = list(_matching(call.stack_server.stacks(call.caller, rule=rule, **shown), query))
+        rows: Iterable[StackInfo] = _in_order(found, keys, _marker(call, rule, found), descending=descending)
         document |= {"count": len(found)} if counted else {}
     else:  # The store has them in this order, so only the page is read.
-        past = await _marker(call, [])
-        by_age = call.stack_server.roots_by_age(call.caller, hidden=shown["hidden"], newest_first=descending, past=past)
+        past = _marker(call, rule, [])
+        by_age = call.stack_server.roots_by_age(
+            call.caller, hidden=shown["hidden"], newest_first=descending, past=past, rule=rule
+        )
         rows = _matching(by_age, query)
     page = list(islice(rows, limit))
     if limit and len(page) == limit:
         document["links"] = [{"rel": "next", "href": call.with_query(call.own_url, marker=page[-1].address.id)}]
-    return {"stacks": [_row(call, it) for it in page], **document}
+    return {"stacks": [_row(call, it, with_project=everywhere or is_admin(call.caller)) for it in page], **document}
 
 
 def _matching(rows: Iterable[StackInfo], query: Query) -> Iterator[StackInfo]:
@@ -90,17 +93,17 @@ def _in_order(rows: list[StackInfo], keys: list[str], marker: StackInfo | None, 
     return sorted(rows, key=place, reverse=descending)
 
 
-async def _marker(call: Call, rows: list[StackInfo]) -> StackInfo | None:
+def _marker(call: Call, rule: str, rows: list[StackInfo]) -> StackInfo | None:
     if (marker := call.query.text("marker")) is None:
         return None
     if listed := next((it for it in rows if it.address.id == marker), None):
         return listed
     try:  # It may have been deleted, or have changed, since the last page.
-        return (await call.stack_server.open(call.caller, marker).detail(outputs=False)).info
+        return call.stack_server.listed(call.caller, marker, rule)
     except Missing:
         return None
 
 
-def _row(call: Call, info: StackInfo) -> dict[str, Any]:
+def _row(call: Call, info: StackInfo, *, with_project: bool) -> dict[str, Any]:
     row = summary(call, info) | {"description": "", "tags": info.terms.tags or None}
-    return row | {"project": call.project(info.address)} if is_admin(call.caller) else row
+    return row | {"project": call.project(info.address)} if with_project else row

@@ -12,11 +12,13 @@ _AFTER_ARN = re.compile(r"openstack:heat:[^:]*:[^:]*:stacks/(?P<name>[^/]+)/(?P<
 
 
 async def by_name(call: Call) -> Response:
+    call.require("stacks:lookup")
     stack = call.stack_server.open(call.caller, call.path["name"])
     return _found(call, call.url(stack.address, *call.route.partition("{name}")[2].split("/")[1:]))
 
 
 async def by_arn(call: Call) -> Response:
+    call.require("stacks:lookup")
     if not (arn := _AFTER_ARN.fullmatch(call.path["arn"])):
         raise not_found("this is not the ARN of a stack", "EntityNotFound")
     stack = call.stack_server.open(call.caller, unquote(arn["id"]), name=unquote(arn["name"]))

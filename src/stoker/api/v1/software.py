@@ -1,7 +1,7 @@
 """Software configs and deployments."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from http import HTTPStatus
 from typing import Any
 
@@ -15,21 +15,23 @@ from stoker.api.v1.values import Values
 from stoker.api.v1.words import heat_time
 from stoker.model.guests import Config, Deployment
 from stoker.model.records import Progress
-from stoker.model.refusals import Denied, NotSupported
+from stoker.model.refusals import NotSupported
 from stoker.resources.heat.config import config_document
-from stoker.service.server.core.policy import Role, is_admin, require
+from stoker.service.server.core.policy import is_admin
 from stoker.service.server.write.software import Software
 
 _SUMMARY = ("id", "name", "group", "creation_time")
 _LONGEST_NAME = 255
 
 
-def _handler(handle: Callable[[Call, Software], Any]) -> Handler:
+def _needs(rule: str) -> Callable[[Callable[[Call, Software], Any]], Handler]:
+    return partial(_handler, rule)
+
+
+def _handler(rule: str, handle: Callable[[Call, Software], Any]) -> Handler:
     @wraps(handle)
     async def handler(call: Call) -> Any:
-        software = call.stack_server.software(call.caller)
-        if call.method != "GET":
-            require(call.caller, Role.MEMBER)  # A 403 comes before any complaint about the body.
+        software = call.stack_server.software(call.caller, rule)
         refused = "RequestLimitExceeded" if call.method == "POST" else "InvalidRestrictedAction"
         with retyped("NotFound"), retyped(refused, NotSupported):
             if call.method == "GET" and "deployment" in call.path:
@@ -42,10 +44,11 @@ def _handler(handle: Callable[[Call, Software], Any]) -> Handler:
     return handler
 
 
-@_handler
+@_needs("software_configs:index")
 def configs(call: Call, software: Software) -> Any:
     if call.query.flag("global_tenant"):
-        raise Denied("nobody may list the software configs of every project")
+        call.require("software_configs:global_index")
+        raise bad_request("a list of the software configs of every project is not supported", "NotSupported")
     rows, marker = software.all(Config)[::-1], call.query.text("marker")
     first = next((index + 1 for index, config in enumerate(rows) if config.key == marker), 0)
     project = {"project": call.caller.project} if is_admin(call.caller) else {}
@@ -53,12 +56,12 @@ def configs(call: Call, software: Software) -> Any:
     return {"software_configs": [{key: it[key] for key in _SUMMARY} | project for it in page]}
 
 
-@_handler
+@_needs("software_configs:show")
 def show_config(call: Call, software: Software) -> Any:
     return {"software_config": _config(software.one(Config, call.path["config"]))}
 
 
-@_handler
+@_needs("software_configs:create")
 def create_config(call: Call, software: Software) -> Any:
     body = call.body
     config = software.create_config(
@@ -72,29 +75,29 @@ def create_config(call: Call, software: Software) -> Any:
     return {"software_config": _config(config)}
 
 
-@_handler
+@_needs("software_configs:delete")
 def delete_config(call: Call, software: Software) -> Response:
     software.delete(Config, call.path["config"])
     return Response(status_code=HTTPStatus.NO_CONTENT)
 
 
-@_handler
+@_needs("software_deployments:index")
 def deployments(call: Call, software: Software) -> Any:
     found = software.all(Deployment, **given(server=call.query.text("server_id")))
     return {"software_deployments": [_deployment(it) for it in found]}
 
 
-@_handler
+@_needs("software_deployments:metadata")
 def metadata(call: Call, software: Software) -> Any:
     return {"metadata": software.configs_for_server(call.path["server"])}
 
 
-@_handler
+@_needs("software_deployments:show")
 def show_deployment(call: Call, software: Software) -> Any:
     return {"software_deployment": _deployment(software.one(Deployment, call.path["deployment"]))}
 
 
-@_handler
+@_needs("software_deployments:create")
 def create_deployment(call: Call, software: Software) -> Any:
     fields = {"action": "", "progress": Progress.IN_PROGRESS} | _fields(call.body)
     if not (server := _name(call.body, "server_id")) or "config" not in fields:
@@ -102,13 +105,13 @@ def create_deployment(call: Call, software: Software) -> Any:
     return {"software_deployment": _deployment(software.create_deployment(server=server, **fields))}
 
 
-@_handler
+@_needs("software_deployments:update")
 def update_deployment(call: Call, software: Software) -> Any:
     updated = software.update_deployment(call.path["deployment"], **_fields(call.body))
     return {"software_deployment": _deployment(updated)}
 
 
-@_handler
+@_needs("software_deployments:delete")
 def delete_deployment(call: Call, software: Software) -> Response:
     software.delete(Deployment, call.path["deployment"])
     return Response(status_code=HTTPStatus.NO_CONTENT)

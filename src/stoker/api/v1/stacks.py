@@ -60,31 +60,33 @@ async def export(call: Call) -> Any:
 
 
 async def template(call: Call) -> Any:
+    call.require("stacks:template")
     return call.stack.definition.document()
 
 
 async def environment(call: Call) -> Any:
+    call.require("stacks:environment")
     return call.stack.definition.environment()
 
 
 async def files(call: Call) -> Any:
+    call.require("stacks:files")
     return call.stack.definition.files()
 
 
 async def outputs(call: Call) -> Any:
-    stack = await _with_outputs(call, values=False)
+    stack = _not_deleted(await call.stack.outputs(outputs=False))
     return {"outputs": [output_summary(stack, name) for name in stack.template.outputs]}
 
 
 async def output(call: Call) -> Any:
-    stack, name = await _with_outputs(call, values=True), call.path["output"]
+    stack, name = _not_deleted(await call.stack.output(outputs=True)), call.path["output"]
     if name not in stack.template.outputs:
         raise not_found(f"the stack has no output {quoted(name)}", "NotFound")
     return {"output": output_value(stack, name)}
 
 
-async def _with_outputs(call: Call, *, values: bool) -> StackDetail:
-    stack = await call.stack.detail(outputs=values)
+def _not_deleted(stack: StackDetail) -> StackDetail:
     if stack.info.deleted is not None:
         raise not_found(f"the stack {quoted(stack.info.address.name)} has been deleted", "EntityNotFound")
     return stack

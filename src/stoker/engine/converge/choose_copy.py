@@ -19,6 +19,7 @@ from stoker.engine.state.observe import observe_if_in_doubt
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.records import Copy, Health
+from stoker.resources.availability import forbidden_type
 from stoker.resources.base import ResourceType
 from stoker.resources.expected_drift import without_expected_drift
 from stoker.resources.registry import kind_of
@@ -43,6 +44,8 @@ async def choose(node: Node, kind: ResourceType, wanted: Wanted, names: NameLook
         decision, node.recorded = best[:2] if best else (NEW, None)
         resolved = await names.resolve(node, kind, wanted, None)
     node.wanted, node.lookups, node.decision = resolved.wanted, resolved.lookups, decision
+    if kind.name in tree.options.forbidden_types and decision.action is not Action.KEEP and not node.open:
+        return [node.located(forbidden_type(kind), "type")]
     deferred = ("external_id",) if tree.planning and not tree.world.dialect.refuses_forbidden_updates else ()
     return resolved.problems + [_refusal(node, name) for name in decision.refused if name not in deferred]
 

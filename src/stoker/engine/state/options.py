@@ -97,6 +97,8 @@ class Options(Struct, frozen=True):
     """Ask the cloud about every object, not only those in doubt."""
     unprivileged: bool = False
     """The caller lacks the admin role, which some types need."""
+    forbidden_types: frozenset[str] = frozenset()
+    """Those of which a server's policy file lets the caller make or change no resource."""
     first_epoch: int | None = None
     """The root's epoch when the operation began. A rollback has that of the operation which it undoes."""
     settled: Input | None = None

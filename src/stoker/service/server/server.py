@@ -14,6 +14,7 @@ from stoker.cloud import AskPassword, Cloud, CloudError, Identity, KeystoneIdent
 from stoker.cloud.errors import login_refused
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.options import Options
 from stoker.inputs.expression_pool import ExpressionPool
 from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
@@ -33,7 +34,7 @@ from stoker.service.common import settings
 from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext, ServerSettings
-from stoker.service.server.core.policy import Role, is_unprivileged, require, visible_to
+from stoker.service.server.core.policy import Role, require, visible_to
 from stoker.service.server.core.sessions import Sessions, translating_keystone_errors
 from stoker.service.server.core.shapes import Preview, StackInfo, Validated
 from stoker.service.server.core.tree_cache import TreeCache, missing_stack
@@ -75,6 +76,7 @@ class StackServer:
         cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
         self.limits = settings.configured_limits()
         self.is_sandbox = settings.is_sandbox(cloud, region)
+        self.policy = server_settings.policy
         self._siblings = siblings
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
@@ -99,7 +101,7 @@ class StackServer:
             deps, self._identity, server_settings, trees, jobs.wake, expressions.limited, jobs.enqueue
         )
         self.guest_service = guest_service(self._context)
-        self.sessions = Sessions(self._identity, self._store)
+        self.sessions = Sessions(self._identity, self._store, self.policy)
         self._expiry = expiry_timer(self._context, self._is_served)
 
     @property
@@ -142,25 +144,38 @@ class StackServer:
 
     async def authenticate(self, token: str | None) -> Caller:
         with translating_keystone_errors():
-            return await self._identity.verify(token)
+            return self.policy.with_roles(await self._identity.verify(token))
 
     def stacks(
-        self, caller: Caller, *, nested: bool = False, deleted: bool = False, hidden: bool = False
+        self,
+        caller: Caller,
+        *,
+        nested: bool = False,
+        deleted: bool = False,
+        hidden: bool = False,
+        rule: str = "stacks:index",
     ) -> list[StackInfo]:
         """Newest first."""
-        require(caller, Role.READER)
-        roots = self._store.roots(visible_to(caller), deleted=deleted)
+        roots = self._store.roots(self._listable(caller, rule), deleted=deleted)
         found = self._listed(roots, hidden=hidden, nested=nested, deleted=deleted)
         return sorted(found, key=lambda info: -info.created)
 
     def roots_by_age(
-        self, caller: Caller, *, hidden: bool, newest_first: bool, past: StackInfo | None
+        self, caller: Caller, *, hidden: bool, newest_first: bool, past: StackInfo | None, rule: str = "stacks:index"
     ) -> Iterator[StackInfo]:
         """The roots that are not deleted, which are read as they are needed."""
-        require(caller, Role.READER)
         after = (past.created, past.address.id) if past else None
-        roots = self._store.by_age(visible_to(caller), newest_first=newest_first, past=after)
+        roots = self._store.by_age(self._listable(caller, rule), newest_first=newest_first, past=after)
         return self._listed(roots, hidden=hidden)
+
+    def listed(self, caller: Caller, name_or_id: str, rule: str) -> StackInfo:
+        """One stack, as the list that needs this rule has it."""
+        stack = self._open(caller, self._listable(caller, rule), name_or_id, None)
+        return stack.view.info(stack.outline)
+
+    def _listable(self, caller: Caller, rule: str) -> str | Projects:
+        self.policy.require(caller, rule)
+        return Projects.ALL if rule == "stacks:global_index" else visible_to(caller)
 
     def _listed(
         self, roots: Iterable[Root], *, hidden: bool, nested: bool = False, deleted: bool = False
@@ -173,7 +188,7 @@ class StackServer:
 
     def summaries(self, caller: Caller) -> list[Summary]:
         """For the console: the roots of the caller's own project."""
-        require(caller, Role.READER)
+        self.policy.require(caller, "stacks:index")
         roots = filter(self._is_served, self._store.roots(caller.project))
         hidden = self._context.settings.hidden_tags
         return [summarise(self._context.deps, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
@@ -188,8 +203,11 @@ class StackServer:
     def open(self, caller: Caller, name_or_id: str, *, name: str | None = None) -> ServedStack:
         """An id also finds a deleted stack. Given `name`, only an id finds one, and it must have that name."""
         require(caller, Role.READER)
+        return self._open(caller, visible_to(caller), name_or_id, name)
+
+    def _open(self, caller: Caller, among: str | Projects, name_or_id: str, name: str | None) -> ServedStack:
         store, stack = self._store, name_or_id
-        root = store.root_of(visible_to(caller), stack)
+        root = store.root_of(among, stack)
         if root is None and name is None:
             if named := store.named(caller.project, name_or_id):
                 root, stack = named[0], named[0].id
@@ -202,27 +220,32 @@ class StackServer:
         raise missing_stack(name or name_or_id)
 
     async def create(self, caller: Caller, name: str, submission: Submission) -> Address:
-        require(caller, Role.MEMBER)
+        self.policy.require(caller, "stacks:create")
         return await create.create(self._context, caller, name, submission)
 
     async def preview(self, caller: Caller, name: str, submission: Submission) -> Preview:
-        require(caller, Role.READER)
+        self.policy.require(caller, "stacks:preview")
         return await create.preview(self._context, caller, name, submission)
 
     async def validate(self, caller: Caller, submission: Submission) -> Validated:
-        require(caller, Role.MEMBER)
+        self.policy.require(caller, "stacks:validate_template")
         return await create.validate(self._context, caller, submission)
 
     async def types(self, caller: Caller) -> dict[str, ResourceType]:
         """The resource types that this caller can make in this cloud."""
-        require(caller, Role.READER)
+        self.policy.require(caller, "stacks:list_resource_types")
         cloud = Cloud(self._identity.transport(caller.token), self._context.deps.clock)
-        allowed = {name: it for name, it in usable_types().items() if not (it.admin and is_unprivileged(caller))}
+        options = self.policy.restricted(Options(), caller)
+        allowed = {
+            name: it
+            for name, it in usable_types().items()
+            if not (it.name in options.forbidden_types or (it.admin and options.unprivileged))
+        }
         with self._context.request_scope():
             return {name: kind for name, kind in allowed.items() if await is_served(cloud, kind)}
 
-    def software(self, caller: Caller) -> Software:
-        return Software(self._context, caller)
+    def software(self, caller: Caller, rule: str) -> Software:
+        return Software(self._context, caller, rule)
 
     def _log_in(self) -> None:
         try:

@@ -1,9 +1,11 @@
-"""What a caller may do with a root or a nested stack, and the role that each of those needs."""
+"""What a caller may do with a root or a nested stack, and the policy rule that each of those needs."""
 
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from stoker.service.server.core.policy import Role, require
+from stoker.inputs.submission import Submission
+from stoker.model.records import Verb
+from stoker.service.server.core.shapes import Preview
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.read import console_timeline, console_tree, details
 from stoker.service.server.read.events import list_events, show_event
@@ -16,46 +18,67 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _needs(role: Role, use_case: Callable[Concatenate[NamedStack, P], T]) -> Callable[Concatenate[NamedStack, P], T]:
+def _needs(rule: str, use_case: Callable[Concatenate[NamedStack, P], T]) -> Callable[Concatenate[NamedStack, P], T]:
     def method(stack: NamedStack, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        require(stack.caller, role)
+        stack.context.policy.require(stack.caller, rule, stack.root.project)
         return use_case(stack, *args, **kwargs)
 
     return method
 
 
 class ServedStack(NamedStack):
-    """Each use case is a function that takes the stack first. This table makes it a method, behind a role check.
+    """Each use case is a function that takes the stack first. This table makes it a method, behind a policy check.
 
-    `StackServer.open` has required the reader's role already, which covers `address` and `definition`.
+    Whoever shows a caller its `definition` must `require` the rule for that.
     """
 
-    detail = _needs(Role.READER, details.stack_detail)
-    resources = _needs(Role.READER, details.list_resources)
-    resource = _needs(Role.READER, details.show_resource)
-    metadata = _needs(Role.READER, details.resource_metadata)
-    events = _needs(Role.READER, list_events)
-    event = _needs(Role.READER, show_event)
-    snapshots = _needs(Role.READER, list_snapshots)
-    snapshot = _needs(Role.READER, show_snapshot)
-    overview = _needs(Role.READER, console_tree.overview)
-    changes_since = _needs(Role.READER, console_tree.changes_since)
-    inspect = _needs(Role.READER, console_tree.inspect)
-    timeline = _needs(Role.READER, console_timeline.timeline)
-    signal = _needs(Role.READER, resource_actions.signal)
-    check = _needs(Role.READER, actions.check)
+    detail = _needs("stacks:show", details.stack_detail)
+    outputs = _needs("stacks:list_outputs", details.stack_detail)
+    output = _needs("stacks:show_output", details.stack_detail)
+    resources = _needs("resource:index", details.list_resources)
+    resource = _needs("resource:show", details.show_resource)
+    metadata = _needs("resource:metadata", details.resource_metadata)
+    events = _needs("events:index", list_events)
+    event = _needs("events:show", show_event)
+    snapshots = _needs("stacks:list_snapshots", list_snapshots)
+    snapshot = _needs("stacks:show_snapshot", show_snapshot)
+    overview = _needs("resource:index", console_tree.overview)
+    changes_since = _needs("events:index", console_tree.changes_since)
+    inspect = _needs("resource:show", console_tree.inspect)
+    timeline = _needs("events:index", console_timeline.timeline)
+    signal = _needs("resource:signal", resource_actions.signal)
+    check = _needs("actions:check", actions.check)
 
-    preview = _needs(Role.MEMBER, preview_update)
-    update = _needs(Role.MEMBER, update_stack)
-    plan_heal = _needs(Role.MEMBER, preview_heal)
-    heal = _needs(Role.MEMBER, apply_heal)
-    mark = _needs(Role.MEMBER, resource_actions.mark)
-    unmark = _needs(Role.MEMBER, resource_actions.unmark)
-    act = _needs(Role.MEMBER, actions.act)
-    cancel = _needs(Role.MEMBER, actions.cancel)
-    delete = _needs(Role.MEMBER, actions.delete)
-    export = _needs(Role.MEMBER, export_stack)
-    abandon = _needs(Role.MEMBER, actions.abandon)
-    take_snapshot = _needs(Role.MEMBER, actions.take_snapshot)
-    delete_snapshot = _needs(Role.MEMBER, actions.delete_snapshot)
-    restore = _needs(Role.MEMBER, actions.restore)
+    plan_heal = _needs("stacks:preview_update", preview_heal)
+    heal = _needs("stacks:update_no_change", apply_heal)
+    mark = _needs("resource:mark_unhealthy", resource_actions.mark)
+    unmark = _needs("resource:mark_unhealthy", resource_actions.unmark)
+    delete = _needs("stacks:delete", actions.delete)
+    export = _needs("stacks:export", export_stack)
+    abandon = _needs("stacks:abandon", actions.abandon)
+    take_snapshot = _needs("stacks:snapshot", actions.take_snapshot)
+    delete_snapshot = _needs("stacks:delete_snapshot", actions.delete_snapshot)
+    restore = _needs("stacks:restore_snapshot", actions.restore)
+
+    def require(self, rule: str) -> None:
+        self.context.policy.require(self.caller, rule, self.root.project)
+
+    async def preview(self, given: Submission) -> Preview:
+        self.require("stacks:preview_update_patch" if given.overlay else "stacks:preview_update")
+        return await preview_update(self, given)
+
+    async def update(self, given: Submission) -> None:
+        has_terms = (given.tags, given.timeout_minutes, given.rollback) != (None, None, None)
+        patch = (
+            "stacks:update_patch" if given.changes_input or has_terms or given.observe else "stacks:update_no_change"
+        )
+        self.require(patch if given.overlay else "stacks:update")
+        await update_stack(self, given)
+
+    async def act(self, verb: Verb) -> None:
+        self.require(f"actions:{verb.lower()}")
+        await actions.act(self, verb)
+
+    async def cancel(self, *, rollback: bool) -> None:
+        self.require("actions:cancel_update" if rollback else "actions:cancel_without_rollback")
+        await actions.cancel(self, rollback=rollback)

@@ -11,6 +11,7 @@ from stoker.model.errors import InputError
 from stoker.model.records import Root
 from stoker.model.refusals import NotSupported, Unauthenticated, Unavailable
 from stoker.runner.dependencies import Dependencies
+from stoker.service.server.core.rules import Policy
 from stoker.service.server.core.tree_cache import TreeCache
 from stoker.store import Transaction
 
@@ -25,6 +26,7 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     hidden_tags: frozenset[str] = frozenset()
     fetch_hosts: frozenset[str] = frozenset()
     """The only hosts from which a request may have the server fetch a URL, each as `HOST` or `HOST:PORT`."""
+    policy: Policy = Policy()
 
 
 class ServerContext(Struct, frozen=True):
@@ -37,6 +39,10 @@ class ServerContext(Struct, frozen=True):
     limit_expressions: Callable[[], AbstractContextManager[None]]
     enqueue: Callable[[Transaction, Root], None] = lambda rows, root: None
     """Adds a job for the root to a cluster's queue, in the same transaction as its request."""
+
+    @property
+    def policy(self) -> Policy:
+        return self.settings.policy
 
     @property
     def inputs(self) -> InputComposer:

@@ -1,4 +1,4 @@
-"""Who may do what, as in Heat's default policy, and which token or trust the server then calls the cloud with."""
+"""A caller's roles, and which token or trust the server then calls the cloud with."""
 
 from contextlib import suppress
 from enum import StrEnum
@@ -25,12 +25,7 @@ def require(caller: Caller, role: Role) -> None:
 
 
 def is_admin(caller: Caller) -> bool:
-    return Role.ADMIN in caller.roles and caller.in_admin_project
-
-
-def is_unprivileged(caller: Caller) -> bool:
-    """For admin-only resource types, Heat asks only for the admin role, in any project."""
-    return Role.ADMIN not in caller.roles
+    return has_role(caller, Role.ADMIN)
 
 
 def visible_to(caller: Caller) -> str | Projects:
@@ -89,8 +84,12 @@ async def revoke_new_trust(identity: Identity, authority: Authority) -> None:
 
 
 def has_role(caller: Caller, role: Role) -> bool:
+    if caller.roles_by_policy is not None:
+        return role in caller.roles_by_policy
+    if role is Role.ADMIN:
+        return role in caller.roles and caller.in_admin_project
     roles = list(Role)
-    return is_admin(caller) if role is Role.ADMIN else not caller.roles.isdisjoint(roles[roles.index(role) :])
+    return not caller.roles.isdisjoint(roles[roles.index(role) :])
 
 
 async def _by_existing_trust(identity: Identity, caller: Caller, root: Root, *, brings_input: bool) -> Authority | None:

@@ -10,6 +10,7 @@ from stoker.cloud import CloudError, Identity, LoginFailed
 from stoker.model.callers import Caller, Login
 from stoker.model.refusals import Unauthenticated, Unavailable
 from stoker.service.server.core.policy import Role, require
+from stoker.service.server.core.rules import Policy
 from stoker.store import Store
 from stoker.store.vault import WrongKey
 
@@ -18,20 +19,23 @@ _PURPOSE = b"session:"
 
 
 class Sessions:
-    def __init__(self, identity: Identity, store: Store) -> None:
+    def __init__(self, identity: Identity, store: Store, policy: Policy) -> None:
+        self._policy = policy
         self._identity = identity
         self._store = store
 
     async def begin(self, login: Login) -> str:
         with translating_keystone_errors():
             token = await self._identity.sign_in(login)
-            require(await self._identity.verify(token), Role.READER)
+            require(self._policy.with_roles(await self._identity.verify(token)), Role.READER)
         return base64.urlsafe_b64encode(self._store.database.vault.seal(_PURPOSE + token.encode())).decode()
 
     async def caller(self, session: str | None) -> Caller:
         """In the console even an admin sees only one project."""
         with translating_keystone_errors():
-            return replace(await self._identity.verify(self._token(session)), in_admin_project=False)
+            caller = self._policy.with_roles(await self._identity.verify(self._token(session)))
+        roles = caller.roles_by_policy
+        return replace(caller, in_admin_project=False, roles_by_policy=roles and roles - {Role.ADMIN})
 
     async def end(self, session: str | None) -> bool:
         """Returns whether its token is revoked."""

@@ -21,6 +21,7 @@ from stoker.service.server.core.policy import STACKS_TRUST, Authority, authority
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.store import Batch, CommitUnanswered, Transaction
 
+_WITH_INPUT = (Verb.CREATE, Verb.ADOPT, Verb.UPDATE, Verb.RESTORE)
 _WITH_SPARE_TOKEN = (Verb.CREATE, Verb.UPDATE, Verb.RESTORE, Verb.DELETE)
 
 
@@ -58,6 +59,8 @@ class RequestTransaction(Struct, frozen=True):
     def submit(self, verb: Verb, *, recorded_as: str = "", message: str = "", **fields: Any) -> Request:
         """From this commit on the stack shows the request as in progress, though no job may have taken it yet."""
         entry = self.new_entry(recorded_as or verb, self.outline.path)
+        if self.caller and verb in _WITH_INPUT and not fields.get("heals"):
+            fields["forbidden_types"] = tuple(sorted(self.context.policy.forbidden_types(self.caller) or ()))
         request = Request(
             key=entry.id,
             entry=replace(entry, input=fields.get("input") or entry.input, message=message),

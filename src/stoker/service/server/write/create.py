@@ -23,7 +23,7 @@ from stoker.service.common.find_stack import check_name, load_ancestry
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import parameters_of
-from stoker.service.server.core.policy import delegate, is_unprivileged, revoke_new_trust
+from stoker.service.server.core.policy import delegate, revoke_new_trust
 from stoker.service.server.core.shapes import Preview, StackDetail, Validated
 from stoker.service.server.core.submit import RequestTransaction
 from stoker.service.server.core.tree_cache import TreeView
@@ -112,7 +112,7 @@ async def _plan_new(
 async def _plan(
     context: ServerContext, caller: Caller, root: Root, wanted: Input, mode: Mode
 ) -> tuple[ExecutionPlan, Tree]:
-    world, options = context.deps.world(root, caller.token), Options(mode, unprivileged=is_unprivileged(caller))
+    world, options = context.deps.world(root, caller.token), context.policy.restricted(Options(mode), caller)
     with dropping_false_line_numbers(wanted):
         return await plan_with_tree(world, Ledger(root), Bundle(wanted, world.limits), options)
 

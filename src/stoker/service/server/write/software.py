@@ -22,7 +22,6 @@ from stoker.resources.guests.outcome import with_upload
 from stoker.resources.heat.config import SoftwareConfig, shown_input
 from stoker.resources.schema import Property, Shape
 from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.policy import Role, require
 from stoker.service.server.write import swift_deployments
 from stoker.store import Batch, Transaction
 
@@ -42,14 +41,13 @@ _VARIABLES = {"inputs": replace(_INPUTS, item=_INPUT), "outputs": _OUTPUTS}
 class Software:
     """Those of one caller's project. Not even an admin finds another project's."""
 
-    def __init__(self, context: ServerContext, caller: Caller) -> None:
-        require(caller, Role.READER)
+    def __init__(self, context: ServerContext, caller: Caller, rule: str) -> None:
+        """`rule` is the policy's rule for what the caller is about to do."""
+        context.policy.require(caller, rule)
         self._caller = caller
         self._deps = context.deps
         self._store = context.deps.store
         self._wake = context.wake
-
-    # For a reader
 
     def all(self, kind: type[T], **columns: str) -> list[T]:
         """Oldest first."""
@@ -82,10 +80,7 @@ class Software:
         """Uploads the changed deployments of the servers that poll Swift."""
         await swift_deployments.publish_pending(self._deps, self._caller.project, self._caller.token)
 
-    # For a member
-
     def create_config(self, *, inputs: Any, outputs: Any, **fields: Any) -> Config:
-        require(self._caller, Role.MEMBER)
         variables, flaws = coerce(_VARIABLES, {"inputs": inputs, "outputs": outputs})
         if flaws:
             raise InputError(*(Problem(f"{'.'.join(map(str, it.at))}: {it.message}", hint=it.hint) for it in flaws))
@@ -93,7 +88,6 @@ class Software:
         return self._add(Config(**self._key_and_time(), inputs=shown, outputs=variables.get("outputs", []), **fields))
 
     def create_deployment(self, **fields: Any) -> Deployment:
-        require(self._caller, Role.MEMBER)
         return self._add(Deployment(**self._key_and_time(), **fields))
 
     def update_deployment(self, key: str, **changes: Any) -> Deployment:
@@ -127,7 +121,6 @@ class Software:
 
     @contextmanager
     def _changing(self, kind: type[T], key: str) -> Iterator[tuple[Root, Transaction, T]]:
-        require(self._caller, Role.MEMBER)
         root, _ = self._find(kind, key)
         with self._store.writing(root) as rows:
             yield root, rows, self.one(kind, key)  # Again, now that nobody else can change it.

@@ -19,7 +19,7 @@ from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
 from stoker.runner.wanted_state import set_wanted_state, settled_input, with_stack_settings
 from stoker.service.common.settings import SANDBOX
-from stoker.service.server.core.policy import Authority, authority_to_plan, is_unprivileged
+from stoker.service.server.core.policy import Authority, authority_to_plan
 from stoker.service.server.core.shapes import Preview, StackDetail
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
@@ -103,12 +103,12 @@ class _Update:
         options = Options(
             Update(stored_template=self._given.template is None and not self._given.template_url),
             Scope(focus={stack.outline.path: place["time"]}),
-            unprivileged=is_unprivileged(stack.caller),
             observing=self._given.observe,
             settled=settled_input(deps.store, view.ledger, is_compared=in_part and isinstance(wanted, Input)),
             visits_all=not in_part,
         )
         view.ledger.root = replace(view.root, terms=self._given.terms(view.root.terms)) if not edit else view.root
+        options = stack.context.policy.restricted(options, stack.caller)
         options = with_stack_settings(options, deps.store, view.ledger, of_root)
         with dropping_false_line_numbers(edit.input if edit else of_root):
             world = deps.world(view.root, authority)
