@@ -1,15 +1,33 @@
 """Templates that are written from objects which were made by hand."""
 
 import uuid
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from stoker import InputError
+from stoker.sandbox import Fault
+from tests.heat import WithHeat, heat_client
 from tests.support import Stack, actions, hot, res
 
 pytestmark = pytest.mark.lab
+
+OTHER = "0123456789abcdef0123456789abcdef"
+
+
+@pytest.fixture
+def sandbox(clock, is_admin):
+    cloud = WithHeat(now=clock.now, admin=is_admin)
+    yield cloud
+    cloud.close()
+
+
+@pytest.fixture
+def on_sandbox(cloud):
+    if cloud.name != "sandbox":
+        pytest.skip("It needs a fault, another project, or a service that the lab lacks.")
 
 
 def ref(name):
@@ -46,6 +64,12 @@ def volume(cloud, name, **fields):
     return made
 
 
+def generated(stoker, folder, *ids, **choices):
+    """The ids that the template has, and the warnings."""
+    made = stoker.generate(folder, ids, **choices)
+    return {it.id for it in made.resources}, "\n".join(map(str, made.warnings))
+
+
 def adopted(stack, cloud, *ids, **choices):
     """Each resource's properties, and the warnings. The adoption must write nothing, and leave nothing to do."""
     writes = cloud.writes()
@@ -66,6 +90,7 @@ def test_a_server_brings_what_it_needs_and_reads_as_if_written_by_hand(stack, cl
         "compute", "POST", f"/servers/{server}/os-volume_attachments", {"volumeAttachment": {"volumeId": data}}
     )
     cloud.until(lambda: cloud.get("volume", data)["status"] == "in-use")
+    device = cloud.get("volume", data)["attachments"][0]["device"]
 
     written, warnings = adopted(stack, cloud, server)
 
@@ -92,7 +117,7 @@ def test_a_server_brings_what_it_needs_and_reads_as_if_written_by_hand(stack, cl
             "port_id": {"get_attr": ["web_1", "addresses", site.name, 0, "port"]},
         },
         "data": {"name": "data", "size": 1},
-        "web_1_volume_attachment": {"instance_uuid": ref("web_1"), "volume_id": ref("data"), "mountpoint": "/dev/sdb"},
+        "web_1_volume_attachment": {"instance_uuid": ref("web_1"), "volume_id": ref("data"), "mountpoint": device},
     }
     assert "web_1: Nova does not show a server's user data" in warnings
     assert stack.check() == {}
@@ -153,9 +178,92 @@ def test_what_a_template_cannot_say_is_a_warning(stack, cloud):
         cloud.delete("security_group_rule", it["id"])
 
     assert "sealed: a template cannot forbid all egress" in adopted(stack, cloud, "sealed")[1]
+    assert "  # Warning: a template cannot forbid all egress" in (stack.folder / "out/template.yaml").read_text()
 
 
-@pytest.mark.parametrize("metadata", [{"get_file": "/etc/hostname"}, {"Fn::Select": "0"}, {"on": "010", "é": "a: b"}])
+@pytest.mark.admin
+@pytest.mark.parametrize("how", ["shared", "external", "granted", "a stranger's port"])
+def test_a_network_that_other_projects_may_use_is_taken_only_if_named(on_sandbox, stoker, cloud, tmp_path, how):
+    net = cloud.create("network", name="common", shared=how == "shared", **{"router:external": how == "external"})["id"]
+    cloud.create("subnet", network_id=net, cidr="10.8.0.0/24", ip_version=4)
+    own = cloud.create("port", network_id=net)["id"]
+    if how == "granted":
+        grant = {"object_type": "network", "object_id": net, "action": "access_as_shared", "target_tenant": OTHER}
+        assert cloud.request("network", "POST", "/rbac-policies", {"rbac_policy": grant})[0] == 201
+    if how == "a stranger's port":
+        cloud.create("port", network_id=net, project_id=OTHER)
+
+    assert generated(stoker, tmp_path / "port", own) == ({own}, "")
+    assert "common_subnet: something outside the template uses it too" in generated(stoker, tmp_path / "net", net)[1]
+
+
+def test_a_clone_does_not_bring_the_volume_that_it_was_copied_from(stack, cloud):
+    golden = volume(cloud, "golden")
+
+    assert list(adopted(stack, cloud, volume(cloud, "clone", source_volid=golden))[0]) == ["clone"]
+    stack.destroy()
+    cloud.delete("volume", golden)
+
+
+def test_a_subnet_from_a_pool_is_made_again_with_its_range(stack, cloud):
+    fields = {"name": "pool", "prefixes": ["10.72.0.0/16"]}
+    pool = cloud.request("network", "POST", "/subnetpools", {"subnetpool": fields})[1]["subnetpool"]["id"]
+    net = cloud.create("network", name="pooled")["id"]
+    cloud.create("subnet", name="fifth", network_id=net, subnetpool_id=pool, cidr="10.72.5.0/24", ip_version=4)
+    adopted(stack, cloud, cloud.create("port", network_id=net)["id"])
+    stack.destroy()
+
+    stack.apply((stack.folder / "out/template.yaml").read_text())
+
+    again = cloud.get("subnet", stack.ids()["fifth"])
+    assert (again["cidr"], again["subnetpool_id"]) == ("10.72.5.0/24", stack.ids()["pool"])
+
+
+def test_a_server_whose_addresses_cannot_be_asked_for_is_a_warning(stack, cloud):
+    net = cloud.create("network", name="dual")["id"]
+    for version, cidr in ((4, "10.8.0.0/24"), (6, "fd08::/64")):
+        cloud.create("subnet", network_id=net, cidr=cidr, ip_version=version)
+
+    assert "may get other addresses" in adopted(stack, cloud, boot(cloud, "both", [{"uuid": net}]))[1]
+
+
+def test_a_load_balancer_brings_its_floating_ip(on_sandbox, stack, cloud, site):
+    fields = {"name": "front", "vip_subnet_id": site.subnet}
+    made = cloud.request("load-balancer", "POST", "/lbaas/loadbalancers", {"loadbalancer": fields})[1]["loadbalancer"]
+    shown = partial(cloud.request, "load-balancer", "GET", f"/lbaas/loadbalancers/{made['id']}")
+    cloud.until(lambda: shown()[1]["loadbalancer"]["provisioning_status"] == "ACTIVE")
+    cloud.create("floatingip", floating_network_id=cloud.id_of("network", "public"), port_id=made["vip_port_id"])
+
+    written, warnings = adopted(stack, cloud, "front", site.group["id"])
+
+    assert (written["front_floating_ip"]["port_id"], warnings) == ({"get_attr": ["front", "vip_port_id"]}, "")
+
+
+def test_a_service_that_is_down_costs_only_its_own_objects(on_sandbox, stoker, sandbox, site, tmp_path):
+    fields = {"name": "front", "vip_subnet_id": site.subnet}
+    sandbox.request("load-balancer", "POST", "/lbaas/loadbalancers", body={"loadbalancer": fields})
+    port = sandbox.request("network", "POST", "/ports", body={"port": {"network_id": site.net}}).body["port"]["id"]
+    sandbox.inject(Fault(service="load-balancer", status=503, times=None))
+
+    ids, warnings = generated(stoker, tmp_path / "out", port)
+
+    assert ids == {port}
+    assert "any objects of Octavia are left out, since it could not be read" in warnings
+    with pytest.raises(InputError, match="may be an object of Octavia"):
+        stoker.generate(tmp_path / "front", ["front"])
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_nothing_is_adopted_while_heat_does_not_say_what_it_has(on_sandbox, stoker, sandbox, clock, tmp_path, status):
+    with heat_client("sandbox", sandbox, clock, tmp_path):
+        sandbox.refuses = lambda method, path: status
+
+        assert "cannot tell which objects are in Heat's" in generated(stoker, tmp_path / "read", "private")[1]
+        with pytest.raises(InputError, match="cannot tell which objects are in Heat's"):
+            stoker.generate(tmp_path / "taken", ["private"], adopt_as="taken")
+
+
+@pytest.mark.parametrize("metadata", [{"get_file": "/etc/hostname"}, {"Fn::Select": "0"}, {"on": "010", "a: b": "é"}])
 def test_the_text_of_an_object_stays_text(stack, cloud, metadata):
     adopted(stack, cloud, volume(cloud, "# ../{x}", metadata=metadata))
 
@@ -177,7 +285,12 @@ def test_a_stopped_server_whose_image_is_gone_is_adopted_as_it_is(stack, cloud):
 
 
 def test_everything_leaves_out_what_is_in_a_stack(stack, cloud, tmp_path):
-    stack.apply(hot({"net": res("OS::Neutron::Net", name="managed")}))
+    disk = {"image": "cirros", "volume_size": 1}
+    server = res(
+        "OS::Nova::Server", flavor="m1.tiny", networks=[{"network": "private"}], block_device_mapping_v2=[disk]
+    )
+    stack.apply(hot({"net": res("OS::Neutron::Net", name="managed"), "server": server}))
+    (made_by_nova,) = cloud.get("server", stack.ids()["server"])["os-extended-volumes:volumes_attached"]
     loose = volume(cloud, "loose")
 
     made = stack.stoker.generate(tmp_path / "out", everything=True)
@@ -185,7 +298,11 @@ def test_everything_leaves_out_what_is_in_a_stack(stack, cloud, tmp_path):
     assert {"loose", "private", "router1"} <= {it.path for it in made.resources}
     assert not {"managed", "public", "default"} & {it.path for it in made.resources}
     assert [it.name for it in stack.stoker.stacks()] == [stack.name]
-    cloud.delete("volume", loose)
+    assert made_by_nova["id"] not in {it.id for it in made.resources}
+    assert any("private" in it.message and "uses it too" in it.message for it in made.warnings)
+    stack.destroy()
+    for left in (loose, made_by_nova["id"]):
+        cloud.delete("volume", left)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,10 @@ class Existing(Struct, frozen=True):
     """The id of the object that it comes along with, as a subnet does with its network."""
     needs: tuple[str, ...] = ()
     """The ids of objects that it cannot work without, though no property names them."""
+    copied_from: str = ""
+    """The id of an object that a property names, though it can work without that."""
+    users: tuple[str, ...] = ()
+    """The ids of what uses it, as far as no properties show that. They may be of projects, or of their objects."""
     contains: Mapping[str, Sequence[str | int]] = {}
     """The ids of the objects that its resource makes too, each with the attribute and keys that give it, if any."""
     omissions: tuple[str, ...] = ()
@@ -40,6 +44,12 @@ class Existing(Struct, frozen=True):
     def amended(self, **properties: Any) -> "Existing":
         """None takes a property out."""
         return replace(self, properties={**self.properties, **properties})
+
+    def omitting(self, *omissions: str) -> "Existing":
+        return replace(self, omissions=(*self.omissions, *omissions))
+
+    def used_by(self, *users: str) -> "Existing":
+        return replace(self, users=(*self.users, *users))
 
 
 class ProjectReader:

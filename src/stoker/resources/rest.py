@@ -60,6 +60,8 @@ class RestType(ResourceType):
     """The reply to a write is not the whole object, so the object is read again."""
     part_of: ClassVar[str] = ""
     """The property that names what it is a part of, if its collection does not lie under that."""
+    unsayable: ClassVar[Mapping[str, Any]] = {}
+    """The settings that it has no property for, each with the value that a new object gets."""
 
     def __init_subclass__(cls) -> None:
         if "collection" in vars(cls):
@@ -161,7 +163,9 @@ class RestType(ResourceType):
         usual = {field for field, value in self.cleared.items() if live.get(field) == value}
         properties = {name: live[field] for name, field in fields.items() if field in live and field not in usual}
         whole = properties.get(next(iter(self.collection.parents), self.part_of))
-        return Existing(str(live[self.collection.id]), properties, str(properties.get("name") or ""), whole or "")
+        found = Existing(str(live[self.collection.id]), properties, str(properties.get("name") or ""), whole or "")
+        lost = (field for field, value in self.unsayable.items() if live.get(field) and live[field] != value)
+        return found.omitting(*(f"the template does not say its {it}, so a replacement would lack that" for it in lost))
 
     async def _under_each_parent(self, project: ProjectReader) -> list[Document]:
         (name,) = self.collection.parents

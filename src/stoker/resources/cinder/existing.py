@@ -6,7 +6,10 @@ from stoker.cloud import IMAGES, SNAPSHOTS, VOLUME_TYPES, VOLUMES, CloudError, D
 from stoker.resources.cinder.volume_schema import CINDERS_OWN_METADATA, TOKEN
 from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.nova.calls import TAGGED_SERVERS
+from stoker.resources.nova.disks import ATTACHED
 from stoker.resources.nova.existing import boot_volume, device_of
+
+_HIDDEN_TYPE = "the project may no longer use its volume type, so a replacement would have the default type"
 
 
 async def volumes(project: ProjectReader) -> list[Existing]:
@@ -37,7 +40,18 @@ async def _volume(project: ProjectReader, volume: Document, default_type: str | 
         "read_only": str(volume["metadata"].get("readonly")).lower() == "true" or None,
         **await _source(project, volume),
     }
-    return Existing(volume["id"], properties, volume["name"] or "")
+    server, source = await _made_for(project, volume), volume.get("source_volid") or ""
+    found = Existing(volume["id"], properties, volume["name"] or "", part_of=server, copied_from=source)
+    return found.omitting(_HIDDEN_TYPE) if volume["volume_type"] and not types else found
+
+
+async def _made_for(project: ProjectReader, volume: Document) -> str:
+    """The id of the server that it is a disk of. Nova gives no name to the volumes that it makes."""
+    if len(volume["attachments"]) != 1:
+        return ""
+    server = (await project.visible(TAGGED_SERVERS)).get(volume["attachments"][0]["server_id"], {})
+    dies_with_it = any(it["id"] == volume["id"] and it.get("delete_on_termination") for it in server.get(ATTACHED, ()))
+    return str(server.get("id", "")) if dies_with_it or not volume["name"] else ""
 
 
 async def _source(project: ProjectReader, volume: Document) -> Document:

@@ -195,7 +195,8 @@ class NeutronType(RestType):
 
     async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
         found = await super().describe(project, live)
-        return found and found.amended(value_specs=self.existing_specs(live) or None)
+        users = await shared_with(project, live)
+        return found and found.amended(value_specs=self.existing_specs(live) or None).used_by(*users)
 
     def existing_specs(self, live: Document) -> Document:
         """The fields that it has no property for."""
@@ -265,3 +266,11 @@ def fixed_ips(value: Value) -> list[Document]:
 def address_claims(network: Value, addresses: Value) -> Iterator[str]:
     for entry in entries(addresses):
         yield from claim("address", network, canonical("ip_address", entry.get("ip_address")))
+
+
+async def shared_with(project: ProjectReader, live: Document) -> list[str]:
+    """The other projects that may use the object, or `*` for all."""
+    if live.get("shared") or live.get("router:external"):
+        return ["*"]
+    policies = await project.having(RBAC_POLICIES, "object_id", live["id"])
+    return [it["target_tenant"] for it in policies if it["target_tenant"] != project.id]

@@ -1,9 +1,26 @@
 """What several types must know of the ports and security groups that exist already."""
 
+from collections.abc import Iterable, Iterator
+
 from stoker.cloud import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
 from stoker.resources.existing import ProjectReader
 from stoker.resources.neutron.addressing import is_automatic
 from stoker.resources.neutron.obstacles import INTERFACE_OWNERS
+
+_NEUTRONS_HELPERS = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
+
+
+def users_behind(project: ProjectReader, ports: Iterable[Document]) -> Iterator[str]:
+    """The ids of what has these ports. A network's owner is shown those of other projects too."""
+    for port in ports:
+        owner = port["device_owner"]
+        if owner not in _NEUTRONS_HELPERS and not (owner in INTERFACE_OWNERS and port["project_id"] == project.id):
+            yield port["device_id"] if owner in ("network:router_gateway", "network:floatingip") else port["id"]
+
+
+async def ports_on(project: ProjectReader, subnet: Document) -> list[Document]:
+    ports = await project.having(PORTS, "network_id", subnet["network_id"])
+    return [port for port in ports if any(it["subnet_id"] == subnet["id"] for it in port["fixed_ips"])]
 
 
 async def has_default_group(project: ProjectReader, port: Document) -> bool:
@@ -37,11 +54,7 @@ async def interfaces_at(project: ProjectReader, port: Document) -> dict[str, Doc
 
 async def interfaces_on(project: ProjectReader, subnet: Document) -> tuple[str, ...]:
     """Their ids."""
-    found: list[str] = []
-    for port in await project.having(PORTS, "network_id", subnet["network_id"]):
-        if any(it["subnet_id"] == subnet["id"] for it in port["fixed_ips"]):
-            found += await interfaces_at(project, port)
-    return tuple(found)
+    return tuple([it for port in await ports_on(project, subnet) for it in await interfaces_at(project, port)])
 
 
 async def is_gateway_port(project: ProjectReader, port: Document) -> bool:

@@ -24,11 +24,15 @@ def stands_apart(rule: Document, groups: Mapping[str, Document]) -> bool:
     own, remote = rule["security_group_id"], rule["remote_group_id"]
     if remote in (None, own) or not rule["protocol"] or rule["direction"] == "egress":
         return False
-    reached = [remote]
-    for group in reached:  # The list grows as it is read.
-        named = {it["remote_group_id"] for it in groups.get(group, {}).get("security_group_rules", ())}
-        reached.extend(named - {None, *reached})
+    reached, newest = {remote}, {remote}
+    while newest and own not in reached:
+        newest = {it for group in newest for it in remote_groups(groups.get(group, {}))} - reached
+        reached |= newest
     return own in reached
+
+
+def remote_groups(group: Document) -> set[str]:
+    return {it["remote_group_id"] for it in group.get("security_group_rules", ()) if it["remote_group_id"]}
 
 
 def omissions(group: Document) -> Iterator[str]:

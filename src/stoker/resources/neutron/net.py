@@ -8,8 +8,10 @@ from stoker.model.waiting import all_of
 from stoker.resources.base import Context, Observation, Properties
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes
 from stoker.resources.empty_values import NO_PORT_SECURITY
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron import base, obstacles
 from stoker.resources.neutron.agents import Agents
+from stoker.resources.neutron.existing import users_behind
 from stoker.resources.neutron.segment import PLACE, SEGMENTS, place_claim
 from stoker.resources.parts import list_parts, part_of
 from stoker.resources.roles import Obstacle, Part
@@ -62,6 +64,7 @@ class Net(base.NeutronType):
     watched_if_unset = ("port_security_enabled",)
     foreseen: ClassVar[tuple[str, ...]] = ("name", "admin_state_up", "port_security_enabled", "qos_policy")
     generated = True
+    unsayable = {"provider:physical_network": None}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         # Of Neutron's types, Heat holds only this one to the rule.
@@ -97,6 +100,10 @@ class Net(base.NeutronType):
     async def fetch(self, context: Context, attribute: str) -> Any:
         own = without_tokens(await context.cloud.having(SEGMENTS, "network_id", context.id))
         return sorted(own, key=lambda segment: segment["name"] is not None)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found, ports = await super().describe(project, live), await project.having(PORTS, "network_id", live["id"])
+        return found and found.used_by(*users_behind(project, ports))
 
     def existing_specs(self, live: Document) -> Document:
         return super().existing_specs(live) | ({"router:external": True} if live.get("router:external") else {})

@@ -314,6 +314,8 @@ class Port(base.NeutronType):
         filtered = live.get("port_security_enabled")
         if addressing.is_on_a_server(live):  # Nova has set its name in DNS.
             found = replace(found.amended(dns_name=None), part_of=live["device_id"])
+        if live["device_id"] and not is_a_routers:
+            found = found.used_by(live["device_id"])
         pairs = [
             {**it, "mac_address": None} if it["mac_address"] == live["mac_address"] else it
             for it in live.get(_PAIRS, ())

@@ -46,8 +46,9 @@ class RBACPolicy(RestType):
         return next((_REFERRING[kind] for kind in _KINDS if kind == properties.get("object_type")), self.properties)
 
     async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
-        """A policy for every project is what `shared` or `router:external` stands for."""
-        return None if live["target_tenant"] == "*" else await super().describe(project, live)
+        """A policy for every project is what `shared` or `router:external` stands for, where a type has those."""
+        is_said = live["target_tenant"] == "*" and live["object_type"] != "security_group"
+        return None if is_said else await super().describe(project, live)
 
 
 _REFERRING = {

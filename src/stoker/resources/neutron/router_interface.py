@@ -191,10 +191,11 @@ class RouterInterface(NeutronLink):
             await _Link.parse(context.id).remove(context.cloud)
 
     async def existing(self, project: ProjectReader) -> Sequence[Existing]:
-        found = []
+        found, own = [], {it["id"] for it in await project.own(SUBNETS)}
         for port in await project.own(PORTS):
+            others = tuple(it["subnet_id"] for it in port["fixed_ips"] if it["subnet_id"] not in own)
             for physical_id, properties in (await existing.interfaces_at(project, port)).items():
-                found.append(Existing(physical_id, properties, part_of=port["device_id"]))
+                found.append(Existing(physical_id, properties, part_of=port["device_id"], users=others))
         return found
 
 

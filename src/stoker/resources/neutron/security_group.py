@@ -165,8 +165,10 @@ class SecurityGroup(base.NeutronType):
             return None
         groups = await project.visible(SECURITY_GROUPS)
         listed = (it["id"] for it in live["security_group_rules"] if not existing_rules.stands_apart(it, groups))
+        defaults = await project.having(SECURITY_GROUPS, "name", "default")  # They are never resources.
+        naming = (it["id"] for it in defaults if live["id"] in existing_rules.remote_groups(it))
         return replace(
-            found.amended(rules=existing_rules.to_list(live, groups)),
+            found.amended(rules=existing_rules.to_list(live, groups)).used_by(*naming),
             contains=dict.fromkeys(listed, ()),
             omissions=tuple(existing_rules.omissions(live)),
         )

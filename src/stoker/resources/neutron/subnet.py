@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import PORTS, SUBNETS, Cloud, Document
+from stoker.cloud import NETWORKS, PORTS, SUBNETS, Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, StepFailed
 from stoker.resources.declaring import NAME, SHOW, changeable, echoes, exactly_one, exclusive, is_new_id, is_set
-from stoker.resources.existing import Existing, ProjectReader
+from stoker.resources.existing import Existing, ProjectReader, Reference
 from stoker.resources.neutron import base, existing, obstacles
 from stoker.resources.neutron.addressing import NO_ADDRESS, in_staying_subnets, is_automatic, is_on_a_server
 from stoker.resources.neutron.segment import SEGMENTS
@@ -189,11 +189,18 @@ class Subnet(base.NeutronType):
     async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
         span, gateway = ipaddress.ip_network(live["cidr"]), live["gateway_ip"]
         is_usual, whole_range = _is_usual_gateway(span, gateway), _usual_pools(span)
-        found = await super().describe(project, live)
-        return found and replace(found, needs=await existing.interfaces_on(project, live)).amended(
+        if not (found := await super().describe(project, live)):
+            return None
+        found = found.used_by(*existing.users_behind(project, await existing.ports_on(project, live)))
+        if network := (await project.visible(NETWORKS)).get(live["network_id"]):
+            found = found.used_by(*await base.shared_with(project, network))
+        if pool := live.get("subnetpool_id"):
+            # With `subnetpool` a replacement could get another range, in which its ports' addresses would not lie.
+            specs = {**self.existing_specs(live), "subnetpool_id": Reference(pool)}
+            found = found.amended(subnetpool=None, value_specs=specs)
+        return replace(found, needs=await existing.interfaces_on(project, live)).amended(
             gateway_ip=None if is_usual else gateway or "",
             allocation_pools=None if is_usual and live["allocation_pools"] == whole_range else live["allocation_pools"],
-            **({"cidr": None, "prefixlen": span.prefixlen} if live.get("subnetpool_id") else {}),
         )
 
 

@@ -10,7 +10,16 @@ from stoker.resources.nova.calls import GONE, MAC, TAGGED_SERVERS
 from stoker.resources.nova.server_group import existing_groups
 
 _NO_USER_DATA = "Nova does not show a server's user data, so a replacement would boot without any"
-_PORT_SETTINGS = ("name", "description", "allowed_address_pairs", "qos_policy_id", "tags", "trunk_details")
+_TWO_ADDRESSES = "an entry of `networks` can ask for only one address, so a replacement may get other addresses"
+_PORT_SETTINGS = (
+    "name",
+    "description",
+    "allowed_address_pairs",
+    "extra_dhcp_opts",
+    "qos_policy_id",
+    "tags",
+    "trunk_details",
+)
 
 
 async def servers(project: ProjectReader) -> list[Existing]:
@@ -51,7 +60,9 @@ async def _server(project: ProjectReader, server: Document, group: str | None) -
     }
     networks = await project.visible(NETWORKS)
     contains = {it["id"]: ("addresses", networks[it["network_id"]]["name"], 0, "port") for it in own}
-    return Existing(server["id"], properties, server["name"], contains=contains, omissions=(_NO_USER_DATA,))
+    found = Existing(server["id"], properties, server["name"], contains=contains, omissions=(_NO_USER_DATA,))
+    has_two = any([len(await fixed_addresses(project, it)) > 1 for it in own])
+    return found.omitting(_TWO_ADDRESSES) if has_two else found
 
 
 def _without_given_name(port: Document, server: Document) -> Document:

@@ -62,6 +62,7 @@ class Listener(base.PartType):
         "sni_container_refs": [],
     }
     part_of = "loadbalancer"
+    unsayable = {"client_authentication": "NONE", "insert_headers": None, "hsts_max_age": None}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if properties["protocol"] == "TERMINATED_HTTPS" and not properties.get("default_tls_container_ref"):

@@ -5,11 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import LOOKUPS, SUBNETS, Cloud, Document, NotFound
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy
 from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import NAME, SHOW, claim
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.neutron.matching import canonical
 from stoker.resources.octavia import base
 from stoker.resources.octavia.balancers import BALANCERS, STATES, at_rest, when_active
@@ -50,6 +53,7 @@ class LoadBalancer(base.BalancedType):
         "show": SHOW,
     }
     renamed = {"vip_subnet": "vip_subnet_id", "flavor": "flavor_id", "tenant_id": "project_id"}
+    unsayable = {"additional_vips": None, "vip_qos_policy_id": None, "vip_sg_ids": None}
 
     async def settle(self, cloud: Cloud, wanted: Properties, copy: Copy | None, peers: Peers) -> Properties:
         """Notes the network of a fixed address, as ports and servers claim an address by its network."""
@@ -97,6 +101,10 @@ class LoadBalancer(base.BalancedType):
             with suppress(NotFound):
                 await when_active(context.cloud, context.id, partial(_ask_to_delete, context.cloud, context.id))
                 await STATES.deleted(context.cloud, BALANCERS, context.id)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        found, port = await super().describe(project, live), live.get("vip_port_id")
+        return found and replace(found, contains={port: ("vip_port_id",)} if port else {})
 
 
 def _shown(copy: Copy, field: str) -> Any:

@@ -40,6 +40,7 @@ class PoolMember(base.PartType):
         "monitor_port": Property(Shape.INTEGER, "Another port to probe.", constraints=base.PORT_NUMBER),
         "tags": changeable(Shape.LIST, "Labels to put on it.", item=TEXT),
     }
+    unsayable = {"backup": False}
     renamed = {"subnet": "subnet_id"}
     cleared = {"tags": []}
     unique = ("pool", "address", "protocol_port")
@@ -71,6 +72,7 @@ class HealthMonitor(base.PartType):
     cleared = {**_OF_HTTP, "max_retries_down": 3}
     unique = ("pool",)
     part_of = "pool"
+    unsayable = {"domain_name": None}
 
     # A pool's old monitor is deleted first, so the plan must find what Octavia would refuse in the new one.
 

@@ -60,6 +60,7 @@ class Pool(base.PartType):
     renamed = {"listener": "listener_id", "loadbalancer": "loadbalancer_id"}
     cleared = {"session_persistence": None}
     part_of = "loadbalancer"
+    unsayable = {"ca_tls_container_ref": None, "tls_container_ref": None}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if "listener" not in properties and "loadbalancer" not in properties:

@@ -1,6 +1,5 @@
 """Chooses what goes into the template along with the objects that the user has named."""
 
-from collections import defaultdict
 from collections.abc import Sequence, Set
 
 from stoker.service.command.generate.inventory import Found, Inventory
@@ -9,14 +8,10 @@ from stoker.service.command.generate.properties import Link
 
 def with_what_they_need(inventory: Inventory, named: Sequence[Found]) -> list[Found]:
     """What anything else uses too stays outside, since a destroy of the stack would take it from that."""
-    users = defaultdict(list)
-    for found in inventory.objects:
-        for link in found.needs:
-            users[inventory.target(link)].append(inventory.container_of(found))
     asked, shared = _with_their_parts(inventory, named), set[Found]()
     while True:
         chosen = _closure(inventory, asked, shared)
-        also_shared = {it for it in chosen - asked if not chosen.issuperset(users[it])}
+        also_shared = {it for it in chosen - asked if not chosen.issuperset(inventory.users[it])}
         if not also_shared:
             return [it for it in inventory.objects if it in chosen]
         shared |= also_shared

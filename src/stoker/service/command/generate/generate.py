@@ -1,6 +1,6 @@
 """The use case: find the objects, write their template, and adopt them if asked to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,6 +28,9 @@ from stoker.template import Bundle
 
 TEMPLATE = "template.yaml"
 
+_Owned = tuple[str, str, str]
+"""A resource's type, its object's id, and its stack."""
+
 
 class GeneratedResource(Struct, frozen=True):
     path: str
@@ -49,7 +52,8 @@ async def generate(
     cloud = Cloud(workspace.login.transport(), workspace.clock)
     try:
         project = ProjectReader(cloud, (await cloud.account())[0])
-        inventory = Inventory(await _owners(workspace, cloud))
+        in_heat, warnings = await _in_heat(cloud, adopting=bool(adopt_as))
+        inventory = Inventory(_by_object([*in_heat, *_recorded(workspace, cloud.name, project.id)]))
         await inventory.read(project, given)
         named = [*inventory.named(given), *(inventory.everything() if everything else ())]
         if not named:
@@ -59,7 +63,9 @@ async def generate(
     except CloudError as error:
         raise InputError(Problem(f"cannot read the project: {error}", hint="Nothing was written.")) from None
     write_files(folder, {TEMPLATE: text})
-    warnings = [Problem(f"{listed(names)}: {omission}") for omission, names in writer.omissions.items()]
+    warnings += [Problem(f"{listed(names)}: {warning}") for warning, names in writer.warnings().items()]
+    for service, outage in inventory.outages.items():
+        warnings.append(Problem(f"any objects of {service} are left out, since it could not be read: {outage}"))
     if everything and inventory.unread_services:
         warnings.append(Problem(f"any objects of {', '.join(inventory.unread_services)} are left out"))
     if adopt_as:
@@ -79,17 +85,35 @@ def _check_request(workspace: Workspace, given: Sequence[str], everything: bool,
             raise InputError(Problem(f"there is a stack '{adopt_as}' already", hint=hint))
 
 
-async def _owners(workspace: Workspace, cloud: Cloud) -> Mapping[tuple[bool, str], str]:
-    """The objects of this state's stacks, and of Heat's."""
-    in_heat = await objects_in_stacks(cloud) if await cloud.endpoint(SERVICE) else []
-    owned = [*((kind, held, f"Heat's stack {stack}") for stack, kind, held in in_heat), *_recorded(workspace, cloud)]
-    return {(bool((kind := find_type(name)) and kind.attachment), held): owner for name, held, owner in owned}
+async def _in_heat(cloud: Cloud, *, adopting: bool) -> tuple[list[_Owned], list[Problem]]:
+    """The objects of Heat's stacks, and a warning if Heat does not say which those are."""
+    try:
+        found = await objects_in_stacks(cloud) if await cloud.endpoint(SERVICE) else []
+    except CloudError as error:
+        message = f"cannot tell which objects are in Heat's stacks: {error}"
+        if adopting:
+            hint = "Nothing was written. Try again later, or without --adopt-as."
+            raise InputError(Problem(message, hint=hint)) from None
+        return [], [Problem(message, hint="The template may have some of them.")]
+    return [(kind, held, f"Heat's stack {stack}") for stack, kind, held in found], []
 
 
-def _recorded(workspace: Workspace, cloud: Cloud) -> Iterator[tuple[str, str, str]]:
+def _recorded(workspace: Workspace, cloud_name: str, project: str) -> Iterator[_Owned]:
+    """Another name in clouds.yaml may lead to the same project."""
     for root, copy in workspace.store.search(workspace.stacks.own, Copy):
-        if copy.id and not copy.external and root.cloud in (cloud.name, ""):
+        may_be_here = root.cloud in (cloud_name, "") or (root.account and root.account[0] == project)
+        if copy.id and not copy.external and may_be_here:
             yield copy.kind, copy.id, f"the stack {root.name}"
+
+
+def _by_object(owned: Iterable[_Owned]) -> dict[tuple[bool, str], str]:
+    """Heat shows a type by its name in the template, which an environment may have mapped to any type."""
+    owners = {}
+    for name, held, owner in owned:
+        kind = find_type(name)
+        for is_attachment in [kind.attachment] if kind else [False, True]:
+            owners[is_attachment, held] = owner
+    return owners
 
 
 async def _adopt(workspace: Workspace, name: str, template: Path, mode: Adopt) -> list[Problem]:

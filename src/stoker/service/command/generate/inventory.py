@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
+from stoker.cloud import CloudError
 from stoker.cloud.services import service_of
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.waiting import all_of
@@ -17,6 +18,8 @@ from stoker.resources.registry import usable_types
 from stoker.service.command.generate.properties import Link, links_in, tidied
 
 _LONGEST_ID = 255
+_INTERWOVEN = ("compute", "network", "block-storage")
+"""The objects of each cannot be described without those of the others."""
 _TYPED = re.compile(r"(\w+(?:::\w+)+)=(.+)")
 """An id with its type, since a flavor and a host aggregate may have the same."""
 
@@ -36,7 +39,7 @@ class Found:
 
     @cached_property
     def needs(self) -> list[Link]:
-        return [*self.links, *map(Link, self.existing.needs)]
+        return [*(it for it in self.links if it.id != self.existing.copied_from), *map(Link, self.existing.needs)]
 
 
 class Inventory:
@@ -46,6 +49,8 @@ class Inventory:
         self.objects: list[Found] = []
         self.unread_services: list[str] = []
         """Those that the cloud has, and none of whose types can be generated."""
+        self.outages: dict[str, CloudError] = {}
+        """By the title of each service that could not be read, so that its objects are left out."""
         self._by_id: dict[str, list[Found]] = defaultdict(list)
         self._by_name: dict[str, list[Found]] = defaultdict(list)
         self._containers: dict[str, Found] = {}
@@ -63,13 +68,37 @@ class Inventory:
             await self._add(project, [it for it in kinds if it.only_if_named])
 
     async def _add(self, project: ProjectReader, kinds: Sequence[ResourceType]) -> None:
-        for kind, objects in zip(kinds, await all_of(it.existing(project) for it in kinds), strict=True):
+        lists = await all_of(self._existing(project, it) for it in kinds)
+        for kind, objects in zip(kinds, lists, strict=True):
+            if service_of(str(kind.service)).title in self.outages:
+                continue  # Half of a load balancer would be worse than none.
             for existing in sorted(objects, key=lambda it: (it.name, it.id)):
                 self.objects.append(found := Found(kind, existing))
                 self._by_id[existing.id].append(found)
                 self._by_name[existing.name].append(found)
                 self._parts[existing.part_of].append(found)
                 self._containers |= dict.fromkeys(existing.contains, found)
+
+    async def _existing(self, project: ProjectReader, kind: ResourceType) -> Sequence[Existing]:
+        try:
+            return await kind.existing(project)
+        except CloudError as error:
+            if kind.service in _INTERWOVEN:
+                raise
+            self.outages[service_of(str(kind.service)).title] = error
+            return ()
+
+    @cached_property
+    def users(self) -> Mapping[Found, set[Found | None]]:
+        """What uses each object. None stands for what no template of this project could have."""
+        users: dict[Found, set[Found | None]] = {it: set() for it in self.objects}
+        for found in self.objects:
+            for needed in filter(None, map(self.target, found.needs)):
+                users[needed].add(self.container_of(found))
+            users[found].update(self.target(Link(it)) for it in found.existing.users)
+            if any((False, it) in self._owners for it in found.existing.contains):
+                users[found].add(None)  # A stack has added a rule to it.
+        return users
 
     def target(self, link: Link) -> Found | None:
         """The object that has the link's id, or whose resource makes that one."""
@@ -137,4 +166,6 @@ class Inventory:
         near = get_close_matches(word, self._by_name, n=1, cutoff=0.8)
         hint = f"Did you mean '{near[0]}'?" if near else "Check the id, and --cloud."
         unsupported = f" Objects of {others} cannot be generated." if others else ""
+        if self.outages:
+            hint = f"It may be an object of {', '.join(self.outages)}, which could not be read. Try again later."
         return Problem(f"the project has no object '{word}'", hint=hint + unsupported)

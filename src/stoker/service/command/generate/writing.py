@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from stoker.cloud import LOOKUPS, Cloud, CloudError
+from stoker.cloud import LOOKUPS, CloudError
 from stoker.model.waiting import all_of
 from stoker.resources.existing import ProjectReader
 from stoker.service.command.generate.inventory import Found, Inventory
@@ -17,14 +17,14 @@ from stoker.template.versions import LATEST
 
 _LONGEST_NAME = 60
 _CIRCLE = "it names by id an object that refers back to it, so a second stack from this template would share that one"
+_IN_USE = "something outside the template uses it too, and a destroy or a replacement would take it from that"
 
 
 class Writer:
     def __init__(self, inventory: Inventory, chosen: Sequence[Found]) -> None:
         self._inventory = inventory
         self.names = self._named(chosen)
-        self.omissions: dict[str, list[str]] = defaultdict(list)
-        """The resources that each warning is about."""
+        self._warnings: dict[Found, list[str]] = {it: [*it.existing.omissions] for it in chosen}
         self._outside: dict[Link, str] = {}
         self._written: dict[Found, dict[str, Any]] = {}
 
@@ -34,11 +34,24 @@ class Writer:
         self._outside = dict(zip(outside, await all_of(_name_or_id(project, it) for it in outside), strict=True))
         for found in self._needs_first():
             self._written[found] = {"type": found.kind.name, **self._section(found)}
-            for omission in found.existing.omissions:
-                self.omissions[omission].append(self.names[found])
-        resources = (_as_yaml({"resources": {self.names[found]: it}}) for found, it in self._written.items())
-        body = "\n".join(text.removeprefix("resources:\n") for text in resources)
+            if not self._inventory.users[found] <= self.names.keys():
+                self._warnings[found].append(_IN_USE)
+        body = "\n".join(map(self._text, self._written))
         return f"heat_template_version: {LATEST.date}\n\nresources:\n{body}"
+
+    def warnings(self) -> dict[str, list[str]]:
+        """The resources that each is about."""
+        about = defaultdict(list)
+        for found in self._written:
+            for warning in dict.fromkeys(self._warnings[found]):
+                about[warning].append(self.names[found])
+        return about
+
+    def _text(self, found: Found) -> str:
+        """With its warnings, for whoever changes the template long after they were printed."""
+        comments = "".join(f"  # Warning: {it}.\n" for it in dict.fromkeys(self._warnings[found]))
+        section = _as_yaml({"resources": {self.names[found]: self._written[found]}})
+        return comments + section.removeprefix("resources:\n")
 
     def resolved(self, found: Found) -> dict[str, str]:
         """The id of each name that the resource gives. An image or a flavor may since have been deleted."""
@@ -103,7 +116,7 @@ class Writer:
         if target not in self.names:
             return self._outside[link]
         if target not in self._written:
-            self.omissions[_CIRCLE].append(self.names[found])
+            self._warnings[found].append(_CIRCLE)
             return link.id
         if keys := target.existing.contains.get(link.id):
             return _Call(get_attr=[self.names[target], *keys])
@@ -117,15 +130,12 @@ def _noun(found: Found) -> str:
 async def _name_or_id(project: ProjectReader, link: Link) -> str:
     """An object that stays outside the template is given by its name, if that can only mean this one."""
     lookup = LOOKUPS.get(link.lookup)
-    live = await project.read(lookup.collection, link.id) if lookup and lookup.id == "id" else None
-    name = str(live.get(lookup.name) or "") if lookup and live else ""
-    return name if name and await _means(project.cloud, link, name) else link.id
-
-
-async def _means(cloud: Cloud, link: Link, name: str) -> bool:
     with suppress(CloudError):
-        return await cloud.resolve(link.lookup, name) == link.id
-    return False
+        live = await project.read(lookup.collection, link.id) if lookup and lookup.id == "id" else None
+        name = str(live.get(lookup.name) or "") if lookup and live else ""
+        if name and await project.cloud.resolve(link.lookup, name) == link.id:
+            return name
+    return link.id
 
 
 class _Call(dict[str, Any]):
