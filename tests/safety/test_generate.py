@@ -263,6 +263,20 @@ def test_nothing_is_adopted_while_heat_does_not_say_what_it_has(on_sandbox, stok
             stoker.generate(tmp_path / "taken", ["private"], adopt_as="taken")
 
 
+@pytest.mark.parametrize(
+    ("more", "is_whole"), [({}, True), ({"input": [{"size": 3}]}, False), ({"vars": {"a": 1}}, False)]
+)
+def test_a_workflow_that_says_more_than_a_template_can_is_a_warning(
+    on_sandbox, stoker, cloud, tmp_path, more, is_whole
+):
+    text = yaml.safe_dump({"version": "2.0", "nightly": {"tasks": {"only": {"action": "std.noop"}}, **more}})
+    assert cloud.request("workflowv2", "POST", "/workflows", text, headers={"Content-Type": "text/plain"})[0] == 201
+
+    ids, warnings = generated(stoker, tmp_path / "out", "nightly", adopt_as="taken")
+
+    assert (ids, "says more than a template can" not in warnings) == ({"nightly"}, is_whole)
+
+
 @pytest.mark.parametrize("metadata", [{"get_file": "/etc/hostname"}, {"Fn::Select": "0"}, {"on": "010", "a: b": "é"}])
 def test_the_text_of_an_object_stays_text(stack, cloud, metadata):
     adopted(stack, cloud, volume(cloud, "# ../{x}", metadata=metadata))

@@ -20,6 +20,8 @@ class Reference(Struct, frozen=True):
     """Another object's id, in a property that is not declared with `refers`."""
 
     id: str
+    service: str = ""
+    """That of the object, if its id is a name, which an object of another service may have too."""
 
 
 class Existing(Struct, frozen=True):

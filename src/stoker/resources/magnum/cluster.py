@@ -9,6 +9,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.resources.base import Attributes, Context, Observation, Properties
 from stoker.resources.declaring import SHOW, between, changeable, echoes, plain_name
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.magnum.cluster_template import CLUSTER_TEMPLATE, SERVICE, patch
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -18,6 +19,7 @@ _LONGEST_NAME = 242
 _SIZE = "node_count"
 _UPDATE_FAILED = "UPDATE_FAILED"
 _WITH_RESIZE = "1.7"
+_NO_OVERRIDES = "a replacement would have its cluster template's labels, flavors and networks, and no more node groups"
 
 
 class Cluster(RestType):
@@ -64,6 +66,8 @@ class Cluster(RestType):
     renamed = {"cluster_template": "cluster_template_id"}
     filters = ()
     terse = True
+    generated = True
+    only_if_named = True
     states = States(
         moving=tuple(f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK")),
         failed=tuple(f"{verb}_FAILED" for verb in ("CREATE", "UPDATE", "DELETE", "ROLLBACK", "RESUME")),
@@ -116,3 +120,8 @@ class Cluster(RestType):
                 await context.cloud.delete(SERVICE, self.collection.url(context.id))
                 await self.states.begun(context, self.collection, live)
             await self.states.deleted(context.cloud, self.collection, context.id)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """A discovery URL serves only one cluster."""
+        found = await super().describe(project, live)
+        return found and found.amended(discovery_url=None).omitting(_NO_OVERRIDES)

@@ -7,6 +7,7 @@ from stoker.model.records import Copy
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable, one_of
 from stoker.resources.empty_values import TRUE_OR_FALSE
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Flaw, Property, Shape, Widening
 from stoker.template.constraints import Format
@@ -15,6 +16,7 @@ SERVICE = "container-infra"
 CLUSTER_TEMPLATE = "magnum.cluster_template"
 
 _VOLUME_DRIVERS = {"kubernetes": "cinder", "swarm": "rexray", "mesos": "rexray"}
+_OTHER_DRIVER = "a replacement would have the storage driver devicemapper, and not overlay2"
 _ONLY_KUBERNETES = "1.11"
 """A Magnum that has this microversion has dropped the others."""
 
@@ -68,6 +70,9 @@ class ClusterTemplate(RestType):
     }
     renamed = {name: f"{name}_id" for name in ("image", "flavor", "master_flavor", "keypair", "external_network")}
     filters = ()
+    generated = True
+    only_if_named = True
+    unsayable = {"insecure_registry": None, "apiserver_port": None}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         coe, driver = properties["coe"], properties.get("volume_driver")
@@ -95,9 +100,18 @@ class ClusterTemplate(RestType):
         await patch(context, self.collection, fields)
         return await self.read(context)
 
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """A template cannot name Magnum's own default, and gets another if the nodes have a volume."""
+        found = await super().describe(project, live)
+        if not found or live.get("docker_storage_driver") != "overlay2":
+            return found
+        found = found.amended(docker_storage_driver=None)
+        return found.omitting(_OTHER_DRIVER) if live.get("docker_volume_size") else found
+
 
 class BayModel(ClusterTemplate):
     """The old name of a cluster template."""
 
     name = "OS::Magnum::BayModel"
     hidden = True
+    generated = False

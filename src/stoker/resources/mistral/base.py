@@ -1,13 +1,14 @@
 """What Mistral's types share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from stoker.cloud import Collection, Document, NotFound, Params
 from stoker.model.values import Value
 from stoker.resources.base import Context, Properties
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.rest import RestType
 
 SERVICE = "workflowv2"
@@ -31,6 +32,8 @@ class NamedType(RestType):
     """Its id is its name. That may also find another project's object, so writes go by Mistral's own id."""
 
     unique = ("name",)
+    generated = True
+    only_if_named = True
 
     def foresee_reference(self, wanted: Properties) -> Value:
         return wanted.get("name") or None
@@ -55,3 +58,8 @@ class NamedType(RestType):
         if context.copy.id:
             with suppress(NotFound):
                 await context.cloud.delete(SERVICE, await self.address(context))
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        listed = await project.cloud.list(SERVICE, self.collection.path, self.collection.plural)
+        own = (it for it in listed if it.get("project_id", project.id) == project.id and not it.get("namespace"))
+        return [found for it in own if (found := await self.describe(project, it))]

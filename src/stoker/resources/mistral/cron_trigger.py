@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.cloud import Document
 from stoker.model.records import Copy, Health
 from stoker.model.values import is_known
 from stoker.resources.base import Context, Observation, Properties
 from stoker.resources.declaring import SHOW, claim, plain_name
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.mistral.base import CRON_TRIGGERS, WORKFLOW, NamedType, decoded
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 from stoker.template.constraints import Format
@@ -41,6 +44,7 @@ class CronTrigger(NamedType):
     }
     renamed = {"first_time": "first_execution_time", "count": "remaining_executions"}
     unsent = {"workflow"}
+    unsayable = {"workflow_params": "{}"}
 
     def validate(self, properties: Properties) -> Iterable[Flaw]:
         if not properties.get("pattern") and not properties.get("first_time"):
@@ -76,3 +80,13 @@ class CronTrigger(NamedType):
         if seen.health is Health.MISSING and ends and due and due <= now and not copy.external:
             return Observation(attributes={**copy.attributes, "next_execution_time": None, "remaining_executions": 0})
         return seen
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        """Mistral refuses a first time that has passed."""
+        first = live.get("first_execution_time")
+        is_to_come = first and first == live.get("next_execution_time")
+        found = await super().describe(project, live)
+        return found and replace(found, part_of=live["workflow_name"]).amended(
+            workflow={"name": live["workflow_name"], "input": decoded(live.get("workflow_input"))},
+            first_time=str(first)[: len("YYYY-MM-DD HH:MM")] if is_to_come else None,
+        )

@@ -1,6 +1,7 @@
 """A workflow in Mistral's language."""
 
 import json
+from collections.abc import Container
 from contextlib import suppress
 
 import yaml
@@ -9,6 +10,7 @@ from stoker.cloud import Document
 from stoker.model.errors import InputError
 from stoker.model.limits import Limits
 from stoker.resources.base import Properties
+from stoker.resources.mistral.tasks import DEFAULTS, TASK
 from stoker.template.document import document
 from stoker.template.position import Report
 
@@ -31,6 +33,27 @@ def differences(name: str, properties: Properties, text: str, limits: Limits) ->
         found = dict(top.data[name])
     keys = {part: part.replace("_", "-") for part in PARTS}
     return {part: found.get(key) for part, key in keys.items() if found.get(key) != asked.get(key)}
+
+
+def as_properties(name: str, text: str) -> tuple[Document, bool] | None:
+    """The inverse of `written`, and whether it has left nothing out. None if the text has no such workflow."""
+    unreadable = suppress(InputError, AttributeError, KeyError, TypeError, ValueError)
+    with unreadable, document(name, text, Limits(), Report()) as (top, _):
+        found = {"type": "direct", **top.data[name]}
+        inputs = [it if isinstance(it, dict) else {it: None} for it in found.get("input", ())]
+        properties = _unspelt(found, PARTS) | {
+            "input": {key: default for it in inputs for key, default in it.items()},
+            "task_defaults": _unspelt(found.get("task-defaults", {}), DEFAULTS),
+            "tasks": [{"name": key, **_unspelt(it, TASK)} for key, it in found["tasks"].items()],
+        }
+        in_order = {"input": sorted(found["input"], key=str)} if "input" in found else {}
+        return properties, _workflow(properties) == found | in_order
+    return None
+
+
+def _unspelt(settings: Document, known: Container[str]) -> Document:
+    found = {key.replace("-", "_"): str(it) if key == "join" else it for key, it in settings.items()}
+    return {key: value for key, value in found.items() if key in known}
 
 
 def _workflow(properties: Properties) -> Document:

@@ -9,6 +9,7 @@ from stoker.model.records import Copy
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import SHOW, changeable, one_of
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.mistral import definition, tasks
 from stoker.resources.mistral.base import CRON_TRIGGERS, EXECUTIONS, SERVICE, WORKFLOW, NamedType, decoded, execution
 from stoker.resources.roles import Callback, Obstacle
@@ -17,6 +18,7 @@ from stoker.resources.tokens import token_of
 from stoker.template.constraints import Length
 
 _OF_AN_EXECUTION = ("id", "workflow_name", "created_at", "updated_at", "state")
+_SAYS_LESS = "its definition says more than a template can, so a heal or a change of the workflow would lose that"
 
 
 class Workflow(NamedType):
@@ -142,6 +144,13 @@ class Workflow(NamedType):
             raise StepFailed(f"the workflow has no input '{unknown[0][:80]}'")
         asked = execution(context.id, inputs, params, token_of(context.copy.key))
         return f"execution {await context.cloud.create(EXECUTIONS, asked)} has started"
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        if not (read := definition.as_properties(live["name"], live["definition"])):
+            return None
+        properties, is_whole = read
+        found = Existing(live["name"], {**properties, "name": live["name"]}, live["name"])
+        return found if is_whole else found.omitting(_SAYS_LESS)
 
     async def _executions(self, context: Context) -> list[Document]:
         """A signal leaves no record, so those that it starts carry the copy's token."""

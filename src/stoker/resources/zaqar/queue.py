@@ -10,6 +10,7 @@ from stoker.model.records import Copy, Health
 from stoker.model.values import Value
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import changeable, claim, plain_name
+from stoker.resources.existing import Existing, ProjectReader
 from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template.constraints import Length
 
@@ -39,6 +40,8 @@ class Queue(ResourceType):
         "href": Attribute("Its URL.", depends=("name",)),
         "show": Attribute("Its metadata, under that key.", depends=None, live=True),
     }
+    generated = True
+    only_if_named = True  # Nothing shows which queues a stack has made for its guests.
 
     def foresee_reference(self, wanted: Properties) -> Value:
         return wanted.get("name") or None
@@ -91,6 +94,13 @@ class Queue(ResourceType):
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
         await context.remember(token=(await _metadata(context) or {}).get(_TOKEN))
         return await super().adopt(context, notes)
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        found = []
+        for queue in await project.cloud.list(SERVICE, QUEUES.path, QUEUES.plural, params={"detailed": "true"}):
+            metadata = {key: value for key, value in queue["metadata"].items() if key != _TOKEN and value is not None}
+            found.append(Existing(queue["name"], {**queue, "metadata": metadata}, queue["name"]))
+        return found
 
 
 def _name(copy: Copy) -> str:

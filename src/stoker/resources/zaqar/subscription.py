@@ -1,9 +1,11 @@
 """OS::Zaqar::Subscription and OS::Zaqar::MistralTrigger."""
 
 import json
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from contextlib import suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from stoker.cloud import Cloud, Collection, Document, NoService
 from stoker.model.changes import Disruption
@@ -11,10 +13,11 @@ from stoker.model.records import Copy
 from stoker.model.values import Unknown
 from stoker.resources.base import Context, Peers, Properties, StepFailed
 from stoker.resources.declaring import between, changeable, claim
+from stoker.resources.existing import Existing, ProjectReader, Reference
 from stoker.resources.mistral import base as mistral
 from stoker.resources.rest import RestType
 from stoker.resources.schema import Flaw, Property, Shape, Update
-from stoker.resources.zaqar.queue import SERVICE
+from stoker.resources.zaqar.queue import QUEUES, SERVICE
 from stoker.template.constraints import Format
 
 _SCHEMES = ("http", "https", "mailto", "trust+http", "trust+https")
@@ -34,6 +37,8 @@ class _Subscribed(RestType):
     filters = ()
     update_method = "PATCH"
     terse = True
+    generated = True
+    only_if_named = True
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         # Zaqar would create a missing queue itself, and the tree's queue resource would then find its name taken.
@@ -56,6 +61,14 @@ class _Subscribed(RestType):
             old = (await self.read(context)).get("options") or {}
             fields["options"] = {key: old[key] for key in old.keys() & {_TRUST}} | asked.get("options", {})
         return fields
+
+    async def existing(self, project: ProjectReader) -> Sequence[Existing]:
+        found = []
+        for queue in await project.visible(replace(QUEUES, id="name")):
+            for live in await project.own(self.collection.under({"queue_name": queue})):
+                if described := await self.describe(project, {**live, "queue_name": queue}):
+                    found.append(described.amended(queue_name=Reference(queue, SERVICE)))
+        return found
 
 
 class Subscription(_Subscribed):
@@ -80,6 +93,10 @@ class Subscription(_Subscribed):
             if isinstance(new, Unknown) or new.startswith("trust+"):
                 return Update.REPLACE, Disruption.NONE
         return super().rule(name, wanted, copy)
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        options = {key: value for key, value in (live.get("options") or {}).items() if key != _TRUST}
+        return None if _as_trigger(live) else await super().describe(project, {**live, "options": options})
 
 
 class MistralTrigger(_Subscribed):
@@ -113,6 +130,23 @@ class MistralTrigger(_Subscribed):
         with suppress(KeyError, TypeError, ValueError):
             found = dict(json.loads(live["options"]["post_data"]))
         return super().drift(context, live) | {key: found.get(key) for key in _POSTED if found.get(key) != asked[key]}
+
+    async def describe(self, project: ProjectReader, live: Document) -> Existing | None:
+        properties = _as_trigger(live)
+        return await super().describe(project, live | properties) if properties else None
+
+
+def _as_trigger(live: Document) -> Document | None:
+    """The inverse of `_posted`. None for a subscription that a trigger could not have made."""
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        posted = json.loads(live["options"]["post_data"])
+        params = dict(posted["params"])
+        if env := {key: value for key, value in params.pop("env").items() if key != "notification"}:
+            params["env"] = env
+        properties = {**posted, "params": params}
+        if live["subscriber"].endswith("/v2/executions") and _posted(properties) == posted:
+            return properties
+    return None
 
 
 def _posted(properties: Properties) -> Document:

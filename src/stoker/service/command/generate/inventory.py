@@ -136,7 +136,9 @@ class Inventory:
     def parts_of(self, found: Found) -> list[Found]:
         ids = () if found.kind.attachment else (found.existing.id, *found.existing.contains)
         parts = (it for whole in ids for it in self._parts.get(whole, ()))
-        return [it for it in parts if self.is_free(it) or (found.kind.only_if_named and not self.owner(it))]
+        if found.kind.only_if_named:  # Its id may be a name, which an object of another service has too.
+            return [it for it in parts if it.kind.service == found.kind.service and not self.owner(it)]
+        return [it for it in parts if self.is_free(it)]
 
     def is_free(self, found: Found) -> bool:
         """Whether it may go into the template without being named."""

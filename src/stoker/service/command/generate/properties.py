@@ -19,11 +19,12 @@ class Link(Struct, frozen=True):
     id: str
     lookup: str = ""
     """The kind of look-up by which the property takes a name too."""
+    service: str = ""
 
     def may_lead_to(self, kind: ResourceType) -> bool:
         """A flavor's or a key pair's id is no UUID, so an object of another kind may have the same."""
         if not self.lookup:
-            return True
+            return self.service in ("", kind.service)
         own = LOOKUPS.get(kind.lookup or "")
         return own is not None and own.collection.path == LOOKUPS[self.lookup].collection.path
 
@@ -56,7 +57,7 @@ def _says_something(declared: Property, value: Any) -> bool:
 
 def _value(declared: Property | None, value: Any) -> Any:
     if isinstance(value, Reference):
-        return Link(value.id)
+        return Link(value.id, service=value.service)
     if isinstance(value, list):
         return [_value(declared and declared.item, item) for item in value]
     if isinstance(value, dict) and declared and declared.fields:
