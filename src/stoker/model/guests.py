@@ -9,6 +9,9 @@ from stoker.model.redacted import Redacted
 CANCELLED = "Deployment cancelled."
 """The reason of a deployment whose step failed before the guest answered."""
 
+FROM_HEAT = "heat-"
+"""What the key of a credential that Heat has issued begins with. A copy may have one of those besides its own."""
+
 
 class Credential(Redacted, frozen=True):
     """Good for one copy. Its key is the guest's user id and access key, and is no secret."""
@@ -16,6 +19,8 @@ class Credential(Redacted, frozen=True):
     key: str
     copy: str
     secret: str
+    signatures: tuple[str, ...] = ()
+    """Those of the URLs that Heat has issued for the copy. They count even if Heat has not revealed its secret."""
 
 
 class Signal(Redacted, frozen=True, kw_only=True):

@@ -107,7 +107,7 @@ class Root(Redacted, frozen=True, kw_only=True):
     changeable_outputs: tuple[str, ...] | None = None
     """Those that every operation works out again, since they read what other resources change. None if not known."""
     owner: str = ""
-    """The user who asked a server for it."""
+    """The name of the user who asked a server, or Heat, for it."""
     forbidden_types: tuple[str, ...] = ()
     """Those that a policy file kept from whoever gave it its input. They hold for a signal and for a heal."""
     trust: Trust | None = None
@@ -156,6 +156,11 @@ class Root(Redacted, frozen=True, kw_only=True):
     """Likewise its `--revision`."""
     kept_until: float | None = None
     """When to look next for kept copies whose time is over. None if there is no kept copy."""
+    is_imported: bool = False
+    is_in_heat: bool = False
+    """It was imported, and Heat's stack is not wholly retired."""
+    unknown_parameters: tuple[str, ...] = ()
+    """The hidden parameters that an import could not recover. Its records have a placeholder for each."""
 
     @property
     def is_settled(self) -> bool:

@@ -88,6 +88,8 @@ def _add_history(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
         "ALTER TABLE roots ADD COLUMN checked FLOAT",
         "ALTER TABLE roots ADD COLUMN kept_until FLOAT",
         "CREATE INDEX by_expiry ON roots (kept_until) WHERE kept_until IS NOT NULL",
+        "ALTER TABLE roots ADD COLUMN awaits_trust INTEGER",
+        "CREATE INDEX awaiting_trust ON roots (project) WHERE awaits_trust IS NOT NULL",
         "ALTER TABLE inputs ADD COLUMN revision BIGINT",
         f"CREATE TABLE cancellations ({keyed}, PRIMARY KEY (root, key))",
         f"CREATE TABLE revisions ({keyed}, revision BIGINT, PRIMARY KEY (root, key))",

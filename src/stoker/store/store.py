@@ -14,7 +14,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from stoker.model.guests import Config
-from stoker.model.records import Event, Input, Record, Root
+from stoker.model.records import Copy, Event, Input, Record, Root
 from stoker.store import tables
 from stoker.store.codec import encode
 from stoker.store.connection import Row
@@ -100,6 +100,10 @@ class Store:
         """Those of any project that have a protection."""
         return self._roots(Projects.ALL, "protects = 1")
 
+    def awaiting_trust(self, project: str) -> list[Root]:
+        """Those that were imported, and have none."""
+        return self._roots(project, "awaits_trust IS NOT NULL", order="created")
+
     def with_expired_copies(self, now: float) -> list[Root]:
         return self._roots(Projects.ALL, "kept_until <= ?", now, order="kept_until")
 
@@ -126,12 +130,16 @@ class Store:
         if not self.database.exists():
             return []
         with self._reader() as reader:
-            rows = reader.connection.rows(query, *where.values())
-            of_roots = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE id IN ({{rows}})"
-            roots = {
-                it[0]: _root_from(reader, *it) for it in reader.connection.rows_for(of_roots, {it[1] for it in rows})
-            }
-            return [(roots[root], record) for body, root in rows if (record := reader.read(root, kind, body))]
+            return _with_roots(reader, kind, reader.connection.rows(query, *where.values()))
+
+    def copies_with_ids(self, ids: Iterable[str]) -> list[tuple[Root, Copy]]:
+        """Under any root. Those that a migration has left without their id's digest are among them."""
+        if not self.database.exists():
+            return []
+        tags, query = set(map(self.database.vault.tag, ids)), "SELECT body, root FROM copies WHERE object"
+        with self._reader() as reader:
+            rows = reader.connection.rows_for(f"{query} IN ({{rows}})", tags)
+            return _with_roots(reader, Copy, [*rows, *reader.connection.rows(f"{query} IS NULL")])
 
     def deployed(self, project: str, server: str) -> list[Config]:
         """The configs that the project's deployments give a server."""
@@ -243,6 +251,13 @@ class Store:
     def _reader(self) -> Iterator[Reader]:
         with self.database.reading() as connection:
             yield Reader(connection, self.database.vault, self._values)
+
+
+def _with_roots(reader: Reader, kind: type[T], rows: Sequence[Row]) -> list[tuple[Root, T]]:
+    """Each row has a record's body, and its root's id."""
+    of_roots = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE id IN ({{rows}})"
+    roots = {it[0]: _root_from(reader, *it) for it in reader.connection.rows_for(of_roots, {it[1] for it in rows})}
+    return [(roots[root], record) for body, root in rows if (record := reader.read(root, kind, body))]
 
 
 def _root_from(

@@ -27,9 +27,10 @@ _UNKEYED = (
     # A deleted root has no name, which frees that. Its revision rises with every commit to it or its records.
     "CREATE TABLE roots (id {name} NOT NULL, project {name} NOT NULL, name {name}, epoch BIGINT NOT NULL,"
     " revision BIGINT NOT NULL, body {blob} NOT NULL, protects INTEGER, created FLOAT, checked FLOAT, kept_until FLOAT,"
-    " PRIMARY KEY (id), UNIQUE (project, name))",
+    " awaits_trust INTEGER, PRIMARY KEY (id), UNIQUE (project, name))",
     "CREATE INDEX by_protection ON roots (protects)",
     "CREATE INDEX by_expiry ON roots (kept_until) WHERE kept_until IS NOT NULL",
+    "CREATE INDEX awaiting_trust ON roots (project) WHERE awaits_trust IS NOT NULL",
     "CREATE INDEX by_name ON roots (name)",
     "CREATE INDEX by_age ON roots (created, id) WHERE name IS NOT NULL",
     "CREATE INDEX by_age_in_project ON roots (project, created, id) WHERE name IS NOT NULL",

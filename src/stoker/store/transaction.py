@@ -194,7 +194,7 @@ class Transaction:
     def insert(self, root: Root) -> bool:
         """Whether the name was free."""
         row = root.id, root.project, root.created, 0, *self._root_row(root)
-        columns = "id, project, created, revision, name, epoch, protects, kept_until, body"
+        columns = "id, project, created, revision, name, epoch, protects, kept_until, awaits_trust, body"
         claim = f"INSERT INTO roots ({columns}) VALUES {marks(row)}"
         if not self.connection.rows(f"{claim} ON CONFLICT DO NOTHING RETURNING id", *row):
             return False
@@ -233,7 +233,7 @@ class Transaction:
         return Overtaken(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")
 
     def _revise(self, root: Root | None, epoch: int | None) -> None:
-        changes = ", name = ?, epoch = ?, protects = ?, kept_until = ?, body = ?" if root else ""
+        changes = ", name = ?, epoch = ?, protects = ?, kept_until = ?, awaits_trust = ?, body = ?" if root else ""
         row = self._root_row(root) if root else ()
         where = {"id": self._root.id, "project": self._root.project, **({} if epoch is None else {"epoch": epoch})}
         statement = f"UPDATE roots SET revision = revision + 1{changes} WHERE true{matching(where)}"
@@ -304,7 +304,8 @@ class Transaction:
 
     def _root_row(self, root: Root) -> tuple[Any, ...]:
         name, kept_until = (None, None) if root.is_deleted else (root.name, root.kept_until)
-        return name, root.epoch, int(bool(root.protected)), kept_until, *self._seal([root])
+        awaits_trust = 1 if name and root.is_imported and not root.trust else None
+        return name, root.epoch, int(bool(root.protected)), kept_until, awaits_trust, *self._seal([root])
 
     def _seal(self, records: Iterable[object]) -> list[bytes]:
         return self._vault.seal_each([encode(record) for record in records])

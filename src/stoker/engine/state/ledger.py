@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from stoker.engine.state.on_demand import ON_DEMAND, Reading, Table, Unread, always_read
 from stoker.engine.state.terms import UNPLACED, is_at_rest, offered_terms
 from stoker.engine.state.waiters import Waiters
-from stoker.model.guests import Config, Credential, Deployment, Signal
+from stoker.model.guests import FROM_HEAT, Config, Credential, Deployment, Signal
 from stoker.model.paths import parent
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
@@ -328,7 +328,8 @@ class Ledger:
         if isinstance(record, (Signal, Deployment)):
             self.last_signal_serial = max(self.last_signal_serial, record.serial)
         if isinstance(record, Credential):
-            self._credentials[record.copy] = record
+            if not record.key.startswith(FROM_HEAT):  # Nothing new is derived from that.
+                self._credentials[record.copy] = record
         elif isinstance(record, Signal):
             self._signals[record.copy][record.key] = record
         else:

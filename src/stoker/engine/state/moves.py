@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from stoker.cloud import SandboxTransport
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger, unplaced
 from stoker.engine.state.status import shown_at, shown_copies
@@ -15,7 +16,7 @@ from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import data_with, notes_of
 from stoker.resources.registry import is_holder, kind_of
-from stoker.store import Projects, Store, UnreadableRoot, intact
+from stoker.store import Store, UnreadableRoot, intact
 
 
 def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
@@ -108,13 +109,31 @@ def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: b
 
 def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
     """Refuses objects that another stack owns, since either stack could then delete them."""
-    wanted = {(copy.kind, copy.id) for copy in taken if copy.id and not copy.external}
-    for root, copy in store.search(Projects.ALL, Copy):
-        may_be_here = root.cloud == ledger.root.cloud or isinstance(root, UnreadableRoot)
-        if (copy.kind, copy.id) in wanted and may_be_here and not copy.external:
+    wanted = {(copy.kind, copy.id): copy for copy in taken if copy.id and not copy.external}
+    for root, copy in store.copies_with_ids(str(it.id) for it in wanted.values()):
+        ours = wanted.get((copy.kind, copy.id or ""))
+        if ours and not copy.external and _may_be_one_object(ledger.root, ours, root, copy):
             intact(root)
             hint = f"Let go of it there first: stoker release {root.name} {copy.path}"
             raise InputError(Problem(f"{copy.id} is {copy.path} of the stack {root.name} already", hint=hint))
+
+
+def _may_be_one_object(our_root: Root, ours: Copy, root: Root, copy: Copy) -> bool:
+    """For two copies with one id. Where that is a name, each project has its own, or for key pairs each user."""
+    if isinstance(root, UnreadableRoot):
+        return True
+    accounts = {tuple(it.account) for it in (our_root, root) if it.account}
+    if root.cloud != our_root.cloud:  # One cloud may have several names, but a sandbox may have a real one's ids.
+        is_real = SandboxTransport.name not in (root.cloud, our_root.cloud)
+        return is_real and len(accounts) == 1 and bool(root.account and our_root.account) and _is_one_users(ours, copy)
+    kind = kind_of(copy)
+    if kind.admin or kind.foresee_reference(copy.properties) is None:
+        return True
+    return _is_one_users(ours, copy) if "owner" in copy.data else len(accounts) < 2
+
+
+def _is_one_users(*copies: Copy) -> bool:
+    return len({it.data["owner"] for it in copies if "owner" in it.data}) < 2
 
 
 def note_arrival(ledger: Ledger, path: str) -> None:

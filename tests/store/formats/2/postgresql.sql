@@ -1,7 +1,8 @@
 CREATE TABLE about (format INTEGER NOT NULL, key_check BYTEA NOT NULL, PRIMARY KEY (format));
-CREATE TABLE roots (id VARCHAR COLLATE "C" NOT NULL, project VARCHAR COLLATE "C" NOT NULL, name VARCHAR COLLATE "C", epoch BIGINT NOT NULL, revision BIGINT NOT NULL, body BYTEA NOT NULL, protects INTEGER, created FLOAT, checked FLOAT, kept_until FLOAT, PRIMARY KEY (id), UNIQUE (project, name));
+CREATE TABLE roots (id VARCHAR COLLATE "C" NOT NULL, project VARCHAR COLLATE "C" NOT NULL, name VARCHAR COLLATE "C", epoch BIGINT NOT NULL, revision BIGINT NOT NULL, body BYTEA NOT NULL, protects INTEGER, created FLOAT, checked FLOAT, kept_until FLOAT, awaits_trust INTEGER, PRIMARY KEY (id), UNIQUE (project, name));
 CREATE INDEX by_protection ON roots (protects);
 CREATE INDEX by_expiry ON roots (kept_until) WHERE kept_until IS NOT NULL;
+CREATE INDEX awaiting_trust ON roots (project) WHERE awaits_trust IS NOT NULL;
 CREATE INDEX by_name ON roots (name);
 CREATE INDEX by_age ON roots (created, id) WHERE name IS NOT NULL;
 CREATE INDEX by_age_in_project ON roots (project, created, id) WHERE name IS NOT NULL;
