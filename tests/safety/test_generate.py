@@ -197,6 +197,22 @@ def test_a_network_that_other_projects_may_use_is_taken_only_if_named(on_sandbox
     assert "common_subnet: something outside the template uses it too" in generated(stoker, tmp_path / "net", net)[1]
 
 
+def test_the_rules_and_routes_that_a_stack_has_added_stay_its_own(stack, cloud, site, tmp_path):
+    other, route = Stack(stack.stoker, tmp_path / "other"), {"destination": "10.99.0.0/24", "nexthop": "10.7.0.5"}
+    added = {
+        "rule": res("OS::Neutron::SecurityGroupRule", security_group=site.group["id"], protocol="udp"),
+        "route": res("OS::Neutron::ExtraRoute", router_id=site.router, **route),
+    }
+    other.apply(hot(added))
+
+    _, warnings = adopted(stack, cloud, site.net, site.router, site.group["id"])
+
+    assert f"{site.group['name']}: something outside the template uses it too" in warnings
+    assert stack.check() == {}
+    other.destroy()
+    assert stack.check() == {}
+
+
 def test_a_clone_does_not_bring_the_volume_that_it_was_copied_from(stack, cloud):
     golden = volume(cloud, "golden")
 

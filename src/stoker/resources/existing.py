@@ -1,7 +1,7 @@
 """What a type says of an object that exists already, so that `stoker generate` can write a resource for it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from http import HTTPStatus
 from typing import Any
 
@@ -57,9 +57,11 @@ class Existing(Struct, frozen=True):
 class ProjectReader:
     """Reads a project's objects, with one list call for each collection."""
 
-    def __init__(self, cloud: Cloud, project_id: str) -> None:
+    def __init__(self, cloud: Cloud, project_id: str, in_stacks: Set[str]) -> None:
         self.cloud = cloud
         self.id = project_id
+        self.in_stacks = in_stacks
+        """The ids of the objects that stacks have, which a property must not list as its own."""
         self.sought: Sequence[str] = ()
         """The ids that the user has given, and that are of none of the project's own objects."""
         self._lists: Once[dict[str, Document]] = Once()

@@ -1,6 +1,6 @@
 """The rules of security groups that exist already, as a template has them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from stoker.cloud import Document
 from stoker.resources.neutron.rules import signature
@@ -8,9 +8,9 @@ from stoker.resources.neutron.rules import signature
 _OPEN_EGRESS = {signature({"direction": "egress", "ethertype": version}) for version in ("IPv4", "IPv6")}
 
 
-def to_list(group: Document, groups: Mapping[str, Document]) -> list[Document]:
+def to_list(group: Document, groups: Mapping[str, Document], in_stacks: Set[str]) -> list[Document]:
     """The group's `rules`. The two that let all traffic leave go without saying."""
-    rules = [it for it in _expressible(group) if not stands_apart(it, groups)]
+    rules = [it for it in _expressible(group) if it["id"] not in in_stacks and not stands_apart(it, groups)]
     if {signature(it) for it in rules if it["direction"] == "egress"} == _OPEN_EGRESS:
         rules = [it for it in rules if it["direction"] != "egress"]
     return [_listed(it) for it in sorted(rules, key=lambda it: (it["direction"] == "egress", signature(it)))]

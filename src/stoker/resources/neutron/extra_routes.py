@@ -108,8 +108,13 @@ class ExtraRouteSet(_Routes):
         return self.foresee(wanted)
 
     async def existing(self, project: ProjectReader) -> Sequence[Existing]:
-        routers = (it for it in await project.own(ROUTERS) if it.get("routes"))
-        return [Existing(it["id"], {"router": it["id"], "routes": it["routes"]}, part_of=it["id"]) for it in routers]
+        found = []
+        for live in await project.own(ROUTERS):
+            router = live["id"]
+            by_id = {":".join((router, *Route.of(it))): it for it in live.get("routes") or ()}
+            if routes := [it for route_id, it in by_id.items() if route_id not in project.in_stacks]:
+                found.append(Existing(router, {"router": router, "routes": routes}, part_of=router))
+        return found
 
 
 class ExtraRoute(_Routes):

@@ -168,7 +168,7 @@ class SecurityGroup(base.NeutronType):
         defaults = await project.having(SECURITY_GROUPS, "name", "default")  # They are never resources.
         naming = (it["id"] for it in defaults if live["id"] in existing_rules.remote_groups(it))
         return replace(
-            found.amended(rules=existing_rules.to_list(live, groups)).used_by(*naming),
+            found.amended(rules=existing_rules.to_list(live, groups, project.in_stacks)).used_by(*naming),
             contains=dict.fromkeys(listed, ()),
             omissions=tuple(existing_rules.omissions(live)),
         )

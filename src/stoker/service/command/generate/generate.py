@@ -51,9 +51,10 @@ async def generate(
     check_new(folder)
     cloud = Cloud(workspace.login.transport(), workspace.clock)
     try:
-        project = ProjectReader(cloud, (await cloud.account())[0])
+        project_id, _ = await cloud.account()
         in_heat, warnings = await _in_heat(cloud, adopting=bool(adopt_as))
-        inventory = Inventory(_by_object([*in_heat, *_recorded(workspace, cloud.name, project.id)]))
+        owners = _by_object([*in_heat, *_recorded(workspace, cloud.name, project_id)])
+        project, inventory = ProjectReader(cloud, project_id, {held for _, held in owners}), Inventory(owners)
         await inventory.read(project, given)
         named = [*inventory.named(given), *(inventory.everything() if everything else ())]
         if not named:
