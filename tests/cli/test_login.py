@@ -11,19 +11,15 @@ import subprocess
 import sys
 import termios
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from pathlib import Path
 
 import pytest
 import requests
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from stoker import InputError, Source, Stoker
 from stoker.sandbox import ALT_PROJECT, DEFAULT_PROJECT, Sandbox
 from tests.api.driver import eventually
+from tests.certificates import write_certificate
 from tests.keystone import PASSWORD, Keystone
 from tests.support import dummy, hot, res
 
@@ -148,17 +144,9 @@ def test_the_password_of_the_environment_wins(stoker, keystone, in_the_file):
 
 
 def test_the_ca_bundle_of_the_environment_counts(stoker, keystone):
-    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=t"), datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, bundle = serialization.Encoding.PEM, stoker.folder / "ca.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    bundle.write_bytes(certificate.public_bytes(pem) + private)
+    bundle, key = write_certificate(stoker.folder)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(bundle)
+    context.load_cert_chain(bundle, key)
     keystone.use_tls(context)
     keystone.configure()
 

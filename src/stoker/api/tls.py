@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
@@ -29,6 +30,7 @@ def tls_context(certificate: str | None, key: str | None, public_url: str | None
         _refuse(key, "the TLS key has a passphrase", "Write a copy without it: openssl pkey -in OLD -out NEW")
 
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.sslobject_class = _Connection
     try:
         context.load_cert_chain(certificate, key, refuse_passphrase)
     except ssl.SSLError as error:
@@ -38,6 +40,13 @@ def tls_context(certificate: str | None, key: str | None, public_url: str | None
         cause = error.reason or "not valid PEM"
         _refuse(key, f"OpenSSL refuses the TLS key or its certificate: {cause}", "Have a new pair issued.")
     return context
+
+
+class _Connection(ssl.SSLObject):
+    def unwrap(self) -> None:
+        """Sends close_notify, and awaits no answer. An idle client sends none, and would hold up the server's stop."""
+        with suppress(ssl.SSLWantReadError):
+            super().unwrap()
 
 
 def _check_certificate(file: str) -> None:

@@ -116,6 +116,7 @@ def _run(run: Invocation, arguments: list[str]) -> int:
         report(run, KeyboardInterrupt(), [Line("To go on, run the same command again.")])
         return Exit.FAILED
     except Exception as error:
+        run.json = run.json or "--json" in arguments  # A fault in --config ends the parsing too.
         report(run, error)
         untouched = isinstance(error, StokerError) and not isinstance(error, OperationFailed)
         return Exit.REFUSED if untouched else Exit.FAILED

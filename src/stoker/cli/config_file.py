@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stoker.cli.options import FILE, FOLDER, common_options, option
+from stoker.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from stoker.template.position import Position, Report
@@ -25,7 +26,10 @@ def _load(ctx: click.Context, _: click.Parameter, file: str | None) -> None:
     if file is None or ctx.resilient_parsing:
         return
     own, variables = dict(_options_of(ctx.command)), _variables()
-    values = _read(file, ctx, variables | dict(_shared_options(ctx)) | own)
+    try:
+        values = _read(file, ctx, variables | dict(_shared_options(ctx)) | own)
+    except InputError as error:
+        raise InputError(*map(_with_the_form, error.problems)) from None
     ctx.default_map = {str(own[key].name): value for key, value in values.items() if key in own}
     for key, value in values.items():
         if key in _COMMON:
@@ -43,6 +47,12 @@ config = option(
     callback=_load,
     help="A YAML file of options.",
 )
+
+
+def _with_the_form(problem: Problem) -> Problem:
+    """An operator may have written the INI form of OpenStack's own services."""
+    is_syntax = problem.message.startswith("not valid YAML")
+    return Problem(problem.message, problem.location, f"{problem.hint} {_FORM}") if is_syntax else problem
 
 
 def _options_of(command: click.Command) -> Iterator[tuple[str, click.Option]]:
@@ -83,7 +93,9 @@ def _read(file: str, ctx: click.Context, options: dict[str, click.Parameter]) ->
 
     values: dict[str, Any] = {}
     with strict_file(file, Limits()) as (top, report):
-        if top.data is not None and report.is_map(top, "a configuration file", _FORM):
+        if top.data is None:  # A server would start on the default state, as if it had no stacks.
+            report.error(top, "the file has no settings", _FORM)
+        elif report.is_map(top, "a configuration file", _FORM):
             for written in top.data:
                 key, entry = written.replace("-", "_"), top.at(written)
                 if key in values:
@@ -111,7 +123,10 @@ def _value(key: str, entry: Position, param: click.Parameter, ctx: click.Context
         else:
             texts.append(text := _text(item, param))
             try:
+                os.fsencode(text)
                 param.type.convert(text, param, ctx)
+            except UnicodeError:
+                report.error(item, f"the locale cannot spell the value of '{key}'", "Set LC_ALL=C.UTF-8.")
             except click.BadParameter as error:
                 advice = error.message.replace(repr(text), "it")
                 report.error(item, f"the value of '{key}' is not valid", advice[:1].upper() + advice[1:])
