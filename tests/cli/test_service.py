@@ -73,6 +73,7 @@ def test_every_fault_of_the_file_is_told_with_its_line_and_without_its_value(sto
         "max-file-bytes: 5": "given twice",
         "fetch_host: [a.example, 'https://hush']": "HOST or HOST:PORT",
         "metrics_listen: 9104": "HOST:PORT",
+        "cloud: mine\u200b": "invisible character",
         "config: other.yaml": "unknown key",
     }
     (stoker.folder / "c.yaml").write_text("\n".join(faults))
@@ -94,6 +95,15 @@ def test_an_empty_file_or_one_like_heats_is_refused_with_the_right_form(stoker, 
     said = stoker("worker", "--config", "stoker.conf", status=2).stderr
 
     assert re.search(r"stoker.conf(:\d)?: .*\n.*Write YAML", said)
+    assert "hush" not in said
+
+
+def test_a_mistyped_url_is_not_taken_for_a_file(stoker):
+    (stoker.folder / "c.yaml").write_text("state: postgresql//u:hush@db/s")
+
+    said = stoker("worker", "--config", "c.yaml", status=2, env={"STOKER_STATE": ""}).stderr
+
+    assert "the state's URL is not valid" in said
     assert "hush" not in said
 
 

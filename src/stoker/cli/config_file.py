@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stoker.cli.options import FILE, FOLDER, common_options, option
+from stoker.cli.options import FILE, common_options, option
 from stoker.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _COMMON = ("cloud", "region", "state")
 _FORM = "Write YAML, with one 'key: value' on each line, such as 'listen: 127.0.0.1:8004'."
-_NOT_A_PATH = re.compile(r"-$|.*://|postgres(ql)?:")
+_NOT_A_PATH = re.compile(r"-$|.*://|postgres(ql)?(:|//)")
 
 
 def _load(ctx: click.Context, _: click.Parameter, file: str | None) -> None:
@@ -120,6 +120,8 @@ def _value(key: str, entry: Position, param: click.Parameter, ctx: click.Context
         elif isinstance(item.data, dict | list):
             hint = "If it is text with brackets, put it in quotes."
             report.error(item, f"'{key}' takes a plain value here, not {kind_of(item.data)}", hint)
+        elif not str(item.data).isprintable():
+            report.error(item, f"the value of '{key}' has an invisible character", "Type it again, on one line.")
         else:
             texts.append(text := _text(item, param))
             try:
@@ -135,7 +137,7 @@ def _value(key: str, entry: Position, param: click.Parameter, ctx: click.Context
 
 def _text(item: Position, param: click.Parameter) -> str:
     text = item.typed or str(item.data)
-    is_path = param.type in (FILE, FOLDER) or isinstance(param.type, click.Path | click.File)
+    is_path = param.type is FILE or param.metavar in ("FILE", "DIR")
     if is_path and not _NOT_A_PATH.match(text):
         return str(Path(item.file).parent / os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
     return text

@@ -55,6 +55,6 @@ def mention_guests(run: Invocation, plan: Plan) -> None:
 def _address_in(url: str) -> str:
     scheme, _, authority, *_ = url.split("/")
     if scheme == "https:":
-        message = "Stoker speaks plain HTTP, so an https --public-url must be a proxy's"
+        message = "this command speaks plain HTTP, so an https --public-url must be a proxy's"
         raise InputError(Problem(message, hint="Give --listen, with the address that the proxy passes requests to."))
     return authority if re.search(r":\d+$", authority) else f"{authority}:80"

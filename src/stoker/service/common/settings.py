@@ -16,7 +16,7 @@ SANDBOX = "sandbox"
 FROM_VARIABLES = "envvars"
 """What openstacksdk calls the cloud that the `OS_*` variables describe."""
 
-_URL = re.compile(r"(?P<scheme>[\w+]+)://|postgres(ql)?:")
+_URL = re.compile(r"(?P<scheme>[\w+]+)://|postgres(ql)?(:|//)")
 _POSTGRESQL = ("postgresql", "postgres", "postgresql+psycopg")
 
 
