@@ -138,6 +138,7 @@ def test_a_port_in_use_is_a_clear_error(stoker):
         (["--public-url", "https://cloud.example/v1"], "without the /v1"),
         (["--fetch-host", "https://cloud.example"], "HOST or HOST:PORT"),
         (["--hidden-tag", "a,b"], "no comma"),
+        (["--audit-log", "absent/audit"], "cannot write the audit log"),
         (["--policy-file", "absent.yaml"], "cannot read the policy file"),
     ],
 )
@@ -206,3 +207,19 @@ def test_workers_end_when_their_server_is_killed(serve):
             return probe.connect_ex(address)
 
     assert eventually(is_refused)
+
+
+def test_a_broker_that_hangs_holds_up_no_operation_and_processes_share_the_audit_log(stoker, serve):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"rabbit://me:hunter2@127.0.0.1:{silent.getsockname()[1]}/"
+        conf, log = stoker.folder / "heat.conf", stoker.folder / "audit"
+        conf.write_text(f"[oslo_messaging_notifications]\ndriver = messagingv2\ntransport_url = {url}\n")
+        process = serve("--workers=2", f"--notifications={conf}", f"--audit-log={log}")
+        for name in "abc":
+            body = {"stack_name": name, "template": hot({"a": dummy()})}
+            assert requests.post(f"{process.url}/v1/sandbox/stacks", json=body, timeout=60).ok
+        eventually(lambda: log.read_text().count("CREATE_COMPLETE") == 3)
+        text = stop(stoker, process)
+    assert "notifications are lost" in text
+    assert "hunter2" not in text
+    assert sorted(json.loads(it)["event"] for it in log.read_text().splitlines()) == ["operation"] * 3 + ["request"] * 3

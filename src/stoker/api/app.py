@@ -16,6 +16,7 @@ from stoker.api.replies import HttpError, bad_request, not_found, refusal
 from stoker.model.errors import InputError
 from stoker.model.history import REQUEST_ID
 from stoker.model.refusals import Unavailable
+from stoker.service.server.core.audit import AuditLog, begin_notes
 from stoker.store import CommitUnanswered, StoreError
 
 _CONSOLE_HEADERS = {
@@ -29,19 +30,22 @@ _CONSOLE_HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 _LONGEST_LOGGED = 500
+_FOR_MONITORS = ("/healthz", "/healthcheck", "/metrics")
 _DOUBLED_SLASH = re.compile(r"^(/v1/[^/]+/)/")
 """A client that joins its paths to an endpoint which ends in a slash sends this, and Heat takes it."""
 _log = logging.getLogger("stoker.api")
 
 
 class App:
-    def __init__(self, routes: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, routes: ASGIApp, metrics: Metrics, audit_log: AuditLog | None = None) -> None:
+        self._audit_log = audit_log
         self._routes = routes
         self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status, request_id = time.perf_counter(), 0, f"req-{uuid.uuid4()}"
         REQUEST_ID.set(request_id)
+        notes = begin_notes()
         scope["app"] = self  # With this, Starlette raises its 404s and 405s, so that they get Heat's shape.
         scope["path"] = _DOUBLED_SLASH.sub(r"\1", scope["path"])
 
@@ -62,9 +66,9 @@ class App:
         except (Exception, asyncio.CancelledError) as error:
             await _explained(error).reply()(scope, receive, send_marked)
         finally:
-            self._record(scope, status, time.perf_counter() - began)
+            self._record(scope, status, time.perf_counter() - began, notes)
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, status: int, seconds: float, notes: dict[str, str]) -> None:
         route = scope["route"].path_format if "route" in scope else "none"
         self._metrics.count_request(scope["method"], route, status, seconds)
         who = f" {scope['state']['who']}" if "who" in scope["state"] else ""
@@ -72,6 +76,9 @@ class App:
         line = f"{scope['method']} {scope['raw_path'].decode()}"[:_LONGEST_LOGGED]
         client = scope["client"][0] if scope["client"] else "-"
         _log.info("%s %d %.1fms from=%s%s", line, status, seconds * 1000, client, who)
+        if self._audit_log and route not in _FOR_MONITORS:
+            asked = {"method": scope["method"], "route": route, "path": scope["raw_path"].decode(), "client": client}
+            self._audit_log.write("request", request_id=REQUEST_ID.get(), **asked, **notes, status=status)
 
 
 async def no_route(scope: Scope, receive: Receive, send: Send) -> None:

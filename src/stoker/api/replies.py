@@ -39,6 +39,7 @@ _KINDS: dict[type[InputError], tuple[HTTPStatus, str]] = {
 _CAUSES = {
     Cause.FORBIDDEN_TYPE: (HTTPStatus.FORBIDDEN, "Forbidden"),
     Cause.UNAVAILABLE_TYPE: (HTTPStatus.BAD_REQUEST, "ResourceTypeUnavailable"),
+    Cause.LIMIT_EXCEEDED: (HTTPStatus.BAD_REQUEST, "RequestLimitExceeded"),
 }
 
 
@@ -109,6 +110,6 @@ def retyped(kind: str, refused: type[InputError] = Missing) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if type(error) is not refused:
+        if type(error) is not refused or any(it.cause is Cause.LIMIT_EXCEEDED for it in error.problems):
             raise
         raise HttpError(refusal(error).status, kind, str(error)) from error

@@ -61,7 +61,11 @@ def for_stacks(
     frontend = ServerFrontend(stack_server, public_url)
     return Server(
         frontend,
-        App(guest_routes(frontend, stack_server.guest_service, ServerRoutes(frontend, metrics)), metrics),
+        App(
+            guest_routes(frontend, stack_server.guest_service, ServerRoutes(frontend, metrics)),
+            metrics,
+            stack_server.audit_log,
+        ),
         listener,
         tls,
     )

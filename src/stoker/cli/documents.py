@@ -66,7 +66,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
 
 def summary(stack: StackSummary) -> dict[str, Any]:
     times = {"created": timestamp(stack.created), "updated": timestamp(stack.updated)}
-    return pick(stack, "name", "id", "status", "reason", "cloud") | times
+    return pick(stack, "name", "id", "status", "reason", "cloud", "project") | times
 
 
 def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:

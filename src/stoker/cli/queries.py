@@ -16,9 +16,9 @@ from stoker.model.errors import InputError, Problem, suggest
 def list_stacks(run: Invocation) -> None:
     """List the stacks."""
     stacks = run.service.stacks()
-    rows = ((stack.name, stack.status, stack.cloud, timestamp(stack.updated), stack.id) for stack in stacks)
+    rows = ((it.name, it.status, it.cloud, timestamp(it.updated), it.id, it.project or "-") for it in stacks)
     document = {"stacks": [documents.summary(stack) for stack in stacks]}
-    run.answer(document, table(("NAME", "STATUS", "CLOUD", "UPDATED", "ID"), rows))
+    run.answer(document, table(("NAME", "STATUS", "CLOUD", "UPDATED", "ID", "PROJECT"), rows))
 
 
 @click.command()

@@ -14,6 +14,7 @@ import click
 
 from stoker.cli.addresses import ADDRESS, AUTHORITY, URL, Form, host_and_port
 from stoker.cli.config_file import config
+from stoker.cli.controls import with_controls
 from stoker.cli.invocation import Invocation
 from stoker.cli.lifecycle import on_stop_signal, run_until_stopped, stop_on_hangup, tell_systemd
 from stoker.cli.options import FILE, option
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from stoker.api.metrics import Metrics
     from stoker.api.server import Server
     from stoker.runner.server.siblings import Siblings
+    from stoker.service.server.core.context import ServerSettings
     from stoker.service.server.server import StackServer
 
 _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
@@ -40,7 +42,8 @@ _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 @option("--allow-abandon", is_flag=True, help="Turn on abandon, export and adopt.")
 @option("--hidden-tag", type=_TAG, multiple=True, metavar="TAG", help="Leave stacks with this tag out of lists.")
 @option("--fetch-host", type=AUTHORITY, multiple=True, metavar="HOST", help="Let templates name URLs on this host.")
-@option("--policy-file", metavar="FILE", help="Heat's policy file, in YAML or JSON.")
+@option("--policy-file", type=FILE, metavar="FILE", help="Heat's policy file, in YAML or JSON.")
+@with_controls
 @option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes, one for each core.")
 @click.pass_obj
 def serve(
@@ -53,6 +56,7 @@ def serve(
     hidden_tag: Sequence[str],
     fetch_host: Sequence[str],
     policy_file: str | None,
+    controls: Callable[..., ServerSettings],
     workers: int,
 ) -> None:
     """Serve Heat's API, until SIGTERM, SIGHUP or Ctrl-C.
@@ -67,7 +71,6 @@ def serve(
         from stoker.api.tls import tls_context
         from stoker.cli.logs import log_to
         from stoker.service.common.settings import SANDBOX, required_cloud
-        from stoker.service.server.core.context import ServerSettings
         from stoker.service.server.core.rules import Policy
         from stoker.service.server.server import StackServer
 
@@ -76,7 +79,7 @@ def serve(
         tls = tls_context(tls_cert, tls_key, public_url)
         # Listen first, so that a server whose port is taken resumes no operation.
         listener = opened.enter_context(server.listen(*host_and_port(listen), loopback_only=is_sandbox))
-        settings = ServerSettings(
+        settings = controls(
             public_url=server.guests_url(listener, public_url, tls),
             allow_abandon=allow_abandon,
             hidden_tags=frozenset(hidden_tag),

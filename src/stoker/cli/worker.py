@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from threading import Thread
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import click
 
 from stoker.cli.addresses import ADDRESS, host_and_port
 from stoker.cli.config_file import config
+from stoker.cli.controls import with_controls
 from stoker.cli.invocation import Invocation
 from stoker.cli.lifecycle import ignore_stop_signals, run_until_stopped, stop_on_hangup, tell_systemd
 from stoker.cli.options import option
@@ -22,14 +24,16 @@ if TYPE_CHECKING:
     from socket import socket
 
     from stoker.api.metrics import Metrics
+    from stoker.service.server.core.context import ServerSettings
     from stoker.service.server.server import StackServer
 
 
 @click.command()
 @config
 @option("--metrics-listen", type=ADDRESS, metavar="HOST:PORT", help="Serve /metrics and /healthz here.")
+@with_controls
 @click.pass_obj
-def worker(run: Invocation, metrics_listen: str | None) -> None:
+def worker(run: Invocation, metrics_listen: str | None, controls: Callable[..., ServerSettings]) -> None:
     """Run a cluster's operations, until SIGTERM, SIGHUP or Ctrl-C.
 
     Give it the --cloud, the --region and the PostgreSQL --state that the cluster's servers have, or their --config.
@@ -39,7 +43,6 @@ def worker(run: Invocation, metrics_listen: str | None) -> None:
     from stoker.api.metrics import Metrics
     from stoker.cli.logs import log_to
     from stoker.service.common.settings import state_files
-    from stoker.service.server.core.context import ServerSettings
     from stoker.service.server.server import StackServer
 
     if state_files(run.state).locks:
@@ -50,7 +53,7 @@ def worker(run: Invocation, metrics_listen: str | None) -> None:
     stack_server = StackServer(
         run.cloud,
         run.state,
-        ServerSettings(),
+        controls(),
         dialect=HeatDialect(),
         region=run.region,
         ask_password=ask_password,

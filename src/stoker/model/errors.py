@@ -20,6 +20,7 @@ class Cause(Enum):
 
     FORBIDDEN_TYPE = auto()
     UNAVAILABLE_TYPE = auto()
+    LIMIT_EXCEEDED = auto()
 
 
 class Problem(Struct, frozen=True, eq=False):

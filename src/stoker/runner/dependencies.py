@@ -15,6 +15,7 @@ from stoker.model.callers import Trust
 from stoker.model.clock import Clock
 from stoker.model.limits import Limits
 from stoker.model.records import Progress, Root, Verb
+from stoker.runner.project_limits import ProjectLimits
 from stoker.runner.root_lock import RootLocks
 from stoker.store import Store
 
@@ -39,6 +40,7 @@ class Dependencies(Struct, frozen=True):
     """Told of each request that is concluded, and of the seconds that it took."""
     wrap_transport: Callable[[Transport], Transport] = lambda transport: transport
     dialect: Dialect = Dialect()
+    project_limits: ProjectLimits = ProjectLimits()
 
     def world(self, root: Root, authority: Trust | str, spare_token: str = "") -> World:
         transport = self.access.transport(authority)

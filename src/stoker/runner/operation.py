@@ -28,6 +28,7 @@ from stoker.model.records import Record, Tombstone, Verb
 from stoker.model.requests import Request, Snapshot
 from stoker.runner.admission import Work
 from stoker.runner.dependencies import Dependencies
+from stoker.runner.project_limits import Reservation, growth_by
 from stoker.runner.request_order import above
 from stoker.runner.requests import PendingRequests
 from stoker.runner.rollback import extend_baselines
@@ -108,6 +109,7 @@ class Operation:
         served, world = self._served, self.world
         of_root = next((request for request in served if not request.path), None)
         bundle, options, steps = await self._plan(of_root)
+        reservation = self._reserve(steps)
         if steps.needs_cloud:
             await world.cloud.account()
         if steps.removals.expired:
@@ -115,6 +117,8 @@ class Operation:
         applier = self.applier = Applier(world, self._ledger, steps, options, self._pending.events)
         extend_baselines(self._ledger)
         applier.on_rollback_point = partial(self._pending.forgo_rollbacks, served)
+        if reservation:
+            applier.on_unplanned_create = reservation.grow
         self._track(applier.writes)
         paths_with_rollback = {it.path for it in served if it.terms.rollback and it.verb is not Verb.ROLLBACK}
         # Whether a failure rolls every request back, by its own rollback or by that of a stack above it.
@@ -163,6 +167,13 @@ class Operation:
         if steps.shortfalls:
             raise InputError(*steps.shortfalls)
         return bundle, options, steps
+
+    def _reserve(self, steps: ExecutionPlan) -> Reservation | None:
+        """Raises if the plan takes the stack or its project past a limit. A rollback may always go back."""
+        limits, ledger = self._deps.project_limits, self._ledger
+        if not limits.counts_resources or self._is_rollback:
+            return None
+        return Reservation(limits, self._deps.store, ledger.root, self._served[-1].key, growth_by(steps, ledger))
 
     async def _finish(self, request: Request, gate: LossGate) -> list[Failure]:
         """What a restore or a delete of the root does once the resources are done."""

@@ -32,6 +32,7 @@ def _to_format_2(migrator: Migrator) -> None:
     migrator.rewrite("requests", lambda request: {**request, "heals": "approval" in request})
     text = migrator.dialect.name
     migrator.run(f"ALTER TABLE requests ADD COLUMN command {text}")
+    migrator.run("ALTER TABLE requests ADD COLUMN reserved BIGINT")
     _end_what_commands_left(migrator, roots, outlines)
     migrator.run(f"CREATE TABLE planned_names (name {text} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))")
     # Any of these stacks may have been made by a saved plan, which is spent.

@@ -4,10 +4,10 @@ A read of one stack raises `Damaged` for a record that it cannot read. A read ac
 such a record, and gives an `UnreadableRoot` in the place of such a root.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
-from itertools import chain, repeat
+from itertools import chain, product, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -54,6 +54,8 @@ class Store:
         """`location` is the path of a SQLite file, or as text a PostgreSQL URL."""
         self.database = Database(location, key_file, migrations)
         self._values = SharedValues()
+        self.on_commit: list[Callable[[Root, Batch], None]] = []
+        """Each is told of what this process has committed, and must neither block nor raise."""
 
     @property
     def rows_read(self) -> int:
@@ -173,6 +175,8 @@ class Store:
             rows = Transaction(Reader(connection, self.database.vault, self._values), intact(root))
             rows.lock(self.database.backend.dialect.for_update)
             yield rows
+        for batch, listener in product(rows.written, self.on_commit):
+            listener(root, batch)
 
     def load(self, root: Root, *kinds: type[Record]) -> tuple[Root, list[Record]]:
         """The root and its records of these kinds, or of all, as of one moment."""

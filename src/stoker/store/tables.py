@@ -52,7 +52,13 @@ _UNKEYED = (
     # The names for which the plan of a create was saved. Such a plan is spent once `uses` rises.
     "CREATE TABLE planned_names (name {name} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))",
 )
-_COLUMN_TYPES = {"serial": "BIGINT", "revision": "BIGINT", "deleted": "FLOAT", "at_rest": "INTEGER"}
+_COLUMN_TYPES = {
+    "serial": "BIGINT",
+    "revision": "BIGINT",
+    "deleted": "FLOAT",
+    "at_rest": "INTEGER",
+    "reserved": "BIGINT",
+}
 _SEARCHED = ("name", "copy", "server", "config")
 
 
@@ -69,6 +75,8 @@ class Table(NamedTuple):
     """The fields whose large values are stored once: see `store/shared_values.py`."""
     rests: bool = False
     """It has the column `at_rest`. A row in which that is null is read whenever its tree is, and others on demand."""
+    further: tuple[str, ...] = ()
+    """Columns that no record has, and that a record's write leaves alone."""
 
     def link_key(self, key: str) -> str:
         """The key of a record's links. Those of copies are joined with their table."""
@@ -103,7 +111,7 @@ RECORDS: dict[type, Table] = {
     Baseline: Table("baselines", shares=("notes",)),
     Hook: Table("hooks"),
     Cancellation: Table("cancellations"),
-    Request: Table("requests", ("input", "command")),
+    Request: Table("requests", ("input", "command"), further=("reserved",)),
     Snapshot: Table("snapshots", ("input",)),
     Credential: Table("credentials", ("copy",), {"by_access_key": "key"}),
     Signal: Table("signals", ("copy", "serial"), {"by_arrival": "root, serial"}),
@@ -131,7 +139,9 @@ def schema(dialect: Dialect) -> Iterator[str]:
     yield from (statement.format(**dialect._asdict()) for statement in _UNKEYED)
     for table in (INPUTS, REVISIONS, SHARED_VALUES, *RECORDS.values()):
         own = f"root {dialect.name} NOT NULL, key {dialect.name} NOT NULL, body {dialect.blob} NOT NULL"
-        further = "".join(f", {name} {_COLUMN_TYPES.get(name, dialect.name)}" for name in table.all_columns)
+        further = "".join(
+            f", {name} {_COLUMN_TYPES.get(name, dialect.name)}" for name in (*table.all_columns, *table.further)
+        )
         yield f"CREATE TABLE {table.name} ({own}{further}, PRIMARY KEY (root, key))"
         searched = {f"ix_{table.name}_{name}": name for name in table.columns if name in _SEARCHED}
         for index, columns in {**searched, **table.indexes}.items():

@@ -79,6 +79,7 @@ class Transaction:
         self._reader = reader
         self._vault = reader.vault
         self._root = root
+        self.written: list[Batch] = []
 
     @property
     def history(self) -> History:
@@ -220,6 +221,7 @@ class Transaction:
         insert = "INSERT INTO events (root, stack, time, body, resource, verb, progress) VALUES {rows}"
         self.connection.run_on(insert, rows)
         self.history.add(batch.history)
+        self.written.append(replace(batch, events=events))
         if batch.checked:
             self.note_check(batch.checked)
         if batch.root and batch.root.is_deleted:  # They may hold secrets.

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 from stoker.api.bodies import parse_body, read_body
 from stoker.api.frontend import Frontend, Pool
 from stoker.service.guests.access import Guest, GuestService
+from stoker.service.server.core.audit import note
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class GuestCall(Struct, frozen=True):
     async def admit(self, check: Callable[..., Guest], *proof: Any) -> Guest:
         guest = await self.run(check, *proof)
         self.request.state.who = f"guest={guest.credential.key} project={guest.stack.project}"
+        note(guest=guest.credential.key, project=guest.stack.project, stack=guest.stack.name, stack_id=guest.stack.id)
         return guest
 
     async def body(self) -> bytearray:

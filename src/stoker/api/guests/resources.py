@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from stoker.api.guests.endpoint import GuestCall
 from stoker.api.replies import json_reply, redirect
+from stoker.api.tokens import token_in
 from stoker.model.refusals import Denied
 from stoker.service.guests.access import Guest
 
@@ -41,7 +42,7 @@ async def refuse(call: GuestCall) -> NoReturn:
 
 
 async def _by_token(call: GuestCall) -> Guest:
-    return await call.admit(call.guest_service.by_token, call.request.headers["x-auth-token"])
+    return await call.admit(call.guest_service.by_token, token_in(call.request.headers))
 
 
 async def _authorized(call: GuestCall) -> Guest:

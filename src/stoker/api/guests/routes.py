@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from stoker.api.frontend import Frontend
 from stoker.api.guests import cfn, identity, resources
 from stoker.api.guests.endpoint import Endpoint, Handler
+from stoker.api.tokens import token_in
 from stoker.service.guests.access import GuestService, is_guest_token
 
 Table: TypeAlias = Mapping[str, tuple[Handler, list[str]]]
@@ -48,7 +49,7 @@ def guest_routes(frontend: Frontend, guest_service: GuestService, others: ASGIAp
 
     async def by_credential(scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        has_token = is_guest_token(request.headers.get("x-auth-token"))
+        has_token = is_guest_token(token_in(request.headers))
         await (by_action if cfn.is_action(request) else by_token if has_token else others)(scope, receive, send)
 
     return Router(routes(_BY_PATH), redirect_slashes=False, default=by_credential)

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 from stoker.api.bodies import read_body
 from stoker.api.frontend import Pool, ServerFrontend
 from stoker.api.replies import HttpError, forbidden, json_reply, not_found
+from stoker.api.tokens import token_in
 from stoker.api.v1.call import Call
 from stoker.model.callers import Caller
 from stoker.runner.server.light_loop import run_on_own_loop
@@ -61,7 +62,7 @@ class Endpoint:
 
     async def _admit(self, request: Request) -> Caller:
         stack_server = self._frontend.stack_server
-        caller = await stack_server.authenticate(request.headers.get("x-auth-token"))
+        caller = await stack_server.authenticate(token_in(request.headers))
         request.state.who = f"user={caller.user} project={caller.project}"
         if not self._handlers:
             raise not_found("there is no such route")

@@ -77,6 +77,8 @@ class Applier:
         """True once the clean-up has deleted an old copy. From then on a rollback is impossible."""
         self.on_rollback_point: Callable[[], None] = lambda: None
         """Called at that moment. What it records is committed together with that delete."""
+        self.on_unplanned_create: Callable[[], None] = lambda: None
+        """Called before a resource is made that the plan could not count on. It may raise `InputError`."""
 
     async def run(
         self, bundle: Bundle | None, *, rollback_follows: bool = False, seconds: float = math.inf
@@ -264,12 +266,22 @@ class Applier:
     async def _begin(self, node: DecidedNode) -> None:
         if (action := node.forbidden) and node.recorded:
             raise StepAborted(self._restriction(node.recorded.copy, action))
+        self._count_if_unplanned(node)
         self._statuses.resume_failed(node)
         await self.hooks.before(node)
         if (copy := node.copy) and copy.kept and copy.is_aside:
             self._ledger.amend(copy.key, kept=replace(copy.kept, is_aside=False))
         if node.decision.action is not Action.KEEP and not (node.decision.reuses and _keeps(self._planned(node))):
             self._statuses.mark_in_progress(node.stack)
+
+    def _count_if_unplanned(self, node: DecidedNode) -> None:
+        """A refusal leaves no record, or the next plan would take the resource for one that the stack has."""
+        planned, is_spare = self._plan.changes.get(node.path), node.definition.name in node.stack.spares
+        if (planned is None or planned.open) and node.recorded is None and not is_spare:
+            try:
+                self.on_unplanned_create()
+            except InputError as error:
+                raise StepAborted(Failure(node.path, str(error))) from error
 
     def _fail_before_step(self, path: str, failures: Sequence[Failure]) -> None:
         """Records on the resource a failure that came before its step began, since clients look for it there."""

@@ -14,6 +14,7 @@ from stoker.model.paths import tree_order
 from stoker.model.redacted import Redacted
 from stoker.model.values import unshared
 from stoker.resources.registry import is_holder, kind_of
+from stoker.store import LOCAL
 
 
 class Address(Struct, frozen=True):
@@ -52,6 +53,8 @@ class StackSummary(Struct, frozen=True):
     cloud: str
     created: float
     updated: float
+    project: str
+    """Its id. Empty for a stack that was made with no need to log in."""
 
 
 class StackView(StackSummary, Redacted, frozen=True):
@@ -69,7 +72,8 @@ class StackView(StackSummary, Redacted, frozen=True):
 
 def summary_of(statuses: Statuses) -> StackSummary:
     root, status = statuses.ledger.root, statuses.of_tree()
-    return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated)
+    project = root.account[0] if root.account else "" if root.project == LOCAL else root.project
+    return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated, project)
 
 
 def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:

@@ -33,6 +33,7 @@ from stoker.runner.server.single_server import Dispatcher
 from stoker.service.common import settings
 from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
+from stoker.service.server.core.audit import note, note_caller, note_stack
 from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.policy import Role, require, visible_to
 from stoker.service.server.core.sessions import Sessions, translating_keystone_errors
@@ -92,6 +93,7 @@ class StackServer:
             server_settings.public_url,
             on_outcome,
             dialect=dialect,
+            project_limits=server_settings.project_limits,
         )
         self._dispatcher = jobs = _dispatcher(
             deps, files.locks, expressions.limited, siblings, is_sandbox=self.is_sandbox
@@ -100,6 +102,11 @@ class StackServer:
         self._context = ServerContext(
             deps, self._identity, server_settings, trees, jobs.wake, expressions.limited, jobs.enqueue
         )
+        self.audit_log = server_settings.audit_log
+        if self.audit_log:
+            self._store.on_commit.append(self.audit_log.on_commit)
+        if notify := server_settings.notifications:
+            self._store.on_commit.append(resources.enter_context(closing(notify(self._context))).on_commit)
         self.guest_service = guest_service(self._context)
         self.sessions = Sessions(self._identity, self._store, self.policy)
         self._expiry = expiry_timer(self._context, self._is_served)
@@ -144,7 +151,9 @@ class StackServer:
 
     async def authenticate(self, token: str | None) -> Caller:
         with translating_keystone_errors():
-            return self.policy.with_roles(await self._identity.verify(token))
+            caller = await self._identity.verify(token)
+        note_caller(caller)
+        return self.policy.with_roles(caller)
 
     def stacks(
         self,
@@ -214,12 +223,14 @@ class StackServer:
             elif nested := store.nested_id(caller.project, name_or_id):
                 root, stack = store.root_of(caller.project, nested), nested
         if root and self._is_served(root):
+            note_stack(root)
             view = self._context.trees.one_stack(root, stack)
             if (outline := view.outline(stack)) and name in (None, outline.name):
                 return ServedStack(self._context, caller, view, outline)
         raise missing_stack(name or name_or_id)
 
     async def create(self, caller: Caller, name: str, submission: Submission) -> Address:
+        note(stack=name)
         self.policy.require(caller, "stacks:create")
         return await create.create(self._context, caller, name, submission)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -11,9 +12,17 @@ from stoker.model.errors import InputError
 from stoker.model.records import Root
 from stoker.model.refusals import NotSupported, Unauthenticated, Unavailable
 from stoker.runner.dependencies import Dependencies
+from stoker.runner.project_limits import ProjectLimits
+from stoker.service.server.core.audit import AuditLog
 from stoker.service.server.core.rules import Policy
 from stoker.service.server.core.tree_cache import TreeCache
-from stoker.store import Transaction
+from stoker.store import Batch, Transaction
+
+
+class CommitListener(Protocol):
+    def on_commit(self, root: Root, batch: Batch) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class ServerSettings(Struct, frozen=True, kw_only=True):
@@ -27,6 +36,10 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     fetch_hosts: frozenset[str] = frozenset()
     """The only hosts from which a request may have the server fetch a URL, each as `HOST` or `HOST:PORT`."""
     policy: Policy = Policy()
+    project_limits: ProjectLimits = ProjectLimits()
+    audit_log: AuditLog | None = None
+    notifications: "Callable[[ServerContext], CommitListener] | None" = None
+    """Called once in each process."""
 
 
 class ServerContext(Struct, frozen=True):

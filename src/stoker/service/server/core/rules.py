@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from stoker.engine.state.options import Options
 from stoker.model.callers import Caller
 from stoker.model.refusals import Denied
+from stoker.service.server.core.audit import note
 from stoker.service.server.core.policy import Role, has_role, is_admin
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Policy:
 
     def require(self, caller: Caller, rule: str, project: str | None = None) -> None:
         """Raises `Denied`. As in Heat, only an administrator acts in another project, and does so as in their own."""
+        note(rule=rule)
         if project not in (None, caller.project) and not is_admin(caller):
             raise Denied("only an administrator may act in another project")
         if self.allows(caller, rule):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stoker.cloud import CloudError, Identity, LoginFailed
 from stoker.model.callers import Caller, Login
 from stoker.model.refusals import Unauthenticated, Unavailable
+from stoker.service.server.core.audit import note_caller
 from stoker.service.server.core.policy import Role, require
 from stoker.service.server.core.rules import Policy
 from stoker.store import Store
@@ -27,13 +28,15 @@ class Sessions:
     async def begin(self, login: Login) -> str:
         with translating_keystone_errors():
             token = await self._identity.sign_in(login)
-            require(self._policy.with_roles(await self._identity.verify(token)), Role.READER)
+            note_caller(caller := await self._identity.verify(token))
+            require(self._policy.with_roles(caller), Role.READER)
         return base64.urlsafe_b64encode(self._store.database.vault.seal(_PURPOSE + token.encode())).decode()
 
     async def caller(self, session: str | None) -> Caller:
         """In the console even an admin sees only one project."""
         with translating_keystone_errors():
             caller = self._policy.with_roles(await self._identity.verify(self._token(session)))
+        note_caller(caller)
         roles = caller.roles_by_policy
         return replace(caller, in_admin_project=False, roles_by_policy=roles and roles - {Role.ADMIN})
 

@@ -11,7 +11,7 @@ from stoker.engine.state.events import stack_event
 from stoker.model.callers import Caller
 from stoker.model.history import REQUEST_ID, HistoryEntry
 from stoker.model.ids import new_id
-from stoker.model.records import Outline, Progress, Root, Verb
+from stoker.model.records import Copy, Outline, Progress, Root, Verb
 from stoker.model.requests import Request
 from stoker.runner.admission import Work, admit
 from stoker.service.common.find_stack import load_ancestry
@@ -35,6 +35,8 @@ class RequestTransaction(Struct, frozen=True):
     authority: Authority
     caller: Caller | None = None
     batch: Batch = field(default_factory=Batch)
+    growths: dict[str, int] = {}
+    """By a request's key: how many resources it is expected to add. Its job counts again."""
 
     @property
     def requests(self) -> list[Request]:
@@ -56,7 +58,18 @@ class RequestTransaction(Struct, frozen=True):
             input=self.view.root.input,
         )
 
-    def submit(self, verb: Verb, *, recorded_as: str = "", message: str = "", **fields: Any) -> Request:
+    def write(self) -> None:
+        """Raises if the request's growth is past a limit."""
+        self.rows.write(self.batch)
+        deps = self.context.deps
+        for request, growth in self.growths.items():
+            if growth > 0 and deps.project_limits.counts_resources:
+                size = self.rows.count(Copy) + growth
+                deps.project_limits.reserve(deps.store, self.rows, self.view.root, request, size)
+
+    def submit(
+        self, verb: Verb, *, recorded_as: str = "", message: str = "", growth: int = 0, **fields: Any
+    ) -> Request:
         """From this commit on the stack shows the request as in progress, though no job may have taken it yet."""
         entry = self.new_entry(recorded_as or verb, self.outline.path)
         if self.caller and verb in _WITH_INPUT and not fields.get("heals"):
@@ -76,6 +89,7 @@ class RequestTransaction(Struct, frozen=True):
             **{"terms": self.view.info(self.outline).terms, **fields},
         )
         self.batch.put(request)
+        self.growths[request.key] = growth
         self.context.enqueue(self.rows, self.view.root)
         if not request.cancels and verb is not Verb.DISCARD:
             started = stack_event(request.time, request.stack, verb, Progress.IN_PROGRESS)
@@ -91,7 +105,7 @@ def request_transaction(
         view = context.trees.view(load_ancestry(rows, stack))
         yield (transaction := RequestTransaction(context, rows, view, view.existing(stack), authority, caller))
         if transaction.batch:
-            rows.write(transaction.batch)
+            transaction.write()
     if transaction.batch:
         context.wake(view.root)
 

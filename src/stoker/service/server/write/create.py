@@ -19,11 +19,12 @@ from stoker.model.callers import Caller
 from stoker.model.ids import new_id
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import NameTaken
+from stoker.runner.project_limits import growth_by
 from stoker.service.common.find_stack import check_name, load_ancestry
 from stoker.service.common.views import Address
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.definition import parameters_of
-from stoker.service.server.core.policy import delegate, revoke_new_trust
+from stoker.service.server.core.policy import delegate, is_admin, revoke_new_trust
 from stoker.service.server.core.shapes import Preview, StackDetail, Validated
 from stoker.service.server.core.submit import RequestTransaction
 from stoker.service.server.core.tree_cache import TreeView
@@ -46,12 +47,16 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
         with deps.store.writing(root) as rows:
             if not rows.insert(root):
                 raise _taken(name)
+            if not is_admin(caller):  # As in Heat.
+                deps.project_limits.admit_stack(deps.store, rows, root)
             transaction = RequestTransaction(
                 context, rows, TreeView(load_ancestry(rows, root.id)), outline, authority, caller
             )
             transaction.batch.put(outline)
-            transaction.submit(root.verb, input=rows.keep(wanted), adopting=adopting)
-            rows.write(transaction.batch)
+            transaction.submit(
+                root.verb, input=rows.keep(wanted), adopting=adopting, growth=growth_by(plan, tree.ledger)
+            )
+            transaction.write()
     except CommitUnanswered:
         raise  # The stack may be there, and need its trust.
     except BaseException:

@@ -6,7 +6,7 @@ from stoker.engine.state.events import copy_event
 from stoker.engine.state.group_members import unhealthy_keys
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError
-from stoker.model.paths import lineage
+from stoker.model.paths import is_below, lineage
 from stoker.model.records import Copy, Progress, Root, Terms, Verb
 from stoker.model.refusals import Missing, NotSupported
 from stoker.model.requests import Scaling
@@ -48,7 +48,10 @@ def scale(context: ServerContext, root: Root, policy: Copy) -> None:
         reason = f"{settings.kind} : {settings.amount:g}"
         terms = Terms(timeout_minutes=view.root.terms.timeout_minutes)
         scaling, message = Scaling(policy.key, new_size, max(0, cooldown), reason), f"by a signal to {policy.path}"
-        transaction.submit(Verb.UPDATE, recorded_as="SCALE", message=message, terms=terms, scaling=scaling)
+        growth = _growth(view.ledger, holder, new_size) if context.deps.project_limits.counts_resources else 0
+        transaction.submit(
+            Verb.UPDATE, recorded_as="SCALE", message=message, terms=terms, scaling=scaling, growth=growth
+        )
 
 
 def _refuse_while_suspended(context: ServerContext, root: Root, policy: Copy) -> None:
@@ -65,6 +68,14 @@ def _size(ledger: Ledger, holder: Copy, group: Scalable) -> int:
     unhealthy = (ledger.copies[key] for key in unhealthy_keys(ledger))
     failed = {copy.name for copy in unhealthy if copy.stack == holder.id and copy.path not in updated}
     return len(set(group.member_names(holder)).intersection(ledger.resources(holder.id)) - failed)
+
+
+def _growth(ledger: Ledger, holder: Copy, new_size: int) -> int:
+    """It takes a new member to have as many resources as the others."""
+    ledger.read_below([holder])
+    members = len(ledger.resources(holder.id))
+    resources = len({copy.path for copy in ledger.copies.values() if is_below(copy.path, holder.path)})
+    return (new_size - members) * (resources // members if members else 1)
 
 
 def _reason_to_ignore(view: TreeView, holder: Copy, group: Scalable, now: float) -> str:

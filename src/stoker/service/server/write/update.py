@@ -17,6 +17,7 @@ from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
 from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
+from stoker.runner.project_limits import growth_by
 from stoker.runner.wanted_state import set_wanted_state, settled_input, with_stack_settings
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.policy import Authority, authority_to_plan
@@ -47,8 +48,10 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
             update = _Update(stack, given)
         admit(stack.view.statuses, Work.UPDATE, stack.outline)
         async with stack.authorised(brings_input=update.is_new) as authority:
+            growth = 0
             if update.is_new or stack.root.protected or stack.root.rearranged:
-                trial = await update.trial(authority.for_handler)  # The job plans again, and applies that.
+                trial, tree, _ = await update.trial(authority.for_handler)  # The job plans again, and applies that.
+                growth = growth_by(trial, tree.ledger)
                 refuse_webhooks(trial, stack.root, authority)
             with stack.transaction(authority) as transaction:
                 transaction.admit(Work.UPDATE)
@@ -56,7 +59,7 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
                     wanted = update.wanted
                     fields = {"input": transaction.rows.keep(wanted)} if isinstance(wanted, Input) else {"edit": wanted}
                     terms = given.terms(transaction.view.info(transaction.outline).terms)
-                    transaction.submit(Verb.UPDATE, terms=terms, observes=given.observe, **fields)
+                    transaction.submit(Verb.UPDATE, terms=terms, observes=given.observe, growth=growth, **fields)
                     return
     raise InProgress(stack.outline.name, Verb.UPDATE, "other updates keep changing its input")
 
@@ -83,11 +86,11 @@ class _Update:
         self.wanted = self._edit() if stack.outline.parent else self._input()
         self.is_new = self.wanted != (self.base if stack.outline.parent else stack.definition.bundle.input)
 
-    async def trial(self, authority: Trust | str) -> ExecutionPlan:
+    async def trial(self, authority: Trust | str) -> tuple[ExecutionPlan, Tree, TreeView]:
         try:
-            return (await self.plan(authority, in_part=True))[0]
+            return await self.plan(authority, in_part=True)
         except Overtaken:
-            return (await self.plan(authority))[0]
+            return await self.plan(authority)
 
     async def plan(self, authority: Trust | str, *, in_part: bool = False) -> tuple[ExecutionPlan, Tree, TreeView]:
         """Plans on a copy of the records, to which this update is applied as its job would apply it."""
