@@ -197,6 +197,13 @@ def test_a_network_that_other_projects_may_use_is_taken_only_if_named(on_sandbox
     assert "common_subnet: something outside the template uses it too" in generated(stoker, tmp_path / "net", net)[1]
 
 
+@pytest.mark.admin
+def test_a_setting_that_has_no_property_is_a_warning(on_sandbox, stoker, cloud, tmp_path):
+    cloud.create("network", name="wire", **{"provider:network_type": "flat", "provider:physical_network": "physnet1"})
+
+    assert "does not say its provider:physical_network" in generated(stoker, tmp_path / "out", "wire")[1]
+
+
 def test_the_rules_and_routes_that_a_stack_has_added_stay_its_own(stack, cloud, site, tmp_path):
     other, route = Stack(stack.stoker, tmp_path / "other"), {"destination": "10.99.0.0/24", "nexthop": "10.7.0.5"}
     added = {
