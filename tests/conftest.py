@@ -20,6 +20,7 @@ DATABASES = ("sqlite", "postgresql")
 def pytest_addoption(parser):
     parser.addoption("--cloud", default="sandbox", help="the cloud that the tests marked `lab` run on")
     parser.addoption("--every-case", action="store_true", help="run the whole conformance suite, and not a sample")
+    parser.addoption("--through-server", action="store_true", help="make the `stoker` fixture a server's client")
     parser.addoption("--database", choices=DATABASES, default="sqlite", help="what the `state` fixture is kept in")
 
 
@@ -76,10 +77,17 @@ def state(database, request, tmp_path):
 
 
 @pytest.fixture
-def stoker(cloud_name, sandbox, clock, state):
+def stoker(cloud_name, sandbox, clock, state, request):
     on_sandbox = cloud_name == "sandbox"
-    with Stoker(sandbox if on_sandbox else cloud_name, state, clock=clock if on_sandbox else None) as it:
-        yield it
+    cloud, clock = (sandbox, clock) if on_sandbox else (cloud_name, None)
+    if request.config.getoption("--through-server") or request.node.get_closest_marker("through_server"):
+        from tests.api.driver import Served
+
+        with Served(cloud, state, clock) as served, Stoker(cloud, server=served.url) as it:
+            yield it
+    else:
+        with Stoker(cloud, state, clock=clock) as it:
+            yield it
 
 
 @pytest.fixture

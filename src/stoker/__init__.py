@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from stoker.model.changes import Action, Change, Disruption
     from stoker.model.errors import InputError, OperationFailed, StokerError
     from stoker.service.command.stoker import Stoker
-    from stoker.service.common.planning import Plan
+    from stoker.service.common.plan import Plan
     from stoker.service.common.views import StackView
 
 __all__ = [
@@ -29,7 +29,7 @@ _MODULES = (
     "model.changes",
     "service.common.views",
     "inputs.files",
-    "service.common.planning",
+    "service.common.plan",
     "service.command.stoker",
 )
 

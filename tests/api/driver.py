@@ -42,6 +42,13 @@ class Served:
         self._port = 0
         self._thread = None
 
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     @property
     def url(self):
         return f"http://127.0.0.1:{self._port}"

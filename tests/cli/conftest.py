@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import pytest
 
+from tests.api.driver import Served
+
 _LONGEST_SECONDS = 120
 
 
@@ -15,6 +17,7 @@ class Shell:
 
     def __init__(self, folder):
         self.folder = folder
+        self.server = None
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "STOKER_", "XDG_"))}
         aim = {"STOKER_CLOUD": "sandbox", "STOKER_STATE": str(folder / "state.db")}
         self.env = inherited | aim | {"HOME": str(folder), "TERM": "xterm", "NO_COLOR": ""}
@@ -57,9 +60,24 @@ class Shell:
         return screen.decode()
 
 
+def pytest_generate_tests(metafunc):
+    """A test that is marked `both_ways` runs on the state itself, and through a server that has that state."""
+    if "stoker" in metafunc.fixturenames:
+        is_for_both = metafunc.definition.get_closest_marker("both_ways")
+        ways = ["server"] if metafunc.config.getoption("--through-server") else ["state", "server"] * bool(is_for_both)
+        if ways:
+            metafunc.parametrize("stoker", ways, indirect=True)
+
+
 @pytest.fixture
-def stoker(tmp_path):
-    return Shell(tmp_path)
+def stoker(tmp_path, request):
+    shell = Shell(tmp_path)
+    if getattr(request, "param", None) != "server":
+        yield shell
+        return
+    with Served("sandbox", tmp_path / "state.db", None) as shell.server:
+        shell.env["STOKER_SERVER"] = shell.server.url
+        yield shell
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from stoker import InputError, OperationFailed, Source
+from stoker import InputError, OperationFailed
+from stoker.inputs.files import Given, read_source
 from stoker.model.limits import Limits
 from stoker.model.records import Terms
 from stoker.service.command import operations, queries, records
@@ -131,7 +132,9 @@ class Command(Door):
             elif observe:
                 planning = operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
             else:
-                source = Source() if "revision" in choices else source_of(self._scene, tree)
+                source = (
+                    Given() if "revision" in choices else read_source(source_of(self._scene, tree), workspace.limits)
+                )
                 how = {"max_disruption": self.max_disruption, "list_unchanged": self._scene.random.random() < 0.5}
                 planning = operations.plan(workspace, NAME, source, **how, **choices)
             terms = Terms(timeout_minutes=timeout_minutes, rollback=rollback)

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+from stoker.inputs.moves_file import read_moves
+from stoker.model.limits import Limits
 from stoker.model.paths import is_within, parent
 from tests.simulation import promises
 from tests.simulation.broken import require
@@ -52,7 +54,7 @@ async def apply_a_moves_file(user):
     file.write_text(json.dumps({"moves": [{"from": it, "to": new + it.removeprefix(old)} for it in paths]}))
     earlier, revision, ids, sent = user.tree, user.door.revision(), user.wishes.ids, user.scene.network.sent
 
-    await _complete(user, earlier.renamed(old, new), moves=file)
+    await _complete(user, earlier.renamed(old, new), moves=read_moves(file, Limits()))
     require(sorted(user.door.ids().values()) == sorted(ids.values()), "a move has changed an id")
     await _complete(user, earlier, revision=revision)
 

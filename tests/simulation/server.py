@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from stoker import InputError
 from stoker.engine.state.options import Options
+from stoker.inputs.files import read_source
 from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
@@ -132,7 +133,9 @@ class Server(Door):
             workspace = workspace_of(self._scene, self._scene.outside)
             if tree is None:
                 return (await operations.plan_destroy(workspace, NAME)).changes
-            stack, wanted = await operations.open_with_input(workspace, NAME, source_of(self._scene, tree))
+            stack, wanted = await operations.open_with_input(
+                workspace, NAME, read_source(source_of(self._scene, tree), workspace.limits)
+            )
             return (await make_plan(stack, Work.APPLY, wanted, Options(observing=observe))).changes
         except InputError:
             return None

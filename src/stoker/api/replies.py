@@ -68,8 +68,8 @@ class HttpError(Exception):
         self.kind = kind
         self.headers = headers
 
-    def reply(self) -> Response:
-        status, error = self.status, {"type": self.kind, "message": str(self), "traceback": None}
+    def reply(self, **more: Any) -> Response:
+        status, error = self.status, {"type": self.kind, "message": str(self), "traceback": None, **more}
         document = {"code": status, "title": status.phrase, "explanation": f"{status.description}.", "error": error}
         return json_reply(document, status, self.headers)
 

@@ -10,6 +10,7 @@ from stoker.api.frontend import ServerFrontend
 from stoker.api.health import health_routes
 from stoker.api.loopback import require_local
 from stoker.api.metrics import Metrics
+from stoker.api.native.routes import native_routes
 from stoker.api.v1.routes import heat_routes
 
 
@@ -18,6 +19,7 @@ class ServerRoutes:
         self._frontend = frontend
         routes = [
             *heat_routes(frontend),
+            *native_routes(frontend),
             *console_routes(frontend),
             *health_routes(frontend, metrics, frontend.stack_server.check_health),
         ]

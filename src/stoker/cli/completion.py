@@ -1,4 +1,4 @@
-"""What a shell offers at the Tab key. It reads the state, and never a cloud."""
+"""What a shell offers at the Tab key. It reads the state or asks the server, and never asks for a password."""
 
 import re
 from collections.abc import Iterable
@@ -45,7 +45,8 @@ def paths(ctx: click.Context, _: click.Parameter, prefix: str) -> list[str]:
 
 
 def _service(ctx: click.Context) -> "stoker.Stoker":
-    return stoker.Stoker(state=ctx.ensure_object(Invocation).state)
+    run = ctx.ensure_object(Invocation)
+    return stoker.Stoker(run.cloud, server=run.server) if run.server_in_use else stoker.Stoker(state=run.state)
 
 
 def _candidates(words: Iterable[str], prefix: str) -> list[str]:

@@ -44,6 +44,15 @@ def receiving_guests(run: Invocation, plan: Plan | None, public_url: str | None,
             thread.join()  # The guest whose signal ended the operation still gets its answer.
 
 
+def for_a_server(public_url: str | None, listen: str | None) -> tuple[None, None]:
+    """A server takes its guests' calls itself. The variables of these options may be set for that very server."""
+    for name, value in (("public_url", public_url), ("listen", listen)):
+        if value and not from_variable(click.get_current_context(), name):
+            message = f"--{name.replace('_', '-')} is not supported through --server"
+            raise InputError(Problem(message, hint="Leave it out: guests call the server's own address."))
+    return None, None
+
+
 def mention_guests(run: Invocation, plan: Plan) -> None:
     try:
         if plan.without_public_url():

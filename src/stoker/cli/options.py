@@ -75,7 +75,9 @@ def option(flag: str, *names: str, **settings: Any) -> Decorator:
 
 def _record(ctx: click.Context, parameter: click.Parameter, value: str | bool | None) -> None:
     if value:
-        setattr(ctx.ensure_object(Invocation), str(parameter.name), value)
+        run = ctx.ensure_object(Invocation)
+        setattr(run, str(parameter.name), value)
+        run.typed |= set() if from_variable(ctx, parameter.name) else {str(parameter.name)}
 
 
 def common_options(*, variables: bool) -> list[click.Parameter]:
@@ -84,6 +86,7 @@ def common_options(*, variables: bool) -> list[click.Parameter]:
         "--cloud": {"type": NAME, "metavar": "NAME", "help": "A cloud of clouds.yaml, or 'sandbox'. Else OS_CLOUD."},
         "--region": {"type": NAME, "metavar": "NAME", "help": "The cloud's region. Else OS_REGION_NAME."},
         "--state": {"type": FILE, "metavar": "FILE|URL", "help": "The state: a SQLite file or a PostgreSQL URL."},
+        "--server": {"type": NAME, "metavar": "URL", "help": "Have this `stoker serve` do the work, with its state."},
         "--json": {"is_flag": True, "is_eager": True, "help": "Print one JSON document."},
     }
     return [

@@ -27,13 +27,13 @@ def purge(run: Invocation, older_than: int, yes: bool) -> None:
 
     It changes nothing in the cloud, and is safe beside running servers.
     """
-    due = run.service.purge(older_than, dry_run=True)
+    due = run.local.purge(older_than, dry_run=True)
     run.commentary.say(f"To remove: {_text(due)}.")
     for name in due.damaged:
         advice = f"Restore a backup, or remove it: {run.command('forget', name)}"
         run.err.lines([Line(f"warning: the stack {name} is damaged, and is passed over. {advice}", "yellow")])
     confirm(run, "Remove them for good?" if due else None, yes=yes)
-    purged = run.service.purge(older_than) if due else due
+    purged = run.local.purge(older_than) if due else due
     run.answer(to_builtins(purged), [Line(f"Removed {_text(purged)}.", "green")] if due else [])
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stoker.cli import documents
-from stoker.cli.guests import receiving_guests
+from stoker.cli.guests import for_a_server, receiving_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import from_variable
 from stoker.cli.plan_text import plan_lines
@@ -57,6 +57,8 @@ def run_plan(
     run.commentary.lines(plan_lines(plan, None if command == "apply" else command))
     if plan.refusals:  # There is no use in asking.
         raise InputError(*plan.refusals)
+    if run.server_in_use:
+        public_url, listen = for_a_server(public_url, listen)
     with receiving_guests(run, None if play_guests else plan, public_url, listen):
         question = f"{str(command).title()} stack {plan.stack} on cloud {plan.cloud}?"
         confirm(run, question if plan.changed or plan.verb == "DELETE" else None, yes=yes)
@@ -141,7 +143,7 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rol
 def _resuming_words(plan: Plan) -> Iterator[str]:
     ctx = click.get_current_context()
     yield from (str(ctx.info_name), plan.stack, *(str(ctx.params[it]) for it in ("path", "size") if it in ctx.params))
-    given = {**ctx.params, "only": plan.operation.selection.only, "skip": plan.operation.selection.skip}
+    given = {**ctx.params, "only": plan.selection.only, "skip": plan.selection.skip}
     for name in _CARRIED_OVER:
         flag, value = f"--{name.replace('_', '-')}", given.get(name)
         if value is True:

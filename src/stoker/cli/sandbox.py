@@ -32,7 +32,7 @@ def sandbox() -> None:
 def list_objects(run: Invocation, kind: str | None) -> None:
     """List the objects, or those of one KIND, such as server."""
     with _own_errors():
-        objects = [pick(each, *_FIELDS, "seeded") for each in run.service.sandbox.objects(kind)]
+        objects = [pick(each, *_FIELDS, "seeded") for each in run.local.sandbox.objects(kind)]
     heads = [field.upper() for field in _FIELDS]
     run.answer({"objects": objects}, table(heads, ([each[field] for field in _FIELDS] for each in objects)))
 
@@ -43,7 +43,7 @@ def list_objects(run: Invocation, kind: str | None) -> None:
 def clone(run: Invocation, out: str | None) -> None:
     """Copy the flavors, images, shared networks, zones, volume types and quotas of --cloud."""
     with _own_errors():
-        counts = run.service.clone(out)
+        counts = run.local.clone(out)
     copied = ", ".join(counted(count, kind.replace("_", " ")) for kind, count in counts.items())
     run.answer({"copied": counts}, [Line(f"Copied {copied}.")])
 
@@ -59,7 +59,7 @@ def _add_breaker(verb: str, done: str, description: str) -> None:
         from stoker.service.common.views import object_id
 
         with _own_errors():
-            victim = getattr(run.service.sandbox, verb)(object_id(run.service.show(stack), ref) if stack else ref)
+            victim = getattr(run.local.sandbox, verb)(object_id(run.local.show(stack), ref) if stack else ref)
         name = f" ({victim.name})" if victim.name else ""
         run.answer(pick(victim, "kind", "id", "name"), [Line(f"{done} {victim.kind} {victim.id}{name}.")])
 

@@ -28,9 +28,13 @@ class SandboxTransport:
         self._clock = clock
 
     @property
-    def is_admin(self) -> bool:
+    def sandbox(self) -> "Sandbox":
         with _own_errors():
-            return self._open().admin
+            return self._open()
+
+    @property
+    def is_admin(self) -> bool:
+        return self.sandbox.admin
 
     async def account(self) -> Account:
         from stoker.sandbox import DEFAULT_PROJECT, REGION

@@ -76,6 +76,18 @@ class Session:
         with self._own_errors():
             return self._http.get_user_id() or ""
 
+    def token(self) -> str:
+        with self._own_errors():
+            return self._http.get_token() or ""
+
+    def drop_token(self) -> None:
+        """The next call logs in again."""
+        self._http.invalidate()
+
+    def tls(self) -> dict[str, Any]:
+        """The login's own settings, as `requests` takes them."""
+        return {"verify": self._http.verify, "cert": self._http.cert}
+
     def endpoint(self, service: str) -> str | None:
         with self._own_errors():
             return None if self._is_switched_off(service) else _address(self._listed(service))

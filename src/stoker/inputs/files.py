@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -17,9 +17,9 @@ from stoker.model.records import Input
 from stoker.model.redacted import Redacted
 from stoker.template.budget import Budget, Overspent, TooLarge
 from stoker.template.expressions import Misuse
-from stoker.template.files import Incomplete, Mention, file_key, is_remote, mentions
+from stoker.template.files import Incomplete, Mention, file_key, is_base64, is_remote, mentions
 from stoker.template.functions.text import parse_json
-from stoker.template.notes import Notes, set_notes
+from stoker.template.notes import Notes, is_notes, set_notes
 from stoker.template.parse_cache import ParseCache
 
 
@@ -35,38 +35,74 @@ class Source(Redacted, frozen=True):
     """A folder whose files are offered under their bare names."""
 
 
-def gather(source: Source, limits: Limits, stored: Input | None = None) -> Input:
-    """With a template, the source is the whole input. Without one, what is given overlays the stored input."""
-    if source.template is not None:
-        stored = Input(_given_key(source.template), {})
-    elif stored is None:
-        raise InputError(Problem("no template is given", hint="Name one with -t FILE."))
-    reader = _Reader(limits)
+class Given(Redacted, frozen=True):
+    """A source whose files have been read, so that it can be sent to a server."""
+
+    template: str | None = None
+    """The key of one of the files. Without it, the rest overlays the stored input."""
+    files: Mapping[str, str] = {}
+    environments: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = {}
+    binary: tuple[str, ...] = ()
+    """The files that are not UTF-8, and so are in base64."""
+    overrides: tuple[str, ...] = ()
+    """The parameters that the environments set, whose stored values no longer count."""
+    unreadable: Mapping[str, list[Problem]] = {}
+    """By its name as it is written: why a file that another names could not be read."""
+
+    def onto(self, stored: Input | None = None) -> Input:
+        """With a template, this is the whole input."""
+        if self.template is not None:
+            stored = Input(self.template, {})
+        elif stored is None:
+            raise InputError(Problem("no template is given", hint="Name one with -t FILE."))
+        kept = {name: value for name, value in stored.parameters.items() if name not in self.overrides}
+        earlier = tuple(key for key in stored.environments if key not in self.environments)
+        files = {**stored.files, **self.files}
+        for key in self.binary:
+            set_notes(key, files, Notes(binary=True))
+        parts = stored.template, files, earlier + self.environments, {**kept, **self.parameters}
+        return Incomplete(*parts, self.unreadable) if self.unreadable else Input(*parts)
+
+    def check(self, limits: Limits) -> None:
+        """For one that a caller has sent. Reading a source never gives one that fails this."""
+        if lacking := {self.template, *self.environments, *self.binary} - {None, *self.files}:
+            raise InputError(Problem(f"the input's files lack '{min(map(str, lacking))}'", hint="Send it in 'files'."))
+        for key, text in self.files.items():
+            if not key or is_notes(key):
+                raise InputError(Problem(f"'{key}' cannot be the name of a file"))
+            if (len(text) * 0.7 if key in self.binary else len(text)) > limits.max_file_bytes:
+                raise InputError(limits.exceeded("max_file_bytes", key))
+            if key in self.binary and not is_base64(text):
+                raise InputError(Problem(f"the binary file '{key}' is not in base64"))
+        if not all(self.unreadable.values()):
+            raise InputError(Problem("each file in 'unreadable' needs a problem"))
+
+
+def read_source(source: Source, limits: Limits, stored_template: Callable[[], str] = str) -> Given:
+    """`stored_template` gives the key of the template that a source without one overlays."""
+    reader, template = _Reader(limits), None if source.template is None else _given_key(source.template)
     if source.files is not None:
         reader.offer(Path(source.files))
-    if source.template is not None:
-        reader.template(stored.template)
+    if template is not None:
+        reader.template(template)
     environments = tuple(map(_given_key, source.environments))
-    overridden = {name for key in environments for name in reader.environment(key)}
+    overrides = tuple(name for key in environments for name in reader.environment(key))
     reader.follow_mentions()
-    parameters = {name: value for name, value in stored.parameters.items() if name not in overridden}
-    parameters |= {name: reader.parameter(name, value) for name, value in source.parameters.items()}
-    parameters |= {name: reader.parameter_file(path, stored.template) for name, path in source.parameter_files.items()}
+    parameters = {name: reader.parameter(name, value) for name, value in source.parameters.items()}
+    if source.parameter_files:
+        beside = template or stored_template() or f"{Path.cwd()}/"
+        parameters |= {name: reader.parameter_file(path, beside) for name, path in source.parameter_files.items()}
     if reader.unreadable:
         raise InputError(*reader.unreadable, *chain(*reader.not_found.values()), *reader.other_problems)
-    earlier = tuple(key for key in stored.environments if key not in environments)
-    files = {**stored.files, **reader.files}
-    for key in reader.binary:
-        set_notes(key, files, Notes(binary=True))
-    parts = stored.template, files, earlier + environments, parameters
-    return Incomplete(*parts, reader.not_found) if reader.not_found else Input(*parts)
+    return Given(template, reader.files, environments, parameters, tuple(reader.binary), overrides, reader.not_found)
 
 
 def given_values(source: Source, limits: Limits) -> dict[str, Any]:
     """The parameters alone, for a stack whose template comes from elsewhere."""
     if source.template is not None or source.files is not None:
         raise InputError(Problem("an import takes its files from Heat", hint="Give only the hidden parameters."))
-    given = gather(source, limits, Input(f"{Path.cwd()}/", {}))
+    given = read_source(source, limits)
     values: dict[str, Any] = {}
     for key in given.environments:
         sections = ParseCache(limits).environment(key, given.files[key]).sections

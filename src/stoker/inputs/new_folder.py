@@ -15,6 +15,8 @@ def check_new(folder: Path) -> None:
 
 def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     check_new(folder)
+    if strays := [it for it in files if not (folder / it).resolve().is_relative_to(folder.resolve())]:
+        raise InputError(Problem(f"the file '{strays[0]}' would lie outside the folder", Location(str(folder))))
     with _reporting(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for file, content in files.items():

@@ -1,7 +1,7 @@
 """Errors as data: where, what, and the next step."""
 
 from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -15,7 +15,7 @@ class Location(Struct, frozen=True):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-class Cause(Enum):
+class Cause(StrEnum):
     """The problems that Heat's clients tell apart from a plain fault in the input."""
 
     FORBIDDEN_TYPE = auto()
@@ -54,7 +54,7 @@ class Problem(Struct, frozen=True, eq=False):
         return f"{text}. {self.hint}" if self.hint else text
 
 
-class Stop(Enum):
+class Stop(StrEnum):
     """Why a step was ended from outside. The value is what the user is told, unless there is more to say."""
 
     INTERRUPTED = "interrupted"

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.model.changes import Action
+from stoker.model.errors import Failure
 
 REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
 """That of the API call which is being answered."""
@@ -54,6 +55,8 @@ class HistoryEntry(Struct, frozen=True, kw_only=True):
     """If it has applied its input: the root's epoch then."""
     is_partial: bool = False
     """It has left some changes owed."""
+    failures: tuple[Failure, ...] = ()
+    """Kept only for a command that a server has run it for."""
 
     def with_changes(self, done: Mapping[str, Action]) -> "HistoryEntry":
         changes = dict(islice({**self.changes, **done}.items(), _MOST_PATHS))

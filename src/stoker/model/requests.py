@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from stoker.model.callers import Trust
+from stoker.model.changes import Disruption
 from stoker.model.history import HistoryEntry
 from stoker.model.paths import is_within
 from stoker.model.records import Event, Input, Progress, Terms, Verb
@@ -58,6 +59,24 @@ class Scaling(Struct, frozen=True):
     reason: str
 
 
+class Choices(Redacted, frozen=True):
+    """What a plan was made with, for a server's job that makes it again."""
+
+    command: str
+    """What to run if it is interrupted."""
+    delete_first: tuple[str, ...] = ()
+    refresh_names: bool = False
+    max_disruption: Disruption = Disruption.DATA_LOSS
+    visits_all: bool = False
+    owed: tuple[str, ...] = ()
+    resized: str | None = None
+    """The path of the group, in a resize."""
+    names: Mapping[str, str] = {}
+    """The id that each name had in the plan."""
+    guests: Mapping[str, Mapping[str, Any]] | None = None
+    """If they are played: their answers."""
+
+
 class Request(Redacted, frozen=True, kw_only=True):
     """An operation that a server or a command has accepted, and has not yet concluded."""
 
@@ -93,6 +112,8 @@ class Request(Redacted, frozen=True, kw_only=True):
     """The changes that its caller was shown. A job plans again, and may do no more than these."""
     approved_losses: tuple[str, ...] | None = None
     """With an approval: the keys of the only copies that it may lose, and the ids of the parts that go with them."""
+    choices: Choices | None = None
+    """Set if a server runs it for a command or the console, whose user has agreed to a plan."""
     heals: bool = False
     resizes: bool = False
     """A command's resize of one group. Like a heal, it keeps the input and the edits of nested stacks."""
@@ -112,6 +133,11 @@ class Request(Redacted, frozen=True, kw_only=True):
     @property
     def converges(self) -> bool:
         return self.verb.converges
+
+    @property
+    def resuming_command(self) -> str | None:
+        """Set for whatever a command has asked for, whether it runs that itself or has a server do so."""
+        return self.choices.command if self.choices else self.command
 
     @property
     def is_expiry(self) -> bool:
@@ -135,7 +161,7 @@ class Request(Redacted, frozen=True, kw_only=True):
             return False
         if older.verb is Verb.DISCARD:
             return self.verb is Verb.DELETE
-        if self.command or self.cancels or older.path == self.path:
+        if self.resuming_command or self.cancels or older.path == self.path:
             return True
         return not (self.verb is older.verb is Verb.UPDATE)
 
@@ -148,6 +174,8 @@ class Cancellation(Struct, frozen=True):
     """The request's, since its rollback has the same key."""
     user: str
     rollback: bool = False
+    interrupts: bool = False
+    """It stands for Ctrl-C in the command that a server runs the request for."""
 
 
 class Hook(Struct, frozen=True):

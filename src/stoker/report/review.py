@@ -10,7 +10,7 @@ from stoker.model.paths import parent
 from stoker.report import wording
 from stoker.report.diff import diff_lines
 from stoker.report.text import Line, one_line, printable
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
 
 MARK = "<!-- A plan report by Stoker -->"
 """Near the top of each report. Only a file that has it may be overwritten by a later report."""

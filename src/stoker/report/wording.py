@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from stoker.model.changes import Action, Change, Disruption, Order, Roll, worst
 from stoker.model.history import Move
 from stoker.model.paths import lineage
-from stoker.model.records import Finding, Verb
+from stoker.model.records import Finding
 from stoker.model.values import item_changes
 from stoker.report.text import Line, as_json, counted, one_line
 
 if TYPE_CHECKING:
-    from stoker.service.common.planning import Plan
+    from stoker.service.common.plan import Plan
 
 SIGNS = {Action.CREATE: "+", Action.UPDATE: "~", Action.REPLACE: "!", Action.DELETE: "-", Action.KEEP: " "}
 
@@ -28,8 +28,7 @@ def last_check(plan: "Plan") -> str:
     """Empty for a plan that has just checked, or that has nothing to check."""
     from stoker.model.clock import utc_text
 
-    is_update = plan.verb is Verb.UPDATE and not plan.operation.options.is_maintenance
-    if not (is_update and (plan.changes or plan.unlisted)) or plan.operation.checked:
+    if not (plan.is_unchecked_update and (plan.changes or plan.unlisted)):
         return ""
     when = f"was last checked at {utc_text(plan.checked)}" if plan.checked else "has never been checked"
     return f"The stack {when}. To see changes made by hand, add --check."

@@ -14,23 +14,25 @@ from stoker.engine.plan.guards import no_way_back
 from stoker.engine.plan.public_url import without_address
 from stoker.engine.state.events import Events, Listener, stack_event
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import move_in_apply
 from stoker.engine.state.status import Statuses
 from stoker.model.errors import Failure, InputError, OperationFailed, Problem
 from stoker.model.history import HistoryEntry
 from stoker.model.ids import new_id
-from stoker.model.records import Input, Progress, Root, Terms, Verb
+from stoker.model.records import Event, Input, Progress, Root, Terms, Verb
+from stoker.model.refusals import Busy
 from stoker.model.requests import Request
 from stoker.runner.admission import Work, admit
+from stoker.runner.agreement import Agreement
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.job import Job
 from stoker.runner.operation import PlannedOperation
 from stoker.runner.requests import PendingRequests
-from stoker.runner.rollback import left_by_rollback
+from stoker.runner.rollback import after_rollback
 from stoker.runner.root_lock import taking, this_process
 from stoker.runner.wakeup import Wakeup
 from stoker.store import Batch, Projects
 
+_LONGEST_MESSAGE = 10_000
 _VERBS = {Work.HEAL: "HEAL", Work.WATCH: "HEAL", Work.SCALE: "SCALE"}
 """For the history. A stack's status calls each of these an update."""
 
@@ -43,8 +45,15 @@ class CommandRunner:
         self._created: set[str] = set()
         """The ids of the roots that were made here. The plan of a create is spent even if its stack is purged."""
 
+    @property
+    def user(self) -> str:
+        try:
+            return getpass.getuser()
+        except (KeyError, OSError):  # A container may run as a user who has no name.
+            return f"user {os.getuid()}"
+
     def wake(self, root: Root) -> None:
-        """From any thread: a guest has sent something."""
+        """From any thread: there is news for the root's job, such as a guest's signal."""
         if wakeup := self._wakeup:
             wakeup.notify()
 
@@ -53,25 +62,21 @@ class CommandRunner:
     ) -> Ledger:
         """Returns the records as they are afterwards, or raises `OperationFailed`."""
         deps, cloud = replace(self._deps, public_url=public_url), planned.world.cloud
-        _check_terms(planned, terms, public_url)
+        agreement = Agreement.to(planned)
+        if planned.plan.shortfalls and not planned.was_busy:  # That plan is refused as stale, which says more.
+            raise InputError(*planned.plan.shortfalls)
+        check_terms(agreement, planned.ledger.root, terms, message)
+        if public_url is None:
+            without_address(planned.plan)
         # A wrong login must be refused before anything is touched.
         cloud_user = await cloud.user() if planned.plan.needs_cloud else ""
         self._wakeup = Wakeup(asyncio.get_running_loop())
         job, ledger = Job(deps, self._wakeup, planned), planned.ledger.copy()
         pending = PendingRequests(deps, ledger, listener)
         with self._locked(ledger, planned.work, is_stale=planned.was_busy):
-            wanted = planned.bundle.input if planned.bundle and planned.work is Work.APPLY else None
-            input_id = self._store.id_of(wanted) if wanted else ledger.root.input
-            entry = self.new_entry(_VERBS.get(planned.work, planned.verb), input_id)
-            entry = replace(entry, cloud_user=cloud_user, message=message, moves=planned.moves)
-            request = self._request(planned, terms, entry)
             ledger.root = _in_account(ledger.root, cloud, is_new=not ledger.root.epoch)
-            with taking(self._store, ledger, this_process(request.user, request.time), wanted):
-                pending.take_up(request, planned.options.first_epoch)
-                started = stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS)
-                ledger.journal.add(started := replace(started, operation=request.key))
-                self._store_what_was_assumed(planned, ledger, request)
-            self._created.add(ledger.root.id)
+            request = self._request(agreement, ledger, terms, message, cloud_user)
+            started = self._begin(agreement, pending, request)
             if listener:  # Only now that it is committed.
                 listener(started)
             self._wakeup.notify()  # For the signals that have come since the plan.
@@ -94,7 +99,7 @@ class CommandRunner:
 
     def new_entry(self, verb: str, input_id: str | None, path: str = "") -> HistoryEntry:
         key, now = new_id(self._deps.random), self._deps.clock.now()
-        return HistoryEntry(id=key, time=now, verb=verb, user=_user(), input=input_id, path=path)
+        return HistoryEntry(id=key, time=now, verb=verb, user=self.user, input=input_id, path=path)
 
     @contextmanager
     def editing(
@@ -106,7 +111,7 @@ class CommandRunner:
         entry: HistoryEntry | None = None,
     ) -> Iterator[Batch]:
         """What is done to the ledger meanwhile is stored in one commit, or not at all. The cloud is only read."""
-        owner, is_new = this_process(_user(), self._deps.clock.now()), not ledger.root.epoch
+        owner, is_new = this_process(self.user, self._deps.clock.now()), not ledger.root.epoch
         with self._locked(ledger, work):
             if cloud:
                 cloud.before_write = _refuse_to_write
@@ -117,46 +122,51 @@ class CommandRunner:
                 ledger.root = _in_account(ledger.root, cloud, is_new=is_new) if cloud else ledger.root
                 if entry:
                     batch.record(replace(entry, input=self._store.id_of(wanted)) if wanted else entry)
+                self._before_commit(ledger, batch)
 
-    def _store_what_was_assumed(self, planned: PlannedOperation, ledger: Ledger, request: Request) -> None:
-        events = Events(ledger, self._deps.clock)
-        events.operations = {"": request.key}
-        for record in planned.assumed:
-            ledger.put(record)
-        for it in planned.moves:
-            move_in_apply(ledger, events, it)
-        if planned.moves_done is not None:
-            ledger.amend_root(moves_done=planned.moves_done)
-        if planned.work is Work.APPLY:
-            ledger.amend_root(keep_old=planned.options.keep_old, selected_by=tuple(planned.selection.flags()))
-            ledger.amend_root(back_to=planned.options.revision)
-        if planned.checked:
-            ledger.journal.note_check(planned.checked)
-        ledger.amend_root(updated=request.time)
+    def _begin(self, agreement: Agreement, pending: PendingRequests, request: Request) -> Event:
+        """Stores the request, and all that its plan has assumed, in one commit. Returns the first event."""
+        ledger = pending.ledger
+        with taking(self._store, ledger, this_process(request.user, request.time), agreement.wanted) as batch:
+            pending.take_up(request, agreement.first_epoch)
+            started = stack_event(request.time, request.stack, request.verb, Progress.IN_PROGRESS)
+            ledger.journal.add(started := replace(started, operation=request.key))
+            agreement.store_what_was_assumed(ledger, Events(ledger, self._deps.clock), request)
+            self._before_commit(ledger, batch)
+        self._created.add(ledger.root.id)
+        return started
+
+    def _before_commit(self, ledger: Ledger, batch: Batch) -> None:
+        """For what a server adds to the commit that begins an operation, or that changes the records."""
 
     @contextmanager
     def _locked(self, ledger: Ledger, work: Work, *, is_stale: bool = False) -> Iterator[None]:
         """Locks the root, and checks that the ledger is still what is stored and that the work may begin."""
         root = ledger.root
         with self._deps.locks.exclusive(root, lambda: self.wake(root)):
-            stored = next(iter(self._store.named(root.project if root.epoch else Projects.ALL, root.name)), None)
+            stored = next(
+                iter(self._store.named(root.project if root.epoch or root.owner else Projects.ALL, root.name)), None
+            )
             requests = {it.key for it in self._store.load(stored, Request)[1]} if stored else set()
             is_unmade = not (root.epoch or root.id in self._created or self._store.root_of(Projects.ALL, root.id))
             is_same = (stored.id, stored.epoch) == (root.id, root.epoch) if stored else is_unmade
             if is_stale or not is_same or requests != ledger.requests.keys():
-                raise InputError(Problem(f"the stack {root.name} has changed since this plan", hint="Plan again."))
+                raise stale_plan(root)
             admit(Statuses(ledger, command_gone=True), work)
             yield
 
-    def _request(self, planned: PlannedOperation, terms: Terms, entry: HistoryEntry) -> Request:
-        terms = replace(terms, rollback=terms.rollback and planned.verb is not Verb.DELETE)
-        command = planned.command + " --rollback" * (terms.rollback and planned.work is Work.APPLY)
+    def _request(self, agreement: Agreement, ledger: Ledger, terms: Terms, message: str, cloud_user: str) -> Request:
+        input_id = self._store.id_of(agreement.wanted) if agreement.wanted else ledger.root.input
+        entry = self.new_entry(_VERBS.get(agreement.work, agreement.verb), input_id)
+        entry = replace(entry, cloud_user=cloud_user, message=message, moves=agreement.moves)
+        terms = replace(terms, rollback=terms.rollback and agreement.verb is not Verb.DELETE)
+        command = agreement.command + " --rollback" * (terms.rollback and agreement.work is Work.APPLY)
         return replace(
-            _new_request(planned.ledger, entry, planned.verb, terms, command),
-            input=None if planned.verb is Verb.DELETE else entry.input,
-            heals=planned.options.healing,
-            resizes=planned.work is Work.SCALE,
-            owed=planned.owed if planned.work is Work.APPLY else (),
+            _new_request(ledger, entry, agreement.verb, terms, command),
+            input=None if agreement.verb is Verb.DELETE else entry.input,
+            heals=agreement.heals,
+            resizes=agreement.work is Work.SCALE,
+            owed=agreement.owed,
         )
 
 
@@ -175,28 +185,26 @@ def _new_request(ledger: Ledger, entry: HistoryEntry, verb: Verb, terms: Terms, 
     )
 
 
-def _check_terms(planned: PlannedOperation, terms: Terms, public_url: str | None) -> None:
+def check_terms(agreement: Agreement, root: Root, terms: Terms, message: str) -> None:
+    if len(message) > _LONGEST_MESSAGE:
+        raise InputError(Problem(f"a message may have at most {_LONGEST_MESSAGE:,} characters"))
     if not (terms.timeout_minutes or 0) >= 0:
         raise InputError(Problem("the time-out must be 0 seconds or more"))
-    if planned.plan.shortfalls and not planned.was_busy:  # That plan is refused as stale, which says more.
-        raise InputError(*planned.plan.shortfalls)
-    if terms.rollback and planned.work is Work.SCALE:
+    if terms.rollback and agreement.work is Work.SCALE:
         raise InputError(Problem("a resize has no rollback", hint="If it fails, scale the group back."))
-    if terms.rollback and (planned.ledger.root.rearranged or planned.moves):
-        raise InputError(no_way_back(planned.ledger.root))
-    if public_url is None:
-        without_address(planned.plan)
+    if terms.rollback and (root.rearranged or agreement.moves):
+        raise InputError(no_way_back(root))
+
+
+def stale_plan(root: Root) -> Busy:
+    return Busy(f"the stack {root.name} has changed since this plan", "Plan again.")
 
 
 def _raise_any_failure(pending: PendingRequests, *, is_rolled_back: bool) -> None:
     failures, of_rollback = pending.outcomes[-2:] if is_rolled_back else (pending.outcomes[-1], ())
-    if not failures:
-        return
-    first, *others = failures
-    if is_rolled_back:
-        first = replace(first, hint=f"{first.hint} {left_by_rollback(pending.ledger)}".strip())
-    troubles = [replace(it, message=f"the rollback failed too: {it.message}") for it in of_rollback]
-    raise OperationFailed(first, *others, *troubles, rolled_back=is_rolled_back and not troubles)
+    if failures:
+        told = after_rollback(pending.ledger, failures, of_rollback) if is_rolled_back else failures
+        raise OperationFailed(*told, rolled_back=is_rolled_back and not of_rollback)
 
 
 def _in_account(root: Root, cloud: Cloud, *, is_new: bool) -> Root:
@@ -204,13 +212,6 @@ def _in_account(root: Root, cloud: Cloud, *, is_new: bool) -> Root:
     if not (account := cloud.known_account):
         return root
     return replace(root, account=account, project=account[0] if is_new else root.project)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user who has no name.
-        return f"user {os.getuid()}"
 
 
 def _refuse_to_write() -> None:

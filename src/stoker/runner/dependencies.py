@@ -1,9 +1,9 @@
 """What the use cases and the jobs work with, in a server or in a command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from random import Random
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ from stoker.model.callers import Trust
 from stoker.model.clock import Clock
 from stoker.model.limits import Limits
 from stoker.model.records import Progress, Root, Verb
+from stoker.model.requests import Request
 from stoker.runner.project_limits import ProjectLimits
 from stoker.runner.root_lock import RootLocks
 from stoker.store import Store
@@ -41,6 +42,11 @@ class Dependencies(Struct, frozen=True):
     wrap_transport: Callable[[Transport], Transport] = lambda transport: transport
     dialect: Dialect = Dialect()
     project_limits: ProjectLimits = ProjectLimits()
+    play_guests: Callable[[World, Mapping[str, Mapping[str, Any]]], World] = lambda world, answers: world
+    """Has the world's guests give these answers."""
+
+    def dialect_of(self, request: Request) -> Dialect:
+        return Dialect() if request.choices else self.dialect
 
     def world(self, root: Root, authority: Trust | str, spare_token: str = "") -> World:
         transport = self.access.transport(authority)

@@ -98,6 +98,9 @@ class _Round:
                 self._time_out()
             elif cut.args[0] is Stop.CANCELLED:
                 self._cancel()
+            elif cut.args[0] is Stop.INTERRUPTED:
+                for request in self._outstanding():
+                    self._pending.interrupt(request)
         except asyncio.CancelledError:
             for request in self._outstanding():
                 if request.command:  # By Ctrl-C. A server's requests stay for the next job.
@@ -139,7 +142,7 @@ class _Round:
                     self._read_news()
             elif stop := self._stop_for(self._read_news()):
                 return stop
-        return Stop.CANCELLED
+        return Stop.INTERRUPTED if all(it.interrupts for it in self._cancellations()) else Stop.CANCELLED
 
     def _cancellations(self) -> list[Cancellation]:
         found = self._ledger.cancellations
@@ -232,4 +235,4 @@ class _Round:
         for request in self._outstanding():
             if request.deadline <= self._first_due.deadline:
                 late = [path for path in waiting if is_within(path, request.path)]
-                self._pending.conclude(request, self._deps.dialect.timed_out(request.seconds, late))
+                self._pending.conclude(request, self._deps.dialect_of(request).timed_out(request.seconds, late))

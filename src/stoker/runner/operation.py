@@ -22,10 +22,10 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt, Heal, Mode, Options, Rollback, Scope, Update
 from stoker.engine.state.status import shown_at
 from stoker.engine.state.world import World
-from stoker.model.errors import Failure, InputError, Stop
+from stoker.model.errors import Failure, InputError, Problem, Stop
 from stoker.model.history import Move
 from stoker.model.records import Record, Tombstone, Verb
-from stoker.model.requests import Request, Snapshot
+from stoker.model.requests import Choices, Request, Snapshot
 from stoker.runner.admission import Work
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.project_limits import Reservation, growth_by
@@ -80,6 +80,9 @@ class Operation:
         if planned:  # Its cloud client knows the names that the plan has looked up.
             cloud = world.cloud if self._is_rollback else planned.world.cloud
             world = replace(planned.world, cloud=cloud, public_url=deps.public_url)
+        if choices := served[0].choices:
+            world = replace(world, dialect=deps.dialect_of(served[0]))
+            world = world if choices.guests is None else deps.play_guests(world, choices.guests)
         self.world = replace(world, deadline=min(request.deadline for request in served))
         self.world.cloud.before_write = ledger.journal.check
         self._writes: list[CloudWrites] = []
@@ -158,11 +161,13 @@ class Operation:
             visits_all=False,
             forbidden_types=forbidden_types(root, self._served),
         )
+        if choices := of_root and of_root.choices:
+            options = _as_chosen(options, choices, self._served[0].time)
         options = with_stack_settings(options, self._deps.store, ledger, wanted)
         steps = await plan(self.world, ledger, bundle, options, quotas=True)
         if of_root and of_root.approval is not None:
             approval = Approval(of_root.approval, of_root.approved_losses)
-            if beyond := beyond_approval(approval, steps, ledger, options):
+            if beyond := [*beyond_approval(approval, steps, ledger, options), *_renamed(of_root, steps)]:
                 raise InputError(*beyond)
         if steps.shortfalls:
             raise InputError(*steps.shortfalls)
@@ -243,6 +248,26 @@ def record_reached(ledger: Ledger, bundle: Bundle | None) -> None:
     ledger.amend_root(arrived=(), departed=(), has_left_settled=is_partial, healing=False, keep_old=None, back_to=None)
     if not is_partial:
         ledger.amend_root(settled_input=ledger.root.input, given=bundle.given_parameters if bundle else (), owed=())
+
+
+def _as_chosen(options: Options, choices: Choices, asked_at: float) -> Options:
+    group = choices.resized
+    return replace(
+        options,
+        scope=Scope.of_resize(group, asked_at) if group else options.scope,
+        delete_first=frozenset(choices.delete_first),
+        refresh_names=choices.refresh_names,
+        max_disruption=choices.max_disruption,
+        visits_all=choices.visits_all,
+        owed=frozenset(choices.owed),
+    )
+
+
+def _renamed(request: Request, steps: ExecutionPlan) -> list[Problem]:
+    """The names that have come to mean another object since the plan was shown."""
+    shown = request.choices.names if request.choices else {}
+    changed = (name for name, found in steps.names.items() if shown.get(name, found) != found)
+    return [Problem(f"stopped: {name} is another object now", hint="Plan it again.") for name in changed]
 
 
 def _read_all_in(ledger: Ledger, served: Sequence[Request]) -> None:

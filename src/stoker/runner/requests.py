@@ -17,9 +17,18 @@ from stoker.model.paths import is_below, is_within, join, relative
 from stoker.model.records import Progress, Verb
 from stoker.model.requests import Baseline, Cancellation, Hook, Request, SettledEdit
 from stoker.runner.dependencies import Dependencies
-from stoker.runner.rollback import begin_baseline, extend_baselines, left_by_rollback, restore_members, rollback_of
+from stoker.runner.rollback import (
+    after_rollback,
+    begin_baseline,
+    extend_baselines,
+    left_by_rollback,
+    restore_members,
+    rollback_of,
+)
 from stoker.runner.scaling import begin_scaling, end_scaling
 from stoker.runner.wanted_state import in_order, set_wanted_state
+
+_MOST_FAILURES = 1000
 
 _log = logging.getLogger("stoker")
 
@@ -75,6 +84,7 @@ class PendingRequests:
         """The request goes in the same commit as its stack's last event, and as the start of its rollback."""
         ledger, is_gone = self.ledger, self._is_gone(request)
         progress, reason = Progress.FAILED if failures else Progress.COMPLETE, self._reason(request, failures)
+        request = self._with_failures(request, failures)
         rolls_back = failures and may_roll_back and not is_gone
         rollback = rollback_of(ledger, request, reason, self._deps.clock.now()) if rolls_back else None
         if not failures and request.converges and ledger.root.suspended:  # A delete, or the apply that takes one back.
@@ -124,6 +134,13 @@ class PendingRequests:
                 self.ledger.amend(copy.key, verb=intent.verb, error=Stop.INTERRUPTED.value)
         self.end_stacks([Stop.INTERRUPTED.at("")])
 
+    def _with_failures(self, request: Request, failures: Sequence[Failure]) -> Request:
+        """A command that a server runs the request for reads them from the history."""
+        if not (request.choices and (entry := request.entry)):
+            return request
+        told = after_rollback(self.ledger, entry.failures, failures) if request.verb is Verb.ROLLBACK else failures
+        return replace(request, entry=replace(entry, failures=tuple(told[:_MOST_FAILURES])))
+
     def _is_gone(self, request: Request) -> bool:
         return self.ledger.root.is_deleted or (bool(request.path) and request.stack not in self.ledger.outlines)
 
@@ -163,14 +180,14 @@ class PendingRequests:
     def _reason(self, request: Request, failures: Sequence[Failure]) -> str:
         if failures:
             within = [replace(it, path=relative(it.path, request.path)) for it in failures]
-            return self._deps.dialect.status_reason(within)
+            return self._deps.dialect_of(request).status_reason(within)
         left = left_by_rollback(self.ledger) if request.verb is Verb.ROLLBACK else ""
         return summary([request.reason, left]) if request.reason and left else request.reason or left
 
     def _record_success(self, request: Request) -> None:
         """The edits that it has reached are where a later rollback goes."""
         ledger = self.ledger
-        if request.verb is not Verb.CREATE and not request.command:  # See `Statuses._last_update`.
+        if request.verb is not Verb.CREATE and not request.resuming_command:  # See `Statuses._last_update`.
             ledger.amend_stack(request.stack, visited=request.time)
         for key, settled in list(ledger.settled_edits.items()):
             if is_within(settled.edit.path, request.path):

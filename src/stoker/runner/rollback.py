@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from stoker.engine.state.ledger import Ledger
-from stoker.model.errors import listed
+from stoker.model.errors import Failure, listed
 from stoker.model.paths import is_within
 from stoker.model.records import Copy, Spared, Verb
-from stoker.model.requests import Baseline, Request
+from stoker.model.requests import Baseline, Choices, Request
 from stoker.resources.holder_notes import SCALING_NOTES
 from stoker.resources.registry import is_holder
 
@@ -75,6 +75,7 @@ def rollback_of(ledger: Ledger, failed: Request, reason: str, now: float) -> Req
         abandons=failed.verb is Verb.ADOPT,  # The objects that it took over are not its to delete.
         reason=reason,
         entry=failed.entry,
+        choices=failed.choices and Choices(way_back, failed.choices.delete_first, guests=failed.choices.guests),
     )
 
 
@@ -92,3 +93,10 @@ def left_by_rollback(ledger: Ledger) -> str:
     paths = sorted({copy.path for copy in spared})
     what = f"The rollback leaves {listed(paths)}, as going back would lose data that is older or protected."
     return f"{what} The next plan shows what the template would do." if paths else ""
+
+
+def after_rollback(ledger: Ledger, failures: Sequence[Failure], of_rollback: Sequence[Failure]) -> list[Failure]:
+    """What the user is told of an operation that has failed, once its rollback has ended."""
+    first = [replace(it, hint=f"{it.hint} {left_by_rollback(ledger)}".strip()) for it in failures[:1]]
+    troubles = (replace(it, message=f"the rollback failed too: {it.message}") for it in of_rollback)
+    return [*first, *failures[1:], *troubles]

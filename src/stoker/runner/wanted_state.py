@@ -38,7 +38,7 @@ def set_wanted_state(ledger: Ledger, request: Request) -> None:
         root = replace(root, healing=request.heals and (root.is_settled or root.healing))
     elif request.converges and not request.cancels:
         if not request.path and request.verb is not Verb.DELETE:
-            terms = root.terms if request.command else request.terms  # A command's options hold for one run.
+            terms = root.terms if request.resuming_command else request.terms  # Its options hold for one run.
             root = replace(root, input=request.input, terms=terms, healing=False, owed=request.owed)
             root = replace(root, selected_by=(), keep_old=None, back_to=None)  # A command sets its own.
         _apply_edits(ledger, request)

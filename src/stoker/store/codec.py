@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from enum import Enum
 from functools import cache, partial
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 from msgspec import NODEFAULT, Struct
@@ -58,11 +59,12 @@ def _converters(kind: Any) -> list[tuple[str, Callable[[Any], Any]]]:
     converters: list[tuple[str, Callable[[Any], Any]]] = []
     for field in fields(kind):
         declared: Any = field.type
+        options = get_args(declared) if isinstance(declared, UnionType) else (declared,)
         inner = [it for it in (declared, *get_args(declared)) if isinstance(it, type) and issubclass(it, Struct)]
         if any(get_origin(it) is tuple for it in (declared, *get_args(declared))):
             converters.append((field.name, partial(_build_each, inner[0]) if inner else tuple))
-        elif isinstance(declared, type) and issubclass(declared, Enum):
-            converters.append((field.name, declared))
+        elif enums := [it for it in options if isinstance(it, type) and issubclass(it, Enum)]:
+            converters.append((field.name, enums[0]))
         elif inner:
             converters.append((field.name, partial(build, inner[0])))
     return converters

@@ -1,7 +1,7 @@
 """The reads and writes on one root's rows, within one transaction."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -43,6 +43,8 @@ class Batch(Struct):
     history: list[HistoryEntry] = []
     checked: float | None = None
     """The time, if the whole stack has been checked."""
+    then: "Callable[[Transaction], None] | None" = None
+    """What else is to be done in that commit."""
 
     def __bool__(self) -> bool:
         return bool(self.root or self.records or self.events or self.history or self.checked)
@@ -230,6 +232,8 @@ class Transaction:
             own = batch.root.input or "", batch.root.settled_input or ""
             dropped = self.connection.column(_DROP_UNUSED_INPUTS, root, *own, root, root)
             relink(self.connection, root, {INPUTS.link_key(key): [] for key in dropped})
+        if batch.then:
+            batch.then(self)
 
     def overtaken(self) -> Overtaken:
         return Overtaken(f"another command has changed the stack {self._root.name} meanwhile. Run this one again.")

@@ -84,12 +84,17 @@ def script_flaw(text: str) -> str | None:
     return "is a script with Windows line ends" if re.match(r"#![^\r\n]*\r", text) else None
 
 
+def is_base64(text: str) -> bool:
+    """In lines, as clients send a file that is not UTF-8."""
+    return bool(_BASE64.fullmatch(text))
+
+
 def seems_encoded(text: str) -> bool:
     """Whether a client has made this base64 from a script that is compressed, or in another encoding than UTF-8.
 
     A file may also hold base64 of its own, such as a random key. So any other bytes are given the benefit of the doubt.
     """
-    if not text or not _BASE64.fullmatch(text):
+    if not text or not is_base64(text):
         return False
     content = base64.decodebytes(text.encode())
     if content.decode(errors="ignore").encode() == content:

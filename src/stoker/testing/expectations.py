@@ -8,7 +8,7 @@ from stoker.model.changes import Action, Disruption, worst
 from stoker.model.errors import listed
 from stoker.model.paths import matches
 from stoker.model.values import MASK, identical
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
 from stoker.template.position import Position
 from stoker.testing.stack import SandboxStack
 

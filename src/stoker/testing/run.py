@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from stoker.model.errors import InputError, Location, OperationFailed, Problem
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
 from stoker.service.common.settings import configured_limits
 from stoker.template.files import is_remote
 from stoker.testing.expectations import mismatch, mismatches

@@ -16,7 +16,8 @@ from stoker.model.virtual_time import VirtualClock
 from stoker.sandbox import Sandbox, SandboxError
 from stoker.service.command.stoker import Stoker
 from stoker.service.common.find_stack import StackFinder
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
+from stoker.service.common.planning import LocalPlan
 from stoker.service.common.properties import named_properties
 from stoker.service.common.settings import state_files
 from stoker.service.common.views import StackView, object_id
@@ -114,6 +115,7 @@ class SandboxStack:
         self._matched_guests |= self.guests.keys()
         self.stoker.apply(plan, play_guests=self.guests)
         again = self.stoker.plan(_NAME)
+        assert isinstance(again, LocalPlan)
         self._retains |= any(copy.policy != "Delete" for copy in again.operation.ledger.copies.values())
         if changes := [
             f"{it.action} {it.path}" for it in again.changes if it.action is not Action.KEEP and not it.holder

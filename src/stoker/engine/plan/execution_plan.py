@@ -106,3 +106,8 @@ class ExecutionPlan(Struct, frozen=True, kw_only=True):
     """The value of each definition that has no function in it."""
     unchanged: UnchangedTree | None = None
     """Set if no resource has a step to take."""
+
+    @property
+    def webhooks(self) -> tuple[str, ...]:
+        """The paths that get one."""
+        return tuple(path for path, callback in self.callbacks.items() if callback is Callback.WEBHOOK)

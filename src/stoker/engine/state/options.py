@@ -68,6 +68,10 @@ class Scope(Struct, frozen=True, kw_only=True):
     put_off: frozenset[str] = frozenset()
     """The stacks whose own update is outstanding, and continues after this one."""
 
+    @classmethod
+    def of_resize(cls, group: str, asked_at: float) -> "Scope":
+        return cls(focus={group: asked_at}, resizing=frozenset({group}), only_size=True)
+
     @property
     def is_whole(self) -> bool:
         return "" in self.focus

@@ -63,7 +63,7 @@ def _prominence(copy: Copy) -> tuple[bool, int]:
 
 def interruption(request: Request) -> str:
     """The reason of an operation whose command was stopped or killed."""
-    return f"interrupted: its command ended before it was done. To go on: {request.command}"
+    return f"interrupted: its command ended before it was done. To go on: {request.resuming_command}"
 
 
 class Statuses:

@@ -14,7 +14,7 @@ from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_owned
 from stoker.engine.state.world import World
-from stoker.inputs.files import Source
+from stoker.inputs.files import Given
 from stoker.model.errors import InputError, Problem, listed, suggest
 from stoker.model.records import Outline, Progress, Terms, Verb
 from stoker.model.values import unknowns
@@ -26,15 +26,16 @@ from stoker.store import Store
 from stoker.template import Bundle
 
 
-async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, source: Source) -> StackView:
-    stack, wanted = await operations.open_with_input(workspace, name, source)
+async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, given: Given) -> StackView:
+    """Takes an existing object as the template's resource at this path. What is given becomes the stored input."""
+    stack, wanted = await operations.open_with_input(workspace, name, given)
     stack.admit(Work.REARRANGE)
     world, ledger = stack.world, stack.ledger
     entry = workspace.runner.new_entry(Verb.ADOPT, None, path.strip("/"))
     with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
         await _record(workspace.store, world, ledger, Bundle(wanted, world.limits), path.strip("/"), physical_id)
     with suppress(InputError):  # The next plan says what is in the way.
-        if not (rest := await operations.plan(workspace, ledger.root.id, Source())).changed:
+        if not (rest := await operations.plan(workspace, ledger.root.id, Given())).changed:
             await operations.apply(workspace, rest, Terms())
     return queries.show(workspace, ledger.root.id)
 

@@ -18,8 +18,8 @@ _PATIENCE_SECONDS = 5
 """How long it waits while no process works on the stack. A server that starts later finds the order."""
 
 
-async def cancel(workspace: Workspace, name: str, *, rollback: bool) -> StackSummary:
-    """Returns when they have ended, with any rollback."""
+async def cancel(workspace: Workspace, name: str, *, rollback: bool = False) -> StackSummary:
+    """Stops the operations that run on a stack. It returns when they have ended, with any rollback."""
     store, root = workspace.store, workspace.stacks.find(name)
     statuses = statuses_of(workspace.locks, load_for_list(store, root))
     if not (running := statuses.requests):
@@ -33,6 +33,7 @@ async def cancel(workspace: Workspace, name: str, *, rollback: bool) -> StackSum
     batch.record(replace(entry, message="with a rollback" * rollback))
     with store.writing(root) as rows:
         rows.write(batch)
+    workspace.runner.wake(root)
     if await _have_ended(workspace, root, orders):
         with store.writing(root) as rows:  # One may have ended by itself, before it saw the order.
             rows.write(Batch(records={(Cancellation, it.key): None for it in orders}))

@@ -1,10 +1,11 @@
 """Removes a stack from the state, damaged or not, and leaves its objects in the cloud."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from stoker.cloud import CloudError
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError, Problem
 from stoker.model.masking import shown_id
@@ -30,7 +31,10 @@ class Forgotten(Struct, frozen=True):
     """How many more objects there are, whose records are damaged."""
 
 
-def forget(workspace: Workspace, stack: str, *, dry_run: bool, shown: Forgotten | None) -> Forgotten:
+async def forget(
+    workspace: Workspace, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None
+) -> Forgotten:
+    """Removes a stack from the state, and leaves its objects. It refuses if `shown`, a dry run's result, is old."""
     store = workspace.store
     root = _find(workspace.stacks, stack)
     # A lock's name depends on whether a server made the stack, which an unreadable root does not tell.
@@ -48,7 +52,10 @@ def forget(workspace: Workspace, stack: str, *, dry_run: bool, shown: Forgotten 
         forgotten = Forgotten(root.name, root.id, objects, remains.unreadable)
         if shown not in (None, forgotten) or not (dry_run or forgetting.remove(store, root)):
             raise InputError(Problem(f"the stack {root.name} has changed meanwhile", hint="Run this again."))
-        return forgotten
+    if not dry_run:
+        with suppress(CloudError):  # Its user can still delete a trust.
+            await workspace.revoke_trusts(root)
+    return forgotten
 
 
 def unprotect_damaged(workspace: Workspace, stack: str, path: str) -> bool:

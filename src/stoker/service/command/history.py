@@ -21,6 +21,7 @@ from stoker.model.errors import InputError, Problem, Stop
 from stoker.model.history import HistoryEntry
 from stoker.model.limits import Limits
 from stoker.model.records import Input, Progress, Root
+from stoker.model.redacted import Redacted
 from stoker.model.requests import Request
 from stoker.model.values import MASK, identical
 from stoker.service.command.workspace import Workspace
@@ -40,7 +41,7 @@ class RevisionDiff(Struct, frozen=True):
     """By the name of each file that differs: the lines of a unified diff."""
 
 
-def history(workspace: Workspace, name: str, limit: int) -> list[HistoryEntry]:
+def history(workspace: Workspace, name: str, limit: int = 100) -> list[HistoryEntry]:
     """The newest operations, running ones included, oldest first."""
     if limit < 1:
         raise InputError(Problem("the limit must be 1 or more"))
@@ -88,7 +89,8 @@ def equivalent_revision(store: Store, root: Root, wanted: Input, limits: Limits)
     return None
 
 
-def diff(workspace: Workspace, name: str, old: int, new: int | None) -> RevisionDiff:
+def diff(workspace: Workspace, name: str, old: int, new: int | None = None) -> RevisionDiff:
+    """Compares two revisions, with secrets masked. By default the second is the stored input."""
     root, limits = workspace.stacks.find(name), workspace.limits
     (old, before), (new, after) = (read_revision(workspace.store, root, it) for it in (old, new))
     hidden = _hidden(workspace, root)
@@ -100,13 +102,29 @@ def diff(workspace: Workspace, name: str, old: int, new: int | None) -> Revision
     return RevisionDiff(old, new, tuple(_parameters(before, after, hidden, limits)), files)
 
 
-def write_input(workspace: Workspace, name: str, folder: Path, number: int | None) -> Source:
+class InputFiles(Redacted, frozen=True):
+    """Each name is a relative path."""
+
+    template: str
+    environments: tuple[str, ...]
+    files: Mapping[str, bytes]
+    offers_files: bool
+    """Some file is named by no other, so the template's folder must be offered with `--files`."""
+
+    def write(self, folder: Path) -> Source:
+        """Returns the source that applies them."""
+        write_files(folder, self.files)
+        template, environments = folder / self.template, tuple(folder / it for it in self.environments)
+        return Source(template, environments, files=template.parent if self.offers_files else None)
+
+
+def input_files(workspace: Workspace, name: str, revision: int | None = None) -> InputFiles:
+    """A revision as the files of one folder, with secrets masked. By default it is the stored input."""
     root = workspace.stacks.find(name)
-    _, found = read_revision(workspace.store, root, number)
+    _, found = read_revision(workspace.store, root, revision)
     layout = layout_of(found, _hidden(workspace, root), workspace.limits)
-    write_files(folder, layout.files)
-    template, environments = folder / layout.template, tuple(folder / it for it in layout.environments)
-    return Source(template, environments, files=template.parent if layout.offers_files else None)
+    files = {file: it if isinstance(it, bytes) else it.encode() for file, it in layout.files.items()}
+    return InputFiles(layout.template, layout.environments, files, layout.offers_files)
 
 
 def _hidden(workspace: Workspace, root: Root) -> set[str]:

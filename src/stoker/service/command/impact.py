@@ -49,6 +49,7 @@ class Impact(Struct, frozen=True):
 
 
 async def impact(workspace: Workspace, name: str) -> list[Impact]:
+    """For each parameter, the worst that changing it would do."""
     stack = await workspace.open(name)
     if not (stored := stack.stored_input()):
         raise InputError(Problem(f"the stack {name} is being destroyed, and has no parameters"))

@@ -15,7 +15,7 @@ from stoker.model.history import Move
 from stoker.model.paths import for_any_member, lineage, parent, tree_order
 from stoker.model.records import Finding, Input
 from stoker.runner.admission import Work
-from stoker.service.common.planning import LoadedStack, Plan, make_plan
+from stoker.service.common.planning import LoadedStack, LocalPlan, make_plan
 
 _MOST_SKIPS = 6
 """Past this many paths, a hint has `*` for the members' numbers."""
@@ -29,11 +29,11 @@ class Choices(Struct, frozen=True):
 
 async def plan_apply(
     stack: LoadedStack, wanted: Input, options: Options, choices: Choices, *, list_unchanged: bool = True
-) -> Plan:
+) -> LocalPlan:
     began = stack.world.clock.now()
     findings = await stack.look() if choices.check else []
 
-    async def plan_of(selection: Selection) -> Plan:
+    async def plan_of(selection: Selection) -> LocalPlan:
         return await make_plan(
             stack,
             Work.APPLY,
@@ -61,8 +61,9 @@ async def plan_apply(
         raise InputError(*refusal.problems, way) from None
     if not choices.check:
         return plan
+    operation = replace(plan.operation, checked=began)
     warnings = *plan.warnings, *_overwritten(stack, plan, findings)
-    return replace(plan, warnings=warnings, checked=began, operation=replace(plan.operation, checked=began))
+    return replace(plan, warnings=warnings, checked=began, is_unchecked_update=False, operation=operation)
 
 
 def _patterns_for(paths: Collection[str]) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ def _patterns_for(paths: Collection[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(tops))
 
 
-def _overwritten(stack: LoadedStack, plan: Plan, findings: Sequence[Finding]) -> Iterator[Problem]:
+def _overwritten(stack: LoadedStack, plan: LocalPlan, findings: Sequence[Finding]) -> Iterator[Problem]:
     copies, actions = stack.after(plan.moves, stack.ledger).copies, {it.path: it.action for it in plan.changes}
     for finding in findings:
         action = actions.get(path := copies[finding.key].path, Action.KEEP)

@@ -9,7 +9,8 @@ from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, suggest
 from stoker.model.history import Move
 from stoker.service.common.move_trial import MoveTrial
-from stoker.service.common.planning import LoadedStack, Plan
+from stoker.service.common.plan import Plan
+from stoker.service.common.planning import LoadedStack
 
 Entries = Sequence[tuple[Move, Location]]
 

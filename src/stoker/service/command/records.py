@@ -26,6 +26,7 @@ from stoker.service.common.planning import LoadedStack
 
 
 async def check(workspace: Workspace, name: str) -> list[Finding]:
+    """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
     return await record_findings(workspace, await workspace.open(name))
 
 
@@ -54,6 +55,7 @@ async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Find
 
 
 async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
+    """Has the next heal or apply replace a resource, given by its path or id. It gives the path."""
     ledger = await workspace.records(name)
     copies = copies_to_mark(ledger, find_copies(ledger, [path])[0])
     entry = workspace.runner.new_entry("UNMARK" if clear else "MARK", ledger.root.input, copies[0].path)
@@ -66,6 +68,7 @@ async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = Fals
 
 
 async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
+    """From now on no plan may delete, replace or wipe the resource or its contents. It gives the path."""
     if clear and unprotect_damaged(workspace, name, path.strip("/")):
         return path.strip("/")
     ledger = await workspace.records(name)
@@ -87,6 +90,7 @@ async def protect(workspace: Workspace, name: str, path: str, *, clear: bool = F
 
 
 async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
+    """Gives a resource another path, which need not exist until the next apply. It gives the old path."""
     ledger = await workspace.records(name)
     old = find_copies(ledger, [old])[0].path
     entry = replace(workspace.runner.new_entry("MOVE", ledger.root.input, old), moves=(Move(old, new.strip("/")),))
@@ -96,6 +100,7 @@ async def move(workspace: Workspace, name: str, old: str, new: str) -> str:
 
 
 async def release(workspace: Workspace, name: str, path: str) -> dict[str, str | None]:
+    """Forgets a resource and its contents, and leaves their objects. It gives their ids, by path."""
     ledger = await workspace.records(name)
     kept, events = _only_kept(ledger, path), Events(ledger, workspace.clock)
     path = (kept or find_copies(ledger, [path]))[0].path

@@ -19,15 +19,15 @@ from stoker.model.changes import Change, Disruption
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.history import Move
 from stoker.model.limits import Limits
-from stoker.model.records import Input
+from stoker.model.records import Input, Root
 from stoker.model.redacted import Redacted
 from stoker.runner.admission import Work
 from stoker.runner.operation import PlannedOperation
 from stoker.service.command.operations import disruption, log_in_for
 from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.planning import Plan
-from stoker.store import Store
+from stoker.service.common.planning import LocalPlan
+from stoker.store import Projects, Store
 from stoker.store.codec import decode, encode
 from stoker.store.vault import WrongKey
 
@@ -54,6 +54,7 @@ class Saved(Redacted, frozen=True, kw_only=True):
     taken_along: tuple[str, ...] = ()
     """The ids of the objects that it said would go with their parents."""
     format: int = 1
+    project: str = ""
     check: bool = False
     moves: tuple[Move, ...] = ()
     moves_done: tuple[Move, ...] | None = None
@@ -73,12 +74,14 @@ class Saved(Redacted, frozen=True, kw_only=True):
         )
 
 
-async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
+def not_an_apply() -> InputError:
+    return InputError(Problem("only the plan of an apply can be saved"))
+
+
+async def document_of(workspace: Workspace, plan: LocalPlan) -> dict[str, Any]:
     store, planned = workspace.store, plan.operation
     if planned.bundle is None or planned.work is not Work.APPLY:
-        raise InputError(Problem("only the plan of an apply can be saved"))
-    if plan.unlisted:
-        raise InputError(Problem("only a plan that lists its unchanged resources can be saved"))
+        raise not_an_apply()
     await log_in_for(plan)
     planned.ledger.read_all()
     store.prepare()
@@ -104,6 +107,7 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         names=dict(planned.plan.names),
         taken_along=tuple(planned.plan.removals.taken_along),
         format=_FORMAT,
+        project=planned.ledger.root.project,
         check=planned.checked is not None,
         moves=planned.moves,
         moves_done=planned.moves_done,
@@ -111,37 +115,44 @@ async def save(workspace: Workspace, plan: Plan, file: Path) -> None:
         keep_old=planned.options.keep_old,
         revision=planned.options.revision,
     )
-    sealed = base64.b64encode(store.database.vault.seal(encode(saved))).decode()
+    return {**shown, "sealed": base64.b64encode(store.database.vault.seal(encode(saved))).decode()}
+
+
+def write(file: Path, document: Mapping[str, Any]) -> None:
     try:
         if file.is_file() and file.stat().st_size and not _is_a_plan(file):
             _refuse(file, "this file exists, and is not a saved plan", "Name another, or remove it.")
-        file.write_text(json.dumps({**shown, "sealed": sealed}, indent=1) + "\n")
+        file.write_text(json.dumps(document, indent=1) + "\n")
     except OSError as error:
         _refuse(file, f"cannot write the plan: {error.strerror}", "Name a file in a folder that can be written to.")
 
 
 async def load(
-    workspace: Workspace, name: str, file: Path, max_disruption: str | None = None, keep_old: float | None = None
-) -> Plan:
-    """Plans again from the saved input, and refuses any other outcome."""
+    workspace: Workspace,
+    name: str,
+    document: dict[str, Any],
+    file: str = "the plan",
+    max_disruption: str | None = None,
+    keep_old: float | None = None,
+) -> LocalPlan:
+    """Plans again from the saved input, and refuses any other outcome. `file` is how errors name the document."""
     check_keep_old(keep_old)
     store = workspace.store
-    saved = _unseal(store, file, workspace.limits)
+    saved = _unseal(store, file, dict(document))
     root = workspace.stacks.holding(name)
-    _check_owner(saved, file, root.name if root else name, workspace.login.transport().name)
     root = root or workspace.stacks.named(name) or await workspace.new_root(name)
+    _check_owner(workspace, saved, file, root)
     stack = await workspace.open(replace(root, account=saved.account or root.account))
     if _digest_of_records(store, stack.ledger) != saved.seen:
         _refuse(file, f"the plan is stale: the stack {saved.stack} has changed since it was made", _PLAN_AGAIN)
-    options = saved.options(disruption(max_disruption), keep_old)
+    options = workspace.restricted(saved.options(disruption(max_disruption), keep_old))
     plan = await plan_apply(stack, saved.input, options, Choices(saved.check, saved.moves, saved.selection))
     _check_outcome(saved, file, plan.operation)
     return replace(plan, operation=replace(plan.operation, moves_done=saved.moves_done))
 
 
-def _unseal(store: Store, file: Path, limits: Limits) -> Saved:
-    shown = _read(file, _SIZE_IN_REQUESTS * limits.max_request_bytes)
-    if shown[_MARK] not in range(1, _FORMAT + 1):
+def _unseal(store: Store, file: str, shown: dict[str, Any]) -> Saved:
+    if shown.get(_MARK) not in range(1, _FORMAT + 1):
         _refuse(file, "the plan was saved by a later Stoker, or was altered", "Use that Stoker, or plan again.")
     foreign = "the plan is foreign: it was made with another state, or another key"
     if not store.database.exists():
@@ -159,8 +170,14 @@ def _unseal(store: Store, file: Path, limits: Limits) -> Saved:
     return saved
 
 
-def _check_owner(saved: Saved, file: Path, stack: str, cloud: str) -> None:
-    for what, its, given in (("stack", saved.stack, stack), ("cloud", saved.cloud, cloud)):
+def _check_owner(workspace: Workspace, saved: Saved, file: str, root: Root) -> None:
+    """The file holds secrets that only the state's key opens, so a server opens it for no other project."""
+    cloud = workspace.login.transport().name
+    if workspace.stacks.own is not Projects.ALL:
+        cloud = root.cloud
+        if saved.project != root.project:
+            _refuse(file, "the plan is foreign: it was not made in this project", _PLAN_AGAIN)
+    for what, its, given in (("stack", saved.stack, root.name), ("cloud", saved.cloud, cloud)):
         if its != given:
             _refuse(file, f"the plan is foreign: it is for the {what} '{its}', not '{given}'", _PLAN_AGAIN)
 
@@ -177,7 +194,7 @@ def _digest_of_records(store: Store, ledger: Ledger) -> str:
     return hashlib.sha256(encode([own, records])).hexdigest()
 
 
-def _check_outcome(saved: Saved, file: Path, planned: PlannedOperation) -> None:
+def _check_outcome(saved: Saved, file: str, planned: PlannedOperation) -> None:
     """The same input and records may still give another plan, since a plan also reads the cloud."""
     for name, found in planned.plan.names.items():
         if saved.names.get(name, found) != found:
@@ -213,7 +230,8 @@ def _summary(change: Change) -> list[Any]:
     return [change.action, change.disruption, change.order, [it.property for it in change.diff]]
 
 
-def _read(file: Path, most: int) -> dict[str, Any]:
+def read(file: Path, limits: Limits) -> dict[str, Any]:
+    most = _SIZE_IN_REQUESTS * limits.max_request_bytes
     try:
         with file.open("rb") as stream:
             if len(data := stream.read(most + 1)) > most:
@@ -242,5 +260,5 @@ def _digest(shown: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(json.loads(json.dumps(shown)), sort_keys=True).encode()).hexdigest()
 
 
-def _refuse(file: Path, message: str, hint: str) -> NoReturn:
+def _refuse(file: Path | str, message: str, hint: str) -> NoReturn:
     raise InputError(Problem(message, Location(str(file)), hint)) from None

@@ -1,6 +1,6 @@
 """Plans a group's resize: an update of the group's own stack, in which the members that stay are frozen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from stoker.runner.admission import Work
 from stoker.service.command.operations import disruption
 from stoker.service.command.workspace import Workspace
 from stoker.service.common import find_stack
-from stoker.service.common.planning import Plan, make_plan
+from stoker.service.common.planning import LocalPlan, make_plan
 
 
 async def plan_scale(
@@ -27,15 +27,16 @@ async def plan_scale(
     name: str,
     path: str,
     size: int,
-    remove: Iterable[str] = (),
+    remove: Sequence[str] = (),
     max_disruption: str | None = None,
     *,
     list_unchanged: bool = True,
-) -> Plan:
+) -> LocalPlan:
+    """Plans a group's new size, without the members in `remove`."""
     stack = await workspace.open(name, in_part=not list_unchanged)
     stack.admit(Work.SCALE)
     group = _resized(stack.ledger, path, size, remove)
-    scope = Scope(focus={group.path: workspace.clock.now()}, resizing=frozenset({group.path}), only_size=True)
+    scope = Scope.of_resize(group.path, workspace.clock.now())
     options = Options(scope=scope, max_disruption=disruption(max_disruption), visits_all=False)
     arguments = group.path, str(size)
     assumed: list[Record] = [group]

@@ -5,14 +5,18 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from contextvars import copy_context
 from functools import cached_property
+from inspect import iscoroutine
 from pathlib import Path
 from random import Random, SystemRandom
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar, overload
 
 from stoker.cloud import AskPassword, Cloud, OpenStackTransport, SandboxTransport, Transport
+from stoker.cloud.login_choice import LoginChoice
 from stoker.engine.state.world import World
 from stoker.inputs.expression_pool import ExpressionPool
-from stoker.inputs.files import Source
+from stoker.inputs.files import Given, Source, read_source
+from stoker.inputs.moves_file import read_moves
+from stoker.inputs.new_folder import check_new
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
 from stoker.model.history import HistoryEntry
@@ -28,18 +32,25 @@ from stoker.service.command.records import Checked
 from stoker.service.command.watch import WatchEvent, WatchSettings, start_watching
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common import settings
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
+from stoker.service.common.planning import LocalPlan
 from stoker.service.common.views import StackSummary, StackView
 from stoker.store import Purged, Store, purge
+from stoker.template.files import file_key
 
 if TYPE_CHECKING:
     from stoker.sandbox import Sandbox
     from stoker.service.command.generate.generate import Generated
     from stoker.service.command.impact import Impact
     from stoker.service.command.rehearsal.outcome import Rehearsal
+    from stoker.service.command.remote.client import Client
     from stoker.service.guests.access import GuestService
 
 T = TypeVar("T")
+P = ParamSpec("P")
+_UseCase: TypeAlias = Callable[Concatenate[Workspace, P], T]
+
+_LISTS = ("paths", "delete_first", "only", "skip")
 
 
 class Stoker:
@@ -49,6 +60,8 @@ class Stoker:
     say which. `state` is the path of a SQLite file or a PostgreSQL URL; left out, it is `STOKER_STATE` or in the
     user's data folder. `region` overrides `OS_REGION_NAME`. `ask_password` is called with a prompt, at the first
     cloud call, if the login has no password.
+
+    With `server`, the URL of a `stoker serve`, it needs no state: that server does the work, for the cloud's login.
     """
 
     def __init__(
@@ -56,6 +69,7 @@ class Stoker:
         cloud: "str | Sandbox | None" = None,
         state: str | Path | None = None,
         *,
+        server: str | None = None,
         region: str | None = None,
         ask_password: AskPassword | None = None,
         clock: Clock | None = None,
@@ -63,7 +77,9 @@ class Stoker:
     ) -> None:
         self._cloud = cloud or settings.configured_cloud()
         self._region, self._ask_password = region, ask_password
-        self._state = state
+        if server is not None and state is not None:
+            raise InputError(Problem("a server has its own state", hint="Give --server or --state, and not both."))
+        self._state, self._server = state, server
         self._clock = clock or SystemClock()
         self._random = random or SystemRandom()
         self._limits = settings.configured_limits()
@@ -83,9 +99,12 @@ class Stoker:
 
     def validate(self, source: Source, *, offline: bool = False) -> tuple[Problem, ...]:
         """Returns the warnings, or raises `InputError`. Offline it asks no cloud, and parameters may be unset."""
+        given = read_source(source, self._limits)
+        if self._client and not offline:
+            return self._call(queries.validate, given)
         cloud = Cloud(OpenStackTransport(None) if offline else self._transport, self._clock)
         world = World(cloud, self._clock, self._random, self._limits)
-        return self._run(operations.validate(world, source, offline=offline))
+        return self._run(operations.validate(world, given, offline=offline))
 
     def plan(
         self,
@@ -110,32 +129,37 @@ class Stoker:
         With `list_unchanged=False`, the plan need not list what stays as it is, and its apply returns no resources.
         A small change to a large stack then reads only the records that it concerns.
         """
-        planning = operations.plan(
-            self._workspace,
+        return self._call(
+            operations.plan,
             stack,
-            source or Source(),
-            delete_first,
+            self._read(stack, source),
+            tuple(delete_first),
             refresh_names,
             max_disruption,
             list_unchanged=list_unchanged,
             check=check,
             revision=revision,
-            moves=moves,
-            only=only,
-            skip=skip,
+            moves=read_moves(moves, self._limits) if moves else None,
+            only=tuple(only),
+            skip=tuple(skip),
             keep_old=keep_old,
         )
-        return self._run(planning)
 
     def save_plan(self, plan: Plan, file: str | Path) -> None:
         """Writes a plan with its whole input. Only this state can open what is secret in it."""
-        self._run(saved_plans.save(self._workspace, plan, Path(file)))
+        if plan.unlisted:
+            raise InputError(Problem("only a plan that lists its unchanged resources can be saved"))
+        if self._client:
+            saved_plans.write(Path(file), self._client.saved(plan))
+        else:
+            saved_plans.write(Path(file), self._run(saved_plans.document_of(self._workspace, _local(plan))))
 
     def load_plan(
         self, stack: str, file: str | Path, *, max_disruption: str | None = None, keep_old: float | None = None
     ) -> Plan:
         """Raises `InputError` if the saved plan is stale, was altered, or is another stack's, cloud's or state's."""
-        return self._run(saved_plans.load(self._workspace, stack, Path(file), max_disruption, keep_old))
+        document = saved_plans.read(Path(file), self._limits)
+        return self._call(saved_plans.load, stack, document, str(Path(file)), max_disruption, keep_old)
 
     def plan_heal(
         self,
@@ -146,7 +170,7 @@ class Stoker:
         max_disruption: str | None = None,
     ) -> Plan:
         """Checks the stack, and plans to mend what is wrong or marked. The paths count as marked."""
-        return self._run(operations.plan_heal(self._workspace, stack, paths, delete_first, max_disruption))
+        return self._call(operations.plan_heal, stack, tuple(paths), tuple(delete_first), max_disruption)
 
     def plan_scale(
         self,
@@ -159,12 +183,12 @@ class Stoker:
         list_unchanged: bool = True,
     ) -> Plan:
         """Plans a group's new size, without the members in `remove`. Only what reads the group follows."""
-        return self._run(
-            scale.plan_scale(self._workspace, stack, path, size, remove, max_disruption, list_unchanged=list_unchanged)
+        return self._call(
+            scale.plan_scale, stack, path, size, tuple(remove), max_disruption, list_unchanged=list_unchanged
         )
 
     def plan_destroy(self, stack: str, *, max_disruption: str | None = None) -> Plan:
-        return self._run(operations.plan_destroy(self._workspace, stack, max_disruption))
+        return self._call(operations.plan_destroy, stack, max_disruption)
 
     def apply(
         self,
@@ -183,9 +207,13 @@ class Stoker:
         `message` is for the history. On the sandbox, `play_guests` answers in their place: with success, or with what
         it gives for the path that waits.
         """
-        terms = Terms(timeout_minutes=timeout / 60, rollback=rollback)
         answers = ({} if play_guests else None) if isinstance(play_guests, bool) else play_guests
-        return self._run(operations.apply(self._workspace, plan, terms, public_url, on_event, message, answers))
+        if self._client:
+            self._refuse_with_server(public_url and "--public-url", "Guests call the server's own address.")
+            sent = {"rollback": rollback, "timeout": timeout, "message": message, "play_guests": answers}
+            return self._client.apply(plan, sent, on_event)
+        terms = Terms(timeout_minutes=timeout / 60, rollback=rollback)
+        return self._run(operations.apply(self._workspace, _local(plan), terms, public_url, on_event, message, answers))
 
     def rehearse(
         self,
@@ -201,25 +229,22 @@ class Stoker:
 
         `choices` are those of `plan`, or of `plan_heal`. With `faults` it then fails each step in turn.
         """
-        from stoker.service.command.rehearsal.rehearse import rehearse
-        from stoker.service.command.rehearsal.twin import read_original
+        from stoker.service.command.rehearsal.start import rehearse_apply, rehearse_heal
 
+        choices |= {name: tuple(it) for name, it in choices.items() if name in _LISTS}
         if not heal:
-            plan = self.plan(stack, source, **choices)
-        elif source:
+            choices |= {"moves": read_moves(file, self._limits) if (file := choices.get("moves")) else None}
+            given = self._read(stack, source)
+            return self._call(rehearse_apply, stack, given, faults=faults, timeout=timeout, **choices)
+        if source:
             raise InputError(Problem("a heal uses the stored input", hint="Leave out the template and its parameters."))
-        else:
-            plan = self._run(operations.plan_heal(self._workspace, stack, record=False, **choices))
-        embedded = self.sandbox if isinstance(self._transport, SandboxTransport) else None
-        original = self._run(read_original(self._workspace, plan, embedded))
-        with closing(original), asyncio.Runner(loop_factory=original.clock.new_loop) as virtual:
-            return self._run(rehearse(original, Terms(timeout_minutes=timeout / 60), faults=faults), virtual)
+        return self._call(rehearse_heal, stack, faults=faults, timeout=timeout, **choices)
 
     def impact(self, stack: str) -> "list[Impact]":
         """For each parameter, the worst that changing it would do."""
         from stoker.service.command.impact import impact
 
-        return self._run(impact(self._workspace, stack))
+        return self._call(impact, stack)
 
     def clone(self, out: str | Path | None = None) -> dict[str, int]:
         """Makes this state's sandbox, or one in the file `out`, look like the cloud. Returns the counts by kind."""
@@ -236,31 +261,31 @@ class Stoker:
 
     def cancel(self, stack: str, *, rollback: bool = False) -> StackSummary:
         """Stops what another process runs on the stack, and waits until that has ended."""
-        return self._run(cancel(self._workspace, stack, rollback=rollback))
+        return self._call(cancel, stack, rollback=rollback)
 
     def check(self, stack: str) -> list[Finding]:
         """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
-        return self._run(records.check(self._workspace, stack))
+        return self._call(records.check, stack)
 
     def check_all(self) -> list[Checked]:
         """Likewise for every stack of the cloud."""
-        return self._run(records.check_all(self._workspace))
+        return self._call(records.check_all)
 
     def mark(self, stack: str, path: str, *, clear: bool = False) -> str:
         """Orders that the next heal or apply replaces a resource, given by its path or id. Returns its path."""
-        return self._run(records.mark(self._workspace, stack, path, clear=clear))
+        return self._call(records.mark, stack, path, clear=clear)
 
     def protect(self, stack: str, path: str, *, clear: bool = False) -> str:
         """From now on no plan may delete, replace or wipe the resource or its contents. Returns its path."""
-        return self._run(records.protect(self._workspace, stack, path, clear=clear))
+        return self._call(records.protect, stack, path, clear=clear)
 
     def move(self, stack: str, old: str, new: str) -> str:
         """Gives a resource another path, which need not exist until the next apply. Returns its old path."""
-        return self._run(records.move(self._workspace, stack, old, new))
+        return self._call(records.move, stack, old, new)
 
     def adopt(self, stack: str, path: str, physical_id: str, source: Source | None = None) -> StackView:
         """Takes an existing object as the source's resource at this path. The source becomes the stored input."""
-        return self._run(adopt(self._workspace, stack, path, physical_id, source or Source()))
+        return self._call(adopt, stack, path, physical_id, self._read(stack, source))
 
     def generate(
         self, out: str | Path, ids: Iterable[str] = (), *, everything: bool = False, adopt_as: str | None = None
@@ -269,13 +294,15 @@ class Stoker:
 
         `everything` takes all the project's objects that are in no stack. `adopt_as` names a new stack to make of them.
         """
-        from stoker.service.command.generate.generate import generate
+        from stoker.service.command.generate.generate import TEMPLATE, generate
 
-        return self._run(generate(self._workspace, Path(out), list(ids), everything=everything, adopt_as=adopt_as))
+        check_new(folder := Path(out))
+        file = file_key(str(folder / TEMPLATE), f"{Path.cwd()}/")
+        return self._call(generate, tuple(ids), everything=everything, adopt_as=adopt_as, file=file).write(folder)
 
     def release(self, stack: str, path: str) -> dict[str, str | None]:
         """Forgets a resource and its contents, and leaves their objects. Returns their ids, by path."""
-        return self._run(records.release(self._workspace, stack, path))
+        return self._call(records.release, stack, path)
 
     def import_from_heat(
         self, stack: str, heat_stack: str, hidden: Source | None = None, *, retire: bool = False
@@ -320,28 +347,28 @@ class Stoker:
 
         `shown` is the result of a dry run. If the stack's objects have changed since, it raises `InputError`.
         """
-        return forget(self._workspace, stack, dry_run=dry_run, shown=shown)
+        return self._call(forget, stack, dry_run=dry_run, shown=shown)
 
     def stacks(self) -> list[StackSummary]:
-        return queries.stacks(self._workspace)
+        return self._call(queries.stacks)
 
     def show(self, stack: str) -> StackView:
-        return queries.show(self._workspace, stack)
+        return self._call(queries.show, stack)
 
     def events(self, stack: str) -> list[Event]:
-        return queries.events(self._workspace, stack)
+        return self._call(queries.events, stack)
 
     def history(self, stack: str, *, limit: int = 100) -> list[HistoryEntry]:
         """The newest operations, oldest first. A destroyed stack has them too, until it is purged."""
-        return history.history(self._workspace, stack, limit)
+        return self._call(history.history, stack, limit)
 
     def diff(self, stack: str, old: int, new: int | None = None) -> RevisionDiff:
         """Compares two revisions, with secrets masked. By default the second is the stored input."""
-        return history.diff(self._workspace, stack, old, new)
+        return self._call(history.diff, stack, old, new)
 
     def write_input(self, stack: str, folder: str | Path, *, revision: int | None = None) -> Source:
         """Writes a revision into a new or empty folder, with secrets masked. Returns the source that applies it."""
-        return history.write_input(self._workspace, stack, Path(folder), revision)
+        return self._call(history.input_files, stack, revision).write(Path(folder))
 
     def purge(self, older_than: float, *, dry_run: bool = False) -> Purged:
         """Removes the history and the deleted stacks that are older than this many seconds. A dry run only counts."""
@@ -350,7 +377,7 @@ class Stoker:
         return purge(self._workspace.store, self._clock.now() - older_than, dry_run=dry_run)
 
     def types(self, name: str | None = None) -> list[TypeView]:
-        return describe_types(name)
+        return self._call(queries.types, name) if self._client else describe_types(name)
 
     @cached_property
     def sandbox(self) -> "Sandbox":
@@ -363,7 +390,8 @@ class Stoker:
 
     def log_in_for(self, plan: Plan) -> None:
         """Logs in now if the plan needs the cloud, so that `ask_password` is not called during the apply."""
-        self._run(operations.log_in_for(plan))
+        if isinstance(plan, LocalPlan):
+            self._run(operations.log_in_for(plan))
 
     @cached_property
     def guest_service(self) -> "GuestService":
@@ -372,13 +400,26 @@ class Stoker:
 
     @cached_property
     def _files(self) -> settings.StateFiles:
+        self._refuse_with_server("this", "It needs the state itself: run it with --state, where the server runs.")
         return settings.state_files(self._state)
+
+    @cached_property
+    def _client(self) -> "Client | None":
+        if self._server is None:
+            return None
+        from stoker.service.command.remote.client import Client
+        from stoker.service.command.remote.connection import Connection
+
+        name = None if self._cloud == settings.FROM_VARIABLES else str(self._cloud)
+        has_login = self._cloud and not settings.is_sandbox(self._cloud, self._region)
+        login = LoginChoice(name, self._region, self._ask_password) if has_login else None
+        return Client(self._resources.enter_context(closing(Connection(self._server, login))))
 
     @cached_property
     def _workspace(self) -> Workspace:
         store = self._resources.enter_context(closing(Store(self._files.database, self._files.key)))
         login = OwnLogin(lambda: self._transport, is_configured=bool(self._cloud))
-        return Workspace(store, self._files.locks, login, self._clock, self._random, self._limits)
+        return Workspace(store, self._files.locks, login, self._clock, self._random, self._limits, self._run)
 
     @cached_property
     def _transport(self) -> Transport:
@@ -388,6 +429,33 @@ class Stoker:
         name = None if cloud == settings.FROM_VARIABLES else str(cloud)
         return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
 
-    def _run(self, work: Coroutine[Any, Any, T], loop: asyncio.Runner | None = None) -> T:
+    def _read(self, stack: str, source: Source | None) -> Given:
+        return read_source(source, self._limits, lambda: self._call(queries.template_key, stack)) if source else Given()
+
+    def _refuse_with_server(self, what: str | None, hint: str) -> None:
+        if what and self._server is not None:
+            raise InputError(Problem(f"{what} is not supported through --server", hint=hint))
+
+    @overload
+    def _call(self, use_case: _UseCase[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+    @overload
+    def _call(self, use_case: _UseCase[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+    def _call(self, use_case: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Runs a use case here, or has the server run it."""
+        if self._client:
+            return self._client.call(use_case, *args, **kwargs)
         with self._expressions.limited():
-            return (loop or self._loop).run(work, context=copy_context())
+            result = use_case(self._workspace, *args, **kwargs)
+        return self._run(result) if iscoroutine(result) else result
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._expressions.limited():
+            return self._loop.run(work, context=copy_context())
+
+
+def _local(plan: Plan) -> LocalPlan:
+    if not isinstance(plan, LocalPlan):
+        raise InputError(Problem("this plan was made by a server", hint="Give it to the Stoker that has that server."))
+    return plan

@@ -23,7 +23,7 @@ from stoker.runner.admission import Work
 from stoker.service.command import watch_rules as rules
 from stoker.service.command.operations import apply, disruption
 from stoker.service.command.workspace import Workspace
-from stoker.service.common.planning import LoadedStack, Plan, make_plan
+from stoker.service.common.planning import LoadedStack, LocalPlan, make_plan
 from stoker.store import Batch, Projects
 
 _CONFIRM_SECONDS = 10
@@ -197,7 +197,7 @@ class Watcher:
 
     async def _plan_what_is_allowed(
         self, stack: LoadedStack, chosen: _Findings, problems: _Findings
-    ) -> tuple[Plan | None, _Findings]:
+    ) -> tuple[LocalPlan | None, _Findings]:
         """If the heal of them all is refused, they are added one by one, so that one refusal blocks no other."""
         for path in chosen:
             self._backoff.count_try(path)
@@ -217,7 +217,7 @@ class Watcher:
             self._log.add(stack.ledger, path, Decision.REFUSED, summary(refusal.problems))
         return plan, allowed
 
-    async def _plan(self, stack: LoadedStack, chosen: _Findings, problems: _Findings) -> Plan:
+    async def _plan(self, stack: LoadedStack, chosen: _Findings, problems: _Findings) -> LocalPlan:
         """Plans a heal of the chosen problems alone. Raises `InputError` if the watcher may not apply it."""
         ledger, left_alone = stack.ledger, frozenset(problems).difference(chosen, {""})
         options = Options(Heal(left_alone), max_disruption=self._max_disruption)
@@ -232,7 +232,7 @@ class Watcher:
             plan.without_public_url()
         return plan
 
-    async def _apply(self, plan: Plan, chosen: _Findings) -> bool:
+    async def _apply(self, plan: LocalPlan, chosen: _Findings) -> bool:
         """Returns whether the heal completed."""
         ledger, settings = plan.operation.ledger, self._settings
         for path, finding in chosen.items():
@@ -253,7 +253,7 @@ class Watcher:
             return False
         return True
 
-    async def _verify(self, plan: Plan, healed: _Findings) -> bool:
+    async def _verify(self, plan: LocalPlan, healed: _Findings) -> bool:
         """Checks once more, and returns whether the stack is healthy."""
         stack = await self._workspace.open(plan.operation.ledger.root)
         left, actions = await rules.find_problems(stack), {it.path: it.action for it in plan.changes}

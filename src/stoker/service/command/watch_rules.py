@@ -12,7 +12,7 @@ from stoker.model.paths import is_within, lineage
 from stoker.model.records import Copy, Finding, Health, Spared
 from stoker.resources.copies import is_replaced_if_broken
 from stoker.resources.registry import is_holder, kind_of
-from stoker.service.common.planning import LoadedStack, Plan
+from stoker.service.common.planning import LoadedStack, LocalPlan
 
 _UNFINISHED = "its heal did not complete"
 
@@ -73,7 +73,7 @@ def over_budget(ledger: Ledger, paths: Collection[str], budget: int | None, pred
     return f"{what}. If the cloud is sound, run `stoker heal`, or raise --budget"
 
 
-def refuse_harm(plan: Plan, chosen: Mapping[str, Finding], budget: int | None) -> None:
+def refuse_harm(plan: LocalPlan, chosen: Mapping[str, Finding], budget: int | None) -> None:
     """Raises `InputError` if a heal of the chosen resources would do what only a person may agree to."""
     ledger, steps = plan.operation.ledger, plan.operation.plan
     hint = "`stoker heal` shows what would be lost, and asks."
@@ -90,7 +90,7 @@ def refuse_harm(plan: Plan, chosen: Mapping[str, Finding], budget: int | None) -
             raise InputError(Problem(message))
 
 
-def refuse_unseen_readers(plan: Plan, problems: Mapping[str, Finding]) -> None:
+def refuse_unseen_readers(plan: LocalPlan, problems: Mapping[str, Finding]) -> None:
     """A resource that cannot be looked at is left alone. It would keep an old id that it reads, and look healthy."""
     ledger, made = plan.operation.ledger, (Action.CREATE, Action.REPLACE)
     remade = {path for it in plan.changes if it.action in made for path in lineage(it.path)}
@@ -100,13 +100,13 @@ def refuse_unseen_readers(plan: Plan, problems: Mapping[str, Finding]) -> None:
             raise InputError(Problem(f"{copy.path} reads what would be made again, and cannot be looked at now"))
 
 
-def also_lost(plan: Plan, chosen: Collection[str]) -> list[str]:
+def also_lost(plan: LocalPlan, chosen: Collection[str]) -> list[str]:
     """The healthy resources that would be replaced or wiped only because they read one that is healed."""
     losing = (it for it in plan.changes if it.disruption is Disruption.DATA_LOSS and not it.holder)
     return [it.path for it in losing if not any(above in chosen for above in lineage(it.path))]
 
 
-def _stranded(plan: Plan) -> list[str]:
+def _stranded(plan: LocalPlan) -> list[str]:
     """What the heal would let go of, though a resource that it leaves alone would take that along one day."""
     ledger, removals = plan.operation.ledger, plan.operation.plan.removals
     excluded = plan.operation.options.excluded

@@ -1,16 +1,18 @@
 """What a command's use cases work with: one state, and the user's own login to one cloud."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from stoker.cloud import OpenStackTransport, Transport
 from stoker.engine.state.ledger import Ledger, open_ledger, whole_ledger
+from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
     from stoker.service.guests.access import GuestService
 
 
+T = TypeVar("T")
+
+
 class OwnLogin(Struct, frozen=True):
     """A command always acts as its user."""
 
@@ -44,10 +49,24 @@ class OwnLogin(Struct, frozen=True):
         """Does nothing: a command cannot delete a trust that was given to a server."""
 
 
+class Run(Protocol):
+    """Runs a coroutine to its end, for a use case that blocks."""
+
+    def __call__(self, work: Coroutine[Any, Any, T], /) -> T: ...
+
+
 class Workspace:
     def __init__(
-        self, store: Store, lock_folder: Path | None, login: OwnLogin, clock: Clock, random: Random, limits: Limits
+        self,
+        store: Store,
+        lock_folder: Path | None,
+        login: OwnLogin,
+        clock: Clock,
+        random: Random,
+        limits: Limits,
+        run: Run = asyncio.run,
     ) -> None:
+        self.run = run
         self.store = store
         self.stacks = StackFinder(store)
         self.locks = RootLocks(store, lock_folder)
@@ -68,6 +87,9 @@ class Workspace:
         account = await transport.account() if transport.name == SANDBOX else None  # A real cloud needs a login.
         root = Root(id=new_id(self._deps.random), project=LOCAL, name=name, cloud=transport.name, account=account)
         return replace(root, created=now, updated=now)
+
+    def listed(self) -> list[Root]:
+        return self.stacks.all()
 
     def roots(self) -> list[Root]:
         """The stacks of the login's cloud. It is not known of a damaged one, so that is among them."""
@@ -99,6 +121,13 @@ class Workspace:
         if root.account and isinstance(transport, OpenStackTransport):
             transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
         return replace(world, find_config=partial(self.store.config, Projects.ALL))
+
+    def restricted(self, options: Options) -> Options:
+        """With what the user may not do. A command leaves that to the cloud."""
+        return options
+
+    async def revoke_trusts(self, root: Root) -> None:
+        """Those of a stack that is forgotten. A command cannot delete a trust that was given to a server."""
 
     def _load(self, root: Root, *, in_part: bool) -> tuple[Ledger, bool]:
         """The records, and whether another process may have been changing them."""

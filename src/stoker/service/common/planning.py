@@ -21,54 +21,25 @@ from stoker.model.errors import InputError, Problem, listed
 from stoker.model.history import Move
 from stoker.model.paths import tree_order
 from stoker.model.records import Finding, Input, Progress, Record, Verb
-from stoker.model.redacted import Redacted
 from stoker.resources.registry import is_holder
 from stoker.runner.admission import Work, admit
 from stoker.runner.operation import PlannedOperation
 from stoker.runner.root_lock import locked_out
 from stoker.runner.wanted_state import with_stack_settings
 from stoker.service.common.move_trial import MoveTrial
+from stoker.service.common.plan import Plan
 from stoker.store import Store
 from stoker.template import Bundle
 
 _ALL = Selection()
 
 
-class Plan(Redacted, frozen=True):
-    """What an apply would do. It is good for one apply, while the stack stays as it was."""
+class LocalPlan(Plan, frozen=True, kw_only=True):
+    """One that was made in this process."""
 
-    stack: str
-    cloud: str
-    verb: Verb
-    changes: tuple[Change, ...]
-    """Every resource, in tree order, with secrets masked."""
-    unlisted: int | None
-    """If it was asked for without the unchanged resources: how many of those `changes` leaves out."""
-    warnings: tuple[Problem, ...]
-    refusals: tuple[Problem, ...]
-    """Those of the warnings for which an apply would be refused, such as a quota, or that the stack is busy."""
-    findings: tuple[Finding, ...]
     operation: PlannedOperation
-    """For Stoker's own use cases. It is no part of the Python API."""
-    checked: float | None = None
-    """When the whole stack was last checked, if ever."""
-
-    @property
-    def moves(self) -> tuple[Move, ...]:
-        """They come before the changes, which have the new paths."""
-        return self.operation.moves
-
-    @property
-    def owed(self) -> tuple[str, ...]:
-        """The paths whose changes it leaves out."""
-        return self.operation.owed
-
-    @property
-    def changed(self) -> bool:
-        return bool(self.moves) or any(change.action is not Action.KEEP for change in self.changes)
 
     def without_public_url(self) -> tuple[Problem, ...]:
-        """The warnings of an apply that is given no `public_url`. Raises `InputError` if that would wait for ever."""
         return tuple(without_address(self.operation.plan))
 
 
@@ -125,7 +96,7 @@ async def make_plan(
     list_unchanged: bool = True,
     moves: Sequence[Move] = (),
     selection: Selection = _ALL,
-) -> Plan:
+) -> LocalPlan:
     """With nothing wanted, it plans the stack's delete.
 
     `assumed` records count as stored, and the apply stores them. `arguments` follow the stack's name in the command
@@ -168,8 +139,13 @@ async def make_plan(
     unfinished = () if stack.is_busy else _unfinished_warnings(stack.ledger, work)
     warnings = (*unfinished, *steps.warnings, *_owed_warnings(owed), *refusals)
     changes = _listed(stack.ledger, steps, list_unchanged=list_unchanged)
-    return Plan(
-        root.name, root.cloud, verb, *changes, warnings, refusals, (*findings,), operation, stack.last_checked()
+    return LocalPlan(
+        *(root.name, root.cloud, verb, *changes, warnings, refusals, (*findings,), stack.last_checked()),
+        moves=operation.moves,
+        owed=operation.owed,
+        selection=selection,
+        is_unchecked_update=verb is Verb.UPDATE and not options.is_maintenance,
+        operation=operation,
     )
 
 

@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from stoker.engine.state.ledger import Ledger
+from stoker.engine.state.world import World
 from stoker.model.errors import suggest
 from stoker.model.paths import matches
 from stoker.model.records import Copy, Progress
@@ -18,6 +21,10 @@ PUBLIC_URL = "http://played-guests.invalid"
 """Nothing calls it: the answers are delivered in this process."""
 
 _DEFAULT = "done"
+
+
+def with_played_guests(world: World, service: GuestService, answers: Mapping[str, Mapping[str, Any]]) -> World:
+    return replace(world, play_guest=PlayedGuests(service, answers).answer, public_url=world.public_url or PUBLIC_URL)
 
 
 class PlayedGuests:

@@ -20,7 +20,7 @@ from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.records import Outline, Progress, Root, Verb
-from stoker.model.refusals import Unavailable
+from stoker.model.refusals import NotSupported, Unavailable
 from stoker.resources.availability import is_served
 from stoker.resources.base import ResourceType
 from stoker.resources.registry import usable_types
@@ -33,6 +33,7 @@ from stoker.runner.server.single_server import Dispatcher
 from stoker.service.common import settings
 from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
+from stoker.service.guests.played import with_played_guests
 from stoker.service.server.core.audit import note, note_caller, note_stack
 from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.policy import Role, require, visible_to
@@ -41,6 +42,7 @@ from stoker.service.server.core.shapes import Preview, StackInfo, Validated
 from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
+from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write import create
 from stoker.service.server.write.expiry import expiry_timer
 from stoker.service.server.write.software import Software
@@ -94,6 +96,7 @@ class StackServer:
             on_outcome,
             dialect=dialect,
             project_limits=server_settings.project_limits,
+            play_guests=lambda world, answers: with_played_guests(world, self.guest_service, answers),
         )
         self._dispatcher = jobs = _dispatcher(
             deps, files.locks, expressions.limited, siblings, is_sandbox=self.is_sandbox
@@ -154,6 +157,18 @@ class StackServer:
             caller = await self._identity.verify(token)
         note_caller(caller)
         return self.policy.with_roles(caller)
+
+    async def admit(self, caller: Caller, rule: str, region: str | None) -> None:
+        """For Stoker's own API. A token says nothing of the region that its user means."""
+        self._context.policy.require(caller, rule)
+        if region and not self.is_sandbox:
+            with translating_keystone_errors():
+                _, own = await self._identity.transport(caller.token).account()
+            if own not in ("", region):
+                raise NotSupported(f"this server works in the region {own}", "Name that one, or another server.")
+
+    def workspace(self, caller: Caller, *, brings_input: bool = False) -> CallerWorkspace:
+        return CallerWorkspace(self._context, caller, self._is_served, brings_input=brings_input)
 
     def stacks(
         self,

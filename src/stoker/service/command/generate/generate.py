@@ -11,10 +11,10 @@ from stoker.engine.actions.check import look_at
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt
 from stoker.from_heat.reader import SERVICE, objects_in_stacks
-from stoker.inputs.files import Source, gather
-from stoker.inputs.new_folder import check_new, write_files
+from stoker.inputs.new_folder import write_files
 from stoker.model.errors import InputError, Problem, listed
-from stoker.model.records import Copy, Verb
+from stoker.model.records import Copy, Input, Verb
+from stoker.model.redacted import Redacted
 from stoker.resources.existing import ProjectReader
 from stoker.resources.registry import find_type
 from stoker.runner.admission import Work
@@ -44,36 +44,59 @@ class Generated(Struct, frozen=True):
     warnings: tuple[Problem, ...]
 
 
+class NewTemplate(Redacted, frozen=True):
+    text: str
+    resources: tuple[GeneratedResource, ...]
+    warnings: tuple[Problem, ...]
+    refusals: tuple[Problem, ...] = ()
+    """Why its objects were not adopted, though that was asked for."""
+
+    def write(self, folder: Path) -> Generated:
+        """It is written even if the adoption was refused, which is raised afterwards."""
+        write_files(folder, {TEMPLATE: self.text})
+        if self.refusals:
+            raise InputError(*self.refusals)
+        return Generated(folder / TEMPLATE, self.resources, self.warnings)
+
+
 async def generate(
-    workspace: Workspace, folder: Path, given: Sequence[str], *, everything: bool, adopt_as: str | None
-) -> Generated:
-    _check_request(workspace, given, everything, adopt_as)
-    check_new(folder)
+    workspace: Workspace,
+    ids: Sequence[str] = (),
+    *,
+    everything: bool = False,
+    adopt_as: str | None = None,
+    file: str = f"/{TEMPLATE}",
+) -> NewTemplate:
+    """A template of existing objects and what they need. `adopt_as` names a new stack, which knows it as `file`."""
+    _check_request(workspace, ids, everything, adopt_as)
     cloud = Cloud(workspace.login.transport(), workspace.clock)
     try:
         project_id, _ = await cloud.account()
         in_heat, warnings = await _in_heat(cloud, adopting=bool(adopt_as))
         owners = _by_object([*in_heat, *_recorded(workspace, cloud.name, project_id)])
         project, inventory = ProjectReader(cloud, project_id, {held for _, held in owners}), Inventory(owners)
-        await inventory.read(project, given)
-        named = [*inventory.named(given), *(inventory.everything() if everything else ())]
+        await inventory.read(project, ids)
+        named = [*inventory.named(ids), *(inventory.everything() if everything else ())]
         if not named:
             raise InputError(Problem("the project has no object that is in no stack", hint="Check --cloud."))
         writer = Writer(inventory, with_what_they_need(inventory, named))
         text = await writer.template(project)
     except CloudError as error:
         raise InputError(Problem(f"cannot read the project: {error}", hint="Nothing was written.")) from None
-    write_files(folder, {TEMPLATE: text})
     warnings += [Problem(f"{listed(names)}: {warning}") for warning, names in writer.warnings().items()]
     for service, outage in inventory.outages.items():
         warnings.append(Problem(f"any objects of {service} are left out, since it could not be read: {outage}"))
     if everything and inventory.unread_services:
         warnings.append(Problem(f"any objects of {', '.join(inventory.unread_services)} are left out"))
+    refusals: tuple[Problem, ...] = ()
     if adopt_as:
         objects = {name: {"id": it.existing.id, "names": writer.resolved(it)} for it, name in writer.names.items()}
-        warnings += await _adopt(workspace, adopt_as, folder / TEMPLATE, Adopt(objects))
+        try:
+            warnings += await _adopt(workspace, adopt_as, Input(file, {file: text}), Adopt(objects))
+        except InputError as error:
+            refusals = error.problems
     resources = (GeneratedResource(name, it.kind.name, it.existing.id) for it, name in writer.names.items())
-    return Generated(folder / TEMPLATE, tuple(sorted(resources, key=lambda it: it.path)), tuple(warnings))
+    return NewTemplate(text, tuple(sorted(resources, key=lambda it: it.path)), tuple(warnings), refusals)
 
 
 def _check_request(workspace: Workspace, given: Sequence[str], everything: bool, adopt_as: str | None) -> None:
@@ -117,12 +140,12 @@ def _by_object(owned: Iterable[_Owned]) -> dict[tuple[bool, str], str]:
     return owners
 
 
-async def _adopt(workspace: Workspace, name: str, template: Path, mode: Adopt) -> list[Problem]:
+async def _adopt(workspace: Workspace, name: str, wanted: Input, mode: Adopt) -> list[Problem]:
     """Returns the warnings. What a check would find is not recorded, so the next plan is empty."""
     world = await workspace.world(root := await workspace.new_root(name))
-    wanted, ledger = gather(Source(template), workspace.limits), Ledger(root)
+    ledger = Ledger(root)
     entry = replace(workspace.runner.new_entry(Verb.ADOPT, None), reached=1)
-    hint = f"Nothing was adopted. {template} is written, and `stoker adopt` takes its objects one by one."
+    hint = f"Nothing was adopted. {wanted.template} is written, and `stoker adopt` takes its objects one by one."
     with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
         warnings = await adopt_tree(workspace.store, world, ledger, Bundle(wanted, workspace.limits), mode, hint=hint)
         findings = await look_at(world, ledger, list(ledger.copies.values()))

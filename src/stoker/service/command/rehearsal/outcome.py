@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from stoker.model.errors import Failure
 from stoker.model.redacted import Redacted
-from stoker.service.common.planning import Plan
+from stoker.service.common.plan import Plan
 
 
 class QuotaPeak(Struct, frozen=True):

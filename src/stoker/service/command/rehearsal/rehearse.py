@@ -19,7 +19,7 @@ from stoker.service.command import operations
 from stoker.service.command.rehearsal.outcome import QuotaPeak, Rehearsal, StepFault
 from stoker.service.command.rehearsal.steps import Steps
 from stoker.service.command.rehearsal.twin import Original, Twin
-from stoker.service.common.planning import Plan, make_plan
+from stoker.service.common.planning import LocalPlan, make_plan
 from stoker.store import Projects
 
 _UNKNOWN = (
@@ -52,13 +52,13 @@ async def rehearse(original: Original, terms: Terms, *, faults: bool) -> Rehears
     return Rehearsal(real, tuple(failures), *servers, tuple(quotas), tried, _UNKNOWN)
 
 
-def _refused(plan: Plan, refusals: Sequence[Problem] = ()) -> Rehearsal:
+def _refused(plan: LocalPlan, refusals: Sequence[Problem] = ()) -> Rehearsal:
     problems = refusals or plan.refusals
     failures = (Failure(it.path, it.message.removeprefix(f"{it.path}: "), it.hint) for it in problems)
     return Rehearsal(plan, tuple(failures))
 
 
-async def _plan_again(real: Plan, twin: Twin) -> Plan:
+async def _plan_again(real: LocalPlan, twin: Twin) -> LocalPlan:
     """From what the real plan has read, since a pipe can be read only once."""
     was = real.operation
     stack, wanted = await twin.open(was.ledger.root), was.bundle.input if was.bundle else None
@@ -70,7 +70,7 @@ async def _plan_again(real: Plan, twin: Twin) -> Plan:
         raise _beyond_the_twin(error.problems[0].message) from error
 
 
-def _require_copied(original: Original, plan: Plan) -> None:
+def _require_copied(original: Original, plan: LocalPlan) -> None:
     """Refuses to rehearse what depends on objects that the twin lacks, since its outcome would be wrong."""
     copies, changed = plan.operation.ledger.copies.values(), _changed(plan)
     held = {kind_of(it).service for it in copies if it.id} & original.uncopied
@@ -82,7 +82,7 @@ def _require_copied(original: Original, plan: Plan) -> None:
         raise _beyond_the_twin(f"it lacks what {listed(sorted(doubtful, key=tree_order))} would need")
 
 
-def _changed(plan: Plan) -> dict[str, Action]:
+def _changed(plan: LocalPlan) -> dict[str, Action]:
     return {it.path: it.action for it in plan.changes if it.action is not Action.KEEP}
 
 
@@ -91,7 +91,7 @@ def _beyond_the_twin(cause: str) -> InputError:
     return InputError(Problem(f"this cannot be rehearsed on a copy of the cloud: {cause}", hint=hint))
 
 
-async def _apply(twin: Twin, plan: Plan, steps: Steps, terms: Terms) -> Sequence[Failure]:
+async def _apply(twin: Twin, plan: LocalPlan, steps: Steps, terms: Terms) -> Sequence[Failure]:
     world = replace(plan.operation.world, on_step=steps.on_step)
     followed = replace(plan, operation=replace(plan.operation, world=world))
     try:
@@ -102,7 +102,7 @@ async def _apply(twin: Twin, plan: Plan, steps: Steps, terms: Terms) -> Sequence
     return ()
 
 
-def _alike(plan: Plan, steps: Steps) -> Iterator[tuple[list[str], Verb]]:
+def _alike(plan: LocalPlan, steps: Steps) -> Iterator[tuple[list[str], Verb]]:
     """The same step in a group's members, in order."""
     alike, changes = defaultdict(list), {it.path: (it.type, it.action, it.disruption) for it in plan.changes}
     for path, verb in steps.can_fail.items():

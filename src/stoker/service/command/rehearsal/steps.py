@@ -6,7 +6,7 @@ from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health, Verb
 from stoker.resources.base import StepFailed
 from stoker.resources.registry import kind_of
-from stoker.service.common.planning import Plan
+from stoker.service.common.planning import LocalPlan
 
 _SERVER_TYPES = ("OS::Nova::Server", "AWS::EC2::Instance")
 _DOWN = (Health.MISSING, Health.BROKEN)
@@ -15,7 +15,7 @@ _DOWN = (Health.MISSING, Health.BROKEN)
 class Steps:
     """With `failing`, that step fails at the worst moment: a delete at once, and any other after its last write."""
 
-    def __init__(self, plan: Plan, failing: tuple[str, Verb] | None = None) -> None:
+    def __init__(self, plan: LocalPlan, failing: tuple[str, Verb] | None = None) -> None:
         steps, ledger = plan.operation.plan, plan.operation.ledger
         down = {it.key for it in (*ledger.findings.values(), *plan.findings, *steps.findings) if it.finding in _DOWN}
         servers = (it for it in ledger.copies.values() if it.kind in _SERVER_TYPES and it.ready and not it.is_aside)

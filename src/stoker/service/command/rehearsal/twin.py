@@ -23,7 +23,7 @@ from stoker.resources.registry import find_type, kind_of
 from stoker.sandbox import Sandbox
 from stoker.service.command.clone import surveyed
 from stoker.service.command.workspace import OwnLogin, Workspace
-from stoker.service.common.planning import Plan
+from stoker.service.common.planning import LocalPlan
 from stoker.store import Projects, Store
 from stoker.store.copying import copy_root
 
@@ -76,7 +76,7 @@ class Original:
     """What has been read of a stack and its cloud. Any number of twins can be made of it. Close it."""
 
     def __init__(
-        self, real: Workspace, plan: Plan, sandbox: Sandbox, login: _Login, clock: VirtualClock, uncopied: Set[str]
+        self, real: Workspace, plan: LocalPlan, sandbox: Sandbox, login: _Login, clock: VirtualClock, uncopied: Set[str]
     ) -> None:
         self.plan, self.clock = plan, clock
         self.uncopied = uncopied
@@ -107,7 +107,7 @@ class Original:
                 yield Path(name), store
 
 
-async def read_original(workspace: Workspace, plan: Plan, embedded: Sandbox | None) -> Original:
+async def read_original(workspace: Workspace, plan: LocalPlan, embedded: Sandbox | None) -> Original:
     """This is all that a rehearsal reads, besides its plan. `embedded` is the cloud itself, if that is a sandbox."""
     cloud, clock = plan.operation.world.cloud, VirtualClock(workspace.clock.now())
     if embedded:
@@ -124,6 +124,6 @@ async def read_original(workspace: Workspace, plan: Plan, embedded: Sandbox | No
     return Original(workspace, plan, sandbox, login, clock, found.unread)
 
 
-def _services_of_types(plan: Plan) -> set[str]:
+def _services_of_types(plan: LocalPlan) -> set[str]:
     old, new = map(kind_of, plan.operation.ledger.copies.values()), (find_type(it.type) for it in plan.changes)
     return {kind.service for kind in (*old, *new) if kind and kind.service}

@@ -41,7 +41,7 @@ async def create(context: ServerContext, caller: Caller, name: str, given: Submi
         root, wanted = tree.ledger.root, tree.stacks[""].bundle.input
         outline = outline_of(tree.stacks[""], Outline(key=root.id, name=name))
         authority = await delegate(context.identity, caller)
-        refuse_webhooks(plan, root, authority)
+        refuse_webhooks(plan.webhooks, root, authority)
     root = replace(root, epoch=1, verb=Verb.CREATE if adopting is None else Verb.ADOPT)
     try:
         with deps.store.writing(root) as rows:

@@ -11,13 +11,13 @@ from stoker.model.errors import InputError
 from stoker.model.records import Verb
 from stoker.model.refusals import Busy
 from stoker.runner.admission import Work, admit
-from stoker.service.common.planning import LoadedStack, Plan, make_plan
+from stoker.service.common.planning import LoadedStack, LocalPlan, make_plan
 from stoker.service.server.core.policy import authority_to_plan
 from stoker.service.server.core.submit import NamedStack
 from stoker.store.codec import encode
 
 
-def fingerprint(plan: Plan) -> str:
+def fingerprint(plan: LocalPlan) -> str:
     """Identifies a plan and the objects that it touches. The console sends it back to approve exactly that plan."""
     diffs = {change.path: change.diff for change in plan.changes if change.diff}
     approval, ledger = approval_of(plan.operation.plan), plan.operation.ledger
@@ -25,7 +25,7 @@ def fingerprint(plan: Plan) -> str:
     return hashlib.sha256(encode([ledger.root.id, ledger.root.input, approval, diffs, objects])).hexdigest()
 
 
-async def preview_heal(stack: NamedStack) -> Plan:
+async def preview_heal(stack: NamedStack) -> LocalPlan:
     """Checks the stack first, but stores no findings."""
     with stack.context.request_scope():
         authority = await authority_to_plan(stack.context.identity, stack.caller, stack.root, brings_input=False)
@@ -55,7 +55,7 @@ async def apply_heal(stack: NamedStack, agreed: str) -> None:
             )
 
 
-async def _plan(stack: NamedStack, authority: Trust | str) -> Plan:
+async def _plan(stack: NamedStack, authority: Trust | str) -> LocalPlan:
     deps, view = stack.context.deps, stack.context.trees.private_copy(stack.root)
     admit(view.statuses, Work.HEAL, view.existing(stack.id))
     loaded = LoadedStack(deps.store, deps.world(view.root, authority), view.ledger)

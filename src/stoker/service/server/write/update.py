@@ -1,5 +1,6 @@
 """An update of a root or of a nested stack, and its preview. Bad input is refused before anything is stored."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +16,6 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.records import Input, Outline, Root, Terms, Verb
 from stoker.model.refusals import InProgress
 from stoker.model.requests import Edit, Request
-from stoker.resources.roles import Callback
 from stoker.runner.admission import Work, admit
 from stoker.runner.project_limits import growth_by
 from stoker.runner.wanted_state import set_wanted_state, settled_input, with_stack_settings
@@ -33,9 +33,8 @@ _TRIES = 20
 """An update starts again if another request has changed the input that it builds on."""
 
 
-def refuse_webhooks(plan: ExecutionPlan, root: Root, authority: Authority) -> None:
+def refuse_webhooks(paths: Sequence[str], root: Root, authority: Authority) -> None:
     """Without a trust, the server could not act on a webhook once the caller's token has expired."""
-    paths = [path for path, callback in plan.callbacks.items() if callback is Callback.WEBHOOK]
     if paths and authority.token and root.cloud != SANDBOX:
         message = f"{paths[0]}: a webhook needs a trust, which this kind of login cannot give"
         raise InputError(Problem(message, hint="Log in with a password, and not with an application credential."))
@@ -52,7 +51,7 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
             if update.is_new or stack.root.protected or stack.root.rearranged:
                 trial, tree, _ = await update.trial(authority.for_handler)  # The job plans again, and applies that.
                 growth = growth_by(trial, tree.ledger)
-                refuse_webhooks(trial, stack.root, authority)
+                refuse_webhooks(trial.webhooks, stack.root, authority)
             with stack.transaction(authority) as transaction:
                 transaction.admit(Work.UPDATE)
                 if not update.reads_base or _base(transaction.view, transaction.outline) == update.base:

@@ -1,0 +1,149 @@
+"""The use cases that only a server has: it applies a plan in a job, which its caller follows."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from stoker.engine.plan.within_plan import approval_of
+from stoker.engine.state.events import repeats_a_holder
+from stoker.engine.state.options import Options
+from stoker.model.errors import Failure, InputError, Problem
+from stoker.model.history import HistoryEntry
+from stoker.model.records import Progress, Root, Terms, Verb
+from stoker.model.refusals import Missing
+from stoker.model.requests import Cancellation, Request
+from stoker.runner.admission import Work
+from stoker.runner.command import check_terms, stale_plan
+from stoker.service.command import saved_plans
+from stoker.service.command.operations import check_guests_can_be_played
+from stoker.service.command.plan_apply import Choices, plan_apply
+from stoker.service.command.remote.shapes import Accepted, Ending, News
+from stoker.service.common.planning import LoadedStack
+from stoker.service.server.core.policy import Authority, authority_to_act, delegate, revoke_new_trust
+from stoker.service.server.team.tickets import Ticket, unsealed
+from stoker.service.server.team.workspace import CallerWorkspace
+from stoker.service.server.write.update import refuse_webhooks
+from stoker.store import Batch, CommitUnanswered
+
+_MOST_EVENTS = 5000
+_RECENT_OPERATIONS = 10, 1000
+"""How far back an operation is looked for: at first, and at the most."""
+
+
+async def apply(
+    workspace: CallerWorkspace,
+    ticket: str,
+    *,
+    rollback: bool = False,
+    timeout: float = 3600,
+    message: str = "",
+    play_guests: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Accepted:
+    """Begins to carry out the plan that came with this ticket, unless its stack has changed since."""
+    opened, terms = (
+        unsealed(workspace.store, workspace.caller, ticket),
+        Terms(timeout_minutes=timeout / 60, rollback=rollback),
+    )
+    stack = await _as_planned(workspace, opened, in_part=True)
+    root, agreement, identity = stack.ledger.root, opened.agreement, workspace.context.identity
+    rule = "stacks:delete" if agreement.verb is Verb.DELETE else "stacks:update" if root.epoch else "stacks:create"
+    workspace.context.policy.require(workspace.caller, rule)
+    check_terms(agreement, root, terms, message)
+    if play_guests is not None:
+        check_guests_can_be_played(workspace)
+    elif opened.needs_address and not workspace.context.settings.public_url:
+        raise InputError(Problem("guests must call back, and have no address", hint="The server needs --public-url."))
+    after, authority = _last_event(workspace, root), await _authority(workspace, opened, root)
+    try:
+        refuse_webhooks(opened.webhooks, root, authority)
+        opened = replace(opened, choices=replace(opened.choices, guests=play_guests))
+        request = workspace.runner.submit(stack.ledger, opened, terms, message, authority)
+    except CommitUnanswered:
+        raise  # The request may be stored, and need its trust.
+    except BaseException:
+        await revoke_new_trust(identity, authority)
+        raise
+    return Accepted(root.id, request.key, after)
+
+
+def follow(workspace: CallerWorkspace, stack: str, operation: str, after: int = 0) -> News:
+    """An operation's events after the one of this number, and how it has ended if it has."""
+    root = _root(workspace, stack)
+    with workspace.store.reading(root) as rows:  # Before the events, since the last is stored when it ends.
+        is_running = rows.record(Request, operation) is not None
+        recent = () if is_running else (it for most in _RECENT_OPERATIONS for it in rows.history.latest(most))
+        entry = next((it for it in recent if it.id == operation), None)
+    if not (is_running or entry):
+        raise Missing(f"the stack {root.name} has no such operation")
+    found = list(islice(workspace.store.events(root, past=after), _MOST_EVENTS))
+    own = tuple(it for _, it in found if it.operation == operation and not repeats_a_holder(it, root.id))
+    has_more = len(found) == _MOST_EVENTS
+    return News(own, found[-1][0] if found else after, _ending(entry) if entry and not has_more else None, has_more)
+
+
+def interrupt(workspace: CallerWorkspace, stack: str, operation: str) -> None:
+    """Stops an operation as Ctrl-C stops a command's own: what is done stays. It may have ended already."""
+    root = _root(workspace, stack)
+    with workspace.store.writing(root) as rows:
+        if (request := rows.record(Request, operation)) and request.choices:
+            order = Cancellation(request.key, request.verb, workspace.runner.user, interrupts=True)
+            rows.write(Batch(records={(Cancellation, order.key): order}))
+    workspace.runner.wake(root)
+
+
+async def save(workspace: CallerWorkspace, ticket: str) -> dict[str, Any]:
+    """The plan that came with this ticket, as the contents of a saved plan's file."""
+    opened = unsealed(workspace.store, workspace.caller, ticket)
+    stack, agreed, chosen = await _as_planned(workspace, opened), opened.agreement, opened.choices
+    if agreed.work is not Work.APPLY or agreed.wanted is None:
+        raise saved_plans.not_an_apply()
+    options = Options(
+        delete_first=frozenset(chosen.delete_first),
+        refresh_names=chosen.refresh_names,
+        max_disruption=chosen.max_disruption,
+        keep_old=agreed.keep_old,
+        revision=agreed.revision,
+    )
+    choices = Choices(agreed.checked is not None, agreed.moves, agreed.selection)
+    plan = await plan_apply(stack, agreed.wanted, workspace.restricted(options), choices)
+    if approval_of(plan.operation.plan) != opened.approval:
+        raise stale_plan(stack.ledger.root)
+    operation = replace(plan.operation, moves_done=agreed.moves_done)
+    return await saved_plans.document_of(workspace, replace(plan, operation=operation))
+
+
+async def _as_planned(workspace: CallerWorkspace, ticket: Ticket, *, in_part: bool = False) -> LoadedStack:
+    planned_on = ticket.root
+    if not (root := workspace.stacks.holding(planned_on.id) if planned_on.epoch else planned_on):
+        raise stale_plan(planned_on)
+    stack = await workspace.open(root, in_part=in_part)
+    if stack.is_busy:
+        stack.admit(ticket.agreement.work)
+    if (stack.ledger.root.epoch, tuple(sorted(stack.ledger.requests))) != (planned_on.epoch, ticket.requests):
+        raise stale_plan(root)
+    return stack
+
+
+async def _authority(workspace: CallerWorkspace, ticket: Ticket, root: Root) -> Authority:
+    identity, wanted = workspace.context.identity, ticket.agreement.wanted
+    if not root.epoch:
+        return await delegate(identity, workspace.caller)
+    is_new = wanted is not None and workspace.store.id_of(wanted) != root.input
+    return await authority_to_act(identity, workspace.caller, root, brings_input=is_new)
+
+
+def _root(workspace: CallerWorkspace, stack: str) -> Root:
+    return workspace.stacks.holding(stack) or workspace.stacks.find(stack)
+
+
+def _last_event(workspace: CallerWorkspace, root: Root) -> int:
+    return next(workspace.store.events(root, backwards=True), (0,))[0] if root.epoch else 0
+
+
+def _ending(entry: HistoryEntry) -> Ending:
+    rolled_back = entry.status == f"{Verb.ROLLBACK}_{Progress.COMPLETE}"
+    has_failed = rolled_back or entry.status.endswith(Progress.FAILED)
+    failures = entry.failures or (Failure("", entry.reason),) * has_failed
+    return Ending(entry.status, failures, rolled_back)

@@ -1,0 +1,74 @@
+"""Begins an operation as a command does, and then leaves it to the server's job."""
+
+from msgspec.structs import replace
+
+from stoker.engine.state.ledger import Ledger
+from stoker.model.callers import Caller
+from stoker.model.history import REQUEST_ID, HistoryEntry
+from stoker.model.records import Copy, Root, Terms
+from stoker.model.requests import Request
+from stoker.runner.command import CommandRunner
+from stoker.runner.dependencies import Dependencies
+from stoker.runner.requests import PendingRequests
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.policy import Authority, is_admin
+from stoker.service.server.team.tickets import Ticket
+from stoker.store import Batch, Transaction
+
+
+class CallerRunner(CommandRunner):
+    def __init__(self, deps: Dependencies, context: ServerContext, caller: Caller) -> None:
+        super().__init__(deps)
+        self._context = context
+        self._caller = caller
+        self._submitted, self._growth = "", 0
+        """The key of the request that is being stored, and how many resources it adds."""
+
+    @property
+    def user(self) -> str:
+        return self._caller.user_name
+
+    def wake(self, root: Root) -> None:
+        self._context.wake(root)
+
+    def new_entry(self, verb: str, input_id: str | None, path: str = "") -> HistoryEntry:
+        entry = super().new_entry(verb, input_id, path)
+        return replace(entry, cloud_user=self._caller.user, request_id=REQUEST_ID.get())
+
+    def submit(self, ledger: Ledger, ticket: Ticket, terms: Terms, message: str, authority: Authority) -> Request:
+        """The job plans again, and may do no more than the approval."""
+        agreement = ticket.agreement
+        forbidden = self._context.policy.forbidden_types(self._caller) or ()
+        with self._locked(ledger, agreement.work):
+            as_commands = self._request(agreement, ledger, terms, message, self._caller.user)
+            request = replace(
+                as_commands,
+                command=None,
+                choices=replace(ticket.choices, command=str(as_commands.command)),
+                approval=ticket.approval.changes,
+                approved_losses=ticket.approval.losses,
+                forbidden_types=tuple(sorted(forbidden)) if agreement.wanted else None,
+                trust=authority.new_trust,
+                token=authority.token,
+                spare_token=authority.spare_token,
+            )
+            self._submitted, self._growth = request.key, ticket.growth
+            self._begin(agreement, PendingRequests(self._deps, ledger), request)
+        self.wake(ledger.root)
+        return request
+
+    def _before_commit(self, ledger: Ledger, batch: Batch) -> None:
+        """An adoption grows a stack in this commit, and an apply reserves its room."""
+        root, limits, store = ledger.root, self._deps.project_limits, self._store
+        with store.reading(root) as rows:
+            before = rows.count(Copy) if limits.counts_resources else 0
+
+        def admit_and_enqueue(rows: Transaction) -> None:
+            if root.epoch == 1 and not is_admin(self._caller):  # As in Heat.
+                limits.admit_stack(store, rows, root)
+            if limits.counts_resources and (size := rows.count(Copy) + self._growth) > before:
+                limits.reserve(store, rows, root, self._submitted, size)
+            if self._submitted:
+                self._context.enqueue(rows, root)
+
+        batch.then = admit_and_enqueue

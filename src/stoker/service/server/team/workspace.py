@@ -1,0 +1,57 @@
+"""What the command's use cases work with in a server: one caller's project, token and roles."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from stoker.engine.state.dialect import Dialect
+from stoker.engine.state.options import Options
+from stoker.engine.state.world import World
+from stoker.model.callers import Caller
+from stoker.model.records import Root
+from stoker.runner.server.light_loop import run_on_own_loop
+from stoker.service.command.workspace import OwnLogin, Workspace
+from stoker.service.common.find_stack import StackFinder
+from stoker.service.server.core.context import ServerContext
+from stoker.service.server.core.policy import authority_to_plan, visible_to
+from stoker.service.server.team.runner import CallerRunner
+
+
+class CallerWorkspace(Workspace):
+    """For one API call. A name means a stack of the caller's project, and an administrator gives others' by id."""
+
+    runner: CallerRunner
+
+    def __init__(
+        self, context: ServerContext, caller: Caller, is_served: Callable[[Root], bool], *, brings_input: bool
+    ) -> None:
+        deps, identity = replace(context.deps, dialect=Dialect()), context.identity
+        login = OwnLogin(lambda: identity.transport(caller.token), is_configured=False)
+        super().__init__(deps.store, deps.locks.folder, login, deps.clock, deps.random, deps.limits, run_on_own_loop)
+        self.context, self.caller = context, caller
+        self.stacks = StackFinder(deps.store, caller.project, visible_to(caller), is_served)
+        self.runner = CallerRunner(deps, context, caller)
+        self._deps = deps
+        self._brings_input = brings_input
+
+    async def new_root(self, name: str) -> Root:
+        self.context.policy.require(self.caller, "stacks:create")
+        root, account = await super().new_root(name), await self.login.transport().account()
+        return replace(root, project=self.caller.project, owner=self.caller.user_name, account=account)
+
+    def listed(self) -> list[Root]:
+        return [it for it in super().listed() if self.context.settings.hidden_tags.isdisjoint(it.terms.tags)]
+
+    def roots(self) -> list[Root]:
+        return [root for root in self.listed() if root.project == self.caller.project]
+
+    async def world(self, root: Root) -> World:
+        authority = await authority_to_plan(self.context.identity, self.caller, root, brings_input=self._brings_input)
+        return self._deps.world(root, authority)
+
+    def restricted(self, options: Options) -> Options:
+        return self.context.policy.restricted(options, self.caller)
+
+    async def revoke_trusts(self, root: Root) -> None:
+        for trust in (*root.former_trusts, *filter(None, [root.trust])):
+            await self.context.identity.revoke(trust)
