@@ -3,7 +3,7 @@
 import asyncio
 
 from stoker import InputError, OperationFailed
-from stoker.inputs.files import Given, read_source
+from stoker.inputs.files import Given
 from stoker.model.limits import Limits
 from stoker.model.records import Terms
 from stoker.service.command import operations, queries, records
@@ -13,7 +13,7 @@ from stoker.service.command.scale import plan_scale
 from stoker.service.command.watch import WatchSettings, start_watching
 from stoker.service.guests.access import GuestService
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
-from tests.simulation.invocation import NAME, source_of, workspace_of
+from tests.simulation.invocation import NAME, given_of, workspace_of
 from tests.simulation.losses import DATA_LOSS
 
 
@@ -52,7 +52,7 @@ class Command(Door):
 
     async def planned_paths(self, tree):
         workspace = workspace_of(self._scene, self._scene.outside)
-        plan = await operations.plan(workspace, NAME, source_of(self._scene, tree))
+        plan = await operations.plan(workspace, NAME, given_of(self._scene, tree))
         return [it.path for it in plan.changes if it.action != "keep"]
 
     def statuses(self):
@@ -84,7 +84,7 @@ class Command(Door):
     async def adopt(self, tree, path, physical_id):
         async def work(workspace):
             if path not in self.ids():
-                await adopt(workspace, NAME, path, physical_id, source_of(self._scene, tree))
+                await adopt(workspace, NAME, path, physical_id, given_of(self._scene, tree))
             return Outcome()
 
         return await self._run(work)
@@ -132,9 +132,7 @@ class Command(Door):
             elif observe:
                 planning = operations.plan_heal(workspace, NAME, max_disruption=self.max_disruption)
             else:
-                source = (
-                    Given() if "revision" in choices else read_source(source_of(self._scene, tree), workspace.limits)
-                )
+                source = Given() if "revision" in choices else given_of(self._scene, tree)
                 how = {"max_disruption": self.max_disruption, "list_unchanged": self._scene.random.random() < 0.5}
                 planning = operations.plan(workspace, NAME, source, **how, **choices)
             terms = Terms(timeout_minutes=timeout_minutes, rollback=rollback)

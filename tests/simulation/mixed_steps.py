@@ -10,7 +10,7 @@ from tests.simulation import promises
 from tests.simulation.broken import require
 from tests.simulation.door import PUBLIC_URL
 from tests.simulation.faults import POINTS
-from tests.simulation.invocation import NAME, source_of, workspace_of
+from tests.simulation.invocation import NAME, given_of, workspace_of
 
 
 async def overwrite_an_edit(user):
@@ -115,7 +115,7 @@ async def plan_during_an_operation(user):
         await asyncio.sleep(user.random.expovariate(10))
         if door.root.progress is Progress.IN_PROGRESS:
             scene.occur("mixed", f"a plan while the {door.name} is at work", "of another tree")
-            plan = await operations.plan(workspace, NAME, source_of(scene, other))
+            plan = await operations.plan(workspace, NAME, given_of(scene, other))
             require(plan.refusals, "the plan does not say that the stack is busy")
             await user.doors["server"].preview(other)
         outcome = await operation

@@ -4,7 +4,6 @@ from contextlib import nullcontext
 
 from stoker import InputError
 from stoker.engine.state.options import Options
-from stoker.inputs.files import read_source
 from stoker.inputs.submission import Submission
 from stoker.model.callers import Caller
 from stoker.model.records import Progress, Verb
@@ -21,7 +20,7 @@ from stoker.service.server.write.webhooks import guest_service
 from stoker.store import Projects
 from tests.simulation.broken import require
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
-from tests.simulation.invocation import NAME, source_of, workspace_of
+from tests.simulation.invocation import NAME, given_of, workspace_of
 from tests.simulation.trees import TOP
 from tests.simulation.workers import Workers, dependencies_of
 
@@ -133,9 +132,7 @@ class Server(Door):
             workspace = workspace_of(self._scene, self._scene.outside)
             if tree is None:
                 return (await operations.plan_destroy(workspace, NAME)).changes
-            stack, wanted = await operations.open_with_input(
-                workspace, NAME, read_source(source_of(self._scene, tree), workspace.limits)
-            )
+            stack, wanted = await operations.open_with_input(workspace, NAME, given_of(self._scene, tree))
             return (await make_plan(stack, Work.APPLY, wanted, Options(observing=observe))).changes
         except InputError:
             return None
