@@ -18,6 +18,8 @@ _HEATS_OPTIONS = [
     cfg.StrOpt("default_notification_level", default="INFO"),
 ]
 _LEVELS = ("audit", "debug", "info", "warn", "warning", "error", "critical", "sample")
+_FOR_EVER = 1_000_000
+"""Retries. With -1, which should mean that, oslo.messaging drops a message at once if it has to make a new connection."""
 _SECTION = "[oslo_messaging_notifications]"
 
 
@@ -66,7 +68,9 @@ class MessageBus:
         if level not in _LEVELS:
             raise self._bad("default_notification_level is not a level", suggest(level, _LEVELS))
         publisher = conf.default_publisher_id or f"orchestration.{conf.host}"
-        return oslo_messaging.Notifier(transport, publisher, serializer=_Serializer()), level
+        retry = conf.oslo_messaging_notifications.retry
+        retry = _FOR_EVER if retry < 0 else retry
+        return oslo_messaging.Notifier(transport, publisher, serializer=_Serializer(), retry=retry), level
 
     def _bad(self, message: str, hint: str = "") -> InputError:
         return InputError(Problem(message, self._where, hint))
