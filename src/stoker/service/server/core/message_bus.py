@@ -19,7 +19,7 @@ _HEATS_OPTIONS = [
 ]
 _LEVELS = ("audit", "debug", "info", "warn", "warning", "error", "critical", "sample")
 _FOR_EVER = 1_000_000
-"""Retries. With -1, which should mean that, oslo.messaging drops a message at once if it has to make a new connection."""
+"""Retries. With -1, oslo.messaging drops a message at once if it has to make a new connection, and cannot."""
 _SECTION = "[oslo_messaging_notifications]"
 
 

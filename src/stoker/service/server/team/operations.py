@@ -21,6 +21,7 @@ from stoker.service.command.operations import check_guests_can_be_played
 from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.remote.shapes import Accepted, Ending, News
 from stoker.service.common.planning import LoadedStack
+from stoker.service.server.core.audit import note_stack
 from stoker.service.server.core.policy import Authority, authority_to_act, delegate, revoke_new_trust
 from stoker.service.server.team.tickets import Ticket, unsealed
 from stoker.service.server.team.workspace import CallerWorkspace
@@ -49,6 +50,7 @@ async def apply(
     stack = await _as_planned(workspace, opened, in_part=True)
     root, agreement, identity = stack.ledger.root, opened.agreement, workspace.context.identity
     rule = "stacks:delete" if agreement.verb is Verb.DELETE else "stacks:update" if root.epoch else "stacks:create"
+    note_stack(root)
     workspace.context.policy.require(workspace.caller, rule)
     check_terms(agreement, root, terms, message)
     if play_guests is not None:

@@ -1,12 +1,20 @@
 """Begins an operation as a command does, and then leaves it to the server's job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec.structs import replace
 
+from stoker.cloud import Cloud
 from stoker.engine.state.ledger import Ledger
 from stoker.model.callers import Caller
+from stoker.model.errors import InputError
 from stoker.model.history import REQUEST_ID, HistoryEntry
-from stoker.model.records import Copy, Root, Terms
+from stoker.model.records import Copy, Input, Root, Terms
 from stoker.model.requests import Request
+from stoker.resources.availability import forbidden_type
+from stoker.resources.registry import kind_of
+from stoker.runner.admission import Work
 from stoker.runner.command import CommandRunner
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.requests import PendingRequests
@@ -56,6 +64,26 @@ class CallerRunner(CommandRunner):
             self._begin(agreement, PendingRequests(self._deps, ledger), request)
         self.wake(ledger.root)
         return request
+
+    @contextmanager
+    def editing(
+        self,
+        work: Work,
+        ledger: Ledger,
+        cloud: Cloud | None = None,
+        wanted: Input | None = None,
+        entry: HistoryEntry | None = None,
+    ) -> Iterator[Batch]:
+        """An adoption brings an input and resources without a job, so the policy's type rules are applied here."""
+        with super().editing(work, ledger, cloud, wanted, entry) as batch:
+            recorded = set(ledger.copies)
+            yield batch
+            if wanted:
+                forbidden = self._context.policy.forbidden_types(self._caller) or frozenset()
+                kinds = (kind_of(it) for key, it in ledger.copies.items() if key not in recorded)
+                if problems := [forbidden_type(it) for it in kinds if it.name in forbidden]:
+                    raise InputError(*problems)
+                ledger.amend_root(forbidden_types=tuple(sorted(forbidden)))
 
     def _before_commit(self, ledger: Ledger, batch: Batch) -> None:
         """An adoption grows a stack in this commit, and an apply reserves its room."""
