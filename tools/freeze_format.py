@@ -17,8 +17,6 @@ from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
 from stoker import Source, Stoker
-from stoker.model.history import HistoryEntry
-from stoker.model.records import Event, Input, Root
 from stoker.store import tables
 from stoker.store.codec import defaults
 from stoker.store.migrations import MIGRATIONS, format_after
@@ -31,9 +29,7 @@ CURRENT = FORMATS / str(format_after(MIGRATIONS))
 
 def shapes() -> str:
     """What a sealed record may hold. A default is part of the format, since a field that has it is left out."""
-    return "".join(
-        sorted({f"{line}\n" for kind in (Root, Input, Event, HistoryEntry, *tables.RECORDS) for line in _shape(kind)})
-    )
+    return "".join(sorted({f"{line}\n" for kind in tables.KINDS.values() for line in _shape(kind)}))
 
 
 def _shape(kind: Any) -> Iterator[str]:

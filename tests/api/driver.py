@@ -38,7 +38,7 @@ class Served:
     """It keeps its port and its state when it is started again."""
 
     def __init__(self, cloud, state, clock):
-        self._cloud, self._state, self._clock = cloud, state, clock
+        self._cloud, self.state, self._clock = cloud, state, clock
         self._port = 0
         self._thread = None
 
@@ -59,7 +59,7 @@ class Served:
         settings, metrics = replace(settings, public_url=guests_url(listener, public_url)), Metrics()
         self.host = StackServer(
             self._cloud,
-            self._state,
+            self.state,
             settings,
             dialect=HeatDialect(),
             clock=self._clock,

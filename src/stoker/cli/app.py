@@ -19,6 +19,7 @@ from stoker.cli import (
     rehearse,
     sandbox,
     serve,
+    state,
     templates,
     test,
     watch,
@@ -71,7 +72,7 @@ def _stoker() -> None:
 
 
 _ON_STACKS = *operations.COMMANDS, watch.watch, *records.COMMANDS, forget.forget, *queries.COMMANDS, *history.COMMANDS
-_SERVICES = purge.purge, serve.serve, worker.worker, sandbox.sandbox
+_SERVICES = purge.purge, state.state, serve.serve, worker.worker, sandbox.sandbox
 for _command in (
     templates.validate,
     test.run_test_files,

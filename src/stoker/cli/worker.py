@@ -58,6 +58,7 @@ def worker(run: Invocation, metrics_listen: str | None, controls: Callable[..., 
         region=run.region,
         ask_password=ask_password,
         on_outcome=metrics.count_operation,
+        is_worker=True,
     )
     log_to(run.err)
     run_until_stopped(stack_server, lambda: _work(run, stack_server, metrics, listener))

@@ -1,5 +1,6 @@
 """What the store needs of a kind of database."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -49,6 +50,17 @@ class Backend(Protocol):
 
     def reshaping(self) -> AbstractContextManager[Connection]:
         """For making or migrating the tables, alone."""
+
+    def last_number(self, connection: Connection, table: str) -> int:
+        """The highest that the table's counter has given, or 0."""
+
+    def set_last_number(self, connection: Connection, table: str, number: int) -> None: ...
+
+    def corruption(self, connection: Connection) -> list[str]:
+        """What the database itself finds wrong with its files."""
+
+    def wipe(self, tables: Sequence[str]) -> None:
+        """Rewrites the tables' files, so that no row which was changed or deleted is left in them."""
 
     def advice(self, cause: BaseException) -> str:
         """The next step after an error of the driver."""

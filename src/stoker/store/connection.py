@@ -36,7 +36,7 @@ class Connection:
             and max(map(len, texts), default=0) <= _LONGEST_NAME
         ):
             return self.execute(statement, values)
-        return self.execute(statement, tuple([_name(it) if isinstance(it, str) else it for it in values]))
+        return self.execute(statement, tuple([stored_text(it) if isinstance(it, str) else it for it in values]))
 
     def rows(self, query: str, *values: object) -> list[Row]:
         return list(self.run(query, *values))
@@ -64,7 +64,7 @@ def marks(values: Sequence[object]) -> str:
     return f"({', '.join('?' * len(values))})"
 
 
-def _name(text: str) -> str:
+def stored_text(text: str) -> str:
     """Rows are only found by text. Odd text is kept as a digest: PostgreSQL takes no NUL, and indexes nothing long."""
     if len(text) <= _LONGEST_NAME and text.isascii() and "\0" not in text and text[:1] != "#":
         return text

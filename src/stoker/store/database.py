@@ -9,10 +9,11 @@ from stoker.store import tables
 from stoker.store.backend import Backend
 from stoker.store.backend import StoreError as StoreError
 from stoker.store.connection import Connection
+from stoker.store.key_change import last_key_change
 from stoker.store.migrations import Migration, format_after
 from stoker.store.migrator import Migrator
 from stoker.store.sqlite import SQLite
-from stoker.store.vault import Vault, WrongKey, ensure_key
+from stoker.store.vault import Vault, ensure_key, holds_a_key
 
 
 class _About(NamedTuple):
@@ -68,6 +69,55 @@ class Database:
                 self._check_unchanged(connection)
                 yield connection
 
+    def require(self) -> None:
+        if not self.exists():
+            raise self._absent()
+
+    @contextmanager
+    def alone(self) -> Iterator[Connection]:
+        """A transaction that waits for every other writer, and keeps them out."""
+        with self.explained(), self.backend.reshaping() as connection:
+            self._check_unchanged(connection)
+            yield connection
+
+    @contextmanager
+    def as_it_is(self) -> Iterator[tuple[Connection, Vault, bool]]:
+        """One snapshot, of a state that is not migrated for it. Also gives whether it has the current format."""
+        with self.explained():
+            if self._is_empty():
+                raise self._absent()
+            with self.backend.inspecting() as connection:
+                self._open(connection)  # It refuses a foreign database, which has no table to lock.
+            with self.backend.reading() as connection:
+                found = self._open(connection)
+                assert found
+                yield connection, found.vault, found.about.format == self._format
+
+    @contextmanager
+    def filling(self) -> Iterator[Connection]:
+        """The transaction that makes the tables of an empty database, for the caller to put a state's rows into."""
+        hint = "Name a new file or an empty database. If an earlier copy got this far, it is complete."
+        occupied = StoreError(f"{self.backend.name} is not empty, and is left as it is. {hint}")
+        with self.explained():
+            if not self._is_empty():  # Before any lock is taken, since it may be a state that is in use.
+                raise occupied
+            self.backend.make()
+            with self.backend.reshaping() as connection:
+                if not self._make_tables(connection):
+                    raise occupied
+                yield connection
+
+    def opens_with(self, key_file: Path) -> bool:
+        with self.explained():
+            if not holds_a_key(key_file) or self._is_empty():
+                return False
+            with self.backend.inspecting() as connection:
+                is_a_state = "about" in connection.column(self.backend.dialect.tables)
+                return is_a_state and Vault(key_file).opens(self._about(connection).key_check)
+
+    def use_key(self, key_file: Path) -> None:
+        self.key_file, self._opened = key_file, None
+
     def close(self) -> None:
         self.backend.close()
 
@@ -85,13 +135,25 @@ class Database:
     def _create(self) -> None:
         self.backend.make()
         with self.backend.reshaping() as connection:
-            if connection.column(self.backend.dialect.tables):  # Another process has done the work.
+            if not self._make_tables(connection):  # Another process has done the work.
                 return
-            for statement in tables.schema(self.backend.dialect):
-                connection.run(statement)
             # Only whoever makes the tables makes a key, so a second machine is told to fetch that one.
             ensure_key(self.key_file)
             connection.run("INSERT INTO about VALUES (?, ?)", self._format, Vault(self.key_file).seal(b""))
+
+    def _make_tables(self, connection: Connection) -> bool:
+        """Whether there were none."""
+        if connection.column(self.backend.dialect.tables):
+            return False
+        for statement in tables.schema(self.backend.dialect):
+            connection.run(statement)
+        return True
+
+    def _is_empty(self) -> bool:
+        if not self.backend.is_there():
+            return True
+        with self.backend.inspecting() as connection:
+            return not connection.column(self.backend.dialect.tables)
 
     def _migrate(self) -> _Opened | None:
         """In one transaction, so a state is never left between two formats."""
@@ -120,14 +182,17 @@ class Database:
         about = self._about(connection)
         if not self.key_file.exists():
             message = f"the key {self.key_file} is missing, and the state {name} cannot be read without it"
-            raise StoreError(f"{message}. Copy it from where the state was made, or name it with STOKER_KEY_FILE.")
+            hint = "Copy it from where the state was made, or name it with STOKER_KEY_FILE."
+            raise StoreError(f"{message}. {self._where_the_key_is(connection) or hint}")
         vault = Vault(self.key_file)
-        try:
-            vault.unseal(about.key_check)
-        except WrongKey:
-            message = f"the key {self.key_file} does not open the state {name}"
-            raise StoreError(f"{message}. Use the key that the state was made with.") from None
+        if not vault.opens(about.key_check):
+            hint = self._where_the_key_is(connection) or "Use the key that the state was made with."
+            raise StoreError(f"the key {self.key_file} does not open the state {name}. {hint}")
         return _Opened(about, vault)
+
+    def _where_the_key_is(self, connection: Connection) -> str | None:
+        change = last_key_change(connection, self.backend.dialect)
+        return change.advice if change else None
 
     def _about(self, connection: Connection) -> _About:
         match next(iter(connection.rows("SELECT * FROM about")), None):
@@ -139,9 +204,16 @@ class Database:
         raise self._foreign()
 
     def _check_unchanged(self, connection: Connection) -> None:
-        """In every transaction, since a newer Stoker may migrate the state while this one runs."""
-        if self._opened is None or self._about(connection) != self._opened.about:
-            raise StoreError(f"the state {self.backend.name} was replaced while Stoker ran. Start Stoker again.")
+        """In every transaction, since another process may migrate the state, or change its key, while this one runs."""
+        name, about = self.backend.name, self._about(connection)
+        if self._opened and about == self._opened.about:
+            return
+        if self._opened and not self.vault.opens(about.key_check) and (hint := self._where_the_key_is(connection)):
+            raise StoreError(f"the key that this process started with no longer opens the state {name}. {hint}")
+        raise StoreError(f"the state {name} was replaced while Stoker ran. Start Stoker again.")
+
+    def _absent(self) -> StoreError:
+        return StoreError(f"there is no state in {self.backend.name}. Name one with --state.")
 
     def _foreign(self) -> StoreError:
         return StoreError(f"{self.backend.name} is not a Stoker state. Give --state a new file or an empty database.")

@@ -141,9 +141,13 @@ class History:
         return next(iter(self._connection.column(query, self._root.id, key)), None)
 
     def _key_of(self, wanted: Input) -> str:
-        """The same files are the same revision, from whichever checkout they were read."""
-        folders = [posixpath.dirname(key) for key in wanted.files if key.startswith("/")]
-        top = posixpath.commonpath(folders) if folders else ""
-        files = sorted((key.removeprefix(top), text) for key, text in wanted.files.items())
-        names = [key.removeprefix(top) for key in (wanted.template, *wanted.environments)]
-        return self._reader.vault.name(encode([names, files, sorted(wanted.parameters.items())]))
+        return self._reader.vault.name(revision_text(wanted))
+
+
+def revision_text(wanted: Input) -> bytes:
+    """The same files are the same revision, from whichever checkout they were read."""
+    folders = [posixpath.dirname(key) for key in wanted.files if key.startswith("/")]
+    top = posixpath.commonpath(folders) if folders else ""
+    files = sorted((key.removeprefix(top), text) for key, text in wanted.files.items())
+    names = [key.removeprefix(top) for key in (wanted.template, *wanted.environments)]
+    return encode([names, files, sorted(wanted.parameters.items())])

@@ -16,6 +16,10 @@ def value_term(key: str) -> str:
     return _VALUE + key
 
 
+def is_value_term(term: str) -> bool:
+    return term.startswith(_VALUE)
+
+
 def relink(connection: Connection, root: str, terms: Mapping[str, Collection[str]]) -> None:
     """Gives each record, by its key, these terms and no others. A shared value goes with its last link."""
     wanted = {(key, term) for key, its_terms in terms.items() for term in its_terms}
@@ -30,7 +34,7 @@ def relink(connection: Connection, root: str, terms: Mapping[str, Collection[str
     for key, term in ended:
         if terms[key]:
             connection.run("DELETE FROM links WHERE root = ? AND key = ? AND term = ?", root, key, term)
-    for term in {term for _, term in ended if term.startswith(_VALUE)}:
+    for term in {term for _, term in ended if is_value_term(term)}:
         connection.run(_DROP_IF_UNUSED, root, term.removeprefix(_VALUE), root, term)
 
 

@@ -39,6 +39,8 @@ def _to_format_2(migrator: Migrator) -> None:
     migrator.run("INSERT INTO planned_names SELECT DISTINCT name, 1 FROM roots WHERE name IS NOT NULL")
     _add_lookups(migrator, roots)
     _add_history(migrator, roots)
+    columns = f"time FLOAT NOT NULL, key_file {text} NOT NULL, wiped INTEGER NOT NULL"
+    migrator.run(f"CREATE TABLE key_changes ({columns}, PRIMARY KEY (time))")
 
 
 def _add_lookups(migrator: Migrator, roots: list[dict[str, Any]]) -> None:

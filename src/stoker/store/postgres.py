@@ -1,7 +1,8 @@
 """A state in a PostgreSQL database, which many processes on many machines write to at once."""
 
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import Semaphore
 from typing import Any, TypeAlias
@@ -42,6 +43,13 @@ _SESSION = """
 """
 # Before the first query, so that a transaction which waits for a migration also sees it.
 _NO_MIGRATION = "LOCK TABLE about IN ACCESS SHARE MODE"
+# Those for whose sake a vacuum would keep deleted rows. A replica's process has no database.
+_OLDER_TRANSACTIONS = """
+    SELECT pid FROM pg_stat_activity WHERE pid != pg_backend_pid() AND (
+        age(backend_xid) > age(%(now)s::xid)
+        OR age(backend_xmin) > age(%(now)s::xid) AND coalesce(datname = current_database(), true)
+    )
+"""
 
 
 class Session(Connection):
@@ -112,6 +120,32 @@ class PostgreSQL:
             if "about" in session.column(self.dialect.tables):
                 session.run("LOCK TABLE about IN ACCESS EXCLUSIVE MODE")
             yield session
+
+    def last_number(self, connection: Connection, table: str) -> int:
+        return int(connection.column("SELECT pg_sequence_last_value(pg_get_serial_sequence(?, 'id'))", table)[0] or 0)
+
+    def set_last_number(self, connection: Connection, table: str, number: int) -> None:
+        connection.run("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", table, number)
+
+    def corruption(self, connection: Connection) -> list[str]:
+        """PostgreSQL has no such check without an extension. A page that is corrupt fails the read."""
+        return []
+
+    def wipe(self, tables: Sequence[str]) -> None:
+        """ANALYZE too, since the planner's statistics hold samples of the rows."""
+        with self.connect() as driver:
+            [(now,)] = driver.execute("SELECT pg_current_xact_id()::xid::text")
+            deadline = time.monotonic() + _BUSY_SECONDS
+            while older := driver.execute(_OLDER_TRANSACTIONS, {"now": now}).fetchone():
+                if time.monotonic() > deadline:
+                    raise StoreError(f"PostgreSQL keeps it for an older transaction, in process {older[0]}. End that.")
+                time.sleep(0.1)
+            warnings: list[str | None] = []  # It only warns of a table that it passes over.
+            driver.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+            driver.execute(f"SET client_min_messages = warning; SET lock_timeout = '{_BUSY_SECONDS}s'")
+            driver.execute(f"VACUUM (FULL, ANALYZE) {', '.join(tables)}")
+        if warnings:
+            raise StoreError(f"{warnings[0]}. Make the user of --state the owner of the database.")
 
     def advice(self, cause: BaseException) -> str:
         if isinstance(cause, psycopg.errors.DiskFull):

@@ -64,6 +64,10 @@ class Queue:
         except ConnectorException as error:
             raise self._database.unusable(error.__cause__ or error) from error
 
+    def has_job(self, rows: Transaction, root: Root) -> bool:
+        query = "SELECT 1 FROM procrastinate_jobs WHERE lock = ? AND status IN ('todo', 'doing') LIMIT 1"
+        return bool(rows.connection.rows(query, root.id))
+
     @asynccontextmanager
     async def worker(self, serve: Serve) -> AsyncIterator["Worker"]:
         """Runs Procrastinate's worker meanwhile. At the end it cancels its jobs, and puts them back in the queue."""

@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from stoker.store.backend import StoreError
 from stoker.store.connection import Connection
 from stoker.store.tables import Dialect
 
@@ -83,6 +84,23 @@ class SQLite:
 
     inspecting = reading
     reshaping = writing
+
+    def last_number(self, connection: Connection, table: str) -> int:
+        return int(max(connection.column("SELECT seq FROM sqlite_sequence WHERE name = ?", table), default=0))
+
+    def set_last_number(self, connection: Connection, table: str, number: int) -> None:
+        connection.run("DELETE FROM sqlite_sequence WHERE name = ?", table)
+        connection.run("INSERT INTO sqlite_sequence VALUES (?, ?)", table, number)
+
+    def corruption(self, connection: Connection) -> list[str]:
+        return [it for it in connection.column("PRAGMA integrity_check(10)") if it != "ok"]
+
+    def wipe(self, tables: Sequence[str]) -> None:
+        with closing(self._connect()) as driver:
+            driver.execute("VACUUM")
+            [(is_busy, _, _)] = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_busy:
+            raise StoreError(f"another program keeps reading {self.name}. End that.")
 
     def advice(self, cause: BaseException) -> str:
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from stoker.model.guests import Config, Credential, Deployment, Signal
-from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Tombstone
+from stoker.model.history import HistoryEntry
+from stoker.model.records import Clearance, Copy, Event, Finding, Input, Intent, Mark, Outline, Root, Tombstone
 from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
 
 
@@ -51,6 +52,9 @@ _UNKEYED = (
     "CREATE INDEX by_term ON links (root, term, key)",
     # The names for which the plan of a create was saved. Such a plan is spent once `uses` rises.
     "CREATE TABLE planned_names (name {name} NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name))",
+    # See `store/key_change.py`.
+    "CREATE TABLE key_changes"
+    " (time FLOAT NOT NULL, key_file {name} NOT NULL, wiped INTEGER NOT NULL, PRIMARY KEY (time))",
 )
 _COLUMN_TYPES = {
     "serial": "BIGINT",
@@ -123,6 +127,15 @@ RECORDS: dict[type, Table] = {
         shares=("input_values",),
     ),
 }
+KINDS: dict[str, type] = {
+    "roots": Root,
+    "events": Event,
+    "operations": HistoryEntry,
+    INPUTS.name: Input,
+    REVISIONS.name: Input,
+    **{table.name: kind for kind, table in RECORDS.items()},
+}
+"""By a table's name, the class of its records."""
 OF_A_ROOT = (
     "links",
     "operations",

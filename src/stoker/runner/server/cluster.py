@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from stoker.cloud.fair_calls import CallSlots, FairTransport
 from stoker.model.errors import StokerError
 from stoker.model.records import Root
+from stoker.model.refusals import Damaged
 from stoker.model.requests import Request
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import lock_name
@@ -53,6 +54,12 @@ class ClusterDispatcher:
 
     def enqueue(self, rows: Transaction, root: Root) -> None:
         self._queue.enqueue(rows, root, self._deps.public_url)
+
+    def resume(self, root: Root) -> None:
+        """A request has its job, unless it came with a copy of a state. Guests are then given this process's URL."""
+        with suppress(Damaged), self._deps.store.writing(root) as rows:
+            if not self._queue.has_job(rows, root):
+                self.enqueue(rows, root)
 
     def wake(self, root: Root) -> None:
         with suppress(StoreError):  # The news is stored, and `JobWatch` finds it.

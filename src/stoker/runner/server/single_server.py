@@ -35,6 +35,10 @@ class Dispatcher:
     def enqueue(self, rows: Transaction, root: Root) -> None:
         """The stored requests are its only queue."""
 
+    def resume(self, root: Root) -> None:
+        """A sibling's too: this process may have died before it told that."""
+        self.wake(root)
+
     def wake(self, root: Root) -> None:
         if self._siblings and not self._siblings.owns(root.id):
             self._siblings.tell_owner(root.id)

@@ -163,7 +163,7 @@ def _unseal(store: Store, file: str, shown: dict[str, Any]) -> Saved:
         )
     except (WrongKey, ValueError):
         if shown.get("state") != _name_of(store):
-            _refuse(file, foreign, "Give the --state that it was made with.")
+            _refuse(file, foreign, "Give the --state that it was made with. If the key was rotated, plan again.")
         saved = None
     if saved is None or saved.shown != _digest(shown):
         _refuse(file, "the plan was altered after it was saved", _PLAN_AGAIN)

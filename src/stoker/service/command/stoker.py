@@ -44,7 +44,10 @@ if TYPE_CHECKING:
     from stoker.service.command.impact import Impact
     from stoker.service.command.rehearsal.outcome import Rehearsal
     from stoker.service.command.remote.client import Client
+    from stoker.service.command.state import Copied
     from stoker.service.guests.access import GuestService
+    from stoker.store.rotation import Rotated
+    from stoker.store.verification import Verified
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -375,6 +378,24 @@ class Stoker:
         if not older_than >= 0:
             raise InputError(Problem("the age of what is purged must be 0 seconds or more"))
         return purge(self._workspace.store, self._clock.now() - older_than, dry_run=dry_run)
+
+    def verify_state(self) -> "Verified":
+        """Reads every record, and writes nothing. Its findings are what is damaged, or refers to what is missing."""
+        from stoker.store.verification import verify
+
+        return verify(self._workspace.store.database)
+
+    def rotate_key(self, to: str | Path) -> "Rotated":
+        """Encrypts the state again with the key in this file, which is made if need be, and goes on with that key."""
+        from stoker.service.command.state import rotate_key
+
+        return rotate_key(self._workspace.store, to, self._clock.now())
+
+    def copy_state(self, to: str | Path) -> "Copied":
+        """Copies the whole state to a new SQLite file or an empty PostgreSQL database. The copy has the same key."""
+        from stoker.service.command.state import copy
+
+        return copy(self._workspace.store, self._files, to)
 
     def types(self, name: str | None = None) -> list[TypeView]:
         return self._call(queries.types, name) if self._client else describe_types(name)

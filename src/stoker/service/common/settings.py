@@ -29,6 +29,10 @@ class StateFiles(Redacted, frozen=True):
     _sandbox: Path | None
 
     @property
+    def names_sandbox(self) -> bool:
+        return self._sandbox is not None
+
+    @property
     def sandbox(self) -> Path:
         """Ask only when the cloud is the sandbox, since a PostgreSQL state need not have one."""
         if self._sandbox is None:

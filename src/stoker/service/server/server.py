@@ -75,12 +75,13 @@ class StackServer:
         random: Random | None = None,
         on_outcome: Callable[[Verb, Progress, float], None] | None = None,
         siblings: Siblings | None = None,
+        is_worker: bool = False,
     ) -> None:
         cloud, clock, files = settings.required_cloud(cloud), clock or SystemClock(), settings.state_files(state)
         self.limits = settings.configured_limits()
         self.is_sandbox = settings.is_sandbox(cloud, region)
         self.policy = server_settings.policy
-        self._siblings = siblings
+        self._siblings, self._is_worker = siblings, is_worker
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
         self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
@@ -129,9 +130,9 @@ class StackServer:
         self._once_database_is_there(self._dispatcher.start)
         publish_at_start(self._context.deps)
         self._expiry.start()
-        if isinstance(self._dispatcher, Dispatcher):  # A cluster's requests are in its queue.
+        if not self._is_worker:  # It has no URL to give to guests, so it takes only what a server has queued.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
-                self._dispatcher.wake(root)  # A sibling's too: this process may have died before it told that.
+                self._dispatcher.resume(root)
 
     def check_start(self) -> None:
         """Raises what `start` would, and starts nothing."""

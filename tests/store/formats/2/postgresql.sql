@@ -17,6 +17,7 @@ CREATE INDEX operations_by_root ON operations (root, id);
 CREATE TABLE links (root VARCHAR COLLATE "C" NOT NULL, key VARCHAR COLLATE "C" NOT NULL, term VARCHAR COLLATE "C" NOT NULL, PRIMARY KEY (root, key, term));
 CREATE INDEX by_term ON links (root, term, key);
 CREATE TABLE planned_names (name VARCHAR COLLATE "C" NOT NULL, uses BIGINT NOT NULL, PRIMARY KEY (name));
+CREATE TABLE key_changes (time FLOAT NOT NULL, key_file VARCHAR COLLATE "C" NOT NULL, wiped INTEGER NOT NULL, PRIMARY KEY (time));
 CREATE TABLE inputs (root VARCHAR COLLATE "C" NOT NULL, key VARCHAR COLLATE "C" NOT NULL, body BYTEA NOT NULL, revision BIGINT, PRIMARY KEY (root, key));
 CREATE TABLE revisions (root VARCHAR COLLATE "C" NOT NULL, key VARCHAR COLLATE "C" NOT NULL, body BYTEA NOT NULL, revision BIGINT, PRIMARY KEY (root, key));
 CREATE INDEX by_number ON revisions (root, revision);
