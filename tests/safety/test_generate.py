@@ -356,3 +356,9 @@ def test_a_bad_request_writes_nothing(stoker, tmp_path, ids, choices, words):
         stoker.generate(tmp_path / "out", ids, **choices)
 
     assert not (tmp_path / "out").exists()
+
+
+def test_an_mtu_that_was_chosen_is_kept(stack, cloud):
+    written, _ = adopted(stack, cloud, cloud.create("network", name="narrow", mtu=1280)["id"])
+
+    assert written["narrow"]["value_specs"] == {"mtu": 1280}

@@ -63,6 +63,7 @@ def serve(
 
     Tokens are checked with the Keystone of --cloud. With --cloud sandbox none is needed.
     """
+    run.refuse_server()
     stop_on_hangup()
     with ExitStack() as opened:
         folder = opened.enter_context(_metrics_folder()) if workers > 1 else None

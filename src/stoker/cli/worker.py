@@ -38,6 +38,7 @@ def worker(run: Invocation, metrics_listen: str | None, controls: Callable[..., 
 
     Give it the --cloud, the --region and the PostgreSQL --state that the cluster's servers have, or their --config.
     """
+    run.refuse_server()
     stop_on_hangup()
     from stoker.api.heat_dialect import HeatDialect
     from stoker.api.metrics import Metrics

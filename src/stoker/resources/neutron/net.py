@@ -20,6 +20,8 @@ from stoker.resources.tokens import without_tokens
 from stoker.template.constraints import Format
 
 _AGENTS = Agents("dhcp", NETWORKS)
+_USUAL_MTUS = {None, *(wire - header for wire in (1500, 9000) for header in (0, 42, 50, 58))}
+"""What Neutron gives a network unasked: that of the wire, less the header of GRE, VXLAN or Geneve."""
 
 
 class Net(base.NeutronType):
@@ -106,4 +108,6 @@ class Net(base.NeutronType):
         return found and found.used_by(*users_behind(project, ports))
 
     def existing_specs(self, live: Document) -> Document:
-        return super().existing_specs(live) | ({"router:external": True} if live.get("router:external") else {})
+        external = {"router:external": True} if live.get("router:external") else {}
+        chosen_mtu = {"mtu": live["mtu"]} if live.get("mtu") not in _USUAL_MTUS else {}
+        return super().existing_specs(live) | external | chosen_mtu
