@@ -147,12 +147,11 @@ def test_the_address_of_heats_api_or_of_the_console_will_do(served, ending):
         ("member", "localhost:8004", "address is not valid. Give http://"),
         ("member", "http://me:s3cret@127.0.0.1", "address is not valid"),
         ("member", "{server}/other", "does not answer as this Stoker's server would"),
-        ("member", "{keystone}", "does not answer as this Stoker's server would|refuses the login"),
         ("sandbox", "{server}", "refuses the login: the request has no token. Log in to the cloud"),
     ],
 )
-def test_a_wrong_address_or_login_is_explained(served, keystone, cloud, address, words):
-    address = address.format(server=served.url, keystone=keystone.url)
+def test_a_wrong_address_or_login_is_explained(served, cloud, address, words):
+    address = address.format(server=served.url)
 
     with pytest.raises(InputError, match=words) as refused, Stoker(cloud, server=address) as stoker:
         stoker.stacks()

@@ -20,6 +20,8 @@ _PATIENCE_SECONDS = 5
 
 async def cancel(workspace: Workspace, name: str, *, rollback: bool = False) -> StackSummary:
     """Stops the operations that run on a stack. It returns when they have ended, with any rollback."""
+    if rollback:
+        workspace.require("actions:cancel_update")
     store, root = workspace.store, workspace.stacks.find(name)
     statuses = statuses_of(workspace.locks, load_for_list(store, root))
     if not (running := statuses.requests):

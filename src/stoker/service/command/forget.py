@@ -1,11 +1,10 @@
 """Removes a stack from the state, damaged or not, and leaves its objects in the cloud."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.cloud import CloudError
 from stoker.engine.state.ledger import Ledger
 from stoker.model.errors import InputError, Problem
 from stoker.model.masking import shown_id
@@ -31,9 +30,7 @@ class Forgotten(Struct, frozen=True):
     """How many more objects there are, whose records are damaged."""
 
 
-async def forget(
-    workspace: Workspace, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None
-) -> Forgotten:
+def forget(workspace: Workspace, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None) -> Forgotten:
     """Removes a stack from the state, and leaves its objects. It refuses if `shown`, a dry run's result, is old."""
     store = workspace.store
     root = _find(workspace.stacks, stack)
@@ -53,8 +50,7 @@ async def forget(
         if shown not in (None, forgotten) or not (dry_run or forgetting.remove(store, root)):
             raise InputError(Problem(f"the stack {root.name} has changed meanwhile", hint="Run this again."))
     if not dry_run:
-        with suppress(CloudError):  # Its user can still delete a trust.
-            await workspace.revoke_trusts(root)
+        workspace.revoke_trusts(root)
     return forgotten
 
 

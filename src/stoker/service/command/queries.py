@@ -5,6 +5,7 @@ from random import Random
 from stoker.cloud import Cloud
 from stoker.engine.state.events import repeats_a_holder
 from stoker.engine.state.ledger import open_ledger, whole_ledger
+from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.inputs.files import Given
 from stoker.model.errors import Problem
@@ -43,7 +44,8 @@ def template_key(workspace: Workspace, name: str) -> str:
 
 def types(workspace: Workspace, name: str | None = None) -> list[TypeView]:
     """The resource types, or the one of this name."""
-    return describe_types(name)
+    forbidden = workspace.restricted(Options()).forbidden_types
+    return [it for it in describe_types(name) if name or it.name not in forbidden]
 
 
 async def validate(workspace: Workspace, given: Given) -> tuple[Problem, ...]:

@@ -126,7 +126,10 @@ class Workspace:
         """With what the user may not do. A command leaves that to the cloud."""
         return options
 
-    async def revoke_trusts(self, root: Root) -> None:
+    def require(self, rule: str) -> None:
+        """Raises `Denied` if the user fails this rule of a server's policy. Whoever has the state passes them all."""
+
+    def revoke_trusts(self, root: Root) -> None:
         """Those of a stack that is forgotten. A command cannot delete a trust that was given to a server."""
 
     def _load(self, root: Root, *, in_part: bool) -> tuple[Ledger, bool]:

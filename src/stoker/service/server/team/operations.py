@@ -51,7 +51,7 @@ async def apply(
     root, agreement, identity = stack.ledger.root, opened.agreement, workspace.context.identity
     rule = "stacks:delete" if agreement.verb is Verb.DELETE else "stacks:update" if root.epoch else "stacks:create"
     note_stack(root)
-    workspace.context.policy.require(workspace.caller, rule)
+    workspace.require(rule)
     check_terms(agreement, root, terms, message)
     if play_guests is not None:
         check_guests_can_be_played(workspace)

@@ -1,9 +1,11 @@
 """What the command's use cases work with in a server: one caller's project, token and roles."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
+from stoker.cloud import CloudError
 from stoker.engine.state.dialect import Dialect
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
@@ -35,7 +37,7 @@ class CallerWorkspace(Workspace):
         self._brings_input = brings_input
 
     async def new_root(self, name: str) -> Root:
-        self.context.policy.require(self.caller, "stacks:create")
+        self.require("stacks:create")
         root, account = await super().new_root(name), await self.login.transport().account()
         return replace(root, project=self.caller.project, owner=self.caller.user_name, account=account)
 
@@ -52,6 +54,10 @@ class CallerWorkspace(Workspace):
     def restricted(self, options: Options) -> Options:
         return self.context.policy.restricted(options, self.caller)
 
-    async def revoke_trusts(self, root: Root) -> None:
+    def require(self, rule: str) -> None:
+        self.context.policy.require(self.caller, rule)
+
+    def revoke_trusts(self, root: Root) -> None:
         for trust in (*root.former_trusts, *filter(None, [root.trust])):
-            await self.context.identity.revoke(trust)
+            with suppress(CloudError):  # Its user can still delete it.
+                self.run(self.context.identity.revoke(trust))
