@@ -35,9 +35,9 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving() -> Iterator[Server]:
+def serving(cloud: str = "lab-alt") -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        command = [STOKER, "serve", "--json", "--cloud", "lab-alt", "--listen", "127.0.0.1:0", "--state", "state.db"]
+        command = [STOKER, "serve", "--json", "--cloud", cloud, "--listen", "127.0.0.1:0", "--state", "state.db"]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=log) as process:
             try:
                 assert process.stdout

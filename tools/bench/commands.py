@@ -19,13 +19,13 @@ _TOFU_PLUGINS = os.environ.get("TOFU_PLUGINS") or Path("build/provider/plugins")
 MEMORY = "peak MiB"
 
 
-def stoker(workload: str) -> Seconds:
+def stoker(workload: str, aim: tuple[str, str] = ("--state", "state.db")) -> Seconds:
     """With the most memory that a step took."""
     peaks = []
     with folder_with(workloads.templates(workload)) as folder:
 
         def run(*words: str) -> None:
-            peaks.append(run_quietly(STOKER, *words, "--state", "state.db", folder=folder))
+            peaks.append(run_quietly(STOKER, *words, *aim, folder=folder))
 
         apply = partial(run, "apply", "bench", "-t", workloads.TOP, "--yes")
         plan, destroy = partial(run, "plan", "bench", "-t", workloads.TOP), partial(run, "destroy", "bench", "--yes")

@@ -110,6 +110,16 @@ def rehearsal() -> Iterator[Figure]:
     yield Figure("rehearse", "servers:1000", "a new flavor", seconds["rehearse"], seconds["create"], at_most=3)
 
 
+def client() -> Iterator[Figure]:
+    """The command through --server, against the command on a state of its own."""
+    with api.serving("sandbox") as server:
+        for work in ("flat:1", "nested:100", "flat:5000"):
+            through = partial(commands.stoker, work, ("--server", server.url))
+            ours, own = in_turns(3, through, partial(commands.stoker, work))
+            steps = (step for step in own if step != commands.MEMORY)
+            yield from (Figure("client", work, step, ours[step], own[step], at_most=2) for step in steps)
+
+
 def latency() -> Iterator[Figure]:
     """Another project's stack shows during a large create, against the same on an idle server."""
     with api.serving() as server, ProcessPoolExecutor(1) as other_caller:
@@ -182,5 +192,5 @@ def _slowest_percentile(call: Callable[[], object], goes_on: Callable[[], bool])
     return quantiles(seconds, n=100)[-1]
 
 
-_ON_THE_SANDBOX = start, change, tofu, huge, crowd, workers, cap, rehearsal
+_ON_THE_SANDBOX = start, change, tofu, huge, crowd, workers, cap, rehearsal, client
 SUITES = {suite.__name__: suite for suite in (*_ON_THE_SANDBOX, growth, latency, floor, rules, heat, many, stock)}
