@@ -70,7 +70,7 @@ def take(browser: Browser, url: str, screen: str) -> None:
 
     page.goto((PICTURES / "report.html").as_uri())
     shoot("report", ".plan")
-    page.route("**/api/session*", lambda route: route.fulfill(status=401), times=1)  # The sandbox never asks.
+    page.route("**/stoker/v1/session*", lambda route: route.fulfill(status=401), times=1)  # The sandbox never asks.
     page.goto(f"{url}/console/")
     shoot("sign-in", "form")
     page.reload()

@@ -61,13 +61,11 @@ def test_the_audit_log_has_guests_and_the_console_but_none_of_their_secrets(log,
     stack = member.create(scalable(1, policy=policy(1)))
     requests.post(url := stack.outputs()["alarm"], timeout=60)
     login = {"user": "member", "project": member.project, "secret": PASSWORD}
-    reply = requests.post(
-        f"{served.url}/console/api/session", json=login, headers={"X-Stoker-Console": "1"}, timeout=60
-    )
+    reply = requests.post(f"{served.url}/stoker/v1/session", json=login, headers={"X-Stoker-Console": "1"}, timeout=60)
 
     assert "guest" in line_with(log, route="/v1/signal/arn:{arn}", status=200, stack_id=stack.id)
     line_with(log, verb="SCALE", outcome="UPDATE_COMPLETE", path="group")
-    line_with(log, route="/console/api/session", user_name="member")
+    line_with(log, route="/stoker/v1/session", user_name="member")
     secrets = member.token, PASSWORD, reply.cookies["stoker_session"], url.partition("Signature=")[2][:20]
     assert [it for it in secrets if it in log.read_text()] == []
 

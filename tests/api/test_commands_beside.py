@@ -53,7 +53,7 @@ def test_a_killed_command_shows_as_interrupted_in_every_view(stoker, stack, heat
     with slow_apply:
         assert {stoker.show(stack.name).status, stack.status(), *stack.statuses().values()} == {"CREATE_IN_PROGRESS"}
 
-    [listed], [in_api], [in_console] = stoker.stacks(), heat.stacks.list(), console.ask("GET", "stacks")
+    [listed], [in_api], [in_console] = stoker.stacks(), heat.stacks.list(), console.ask("GET", "summaries")
     shown, nested = stoker.show(stack.name), stack.nested("unit").show()
     views = {
         (listed.status, listed.reason),
@@ -184,7 +184,7 @@ def test_a_suspended_stack_takes_no_change_even_after_a_check(stoker, stack, clo
             refused()
     with pytest.raises(exc.HTTPBadRequest, match="is suspended"):
         stack.begin_update()
-    console.ask("POST", f"stacks/{stack.id}/plan", status=400)
+    console.plan(stack, status=400)
     next(stoker.watch(stack.name, on_decision=decisions.append))
 
     assert ([it.decision for it in decisions], cloud.writes()) == (["skipped"], writes)

@@ -19,11 +19,11 @@ expect.set_options(timeout=30_000)
 class Console(requests.Session):
     def __init__(self, url):
         super().__init__()
-        self.url, self.trust_env = f"{url}/console", False
+        self.url, self.trust_env = url, False
         self.headers["X-Stoker-Console"] = "1"
 
     def ask(self, method, path, /, body=None, status=200, **query):
-        reply = self.request(method, f"{self.url}/api/{path}", json=body, params=query, timeout=120)
+        reply = self.request(method, f"{self.url}/stoker/v1/{path}", json=body, params=query, timeout=120)
         assert reply.status_code == status, reply.text
         return reply.json()
 
@@ -33,11 +33,15 @@ class Console(requests.Session):
 
     def rows(self, stack):
         names = "path", "type", "id", "status", "reason", "holder", "needs"
-        return {row[0]: dict(zip(names, row, strict=True)) for row in self.ask("GET", f"stacks/{stack.id}")["rows"]}
+        return {
+            row[0]: dict(zip(names, row, strict=True)) for row in self.ask("GET", f"stacks/{stack.id}/tree")["rows"]
+        }
+
+    def plan(self, stack, status=200):
+        return self.ask("POST", f"stacks/{stack.id}/plans/heal", {"record": False, "html": True}, status)
 
     def heal(self, stack):
-        plan = self.ask("POST", f"stacks/{stack.id}/plan")
-        self.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": plan["fingerprint"]})
+        self.ask("POST", "operations", {"ticket": self.plan(stack)["ticket"]})
 
     def at_rest(self, stack):
         def summary():

@@ -12,27 +12,41 @@ def test_a_heal_finds_and_mends_only_what_is_lost_and_its_plan_records_nothing(s
     before = stack.ids()
     sandbox.delete(before["units/1/host"])
 
-    plan = console.ask("POST", f"stacks/{stack.id}/plan")
+    plan = console.plan(stack)
     assert "units/1/host: missing" in plan["html"]
     assert console.at_rest(stack)["findings"] == 0
-    console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": plan["fingerprint"]})
+    console.ask("POST", "operations", {"ticket": plan["ticket"]})
 
     summary = console.at_rest(stack)
     assert (summary["status"], summary["findings"]) == ("UPDATE_COMPLETE", 0)
     assert moved(before, stack.ids()) == {"units/1/host"}
 
 
-def test_a_plan_that_no_longer_holds_is_refused_and_nothing_is_touched(stacks, console, sandbox, cloud):
+def test_a_plan_of_a_stack_that_has_changed_since_is_refused_and_nothing_is_touched(stacks, console, sandbox, cloud):
     stack = stacks().create(FLEET, UNIT)
     sandbox.delete(stack.ids()["units/1/host"])
-    plan = console.ask("POST", f"stacks/{stack.id}/plan")
-    sandbox.fail(stack.ids()["units/0/host"])
+    plan = console.plan(stack)
+    console.ask("POST", f"stacks/{stack.id}/mark", {"path": "units/0/host"})
     writes = cloud.writes()
 
-    refusal = console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": plan["fingerprint"]}, status=409)
+    refusal = console.ask("POST", "operations", {"ticket": plan["ticket"]}, status=409)
 
     assert "Plan again" in refusal["error"]["message"]
     assert (console.at_rest(stack)["status"], cloud.writes()) == ("CREATE_COMPLETE", writes)
+
+
+def test_what_breaks_after_the_plan_is_left_for_the_next_heal(stacks, console, sandbox):
+    stack = stacks().create(FLEET, UNIT)
+    before = stack.ids()
+    sandbox.delete(before["units/1/host"])
+    plan = console.plan(stack)
+    sandbox.fail(before["units/0/host"])
+
+    console.ask("POST", "operations", {"ticket": plan["ticket"]})
+
+    assert console.at_rest(stack)["status"] == "UPDATE_COMPLETE"
+    assert moved(before, stack.ids()) == {"units/1/host"}
+    assert (console.plan(stack)["worst_disruption"], plan["has_changes"]) == ("data-loss", True)
 
 
 def test_a_heal_that_is_resumed_is_still_held_to_its_plan(stacks, console, served, heat):
@@ -69,11 +83,11 @@ def test_a_heal_keeps_what_a_nested_stack_was_given_by_its_own_id(stacks, consol
 def test_a_mark_replaces_a_resource_and_its_readers_follow_unless_it_is_cleared(stacks, console):
     stack = stacks().create(hot({"key": res("OS::Heat::RandomString"), "reader": dummy(value=attr("key", "value"))}))
     console.ask("POST", f"stacks/{stack.id}/mark", {"path": "key"})
-    assert "key.value" in console.ask("POST", f"stacks/{stack.id}/plan")["html"]
+    assert "key.value" in console.plan(stack)["html"]
 
     console.ask("POST", f"stacks/{stack.id}/mark", {"path": "key", "clear": True})
 
-    assert console.ask("POST", f"stacks/{stack.id}/plan")["changed"] is False
+    assert console.plan(stack)["has_changes"] is False
 
 
 def test_a_request_that_comes_during_a_heal_waits_for_it(stacks, console, heat):
@@ -94,25 +108,28 @@ def test_a_request_that_comes_during_a_heal_waits_for_it(stacks, console, heat):
     assert console.ask("GET", f"stacks/{stack.id}/resource", path="part/thing")["properties"]["value"] == "two"
 
 
-def test_more_drift_in_the_same_resource_is_another_plan(stacks, console, cloud):
-    stack = stacks().create(hot({"nic": port(name="wanted", admin_state_up=True)}))
-    cloud.update("port", stack.ids()["nic"], name="found")
-    plan = console.ask("POST", f"stacks/{stack.id}/plan")
-    cloud.update("port", stack.ids()["nic"], admin_state_up=False)
+def test_later_drift_is_not_mended_at_a_cost_that_the_plan_did_not_show(stacks, console, cloud, sandbox):
+    stack = stacks().create(hot({"host": server(name="wanted")}))
+    host = stack.ids()["host"]
+    cloud.update("server", host, name="found")
+    plan = console.plan(stack)
+    sandbox.fail(host)
 
-    console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": plan["fingerprint"]}, status=409)
+    console.ask("POST", "operations", {"ticket": plan["ticket"]})
 
-    assert cloud.get("port", stack.ids()["nic"])["name"] == "found"
+    assert plan["worst_disruption"] == "none"
+    assert "where the plan said" in console.at_rest(stack)["reason"]
+    assert stack.ids()["host"] == host
 
 
 def test_a_plan_is_not_accepted_for_another_object_at_the_same_path(stacks, console):
     stack = stacks().create(hot({"data": volume()}))
     stack.mark("data")
-    old = console.ask("POST", f"stacks/{stack.id}/plan")
+    old = console.plan(stack)
     stack.update()
     stack.mark("data")
     ids = stack.ids()
 
-    console.ask("POST", f"stacks/{stack.id}/heal", {"fingerprint": old["fingerprint"]}, status=409)
+    console.ask("POST", "operations", {"ticket": old["ticket"]}, status=409)
 
     assert stack.ids() == ids

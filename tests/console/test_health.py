@@ -10,7 +10,7 @@ from tests.support import dummy, group, hot, res
 
 
 def check(console, stack):
-    console.ask("POST", f"stacks/{stack.id}/check")
+    console.ask("POST", f"stacks/{stack.id}/check/start")
     assert console.at_rest(stack)["status"].startswith("CHECK")
 
 

@@ -55,8 +55,8 @@ def test_no_view_of_a_stack_shows_a_secret(stacks, http, console, updated):  # n
         json={"template": {**TOP, "resources": {}, "parameters": {}, "outputs": {}}},
     )
     shown = {path: console.ask("GET", f"stacks/{stack.id}/resource", path=path) for path in console.rows(stack)}
-    shown |= {path: console.ask("GET", f"stacks/{stack.id}{path}") for path in ("", "/news", "/timeline")}
-    shown["plan"] = console.ask("POST", f"stacks/{stack.id}/plan")
+    shown |= {path: console.ask("GET", f"stacks/{stack.id}{path}") for path in ("/tree", "/news", "/timeline")}
+    shown["plan"] = console.plan(stack)
 
     assert leaks(replies) == []
     assert [name for name, it in shown.items() if SECRET in json.dumps(it)] == []

@@ -21,9 +21,15 @@ def test_each_user_sees_only_the_own_project_and_so_does_an_admin(guarded, keyst
 
     for user, names in {"colleague": ["ours"], "stranger": ["theirs"], "admin": []}.items():
         console = Console(guarded.url).sign_in(user)
-        assert [it["name"] for it in console.ask("GET", "stacks")] == names
+        assert [it["name"] for it in console.ask("GET", "summaries")] == names
         status = 200 if user == "colleague" else 404
-        for method, path in [("GET", ""), ("GET", "/news"), ("GET", "/timeline"), ("POST", "/plan")]:
+        for method, path in [
+            ("GET", ""),
+            ("GET", "/tree"),
+            ("GET", "/news"),
+            ("GET", "/timeline"),
+            ("POST", "/plans/heal"),
+        ]:
             console.ask(method, f"stacks/{ours.id}{path}", status=status)
 
 
@@ -31,9 +37,9 @@ def test_a_reader_may_check_but_neither_mark_nor_heal(guarded, keystone):
     stack, console = create(guarded, keystone, "member", "ours"), Console(guarded.url).sign_in("reader")
 
     assert console.ask("GET", "session")["member"] is False
-    for path in ("mark", "plan", "heal"):
-        console.ask("POST", f"stacks/{stack.id}/{path}", {"path": "thing"}, status=403)
-    console.ask("POST", f"stacks/{stack.id}/check")
+    for path in (f"stacks/{stack.id}/mark", f"stacks/{stack.id}/plans/heal", "operations"):
+        console.ask("POST", path, {"path": "thing"}, status=403)
+    console.ask("POST", f"stacks/{stack.id}/check/start")
     assert console.at_rest(stack)["status"] == "CHECK_COMPLETE"
 
 
@@ -53,19 +59,19 @@ def test_only_a_login_with_a_role_begins_a_session(guarded, login, status):
 
     console.ask("POST", "session", login, status=status)
 
-    console.ask("GET", "stacks", status=200 if status == 200 else 401)
+    console.ask("GET", "summaries", status=200 if status == 200 else 401)
 
 
 def test_the_cookie_is_hidden_from_scripts_and_other_sites_and_is_no_token(guarded, keystone):
     console = Console(guarded.url).sign_in("member")
 
     [cookie] = console.cookies
-    assert (cookie.path, cookie.get_nonstandard_attr("SameSite")) == ("/console/", "strict")
+    assert (cookie.path, cookie.get_nonstandard_attr("SameSite")) == ("/stoker/v1/", "strict")
     assert cookie.has_nonstandard_attr("HttpOnly")
     as_token = {"X-Auth-Token": cookie.value.strip('"')}
     assert console.get(f"{guarded.url}/v1/{USERS['member'].project}/stacks", headers=as_token).status_code == 401
     cookie.value = keystone.token("member")
-    console.ask("GET", "stacks", status=401)
+    console.ask("GET", "summaries", status=401)
 
 
 def test_a_session_outlasts_a_restart_and_ends_for_good_with_its_sign_out(guarded):
@@ -78,7 +84,26 @@ def test_a_session_outlasts_a_restart_and_ends_for_good_with_its_sign_out(guarde
 
     assert not console.cookies
     console.cookies = copied
-    console.ask("GET", "stacks", status=401)
+    console.ask("GET", "summaries", status=401)
+
+
+def test_a_token_goes_before_the_cookie_and_a_proxys_bearer_token_does_not(guarded, keystone):
+    console = Console(guarded.url).sign_in("member")
+
+    console.headers["Authorization"] = "Bearer of-a-proxy"
+    assert console.ask("GET", "session")["user"] == "member"
+    console.headers["X-Auth-Token"] = keystone.token("stranger")
+    assert console.ask("GET", "session")["user"] == "stranger"
+
+
+def test_behind_a_proxys_sub_path_the_cookie_is_for_that_path(guarded):
+    guarded.restart(public_url="https://cloud.example/heat")
+    headers = {"X-Stoker-Console": "1", "Origin": "https://cloud.example"}
+    login = {"credential": "credential", "secret": PASSWORD}
+
+    reply = Console(guarded.url).post(f"{guarded.url}/stoker/v1/session", json=login, headers=headers)
+
+    assert {"Path=/heat/stoker/v1/", "Secure"} <= set(reply.headers["Set-Cookie"].split("; "))
 
 
 @pytest.mark.parametrize(
@@ -96,13 +121,16 @@ def test_another_page_can_use_neither_the_session_nor_the_sign_in(guarded, keyst
     console.headers.update(headers)
 
     console.ask("POST", f"stacks/{stack.id}/mark", {"path": "thing"}, status=403)
-    console.ask("GET", "stacks", status=403)
+    console.ask("GET", "summaries", status=403)
     console.ask("POST", "session", {"credential": "credential", "secret": PASSWORD}, status=403)
-    preflight = console.options(f"{console.url}/api/stacks")
+    preflight = console.options(f"{console.url}/stoker/v1/summaries")
     assert not [name for name in preflight.headers if name.lower().startswith("access-control")]
 
 
-@pytest.mark.parametrize(("path", "status"), [("", 200), ("api/stacks", 401), ("api/stacks/x/mark", 405), ("x", 404)])
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("console/", 200), ("stoker/v1/summaries", 401), ("stoker/v1/stacks/x/mark", 405), ("console/api/stacks", 404)],
+)
 def test_no_reply_may_be_framed_or_cached_not_even_an_error(guarded, path, status):
     reply = (console := Console(guarded.url)).get(f"{console.url}/{path}")
 

@@ -20,17 +20,17 @@ def test_no_view_shows_a_secret(stacks, console):
     console.ask("POST", f"stacks/{stack.id}/mark", {"path": "part"})
 
     seen = {path: console.ask("GET", f"stacks/{stack.id}/resource", path=path) for path in console.rows(stack)}
-    others = [console.ask("GET", f"stacks/{stack.id}{path}") for path in ("", "/news", "/timeline")]
+    others = [console.ask("GET", f"stacks/{stack.id}{path}") for path in ("/tree", "/news", "/timeline")]
 
     assert seen["host"]["properties"]["admin_pass"] == seen["part/thing"]["properties"]["value"] == "******"
     assert seen["host"]["properties"]["flavor"] == "m1.tiny"
-    assert SECRET not in json.dumps([seen, others, console.ask("POST", f"stacks/{stack.id}/plan")])
+    assert SECRET not in json.dumps([seen, others, console.plan(stack)])
 
 
 def test_a_resource_shows_its_finding_with_the_drift(stacks, console, cloud):
     stack = stacks().create(hot({"host": server(name="wanted")}))
     cloud.update("server", stack.ids()["host"], name="found")
-    console.ask("POST", f"stacks/{stack.id}/check")
+    console.ask("POST", f"stacks/{stack.id}/check/start")
     assert console.at_rest(stack)["findings"] == 1
 
     seen = console.ask("GET", f"stacks/{stack.id}/resource", path="host")

@@ -86,7 +86,7 @@ def test_heats_api_has_the_proxys_links_and_nothing_without_a_token_is_exposed(u
     assert stack.startswith(f"{url}/v1/{PROJECT}/stacks/s/")
     assert member.get(f"{url}/v1/{PROJECT}/stacks/s").json()["stack"]["links"][0]["href"] == stack
     assert requests.get(url).json()["versions"][0]["links"][0]["href"] == f"{url}/v1/"
-    assert is_from_stoker(member.get(f"{url}/stoker/v1/openapi.json"))
+    assert requests.get(f"{url}/stoker/v1/openapi.json").status_code == 200
     for path in (
         "metrics",
         "healthz",
@@ -107,7 +107,7 @@ def test_the_console_has_its_page_a_secure_cookie_and_its_calls(url, member, tmp
     assert requests.get(f"{url}/console/server.js").ok
     with Console(url) as console:
         console.verify, console.headers["Origin"] = str(tmp_path / "tls.crt"), url
-        assert [it["name"] for it in console.sign_in("member").ask("GET", "stacks")] == ["s"]
+        assert [it["name"] for it in console.sign_in("member").ask("GET", "summaries")] == ["s"]
         assert {cookie.secure for cookie in console.cookies} == {True}
 
 

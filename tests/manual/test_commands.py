@@ -32,7 +32,7 @@ def serves_the_console(exports, folder, variables):
     with subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert f"http://{address}/console/" in server.stdout.readline() + server.stdout.readline()
-            return requests.get(f"http://{address}/console/api/stacks", headers={"X-Stoker-Console": "1"}).json()
+            return requests.get(f"http://{address}/stoker/v1/summaries", headers={"X-Stoker-Console": "1"}).json()
         finally:
             server.send_signal(signal.SIGINT)
 

@@ -23,6 +23,7 @@ EXPECTED = {
         *(f"planned {action}" for action in Action),
         *("hand over", "hand back", "a guest's signal", "scale up", "scale down", "a heal in the console"),
         *("cancel with a rollback", "cancel without a rollback", "a command's scale"),
+        *("an apply by ticket", "a scale by ticket"),
         *(f"turn to the {door}" for door in DOORS),
     ],
     "mixed": [

@@ -1,6 +1,9 @@
 """The server's door: its use cases, without HTTP. It shares nothing with the workers but the store."""
 
+import asyncio
 from contextlib import nullcontext
+
+from msgspec.structs import replace
 
 from stoker import InputError
 from stoker.engine.state.options import Options
@@ -10,12 +13,15 @@ from stoker.model.records import Progress, Verb
 from stoker.runner.admission import Work
 from stoker.sandbox import DEFAULT_PROJECT
 from stoker.service.command import operations
+from stoker.service.command.scale import plan_scale
 from stoker.service.common.planning import make_plan
 from stoker.service.server.core.context import ServerContext, ServerSettings
 from stoker.service.server.core.tree_cache import TreeCache
 from stoker.service.server.stack import ServedStack
+from stoker.service.server.team import operations as team
+from stoker.service.server.team.tickets import as_sent
+from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write import create
-from stoker.service.server.write.heal import fingerprint
 from stoker.service.server.write.webhooks import guest_service
 from stoker.store import Projects
 from tests.simulation.broken import require
@@ -55,6 +61,8 @@ class Server(Door):
         try:
             if observe and tree is self._last_asked and self._scene.random.random() < 0.4:
                 return await self.heal_in_the_console()
+            if not (observe or self._scene.store.requested(Projects.ALL)) and self._scene.random.random() < 0.3:
+                return await self._apply_by_ticket(tree, rollback)
             if tree and self.root and self._scene.random.random() < 0.5:
                 preview = await self.preview(tree, observe=observe)
                 self.plan = [Planned(it.action, it.resource.type, it.resource.id) for it in preview.resources]
@@ -118,11 +126,51 @@ class Server(Door):
         return ServedStack(self._context, _CALLER, view, view.outline(stack_id))
 
     async def heal_in_the_console(self):
-        plan = await self.stack().plan_heal()
-        self._scene.oracle.allow(plan.changes, tree=self._last_asked)
-        await self.stack().heal(fingerprint(plan))
-        self._scene.occur("action", "a heal in the console", "accepted")
-        return await self.outcome()
+        self._scene.occur("action", "a heal in the console", "planned")
+        return await self._by_ticket(lambda it: operations.plan_heal(it, NAME, record=False), self._last_asked)
+
+    async def scale(self, tree, name):
+        self._scene.occur("action", "a scale by ticket", name)
+        return await self._by_ticket(lambda it: plan_scale(it, NAME, name, tree.top.parts[name].size), tree)
+
+    async def _apply_by_ticket(self, tree, rollback):
+        self._scene.occur("action", "an apply by ticket", "planned")
+        self._last_asked = tree
+        if tree is None:
+            return await self._by_ticket(lambda it: operations.plan_destroy(it, NAME), None)
+        self._scene.oracle.note_template(tree)
+        given = given_of(self._scene, tree)
+        return await self._by_ticket(lambda it: operations.plan(it, NAME, given), tree, rollback=rollback)
+
+    async def _by_ticket(self, planning, tree, **terms):
+        """Stoker's own API. The caller plans again only if the handler has died before it stored the request."""
+        scene = self._scene
+        while True:
+            try:
+                plan = await planning(self._workspace(scene.outside))
+                scene.oracle.allow(plan.changes, tree=tree)
+                if plan.refusals:
+                    raise InputError(*plan.refusals)
+                is_answered = await self._submit(as_sent(scene.store, _CALLER, plan).ticket, terms)
+            except InputError as error:
+                return Outcome(str(error))
+            if is_answered or scene.store.requested(Projects.ALL):
+                self.workers.wake(self._root)  # As a server that starts again does.
+                return await self.outcome()
+
+    async def _submit(self, ticket, terms):
+        process = self._scene.spawn("handler")
+        task = process.create_task(team.apply(self._workspace(process), ticket, timeout=60 * TIMEOUT_MINUTES, **terms))
+        while not task.done():
+            await asyncio.sleep(0.01)
+            if process.is_paused:
+                process.wake()
+        return process.is_alive and task.result()
+
+    def _workspace(self, process):
+        deps = dependencies_of(self._scene, process)
+        context = replace(self._context, deps=deps, wake=lambda root: process.is_alive and self.workers.wake(root))
+        return CallerWorkspace(context, _CALLER, lambda root: True, brings_input=False)
 
     async def _changes_planned(self, tree, observe):
         """Heat's API shows no disruption, so a careful user runs `stoker plan` on the server's state first."""

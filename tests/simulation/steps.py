@@ -145,7 +145,7 @@ async def cancel(user):
 
 
 async def scale(user):
-    """By a signal on a server, and by `stoker scale` otherwise."""
+    """By `stoker scale`, or on a server also by a signal."""
     name = await user.part_of_kind("scaling")
     tree = user.tree.copy()
     part = tree.top.parts[name]
@@ -158,7 +158,7 @@ async def scale(user):
         user.scene.occur("action", f"scale {way}", name)
         return await user.door.outcome(user.wishes.ids[name])
 
-    scaling = signalled() if user.door.is_server else user.door.scale(tree, name)
+    scaling = signalled() if user.door.is_server and user.random.random() < 0.6 else user.door.scale(tree, name)
     outcome, _ = await user.attempt(scaling, crashes_only=True)
     require(not outcome.failure, f"the scaling failed: {outcome.failure}")
     await user.verify(tree, is_exact=True)

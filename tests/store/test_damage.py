@@ -234,7 +234,7 @@ def test_a_server_starts_and_lists_though_an_unfinished_stack_is_damaged(served,
     good.wait("CREATE_COMPLETE")
     expected = {"bad": "CHECK_FAILED", "good": "CREATE_COMPLETE"}
     assert listed(http) == listed(http, "?show_nested=true&show_deleted=true") == expected
-    console = http.get(f"{served.url}/console/api/stacks", headers={"X-Stoker-Console": "1"}).json()
+    console = http.get(f"{served.url}/stoker/v1/summaries", headers={"X-Stoker-Console": "1"}).json()
     assert {it["name"]: it["status"] for it in console} == expected
     for reply in (http.get("/stacks/bad"), http.get(bad.path), http.get(f"{bad.path}/events"), http.delete(bad.path)):
         assert (reply.status_code, reply.json()["error"]["type"]) == (409, "StackDamaged")

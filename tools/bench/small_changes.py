@@ -57,7 +57,7 @@ def _by_the_api(size: int) -> Seconds:
         signal = urlsplit(handle["endpoint"]).path
 
         def look(view: str) -> None:
-            heat("GET", f"/console/api/stacks/{root.partition('/')[2]}{view}", X_Stoker_Console="1")
+            heat("GET", f"/stoker/v1/stacks/{root.partition('/')[2]}{view}")
 
         def update(stack: str, body: dict[str, Any]) -> None:
             heat("PATCH", stack, body)
@@ -77,7 +77,7 @@ def _by_the_api(size: int) -> Seconds:
                 "API: a signal": lambda _: heat("POST", signal, {}, X_Auth_Token=handle["token"]),
                 "API: a webhook": scale,
                 "API: a mark": lambda turn: mark(turn, "r1"),
-                "console: whole tree": lambda _: look(""),
+                "console: whole tree": lambda _: look("/tree"),
                 "console: the news": lambda _: look(f"/news?after={2**40}"),
                 "console: a resource": lambda turn: look(f"/resource?path=units/{turn}/r0"),
                 "console: the timeline": lambda _: look("/timeline"),

@@ -19,7 +19,7 @@ from stoker.model.refusals import Unavailable
 from stoker.service.server.core.audit import AuditLog, begin_notes
 from stoker.store import CommitUnanswered, StoreError
 
-_CONSOLE_HEADERS = {
+_BROWSER_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -55,8 +55,8 @@ class App:
                 status = int(message["status"])
                 headers = MutableHeaders(scope=message)
                 headers.update({"X-OpenStack-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
-                if scope["path"].startswith("/console"):
-                    headers.update(_CONSOLE_HEADERS)
+                if scope["path"].startswith(("/console", "/stoker/")):
+                    headers.update(_BROWSER_HEADERS)
             await send(message)
 
         try:

@@ -20,7 +20,7 @@ class ServerRoutes:
         routes = [
             *heat_routes(frontend),
             *native_routes(frontend),
-            *console_routes(frontend),
+            *console_routes(),
             *health_routes(frontend, metrics, frontend.stack_server.check_health),
         ]
         self._router = Router(routes, redirect_slashes=False, default=no_route)

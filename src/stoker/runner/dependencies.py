@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from stoker.cloud import Cloud, TokenForZaqar, Transport
 from stoker.engine.plan.protections import protected_elsewhere
-from stoker.engine.state.dialect import Dialect
+from stoker.engine.state.dialect import Dialect, ServedDialect
 from stoker.engine.state.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
@@ -46,7 +46,7 @@ class Dependencies(Struct, frozen=True):
     """Has the world's guests give these answers."""
 
     def dialect_of(self, request: Request) -> Dialect:
-        return Dialect() if request.choices else self.dialect
+        return ServedDialect() if request.choices else self.dialect
 
     def world(self, root: Root, authority: Trust | str, spare_token: str = "") -> World:
         transport = self.access.transport(authority)

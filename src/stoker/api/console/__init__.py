@@ -1,1 +1,1 @@
-"""The web console: its files, and the routes that they call."""
+"""The web console: a page that calls Stoker's own API."""

@@ -1,4 +1,4 @@
-"""Takes a request to its use case: the token first, then the rule, and only then the body."""
+"""Takes a request to its use case: the token or the session first, then the rule, and only then the body."""
 
 from collections.abc import Mapping
 from inspect import iscoroutine
@@ -12,18 +12,16 @@ from starlette.types import Receive, Scope, Send
 from stoker.api.bodies import parse_body, read_body
 from stoker.api.frontend import Pool, ServerFrontend
 from stoker.api.native.contract import Contract
+from stoker.api.native.plans import PlanReply, for_caller
+from stoker.api.native.sessions import Browser, is_from_browser
 from stoker.api.replies import refusal
 from stoker.api.tokens import token_in
 from stoker.inputs.files import Given
 from stoker.model.callers import Caller
 from stoker.model.errors import InputError
 from stoker.runner.server.light_loop import run_on_own_loop
-from stoker.service.command.rehearsal.outcome import Rehearsal
 from stoker.service.command.remote.routes import REGION_HEADER
-from stoker.service.common.planning import LocalPlan
 from stoker.service.server.core.audit import note
-from stoker.service.server.team.tickets import as_sent
-from stoker.service.server.team.workspace import CallerWorkspace
 
 
 class Endpoint:
@@ -43,33 +41,47 @@ class Endpoint:
 
     async def _respond(self, request: Request) -> Response:
         contract, run = self._contracts.get(request.method) or self._contracts["GET"], self._frontend.run
-        pool = Pool.QUICK if contract.route.is_quick else Pool.PLANNING
-        if contract.route.method == "GET":
-            return await run(pool, lambda: self._handle(contract, request, self._admit(contract, request), None))
+        pool, limits = Pool.QUICK if contract.route.is_quick else Pool.PLANNING, self._server.limits
+        if not contract.route.rule:
+            browser, body = Browser(self._frontend, request), await read_body(request, limits, "max_signal_bytes")
+            return await run(pool, lambda: self._change_session(contract, request, browser, body))
+        if not contract.has_body:
+            return await run(pool, lambda: self._handle(contract, request, self._admit(contract, request), bytearray()))
         caller = await run(Pool.QUICK, lambda: self._admit(contract, request))
-        body = await read_body(request, self._server.limits, "max_request_bytes")
+        body = await read_body(request, limits, "max_request_bytes")
         return await run(pool, lambda: self._handle(contract, request, caller, body))
 
     def _admit(self, contract: Contract, request: Request) -> Caller:
-        caller = run_on_own_loop(self._server.authenticate(token_in(request.headers)))
+        if is_from_browser(request):
+            caller = run_on_own_loop(Browser(self._frontend, request).caller())
+        else:
+            caller = run_on_own_loop(self._server.authenticate(token_in(request.headers)))
         request.state.who = f"user={caller.user} project={caller.project}"
         run_on_own_loop(self._server.admit(caller, contract.route.rule, request.headers.get(REGION_HEADER)))
         return caller
 
-    def _handle(self, contract: Contract, request: Request, caller: Caller, body: bytearray | None) -> Response:
-        limits = self._server.limits
+    def _handle(self, contract: Contract, request: Request, caller: Caller, body: bytearray) -> Response:
         note(stack=request.path_params.get("stack", ""))
-        arguments = contract.arguments(dict(request.query_params) if body is None else parse_body(body, limits) or {})
-        for given in (it for it in arguments.values() if isinstance(it, Given)):
-            given.check(limits)
+        arguments = self._arguments(contract, request, body)
+        html = arguments.pop("html") if contract.gives is PlanReply else False
         workspace = self._server.workspace(caller, brings_input=contract.route.brings_input)
         with workspace.context.request_scope():
             result = contract.use_case(workspace, *(request.path_params[it] for it in contract.in_path), **arguments)
             result = run_on_own_loop(result) if iscoroutine(result) else result
-        return Response(msgspec.json.encode(_without_records(workspace, result)), media_type="application/json")
+        return _reply(for_caller(workspace, result, html=html))
+
+    def _change_session(self, contract: Contract, request: Request, browser: Browser, body: bytearray) -> Response:
+        response = _reply(run_on_own_loop(contract.use_case(browser, **self._arguments(contract, request, body))))
+        browser.set_cookie(response)
+        return response
+
+    def _arguments(self, contract: Contract, request: Request, body: bytearray) -> dict[str, Any]:
+        values = parse_body(body, self._server.limits) if contract.has_body else dict(request.query_params)
+        arguments = contract.arguments({} if values is None else values)
+        for given in (it for it in arguments.values() if isinstance(it, Given)):
+            given.check(self._server.limits)
+        return arguments
 
 
-def _without_records(workspace: CallerWorkspace, result: Any) -> Any:
-    if isinstance(result, Rehearsal):
-        return msgspec.structs.replace(result, plan=_without_records(workspace, result.plan))
-    return as_sent(workspace.store, workspace.caller, result) if isinstance(result, LocalPlan) else result
+def _reply(result: Any) -> Response:
+    return Response(msgspec.json.encode(result), media_type="application/json")

@@ -62,7 +62,7 @@ def _request(contract: Contract, takes: dict[str, Any]) -> dict[str, Any]:
         {"name": name, "in": "path", "required": True, "description": _IN_PATH[name], "schema": {"type": "string"}}
         for name in contract.in_path
     ]
-    if contract.route.method != "GET":
+    if contract.has_body:
         body = {"required": bool(takes["required"]), "content": {"application/json": {"schema": takes}}}
         return {"parameters": parameters, "requestBody": body}
     in_query = (

@@ -18,17 +18,31 @@ from stoker.service.command.remote.routes import PREFIX, ROUTES, Route
 
 _TEAM = "stoker.service.server.team"
 _OPERATION = "/stacks/{stack}/operations/{operation}"
+_NO_LOGIN = ""
+"""In place of a rule. Such a use case gets the `Browser`, and no workspace."""
 _SERVERS_OWN = (
     Route("POST", "/operations", f"{_TEAM}.operations:apply", "stacks:preview_update"),
     Route("GET", _OPERATION, f"{_TEAM}.operations:follow", "events:index", is_quick=True),
     Route("POST", f"{_OPERATION}/interrupt", f"{_TEAM}.operations:interrupt", "actions:cancel_without_rollback", True),
     Route("POST", "/saved-plans", f"{_TEAM}.operations:save", "stacks:preview_update", brings_input=True),
+    Route("POST", "/stacks/{stack}/check/start", f"{_TEAM}.health:start_check", "actions:check", is_quick=True),
+    Route("POST", "/stacks/{stack}/mark", f"{_TEAM}.health:mark", "resource:mark_unhealthy"),
+    Route("GET", "/summaries", f"{_TEAM}.views:summaries", "stacks:index", is_quick=True),
+    Route("GET", "/stacks/{stack}/tree", f"{_TEAM}.views:tree", "resource:index"),
+    Route("GET", "/stacks/{stack}/news", f"{_TEAM}.views:news", "events:index", is_quick=True),
+    Route("GET", "/stacks/{stack}/resource", f"{_TEAM}.views:resource", "resource:show"),
+    Route("GET", "/stacks/{stack}/timeline", f"{_TEAM}.views:timeline", "events:index"),
+    Route("GET", "/session", f"{_TEAM}.views:session", "stacks:index", is_quick=True),
+    Route("POST", "/session", "stoker.api.native.sessions:sign_in", _NO_LOGIN),
+    Route("DELETE", "/session", "stoker.api.native.sessions:sign_out", _NO_LOGIN, is_quick=True),
 )
+"""One with the method and the path of a command's route takes its place."""
 
 
 @cache
 def contracts() -> list[Contract]:
-    return [Contract(route) for route in (*ROUTES, *_SERVERS_OWN)]
+    routes = {(route.method, route.path): route for route in (*ROUTES, *_SERVERS_OWN)}
+    return [Contract(route) for route in routes.values()]
 
 
 def native_routes(frontend: ServerFrontend) -> list[HttpRoute]:

@@ -57,3 +57,9 @@ class Dialect:
     def status_reason(self, failures: Sequence[Failure]) -> str:
         """Of a stack whose operation has failed. The failures' paths are relative to that stack."""
         return summary(failures)
+
+
+class ServedDialect(Dialect):
+    """For the callers of a server's own API, who can clear a hook through Heat's."""
+
+    clears_hooks = True

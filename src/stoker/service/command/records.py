@@ -24,6 +24,9 @@ from stoker.service.common.find_stack import find_copies
 from stoker.service.common.marks import clear_mark, copies_to_mark, set_mark
 from stoker.service.common.planning import LoadedStack
 
+MARK_REASONS = {False: "marked unhealthy", True: "the mark is cleared"}
+"""By whether it is cleared, for a user who gives none."""
+
 
 async def check(workspace: Workspace, name: str) -> list[Finding]:
     """Looks at every resource in the cloud, and records what is wrong. It changes nothing there."""
@@ -54,16 +57,13 @@ async def record_findings(workspace: Workspace, stack: LoadedStack) -> list[Find
         return await checking.check(stack.world, stack.ledger, Events(stack.ledger, workspace.clock))
 
 
-async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False) -> str:
+async def mark(workspace: Workspace, name: str, path: str, *, clear: bool = False, reason: str = "") -> str:
     """Has the next heal or apply replace a resource, given by its path or id. It gives the path."""
     ledger = await workspace.records(name)
     copies = copies_to_mark(ledger, find_copies(ledger, [path])[0])
     entry = workspace.runner.new_entry("UNMARK" if clear else "MARK", ledger.root.input, copies[0].path)
-    with workspace.runner.editing(Work.RECORD, ledger, entry=entry) as batch:
-        if clear:
-            clear_mark(batch, copies, workspace.clock.now(), "the mark is cleared")
-        else:
-            set_mark(batch, copies, workspace.clock.now(), "marked unhealthy")
+    with workspace.runner.editing(Work.RECORD, ledger, entry=replace(entry, reason=reason)) as batch:
+        (clear_mark if clear else set_mark)(batch, copies, workspace.clock.now(), reason or MARK_REASONS[clear])
     return copies[0].path
 
 

@@ -40,7 +40,6 @@ from stoker.service.server.core.policy import Role, require, visible_to
 from stoker.service.server.core.sessions import Sessions, translating_keystone_errors
 from stoker.service.server.core.shapes import Preview, StackInfo, Validated
 from stoker.service.server.core.tree_cache import TreeCache, missing_stack
-from stoker.service.server.read.console_tree import Summary, summarise
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write import create
@@ -210,20 +209,6 @@ class StackServer:
             infos = list(self._infos(root, nested=nested, deleted=deleted, is_requested=root.id in requested))
             if hidden or self._context.settings.hidden_tags.isdisjoint(infos[0].terms.tags):
                 yield from infos
-
-    def summaries(self, caller: Caller) -> list[Summary]:
-        """For the console: the roots of the caller's own project."""
-        self.policy.require(caller, "stacks:index")
-        roots = filter(self._is_served, self._store.roots(caller.project))
-        hidden = self._context.settings.hidden_tags
-        return [summarise(self._context.deps, root) for root in roots if hidden.isdisjoint(root.terms.tags)]
-
-    def open_root(self, caller: Caller, stack: str) -> ServedStack:
-        """For the console: a root of the caller's own project, by its id."""
-        require(caller, Role.READER)
-        if (root := self._store.root_of(caller.project, stack)) is None or root.id != stack:
-            raise missing_stack(stack)
-        return self.open(caller, stack, name=root.name)
 
     def open(self, caller: Caller, name_or_id: str, *, name: str | None = None) -> ServedStack:
         """An id also finds a deleted stack. Given `name`, only an id finds one, and it must have that name."""

@@ -7,11 +7,10 @@ from stoker.inputs.submission import Submission
 from stoker.model.records import Verb
 from stoker.service.server.core.shapes import Preview
 from stoker.service.server.core.submit import NamedStack
-from stoker.service.server.read import console_timeline, console_tree, details
+from stoker.service.server.read import details
 from stoker.service.server.read.events import list_events, show_event
 from stoker.service.server.read.export import export_stack, list_snapshots, show_snapshot
 from stoker.service.server.write import actions, resource_actions
-from stoker.service.server.write.heal import apply_heal, preview_heal
 from stoker.service.server.write.update import preview_update, update_stack
 
 P = ParamSpec("P")
@@ -42,15 +41,9 @@ class ServedStack(NamedStack):
     event = _needs("events:show", show_event)
     snapshots = _needs("stacks:list_snapshots", list_snapshots)
     snapshot = _needs("stacks:show_snapshot", show_snapshot)
-    overview = _needs("resource:index", console_tree.overview)
-    changes_since = _needs("events:index", console_tree.changes_since)
-    inspect = _needs("resource:show", console_tree.inspect)
-    timeline = _needs("events:index", console_timeline.timeline)
     signal = _needs("resource:signal", resource_actions.signal)
     check = _needs("actions:check", actions.check)
 
-    plan_heal = _needs("stacks:preview_update", preview_heal)
-    heal = _needs("stacks:update_no_change", apply_heal)
     mark = _needs("resource:mark_unhealthy", resource_actions.mark)
     unmark = _needs("resource:mark_unhealthy", resource_actions.unmark)
     delete = _needs("stacks:delete", actions.delete)

@@ -20,21 +20,21 @@ export function askToHeal(stack, signal, onBegun) {
 
   async function plan() {
     show(h("p.faint", {}, "Checking the cloud, and planning…"), leave("Cancel"));
-    await call("POST", `stacks/${stack.id}/plan`, { signal }).then(ask, refuse);
+    await call("POST", `stacks/${stack.id}/plans/heal`, { body: { record: false, html: true }, signal }).then(ask, refuse);
   }
 
-  function ask({ html, changed, worst, fingerprint }) {
+  function ask({ html, has_changes: changed, worst_disruption: worst, refusals, ticket }) {
     // The server has escaped it, as for `plan --html`, and the page's policy lets nothing in it run.
     const shown = new DOMParser().parseFromString(html, "text/html").body.firstElementChild;
-    const apply = h(`button.primary.${worst === "data-loss" ? "danger" : ""}`, { onclick: () => heal(fingerprint) }, "Apply this plan");
+    const apply = h(`button.primary.${worst === "data-loss" ? "danger" : ""}`, { onclick: () => (refusals.length ? refuse(refusals[0]) : heal(ticket)) }, "Apply this plan");
     const nothing = h("p", {}, "There is nothing that a heal would mend.", stack.findings > 0 && " A check clears the findings that no longer hold.");
     changed ? show(shown, leave("Cancel"), apply) : show([nothing, shown], leave("Close"));
   }
 
-  async function heal(fingerprint) {
+  async function heal(ticket) {
     show(h("p.faint", {}, "Making sure that the plan still holds…"), leave("Close"));
     try {
-      await call("POST", `stacks/${stack.id}/heal`, { body: { fingerprint } });
+      await call("POST", "operations", { body: { ticket } });
       dialog.close();
       onBegun();
     } catch (error) {

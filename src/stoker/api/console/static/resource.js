@@ -14,7 +14,8 @@ export function resourcePanel({ stackId, session, signal, linkTo, onClose, onCha
   let [isReading, isDue] = [false, false];
 
   async function mark(clear) {
-    await call("POST", `stacks/${stackId}/mark`, { body: { path, clear } }).then(onChange, (error) => notify(error.message));
+    const reason = clear ? "the mark is cleared in the console" : "marked in the console";
+    await call("POST", `stacks/${stackId}/mark`, { body: { path, clear, reason } }).then(onChange, (error) => notify(error.message));
   }
 
   function head() {

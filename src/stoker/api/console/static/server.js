@@ -11,7 +11,7 @@ export class Refusal extends Error {
 export async function call(method, path, { query = {}, body, signal } = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null);
   const request = { method, signal, headers: { "X-Stoker-Console": "1" }, body: body && JSON.stringify(body) };
-  const reply = await fetch(`api/${path}?${new URLSearchParams(given)}`, request).catch((error) => {
+  const reply = await fetch(`../stoker/v1/${path}?${new URLSearchParams(given)}`, request).catch((error) => {
     throw signal?.aborted ? error : new Refusal(0, "the server does not answer");
   });
   if (reply.ok) return reply.json();

@@ -15,7 +15,7 @@ const MOST_TROUBLES = 3;
 export function stackPage(id, session, signal) {
   const model = new Model();
   const [title, news, tabs, holder] = [h("div.title"), h("div.news"), h("nav.tabs", { "aria-label": "Views" }), h("div.card.views")];
-  const check = button("button", "Check", () => call("POST", `stacks/${id}/check`).then(wake, (error) => notify(error.message)));
+  const check = button("button", "Check", () => call("POST", `stacks/${id}/check/start`).then(wake, (error) => notify(error.message)));
   const heal = button("button.primary", "Heal…", () => askToHeal(model.stack, signal, wake));
   const buttons = h("div.buttons", { hidden: true }, check, session.member && heal);
   const built = {};
@@ -79,7 +79,7 @@ export function stackPage(id, session, signal) {
     const hasMoved = !latest || latest.after !== model.after || latest.is_stale || JSON.stringify(latest.stack) !== JSON.stringify(before);
     if (!hasMoved && !isBusy) return 2;
     if (isBusy && !latest.is_stale) model.follow(latest);
-    else model.load(await call("GET", `stacks/${id}`, { signal }));
+    else model.load(await call("GET", `stacks/${id}/tree`, { signal }));
     if (!before) show();
     else if (hasMoved || place.view === "timeline") current().update();
     if (before && hasMoved) drawHead();

@@ -19,7 +19,7 @@ export function stacksPage(session, signal) {
   }
 
   keepUp(signal, async () => {
-    const latest = await call("GET", "stacks", { signal });
+    const latest = await call("GET", "summaries", { signal });
     if (!list.hasChildNodes() || JSON.stringify(latest) !== JSON.stringify(stacks)) {
       stacks = latest;
       draw();

@@ -72,7 +72,7 @@ class RequestTransaction(Struct, frozen=True):
     ) -> Request:
         """From this commit on the stack shows the request as in progress, though no job may have taken it yet."""
         entry = self.new_entry(recorded_as or verb, self.outline.path)
-        if self.caller and verb in _WITH_INPUT and not fields.get("heals"):
+        if self.caller and verb in _WITH_INPUT:
             fields["forbidden_types"] = tuple(sorted(self.context.policy.forbidden_types(self.caller) or ()))
         request = Request(
             key=entry.id,

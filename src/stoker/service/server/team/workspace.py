@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
-from stoker.engine.state.dialect import Dialect
+from stoker.engine.state.dialect import ServedDialect
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.callers import Caller
@@ -14,8 +14,11 @@ from stoker.model.records import Root
 from stoker.runner.server.light_loop import run_on_own_loop
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common.find_stack import StackFinder
+from stoker.service.server.core.audit import note_stack
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.policy import authority_to_plan, visible_to
+from stoker.service.server.core.submit import NamedStack
+from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
 
 
@@ -27,7 +30,7 @@ class CallerWorkspace(Workspace):
     def __init__(
         self, context: ServerContext, caller: Caller, is_served: Callable[[Root], bool], *, brings_input: bool
     ) -> None:
-        deps, identity = replace(context.deps, dialect=Dialect()), context.identity
+        deps, identity = replace(context.deps, dialect=ServedDialect()), context.identity
         login = OwnLogin(lambda: identity.transport(caller.token), is_configured=False)
         super().__init__(deps.store, deps.locks.folder, login, deps.clock, deps.random, deps.limits, run_on_own_loop)
         self.context, self.caller = context, caller
@@ -46,6 +49,16 @@ class CallerWorkspace(Workspace):
 
     def roots(self) -> list[Root]:
         return [root for root in self.listed() if root.project == self.caller.project]
+
+    def named_stack(self, name_or_id: str, nested: str | None = None) -> NamedStack:
+        """A root as the use cases of Heat's API take it, or the nested stack of this id. An id finds a deleted root."""
+        root = self.stacks.holding(name_or_id)
+        root = root if root and root.id == name_or_id else self.stacks.find(name_or_id)
+        note_stack(root)
+        view = self.context.trees.one_stack(root, nested or root.id)
+        if not (outline := view.outline(nested or root.id)):
+            raise missing_stack(name_or_id)
+        return NamedStack(self.context, self.caller, view, outline)
 
     async def world(self, root: Root) -> World:
         authority = await authority_to_plan(self.context.identity, self.caller, root, brings_input=self._brings_input)

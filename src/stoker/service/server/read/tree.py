@@ -1,4 +1,4 @@
-"""For the console: every resource of a tree, and then the changes that its page polls for."""
+"""Every resource of a tree, and then the changes that a page polls for."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -42,7 +42,7 @@ class Summary(Struct, frozen=True):
 
 
 class Row(NamedTuple):
-    """A tuple, since there may be 100,000."""
+    """A resource's path, type, id, status and reason, whether it holds a stack, and the paths that it waits for."""
 
     path: str
     type: str
@@ -56,11 +56,11 @@ class Row(NamedTuple):
 class Overview(Struct, frozen=True):
     stack: Summary
     rows: list[Row]
-    """The whole tree, each holder just before its contents. From `changes_since`, a row for each event."""
+    """The whole tree, each holder just before its contents. In news, a row for each event."""
     after: int
     """The number of the last event that it includes."""
     is_stale: bool = False
-    """There were too many changes, so the page must load the overview again."""
+    """There were too many changes, so the tree must be read again."""
 
 
 class Inspection(Redacted, frozen=True):
@@ -89,7 +89,7 @@ def summarise(deps: Dependencies, root: Root) -> Summary:
 def overview(stack: NamedStack) -> Overview:
     """The tree is read after the last event's number, so `changes_since` misses nothing."""
     store = stack.context.deps.store
-    summary, after = summarise(stack.context.deps, stack.root), _last_event(store, stack.root)
+    summary, after = summarise(stack.context.deps, stack.root), last_event(store, stack.root)
     view = stack.full_tree()
     rows = {path: _row(view, path, info, copy) for path, info, copy in _resources(view)}
     for event in _waiting_events(store, view) if summary.status.endswith(Progress.IN_PROGRESS) else ():
@@ -133,7 +133,7 @@ def _unfinished(root: Root) -> str:
     return "delete" if root.input is None else "update" if root.settled_input else "create"
 
 
-def _last_event(store: Store, root: Root) -> int:
+def last_event(store: Store, root: Root) -> int:
     with store.reading(root) as rows:
         return next((number for number, _ in rows.events(None, None, 1, backwards=True)), 0)
 
