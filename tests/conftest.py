@@ -83,7 +83,7 @@ def stoker(cloud_name, sandbox, clock, state, request):
     if request.config.getoption("--through-server") or request.node.get_closest_marker("through_server"):
         from tests.api.driver import Served
 
-        with Served(cloud, state, clock) as served, Stoker(cloud, server=served.url) as it:
+        with Served(cloud, state, clock) as served, Stoker(cloud, server=served.url, clock=clock) as it:
             yield it
     else:
         with Stoker(cloud, state, clock=clock) as it:

@@ -64,6 +64,7 @@ class Served:
             dialect=HeatDialect(),
             clock=self._clock,
             on_outcome=metrics.count_operation,
+            on_watch_step=metrics.count_watch_step,
         )
         self.host.start()
         self._server = for_stacks(self.host, metrics, listener, public_url)

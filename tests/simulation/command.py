@@ -6,11 +6,12 @@ from stoker import InputError, OperationFailed
 from stoker.inputs.files import Given
 from stoker.model.limits import Limits
 from stoker.model.records import Terms
+from stoker.model.watching import WatchSettings
 from stoker.service.command import operations, queries, records
 from stoker.service.command.adopt import adopt
 from stoker.service.command.history import read_revision
 from stoker.service.command.scale import plan_scale
-from stoker.service.command.watch import WatchSettings, start_watching
+from stoker.service.command.watch import start_watching
 from stoker.service.guests.access import GuestService
 from tests.simulation.door import PUBLIC_URL, TIMEOUT_MINUTES, Door, Outcome, Planned
 from tests.simulation.invocation import NAME, given_of, workspace_of
@@ -96,9 +97,9 @@ class Command(Door):
             self._scene.occur("action", f"watch: {verdict.decision}", f"{verdict.path}: {verdict.reason}")
 
         async def work(workspace):
-            settings = WatchSettings(1, 100, max_disruption, 60 * TIMEOUT_MINUTES, PUBLIC_URL)
+            settings = WatchSettings(1, 100, max_disruption, 60 * TIMEOUT_MINUTES)
             self._scene.oracle.allow(None, max_disruption or "restart", is_watcher=True)
-            watcher = await start_watching(workspace, NAME, settings, tell)
+            watcher = await start_watching(workspace, NAME, settings, tell, PUBLIC_URL)
             for _ in range(rounds):
                 if await watcher.round():
                     return Outcome()

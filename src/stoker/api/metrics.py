@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from stoker.model.records import Progress, Verb
+from stoker.service.command.watch import Step
 
 _METHODS = frozenset(HTTPMethod)
 _REQUEST_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -38,6 +39,10 @@ class Metrics:
             buckets=_OPERATION_SECONDS,
             registry=registry,
         )
+        self._decisions = Counter(
+            "stoker_watch_decisions", "The watcher's decisions.", ("decision",), registry=registry
+        )
+        self._rounds = Counter("stoker_watch_rounds", "The watcher's rounds.", ("outcome",), registry=registry)
         self._running = Gauge(
             "stoker_operations_running", "Stacks being worked on.", registry=registry, multiprocess_mode="mostrecent"
         )
@@ -50,6 +55,12 @@ class Metrics:
     def count_operation(self, verb: Verb, outcome: Progress, seconds: float) -> None:
         self._operations.labels(verb.lower(), outcome.lower()).inc()
         self._duration.labels(verb.lower()).observe(seconds)
+
+    def count_watch_step(self, step: Step) -> None:
+        for it in step.decisions:
+            self._decisions.labels(it.decision).inc()
+        if not (step.pause or step.plan):
+            self._rounds.labels("healthy" if step.healthy else "unhealthy").inc()
 
     def text(self, running: int) -> bytes:
         self._running.set(running)

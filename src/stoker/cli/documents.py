@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stoker.model.changes import Change
     from stoker.model.history import HistoryEntry, Move
     from stoker.model.records import Event, Finding
-    from stoker.service.common.views import StackSummary, StackView
+    from stoker.service.common.views import StackSummary, StackView, WatchView
 
 
 def pick(record: object, *names: str) -> dict[str, Any]:
@@ -79,7 +79,13 @@ def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:
         ],
         "kept": [{**pick(each, "path", "type", "id"), "until": timestamp(each.until)} for each in stack.kept],
         "owed": stack.owed,
+        "watch": stack.watch and _watch(stack.watch),
     }
+
+
+def _watch(watch: WatchView) -> dict[str, Any]:
+    times = {"since": timestamp(watch.since), "checked": watch.checked and timestamp(watch.checked)}
+    return pick(watch.settings, "interval", "budget", "max_disruption", "timeout") | {"user": watch.user} | times
 
 
 def masked_outputs(stack: StackView) -> dict[str, Any]:

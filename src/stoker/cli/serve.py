@@ -115,7 +115,9 @@ def _serve(
         serving.run(on_ready, on_stop)
 
     metrics = Metrics(metrics_folder)
-    stack_server = new_server(on_outcome=metrics.count_operation, siblings=siblings)
+    stack_server = new_server(
+        on_outcome=metrics.count_operation, on_watch_step=metrics.count_watch_step, siblings=siblings
+    )
     run_until_stopped(stack_server, answer_requests)
 
 

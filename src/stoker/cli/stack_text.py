@@ -26,6 +26,9 @@ def stack_lines(stack: StackView) -> Iterator[Line]:
         "Created": timestamp(stack.created),
         "Updated": timestamp(stack.updated),
     }
+    if watch := stack.watch:
+        facts["Watched"] = f"{watch.settings.describe()}; set by {one_line(watch.user)}"
+        facts["Checked"] = timestamp(watch.checked) if watch.checked else "not yet"
     yield from (Line(f"{label + ':':<9}{fact}") for label, fact in facts.items() if fact)
     if stack.resources:
         yield Line("")

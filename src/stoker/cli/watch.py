@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from stoker.cli import documents, options
 from stoker.cli.addresses import ADDRESS, host_and_port
-from stoker.cli.guests import receiving_guests
+from stoker.cli.guests import for_a_server, receiving_guests
 from stoker.cli.invocation import Exit, Invocation
 from stoker.cli.options import option
 from stoker.cli.terminal import timestamp
@@ -20,8 +21,10 @@ from stoker.model.paths import join
 from stoker.report.text import Line, one_line
 
 if TYPE_CHECKING:
-    from stoker.service.command.watch import WatchEvent
+    from stoker.model.watching import WatchEvent
+    from stoker.service.command.watch_settings import WatchChange
 
+_FOREGROUND_ONLY = "once", "metrics", "public_url", "listen"
 _COLOURS = {"healed": "green", "failed": "red", "paused": "red", "refused": "red"}
 
 
@@ -37,6 +40,8 @@ def _check_seconds(ctx: click.Context, parameter: click.Parameter, seconds: floa
 @option("--budget", type=click.IntRange(0), metavar="N", help="Pause while more resources than this look lost.")
 @option("--once", is_flag=True, help="Stop after one round, and exit 3 if something is still wrong.")
 @option("--metrics", type=ADDRESS, metavar="HOST:PORT", help="Serve Prometheus metrics here.")
+@click.option("--detach", is_flag=True, help="Store the settings and return. A server then watches.")
+@click.option("--stop", is_flag=True, help="Have no server watch any more.")
 @options.max_disruption
 @options.public_url
 @options.listen
@@ -47,6 +52,9 @@ def watch(
     /,
     stack: str | None,
     once: bool,
+    detach: bool,
+    stop: bool,
+    public_url: str | None,
     metrics: str | None,
     listen: str | None,
     timeout: float | None,
@@ -57,10 +65,22 @@ def watch(
     By default it destroys nothing: --max-disruption data-loss lets it replace a server, but never a volume.
     A finding is confirmed first. It obeys guards, backs off from what keeps failing, and pauses if too much is lost.
     """
+    settings["timeout"] = 60 * (timeout or 60)
+    if stop:
+        _refuse_with("--stop", "detach", *_FOREGROUND_ONLY, *settings)
+        return _report(run, run.service.clear_watch(stack), "is no longer watched")
+    if detach:
+        _refuse_with("--detach", *_FOREGROUND_ONLY)
+        changes = run.service.set_watch(stack, **settings)
+        if not run.server_in_use:
+            run.err.say("note: only a `stoker serve` or `stoker worker` on this state watches")
+        return _report(run, changes, f"is watched every {settings['interval']:g} s")
+    if run.server_in_use:
+        public_url, listen = for_a_server(public_url, listen)
     reported: list[dict[str, Any]] = []
     healthy = True
     with (
-        receiving_guests(run, None, settings["public_url"], listen),
+        receiving_guests(run, None, public_url, listen),
         _serving_metrics(stack or "*", metrics) as (count_decision, count_round),
     ):
 
@@ -74,7 +94,7 @@ def watch(
                     {"time": timestamp(event.time), **documents.pick(event, "stack", "path", "decision", "reason")}
                 )
 
-        rounds = run.service.watch(stack, timeout=60 * (timeout or 60), on_decision=report, **settings)
+        rounds = run.service.watch(stack, public_url=public_url, on_decision=report, **settings)
         if not once:
             watched = f"stack {stack}" if stack else "all stacks"
             run.err.say(f"Watching {watched} every {settings['interval']:g} s. Ctrl-C ends that.")
@@ -85,6 +105,26 @@ def watch(
                     break
     run.answer({"stack": stack, "healthy": healthy, "decisions": reported}, ())
     return Exit.FOUND if once and not healthy else Exit.DONE
+
+
+def _refuse_with(flag: str, *names: str) -> None:
+    """A variable may be set for another command."""
+    ctx = click.get_current_context()
+    for name in names:
+        if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not go with {flag}.")
+
+
+def _report(run: Invocation, changes: list[WatchChange], done: str) -> Exit:
+    lines = [
+        Line(f"Stack {it.stack} is refused: {one_line(it.error)}", "red")
+        if it.error
+        else Line(f"Stack {it.stack} {done if it.changed else 'was not watched'}.")
+        for it in changes
+    ]
+    document = {"stacks": [documents.pick(it, "stack", "changed", "error") for it in changes]}
+    run.answer(document, lines or [Line("There are no stacks.")])
+    return Exit.REFUSED if any(it.error for it in changes) else Exit.DONE
 
 
 @contextmanager

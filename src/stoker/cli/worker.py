@@ -59,6 +59,7 @@ def worker(run: Invocation, metrics_listen: str | None, controls: Callable[..., 
         region=run.region,
         ask_password=ask_password,
         on_outcome=metrics.count_operation,
+        on_watch_step=metrics.count_watch_step,
         is_worker=True,
     )
     log_to(run.err)

@@ -23,7 +23,8 @@ from stoker.model.callers import Caller, Login, Trust
 from stoker.model.redacted import Redacted
 from stoker.model.values import MASK
 
-_TRUSTS_KEPT = 1000
+_TRUSTS_KEPT = 5000
+"""With more watched stacks than this, each of their rounds logs in."""
 _ID = re.compile("[0-9a-f]{32}")
 _SCOPES = ("project_", "tenant_", "domain_", "system_scope", "trust_id")
 """The prefixes of the options that give a login its scope."""

@@ -69,6 +69,8 @@ class Choices(Redacted, frozen=True):
     max_disruption: Disruption = Disruption.DATA_LOSS
     visits_all: bool = False
     owed: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    """The paths that the watcher's heal leaves alone."""
     resized: str | None = None
     """The path of the group, in a resize."""
     names: Mapping[str, str] = {}

@@ -254,6 +254,7 @@ def _as_chosen(options: Options, choices: Choices, asked_at: float) -> Options:
     group = choices.resized
     return replace(
         options,
+        mode=Heal(frozenset(choices.excluded)) if options.healing else options.mode,
         scope=Scope.of_resize(group, asked_at) if group else options.scope,
         delete_first=frozenset(choices.delete_first),
         refresh_names=choices.refresh_names,

@@ -95,6 +95,8 @@ def _add_history(migrator: Migrator, roots: list[dict[str, Any]]) -> None:
         "CREATE INDEX awaiting_trust ON roots (project) WHERE awaits_trust IS NOT NULL",
         "ALTER TABLE inputs ADD COLUMN revision BIGINT",
         f"CREATE TABLE cancellations ({keyed}, PRIMARY KEY (root, key))",
+        f"CREATE TABLE watches ({keyed}, due FLOAT, holder {text}, PRIMARY KEY (root, key))",
+        "CREATE INDEX by_due_time ON watches (due)",
         f"CREATE TABLE revisions ({keyed}, revision BIGINT, PRIMARY KEY (root, key))",
         "CREATE INDEX by_number ON revisions (root, revision)",
         f"CREATE TABLE operations (id {counter}, root {text} NOT NULL, time FLOAT NOT NULL, body {blob} NOT NULL,"

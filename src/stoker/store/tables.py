@@ -7,6 +7,7 @@ from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.history import HistoryEntry
 from stoker.model.records import Clearance, Copy, Event, Finding, Input, Intent, Mark, Outline, Root, Tombstone
 from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.watching import Watch
 
 
 class Dialect(NamedTuple):
@@ -62,6 +63,7 @@ _COLUMN_TYPES = {
     "deleted": "FLOAT",
     "at_rest": "INTEGER",
     "reserved": "BIGINT",
+    "due": "FLOAT",
 }
 _SEARCHED = ("name", "copy", "server", "config")
 
@@ -117,6 +119,7 @@ RECORDS: dict[type, Table] = {
     Cancellation: Table("cancellations"),
     Request: Table("requests", ("input", "command"), further=("reserved",)),
     Snapshot: Table("snapshots", ("input",)),
+    Watch: Table("watches", indexes={"by_due_time": "due"}, further=("due", "holder")),  # See `store/watches.py`.
     Credential: Table("credentials", ("copy",), {"by_access_key": "key"}),
     Signal: Table("signals", ("copy", "serial"), {"by_arrival": "root, serial"}),
     Config: Table("configs", ("copy",), {"by_config_id": "key"}, shares=("body", "inputs")),

@@ -226,8 +226,9 @@ class Transaction:
         self.written.append(replace(batch, events=events))
         if batch.checked:
             self.note_check(batch.checked)
-        if batch.root and batch.root.is_deleted:  # They may hold secrets.
-            self.history.drop_revisions(self.history.numbers().values())
+        if batch.root and batch.root.is_deleted:
+            self.history.drop_revisions(self.history.numbers().values())  # They may hold secrets.
+            self.connection.run("DELETE FROM watches WHERE root = ?", root)
         if batch.root and batch.root.progress is Progress.COMPLETE:
             own = batch.root.input or "", batch.root.settled_input or ""
             dropped = self.connection.column(_DROP_UNUSED_INPUTS, root, *own, root, root)

@@ -9,6 +9,7 @@ from stoker.report.page import fragment
 from stoker.report.review import review
 from stoker.runner.admission import Work
 from stoker.service.command.rehearsal.outcome import Rehearsal
+from stoker.service.command.watch import Step
 from stoker.service.common.plan import Plan
 from stoker.service.common.planning import LocalPlan
 from stoker.service.server.team.tickets import as_sent
@@ -26,7 +27,7 @@ class PlanReply(Plan, frozen=True, kw_only=True):
 
 def for_caller(workspace: CallerWorkspace, result: Any, *, html: bool) -> Any:
     """Any use case's result, without the records that a plan holds."""
-    if isinstance(result, Rehearsal) and isinstance(result.plan, LocalPlan):
+    if isinstance(result, Rehearsal | Step) and isinstance(result.plan, LocalPlan):
         return replace(result, plan=as_sent(workspace.store, workspace.caller, result.plan))
     if not isinstance(result, LocalPlan):
         return result

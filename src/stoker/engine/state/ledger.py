@@ -20,6 +20,7 @@ from stoker.model.guests import FROM_HEAT, Config, Credential, Deployment, Signa
 from stoker.model.paths import parent
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.watching import Watch
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import is_holder, kind_of
 from stoker.store import Journal, Store, Transaction
@@ -98,6 +99,7 @@ class Ledger:
         self.requests = self._table(Request)
         self.cancellations = self._table(Cancellation)
         self.snapshots = self._table(Snapshot)
+        self.watches = self._table(Watch)
         self.last_signal_serial = 0
         """The serial up to which it knows of the signals and the deployments' results."""
         self._unread: Unread | None = None

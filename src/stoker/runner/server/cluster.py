@@ -52,8 +52,8 @@ class ClusterDispatcher:
         self._thread.start()
         self._watch.start()
 
-    def enqueue(self, rows: Transaction, root: Root) -> None:
-        self._queue.enqueue(rows, root, self._deps.public_url)
+    def enqueue(self, rows: Transaction, root: Root, public_url: str | None = None) -> None:
+        self._queue.enqueue(rows, root, public_url or self._deps.public_url)
 
     def resume(self, root: Root) -> None:
         """A request has its job, unless it came with a copy of a state. Guests are then given this process's URL."""

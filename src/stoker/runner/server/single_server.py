@@ -32,7 +32,7 @@ class Dispatcher:
         if self._siblings:
             self._siblings.listen(self._wake_own)
 
-    def enqueue(self, rows: Transaction, root: Root) -> None:
+    def enqueue(self, rows: Transaction, root: Root, public_url: str | None = None) -> None:
         """The stored requests are its only queue."""
 
     def resume(self, root: Root) -> None:

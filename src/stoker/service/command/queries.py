@@ -27,7 +27,9 @@ def show(workspace: Workspace, name: str, resources: bool = True) -> StackView:
     """A stack's status, its outputs with secrets revealed, and its resources."""
     root = workspace.stacks.find(name)
     ledger = whole_ledger(workspace.store, root) if resources else open_ledger(workspace.store, root)
-    return view_of(statuses_of(workspace.locks, ledger), with_resources=resources)
+    with workspace.store.reading(root) as rows:
+        checked = rows.last_checked() if ledger.watches else None
+    return view_of(statuses_of(workspace.locks, ledger), with_resources=resources, checked=checked)
 
 
 def events(workspace: Workspace, name: str) -> list[Event]:

@@ -22,14 +22,16 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.history import HistoryEntry
 from stoker.model.records import Event, Finding, Terms
 from stoker.model.virtual_time import VirtualClock
+from stoker.model.watching import WatchEvent, WatchSettings
 from stoker.reference.types import TypeView, describe_types
-from stoker.service.command import history, operations, queries, records, saved_plans, scale
+from stoker.service.command import history, operations, queries, records, saved_plans, scale, watch_settings
 from stoker.service.command.adopt import adopt
 from stoker.service.command.cancel import cancel
 from stoker.service.command.forget import Forgotten, forget
 from stoker.service.command.history import RevisionDiff
 from stoker.service.command.records import Checked
-from stoker.service.command.watch import WatchEvent, WatchSettings, start_watching
+from stoker.service.command.watch import start_watching
+from stoker.service.command.watch_settings import WatchChange
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common import settings
 from stoker.service.common.plan import Plan
@@ -335,15 +337,44 @@ class Stoker:
         It replaces or wipes a server only if `max_disruption` is `data-loss`, and a volume never.
         With None for the stack, it watches every stack of the cloud.
         """
-        asked = WatchSettings(interval, budget, max_disruption, timeout, public_url)
-        watcher = self._run(start_watching(self._workspace, stack, asked, on_decision))
+        asked = WatchSettings(interval, budget, max_disruption, timeout)
 
-        def rounds() -> Iterator[bool]:
+        def sleep(seconds: float) -> None:
+            self._run(self._clock.sleep(seconds))
+
+        def rounds(one_round: Callable[[], bool]) -> Iterator[bool]:
             while True:
-                yield self._run(watcher.round())
-                self._run(self._clock.sleep(interval))
+                yield one_round()
+                sleep(interval)
 
-        return rounds()
+        if self._client:
+            from stoker.service.command.remote.watching import RemoteWatcher
+
+            self._refuse_with_server(public_url and "--public-url", "Guests call the server's own address.")
+            return rounds(RemoteWatcher(self._client, stack, asked, on_decision, self._clock, sleep).round)
+        watcher = self._run(start_watching(self._workspace, stack, asked, on_decision, public_url))
+        return rounds(lambda: self._run(watcher.round()))
+
+    def set_watch(
+        self,
+        stack: str | None,
+        *,
+        interval: float = 60,
+        budget: int | None = None,
+        max_disruption: str | None = None,
+        timeout: float = 3600,
+    ) -> list[WatchChange]:
+        """From now on a server watches the stack, as `watch` would. With None, each stack that exists now."""
+        asked = WatchSettings(interval, budget, max_disruption, timeout)
+        if stack is None:
+            return self._call(watch_settings.set_all_watches, asked)
+        return [self._call(watch_settings.set_watch, stack, asked)]
+
+    def clear_watch(self, stack: str | None) -> list[WatchChange]:
+        """No server watches the stack any more. With None, any stack."""
+        if stack is None:
+            return self._call(watch_settings.clear_all_watches)
+        return [self._call(watch_settings.clear_watch, stack)]
 
     def forget(self, stack: str, *, dry_run: bool = False, shown: Forgotten | None = None) -> Forgotten:
         """Removes a stack from the state, damaged or not, and leaves its objects. Returns what it can read of them.

@@ -20,6 +20,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.ids import new_id
 from stoker.model.limits import Limits
 from stoker.model.records import Root
+from stoker.model.refusals import NotSupported
 from stoker.runner.command import CommandRunner
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import RootLocks, locked_out
@@ -56,6 +57,9 @@ class Run(Protocol):
 
 
 class Workspace:
+    public_url: str | None = None
+    """Where guests reach the server that this is in."""
+
     def __init__(
         self,
         store: Store,
@@ -125,6 +129,12 @@ class Workspace:
     def restricted(self, options: Options) -> Options:
         """With what the user may not do. A command leaves that to the cloud."""
         return options
+
+    async def require_trust(self, root: Root) -> None:
+        """Refuses a stack that a server cannot act on by itself. A command cannot give it a trust."""
+        if root.trust is None and root.cloud != SANDBOX:
+            hint = "Run this with --server in place of --state, which gives it yours."
+            raise NotSupported(f"the stack {root.name} has no trust, so no server can act on it by itself", hint)
 
     def require(self, rule: str) -> None:
         """Raises `Denied` if the user fails this rule of a server's policy. Whoever has the state passes them all."""

@@ -13,6 +13,7 @@ from stoker.model.masking import shown_id
 from stoker.model.paths import tree_order
 from stoker.model.redacted import Redacted
 from stoker.model.values import unshared
+from stoker.model.watching import WatchSettings
 from stoker.resources.registry import is_holder, kind_of
 from stoker.store import LOCAL
 
@@ -45,6 +46,17 @@ class KeptView(Struct, frozen=True):
     until: float
 
 
+class WatchView(Struct, frozen=True):
+    """A server watches the stack."""
+
+    settings: WatchSettings
+    user: str
+    since: float
+    """Who has set that, and when."""
+    checked: float | None
+    """When the whole stack was last checked."""
+
+
 class StackSummary(Struct, frozen=True):
     name: str
     id: str
@@ -68,6 +80,7 @@ class StackView(StackSummary, Redacted, frozen=True):
     kept: tuple[KeptView, ...] = ()
     owed: tuple[str, ...] = ()
     """The paths whose changes the last apply has left out."""
+    watch: WatchView | None = None
 
 
 def summary_of(statuses: Statuses) -> StackSummary:
@@ -76,7 +89,7 @@ def summary_of(statuses: Statuses) -> StackSummary:
     return StackSummary(root.name, root.id, str(status), status.reason, root.cloud, root.created, root.updated, project)
 
 
-def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
+def view_of(statuses: Statuses, *, with_resources: bool = True, checked: float | None = None) -> StackView:
     root, copies, resources = statuses.ledger.root, statuses.shown if with_resources else {}, []
     for path, copy in copies.items():
         status, needs = statuses.of_resource(copy), tuple(other for other in copy.needs if other in copies)
@@ -90,6 +103,9 @@ def view_of(statuses: Statuses, *, with_resources: bool = True) -> StackView:
         output_errors=root.output_errors,
         kept=tuple(sorted(_kept(statuses.ledger), key=lambda it: (tree_order(it.path), it.until))),
         owed=root.owed,
+        watch=next(
+            (WatchView(it.settings, it.user, it.since, checked) for it in statuses.ledger.watches.values()), None
+        ),
     )
 
 

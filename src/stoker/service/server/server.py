@@ -30,6 +30,7 @@ from stoker.runner.root_lock import RootLocks
 from stoker.runner.server.running_job import JobContext
 from stoker.runner.server.siblings import Siblings
 from stoker.runner.server.single_server import Dispatcher
+from stoker.service.command.watch import Step
 from stoker.service.common import settings
 from stoker.service.common.find_stack import load_for_list
 from stoker.service.common.views import Address
@@ -42,6 +43,7 @@ from stoker.service.server.core.shapes import Preview, StackInfo, Validated
 from stoker.service.server.core.tree_cache import TreeCache, missing_stack
 from stoker.service.server.stack import ServedStack
 from stoker.service.server.team.workspace import CallerWorkspace
+from stoker.service.server.watch.scheduler import WatchScheduler
 from stoker.service.server.write import create
 from stoker.service.server.write.expiry import expiry_timer
 from stoker.service.server.write.software import Software
@@ -73,6 +75,7 @@ class StackServer:
         clock: Clock | None = None,
         random: Random | None = None,
         on_outcome: Callable[[Verb, Progress, float], None] | None = None,
+        on_watch_step: Callable[[Step], None] = lambda step: None,
         siblings: Siblings | None = None,
         is_worker: bool = False,
     ) -> None:
@@ -113,6 +116,7 @@ class StackServer:
         self.guest_service = guest_service(self._context)
         self.sessions = Sessions(self._identity, self._store, self.policy)
         self._expiry = expiry_timer(self._context, self._is_served)
+        self._watching = WatchScheduler(self._context, self._is_served, on_watch_step)
 
     @property
     def running(self) -> int:
@@ -129,6 +133,7 @@ class StackServer:
         self._once_database_is_there(self._dispatcher.start)
         publish_at_start(self._context.deps)
         self._expiry.start()
+        self._watching.start()
         if not self._is_worker:  # It has no URL to give to guests, so it takes only what a server has queued.
             for root in filter(self._is_served, self._store.requested(Projects.ALL)):
                 self._dispatcher.resume(root)
@@ -140,6 +145,7 @@ class StackServer:
 
     def stop(self) -> None:
         """Waits for the cloud writes in flight. Unfinished requests resume in another process, or at the next start."""
+        self._watching.stop()
         self._expiry.stop()
         self._dispatcher.stop()
         self._resources.close()

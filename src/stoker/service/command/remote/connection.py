@@ -62,7 +62,7 @@ class Connection:
 
     def _send(self, method: str, path: str, values: Mapping[str, Any], seconds: float | None) -> requests.Response:
         plain, headers = msgspec.to_builtins(values), {"Content-Type": "application/json", **self._credentials()}
-        sent: dict[str, Any] = {"params": plain} if method == "GET" else {"data": json.dumps(plain)}
+        sent: dict[str, Any] = {"params": plain} if method in ("GET", "DELETE") else {"data": json.dumps(plain)}
         # A redirect would take the token to another host.
         sent |= {"headers": headers, "timeout": (_CONNECT_SECONDS, seconds), "allow_redirects": False}
         try:

@@ -66,6 +66,12 @@ ROUTES = (
     _route("POST /stacks/{stack}/protect", "records:protect", _CHANGE),
     _route("POST /stacks/{stack}/move", "records:move", _CHANGE),
     _route("POST /stacks/{stack}/adopt", "adopt:adopt", _CHANGE, brings_input=True),
+    _route("PUT /stacks/{stack}/watch", "watch_settings:set_watch", _CHANGE),
+    _route("DELETE /stacks/{stack}/watch", "watch_settings:clear_watch", _CHANGE, is_quick=True),
+    _route("PUT /watch", "watch_settings:set_all_watches", _CHANGE),
+    _route("DELETE /watch", "watch_settings:clear_all_watches", _CHANGE),
+    _route("POST /watch/stacks", "watch:stacks_to_watch", _CHANGE),
+    _route("POST /stacks/{stack}/watch/steps", "watch:take_step", _CHANGE),
     _route("POST /stacks/{stack}/release", "records:release", "stacks:abandon"),
     _route("POST /stacks/{stack}/forget", "forget:forget", "stacks:abandon"),
 )

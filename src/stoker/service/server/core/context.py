@@ -25,6 +25,10 @@ class CommitListener(Protocol):
     def close(self) -> None: ...
 
 
+class Enqueue(Protocol):
+    def __call__(self, rows: Transaction, root: Root, public_url: str | None = None) -> None: ...
+
+
 class ServerSettings(Struct, frozen=True, kw_only=True):
     """What an operator decides about a server."""
 
@@ -50,7 +54,7 @@ class ServerContext(Struct, frozen=True):
     wake: Callable[[Root], None]
     """Tells the root's job that there is a new request, and starts a job if it has none."""
     limit_expressions: Callable[[], AbstractContextManager[None]]
-    enqueue: Callable[[Transaction, Root], None] = lambda rows, root: None
+    enqueue: Enqueue = lambda rows, root, public_url=None: None
     """Adds a job for the root to a cluster's queue, in the same transaction as its request."""
 
     @property

@@ -26,7 +26,7 @@ from stoker.service.server.core.policy import Authority, authority_to_act, deleg
 from stoker.service.server.team.tickets import Ticket, unsealed
 from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write.update import refuse_webhooks
-from stoker.store import Batch, CommitUnanswered
+from stoker.store import Batch, CommitUnanswered, Store
 
 _MOST_EVENTS = 5000
 _RECENT_OPERATIONS = 10, 1000
@@ -73,16 +73,22 @@ async def apply(
 def follow(workspace: CallerWorkspace, stack: str, operation: str, after: int = 0) -> News:
     """An operation's events after the one of this number, and how it has ended if it has."""
     root = _root(workspace, stack)
-    with workspace.store.reading(root) as rows:  # Before the events, since the last is stored when it ends.
-        is_running = rows.record(Request, operation) is not None
-        recent = () if is_running else (it for most in _RECENT_OPERATIONS for it in rows.history.latest(most))
-        entry = next((it for it in recent if it.id == operation), None)
-    if not (is_running or entry):
-        raise Missing(f"the stack {root.name} has no such operation")
+    ending = ending_of(workspace.store, root, operation)  # Before the events, since the last is stored when it ends.
     found = list(islice(workspace.store.events(root, past=after), _MOST_EVENTS))
     own = tuple(it for _, it in found if it.operation == operation and not repeats_a_holder(it, root.id))
     has_more = len(found) == _MOST_EVENTS
-    return News(own, found[-1][0] if found else after, _ending(entry) if entry and not has_more else None, has_more)
+    return News(own, found[-1][0] if found else after, None if has_more else ending, has_more)
+
+
+def ending_of(store: Store, root: Root, operation: str) -> Ending | None:
+    """None while it runs."""
+    with store.reading(root) as rows:
+        if rows.record(Request, operation):
+            return None
+        recent = (it for most in _RECENT_OPERATIONS for it in rows.history.latest(most))
+        if entry := next((it for it in recent if it.id == operation), None):
+            return _ending(entry)
+    raise Missing(f"the stack {root.name} has no such operation")
 
 
 def interrupt(workspace: CallerWorkspace, stack: str, operation: str) -> None:

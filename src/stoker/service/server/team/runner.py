@@ -1,6 +1,6 @@
 """Begins an operation as a command does, and then leaves it to the server's job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -31,6 +31,8 @@ class CallerRunner(CommandRunner):
         self._caller = caller
         self._submitted, self._growth = "", 0
         """The key of the request that is being stored, and how many resources it adds."""
+        self.with_request: Callable[[Transaction, str], None] = lambda rows, key: None
+        """What else the commit that stores a request is to do. It may raise, and then nothing is stored."""
 
     @property
     def user(self) -> str:
@@ -97,6 +99,7 @@ class CallerRunner(CommandRunner):
             if limits.counts_resources and (size := rows.count(Copy) + self._growth) > before:
                 limits.reserve(store, rows, root, self._submitted, size)
             if self._submitted:
-                self._context.enqueue(rows, root)
+                self.with_request(rows, self._submitted)
+                self._context.enqueue(rows, root, self._context.settings.public_url)
 
         batch.then = admit_and_enqueue

@@ -45,7 +45,7 @@ class Ticket(Redacted, frozen=True, kw_only=True):
 def as_sent(store: Store, caller: Caller, plan: LocalPlan) -> Plan:
     """What the caller gets in place of the plan's records. A busy stack's plan has no ticket."""
     shown = {name: value for name, value in asdict(plan).items() if name != "operation"}
-    return replace(Plan(**shown), ticket="" if plan.operation.was_busy else _sealed(store, _ticket(caller, plan)))
+    return replace(Plan(**shown), ticket="" if plan.operation.was_busy else _sealed(store, ticket_for(caller, plan)))
 
 
 def unsealed(store: Store, caller: Caller, text: str) -> Ticket:
@@ -59,7 +59,7 @@ def unsealed(store: Store, caller: Caller, text: str) -> Ticket:
     return ticket
 
 
-def _ticket(caller: Caller, plan: LocalPlan) -> Ticket:
+def ticket_for(caller: Caller, plan: LocalPlan) -> Ticket:
     planned, options = plan.operation, plan.operation.options
     root, callbacks = planned.ledger.root, planned.plan.callbacks
     return Ticket(
@@ -75,6 +75,7 @@ def _ticket(caller: Caller, plan: LocalPlan) -> Ticket:
             max_disruption=options.max_disruption,
             visits_all=options.visits_all,
             owed=tuple(sorted(options.owed)),
+            excluded=tuple(sorted(options.excluded - options.owed)),
             resized=next(iter(options.scope.resizing), None),
             names=dict(planned.plan.names),
         ),

@@ -11,15 +11,19 @@ from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.callers import Caller
 from stoker.model.records import Root
+from stoker.model.refusals import NotSupported
+from stoker.runner.admission import Work
 from stoker.runner.server.light_loop import run_on_own_loop
 from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common.find_stack import StackFinder
+from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.audit import note_stack
 from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.policy import authority_to_plan, visible_to
+from stoker.service.server.core.policy import authority_to_act, authority_to_plan, revoke_new_trust, visible_to
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
+from stoker.store import CommitUnanswered
 
 
 class CallerWorkspace(Workspace):
@@ -36,6 +40,7 @@ class CallerWorkspace(Workspace):
         self.context, self.caller = context, caller
         self.stacks = StackFinder(deps.store, caller.project, visible_to(caller), is_served)
         self.runner = CallerRunner(deps, context, caller)
+        self.public_url = context.settings.public_url
         self._deps = deps
         self._brings_input = brings_input
 
@@ -66,6 +71,29 @@ class CallerWorkspace(Workspace):
 
     def restricted(self, options: Options) -> Options:
         return self.context.policy.restricted(options, self.caller)
+
+    async def require_trust(self, root: Root) -> None:
+        """Gives the stack the caller's, unless it has one that works."""
+        if root.cloud == SANDBOX:
+            return
+        identity = self.context.identity
+        authority = await authority_to_act(identity, self.caller, root, brings_input=False)
+        if authority.token:
+            message = f"the stack {root.name} has no trust that works, and this login cannot give it one"
+            hint = "Log in as a member, with a password. An application credential can neither give nor use a trust."
+            raise NotSupported(message, hint)
+        if not authority.new_trust:
+            return
+        try:
+            ledger = await self.records(root.id)
+            with self.runner.editing(Work.REARRANGE, ledger):
+                former = *ledger.root.former_trusts, *filter(None, [ledger.root.trust])
+                ledger.amend_root(trust=authority.new_trust, former_trusts=former)
+        except CommitUnanswered:
+            raise  # The trust may be stored.
+        except BaseException:
+            await revoke_new_trust(identity, authority)
+            raise
 
     def require(self, rule: str) -> None:
         self.context.policy.require(self.caller, rule)

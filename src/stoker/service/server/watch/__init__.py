@@ -1,0 +1,1 @@
+"""Watches the stacks that were given the watcher's settings."""
