@@ -4,6 +4,8 @@ import signal
 import socket
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
 from tests.api.driver import eventually
 from tests.support import group, port
 
@@ -38,6 +40,7 @@ def test_a_resource_is_released_adopted_moved_and_scaled(stoker):
     assert "no orchestration service" in stoker("import", "t", "--from-heat", "t", status=2).stderr
 
 
+@pytest.mark.both_ways
 def test_the_watcher_tells_and_counts_each_decision_and_stops_on_a_signal(stoker):
     stoker.template(resources={"nic": port()})
     stoker("apply", "s", "-t", "t.yaml", "-y")
@@ -57,3 +60,14 @@ def test_the_watcher_tells_and_counts_each_decision_and_stops_on_a_signal(stoker
 
     assert [it["decision"] for it in paused["decisions"]] == ["paused"]
     assert [line.split("  ")[1].split(":")[:2] for line in lines] == [["nic", " healing"], ["nic", " healed"]]
+
+
+def test_the_watchers_settings_are_stored_shown_and_cleared(stoker):
+    stoker.template(resources={"nic": port()})
+    stoker("apply", "s", "-t", "t.yaml", "-y")
+    assert "does not go with --detach" in stoker("watch", "s", "--detach", "--once", status=2).stderr
+
+    assert "is watched every 30 s" in stoker("watch", "--all", "--detach", "--interval", "30", "--budget", "1").stdout
+    assert "Watched: every 30 s, max disruption restart, budget 1, time-out 60 min" in stoker("show", "s").stdout
+    assert stoker.json("show", "s")["watch"].items() >= {"interval": 30, "budget": 1, "timeout": 3600}.items()
+    assert stoker.json("watch", "s", "--stop") == {"stacks": [{"stack": "s", "changed": True, "error": ""}]}
