@@ -1,4 +1,4 @@
-"""Has a cluster create and delete many stacks while its workers are killed and PostgreSQL is restarted.
+"""Has a cluster create and delete many stacks amid kills, restarts of PostgreSQL, network cuts and new keys.
 
 Usage: python -m tools.cluster_trial [STACKS]. What the stacks have made is counted in the sandbox, not in the state.
 """
@@ -12,19 +12,30 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Event
 from typing import Any
 
+import psycopg
 import requests
 
 from stoker.sandbox import Sandbox
 from tools import postgres
+from tools.relay import Relay
 
 CLIENTS = 20
 UNITS = 3
 KILL_SECONDS = 5
+CUT_SECONDS = 30
+"""Longer than a lease, and than a transaction may be idle."""
 PATIENCE_SECONDS = 900
+
+# The other locks are those for replacing stalled jobs, and for migrating the queue.
+_LOCKS_OF_STACKS = """
+    SELECT client_port, classid, objid FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND classid::bigint NOT IN (x'737461'::bigint, x'71'::bigint)
+"""
 
 
 class Process:
@@ -69,11 +80,23 @@ class Cluster:
             "STOKER_SANDBOX": str(self._sandbox),
         }
 
-    def server(self) -> Process:
-        return self._start("serve", "--listen", "127.0.0.1:0")
+    def server(self, address: str = "127.0.0.1:0") -> Process:
+        return self._start("serve", "--listen", address)
 
-    def worker(self) -> Process:
-        return self._start("worker")
+    def worker(self, *options: str) -> Process:
+        return self._start("worker", *options)
+
+    def command(self, *words: str) -> dict[str, Any]:
+        done = subprocess.run([sys.executable, "-m", "stoker", *words, "--json"], env=self.env, stdout=subprocess.PIPE)
+        if done.returncode:
+            raise RuntimeError(f"stoker {' '.join(words)}: {done.stdout.decode()}")
+        return json.loads(done.stdout)
+
+    def rotate_key(self) -> int:
+        """Returns the number of records. Only processes that start from now on have the new key."""
+        rotated = self.command("state", "rotate-key", "--to", f"{self.env['STOKER_KEY_FILE']}.next")
+        self.env["STOKER_KEY_FILE"] = rotated["key_file"]
+        return rotated["records"]
 
     def objects(self) -> Counter[tuple[str, str]]:
         """What has been made in the sandbox, by kind and name."""
@@ -90,12 +113,12 @@ class Cluster:
 
 
 class Client:
-    """Works on one stack. It goes from server to server, and asks again after a 503."""
+    """Works on one stack. It goes from server to server, and asks again after a 503 or a lost connection."""
 
-    def __init__(self, name: str, servers: list[str]) -> None:
+    def __init__(self, name: str, servers: list[str], is_over: Event) -> None:
         self.name = name
         self.unavailable = 0
-        self._servers = servers
+        self._servers, self._is_over = servers, is_over
         self._path = ""
 
     def create(self) -> None:
@@ -112,16 +135,18 @@ class Client:
         return status
 
     def _ask(self, method: str, path: str, expected: tuple[int, ...], **body: Any) -> requests.Response:
-        while True:
+        while not self._is_over.is_set():
             self._servers = [*self._servers[1:], self._servers[0]]
             url = f"{self._servers[0]}/v1/sandbox/stacks{path}"
-            reply = requests.request(method, url, json=body or None, timeout=PATIENCE_SECONDS)
-            if reply.status_code in expected:
-                return reply
-            if reply.status_code != 503:
-                raise RuntimeError(f"{method} {url}: {reply.status_code} {reply.text}")
-            self.unavailable += 1
+            with suppress(requests.ConnectionError):  # The server is being restarted.
+                reply = requests.request(method, url, json=body or None, timeout=PATIENCE_SECONDS)
+                if reply.status_code in expected:
+                    return reply
+                if reply.status_code != 503:
+                    raise RuntimeError(f"{method} {url}: {reply.status_code} {reply.text}")
+                self.unavailable += 1
             time.sleep(0.5)
+        raise RuntimeError("the trial is over")
 
 
 def templates(name: str) -> dict[str, Any]:
@@ -140,60 +165,130 @@ def templates(name: str) -> dict[str, Any]:
 
 
 class Trial:
-    def __init__(self, cluster: Cluster, database: postgres.Postgres, stacks: int) -> None:
-        self._cluster, self._database = cluster, database
-        servers, self._workers = [cluster.server(), cluster.server()], [cluster.worker(), cluster.worker()]
-        self._clients = [Client(f"stack-{number}", [it.url for it in servers]) for number in range(stacks)]
+    """Two servers, two workers that are killed in turn, and a third that reaches PostgreSQL through the relay."""
+
+    def __init__(self, cluster: Cluster, database: postgres.Postgres, relay: Relay, stacks: int) -> None:
+        self._cluster, self._database, self._relay = cluster, database, relay
+        self._servers = [cluster.server(), cluster.server()]
+        self._start_workers()
+        self._is_over, urls = Event(), [it.url for it in self._servers]
+        self._clients = [Client(f"stack-{number}", urls, self._is_over) for number in range(stacks)]
         self._counts = Counter[str]()
 
     def run(self) -> bool:
         kinds = ("port", "volume", "server")
         wanted = Counter({(kind, client.name): UNITS for client in self._clients for kind in kinds})
-        created = self._phase(Client.create, "CREATE_COMPLETE", wanted)
-        deleted = self._phase(Client.delete, "DELETE_COMPLETE", Counter())
+        try:
+            created = self._phase(Client.create, "CREATE_COMPLETE", wanted, self._relay.drop_packets)
+            deleted = self._phase(Client.delete, "DELETE_COMPLETE", Counter(), self._relay.swallow_bytes)
+        finally:
+            self._is_over.set()
         logs = "".join(process.log for process in self._cluster.processes)
         self._counts["jobs taken over"] = logs.count("its worker is gone")
         self._counts["answers of 503"] = sum(client.unavailable for client in self._clients)
         print(json.dumps(self._counts))
         return created and deleted
 
-    def _phase(self, ask: Callable[[Client], None], goal: str, wanted: Counter[tuple[str, str]]) -> bool:
+    def _phase(
+        self, ask: Callable[[Client], None], goal: str, wanted: Counter[tuple[str, str]], cut: Callable[[], None]
+    ) -> bool:
         began = time.monotonic()
-        outcomes = self._amid_faults(ask)
+        outcomes, of_the_cut = self._amid_faults(ask, cut)
         seconds, found = round(time.monotonic() - began), self._cluster.objects()
         counts = {"objects": found.total(), "missing": (wanted - found).total(), "extra": (found - wanted).total()}
-        print(json.dumps({**outcomes, **counts, "seconds": seconds}), flush=True)
+        counts["records verified"] = self._cluster.command("state", "verify")["records"]
+        print(json.dumps({**outcomes, **counts, "seconds": seconds, **of_the_cut}), flush=True)
         return outcomes.keys() == {goal} and found == wanted
 
-    def _amid_faults(self, ask: Callable[[Client], None]) -> Counter[str]:
-        """Every stack is asked for before any is waited for. PostgreSQL goes away twice while the requests come in."""
-        outages = [(1 / 3, "restarts", self._database.stop), (2 / 3, "crashes", self._database.kill)]
+    def _amid_faults(
+        self, ask: Callable[[Client], None], cut: Callable[[], None]
+    ) -> tuple[Counter[str], dict[str, int]]:
+        """Every stack is asked for before any is waited for. The other faults come while the requests come in."""
+        faults = [
+            (1 / 5, lambda: self._outage("restarts", self._database.stop)),
+            (2 / 5, lambda: self._outage("crashes", self._database.kill)),
+            (3 / 5, self._rotate_key),
+        ]
         threads, began = ThreadPoolExecutor(CLIENTS), time.monotonic()
         asked = [threads.submit(ask, client) for client in self._clients]
         ended = [threads.submit(_outcome, *each) for each in zip(self._clients, asked, strict=True)]
-        next_kill = began + KILL_SECONDS
-        while not all(it.done() for it in ended):
+        next_kill, cutting = began + KILL_SECONDS, None
+        while not (all(it.done() for it in ended) and (cutting is None or cutting.done())):
             time.sleep(0.1)
             if time.monotonic() > began + PATIENCE_SECONDS:
                 raise TimeoutError
-            if outages and sum(it.done() for it in asked) >= outages[0][0] * len(asked):
-                _, what, end = outages.pop(0)
+            if faults and sum(it.done() for it in asked) >= faults[0][0] * len(asked):
                 self._wait_for_workers()
-                end()
-                self._database.start()
-                self._counts[f"{what} of PostgreSQL"] += 1
+                faults.pop(0)[1]()
+            elif not faults and not cutting and self._stacks_beyond_the_relay():
+                cutting = ThreadPoolExecutor(1).submit(self._cut_off, cut)
             if time.monotonic() > next_kill:
                 self._wait_for_workers()
                 self._workers.pop(0).kill()
                 self._workers.append(self._cluster.worker())
                 self._counts["workers killed"] += 1
                 next_kill = time.monotonic() + KILL_SECONDS
-        return Counter(it.result() for it in ended)
+        if cutting is None:
+            raise RuntimeError("the worker beyond the relay had no stack, so it was not cut off. Try more stacks.")
+        return Counter(it.result() for it in ended), cutting.result()
+
+    def _outage(self, what: str, end: Callable[[], None]) -> None:
+        end()
+        self._database.start()
+        self._counts[f"{what} of PostgreSQL"] += 1
+
+    def _rotate_key(self) -> None:
+        """As docs/how-to/operations.md has it, by an operator who is slow to restart the processes."""
+        self._counts["records sealed again"] += self._cluster.rotate_key()
+        time.sleep(KILL_SECONDS)
+        stale = [*self._servers, *self._workers, self._distant]
+        for process in stale:
+            process.popen.terminate()
+        if any(statuses := [process.popen.wait(2 * CUT_SECONDS) for process in stale]):
+            raise RuntimeError(f"the processes that had the old key exited with {statuses}")
+        self._start_workers()
+        self._wait_for_workers()
+        self._servers = [self._cluster.server(it.url.removeprefix("http://")) for it in self._servers]
+        self._counts["keys rotated"] += 1
+
+    def _cut_off(self, cut: Callable[[], None]) -> dict[str, int]:
+        """Raises unless the worker loses its stacks during the cut, and takes jobs again afterwards."""
+        starts, began = self._distant.log.count("taking jobs"), time.monotonic()
+        cut()
+        held = self._stacks_beyond_the_relay()
+        freed = _seconds_until(lambda: not held & self._locks(), "the cut-off worker kept its stacks")
+        time.sleep(max(0, began + CUT_SECONDS - time.monotonic()))
+        self._relay.mend()
+        back = _seconds_until(lambda: self._distant.log.count("taking jobs") > starts, "the worker did not come back")
+        return {"stacks cut off": len(held), "seconds until free": freed, "seconds until back": back}
+
+    def _stacks_beyond_the_relay(self) -> set[tuple[int, int, int]]:
+        ports = self._relay.own_ports
+        return {lock for lock in self._locks() if lock[0] in ports}
+
+    def _locks(self) -> set[tuple[int, int, int]]:
+        """Those of stacks, each as its holder's port and its key."""
+        with psycopg.connect(self._cluster.env["STOKER_STATE"], autocommit=True) as connection:
+            return set(connection.execute(_LOCKS_OF_STACKS))
+
+    def _start_workers(self) -> None:
+        relayed = self._cluster.env["STOKER_STATE"].replace(f":{self._database.port}/", f":{self._relay.port}/")
+        self._workers = [self._cluster.worker(), self._cluster.worker()]
+        self._distant = self._cluster.worker("--state", relayed)
 
     def _wait_for_workers(self) -> None:
         """A process that finds no PostgreSQL at its start does not start."""
-        for worker in self._workers:
+        for worker in (*self._workers, self._distant):
             worker.ready()
+
+
+def _seconds_until(is_so: Callable[[], bool], otherwise: str) -> int:
+    began = time.monotonic()
+    while not is_so():
+        if time.monotonic() > began + CUT_SECONDS:
+            raise TimeoutError(otherwise)
+        time.sleep(0.5)
+    return round(time.monotonic() - began)
 
 
 def _outcome(client: Client, asked: Future[None]) -> str:
@@ -204,8 +299,12 @@ def _outcome(client: Client, asked: Future[None]) -> str:
 def main(stacks: str = "200") -> int:
     folder = Path(tempfile.mkdtemp(prefix="stoker-cluster-"))
     print(f"The logs and the sandbox are in {folder}", flush=True)
-    with postgres.temporary() as database, closing(Cluster(folder, database.new_database())) as cluster:
-        is_clean = Trial(cluster, database, int(stacks)).run()
+    with (
+        postgres.temporary() as database,
+        closing(Relay(database.port)) as relay,
+        closing(Cluster(folder, database.new_database())) as cluster,
+    ):
+        is_clean = Trial(cluster, database, relay, int(stacks)).run()
     print("Every request completed, with no leak and no duplicate." if is_clean else "The trial failed.")
     return int(not is_clean)
 
