@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from stoker import Stoker, StokerError
+from stoker import InputError, Stoker, StokerError
 from stoker.store.layout import layouts
 from tests.api.driver import eventually
 from tests.cli.conftest import Shell
@@ -93,6 +93,7 @@ def test_the_commands_say_what_to_do_next_and_show_no_password(state, target, tm
 
     copied = shell("state", "copy", "--to", secret_url)
     refused = shell("state", "copy", "--to", secret_url, "--json", status=2)
+    stray = shell("state", "copy", "--to", "x.db", secret_url, status=2)
     shell.env |= {"STOKER_STATE": secret_url, "STOKER_KEY_FILE": str(tmp_path / "state.db.key")}
     rotated = shell("state", "rotate-key", "--to", "new.key")
     sql(target, "DELETE FROM inputs")
@@ -102,4 +103,14 @@ def test_the_commands_say_what_to_do_next_and_show_no_password(state, target, tm
     assert "is not empty" in json.loads(refused.stdout)["errors"][0]["message"]
     assert f"STOKER_KEY_FILE={tmp_path}/new.key" in rotated.stdout
     assert {"cluster", "database"} <= {it["stack"] for it in json.loads(found.stdout)["findings"]}
-    assert "hunter2" not in "".join(it.stdout + it.stderr for it in (copied, refused, rotated, found))
+    assert "hunter2" not in "".join(it.stdout + it.stderr for it in (copied, refused, stray, rotated, found))
+
+
+@sqlite_only
+def test_a_mistaken_url_is_refused_without_its_password(stoker, tmp_path):
+    Stack(stoker, tmp_path).apply(hot({}))
+    mistakes = (stoker.copy_state, "postgresql//"), (stoker.copy_state, "mysql://"), (stoker.rotate_key, "postgres://")
+    for call, start in mistakes:
+        with pytest.raises(InputError) as refused:
+            call(f"{start}me:hunter2@127.0.0.1/db")
+        assert "hunter2" not in str(refused.value)

@@ -25,7 +25,7 @@ from stoker.cli import (
     watch,
     worker,
 )
-from stoker.cli.invocation import Exit, Invocation
+from stoker.cli.invocation import Exit, Invocation, without_password
 from stoker.cli.options import common_options
 from stoker.cli.problems import report
 from stoker.model.errors import InputError, OperationFailed, Problem, StokerError
@@ -124,7 +124,7 @@ def _run(run: Invocation, arguments: list[str]) -> int:
 
 
 def _report_usage(run: Invocation, error: click.UsageError) -> None:
-    message = error.format_message()
+    message = without_password(error.format_message())  # It may quote a state's URL.
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         run.err.write(f"{message}\n\n")
         message = "Missing command."

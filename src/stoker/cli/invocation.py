@@ -21,6 +21,10 @@ from stoker.report.text import Line
 _PASSWORD = re.compile(r"(://[^:/@]*:).+(?=@)|([?&]\w*password=)[^&]*")
 
 
+def without_password(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
+
+
 class Exit(IntEnum):
     DONE = 0
     FAILED = 1
@@ -92,5 +96,5 @@ class Invocation:
 
     def _shown_state(self) -> str | None:
         """A URL's password is never shown. If the URL came from its variable, the next command finds it there too."""
-        shown = self.state and _PASSWORD.sub(r"\1\2***", self.state)
+        shown = self.state and without_password(self.state)
         return None if shown != self.state == os.environ.get("STOKER_STATE") else shown

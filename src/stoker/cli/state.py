@@ -93,6 +93,8 @@ def _copied_lines(copied: Copied) -> Iterator[Line]:
     yield _export("STOKER_KEY_FILE", copied.key_file)
     if copied.sandbox:
         yield _export("STOKER_SANDBOX", copied.sandbox)
+    elif copied.needs_sandbox:
+        yield Line("  STOKER_SANDBOX, set to the sandbox's file that was used with the source")
     if copied.requests:
         yield Line(f"'stoker serve' on the copy goes on with the requests of {counted(copied.requests, 'stack')}.")
     yield Line("Both states now own the same objects, so use only one of them from here on.")

@@ -18,11 +18,15 @@ class Copied(Struct, frozen=True):
     """How many stacks have a request that a server on the target will serve."""
     key_file: str
     """The key that the target needs, which is the source's."""
+    needs_sandbox: bool
+    """Whether a stack is in the sandbox."""
     sandbox: str | None
-    """Likewise the sandbox's file, if a stack is in that."""
+    """The sandbox's file that the target then needs, which is the source's too. None if that is not named."""
 
 
 def rotate_key(store: Store, to: str | Path, now: float) -> rotation.Rotated:
+    if "://" in str(to):  # It may hold a password, so it is not shown.
+        raise InputError(Problem("the new key must be a file, and not a URL", hint="Name a file that does not exist."))
     return rotation.rotate_key(store.database, Path(_given(to, "the new key's file")).expanduser().resolve(), now)
 
 
@@ -31,8 +35,8 @@ def copy(source: Store, files: StateFiles, to: str | Path) -> Copied:
         rows = copying.copy_state(source.database, target.database)
         in_sandbox = any(it.cloud == SANDBOX for it in target.by_age(Projects.ALL, newest_first=True, past=None))
         sandbox = str(files.sandbox) if in_sandbox and files.names_sandbox else None
-        requests = len(target.requested_revisions())
-        return Copied(target.database.backend.name, rows, requests, str(target.database.key_file), sandbox)
+        requests, key = len(target.requested_revisions()), str(target.database.key_file)
+        return Copied(target.database.backend.name, rows, requests, key, in_sandbox, sandbox)
 
 
 def _given(place: str | Path, what: str) -> str | Path:
