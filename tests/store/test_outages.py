@@ -4,11 +4,13 @@ import resource
 from contextlib import closing, contextmanager
 
 import pytest
+import requests
 
 from stoker import Stoker, StokerError
 from stoker.model.records import Root
 from stoker.store import CommitUnanswered, Store
-from tests.store.kit import hang_up_at_commits, postgresql_only, sqlite_only
+from tests.api.driver import eventually
+from tests.store.kit import hang_up_at_commits, postgresql_only, sql, sqlite_only
 from tests.support import Stack, dummy, group, hot, port, server, volume
 
 TREE = hot({"nics": group(3, port()), "disk": volume(), "host": server()})
@@ -85,3 +87,20 @@ def test_a_commit_that_is_not_answered_does_not_pass_for_one_that_failed(state, 
             store.take(Root(id="one", project="ours", name="web", cloud="sandbox"))
 
         assert store.roots("ours") == []
+
+
+@sqlite_only
+def test_an_operation_whose_end_is_not_committed_is_neither_logged_nor_counted_as_ended(served, stacks, state, caplog):
+    caplog.set_level("INFO", "stoker")
+    sql(state, "CREATE TRIGGER stuck BEFORE DELETE ON requests BEGIN SELECT RAISE(ABORT, 'no'); END")
+    stack = stacks().begin_create(hot({}))
+    eventually(lambda: "its job stopped" in caplog.text)
+    assert "CREATE_COMPLETE" not in caplog.text
+    assert 'verb="create"' not in requests.get(f"{served.url}/metrics", timeout=60).text
+
+    sql(state, "DROP TRIGGER stuck")
+    served.restart()
+
+    stack.wait("CREATE_COMPLETE")
+    eventually(lambda: 'verb="create"' in requests.get(f"{served.url}/metrics", timeout=60).text)
+    assert caplog.text.count("CREATE_COMPLETE after") == 1

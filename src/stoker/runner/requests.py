@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -99,7 +100,7 @@ class PendingRequests:
         self.outcomes.append(failures)
         if request.verb is not Verb.DISCARD and not is_gone:  # After the records, since a listener may raise.
             self.events.of_stack(request.stack, request.verb, progress, reason)
-        self._report(request, progress)
+        ledger.journal.report_when_committed(partial(self._report, request, progress))
         if rollback:
             self.take_up(rollback, request.first_epoch)
             self.events.of_stack(request.stack, Verb.ROLLBACK, Progress.IN_PROGRESS, reason)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from stoker.model.history import HistoryEntry
@@ -55,6 +55,10 @@ class Journal:
 
     def note_check(self, time: float) -> None:
         self._open_batch().checked = time
+
+    def report_when_committed(self, report: Callable[[], None]) -> None:
+        """It may be called on another thread, and must neither block nor raise."""
+        self._open_batch().reports.append(report)
 
     def check(self) -> None:
         """Raises if a commit has failed, or another runner has the root. Then nothing may be written to the cloud."""

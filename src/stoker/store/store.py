@@ -54,7 +54,7 @@ class Store:
         """`location` is the path of a SQLite file, or as text a PostgreSQL URL."""
         self.database = Database(location, key_file, migrations)
         self._values = SharedValues()
-        self.on_commit: list[Callable[[Root, Batch], None]] = []
+        self.on_commit: list[Callable[[Root, Batch], None]] = [_report]
         """Each is told of what this process has committed, and must neither block nor raise."""
 
     @property
@@ -262,6 +262,11 @@ def _with_roots(reader: Reader, kind: type[T], rows: Sequence[Row]) -> list[tupl
     of_roots = f"SELECT {_ROOT_COLUMNS} FROM roots WHERE id IN ({{rows}})"
     roots = {it[0]: _root_from(reader, *it) for it in reader.connection.rows_for(of_roots, {it[1] for it in rows})}
     return [(roots[root], record) for body, root in rows if (record := reader.read(root, kind, body))]
+
+
+def _report(_: Root, batch: Batch) -> None:
+    for report in batch.reports:
+        report()
 
 
 def _root_from(

@@ -43,6 +43,8 @@ class Batch(Struct):
     history: list[HistoryEntry] = []
     checked: float | None = None
     """The time, if the whole stack has been checked."""
+    reports: list[Callable[[], None]] = []
+    """Each is called once it is committed, and not at all if it is not."""
     then: "Callable[[Transaction], None] | None" = None
     """What else is to be done in that commit."""
 
