@@ -5,6 +5,7 @@ Usage: python -m tools.cluster_trial [STACKS]. What the stacks have made is coun
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,7 @@ from tools.relay import Relay
 CLIENTS = 20
 UNITS = 3
 KILL_SECONDS = 5
+FEWEST_CUT_OFF = 3
 CUT_SECONDS = 30
 """Longer than a lease, and than a transaction may be idle."""
 PATIENCE_SECONDS = 900
@@ -184,6 +186,8 @@ class Trial:
         finally:
             self._is_over.set()
         logs = "".join(process.log for process in self._cluster.processes)
+        ends = Counter(re.findall(r"stack \S+ \S+ CREATE_COMPLETE", logs))
+        self._counts["creates logged twice"] = ends.total() - len(ends)
         self._counts["jobs taken over"] = logs.count("its worker is gone")
         self._counts["answers of 503"] = sum(client.unavailable for client in self._clients)
         print(json.dumps(self._counts))
@@ -220,16 +224,16 @@ class Trial:
             if faults and sum(it.done() for it in asked) >= faults[0][0] * len(asked):
                 self._wait_for_workers()
                 faults.pop(0)[1]()
-            elif not faults and not cutting and self._stacks_beyond_the_relay():
+            elif not (faults or cutting) and len(self._stacks_beyond_the_relay()) >= FEWEST_CUT_OFF:
                 cutting = ThreadPoolExecutor(1).submit(self._cut_off, cut)
-            if time.monotonic() > next_kill:
+            elif time.monotonic() > next_kill:
                 self._wait_for_workers()
                 self._workers.pop(0).kill()
                 self._workers.append(self._cluster.worker())
                 self._counts["workers killed"] += 1
                 next_kill = time.monotonic() + KILL_SECONDS
         if cutting is None:
-            raise RuntimeError("the worker beyond the relay had no stack, so it was not cut off. Try more stacks.")
+            raise RuntimeError("the worker beyond the relay had too few stacks to be cut off. Try more stacks.")
         return Counter(it.result() for it in ended), cutting.result()
 
     def _outage(self, what: str, end: Callable[[], None]) -> None:
@@ -247,7 +251,6 @@ class Trial:
         if any(statuses := [process.popen.wait(2 * CUT_SECONDS) for process in stale]):
             raise RuntimeError(f"the processes that had the old key exited with {statuses}")
         self._start_workers()
-        self._wait_for_workers()
         self._servers = [self._cluster.server(it.url.removeprefix("http://")) for it in self._servers]
         self._counts["keys rotated"] += 1
 
@@ -273,8 +276,8 @@ class Trial:
 
     def _start_workers(self) -> None:
         relayed = self._cluster.env["STOKER_STATE"].replace(f":{self._database.port}/", f":{self._relay.port}/")
+        self._distant = self._cluster.worker("--state", relayed).ready()  # First, so that it gets the waiting jobs.
         self._workers = [self._cluster.worker(), self._cluster.worker()]
-        self._distant = self._cluster.worker("--state", relayed)
 
     def _wait_for_workers(self) -> None:
         """A process that finds no PostgreSQL at its start does not start."""
