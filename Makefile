@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -109,6 +109,13 @@ test-corpus: .venv/.dev
 
 screenshots: .venv/.dev
 	$(BIN)/python -m tools.screenshots
+
+fuzz-api: .venv/.dev
+	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
+	$(BIN)/python -m tools.fuzz_api $(ARGS)
+
+api-reference: .venv/.installed
+	$(BIN)/python -m tools.write_openapi
 
 type-reference: .venv/.installed
 	$(BIN)/python tools/write_type_reference.py

@@ -41,7 +41,7 @@ class Checked(Struct, frozen=True):
 
 
 async def check_all(workspace: Workspace) -> list[Checked]:
-    """Every stack of the cloud. One that is busy or damaged holds up no other."""
+    """Checks every stack. One that is busy or damaged holds up no other."""
     results = []
     for root in workspace.roots():
         try:

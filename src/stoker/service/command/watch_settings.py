@@ -30,7 +30,7 @@ async def set_watch(workspace: Workspace, name: str, settings: WatchSettings) ->
 
 
 async def set_all_watches(workspace: Workspace, settings: WatchSettings) -> list[WatchChange]:
-    """Likewise each stack that exists now. One that is refused holds up no other."""
+    """Has a server watch each stack that exists now. One that is refused holds up no other."""
     valid, now = _for_a_server(settings), workspace.clock.now()
     return await _for_each(workspace, lambda root: _set(workspace, root, valid, next_round(root.id, valid, now)))
 
@@ -41,7 +41,7 @@ async def clear_watch(workspace: Workspace, name: str) -> WatchChange:
 
 
 async def clear_all_watches(workspace: Workspace) -> list[WatchChange]:
-    """Likewise for every stack."""
+    """No server watches any of the stacks any more."""
     return await _for_each(workspace, lambda root: _clear(workspace, root))
 
 

@@ -8,8 +8,9 @@ from stoker.model.records import Event
 
 class Accepted(Struct, frozen=True):
     stack: str
+    """Its id."""
     operation: str
-    """These two are ids."""
+    """Its id."""
     after: int
     """The number of the stack's last event before it."""
 
@@ -17,7 +18,7 @@ class Accepted(Struct, frozen=True):
 class Ending(Struct, frozen=True):
     status: str
     failures: tuple[Failure, ...] = ()
-    """None if it has completed."""
+    """Empty if it has completed."""
     rolled_back: bool = False
 
 
