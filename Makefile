@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial import-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -82,6 +82,11 @@ crash-trial: .venv/.installed
 	tools/lab/lab install
 	tools/lab/lab up
 	eval "$$(tools/lab/lab env)" && for door in apply serve; do $(BIN)/python tools/crash_trial.py lab $$door || exit; done
+
+import-trial: .venv/.installed
+	tools/lab/lab install
+	tools/lab/lab up
+	eval "$$(tools/lab/lab env)" && $(BIN)/python -m tools.import_trial
 
 cluster-trial: .venv/.installed
 	$(BIN)/python -m tools.cluster_trial

@@ -56,9 +56,9 @@ def test_a_scaling_group_of_nested_units_is_imported_and_healed(stack, theirs, c
     theirs.create(template, {"unit.yaml": unit}, environment=environment, parameters={"pass": "hush"})
     ids, events, writes = theirs.ids(), len(theirs.events()), cloud.writes()
 
-    with pytest.raises(InputError, match="Heat does not reveal the parameter 'pass'"):
-        take(stack)
-    assert take(stack, **{"pass": "hush"}) == ()
+    with pytest.raises(InputError, match="given for 'pass' contradicts the live stack"):
+        take(stack, **{"pass": "hus"})
+    assert take(stack) == ()
 
     assert (stack.ids().keys(), stack.show().id, stack.outputs()) == (ids.keys(), theirs.id, theirs.outputs())
     assert {path for path in moved(ids, stack.ids()) if not path.endswith("word")} == set()
@@ -114,7 +114,8 @@ def test_it_says_what_still_points_at_heat(stack, theirs, cloud):
 
     warnings = take(stack)
 
-    assert [it.message.split()[0] for it in warnings if "points at Heat" in it.message] == ["handle", "up"]
+    called = [it.message.split()[:2] for it in warnings if " called " in it.message]
+    assert called == [["handle", "cannot"], ["up", "is"]]
     assert (stack.ids().keys(), actions(stack.plan())) == (theirs.ids().keys(), {})
     cloud.delete("server", stack.ids()["web"])
     assert actions(stack.heal()) == {"web": "create"}
@@ -123,13 +124,11 @@ def test_it_says_what_still_points_at_heat(stack, theirs, cloud):
 
 
 def test_what_cannot_be_imported_whole_stores_nothing(stack, stoker, theirs, cloud):
-    theirs.create(hot({"a": port(), "b": port(), "it": dummy(fail=True)}), expect="CREATE_FAILED")
-    with pytest.raises(InputError, match="is CREATE_FAILED"):
+    theirs.create(hot({"a": port(), "b": port()})).act("suspend")
+    with pytest.raises(InputError, match="is SUSPEND_COMPLETE"):
         take(stack)
-    cloud.delete("port", theirs.update(hot({"a": port(), "b": port()})).ids()["b"])
+    theirs.act("resume")
 
-    with pytest.raises(InputError, match="b: no port has the id"):
-        take(stack)
     with pytest.raises(InputError, match="not one that Heat hides"):
         take(stack, size=3)
     with pytest.raises(InputError, match="Heat has no root stack"):
@@ -154,4 +153,4 @@ def test_a_deployments_outputs_come_along(stack, theirs):
     warnings = take(stack)
 
     assert (stack.outputs(), actions(stack.plan())) == ({"answer": "42"}, {})
-    assert [it.message.split()[0] for it in warnings] == ["job", "web"]
+    assert [it.message.split()[0] for it in warnings] == ["web"]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stoker.cli import documents, options
+from stoker.cli import options
+from stoker.cli.importing import import_
 from stoker.cli.invocation import Invocation
 from stoker.cli.options import NAME, option
-from stoker.cli.problems import warning_lines, warning_texts
-from stoker.report.text import Line, counted
+from stoker.report.text import Line
 
 if TYPE_CHECKING:
     from stoker import Source
@@ -89,33 +89,6 @@ def release(run: Invocation, stack: str, path: str) -> None:
     lines = [Line(f"{it} is released: {physical_id or 'it has no id'}") for it, physical_id in released.items()]
     advice = Line("Take it out of the template too, or the next apply makes another.")
     run.answer({"stack": stack, "released": [{"path": it, "id": released[it]} for it in released]}, [*lines, advice])
-
-
-@click.command("import")
-@options.stack
-@option("--from-heat", type=NAME, required=True, metavar="HEAT_STACK", help="Its name or id in Heat.")
-@option("--retire", is_flag=True, help="Then remove the stack from Heat, and keep its objects.")
-@options.source()
-@click.pass_obj
-def import_(run: Invocation, stack: str, from_heat: str, retire: bool, source: Source | None) -> None:
-    """Take over a live stack from Heat.
-
-    Give the parameters that Heat hides with --parameter, --parameter-file or -e. Heat's stack is left as it is,
-    unless --retire is given, now or in a later run.
-    """
-    warnings = run.service.import_from_heat(stack, from_heat, source, retire=retire)
-    view = run.service.show(stack)
-    lines = [Line(f"Stack {stack} is imported, with {counted(len(view.resources), 'resource')}.", "green")]
-    advice = []
-    if retire:
-        lines.append(Line("Heat's stack is retired, with its nested stacks.", "green"))
-    else:
-        advice = [
-            "Heat still has its stack. Do not update or delete it there: that would change or delete these resources.",
-            f"To retire it and keep them: {run.command('import', stack, '--from-heat', from_heat, '--retire')}",
-        ]
-    document = {**documents.stack(view), "warnings": warning_texts(warnings), "advice": advice, "retired": retire}
-    run.answer(document, [*lines, *warning_lines(warnings), *map(Line, advice)])
 
 
 COMMANDS = (mark, protect, move, import_, adopt, release)

@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from stoker.cloud import Cloud, Document
-from stoker.from_heat.reader import SERVICE, address_of, list_stacks
+from stoker.from_heat.history import SERVICE
+from stoker.from_heat.reader import address_of, list_every_project
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, Problem
 from stoker.model.paths import join
@@ -17,6 +18,7 @@ from stoker.model.redacted import Redacted
 from stoker.model.waiting import all_of
 
 _LONGEST_WAIT = 3600
+_IDS_AT_ONCE = 50
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
 _BUSY = ("UPDATE_IN_PROGRESS", "DELETE_IN_PROGRESS", "DELETE_COMPLETE")
 """What a retirement that was cut short may have left running. Heat lists a deleted stack until its trust is gone."""
@@ -95,7 +97,12 @@ class HeatStacks:
 
     async def _list(self) -> dict[str, Document]:
         """Parents first. It has the nested stacks that Heat has made since the import too."""
-        listed = {it["id"]: it for it in await list_stacks(self._cloud, nested=True)}
+        listed = await self._having("id", list(self._paths))
+        above = list(self._paths)
+        while above:
+            below = await self._having("owner_id", above)
+            above = [it for it in below if it not in listed]
+            listed |= below
         children = defaultdict(list)
         for stack in listed.values():
             children[stack.get("parent")].append(stack)
@@ -104,6 +111,12 @@ class HeatStacks:
         for stack in found:  # The list grows as it is read.
             found.extend(children[stack["id"]])
         return {it["id"]: it for it in found}
+
+    async def _having(self, field: str, ids: list[str]) -> dict[str, Document]:
+        """The cost must not grow with the number of Heat's other stacks."""
+        chunks = (ids[at : at + _IDS_AT_ONCE] for at in range(0, len(ids), _IDS_AT_ONCE))
+        found = await all_of(list_every_project(self._cloud, {"show_nested": "true", field: it}) for it in chunks)
+        return {it["id"]: it for each in found for it in each}
 
     async def _parts(self, summary: Document) -> tuple[dict[str, Document], Document, tuple[str, ...]]:
         address = address_of(summary["stack_name"], summary["id"])

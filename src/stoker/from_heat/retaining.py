@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from stoker.cloud import Cloud, Document
 from stoker.from_heat.heat_stacks import LiveStack
-from stoker.from_heat.reader import SERVICE
+from stoker.from_heat.history import SERVICE
 
 _APPLIED = ("CREATE_COMPLETE", "UPDATE_COMPLETE")
 """In any other status, some resources may still follow an earlier template."""

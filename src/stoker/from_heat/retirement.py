@@ -17,9 +17,10 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat.heat_stacks import HeatStacks, LiveStack
+from stoker.from_heat.history import SERVICE
 from stoker.from_heat.importing import imported_from
 from stoker.from_heat.obstacles import LEAVE_IT, obstacles
-from stoker.from_heat.reader import SERVICE, address_of, list_stacks
+from stoker.from_heat.reader import REFUSED, address_of, look_up, read_export
 from stoker.from_heat.retaining import begin_update, retaining_template
 from stoker.from_heat.side_effects import DEPLOYMENTS, side_effects
 from stoker.model.errors import Failure, InputError, OperationFailed, Problem
@@ -31,8 +32,6 @@ from stoker.template import Bundle
 
 _AT_ONCE = 8
 """How many stacks Heat is given at a time."""
-_REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
-"""Heat's answers to an abandon that its configuration or its policy switches off."""
 _WAY_OUT = f"Ask the cloud's operator to set enable_stack_abandon. {LEAVE_IT}"
 
 
@@ -71,8 +70,8 @@ class Retirement:
             return [*await self._delete_software(), *await self._missing()]
 
     async def _confirm_origin(self, heat_stack: str) -> None:
-        root, listed = self._ledger.root, await list_stacks(self._cloud)
-        if named := next((it for it in listed if heat_stack in (it["id"], it["stack_name"])), None):
+        root = self._ledger.root
+        if named := await look_up(self._cloud, heat_stack):
             is_origin = named["id"] == root.id
         else:
             is_origin = heat_stack == root.id or any(it.reason == imported_from(heat_stack) for it in self._events)
@@ -82,12 +81,12 @@ class Retirement:
             raise InputError(Problem(message, hint=hint))
         # If the endpoint is a Stoker server on this state, it shows the imported stack under the same id,
         # and the abandon would remove Stoker's own stack.
-        if own := next((it for it in listed if it["id"] == root.id), None):
-            shown = await self._cloud.get(
-                SERVICE, address_of(own["stack_name"], root.id), params={"resolve_outputs": "false"}
-            )
+        if own := named or await look_up(self._cloud, root.id):
+            address, first = address_of(own["stack_name"], root.id), {"sort_dir": "asc", "limit": "1"}
+            events = (await self._cloud.get(SERVICE, f"{address}/events", params=first))["events"]
+            was_created = any(it["resource_status"] == "CREATE_IN_PROGRESS" for it in events)
             made = datetime.fromisoformat(f"{own['creation_time'].removesuffix('Z')}+00:00").timestamp()
-            if abs(made - root.created) < 1 and not shown["stack"].get("stack_owner"):
+            if abs(made - root.created) < 1 and not was_created:
                 message = "the cloud's orchestration endpoint is not Heat, but a Stoker server on this same state"
                 raise InputError(Problem(message, hint="Set orchestration_endpoint_override to Heat's address."))
 
@@ -96,7 +95,7 @@ class Retirement:
         if problems := [it for stack in stacks for it in obstacles(stack, self._known_ids)]:
             raise InputError(*problems)
         if stacks and self._may_abandon is None:
-            self._may_abandon = await self._can_abandon(stacks[-1])
+            self._may_abandon = await read_export(self._cloud, stacks[-1].address) is not None
         if stacks and not self._may_abandon:
             live = {it.id for it in stacks}
             self._is_all_retained = not any(await all_of(retaining_template(self._cloud, it, live) for it in stacks))
@@ -106,16 +105,6 @@ class Retirement:
                 )
                 raise InputError(*map(Problem, reasons), Problem(message, hint=_WAY_OUT))
         return stacks
-
-    async def _can_abandon(self, stack: LiveStack) -> bool:
-        """One setting switches off both abandon and export, and an export changes nothing."""
-        try:
-            await self._cloud.get(SERVICE, f"{stack.address}/export")
-        except CloudError as error:
-            if error.status not in _REFUSED:
-                raise
-            return False
-        return True
 
     async def _risks_of_retaining(self, stacks: Sequence[LiveStack]) -> list[str]:
         if self._has_updated:
@@ -185,14 +174,15 @@ class Retirement:
                 with suppress(NotFound):
                     await self._cloud.delete(SERVICE, f"/software_configs/{quote(config, safe='')}")
             except CloudError as error:
-                if error.status not in _REFUSED:
+                if error.status not in REFUSED:
                     raise
                 warnings.append(Problem(f"Heat keeps the software config of {path}: {error}"))
         return warnings
 
     async def _missing(self) -> list[Problem]:
         """If Heat's stack was gone already, someone may have deleted it together with its objects."""
-        findings = await look_at(self._world, self._ledger, shown_copies(self._ledger).values())
+        copies = (it for it in shown_copies(self._ledger).values() if it.ready and it.key not in self._ledger.findings)
+        findings = await look_at(self._world, self._ledger, copies)
         hint = f"See `stoker check {self._ledger.root.name}`."
         return [Problem(f"{it.path} is missing", hint=hint) for it in findings.values() if it.finding is Health.MISSING]
 

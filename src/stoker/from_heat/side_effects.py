@@ -6,11 +6,10 @@ compares them with those that Heat last stored, which its events show.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from stoker.cloud import Cloud, Document
+from stoker.cloud import Cloud
 from stoker.engine.converge.tree import Node
 from stoker.engine.plan.planner import wanted_tree
 from stoker.engine.state.ledger import Ledger
@@ -18,14 +17,13 @@ from stoker.engine.state.observe import observe
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat.heat_stacks import LiveStack
+from stoker.from_heat.history import StackHistory
 from stoker.from_heat.obstacles import setting
-from stoker.from_heat.reader import SERVICE
 from stoker.model.errors import listed
 from stoker.model.paths import join
 from stoker.model.records import Copy, Health
-from stoker.model.values import MASK, identical, reveal
 from stoker.model.waiting import all_of
-from stoker.resources.coercion import coerce
+from stoker.resources.as_made import changed_since
 from stoker.resources.registry import is_holder, kind_of
 from stoker.template import Bundle
 
@@ -121,40 +119,16 @@ def _of_any_update(ledger: Ledger, copy: Copy) -> str | None:
 async def _by_properties(
     cloud: Cloud, copies: Mapping[str, Copy], nodes: Mapping[str, Node], stack: LiveStack
 ) -> list[str]:
-    events = (await cloud.get(SERVICE, f"{stack.address}/events", params={"sort_dir": "asc"}))["events"]
-    latest = {
-        it["resource_name"]: it["id"]
-        for it in events
-        if it["resource_status"] in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "ADOPT_COMPLETE")
-        and it["physical_resource_id"] != stack.id
-    }
+    history = StackHistory(cloud, stack.address)
 
     async def change(name: str) -> str | None:
         copy = copies[join(stack.path, name)]
         if is_holder(copy) or copy.external or kind_of(copy).free_form:
             return None
-        if name not in latest:
+        if (stored := await history.properties(name)) is None:
             return f"Heat has dropped the event that shows the properties of {copy.path}"
-        address = f"{stack.address}/resources/{quote(name, safe='')}/events/{quote(latest[name], safe='')}"
-        stored = (await cloud.get(SERVICE, address))["event"].get("resource_properties") or {}
-        changed = _changed(copy, nodes.get(copy.path), stored)
+        wanted = node.wanted if (node := nodes.get(copy.path)) else None
+        changed = changed_since(kind_of(copy), stored, wanted.marked, wanted.properties) if wanted else ["definition"]
         return f"{copy.path} would get another {listed(changed)} than Heat last gave it" if changed else None
 
     return [it for it in await all_of(map(change, stack.resources)) if it]
-
-
-def _changed(copy: Copy, node: Node | None, stored: Document) -> list[str]:
-    if not node or not node.wanted:
-        return ["definition"]
-    # A null may be the template's own, or stand for a property that is not set.
-    readings = stored, {name: value for name, value in stored.items() if value is not None}
-    before = [coerce(kind_of(copy).properties, it)[0] for it in readings]
-    # As the template gives them, and with ids in place of names.
-    after = reveal(node.wanted.marked), node.wanted.properties
-    names = before[0].keys() | (after[0].keys() - {"description"})  # Which may be the resource's own.
-    return sorted(
-        name
-        for name in names
-        if stored.get(name) != MASK
-        and not any(identical(old.get(name), new.get(name)) for old in before for new in after)
-    )

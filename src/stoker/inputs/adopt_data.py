@@ -1,6 +1,8 @@
 """Reads what an abandon or an export gave, from Stoker or from Heat."""
 
+import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,6 +14,8 @@ from stoker.model.paths import join
 from stoker.model.records import Input
 from stoker.template.document import document
 from stoker.template.position import Report
+
+_ENCODED = "resource_data_in_json"
 
 
 def read_adoption(inputs: InputComposer, given: Submission) -> tuple[Input, dict[str, Any]]:
@@ -41,8 +45,22 @@ def _objects(stack: Mapping[str, Any], holder: str) -> Iterator[tuple[str, dict[
         physical_id = entry.get("resource_id")
         _expect(isinstance(physical_id, str | None), f"the resource_id of {path} must be text")
         members = list(_map(entry, "resources", path))
-        yield path, {"id": physical_id, "notes": _map(entry, "resource_data", path), "members": members}
+        yield path, {"id": physical_id, "notes": _notes(entry, path), "members": members}
         yield from _objects(entry, path)
+
+
+def as_resource_data(notes: Mapping[str, Any]) -> dict[str, Any]:
+    """For an export. Heat adopts only text there, so any other value goes as JSON, and is listed as such."""
+    encoded = {name: json.dumps(value) for name, value in notes.items() if not isinstance(value, str)}
+    return {"resource_data": {**notes, **encoded}, **({_ENCODED: list(encoded)} if encoded else {})}
+
+
+def _notes(entry: Mapping[str, Any], path: str) -> dict[str, Any]:
+    notes, encoded = dict(_map(entry, "resource_data", path)), entry.get(_ENCODED)
+    for name in notes.keys() & map(str, encoded if isinstance(encoded, list) else ()):
+        with suppress(TypeError, ValueError, RecursionError):  # No type relies on its notes' shape.
+            notes[name] = json.loads(notes[name])
+    return notes
 
 
 def _map(within: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:

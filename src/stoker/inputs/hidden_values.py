@@ -12,7 +12,7 @@ from stoker.model.errors import InputError
 from stoker.model.limits import Limits
 from stoker.model.records import Input
 from stoker.model.values import MASK, parts
-from stoker.template import Template
+from stoker.template import Parameter, Template
 from stoker.template.environment import EnvironmentFile
 from stoker.template.files import mentions
 from stoker.template.parse_cache import ParseCache
@@ -25,8 +25,12 @@ _TEMPLATE_VERSION = re.compile("heat_template_version|TemplateFormatVersion")
 
 def hidden_names(limits: Limits, *inputs: Input) -> set[str]:
     """The names that any template hides. An environment's value goes to every template that has its name."""
+    return {parameter.name for parameter in hidden_parameters(limits, *inputs)}
+
+
+def hidden_parameters(limits: Limits, *inputs: Input) -> list[Parameter]:
     templates = (template for given in inputs for template in _templates(given, limits))
-    return {name for template in templates for name, parameter in template.parameters.items() if parameter.hidden}
+    return [parameter for template in templates for parameter in template.parameters.values() if parameter.hidden]
 
 
 def masked_files(given: Input, hidden: Set[str], limits: Limits) -> dict[str, str]:

@@ -114,7 +114,7 @@ class CommandRunner:
         owner, is_new = this_process(self.user, self._deps.clock.now()), not ledger.root.epoch
         with self._locked(ledger, work):
             if cloud:
-                cloud.before_write = _refuse_to_write
+                cloud.before_write = refuse_to_write
             if not is_new:  # It may take a while, and others are to be told who has the lock.
                 ledger.root = self._store.take(replace(ledger.root, locked_by=owner))
             with taking(self._store, ledger, owner, wanted) as batch:
@@ -214,5 +214,5 @@ def _in_account(root: Root, cloud: Cloud, *, is_new: bool) -> Root:
     return replace(root, account=account, project=account[0] if is_new else root.project)
 
 
-def _refuse_to_write() -> None:
+def refuse_to_write() -> None:
     raise InputError(Problem("this would take a write to the cloud, so nothing was touched"))

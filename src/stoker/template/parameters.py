@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from stoker.model.errors import Problem
 from stoker.model.limits import Limits
+from stoker.model.placeholders import unknown_names
 from stoker.model.values import Value, is_known, reveal
 from stoker.template.budget import TooLarge
 from stoker.template.cloudformation import CloudFormation
@@ -84,7 +85,7 @@ def _unchecked(parameter: Position, error: Stopped) -> str:
 
 
 def _violations(parameter: Parameter, value: Value) -> Iterator[tuple[str, str]]:
-    if not parameter.constraints or not is_known(value):
+    if not parameter.constraints or not is_known(value) or (parameter.hidden and unknown_names(value)):
         return
     plain = reveal(value)
     for constraint in parameter.constraints:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from stoker.api.guests.endpoint import GuestCall
+from stoker.api.guests.signatures import read_signature
 from stoker.api.replies import json_reply, redirect
 from stoker.api.tokens import token_in
 from stoker.model.refusals import Denied
@@ -14,7 +15,8 @@ from stoker.service.guests.access import Guest
 
 async def signal_by_url(call: GuestCall) -> Response:
     path, query = call.request.scope["path"].removeprefix("/v1/"), call.request.query_params
-    guest = await call.admit(call.guest_service.by_signed_url, path, query)
+    as_in_heat = read_signature(call.request, query, bytearray(), call.frontend.public_url).expected
+    guest = await call.admit(call.guest_service.by_signed_url, path, query, as_in_heat)
     await call.run(call.guest_service.signal, guest, await call.document(), config=query.get("Config"))
     return json_reply(None)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from stoker.engine.state.status import Status
+from stoker.inputs.adopt_data import as_resource_data
 from stoker.model.paths import last, parent
 from stoker.model.records import Verb
 from stoker.service.server.core.shapes import ExportedStack, SnapshotInfo
@@ -15,7 +16,7 @@ def of_stack(stack: ExportedStack) -> dict[str, Any]:
         if nested:
             entry |= of_stack(nested)
         elif copy:
-            entry |= {"metadata": copy.metadata, "resource_data": copy.data}
+            entry |= {"metadata": copy.metadata, **as_resource_data(copy.data)}
         resources[info.name] = entry
     return {
         "name": stack.info.address.name,

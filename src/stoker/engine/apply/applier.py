@@ -14,6 +14,7 @@ from stoker.engine.apply.diverging import begin_diverging, end_diverging
 from stoker.engine.apply.expiry import schedule_expiry
 from stoker.engine.apply.fresh_signals import lower_expectation, record_expectations
 from stoker.engine.apply.hooks import Hooks
+from stoker.engine.apply.importing import import_resource
 from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.apply.nested_status import NestedStatus, first_failures
 from stoker.engine.apply.nested_timeouts import NestedTimeouts
@@ -36,6 +37,7 @@ from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.moves import place
 from stoker.engine.state.options import Adopt, Options
 from stoker.engine.state.status import shown_copy
+from stoker.engine.state.unknown_parameters import record_newly_given
 from stoker.engine.state.world import World
 from stoker.model.changes import Action, Change, Disruption
 from stoker.model.errors import Failure, InputError, Problem, Stop
@@ -89,6 +91,7 @@ class Applier:
             return failures
         if forbidden := self._plan.forbidden:
             return [self._restriction(self._ledger.copies[key], action) for key, action in forbidden.items()]
+        record_newly_given(self._ledger, bundle)
         for finding in self._plan.findings:
             self._ledger.put(finding)
         for key in sorted(self._plan.removals.left):
@@ -159,7 +162,9 @@ class Applier:
         return False
 
     def refuse(self, problems: Iterable[Problem]) -> None:
-        if problems := list(problems):
+        mode = self._options.mode
+        # The plan has passed, so these come of reading what Heat never made.
+        if (problems := list(problems)) and not (isinstance(mode, Adopt) and mode.is_unfinished):
             raise InputError(*problems)
 
     def warn(self, problems: Iterable[Problem]) -> None:
@@ -325,8 +330,11 @@ class Applier:
 
     async def _adopt(self, node: DecidedNode) -> None:
         options = self._options
+        if isinstance(options.mode, Adopt) and options.importing:
+            await import_resource(node, options.mode, partial(self._add_copy, node), self.writes, self._events)
+            return
         existing, key = options.adopted(node.path), node.key or self._add_copy(node)
-        await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}), as_it_is=options.importing)
+        await self.writes.adopt(key, existing.get("id"), existing.get("notes", {}))
 
     def _identity(self, holder: Node) -> dict[str, str]:
         options = self._options

@@ -53,6 +53,8 @@ class NameLookup:
         declared = kind.referring(wanted.properties)
         places = names_in(declared, wanted.properties)
         resolved = Resolved(wanted, {lookup: self._known_id(node, lookup, copy) for lookup in places})
+        if in_use := options.adopted(node.path).get("ids"):
+            resolved.lookups |= {it: in_use[at[0]] for it, at in places.items() if len(at) == 1 and at[0] in in_use}
         if new := [lookup for lookup, known in resolved.lookups.items() if known is None]:
             await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
         ids = resolved.lookups
@@ -105,7 +107,7 @@ class NameLookup:
     def _names_to_check(self, stack: Stack, parameter: Parameter, kind: str) -> list[str]:
         value = reveal(stack.parameters[parameter.name])
         unchanged = stack.recorded_id and identical(value, stack.previous_parameters.get(parameter.name))
-        if self._tree.options.offline or stack.open or unchanged:
+        if self._tree.options.offline or self._tree.options.importing or stack.open or unchanged:
             return []
         names = [str(item) for item in (value if isinstance(value, list) else [value]) if item and is_known(item)]
         # A nested stack may be given the name of something that its tree is about to make.
@@ -116,6 +118,9 @@ class NameLookup:
         try:
             into.lookups[lookup] = await self._tree.world.cloud.resolve(*lookup)
         except CloudError as error:
+            if self._tree.options.importing and isinstance(error, UnknownName):
+                into.lookups[lookup] = lookup[1]  # It is gone since Heat used it. A new copy looks the name up again.
+                return
             into.lookups[lookup] = INVALID
             if not node.open:
                 subject = f"{node.label}: {'.'.join(map(str, at))}"

@@ -14,6 +14,8 @@ from stoker.engine.state.options import Update
 from stoker.model.errors import InputError, Location, Problem
 from stoker.model.lazy import lazy
 from stoker.model.paths import join
+from stoker.model.placeholders import placeholder
+from stoker.model.records import Root
 from stoker.model.values import Unknown, Value, identical, is_known, is_secret, reveal, union
 from stoker.resources.base import Properties
 from stoker.resources.holder import Child, Opening, Peer, Rolling, TemplateResource
@@ -22,7 +24,7 @@ from stoker.resources.nested_edits import edited
 from stoker.resources.recipients import TemplateRecipients
 from stoker.resources.schema import is_note
 from stoker.resources.wanted import Wanted
-from stoker.template import Bundle, Implementation, Registry, bind
+from stoker.template import Bundle, Implementation, Registry, Template, bind
 
 
 class Contents(Struct, frozen=True):
@@ -87,6 +89,8 @@ class ChildOpener:
             # An unknown property below the top template is left for the create to refuse.
             given = {name: value for name, value in given.items() if name in template.parameters}
         defaults, nested = contents.bundle.environment.parameter_defaults, holder is not None
+        if holder is None and tree.ledger.root.is_imported:
+            given = _with_unknowns(tree.ledger.root, template, given, defaults)
         values, report = bind(
             template, given, defaults, nested=nested, unset_ok=tree.options.offline, where=contents.locate
         )
@@ -149,8 +153,8 @@ class ChildOpener:
     def _child_notes(self, node: HolderNode) -> ChildNotes:
         if node.copy:
             return notes_of(node.copy).child
-        adopted = self._tree.options.adopted(node.path)
-        return node.kind.adopt_members(node.wanted.properties, adopted.get("members", ())) if adopted else ChildNotes()
+        adopted = self._tree.options.adopted(node.path).get("members")
+        return node.kind.adopt_members(node.wanted.properties, adopted) if adopted is not None else ChildNotes()
 
 
 class _Surroundings(Struct, frozen=True):
@@ -178,6 +182,16 @@ class _Surroundings(Struct, frozen=True):
         if not is_decided(node) or node.wanted.opaque:
             return None
         return Peer(node.kind.name, _with_notes(node.wanted), node.wanted.marked_metadata)
+
+
+def _with_unknowns(
+    root: Root, template: Template, given: Mapping[str, Value], defaults: Mapping[str, Value]
+) -> Mapping[str, Value]:
+    """What an import left unknown need not be given. An input from that time gets the value that has come since."""
+    unset = (it for it in root.unknown_parameters if it in template.parameters and defaults.get(it) is None)
+    kept = {name: placeholder(name) for name in unset if template.parameters[name].default is None}
+    learnt = {name: root.parameters.get(name, it) for name, it in given.items() if it == placeholder(name)}
+    return {**kept, **given, **learnt}
 
 
 def _with_notes(wanted: Wanted) -> Properties:

@@ -41,7 +41,7 @@ async def outputs_of(stack: Stack) -> Outputs:
 async def live_outputs(tree: Tree, *, changed: bool) -> Outputs:
     """The root's outputs. Attributes that other resources change, such as a server's addresses, are read afresh."""
     outputs, read = await _evaluate(tree)
-    if stale := [copy for copy in read if changed or not copy.live]:
+    if stale := [copy for copy in read if copy.id and (changed or not copy.live)]:
         await asyncio.gather(*(_refresh(tree, copy) for copy in stale))
         outputs, _ = await _evaluate(tree)
     return outputs

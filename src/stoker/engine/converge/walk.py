@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from stoker.engine.converge.checks.access_widening import widenings
 from stoker.engine.converge.checks.stray_masks import StrayMasks
+from stoker.engine.converge.checks.unknown_values import needed_values
 from stoker.engine.converge.choose_copy import choose
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.open_child import ChildOpener, Contents, root_of
@@ -268,6 +269,7 @@ class TreeWalk:
             if await self._partial.admits(node):
                 self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
                 self._report(*widenings(node))
+                self._actor.refuse(needed_values(node) if is_decided(node) else ())
             if is_decided_holder(node):
                 await self._visit_holder(node)
             elif is_decided(node) and not node.frozen:

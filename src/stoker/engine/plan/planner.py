@@ -34,6 +34,7 @@ from stoker.engine.plan.replacement_order import ReplacementOrder
 from stoker.engine.plan.touched import TouchedObjects
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Heal, Options, Scope, Update
+from stoker.engine.state.unknown_parameters import newly_given, with_values
 from stoker.engine.state.world import World
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Problem, listed
@@ -62,6 +63,15 @@ async def plan_with_tree(
     world: World, ledger: Ledger, bundle: Bundle | None, options: Options
 ) -> tuple[ExecutionPlan, Tree]:
     """For a preview, which also shows each resource's wanted properties."""
+    if values := newly_given(ledger.root, bundle):
+        root, records = with_values(ledger, values)
+        (ledger := ledger.copy()).root = root
+        for record in records:
+            ledger.remember(record)
+        planned, tree = await plan_with_tree(world, ledger, bundle, replace(options, visits_all=True))
+        message = f"{listed(sorted(values))} was unknown, and the given value is taken as the one in use"
+        warning = Problem(message, hint="To change it, apply this first and then the new value.")
+        return replace(planned, warnings=(warning, *planned.warnings), unchanged=None), tree
     if can_be_partial(ledger, bundle, options):
         with suppress(_NeedsWholeTree):
             hints = WalkHints(on_demand=True, trusts_outputs=options.scope.is_whole or follows_its_input(ledger.root))

@@ -40,7 +40,15 @@ class Adopt(Struct, frozen=True):
     objects: Mapping[str, Mapping[str, Any]]
     """By path: an object's `id`, `notes` and the `names` that it was made with, or a group's `members`."""
     from_heat: bool = False
-    """They belong to a live stack in Heat, whose ids and addresses stay in use."""
+    """They belong to a live stack in Heat, whose ids and addresses stay in use.
+
+    Its objects may also have the `ids` that some properties mean, the `properties` that an unfinished update has left
+    them with, or the `failure` of their create.
+    """
+    is_unfinished: bool = False
+    """Heat's create or update has failed, so a resource without an object is one that it never came to."""
+    as_owner: bool = False
+    """The calls are made as the user who made the stack, whose key pairs it has."""
 
 
 class Validate(Struct, frozen=True):

@@ -19,6 +19,9 @@ TRANSPORT, SWIFT_DATA = "software_config_transport", "deployment_swift_data"
 
 CANNOT_POLL = "its server was made with no public URL, so it cannot poll: replace the server, and give --public-url"
 
+POLLED_HEAT = "polled_heat"
+"""The key in `copy.data` of the note that its agent has a credential of Heat's, which Stoker accepts."""
+
 _SECTION = "os-collect-config"
 _COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request"}
 _ZAQAR = "ZAQAR_MESSAGE"
@@ -103,7 +106,7 @@ def access_of(copy: Copy) -> Access | None:
 
 def cannot_poll(server: Copy | None) -> bool:
     """Whether Stoker made it with no public URL, so that its agent has nowhere to poll."""
-    is_made = server is not None and server.ready and not server.external
+    is_made = server is not None and server.ready and not server.external and POLLED_HEAT not in server.data
     return bool(server and is_made and not (access_of(server) or swift_metadata.places_of(server)))
 
 

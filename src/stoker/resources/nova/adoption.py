@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from stoker.cloud import Document
+from stoker.cloud import PORTS, Document
 from stoker.resources.adoption import keep_name, own_object, require_fit
 from stoker.resources.base import Context, Properties
 from stoker.resources.nova import attributes, disks, networks, server_ports, user_data
@@ -19,6 +19,8 @@ async def take_over(context: Context, notes: Mapping[str, Any]) -> None:
     links = await attributes.read_links(context)
     entries = networks.entries(context.copy.properties)
     paired = _recognise(entries, _in_order(links.ports, server, notes))
+    if None in paired:  # A port that the template gives is a resource of its own, which may be lost.
+        paired = [nic or await _if_lost(context, entry) for entry, nic in zip(entries, paired, strict=True)]
     require_fit(context, [f"networks.{index}" for index, nic in enumerate(paired) if not nic])
     require_fit(context, disks.misfits(context.copy.properties, server))
     await server_ports.note(context, paired)
@@ -27,6 +29,11 @@ async def take_over(context: Context, notes: Mapping[str, Any]) -> None:
     early = [*_listed(notes, attributes.EARLY), *(entry.get("floating_ip") for entry in entries)]
     floating = [each for each in links.floating if each["id"] in early]
     await attributes.note_early_floating_ips(context, replace(links, floating=floating))
+
+
+async def _if_lost(context: Context, entry: Properties) -> Nic | None:
+    port = entry.get("port")
+    return Nic(entry, port) if port and context.peer(port) and not await context.cloud.read(PORTS, port) else None
 
 
 def _listed(notes: Mapping[str, Any], name: str) -> list[Any]:

@@ -14,12 +14,13 @@ from stoker.cloud import AskPassword, Cloud, OpenStackTransport, SandboxTranspor
 from stoker.cloud.login_choice import LoginChoice
 from stoker.engine.state.world import World
 from stoker.inputs.expression_pool import ExpressionPool
-from stoker.inputs.files import Given, Source, read_source
+from stoker.inputs.files import Given, Source, given_values, read_source
 from stoker.inputs.moves_file import read_moves
 from stoker.inputs.new_folder import check_new
 from stoker.model.clock import Clock, SystemClock
 from stoker.model.errors import InputError, Problem
 from stoker.model.history import HistoryEntry
+from stoker.model.imports import ImportedStack, ImportOptions
 from stoker.model.records import Event, Finding, Terms
 from stoker.model.virtual_time import VirtualClock
 from stoker.model.watching import WatchEvent, WatchSettings
@@ -314,12 +315,44 @@ class Stoker:
     ) -> tuple[Problem, ...]:
         """Takes over Heat's live stack. Returns the warnings.
 
-        `hidden` gives the parameters that Heat does not reveal. With `retire`, the stack is then removed from Heat,
-        which touches no object. For a stack that was imported earlier, only that is done.
+        `hidden` may give the parameters that Heat masks. With `retire`, the stack is then removed from Heat, which
+        touches no object. For a stack that was imported earlier, only that is done.
         """
         from stoker.service.command.import_stack import import_stack
 
-        return self._run(import_stack(self._workspace, stack, heat_stack, hidden or Source(), retire=retire))
+        values = given_values(hidden or Source(), self._limits)
+        return self._call(import_stack, stack, heat_stack, values, retire=retire)
+
+    def import_all(
+        self,
+        hidden: Source | None = None,
+        *,
+        all_projects: bool = False,
+        projects: Iterable[str] = (),
+        only: Iterable[str] = (),
+        dry_run: bool = False,
+        retire: bool = False,
+        on_stack: Callable[[ImportedStack], None] = lambda _: None,
+    ) -> list[ImportedStack]:
+        """Imports each of Heat's stacks under its own name, and goes on past one that is refused.
+
+        They are the project's own, unless an administrator asks for `all_projects` or names `projects`. `only` names
+        stacks, and `hidden` needs it to name one. With `dry_run` nothing is stored or written.
+        """
+        from stoker.service.command import import_all as use_cases
+
+        chosen = {"projects": tuple(projects), "only": tuple(only)}
+        options = ImportOptions(all_projects=all_projects, dry_run=dry_run, retire=retire, **chosen)
+        values = given_values(hidden or Source(), self._limits)
+        if not self._client:
+            return self._call(use_cases.import_all, options, values, on_stack)
+        ids, results = self._call(use_cases.stacks_to_import, options), []
+        use_cases.refuse_shared_values(values, len(ids))
+        for at in range(0, len(ids), use_cases.AT_ONCE):
+            for result in self._call(use_cases.import_some, options, ids[at : at + use_cases.AT_ONCE], values):
+                on_stack(result)
+                results.append(result)
+        return results
 
     def watch(
         self,

@@ -136,6 +136,9 @@ class Workspace:
             hint = "Run this with --server in place of --state, which gives it yours."
             raise NotSupported(f"the stack {root.name} has no trust, so no server can act on it by itself", hint)
 
+    async def after_import(self, root: Root) -> None:
+        """A server gives the stack its caller's trust."""
+
     def require(self, rule: str) -> None:
         """Raises `Denied` if the user fails this rule of a server's policy. Whoever has the state passes them all."""
 

@@ -1,14 +1,16 @@
 """Checks a guest's credential, which gives access to one resource: its metadata and its signals."""
 
 import hmac
+import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from stoker.model.clock import Clock
 from stoker.model.guest_urls import ACCESS_KEY, signature_of, token_of
-from stoker.model.guests import Credential
+from stoker.model.guests import FROM_HEAT, Credential
 from stoker.model.limits import Limits
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Outline, Root, Verb
@@ -20,6 +22,10 @@ from stoker.service.guests.metadata import metadata_of
 from stoker.service.guests.signals import store_signal
 from stoker.store import Projects, Store
 
+Proofs: TypeAlias = Callable[[Credential], Iterable[str]]
+"""Gives those that are valid for a credential."""
+
+_HEATS_KEY = re.compile("[0-9a-z]{32}")
 _UNKNOWN = "the credential is wrong, or its resource is gone"
 
 
@@ -80,17 +86,33 @@ class GuestService(Struct, frozen=True):
     def by_password(self, user: str, password: str) -> Guest:
         return self.by_proof(user, password, lambda credential: [credential.secret])
 
-    def by_signed_url(self, path: str, query: Mapping[str, str]) -> Guest:
-        """`path` follows `/v1/`, unquoted."""
+    def by_signed_url(self, path: str, query: Mapping[str, str], as_in_heat: Proofs = lambda _: ()) -> Guest:
+        """`path` follows `/v1/`, unquoted. `as_in_heat` gives the signatures that Heat would have made for the URL."""
         signed = {name: value for name, value in query.items() if name != "Signature"}
         key, signature = query.get("AWSAccessKeyId", ""), query.get("Signature", "")
-        return self.by_proof(key, signature, lambda credential: [signature_of(credential, path, signed)])
+        with suppress(Unauthenticated):
+            return self.by_proof(key, signature, lambda credential: [signature_of(credential, path, signed)])
+        return self._by_heats_key(key, signature, lambda it: [*it.signatures, *(as_in_heat(it) if it.secret else ())])
 
-    def by_proof(self, key: str, proof: str, expected: Callable[[Credential], Iterable[str]]) -> Guest:
-        """`proof` is a token, a password or a signature. `expected` gives the valid ones for the key's credential."""
-        for root, credential in (
-            self.store.search(Projects.ALL, Credential, key=key) if ACCESS_KEY.fullmatch(key) else ()
-        ):
+    def by_signed_request(self, key: str, signature: str, expected: Proofs) -> Guest:
+        with suppress(Unauthenticated):
+            return self.by_proof(key, signature, expected)
+        return self._by_heats_key(key, signature, lambda it: expected(it) if it.secret else ())
+
+    def by_proof(self, key: str, proof: str, expected: Proofs) -> Guest:
+        """`proof` is a token, a password or a signature."""
+        if not ACCESS_KEY.fullmatch(key):
+            raise Unauthenticated(_UNKNOWN)
+        return self._guest(key, proof, expected)
+
+    def _by_heats_key(self, key: str, signature: str, expected: Proofs) -> Guest:
+        """Such a credential came with an import, and is good only for signatures."""
+        if not _HEATS_KEY.fullmatch(key):
+            raise Unauthenticated(_UNKNOWN)
+        return self._guest(FROM_HEAT + key, signature, expected)
+
+    def _guest(self, key: str, proof: str, expected: Proofs) -> Guest:
+        for root, credential in self.store.search(Projects.ALL, Credential, key=key):
             if any(hmac.compare_digest(proof.encode(errors="replace"), it.encode()) for it in expected(credential)):
                 with self.store.reading(root) as rows:
                     if copy := rows.record(Copy, credential.copy):

@@ -48,6 +48,7 @@ from stoker.service.server.write import create
 from stoker.service.server.write.expiry import expiry_timer
 from stoker.service.server.write.software import Software
 from stoker.service.server.write.swift_deployments import publish_at_start
+from stoker.service.server.write.trusts import AwaitedTrusts
 from stoker.service.server.write.webhooks import guest_service
 from stoker.store import LOCAL, Projects, Store, StoreError, UnreadableRoot
 
@@ -115,6 +116,7 @@ class StackServer:
             self._store.on_commit.append(resources.enter_context(closing(notify(self._context))).on_commit)
         self.guest_service = guest_service(self._context)
         self.sessions = Sessions(self._identity, self._store, self.policy)
+        self._trusts = AwaitedTrusts(self._context)
         self._expiry = expiry_timer(self._context, self._is_served)
         self._watching = WatchScheduler(self._context, self._is_served, on_watch_step)
 
@@ -162,7 +164,10 @@ class StackServer:
         with translating_keystone_errors():
             caller = await self._identity.verify(token)
         note_caller(caller)
-        return self.policy.with_roles(caller)
+        caller = self.policy.with_roles(caller)
+        if not self.is_sandbox:
+            await self._trusts.give(caller)
+        return caller
 
     async def admit(self, caller: Caller, rule: str, region: str | None) -> None:
         """For Stoker's own API. A token says nothing of the region that its user means."""

@@ -6,6 +6,7 @@ import re
 from urllib.parse import quote, urlencode, urlunsplit
 
 from stoker.model.limits import Limits
+from stoker.model.placeholders import unknown_names
 from stoker.model.values import Secret, Unknown, Value, is_secret, reveal
 from stoker.template.budget import Budget, Overspent, size_of
 from stoker.template.expressions import Misuse
@@ -156,6 +157,8 @@ def digest(arguments: Value, _: Budget) -> Value:
         raise Misuse(f"the algorithm must be one of {', '.join(algorithms)}")
     if unknown := unknown_from(kept=text, used=algorithm):
         return unknown
+    if names := unknown_names(text):
+        raise Misuse(f"it needs the hidden parameter '{min(names)}', which Heat did not reveal at the import")
     try:
         return marked_like(items, hashlib.new(algorithm.lower(), text.encode("latin-1")).hexdigest())
     except UnicodeError:

@@ -10,7 +10,8 @@ from stoker.cloud import Cloud, CloudError
 from stoker.engine.actions.check import look_at
 from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Adopt
-from stoker.from_heat.reader import SERVICE, objects_in_stacks
+from stoker.from_heat.history import SERVICE
+from stoker.from_heat.reader import objects_in_stacks
 from stoker.inputs.new_folder import write_files
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.records import Copy, Input, Verb

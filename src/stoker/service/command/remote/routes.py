@@ -72,6 +72,9 @@ ROUTES = (
     _route("DELETE /watch", "watch_settings:clear_all_watches", _CHANGE),
     _route("POST /watch/stacks", "watch:stacks_to_watch", _CHANGE),
     _route("POST /stacks/{stack}/watch/steps", "watch:take_step", _CHANGE),
+    _route("POST /stacks/{stack}/import", "import_stack:import_stack", "stacks:create", brings_input=True),
+    _route("POST /imports/list", "import_all:stacks_to_import", "stacks:create"),
+    _route("POST /imports", "import_all:import_some", "stacks:create", brings_input=True),
     _route("POST /stacks/{stack}/release", "records:release", "stacks:abandon"),
     _route("POST /stacks/{stack}/forget", "forget:forget", "stacks:abandon"),
 )

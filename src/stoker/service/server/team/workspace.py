@@ -23,6 +23,7 @@ from stoker.service.server.core.policy import authority_to_act, authority_to_pla
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
+from stoker.service.server.write.trusts import give_trust
 from stoker.store import CommitUnanswered
 
 
@@ -94,6 +95,10 @@ class CallerWorkspace(Workspace):
         except BaseException:
             await revoke_new_trust(identity, authority)
             raise
+
+    async def after_import(self, root: Root) -> None:
+        with suppress(CloudError):  # It is tried again at the owner's next request.
+            await give_trust(self.context, self.caller, root)
 
     def require(self, rule: str) -> None:
         self.context.policy.require(self.caller, rule)

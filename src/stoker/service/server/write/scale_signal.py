@@ -18,6 +18,7 @@ from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.core.submit import request_transaction
 from stoker.service.server.core.tree_cache import TreeView
+from stoker.service.server.write.trusts import how_to_get_one
 
 _log = logging.getLogger("stoker")
 
@@ -25,7 +26,7 @@ _log = logging.getLogger("stoker")
 def scale(context: ServerContext, root: Root, policy: Copy) -> None:
     """As in Heat, a signal that comes while the group is busy or cooling down is no error."""
     if root.trust is None and root.cloud != SANDBOX:
-        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot scale it", "Update it first.")
+        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot scale it", how_to_get_one(root))
     if root.is_suspended(policy.path):
         _refuse_while_suspended(context, root, policy)
     kind = kind_of(policy)

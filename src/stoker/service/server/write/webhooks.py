@@ -21,6 +21,7 @@ from stoker.service.common.settings import SANDBOX
 from stoker.service.guests.access import GuestService
 from stoker.service.server.core.context import ServerContext
 from stoker.service.server.write.scale_signal import scale
+from stoker.service.server.write.trusts import how_to_get_one
 from stoker.store import Batch
 
 
@@ -35,7 +36,7 @@ def _act_on(context: ServerContext, root: Root, copy: Copy, body: Any) -> None:
         scale(context, root, copy)
         return
     if root.trust is None and root.cloud != SANDBOX:
-        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot act for it", "Update it first.")
+        raise NotSupported(f"the stack {root.name} has no trust, so a signal cannot act for it", how_to_get_one(root))
     if not copy.ready or root.is_suspended(copy.path):
         raise NotSupported(f"the resource {copy.name} takes no signal while it is unfinished or suspended")
     work = kind.signal(CopyContext(deps.world(root, root.trust or ""), Ledger(root), copy), body)
