@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 
@@ -27,8 +28,10 @@ class Pool(Enum):
     """Separate thread pools keep slow requests from holding up quick ones. The value is the number of threads."""
 
     HEALTH = 1
+    REHEARSING = 4
     GUESTS = 8
     PLANNING = 16
+    WAITING = 24
     QUICK = 32
 
 
@@ -36,12 +39,18 @@ class Frontend:
     def __init__(self, public_url: str | None) -> None:
         self.public_url = public_url
         self._threads = {pool: ThreadPoolExecutor(pool.value, f"stoker-{pool.name.lower()}") for pool in Pool}
+        self._shares: WeakValueDictionary[tuple[Pool, str], asyncio.Semaphore] = WeakValueDictionary()
 
     async def run(self, pool: Pool, work: Callable[[], T]) -> T:
         """Every call of the service blocks, so none is made on the server's event loop."""
         return await asyncio.get_running_loop().run_in_executor(
             self._threads[pool], contextvars.copy_context().run, _with_retries, work
         )
+
+    async def run_for(self, project: str, pool: Pool, work: Callable[[], T]) -> T:
+        """One project's calls get at most half of the pool, and the rest of them wait without a thread."""
+        async with self._shares.setdefault((pool, project), asyncio.Semaphore(pool.value // 2)):
+            return await self.run(pool, work)
 
     def url(self, request: Request) -> str:
         """Where links and redirects start."""

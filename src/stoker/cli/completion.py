@@ -46,7 +46,11 @@ def paths(ctx: click.Context, _: click.Parameter, prefix: str) -> list[str]:
 
 def _service(ctx: click.Context) -> "stoker.Stoker":
     run = ctx.ensure_object(Invocation)
-    return stoker.Stoker(run.cloud, server=run.server) if run.server_in_use else stoker.Stoker(state=run.state)
+    return (
+        stoker.Stoker(run.cloud, server=run.server, region=run.region)
+        if run.server_in_use
+        else stoker.Stoker(state=run.state)
+    )
 
 
 def _candidates(words: Iterable[str], prefix: str) -> list[str]:

@@ -17,7 +17,7 @@ from stoker.cli.plan_text import plan_lines
 from stoker.cli.problems import report
 from stoker.cli.progress import Tracker
 from stoker.cli.stack_text import output_section, unfinished_section
-from stoker.model.errors import InputError, OperationFailed, Problem, StokerError, Stop
+from stoker.model.errors import InputError, OperationFailed, OutcomeUnknown, Problem, StokerError, Stop
 from stoker.report.text import Line, printable
 
 if TYPE_CHECKING:
@@ -119,7 +119,13 @@ def _report_stop(run: Invocation, plan: Plan, error: BaseException, *, began_rol
     command = None if began_rollback else run.command(*_resuming_words(plan))
     is_cancelled = isinstance(error, OperationFailed) and error.failures[0].stop is Stop.CANCELLED
     advice: Sequence[str]
-    if rolled_back and is_cancelled:
+    if isinstance(error, OutcomeUnknown):
+        command = run.command("history", plan.stack)
+        advice = ["It may be running, and `stoker cancel` would stop it. To see how it ends:", f"  {command}"]
+    elif isinstance(error, OperationFailed) and error.failures[-1].stop is Stop.SUPERSEDED:
+        command = run.command("history", plan.stack)  # The stored input may be somebody else's now.
+        advice = ["Another request has cancelled it, or taken its place. To see whose:", f"  {command}"]
+    elif rolled_back and is_cancelled:
         advice = [f"Stack {plan.stack} was rolled back."]
     elif rolled_back:
         advice = [f"Stack {plan.stack} was rolled back. Mend the cause, then run the same command again."]

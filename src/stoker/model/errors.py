@@ -108,6 +108,10 @@ class OperationFailed(StokerError):
         super().__init__("\n".join(map(str, failures)))
 
 
+class OutcomeUnknown(OperationFailed):
+    """A server has the operation, or may have, and its client cannot tell how it ends."""
+
+
 def listed(names: Sequence[str], most: int = 3) -> str:
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")

@@ -261,6 +261,7 @@ def _as_chosen(options: Options, choices: Choices, asked_at: float) -> Options:
         max_disruption=choices.max_disruption,
         visits_all=choices.visits_all,
         owed=frozenset(choices.owed),
+        is_agreed=True,
     )
 
 

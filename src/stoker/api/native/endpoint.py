@@ -20,7 +20,7 @@ from stoker.inputs.files import Given
 from stoker.model.callers import Caller
 from stoker.model.errors import InputError
 from stoker.runner.server.light_loop import run_on_own_loop
-from stoker.service.command.remote.routes import REGION_HEADER
+from stoker.service.command.remote.routes import REGION_HEADER, Route
 from stoker.service.server.core.audit import note
 
 
@@ -41,15 +41,15 @@ class Endpoint:
 
     async def _respond(self, request: Request) -> Response:
         contract, run = self._contracts.get(request.method) or self._contracts["GET"], self._frontend.run
-        pool, limits = Pool.QUICK if contract.route.is_quick else Pool.PLANNING, self._server.limits
+        pool, limits = _pool_for(contract.route), self._server.limits
         if not contract.route.rule:
             browser, body = Browser(self._frontend, request), await read_body(request, limits, "max_signal_bytes")
             return await run(pool, lambda: self._change_session(contract, request, browser, body))
-        if not contract.has_body:
+        if pool is Pool.QUICK and not contract.has_body:
             return await run(pool, lambda: self._handle(contract, request, self._admit(contract, request), bytearray()))
         caller = await run(Pool.QUICK, lambda: self._admit(contract, request))
-        body = await read_body(request, limits, "max_request_bytes")
-        return await run(pool, lambda: self._handle(contract, request, caller, body))
+        body = await read_body(request, limits, "max_request_bytes") if contract.has_body else bytearray()
+        return await self._frontend.run_for(caller.project, pool, lambda: self._handle(contract, request, caller, body))
 
     def _admit(self, contract: Contract, request: Request) -> Caller:
         if is_from_browser(request):
@@ -81,6 +81,12 @@ class Endpoint:
         for given in (it for it in arguments.values() if isinstance(it, Given)):
             given.check(self._server.limits)
         return arguments
+
+
+def _pool_for(route: Route) -> Pool:
+    if route.is_quick:
+        return Pool.QUICK
+    return Pool.REHEARSING if route.rehearses else Pool.WAITING if route.waits else Pool.PLANNING
 
 
 def _reply(result: Any) -> Response:

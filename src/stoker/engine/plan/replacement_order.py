@@ -223,7 +223,7 @@ class ReplacementOrder:
         going = [it for it in self._doomed if options.deletes_first(it.path) and it.key not in self.old.planned.left]
         for copy in going:
             self._delete_first(copy, "--delete-first says so", copy.path)
-        if options.rolling_back:
+        if options.rolling_back or options.is_agreed:  # A path may be gone by now.
             return []
         paths = self._tree.nodes.keys() | {path for copy in self._doomed for path in lineage(copy.path)}
         idle = (options.delete_first & paths) - {path for copy in going for path in lineage(copy.path)}

@@ -16,7 +16,7 @@ from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import data_with, notes_of
 from stoker.resources.registry import is_holder, kind_of
-from stoker.store import Store, UnreadableRoot, intact
+from stoker.store import LOCAL, Store, UnreadableRoot, intact
 
 
 def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
@@ -113,6 +113,8 @@ def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
     for root, copy in store.copies_with_ids(str(it.id) for it in wanted.values()):
         ours = wanted.get((copy.kind, copy.id or ""))
         if ours and not copy.external and _may_be_one_object(ledger.root, ours, root, copy):
+            if ledger.root.project not in (LOCAL, root.project):  # Its names are not this user's to see.
+                raise InputError(Problem(f"{copy.id} is in another project's stack already"))
             intact(root)
             hint = f"Let go of it there first: stoker release {root.name} {copy.path}"
             raise InputError(Problem(f"{copy.id} is {copy.path} of the stack {root.name} already", hint=hint))

@@ -107,6 +107,8 @@ class Options(Struct, frozen=True):
     max_disruption: Disruption = Disruption.DATA_LOSS
     observing: bool = False
     """Ask the cloud about every object, not only those in doubt."""
+    is_agreed: bool = False
+    """It makes a plan again that a user was shown, and of which a part may be done."""
     unprivileged: bool = False
     """The caller lacks the admin role, which some types need."""
     forbidden_types: frozenset[str] = frozenset()

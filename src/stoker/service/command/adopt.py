@@ -32,7 +32,7 @@ async def adopt(workspace: Workspace, name: str, path: str, physical_id: str, gi
     stack.admit(Work.REARRANGE)
     world, ledger = stack.world, stack.ledger
     entry = workspace.runner.new_entry(Verb.ADOPT, None, path.strip("/"))
-    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
+    async with workspace.adopting(ledger, world.cloud, wanted, entry):
         await _record(workspace.store, world, ledger, Bundle(wanted, world.limits), path.strip("/"), physical_id)
     with suppress(InputError):  # The next plan says what is in the way.
         if not (rest := await operations.plan(workspace, ledger.root.id, Given())).changed:

@@ -498,7 +498,9 @@ class Stoker:
         name = None if self._cloud == settings.FROM_VARIABLES else str(self._cloud)
         has_login = self._cloud and not settings.is_sandbox(self._cloud, self._region)
         login = LoginChoice(name, self._region, self._ask_password) if has_login else None
-        return Client(self._resources.enter_context(closing(Connection(self._server, login))))
+        return Client(
+            self._resources.enter_context(closing(Connection(self._server, login))), str(self._cloud) if login else None
+        )
 
     @cached_property
     def _workspace(self) -> Workspace:
@@ -515,7 +517,9 @@ class Stoker:
         return self._resources.enter_context(closing(OpenStackTransport(name, self._region, self._ask_password)))
 
     def _read(self, stack: str, source: Source | None) -> Given:
-        return read_source(source, self._limits, lambda: self._call(queries.template_key, stack)) if source else Given()
+        """A server's stored template was read on whichever machine, so no file of this one is looked for beside it."""
+        stored_template = str if self._client else lambda: self._call(queries.template_key, stack)
+        return read_source(source, self._limits, stored_template) if source else Given()
 
     def _refuse_with_server(self, what: str | None, hint: str) -> None:
         if what and self._server is not None:

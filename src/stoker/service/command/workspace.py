@@ -1,7 +1,8 @@
 """What a command's use cases work with: one state, and the user's own login to one cloud."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -10,17 +11,19 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stoker.cloud import OpenStackTransport, Transport
+from stoker.cloud import Cloud, OpenStackTransport, Transport
 from stoker.engine.state.ledger import Ledger, open_ledger, whole_ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.callers import Trust
 from stoker.model.clock import Clock
 from stoker.model.errors import InputError, Problem
+from stoker.model.history import HistoryEntry
 from stoker.model.ids import new_id
 from stoker.model.limits import Limits
-from stoker.model.records import Root
+from stoker.model.records import Input, Root
 from stoker.model.refusals import NotSupported
+from stoker.runner.admission import Work
 from stoker.runner.command import CommandRunner
 from stoker.runner.dependencies import Dependencies
 from stoker.runner.root_lock import RootLocks, locked_out
@@ -125,6 +128,12 @@ class Workspace:
         if root.account and isinstance(transport, OpenStackTransport):
             transport.refuse_other_region(root.account[1])  # A plan that changes nothing does not log in.
         return replace(world, find_config=partial(self.store.config, Projects.ALL))
+
+    @asynccontextmanager
+    async def adopting(self, ledger: Ledger, cloud: Cloud, wanted: Input, entry: HistoryEntry) -> AsyncIterator[None]:
+        """Stores a new input, and what is done to the ledger meanwhile, in one commit and without a job."""
+        with self.runner.editing(Work.REARRANGE, ledger, cloud, wanted, entry):
+            yield
 
     def restricted(self, options: Options) -> Options:
         """With what the user may not do. A command leaves that to the cloud."""

@@ -18,7 +18,6 @@ from stoker.model.records import Copy, Input, Verb
 from stoker.model.redacted import Redacted
 from stoker.resources.existing import ProjectReader
 from stoker.resources.registry import find_type
-from stoker.runner.admission import Work
 from stoker.runner.adoption import adopt_tree
 from stoker.service.command.generate.choosing import with_what_they_need
 from stoker.service.command.generate.inventory import Inventory
@@ -147,7 +146,7 @@ async def _adopt(workspace: Workspace, name: str, wanted: Input, mode: Adopt) ->
     ledger = Ledger(root)
     entry = replace(workspace.runner.new_entry(Verb.ADOPT, None), reached=1)
     hint = f"Nothing was adopted. {wanted.template} is written, and `stoker adopt` takes its objects one by one."
-    with workspace.runner.editing(Work.REARRANGE, ledger, world.cloud, wanted, entry):
+    async with workspace.adopting(ledger, world.cloud, wanted, entry):
         warnings = await adopt_tree(workspace.store, world, ledger, Bundle(wanted, workspace.limits), mode, hint=hint)
         findings = await look_at(world, ledger, list(ledger.copies.values()))
     advice = "A heal would act on that."

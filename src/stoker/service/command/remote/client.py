@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import signature
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, cast, get_type_hints
+from uuid import uuid4
+
+from msgspec.structs import replace
 
 from stoker.engine.state.events import Listener
-from stoker.model.errors import Failure, InputError, OperationFailed, Problem
+from stoker.model.errors import Failure, InputError, OperationFailed, OutcomeUnknown, Problem
 from stoker.model.records import Verb
 from stoker.model.refusals import Unavailable
 from stoker.service.command import queries
@@ -19,7 +22,8 @@ from stoker.service.command.remote.shapes import Accepted, Ending, News
 from stoker.service.common.find_stack import check_name, is_id
 from stoker.service.common.plan import Plan
 from stoker.service.common.planning import LocalPlan
-from stoker.service.common.views import StackView
+from stoker.service.common.settings import SANDBOX
+from stoker.service.common.views import StackSummary, StackView
 
 T = TypeVar("T")
 
@@ -32,8 +36,10 @@ _PATIENCE_SECONDS = 120
 
 
 class Client:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, cloud: str | None = None) -> None:
+        """`cloud` is the user's name for it."""
         self._connection = connection
+        self._cloud = cloud
 
     def call(self, use_case: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """The arguments are those after the workspace."""
@@ -41,7 +47,9 @@ class Client:
         _, *bound = signature(use_case).bind(None, *args, **kwargs).arguments.items()
         path = route.path.format(stack=_in_path(bound.pop(0)[1])) if "{stack}" in route.path else route.path
         result = get_type_hints(use_case)["return"]
-        return self._connection.call(route.method, path, dict(bound), Plan if result is LocalPlan else result)
+        return self._in_own_cloud(
+            self._connection.call(route.method, path, dict(bound), Plan if result is LocalPlan else result)
+        )
 
     def saved(self, plan: Plan) -> dict[str, Any]:
         document: dict[str, Any] = self._connection.call("POST", "/saved-plans", {"ticket": _ticket(plan)}, dict)
@@ -53,8 +61,8 @@ class Client:
             raise InputError(*plan.refusals)
         following = None
         try:
-            with _deferring_ctrl_c():  # Until it is known what to stop.
-                following = _Following(self._connection, self._submit(plan, terms), listener)
+            with _deferring_ctrl_c() as is_pressed:  # Until it is known what to stop.
+                following = _Following(self._connection, self._submit(plan, terms, is_pressed), listener)
             ending = following.until_it_ends()
         except KeyboardInterrupt:
             if following:
@@ -64,15 +72,32 @@ class Client:
             raise OperationFailed(*ending.failures, rolled_back=ending.rolled_back)
         return None if plan.verb is Verb.DELETE else following.patiently(lambda: self._result(plan, following.stack))
 
-    def _submit(self, plan: Plan, terms: Mapping[str, Any]) -> Accepted:
+    def _submit(self, plan: Plan, terms: Mapping[str, Any], is_pressed: Callable[[], bool]) -> Accepted:
+        """If the reply is lost it asks again, and the server answers with the operation that it has begun."""
+        sent = {"ticket": _ticket(plan), "idempotency_key": str(uuid4()), **terms}
+        deadline, is_in_doubt = time.monotonic() + _ANSWER_SECONDS, False
         try:
-            accepted: Accepted = self._connection.call(
-                "POST", "/operations", {"ticket": _ticket(plan), **terms}, Accepted
-            )
-        except Unavailable as error:
-            hint = f"It may have begun all the same: see `stoker history {plan.stack}`."
-            raise OperationFailed(Failure("", error.problems[0].message, hint)) from None
-        return accepted
+            while True:
+                try:
+                    return cast(Accepted, self._connection.call("POST", "/operations", sent, Accepted))
+                except InputError as error:
+                    if not (is_in_doubt := is_in_doubt or isinstance(error, Unavailable)):
+                        raise
+                    if not isinstance(error, Unavailable) or is_pressed() or time.monotonic() > deadline:
+                        raise _may_have_begun(error.problems[0].message) from None
+                time.sleep(_LONGEST_PAUSE)
+        except KeyboardInterrupt:
+            raise _may_have_begun("interrupted before the server had answered") from None
+
+    def _in_own_cloud(self, result: Any) -> Any:
+        """The server's name for its own login means nothing to its callers, or another cloud. A sandbox stays one."""
+        if isinstance(result, list):
+            return list(map(self._in_own_cloud, result))
+        if isinstance(plan := getattr(result, "plan", None), Plan):
+            return replace(result, plan=self._in_own_cloud(plan))
+        if self._cloud and isinstance(result, Plan | StackSummary | StackView) and result.cloud != SANDBOX:
+            return replace(result, cloud=self._cloud)
+        return result
 
     def _result(self, plan: Plan, stack: str) -> StackView:
         view: StackView = self.call(queries.show, stack, resources=plan.unlisted is None)
@@ -103,7 +128,9 @@ class _Following:
         try:
             self._connection.call("POST", f"{self._path}/interrupt", {}, None, _ANSWER_SECONDS)
         except InputError as error:
-            raise _goes_on("it could not be stopped", error) from None
+            raise _goes_on("it could not be stopped", error.problems[0].message) from None
+        except KeyboardInterrupt:
+            raise _goes_on("it may not have been stopped", "interrupted before the server had answered") from None
         self.until_it_ends()
 
     def patiently(self, ask: Callable[[], T]) -> T:
@@ -113,7 +140,7 @@ class _Following:
                 return ask()
             except InputError as error:
                 if not isinstance(error, Unavailable) or time.monotonic() > deadline:
-                    raise _goes_on("it can no longer be followed", error) from None
+                    raise _goes_on("it can no longer be followed", error.problems[0].message) from None
             time.sleep(_LONGEST_PAUSE)
 
     def _news(self) -> News:
@@ -121,9 +148,12 @@ class _Following:
         return news
 
 
-def _goes_on(what: str, error: InputError) -> OperationFailed:
-    message = f"the server has the operation, but {what}: {error.problems[0].message}"
-    return OperationFailed(Failure("", message, "`stoker history` shows how it ends, and `stoker cancel` stops it."))
+def _goes_on(what: str, why: str) -> OutcomeUnknown:
+    return OutcomeUnknown(Failure("", f"the server has the operation, but {what}: {why}"))
+
+
+def _may_have_begun(why: str) -> OutcomeUnknown:
+    return OutcomeUnknown(Failure("", f"the operation may or may not have begun: {why}"))
 
 
 def _ticket(plan: Plan) -> str:
@@ -139,10 +169,10 @@ def _in_path(stack: str) -> str:
 
 
 @contextmanager
-def _deferring_ctrl_c() -> Iterator[None]:
-    """A second one is not deferred."""
+def _deferring_ctrl_c() -> Iterator[Callable[[], bool]]:
+    """Gives a way to ask whether it was pressed. A second one is not deferred."""
     if threading.current_thread() is not threading.main_thread():
-        yield
+        yield lambda: False
         return
     pressed = []
 
@@ -151,7 +181,7 @@ def _deferring_ctrl_c() -> Iterator[None]:
 
     usual = signal.signal(signal.SIGINT, note)
     try:
-        yield
+        yield lambda: bool(pressed)
     finally:
         signal.signal(signal.SIGINT, usual)
     if pressed:

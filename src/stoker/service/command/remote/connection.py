@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from stoker.cloud.session import Session
 
 _CONNECT_SECONDS = 10
-_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
+_AWAY = (
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
 
 
 class _Error(msgspec.Struct):
@@ -70,6 +75,9 @@ class Connection:
         except requests.exceptions.SSLError as error:
             hint = "Name its certificate's authority as the cloud's cacert, or in REQUESTS_CA_BUNDLE."
             raise InputError(Problem(f"cannot trust {self.url}: {_first_cause(error)}", hint=hint)) from None
+        except requests.exceptions.ProxyError as error:
+            message = f"cannot reach {self.url} through the proxy: {_first_cause(error)}"
+            raise Unavailable(message, "Check https_proxy and http_proxy, or name the server in no_proxy.") from None
         except OSError as error:
             message = f"the server {self.url} does not answer: {_first_cause(error)}"
             raise Unavailable(message, "Check --server, and that `stoker serve` runs there.") from None
@@ -90,7 +98,8 @@ class Connection:
 
     def _refusal(self, status: int, error: _Error) -> InputError:
         if status in _AWAY:
-            return Unavailable(error.message)
+            first = next(iter(error.problems), Problem(error.message))
+            return Unavailable(first.message, first.hint)
         if status == HTTPStatus.UNAUTHORIZED:
             hint = "Log in to the cloud that it serves: give --cloud NAME, or set OS_CLOUD."
             return InputError(Problem(f"the server {self.url} refuses the login: {error.message}", hint=hint))
@@ -99,9 +108,17 @@ class Connection:
         return InputError(*error.problems or [Problem(error.message)])
 
     def _foreign(self, status: int) -> InputError:
+        if status == HTTPStatus.GATEWAY_TIMEOUT:
+            hint = "The server may still do what was asked. If that takes long, the proxy needs a longer time-out."
+            return Unavailable(f"the proxy of {self.url} has given up waiting for it ({status})", hint)
         if status in _AWAY:
             return Unavailable(f"the server {self.url} does not answer: its proxy says {status}", "Try again later.")
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            hint = "The proxy needs a higher limit on the size of a body."
+            return InputError(Problem(f"the request is too large for the proxy of {self.url} ({status})", hint=hint))
         hint = "Give the address of `stoker serve`, with no /v1. A proxy must pass /stoker/ on."
+        if status // 100 == 3:
+            hint = "A redirect is not followed, since the token would go along. Give the final address, with https."
         return InputError(Problem(f"{self.url} does not answer as this Stoker's server would ({status})", hint=hint))
 
 

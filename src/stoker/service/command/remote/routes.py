@@ -26,6 +26,10 @@ class Route(Struct, frozen=True):
     """It neither calls the cloud nor reads a whole tree."""
     brings_input: bool = False
     """It runs a template of the caller's, which must not run with roles that the caller lacks."""
+    rehearses: bool = False
+    """It makes many plans or applies, on copies."""
+    waits: bool = False
+    """It lasts as long as an operation does."""
 
     @property
     def use_case(self) -> Callable[..., Any]:
@@ -51,17 +55,22 @@ ROUTES = (
     _route("GET /stacks/{stack}/history", "history:history", "events:index", is_quick=True),
     _route("GET /stacks/{stack}/diff", "history:diff", "stacks:template"),
     _route("GET /stacks/{stack}/input", "history:input_files", "stacks:files"),
-    _route("GET /stacks/{stack}/input/template-key", "queries:template_key", "stacks:template", is_quick=True),
     _route("POST /stacks/{stack}/check", "records:check", "actions:check"),
     _route("POST /stacks/{stack}/plans/apply", "operations:plan", _PLAN, brings_input=True),
     _route("POST /stacks/{stack}/plans/saved", "saved_plans:load", _PLAN, brings_input=True),
     _route("POST /stacks/{stack}/plans/heal", "operations:plan_heal", _PLAN),
     _route("POST /stacks/{stack}/plans/scale", "scale:plan_scale", _PLAN),
     _route("POST /stacks/{stack}/plans/destroy", "operations:plan_destroy", "stacks:delete"),
-    _route("POST /stacks/{stack}/rehearsals/apply", "rehearsal.start:rehearse_apply", _PLAN, brings_input=True),
-    _route("POST /stacks/{stack}/rehearsals/heal", "rehearsal.start:rehearse_heal", _PLAN),
-    _route("POST /stacks/{stack}/impact", "impact:impact", _PLAN),
-    _route("POST /stacks/{stack}/cancel", "cancel:cancel", "actions:cancel_without_rollback"),
+    _route(
+        "POST /stacks/{stack}/rehearsals/apply",
+        "rehearsal.start:rehearse_apply",
+        _PLAN,
+        brings_input=True,
+        rehearses=True,
+    ),
+    _route("POST /stacks/{stack}/rehearsals/heal", "rehearsal.start:rehearse_heal", _PLAN, rehearses=True),
+    _route("POST /stacks/{stack}/impact", "impact:impact", _PLAN, rehearses=True),
+    _route("POST /stacks/{stack}/cancel", "cancel:cancel", "actions:cancel_without_rollback", waits=True),
     _route("POST /stacks/{stack}/mark", "records:mark", "resource:mark_unhealthy"),
     _route("POST /stacks/{stack}/protect", "records:protect", _CHANGE),
     _route("POST /stacks/{stack}/move", "records:move", _CHANGE),

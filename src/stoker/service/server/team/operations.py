@@ -1,18 +1,21 @@
 """The use cases that only a server has: it applies a plan in a job, which its caller follows."""
 
+import hashlib
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from msgspec.structs import replace
 
 from stoker.engine.plan.within_plan import approval_of
 from stoker.engine.state.events import repeats_a_holder
 from stoker.engine.state.options import Options
-from stoker.model.errors import Failure, InputError, Problem
+from stoker.model.errors import Failure, InputError, Problem, Stop
 from stoker.model.history import HistoryEntry
+from stoker.model.ids import new_id
 from stoker.model.records import Progress, Root, Terms, Verb
-from stoker.model.refusals import Missing
+from stoker.model.refusals import Busy, Missing
 from stoker.model.requests import Cancellation, Request
 from stoker.runner.admission import Work
 from stoker.runner.command import check_terms, stale_plan
@@ -22,11 +25,10 @@ from stoker.service.command.plan_apply import Choices, plan_apply
 from stoker.service.command.remote.shapes import Accepted, Ending, News
 from stoker.service.common.planning import LoadedStack
 from stoker.service.server.core.audit import note_stack
-from stoker.service.server.core.policy import Authority, authority_to_act, delegate, revoke_new_trust
 from stoker.service.server.team.tickets import Ticket, unsealed
 from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write.update import refuse_webhooks
-from stoker.store import Batch, CommitUnanswered, Store
+from stoker.store import Batch, Store
 
 _MOST_EVENTS = 5000
 _RECENT_OPERATIONS = 10, 1000
@@ -41,33 +43,39 @@ async def apply(
     timeout: float = 3600,
     message: str = "",
     play_guests: Mapping[str, Mapping[str, Any]] | None = None,
+    idempotency_key: str = "",
 ) -> Accepted:
-    """Begins to carry out the plan that came with this ticket, unless its stack has changed since."""
-    opened, terms = (
-        unsealed(workspace.store, workspace.caller, ticket),
-        Terms(timeout_minutes=timeout / 60, rollback=rollback),
-    )
-    stack = await _as_planned(workspace, opened, in_part=True)
-    root, agreement, identity = stack.ledger.root, opened.agreement, workspace.context.identity
+    """Begins to carry out the plan that came with this ticket, unless its stack has changed since.
+
+    A call that is repeated with the same ticket and `idempotency_key` gives the operation that the first has begun.
+    """
+    opened = unsealed(workspace.store, workspace.caller, ticket)
+    opened = replace(opened, choices=replace(opened.choices, guests=play_guests))
+    key = _operation_id(ticket, idempotency_key) if idempotency_key else new_id(workspace.context.deps.random)
+    try:
+        return await _begin(workspace, opened, key, Terms(timeout_minutes=timeout / 60, rollback=rollback), message)
+    except Busy:
+        if not _has_begun(workspace, opened.root.id, key):
+            raise
+        return Accepted(opened.root.id, key, 0)
+
+
+async def _begin(workspace: CallerWorkspace, ticket: Ticket, key: str, terms: Terms, message: str) -> Accepted:
+    stack = await _as_planned(workspace, ticket, in_part=True)
+    root, agreement = stack.ledger.root, ticket.agreement
     rule = "stacks:delete" if agreement.verb is Verb.DELETE else "stacks:update" if root.epoch else "stacks:create"
     note_stack(root)
     workspace.require(rule)
     check_terms(agreement, root, terms, message)
-    if play_guests is not None:
+    if ticket.choices.guests is not None:
         check_guests_can_be_played(workspace)
-    elif opened.needs_address and not workspace.context.settings.public_url:
+    elif ticket.needs_address and not workspace.context.settings.public_url:
         raise InputError(Problem("guests must call back, and have no address", hint="The server needs --public-url."))
-    after, authority = _last_event(workspace, root), await _authority(workspace, opened, root)
-    try:
-        refuse_webhooks(opened.webhooks, root, authority)
-        opened = replace(opened, choices=replace(opened.choices, guests=play_guests))
-        request = workspace.runner.submit(stack.ledger, opened, terms, message, authority)
-    except CommitUnanswered:
-        raise  # The request may be stored, and need its trust.
-    except BaseException:
-        await revoke_new_trust(identity, authority)
-        raise
-    return Accepted(root.id, request.key, after)
+    after = _last_event(workspace, root)
+    async with workspace.authorised(root, agreement.wanted) as authority:
+        refuse_webhooks(ticket.webhooks, root, authority)
+        workspace.runner.submit(stack.ledger, ticket, terms, message, authority, key)
+    return Accepted(root.id, key, after)
 
 
 def follow(workspace: CallerWorkspace, stack: str, operation: str, after: int = 0) -> News:
@@ -134,12 +142,17 @@ async def _as_planned(workspace: CallerWorkspace, ticket: Ticket, *, in_part: bo
     return stack
 
 
-async def _authority(workspace: CallerWorkspace, ticket: Ticket, root: Root) -> Authority:
-    identity, wanted = workspace.context.identity, ticket.agreement.wanted
-    if not root.epoch:
-        return await delegate(identity, workspace.caller)
-    is_new = wanted is not None and workspace.store.id_of(wanted) != root.input
-    return await authority_to_act(identity, workspace.caller, root, brings_input=is_new)
+def _operation_id(ticket: str, idempotency_key: str) -> str:
+    """No ticket is like another, so a caller cannot choose it."""
+    return str(UUID(bytes=hashlib.sha256(f"{ticket} {idempotency_key}".encode()).digest()[:16], version=4))
+
+
+def _has_begun(workspace: CallerWorkspace, stack: str, operation: str) -> bool:
+    try:
+        ending_of(workspace.store, _root(workspace, stack), operation)
+    except Missing:
+        return False
+    return True
 
 
 def _root(workspace: CallerWorkspace, stack: str) -> Root:
@@ -154,4 +167,6 @@ def _ending(entry: HistoryEntry) -> Ending:
     rolled_back = entry.status == f"{Verb.ROLLBACK}_{Progress.COMPLETE}"
     has_failed = rolled_back or entry.status.endswith(Progress.FAILED)
     failures = entry.failures or (Failure("", entry.reason),) * has_failed
+    if entry.reason == Stop.SUPERSEDED:  # Also in its rollback.
+        failures = *entry.failures, Stop.SUPERSEDED.at("")
     return Ending(entry.status, failures, rolled_back)

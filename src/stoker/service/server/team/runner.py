@@ -45,14 +45,19 @@ class CallerRunner(CommandRunner):
         entry = super().new_entry(verb, input_id, path)
         return replace(entry, cloud_user=self._caller.user, request_id=REQUEST_ID.get())
 
-    def submit(self, ledger: Ledger, ticket: Ticket, terms: Terms, message: str, authority: Authority) -> Request:
+    def submit(
+        self, ledger: Ledger, ticket: Ticket, terms: Terms, message: str, authority: Authority, key: str = ""
+    ) -> Request:
         """The job plans again, and may do no more than the approval."""
         agreement = ticket.agreement
         forbidden = self._context.policy.forbidden_types(self._caller) or ()
         with self._locked(ledger, agreement.work):
             as_commands = self._request(agreement, ledger, terms, message, self._caller.user)
+            key = key or as_commands.key
             request = replace(
                 as_commands,
+                key=key,
+                entry=as_commands.entry and replace(as_commands.entry, id=key),
                 command=None,
                 choices=replace(ticket.choices, command=str(as_commands.command)),
                 approval=ticket.approval.changes,

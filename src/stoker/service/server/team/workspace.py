@@ -1,16 +1,18 @@
 """What the command's use cases work with in a server: one caller's project, token and roles."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
-from stoker.cloud import CloudError
+from stoker.cloud import Cloud, CloudError
 from stoker.engine.state.dialect import ServedDialect
+from stoker.engine.state.ledger import Ledger
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.callers import Caller
-from stoker.model.records import Root
+from stoker.model.history import HistoryEntry
+from stoker.model.records import Input, Root
 from stoker.model.refusals import NotSupported
 from stoker.runner.admission import Work
 from stoker.runner.server.light_loop import run_on_own_loop
@@ -19,7 +21,14 @@ from stoker.service.common.find_stack import StackFinder
 from stoker.service.common.settings import SANDBOX
 from stoker.service.server.core.audit import note_stack
 from stoker.service.server.core.context import ServerContext
-from stoker.service.server.core.policy import authority_to_act, authority_to_plan, revoke_new_trust, visible_to
+from stoker.service.server.core.policy import (
+    Authority,
+    authority_to_act,
+    authority_to_plan,
+    delegate,
+    revoke_new_trust,
+    visible_to,
+)
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
@@ -69,6 +78,36 @@ class CallerWorkspace(Workspace):
     async def world(self, root: Root) -> World:
         authority = await authority_to_plan(self.context.identity, self.caller, root, brings_input=self._brings_input)
         return self._deps.world(root, authority)
+
+    @asynccontextmanager
+    async def authorised(self, root: Root, wanted: Input | None) -> AsyncIterator[Authority]:
+        """Chooses the stack's trust for what the block stores. Whichever trust is then left over is deleted."""
+        identity, is_new = self.context.identity, wanted is not None and self.store.id_of(wanted) != root.input
+        authority = await (
+            authority_to_act(identity, self.caller, root, brings_input=is_new)
+            if root.epoch
+            else delegate(identity, self.caller)
+        )
+        try:
+            yield authority
+        except CommitUnanswered:
+            raise  # It may be stored, and need its trust.
+        except BaseException:
+            await revoke_new_trust(identity, authority)
+            raise
+        if root.trust and (authority.new_trust or authority.token):
+            with suppress(CloudError):  # It is tried again when the stack goes.
+                await identity.revoke(root.trust)
+
+    @asynccontextmanager
+    async def adopting(self, ledger: Ledger, cloud: Cloud, wanted: Input, entry: HistoryEntry) -> AsyncIterator[None]:
+        """A later job may run this input, which it must not do with roles that its sender lacks."""
+        root = ledger.root
+        async with self.authorised(root, wanted) as authority, super().adopting(ledger, cloud, wanted, entry):
+            yield
+            if authority.new_trust or authority.token:
+                former = *root.former_trusts, *filter(None, [root.trust])
+                ledger.amend_root(trust=authority.new_trust, former_trusts=former)
 
     def restricted(self, options: Options) -> Options:
         return self.context.policy.restricted(options, self.caller)
