@@ -199,9 +199,12 @@ def test_an_unknown_value_is_asked_for_only_by_a_plan_that_needs_it(stack, their
     assert actions(stack.plan(parameters={"pass": "other"})) == {"config": "replace", "web": "replace"}
 
 
-def test_a_value_that_cannot_stay_unknown_is_asked_for(stack, theirs, no_export):
-    hashed = res("OS::Heat::SoftwareConfig", config={"digest": ["sha256", param("pass")]})
-    theirs.create(hot({"config": hashed}, parameters=SECRET), parameters={"pass": "hush"})
+@pytest.mark.parametrize(
+    "text", [{"digest": ["sha256", param("pass")]}, {"if": [{"equals": [param("pass"), "hush"]}, "a", "b"]}]
+)
+def test_a_value_that_cannot_stay_unknown_is_asked_for(stack, theirs, no_export, text):
+    config = res("OS::Heat::SoftwareConfig", config=text)
+    theirs.create(hot({"config": config}, parameters=SECRET), parameters={"pass": "hush"})
 
     with pytest.raises(InputError, match="does not reveal the parameter 'pass'"):
         take(stack)
@@ -280,3 +283,19 @@ def test_an_agent_goes_on_polling_with_heats_credential(stack, theirs, cloud_nam
     finally:
         served.stop()
     assert (new["name"], old["id"]) == ("new", metadata["deployments"][0]["id"])
+
+
+@lab
+def test_a_url_that_heat_has_signed_for_a_handle_is_checked_with_its_key(stack, theirs, cloud_name, state):
+    if cloud_name == "sandbox":
+        pytest.skip("only real Heat signs like that")
+    handle = {"type": "AWS::CloudFormation::WaitConditionHandle"}
+    old = urlsplit(theirs.create(hot({"handle": handle}, outputs=outputs(url=ref("handle")))).outputs()["url"])
+    assert take(stack) == ["handle is called at Heat's address"]
+    sent = {"json": {"Status": "SUCCESS", "Reason": "", "Data": "", "UniqueId": "1"}, "headers": {"Host": old.netloc}}
+    (served := driver.Served(f"{cloud_name}-alt", state, None)).start()
+    try:
+        replies = [requests.put(f"{served.url}{old.path}?{it}", **sent) for it in (old.query, f"{old.query}&more=1")]
+    finally:
+        served.stop()
+    assert [it.status_code for it in replies] == [200, 401]

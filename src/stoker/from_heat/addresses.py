@@ -14,6 +14,7 @@ from stoker.model.guests import FROM_HEAT, Config, Credential, Deployment
 from stoker.model.paths import join
 from stoker.model.records import Copy, Progress
 from stoker.model.values import MASK, parts
+from stoker.resources.guests.handle import CfnWaitConditionHandle
 from stoker.resources.guests.polling import POLLED_HEAT
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
@@ -21,8 +22,9 @@ from stoker.resources.roles import Callback
 _SIGNED_URL = re.compile(r"https?://[^\s\"']+[?&]AWSAccessKeyId=[^\s\"']+")
 
 
-def has_signed_urls(found: HeatStack) -> bool:
-    return any(map(_signed_urls, found.objects.values()))
+def is_called(copy: Copy) -> bool:
+    kind = kind_of(copy)
+    return copy.ready and not kind.deploys and kind.callback(copy.properties, "CREATE") is not Callback.NONE
 
 
 def take_over_addresses(ledger: Ledger, found: HeatStack, export: Document | None) -> Iterator[Problem]:
@@ -32,7 +34,7 @@ def take_over_addresses(ledger: Ledger, found: HeatStack, export: Document | Non
         entry, kind = found.objects.get(path, {}), kind_of(copy)
         if copy.ready and kind.deploys:
             _keep_deployment(ledger, copy, entry, found)
-        elif copy.ready and kind.callback(copy.properties, "CREATE") is not Callback.NONE:
+        elif is_called(copy):
             if found.name != ledger.root.name and copy.stack == found.id:
                 copy = ledger.amend(copy.key, formerly=(f"{found.name}/{found.id}/{copy.name}",))
             yield _take_over(ledger, copy, entry, secrets.get(path, {}))
@@ -44,16 +46,19 @@ def _take_over(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], secrets: Do
         ledger.put(Credential(FROM_HEAT + agent["access_key_id"], copy.key, agent["secret_access_key"]))
         ledger.amend(copy.key, data={**copy.data, POLLED_HEAT: True})
         return _if_routed(copy, str(agent.get("metadata_url")))
-    if not (urls := _signed_urls(entry)):
-        return _cut_off(ledger, copy, "its guest logs in to Keystone as a user whom Heat deletes with the stack")
+    urls = _signed_urls(entry)
     queries = [parse_qs(urlsplit(it).query) for it in urls]
-    key = queries[0]["AWSAccessKeyId"][0]
-    secret = secrets.get("secret_key", "") if secrets.get("access_key") == key else ""
     signatures = tuple(it for query in queries for it in query.get("Signature", ()))
-    ledger.put(Credential(FROM_HEAT + key, copy.key, secret, signatures))
-    if secret or urls[0] == entry["id"] or "Timestamp" not in queries[0]:
+    key, secret = secrets.get("access_key"), secrets.get("secret_key")
+    if key and secret:
+        ledger.put(Credential(FROM_HEAT + key, copy.key, secret, signatures))
+        return _if_routed(copy, urls[0] if urls else "")
+    if urls and "Timestamp" not in queries[0]:  # Then every caller has this same URL.
+        ledger.put(Credential(FROM_HEAT + queries[0]["AWSAccessKeyId"][0], copy.key, "", signatures))
         return _if_routed(copy, urls[0])
-    return _cut_off(ledger, copy, "Heat signed each of its URLs anew, and reveals the key only if abandon is on")
+    if urls or isinstance(kind_of(copy), CfnWaitConditionHandle):
+        return _cut_off(ledger, copy, "Heat signs each of its URLs anew, and reveals the key only if abandon is on")
+    return _cut_off(ledger, copy, "its guest logs in to Keystone as a user whom Heat deletes with the stack")
 
 
 def _keep_deployment(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], found: HeatStack) -> None:
@@ -85,7 +90,7 @@ def _resource_data(stack: Document, holder: str) -> Iterator[tuple[str, Document
 
 def _if_routed(copy: Copy, url: str) -> Problem:
     address = urlsplit(url)
-    message = f"{copy.path} is called at Heat's address, {address.scheme}://{address.netloc}"
+    message = f"{copy.path} is called at Heat's address" + f", {address.scheme}://{address.netloc}" * bool(url)
     has_webhook = kind_of(copy).callback(copy.properties, "CREATE") is Callback.WEBHOOK
     also = ", and the stack's owner has made a request to that" * has_webhook
     return Problem(message, hint=f"That goes on working once the address is routed to `stoker serve`{also}.")

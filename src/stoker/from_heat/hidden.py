@@ -17,7 +17,7 @@ from stoker.engine.state.world import World
 from stoker.from_heat.history import SERVICE
 from stoker.from_heat.reader import HeatStack
 from stoker.model.errors import InputError, Problem, listed
-from stoker.model.placeholders import PLACEHOLDER, name_of, placeholder, unknown_names
+from stoker.model.placeholders import PLACEHOLDER, name_of, trial_placeholder, unknown_names
 from stoker.model.records import Copy
 from stoker.model.values import MASK
 from stoker.resources.as_made import changed_since, properties_in
@@ -54,7 +54,7 @@ async def recover(world: World, found: HeatStack, given: Mapping[str, Any], tria
     # With a placeholder a trial may stop early. It is then tried with the value that the user gave.
     for assumed in ({}, given) if given else ({},):
         while unknown := names - values.keys() - assumed.keys():
-            ledger = await trial({**assumed, **values, **{name: placeholder(name) for name in unknown}})
+            ledger = await trial({**assumed, **values, **{name: trial_placeholder(name) for name in unknown}})
             pairs = [pair async for pair in _evidence(world, found, ledger)]
             if not (new := {name: text for pair in pairs for name, text in _matches(*pair) if name in unknown}):
                 break

@@ -14,7 +14,7 @@ from stoker.engine.state.options import Adopt
 from stoker.engine.state.status import shown_copies
 from stoker.engine.state.world import World
 from stoker.from_heat import hidden
-from stoker.from_heat.addresses import has_signed_urls, take_over_addresses
+from stoker.from_heat.addresses import is_called, take_over_addresses
 from stoker.from_heat.reader import UPDATE_MAY_REPLACE, HeatStack, read_export
 from stoker.from_heat.tenants import is_owner
 from stoker.inputs.hidden_values import hidden_parameters
@@ -48,8 +48,8 @@ class Import:
         hidden.refuse_unhidden(found, self._given)
         if any("public_key" in it.get("notes", ()) for it in found.objects.values()):
             self._mode = replace(self._mode, as_owner=await is_owner(cloud, self.root.owner))
-        self._export = await read_export(cloud, found.address) if masked or has_signed_urls(found) else None
-        if self._export and masked:
+        self._export = await read_export(cloud, found.address) if masked else None
+        if self._export:
             hidden.refuse_other_than_exported(self._export["environment"], self._given)
             return self._bundle({}, self._export["environment"])
         self._recovered = await hidden.recover(self._world, found, self._given, self._trial)
@@ -76,6 +76,8 @@ class Import:
             raise InputError(Problem(message, hint=hint))
         if found.failure:
             self._record_failure(ledger)
+        if not hidden.masked_names(found) and any(map(is_called, ledger.copies.values())):
+            self._export = await read_export(self._world.cloud, found.address)
         return [*warnings, *take_over_addresses(ledger, found, self._export), *self._warnings(ledger, bundle)]
 
     async def _adopt(self, ledger: Ledger, bundle: Bundle, input_id: str) -> list[Problem]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from stoker.model.values import Value, parts
 
-PLACEHOLDER = re.compile(r"~unknown~((?:[0-9a-f]{2})+)~")
+PLACEHOLDER = re.compile(r"~(?:unknown|sought)~((?:[0-9a-f]{2})+)~")
 """Neither JSON nor a URL escapes any of it."""
 
 
@@ -16,14 +16,20 @@ def placeholder(name: str) -> str:
     return f"~unknown~{name.encode().hex()}~"
 
 
+def trial_placeholder(name: str) -> str:
+    """For an import that is only tried, to see where the value goes. Unlike the other, any function takes it."""
+    return f"~sought~{name.encode().hex()}~"
+
+
 def name_of(found: re.Match[str]) -> str:
     return bytes.fromhex(found[1]).decode(errors="replace")
 
 
-def unknown_names(value: Value) -> set[str]:
+def unknown_names(value: Value, *, in_trials: bool = True) -> set[str]:
     """The parameters whose placeholders are anywhere in the value."""
     texts = (text for part in parts(value) for text in (part if isinstance(part, dict) else [part]))
-    return {name_of(it) for text in texts if isinstance(text, str) for it in PLACEHOLDER.finditer(text)}
+    found = (it for text in texts if isinstance(text, str) for it in PLACEHOLDER.finditer(text))
+    return {name_of(it) for it in found if in_trials or it[0].startswith("~unknown")}
 
 
 def filled_in(value: Value, values: Mapping[str, str]) -> Value:

@@ -79,7 +79,8 @@ async def _chosen(
             projects = {await tenants.own.resolve("keystone.project", it) for it in options.projects}
         except UnknownName as error:
             raise InputError(Problem(str(error), hint=error.hint)) from None
-    stacks = {it["id"]: it for it in await _half_retired(workspace, tenants, ids)} if options.retire else {}
+    here = {own, *projects, *(it.get("project", own) for it in listed)}
+    stacks = {it["id"]: it for it in await _half_retired(workspace, tenants, here, ids)} if options.retire else {}
     stacks |= {it["id"]: {"project": own, **it} for it in listed}
     wanted = projects or (None if options.all_projects else {own})
     chosen = [it for it in stacks.values() if wanted is None or it["project"] in wanted]
@@ -91,15 +92,20 @@ async def _chosen(
     return sorted(chosen, key=lambda it: (it["project"], it["stack_name"]))
 
 
-async def _half_retired(workspace: Workspace, tenants: Tenants, ids: list[str] | None) -> list[Document]:
-    """A stack's root may be gone from Heat, and not yet its nested stacks or its software configs."""
-    region = (await tenants.own.account())[1]
+async def _half_retired(
+    workspace: Workspace, tenants: Tenants, here: set[str], ids: list[str] | None
+) -> list[Document]:
+    """A stack's root may be gone from Heat, and not yet its nested stacks or its software configs.
+
+    The state may have other clouds' stacks too. The projects `here` are known to be of this one.
+    """
+    cloud, region = tenants.own.name, (await tenants.own.account())[1]
     roots = workspace.stacks.all() if ids is None else filter(None, map(workspace.stacks.holding, ids))
-    is_sandbox = tenants.own.name == SANDBOX
     return [
         {"id": it.id, "stack_name": it.name, "project": it.project, "stack_owner": it.owner}
         for it in roots
-        if it.is_in_heat and it.account and it.account[1] == region and is_sandbox == (it.cloud == SANDBOX)
+        if it.is_in_heat and it.account and it.account[1] == region
+        if it.cloud == cloud or (it.project in here and SANDBOX not in (cloud, it.cloud))
     ]
 
 

@@ -1,6 +1,7 @@
 """Checks of evaluated arguments, which let an unknown pass for anything."""
 
-from stoker.model.values import Unknown, Value
+from stoker.model.placeholders import unknown_names
+from stoker.model.values import Unknown, Value, is_secret
 from stoker.template.expressions import Misuse
 from stoker.template.partial import open_list, peel
 from stoker.template.position import kind_of
@@ -23,3 +24,9 @@ def expect_list(value: Value, subject: str) -> Value:
 def expect_map(value: Value, subject: str) -> Value:
     """The map without its outer secret mark. Null is an empty map."""
     return expect(value, (dict, type(None)), f"{subject} must be a map") or {}
+
+
+def expect_real(value: Value) -> None:
+    """For a function whose result would be wrong, and would not show it, if it were given a placeholder."""
+    if is_secret(value) and (names := unknown_names(value, in_trials=False)):
+        raise Misuse(f"it needs the hidden parameter '{min(names)}', which Heat did not reveal at the import")

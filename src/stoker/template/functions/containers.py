@@ -6,7 +6,7 @@ from stoker.model.values import MASK, Secret, Unknown, Value, is_secret, reveal
 from stoker.template.budget import Budget
 from stoker.template.document import key_text
 from stoker.template.expressions import Misuse
-from stoker.template.functions.arguments import expect, expect_list, expect_map
+from stoker.template.functions.arguments import expect, expect_list, expect_map, expect_real
 from stoker.template.partial import Members, conceal_if, equal, marked_like, peel, unknown_from
 
 
@@ -57,6 +57,7 @@ def filter_list(arguments: Value, _: Budget) -> Value:
 
 
 def contains(arguments: Value, _: Budget) -> Value:
+    expect_real(arguments)
     value, sequence = reveal(arguments)
     expect(sequence, (list, str), "the second argument must be a list")
     if isinstance(sequence, list):
@@ -67,6 +68,7 @@ def contains(arguments: Value, _: Budget) -> Value:
 
 
 def equals(arguments: Value, _: Budget) -> Value:
+    expect_real(arguments)
     return marked_like(arguments, equal(*reveal(arguments)))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from stoker.model.values import Unknown, Value, is_secret, reveal
 from stoker.template.budget import Budget
 from stoker.template.expressions import Misuse
-from stoker.template.functions.arguments import expect
+from stoker.template.functions.arguments import expect, expect_real
 from stoker.template.functions.text import parse_json
 from stoker.template.partial import conceal_if, unknown_from
 from stoker.template.risky import run_risky
@@ -28,6 +28,7 @@ def query(arguments: Value, budget: Budget) -> Value:
     expression = expect(arguments["expression"], str, "the expression must be a string")
     if isinstance(expression, Unknown):
         return unknown_from(used=expression)
+    expect_real(arguments)
     secret = is_secret(arguments)
     if unknown := unknown_from(used=arguments):
         run_risky(_check, expression, secret)

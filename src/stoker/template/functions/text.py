@@ -6,11 +6,10 @@ import re
 from urllib.parse import quote, urlencode, urlunsplit
 
 from stoker.model.limits import Limits
-from stoker.model.placeholders import unknown_names
 from stoker.model.values import Secret, Unknown, Value, is_secret, reveal
 from stoker.template.budget import Budget, Overspent, size_of
 from stoker.template.expressions import Misuse
-from stoker.template.functions.arguments import expect, expect_list
+from stoker.template.functions.arguments import expect, expect_list, expect_real
 from stoker.template.functions.replace import as_text
 from stoker.template.partial import conceal_if, follow, marked_like, peel, unknown_from
 
@@ -157,8 +156,7 @@ def digest(arguments: Value, _: Budget) -> Value:
         raise Misuse(f"the algorithm must be one of {', '.join(algorithms)}")
     if unknown := unknown_from(kept=text, used=algorithm):
         return unknown
-    if names := unknown_names(text):
-        raise Misuse(f"it needs the hidden parameter '{min(names)}', which Heat did not reveal at the import")
+    expect_real(items)
     try:
         return marked_like(items, hashlib.new(algorithm.lower(), text.encode("latin-1")).hexdigest())
     except UnicodeError:

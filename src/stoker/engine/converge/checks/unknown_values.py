@@ -4,9 +4,10 @@ from stoker.engine.converge.tree import DecidedNode
 from stoker.engine.graph.cycles import reachable
 from stoker.model.changes import Action
 from stoker.model.errors import Problem
+from stoker.model.ids import looks_like_uuid
 from stoker.model.placeholders import unknown_names
 from stoker.model.records import Copy
-from stoker.model.values import Value, parts
+from stoker.model.values import Secret, Value, parts
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import is_holder, kind_of
 
@@ -18,8 +19,9 @@ def needed_values(node: DecidedNode) -> list[Problem]:
         return []
     own = [dict(node.wanted.properties), node.wanted.metadata]
     # A function that also reads what does not exist yet gives an unknown, in which no placeholder shows.
-    readers = stack.template.parameter_readers
-    read = [value for name, value in stack.parameters.items() if node.definition.name in readers.get(name, ())]
+    unknown = (key for key, it in stack.parameters.items() if isinstance(it, Secret) and unknown_names(it))
+    name, template = node.definition.name, stack.template
+    read = [stack.parameters[it] for it in unknown if name in template.parameter_readers.get(it, ())]
     embedded = reachable(_configs(node, own), lambda it: _configs(node, dict(it.properties)), lambda it: it.key)
     return [
         Problem(
@@ -33,5 +35,5 @@ def needed_values(node: DecidedNode) -> list[Problem]:
 
 def _configs(node: DecidedNode, value: Value) -> list[Copy]:
     """What it names by id and lives only in the state, as the config in a server's user data does."""
-    named = (node.stack.tree.ledger.with_id(it) for it in parts(value) if isinstance(it, str))
+    named = (node.stack.tree.ledger.with_id(it) for it in parts(value) if isinstance(it, str) and looks_like_uuid(it))
     return [it for it in named if it and not kind_of(it).service and not is_holder(it)]
