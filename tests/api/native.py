@@ -59,6 +59,8 @@ class Api(Http):
             "new": "renamed",
             "physical_id": nic,
             "ids": [nic],
+            "heat_stack": "in-heat",
+            "options": {},
             "settings": {"interval": 86_400},
         }
 

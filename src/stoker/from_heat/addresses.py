@@ -53,11 +53,11 @@ def _take_over(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], secrets: Do
     if key and secret:
         ledger.put(Credential(FROM_HEAT + key, copy.key, secret, signatures))
         return _if_routed(copy, urls[0] if urls else "")
-    if urls and "Timestamp" not in queries[0]:  # Then every caller has this same URL.
+    if urls:  # Heat gives every caller the same one.
         ledger.put(Credential(FROM_HEAT + queries[0]["AWSAccessKeyId"][0], copy.key, "", signatures))
         return _if_routed(copy, urls[0])
-    if urls or isinstance(kind_of(copy), CfnWaitConditionHandle):
-        return _cut_off(ledger, copy, "Heat signs each of its URLs anew, and reveals the key only if abandon is on")
+    if isinstance(kind_of(copy), CfnWaitConditionHandle):
+        return _cut_off(ledger, copy, "Heat reveals the key of its URL only if abandon is switched on")
     return _cut_off(ledger, copy, "its guest logs in to Keystone as a user whom Heat deletes with the stack")
 
 
