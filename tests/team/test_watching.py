@@ -8,8 +8,9 @@ import requests
 
 from stoker import InputError, OperationFailed, Stoker
 from stoker.sandbox import Fault
+from tests.api.driver import Stack as HeatStack
 from tests.api.driver import eventually
-from tests.api.test_tenants import acting, trustors
+from tests.api.test_tenants import acting, log_in, trustors  # noqa: F401
 from tests.store.kit import sql
 from tests.support import Stack, actions, dummy, hot, moved, port, ref, res, server, volume
 
@@ -150,6 +151,20 @@ def test_neither_the_settings_nor_a_quiet_round_spoil_a_plan_and_a_busy_stack_ge
     other.stoker.cancel(stack.name)
     assert isinstance(applying.exception(), OperationFailed)
     until_decided(stack, "", "skipped")
+
+
+def test_an_update_through_heats_api_takes_the_place_of_its_heal(client_of, log_in, sandbox):  # noqa: F811
+    stack = client_of("member")
+    stack.apply(hot({"nic": port(), "slow": dummy(value=ref("nic"), action_wait_secs={"update": 600})}))
+    sandbox.delete(stack.ids()["nic"])
+    watch(stack)
+    eventually(lambda: ("slow", "UPDATE_IN_PROGRESS") in stack.events())
+    HeatStack(log_in("member").heat, stack.name, stack.show().id).update(NIC)
+    until_decided(stack, "", "failed")
+
+    heal, update = stack.stoker.history(stack.name)[-2:]
+    assert (heal.verb, "superseded" in heal.reason, update.status) == ("HEAL", True, "UPDATE_COMPLETE")
+    assert stack.show().watch
 
 
 def test_a_round_that_hangs_holds_up_no_other_stack_nor_a_stop(client_of, served, keystone, sandbox, tmp_path):

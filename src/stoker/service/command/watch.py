@@ -41,6 +41,7 @@ _CONFIRM_SECONDS = 10
 _LONGEST_SECONDS = 10**9
 _LONGEST_BACKOFF = 3600
 _MOST_PLANNED_SINGLY = 20
+_MOST_UNRECORDED = 100
 
 _Findings: TypeAlias = Mapping[str, Finding]
 """By path."""
@@ -188,8 +189,11 @@ class Watcher:
             return self._skip(root, outcome.refusal)
         try:
             stack = await self._open(root)
+            # A client gives these, and each may become an event.
+            most = len(stack.ledger.copies) + _MOST_UNRECORDED
             if outcome:
-                return Step(healthy=await self._conclude(stack, earlier.healing, outcome.failures))
+                return Step(healthy=await self._conclude(stack, earlier.healing[:most], outcome.failures[:most]))
+            earlier = replace(earlier, suspects=earlier.suspects[:most])
             return await (self._look_again(stack, earlier) if earlier.suspects else self._look(stack))
         except (InputError, CloudError) as error:  # The stack is busy, or the cloud does not answer.
             return self._skip(root, str(error))

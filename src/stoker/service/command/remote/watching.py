@@ -84,7 +84,13 @@ class RemoteWatcher:
         try:
             self._client.apply(plan, {"timeout": self._settings.timeout, "message": watch.MESSAGE}, None)
         except OperationFailed as error:
+            if _follows_ctrl_c(error):  # The heal could not be stopped, but the watcher must end.
+                raise
             return HealOutcome(tuple(error.failures))
         except InputError as error:
             return HealOutcome(refusal=str(error))
         return HealOutcome()
+
+
+def _follows_ctrl_c(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_ctrl_c(error.__context__))
