@@ -32,7 +32,6 @@ from stoker.service.server.core.policy import (
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
-from stoker.service.server.write.trusts import give_trust
 from stoker.store import CommitUnanswered
 
 
@@ -116,28 +115,16 @@ class CallerWorkspace(Workspace):
         """Gives the stack the caller's, unless it has one that works."""
         if root.cloud == SANDBOX:
             return
-        identity = self.context.identity
-        authority = await authority_to_act(identity, self.caller, root, brings_input=False)
-        if authority.token:
-            message = f"the stack {root.name} has no trust that works, and this login cannot give it one"
-            hint = "Log in as a member, with a password. An application credential can neither give nor use a trust."
-            raise NotSupported(message, hint)
-        if not authority.new_trust:
-            return
-        try:
-            ledger = await self.records(root.id)
-            with self.runner.editing(Work.REARRANGE, ledger):
-                former = *ledger.root.former_trusts, *filter(None, [ledger.root.trust])
-                ledger.amend_root(trust=authority.new_trust, former_trusts=former)
-        except CommitUnanswered:
-            raise  # The trust may be stored.
-        except BaseException:
-            await revoke_new_trust(identity, authority)
-            raise
-
-    async def after_import(self, root: Root) -> None:
-        with suppress(CloudError):  # It is tried again at the owner's next request.
-            await give_trust(self.context, self.caller, root)
+        async with self.authorised(root, None) as authority:
+            if authority.token:
+                message = f"the stack {root.name} has no trust that works, and this login cannot give it one"
+                hint = "Log in as a member, with a password. An application credential can give no trust."
+                raise NotSupported(message, hint)
+            if authority.new_trust:
+                ledger = await self.records(root.id)
+                with self.runner.editing(Work.REARRANGE, ledger):
+                    former = *ledger.root.former_trusts, *filter(None, [ledger.root.trust])
+                    ledger.amend_root(trust=authority.new_trust, former_trusts=former)
 
     def require(self, rule: str) -> None:
         self.context.policy.require(self.caller, rule)
