@@ -259,10 +259,12 @@ class Trial:
         starts, began = self._distant.log.count("taking jobs"), time.monotonic()
         cut()
         held = self._stacks_beyond_the_relay()
-        freed = _seconds_until(lambda: not held & self._locks(), "the cut-off worker kept its stacks")
+        freed = _seconds_until(lambda: not held & self._locks(), CUT_SECONDS, "the cut-off worker kept its stacks")
         time.sleep(max(0, began + CUT_SECONDS - time.monotonic()))
         self._relay.mend()
-        back = _seconds_until(lambda: self._distant.log.count("taking jobs") > starts, "the worker did not come back")
+        back = _seconds_until(
+            lambda: self._distant.log.count("taking jobs") > starts, 4 * CUT_SECONDS, "it did not come back"
+        )
         return {"stacks cut off": len(held), "seconds until free": freed, "seconds until back": back}
 
     def _stacks_beyond_the_relay(self) -> set[tuple[int, int, int]]:
@@ -285,10 +287,10 @@ class Trial:
             worker.ready()
 
 
-def _seconds_until(is_so: Callable[[], bool], otherwise: str) -> int:
+def _seconds_until(is_so: Callable[[], bool], most: int, otherwise: str) -> int:
     began = time.monotonic()
     while not is_so():
-        if time.monotonic() > began + CUT_SECONDS:
+        if time.monotonic() > began + most:
             raise TimeoutError(otherwise)
         time.sleep(0.5)
     return round(time.monotonic() - began)

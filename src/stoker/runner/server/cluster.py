@@ -81,7 +81,6 @@ class ClusterDispatcher:
                     has_logged = False
                     asyncio.run(self._work(lease))
             except Exception as error:
-                self.is_taking_jobs = False
                 if not has_logged:
                     _log.error("taking no jobs for now: %s", error, exc_info=not isinstance(error, StoreError))
                 has_logged = True
@@ -92,12 +91,15 @@ class ClusterDispatcher:
         async with self._queue.worker(partial(self._serve, lease, starting)) as worker:
             _log.info("taking jobs")
             self.is_taking_jobs = True
-            while not self._stopping.is_set():
-                await asyncio.to_thread(lease.check)
-                await asyncio.to_thread(self._deps.store.prepare)  # Raises once a newer Stoker has migrated it.
-                await worker.check()
-                await self._replace_stalled_jobs(lease, worker)
-                await asyncio.to_thread(self._stopping.wait, _CHECK_SECONDS)
+            try:
+                while not self._stopping.is_set():
+                    await asyncio.to_thread(lease.check)
+                    await asyncio.to_thread(self._deps.store.prepare)  # Raises after a migration, or a new key.
+                    await worker.check()
+                    await self._replace_stalled_jobs(lease, worker)
+                    await asyncio.to_thread(self._stopping.wait, _CHECK_SECONDS)
+            finally:
+                self.is_taking_jobs = False  # Now, since its jobs may take half a minute to end.
 
     async def _replace_stalled_jobs(self, lease: Lease, worker: Worker) -> None:
         """One process at a time, or each would queue the same jobs again."""
