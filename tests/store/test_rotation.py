@@ -3,8 +3,10 @@
 import json
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import pytest
 import requests
 
@@ -12,7 +14,7 @@ from stoker import InputError, Stoker, StokerError
 from stoker.store.layout import layouts
 from stoker.store.vault import Vault
 from tests.api.driver import eventually
-from tests.store.kit import rows, sql, sqlite_only
+from tests.store.kit import postgresql_only, rows, sql, sqlite_only
 from tests.store.test_formats import FORMATS, thaw
 from tests.support import Stack, actions, attr, dummy, group, hot, outputs, param, port, ref, res
 
@@ -145,6 +147,28 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_next(rich, stoker, stat
     with Stoker(sandbox, state) as with_old_key:
         assert with_old_key.rotate_key(new_key).records == 0
     assert (stoker.verify_state().findings, new_key.read_text()) == ((), made)
+
+
+@postgresql_only
+def test_an_owner_who_is_no_superuser_waits_for_an_older_snapshot_before_the_wipe(state, key, new_key, sandbox):
+    sql(state, f"CREATE ROLE {(name := state.rpartition('/')[2])} LOGIN; ALTER DATABASE {name} OWNER TO {name}")
+    with Stoker(sandbox, own := state.replace("stoker@", f"{name}@")) as stoker:
+        Stack(stoker, key.parent).apply(hot({"x": dummy()}))
+    traces = {it[:28] for it in values(state) if isinstance(it, bytes)}
+
+    with Stoker(sandbox, own) as stoker, ThreadPoolExecutor() as threads:
+        with psycopg.connect(state) as older:
+            older.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            older.execute("SELECT 1")
+            rotating = threads.submit(stoker.rotate_key, new_key)
+            waiting = f"SELECT 1 FROM pg_stat_activity WHERE usename = '{name}' AND strpos(query, 'backend_xmin') > 0"
+            eventually(lambda: rotating.done() or sql(state, waiting))
+            assert not rotating.done()
+        rotating.result()
+        stoker.copy_state(key.parent / "copy.db")
+
+    after = files_of(state)
+    assert [it for it in traces if it in after] == []
 
 
 @sqlite_only
