@@ -67,3 +67,24 @@ def test_options_that_do_not_go_with_a_server_are_refused_by_name(client):
     assert "`stoker serve` is not supported" in client("serve", *server, status=2).stderr
     applying = "apply", "s", "-t", "t.yaml", "--yes", "--public-url", "http://127.0.0.1:1"
     assert "--public-url is not supported" in client(*applying, status=2).stderr
+
+
+def test_an_apply_whose_place_is_taken_does_not_advise_to_go_on(client):
+    process = begun(client, "--parameter", "wait_secs=600")
+
+    with client.server.connect("sandbox") as heat:
+        heat.orchestration.delete_stack(heat.orchestration.find_stack("s"))
+
+    said = client.finish(process, 1).stderr
+    assert said.endswith(f"taken its place. To see whose:\n  stoker history s --server {client.server.url}\n")
+
+
+def test_ctrl_c_while_the_server_is_away_says_that_the_operation_may_go_on(client):
+    process = begun(client, "--parameter", "wait_secs=600")
+    client.server.stop()
+
+    process.send_signal(signal.SIGINT)
+
+    said = client.finish(process, 1).stderr
+    assert "the server has the operation, but it could not be stopped" in said
+    assert said.endswith(f"To see how it ends:\n  stoker history s --server {client.server.url}\n")

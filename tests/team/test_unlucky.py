@@ -9,8 +9,9 @@ import requests
 
 from stoker import InputError, OperationFailed, Source, Stoker
 from stoker.api.frontend import Pool
-from tests.api.driver import Served
+from tests.api.driver import Served, eventually
 from tests.api.driver import Stack as HeatStack
+from tests.api.test_scaling import policy, scalable
 from tests.api.test_tenants import await_trustors, log_in, trustors  # noqa: F401
 from tests.support import Stack, dummy, hot, outputs, param, port, ref, res
 
@@ -185,3 +186,22 @@ def test_what_a_proxy_refuses_is_explained(proxied):
         proxy.spoil["/plans/apply"] = [status]
         with pytest.raises(InputError, match=words):
             stack.plan(hot({}))
+
+
+def test_a_webhook_during_an_apply_does_not_take_the_group_back_to_its_old_size(client_of, log_in):  # noqa: F811
+    stack, heat = client_of("member"), log_in("member").heat
+    stack.apply(scalable(1, policy=policy(1)))
+    alarm, theirs = stack.outputs()["alarm"], HeatStack(heat, stack.name, stack.show().id)
+    wanted = scalable(4, policy=policy(1), gate=dummy())
+    wanted["resources"]["group"]["depends_on"] = "gate"
+    hooked = {"resource_registry": {"resources": {"gate": {"hooks": "pre-create"}}}}
+
+    def signal(event):
+        if event.path == "gate" and "paused" in event.reason:
+            assert requests.post(alarm, timeout=60).status_code == 200
+            theirs.signal("gate", {"unset_hook": "pre-create"})
+
+    stack.stoker.apply(stack.plan(wanted, environment=hooked), on_event=signal)
+
+    eventually(lambda: not any("IN_PROGRESS" in it.status for it in stack.stoker.history(stack.name)))
+    assert stack.outputs()["size"] == 4

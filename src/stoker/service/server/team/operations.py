@@ -91,7 +91,7 @@ def follow(workspace: CallerWorkspace, stack: str, operation: str, after: int = 
 def ending_of(store: Store, root: Root, operation: str) -> Ending | None:
     """None while it runs."""
     with store.reading(root) as rows:
-        if rows.record(Request, operation):
+        if rows.tally(Request, key=operation)[0]:  # It is not decoded, since it lists every change of its plan.
             return None
         recent = (it for most in _RECENT_OPERATIONS for it in rows.history.latest(most))
         if entry := next((it for it in recent if it.id == operation), None):

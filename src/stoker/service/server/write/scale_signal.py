@@ -84,6 +84,8 @@ def _reason_to_ignore(view: TreeView, holder: Copy, group: Scalable, now: float)
     status = view.statuses.of_stack(outline.key)
     if status.progress is Progress.IN_PROGRESS or not holder.ready:
         return "the group is busy"
+    if any(it.approval is not None and not it.heals for it in view.ledger.requests.values()):
+        return "an apply is running"  # The signal would wait for it, and then set a size that follows from the old one.
     if now < group.cooldown_end(holder):
         return "the group is cooling down"
     try:
