@@ -29,8 +29,9 @@ from tests.support import QuickClock, port
 _CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 _CALLS_ON_A_STACK = 25
 _PATHS = ["nic", "thing", "pool", "pool/0", "pool/*", "/", "pool/", "*"]
+_GROWN = given({**TEMPLATE, "resources": {**TEMPLATE["resources"], "added": port()}})
 _LIKELY: dict[str, list[Any]] = {
-    "path": [*_PATHS, "added"],
+    "path": _PATHS,
     "old": [*_PATHS, 1, 1, 1, 2],
     "new": [*_PATHS, 1, 2, 2, 2],
     **{name: [[], *([it] for it in _PATHS)] for name in ("paths", "only", "skip", "delete_first", "remove")},
@@ -41,7 +42,7 @@ _LIKELY: dict[str, list[Any]] = {
     "moves": [None, [], *([[{"old": "thing", "new": it}, {"file": "moves"}]] for it in _PATHS)],
     "name": ["OS::Nova::Server"],
     "adopt_as": [None, "adopted"],
-    "given": [{}, given({**TEMPLATE, "resources": {**TEMPLATE["resources"], "added": port()}})],
+    "given": [{}, _GROWN],
 }
 
 
@@ -81,6 +82,8 @@ class Fuzzer(logging.Handler):
     def _send(self, case: Any) -> None:
         if not self._samples or self.statuses.total() % _CALLS_ON_A_STACK == 0:
             self._make_stack()
+        if case.path.endswith("/adopt"):
+            self._samples |= {"path": "added", "given": _GROWN}
         for values in (case.path_parameters, case.query, case.body):
             self._mix(values, 0.9 if values is case.path_parameters else self._random.choice([0.5, 0.9]))
         case.headers, case.cookies = {}, {}
@@ -98,7 +101,7 @@ class Fuzzer(logging.Handler):
 
     def _mix(self, values: Any, share: float) -> None:
         for name in list(values) if isinstance(values, dict) else ():
-            fitting = [*_LIKELY.get(name, ()), *([self._samples[name]] * 3 if name in self._samples else ())]
+            fitting = [*_LIKELY.get(name, ()), *([self._samples[name]] * 8 if name in self._samples else ())]
             if name.endswith("url"):  # The server is never sent to another host.
                 del values[name]
             elif name in ("given", "settings") and isinstance(values[name], dict) and self._random.random() > share:

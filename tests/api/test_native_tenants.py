@@ -11,7 +11,7 @@ from tests.api.native import Api, given, request_for
 from tests.api.test_tenants import cloud_of, keystone, served  # noqa: F401
 from tests.console.conftest import Console
 from tests.keystone import USERS
-from tests.support import dummy, hot
+from tests.support import dummy, hot, port
 
 pytestmark = pytest.mark.filterwarnings("ignore:::openstack.config.cloud_region")
 
@@ -157,4 +157,18 @@ def test_a_stolen_ticket_plan_or_operation_is_no_good_on_a_stack_of_the_same_nam
 
     destroy = stranger.ask("POST", f"/stacks/{namesake['stack']}/plans/destroy")
     stranger.wait(stranger.ask("POST", "/operations", ticket=destroy["ticket"]))
+    assert_untouched()
+
+
+def test_an_object_of_another_projects_stack_is_adopted_like_one_that_never_was(log_in, samples, assert_untouched):
+    stranger, ours, unknown = log_in("stranger"), samples["physical_id"], str(uuid.uuid4())
+    wanted = given(hot({"nic": port(network="public")}))
+
+    reply, never = (
+        stranger.post("/stacks/theirs/adopt", json={"path": "nic", "physical_id": it, "given": wanted})
+        for it in (ours, unknown)
+    )
+
+    assert unknown in never.text
+    assert (reply.status_code, reply.text) == (400, never.text.replace(unknown, ours))
     assert_untouched()

@@ -48,7 +48,6 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
         raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
     _check_adoptable(node)
     copy = new_copy(node, stack=home, current=True)
-    refuse_owned(store, ledger, [replace(copy, id=physical_id)])
     events = Events(ledger, world.clock)
     if ledger.root.id not in ledger.outlines:
         ledger.put(Outline(key=ledger.root.id, name=ledger.root.name))
@@ -58,6 +57,8 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
         await CloudWrites(world, ledger, events, tree.secrets).adopt(copy.key, physical_id, {})
     except StepAborted as aborted:
         raise InputError(Problem(str(aborted.failure), hint="Check the id, and the template.")) from None
+    # Only now, so that nobody learns of a stack through an object that the cloud does not show them.
+    refuse_owned(store, ledger, [replace(copy, id=physical_id)])
     join_stack(ledger, copy)
     copy = ledger.copies[copy.key]
     note(ledger, events, copy, (await look_at(world, ledger, [copy])).get(copy.key))
