@@ -133,3 +133,20 @@ def test_a_plan_is_not_accepted_for_another_object_at_the_same_path(stacks, cons
     console.ask("POST", "operations", {"ticket": old["ticket"]}, status=409)
 
     assert stack.ids() == ids
+
+
+def test_a_nested_resource_is_marked_and_cleared_while_an_operation_runs(stacks, console, heat):
+    hook = {"resource_registry": {"resources": {"slow": {"hooks": "pre-update"}}}}
+    stack = stacks().create(hot({"slow": dummy(), "part": group(1, dummy())}), environment=hook)
+    route = f"stacks/{stack.id}/mark"
+    console.ask("POST", route, {"path": "slow"})
+    console.heal(stack)
+    eventually(lambda: "paused" in console.rows(stack)["slow"]["reason"])
+
+    console.ask("POST", route, {"path": "part/0", "reason": "x" * 1001}, status=400)
+    for clear, mark in ((False, "it is slow"), (True, None)):
+        assert console.ask("POST", route, {"path": "part/0", "clear": clear, "reason": "it is slow"}) == "part/0"
+        assert console.ask("GET", f"stacks/{stack.id}/resource", path="part/0")["mark"] == mark
+
+    heat.resources.signal(stack.id, "slow", {"unset_hook": "pre-update"})
+    assert console.at_rest(stack)["status"] == "UPDATE_COMPLETE"

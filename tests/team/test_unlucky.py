@@ -19,11 +19,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:::openstack.config.cloud_region"
 
 
 def test_an_adoption_does_not_learn_the_names_of_another_projects_stack(client_of):
-    own, other = client_of("member"), client_of("stranger")
-    own.apply(hot({"private-name": res("OS::Neutron::Net")}))
+    own, other = client_of("admin"), client_of("stranger")
+    own.apply(hot({"private-name": res("OS::Neutron::Net", shared=True)}))
     other.name, source = "theirs", other.source(hot({"net": res("OS::Neutron::Net")}))
 
-    with pytest.raises(InputError, match="is in another project's stack") as refused:
+    with pytest.raises(InputError, match="belongs to another project") as refused:
         other.stoker.adopt(other.name, "net", own.ids()["private-name"], source)
 
     assert own.name not in str(refused.value)

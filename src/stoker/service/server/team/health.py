@@ -1,5 +1,6 @@
 """A check and a mark as only a server can make them: in a job, and beside one."""
 
+from stoker.model.errors import InputError, Problem
 from stoker.model.paths import last
 from stoker.model.records import Verb
 from stoker.model.refusals import InProgress
@@ -10,6 +11,8 @@ from stoker.service.common.find_stack import find_copies
 from stoker.service.server.read.tree import last_event
 from stoker.service.server.team.workspace import CallerWorkspace
 from stoker.service.server.write import resource_actions
+
+_LONGEST_REASON = 1000
 
 
 async def start_check(workspace: CallerWorkspace, stack: str) -> Accepted:
@@ -27,6 +30,8 @@ async def mark(workspace: CallerWorkspace, stack: str, path: str, *, clear: bool
 
     It works while an operation runs, unless that is at work on this resource.
     """
+    if len(reason) > _LONGEST_REASON:
+        raise InputError(Problem(f"a reason may have at most {_LONGEST_REASON:,} characters"))
     try:
         return await records.mark(workspace, stack, path, clear=clear, reason=reason)
     except InProgress:  # As Heat's API does it. That takes no lock, and so makes no plan stale.
