@@ -63,7 +63,8 @@ class Shell:
 def pytest_generate_tests(metafunc):
     """A test that is marked `both_ways` runs on the state itself, and through a server that has that state."""
     if "stoker" in metafunc.fixturenames:
-        is_for_both = metafunc.definition.get_closest_marker("both_ways")
+        marker = metafunc.definition.get_closest_marker("both_ways")
+        is_for_both = marker and marker.args != (False,)
         ways = ["server"] if metafunc.config.getoption("--through-server") else ["state", "server"] * bool(is_for_both)
         if ways:
             metafunc.parametrize("stoker", ways, indirect=True)

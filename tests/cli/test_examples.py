@@ -2,11 +2,14 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CLUSTER = ("apply", "s", "-t", str(EXAMPLES / "cluster/cluster.yaml"), "--yes")
 
 
 @pytest.mark.parametrize("example", ["server.yaml", "database.yaml", "cluster/cluster.yaml"])
+@pytest.mark.both_ways(False)
 def test_an_example_needs_no_parameters_and_leaves_nothing_behind(stoker, example):
     document = stoker.json("apply", "s", "-t", str(EXAMPLES / example), "--yes")
     assert document["warnings"] == []
@@ -45,5 +48,6 @@ def test_a_plan_gives_the_disruption_the_order_and_the_root_cause(stoker):
 
 
 @pytest.mark.parametrize("words", [("list", "nonsense"), ("delete", "nonsense"), ("stop", "--stack", "nonsense", "x")])
+@pytest.mark.both_ways(False)
 def test_the_sandbox_refuses_what_it_does_not_have(stoker, words):
     assert "nonsense" in stoker("sandbox", *words, status=2).stderr

@@ -7,6 +7,8 @@ import pytest
 from tests.api.driver import eventually
 from tests.support import dummy, server
 
+pytestmark = pytest.mark.both_ways
+
 
 def test_an_update_is_traced_and_taken_back(stoker):
     stoker.template(resources={"web": server(user_data="one"), "note": dummy()})

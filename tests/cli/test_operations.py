@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 APPLY = ("apply", "s", "-t", "t.yaml")
 
 
@@ -129,6 +131,7 @@ def test_every_error_comes_at_once_with_its_file_line_and_next_step(stoker):
     assert "OS::Nova::Server" in result.stderr
 
 
+@pytest.mark.both_ways(False)
 def test_a_state_that_cannot_be_used_is_refused_with_a_traceback_only_on_request(stoker):
     (stoker.folder / "state.db").write_text("This is no database. " * 20)
     assert "Traceback" not in stoker("list", status=2).stderr

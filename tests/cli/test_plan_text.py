@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 SCRIPT = [f"line {number}" for number in range(1000)]
 
 
@@ -50,6 +52,7 @@ DIFFS = {
 
 
 @pytest.mark.parametrize(("old", "new", "shown", "left_out"), DIFFS.values(), ids=DIFFS)
+@pytest.mark.both_ways(False)
 def test_diffs(plan, old, new, shown, left_out):
     text = plan(values(v=old), values(v=new))
     assert [piece for piece in shown if piece not in text] == []

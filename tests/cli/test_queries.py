@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.both_ways
+
 APPLY = ("apply", "s", "-t", "t.yaml", "--yes")
 
 

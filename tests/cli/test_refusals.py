@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.both_ways
+
+
 def test_files_that_are_missing_are_reported_once_each_with_the_other_errors(stoker):
     resources = {
         "script": {"type": "OS::Heat::Value", "properties": {"value": {"get_file": "lost.sh"}}},

@@ -2,7 +2,11 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.cli.test_examples import CLUSTER, EXAMPLES
+
+pytestmark = pytest.mark.both_ways
 
 
 def test_a_rehearsal_and_the_impact_are_printed_and_reported(stoker):
@@ -28,6 +32,7 @@ def test_an_option_whose_value_is_zero_is_not_taken_as_left_out(stoker):
     assert "A heal takes no --keep-old" in stoker("rehearse", "s", "--heal", "--keep-old", "0s", status=2).stderr
 
 
+@pytest.mark.both_ways(False)
 def test_a_failed_test_exits_1_and_is_in_the_junit_report(stoker):
     steps = "[{apply: {size: 1}, expect: {changes: {}}}]"
     text = f'template: {EXAMPLES}/cluster/cluster.yaml\ntests:\n  "a <\\e>": {steps}\n  b: [apply: {{}}]\n'

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import dummy, group
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.mark.parametrize("flag", ["--html", "--markdown"])
 def test_a_report_overwrites_an_earlier_one_and_nothing_else(simple, flag):

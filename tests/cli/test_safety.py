@@ -9,6 +9,8 @@ import pytest
 from tests.api.driver import eventually
 from tests.support import group, port
 
+pytestmark = pytest.mark.both_ways
+
 
 def test_a_saved_plan_and_the_guards_refuse_with_status_2(stoker):
     stoker.template(resources={"nic": port()})
@@ -40,7 +42,6 @@ def test_a_resource_is_released_adopted_moved_and_scaled(stoker):
     assert "no orchestration service" in stoker("import", "t", "--from-heat", "t", status=2).stderr
 
 
-@pytest.mark.both_ways
 def test_the_watcher_tells_and_counts_each_decision_and_stops_on_a_signal(stoker):
     stoker.template(resources={"nic": port()})
     stoker("apply", "s", "-t", "t.yaml", "-y")

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.planted import ENVIRONMENT, FILES, HIDDEN, PARAMETERS, SECRET, TOP
 from tests.support import hot, outputs, param, server
+
+pytestmark = pytest.mark.both_ways
 
 ONE = hot({"host": server(user_data=param("word"))}, parameters={"word": HIDDEN}, outputs=outputs(word=param("word")))
 

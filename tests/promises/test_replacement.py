@@ -196,6 +196,17 @@ def test_delete_first_must_name_a_resource(stack):
         stack.plan(hot({"host": server()}), delete_first=["hots"])
 
 
+def test_the_command_that_goes_on_may_name_a_path_that_was_deleted_first(stack, sandbox):
+    stack.apply(hot({"old": server()}))
+    sandbox.inject(Fault(method="POST", path="/servers", status=400))
+    with pytest.raises(OperationFailed):
+        stack.apply(hot({"new": server()}), delete_first=["old"])
+
+    stack.apply(delete_first=["old"])
+
+    assert list(stack.ids()) == ["new"]
+
+
 def test_two_servers_swap_their_ports(stack, cloud):
     def template(first, second):
         hosts = {"a": server(networks=[{"port": ref(first)}]), "b": server(networks=[{"port": ref(second)}])}

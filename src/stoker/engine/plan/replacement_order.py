@@ -228,8 +228,14 @@ class ReplacementOrder:
         paths = self._tree.nodes.keys() | {path for copy in self._doomed for path in lineage(copy.path)}
         idle = (options.delete_first & paths) - {path for copy in going for path in lineage(copy.path)}
         self.warnings += [Problem(f"--delete-first {path}: nothing there is replaced") for path in sorted(idle)]
-        unknown = sorted(options.delete_first - paths)
-        return [Problem(f"--delete-first: no resource has the path '{it}'", hint=suggest(it, paths)) for it in unknown]
+        strays, root = sorted(options.delete_first - paths), self._tree.ledger.root
+        unknown = [
+            Problem(f"--delete-first: no resource has the path '{it}'", hint=suggest(it, paths)) for it in strays
+        ]
+        if root.epoch and not root.is_settled:  # The run that this one goes on with may have deleted it.
+            self.warnings += unknown
+            return []
+        return unknown
 
     def _make_way_for(self, node: DecidedNode) -> None:
         for claimant, claim in self.old.claim_holders(node, worst_case(node)):
