@@ -5,6 +5,7 @@ import json
 import pytest
 from heatclient import exc
 
+from stoker.sandbox import Fault
 from tests.support import attr, dummy, group, hot, moved, outputs, param, port, ref, res, server
 
 UNIT = hot(
@@ -209,3 +210,18 @@ def test_what_names_an_object_of_a_healed_child_follows_it_in_the_roots_next_upd
     ids = stack.update().ids()
 
     assert cloud.get("port", ids["nic"])["security_groups"] == [ids["a/fence"]]
+
+
+def test_a_nested_update_leaves_the_old_stack_of_a_holder_whose_replacement_has_failed(stack, sandbox, cloud):
+    stack.create(hot({"units": group(1, port())}))
+    old = stack.ids()["units/0"]
+    stack.mark("units")
+    sandbox.inject(Fault(method="POST", path="/ports", status=400))
+    stack.update(expect="UPDATE_FAILED")
+
+    units = stack.nested("units")
+    previewed = stack.heat.stacks.preview_update(units.address, existing=True)["resource_changes"]
+    units.update()
+
+    assert cloud.get("port", old)
+    assert previewed["deleted"] == previewed["replaced"] == []

@@ -122,7 +122,11 @@ class Tree(Struct, eq=False, dict=True):
         return (node for node in self.decided() if node.decision.action is not Action.KEEP)
 
     def stays(self, copy: Copy) -> bool:
-        return copy.key in self.chosen or (self.visitor is not None and not self.visitor.includes(copy.path))
+        if copy.key in self.chosen or self.visitor is None:
+            return copy.key in self.chosen
+        # After a failed replacement, a holder has a second copy. If the walk leaves that, it leaves its stack too.
+        others = () if self.options.scope.is_whole else self.ledger.holders(copy)
+        return not all(self.visitor.includes(it.path) for it in (copy, *others) if it.key not in self.chosen)
 
     def unchosen(self) -> list[Copy]:
         """After the walk: the copies that do not stay, oldest first. It reads whatever is in their stacks."""
