@@ -32,6 +32,7 @@ from stoker.service.server.core.policy import (
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import missing_stack
 from stoker.service.server.team.runner import CallerRunner
+from stoker.service.server.write.trusts import give_trust
 from stoker.store import CommitUnanswered
 
 
@@ -125,6 +126,10 @@ class CallerWorkspace(Workspace):
                 with self.runner.editing(Work.REARRANGE, ledger):
                     former = *ledger.root.former_trusts, *filter(None, [ledger.root.trust])
                     ledger.amend_root(trust=authority.new_trust, former_trusts=former)
+
+    async def after_import(self, root: Root) -> None:
+        with suppress(CloudError):  # It is tried again at the owner's next request.
+            await give_trust(self.context, self.caller, root)
 
     def require(self, rule: str) -> None:
         self.context.policy.require(self.caller, rule)
