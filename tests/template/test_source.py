@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from stoker.inputs.files import Source, gather
+from stoker.inputs.files import Source, read_source
 from stoker.model.errors import InputError
 from stoker.model.limits import Limits
 from stoker.template import Bundle
