@@ -14,6 +14,10 @@ from tests.template.kit import LIMITS, hot
 GROUP = hot("resources: {g: {type: Group, properties: {resource_def: {type: lib/unit.yaml}}}}")
 
 
+def gather(source, limits, stored=None):
+    return read_source(source, limits, lambda: stored.template if stored else "").onto(stored)
+
+
 def reading(name):
     return hot(f"outputs: {{o: {{value: {{get_file: '{name}'}}}}}}")
 

@@ -105,7 +105,7 @@ class Stoker:
 
     def validate(self, source: Source, *, offline: bool = False) -> tuple[Problem, ...]:
         """Returns the warnings, or raises `InputError`. Offline it asks no cloud, and parameters may be unset."""
-        given = read_source(source, self._limits)
+        given = self._limited(read_source, source, self._limits)
         if self._client and not offline:
             return self._call(queries.validate, given)
         cloud = Cloud(OpenStackTransport(None) if offline else self._transport, self._clock)
@@ -320,7 +320,7 @@ class Stoker:
         """
         from stoker.service.command.import_stack import import_stack
 
-        values = given_values(hidden or Source(), self._limits)
+        values = self._limited(given_values, hidden or Source(), self._limits)
         return self._call(import_stack, stack, heat_stack, values, retire=retire)
 
     def import_all(
@@ -343,7 +343,7 @@ class Stoker:
 
         chosen = {"projects": tuple(projects), "only": tuple(only)}
         options = ImportOptions(all_projects=all_projects, dry_run=dry_run, retire=retire, **chosen)
-        values = given_values(hidden or Source(), self._limits)
+        values = self._limited(given_values, hidden or Source(), self._limits)
         if not self._client:
             return self._call(use_cases.import_all, options, values, on_stack)
         ids, results = self._call(use_cases.stacks_to_import, options), []
@@ -519,7 +519,7 @@ class Stoker:
     def _read(self, stack: str, source: Source | None) -> Given:
         """A server's stored template was read on whichever machine, so no file of this one is looked for beside it."""
         stored_template = str if self._client else lambda: self._call(queries.template_key, stack)
-        return read_source(source, self._limits, stored_template) if source else Given()
+        return self._limited(read_source, source, self._limits, stored_template) if source else Given()
 
     def _refuse_with_server(self, what: str | None, hint: str) -> None:
         if what and self._server is not None:
@@ -540,8 +540,12 @@ class Stoker:
         return self._run(result) if iscoroutine(result) else result
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._limited(lambda: self._loop.run(work, context=copy_context()))
+
+    def _limited(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Reading a template runs its patterns too, so that needs the time limits as much as a use case does."""
         with self._expressions.limited():
-            return self._loop.run(work, context=copy_context())
+            return work(*args, **kwargs)
 
 
 def _local(plan: Plan) -> LocalPlan:
