@@ -63,6 +63,22 @@ class TestAnExternalObject:
         with pytest.raises(InputError, match="no OS::Neutron::Net has this external_id"):
             stack.plan(self.template("nothing"))
 
+    def test_may_be_empty_only_in_a_validation(self, stack, cloud):
+        template = self.template(param("id")) | {"parameters": {"id": {"type": "string", "default": ""}}}
+
+        for offline in (True, False):
+            (warning,) = stack.stoker.validate(stack.source(template), offline=offline)
+            assert warning.message == "net: external_id is empty"
+        with pytest.raises(InputError, match="external_id is empty"):
+            stack.plan(template)
+
+    def test_is_an_ordinary_resource_if_its_id_is_null(self, stack, cloud):
+        stack.apply(
+            self.template(param(["ids", "net"])) | {"parameters": {"ids": {"type": "json", "default": {"net": None}}}}
+        )
+
+        assert cloud.get("network", stack.ids()["net"])["name"].startswith(stack.name)
+
     def test_cannot_become_another(self, stack, cloud):
         stack.apply(self.template(cloud.id_of("network", "private")))
 

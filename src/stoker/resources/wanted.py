@@ -64,8 +64,8 @@ class Evaluation:
             self.warnings.append(
                 Problem(f"{self._label}: {self._kind.caveat}", definition.position.at("type").location)
             )
-        if definition.external_id is not None:
-            given = self._evaluate(definition.external_id)
+        # As in Heat, a function that gives null makes it an ordinary resource.
+        if definition.external_id is not None and reveal(given := self._evaluate(definition.external_id)) is not None:
             return Wanted({}, {}, (EXTERNAL_ID,) * is_secret(given), external_id=self._external_id(reveal(given)))
         given = self._map("properties", definition.properties)
         opaque = isinstance(given, Unknown)
@@ -96,7 +96,12 @@ class Evaluation:
     def _external_id(self, value: Value) -> Value:
         if isinstance(self._kind, HolderType):
             self._refuse("external_id", "external_id is not supported on a nested stack or a group")
-        elif not isinstance(value, str | int | Unknown) or value == "":
+        elif value == "":  # A validation only warns, since a parameter may yet be given.
+            where = self._definition.position.at("external_id").location
+            hint = "Give the object's id. To make a new object instead, use two resources with conditions."
+            self.unsupported.append(Problem(f"{self._label}: external_id is empty", where, hint))
+            return INVALID
+        elif not isinstance(value, str | int | Unknown):
             self._refuse("external_id", "external_id must be an id")
         return value if isinstance(value, Unknown) else str(value)
 
