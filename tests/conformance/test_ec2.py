@@ -15,6 +15,10 @@ ROUTED = {
 }
 HOST = res("AWS::EC2::Instance", **LEAST, SubnetId=ref("subnet"))
 NIC = res("AWS::EC2::NetworkInterface", SubnetId=ref("subnet"))
+VPC = {"vpc": res("AWS::EC2::VPC"), "subnet": res("AWS::EC2::Subnet", VpcId=ref("vpc"), CidrBlock="10.9.0.0/24")}
+TABLE = res("AWS::EC2::RouteTable", VpcId=ref("vpc"))
+ASSOCIATION = res("AWS::EC2::SubnetRouteTableAssociation", RouteTableId=ref("table"), SubnetId=ref("subnet"))
+ATTACHMENT = res("AWS::EC2::VPCGatewayAttachment", VpcId=ref("vpc"), InternetGatewayId=ref("igw"))
 
 
 def pairs(**values):
@@ -91,6 +95,38 @@ CASES = [
         {"EIP": ref("eip"), "InstanceId": ref("host")},
         replace={"NetworkInterfaceId": ref("nic")},
         needs={**ROUTED, "host": HOST, "nic": NIC, "eip": res("AWS::EC2::EIP")},
+        null=("show",),
+    ),
+    Case("AWS::EC2::VPC", {}, {"CidrBlock": "10.9.0.0/16", "Tags": pairs(a="b")}, replace={"CidrBlock": "10.0.0.0/8"}),
+    Case(
+        "AWS::EC2::Subnet",
+        VPC["subnet"]["properties"],
+        {"AvailabilityZone": "nova", "Tags": pairs(a="b")},
+        replace={"CidrBlock": "10.9.0.0/23"},
+        needs={"vpc": VPC["vpc"]},
+        shows={"AvailabilityZone": "nova"},
+    ),
+    Case(
+        "AWS::EC2::RouteTable",
+        TABLE["properties"],
+        {"Tags": pairs(a="b")},
+        replace={"Tags": pairs(a="c")},
+        needs={"vpc": VPC["vpc"], "out": res(ATTACHMENT["type"], VpcId=ref("vpc"))},
+    ),
+    Case(
+        "AWS::EC2::SubnetRouteTableAssociation",
+        ASSOCIATION["properties"],
+        replace={"RouteTableId": ref("other")},
+        needs={**VPC, "table": TABLE, "other": TABLE},
+        null=("show",),
+    ),
+    Case("AWS::EC2::InternetGateway", {}, {"Tags": pairs(a="b")}, replace={"Tags": pairs(a="c")}, null=("show",)),
+    Case(
+        "AWS::EC2::VPCGatewayAttachment",
+        {"VpcId": ref("vpc")},
+        {"InternetGatewayId": ref("igw")},
+        replace={"InternetGatewayId": "other"},
+        needs={"vpc": VPC["vpc"], "table": TABLE, "igw": res("AWS::EC2::InternetGateway")},
         null=("show",),
     ),
 ]

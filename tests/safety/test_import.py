@@ -8,6 +8,7 @@ import pytest
 from stoker import InputError, Source
 from tests.api import driver
 from tests.heat import WithHeat, heat_client
+from tests.resources import test_vpc
 from tests.support import actions, attr, dummy, group, hot, moved, outputs, param, port, ref, res, server, volume
 
 lab = pytest.mark.lab
@@ -94,6 +95,19 @@ def test_a_network_a_floating_ip_and_a_volume_are_imported_and_healed(stack, the
     assert (actions(stack.plan()), stack.check()) == ({}, {})
     cloud.delete("server", stack.ids()["web"])
     assert (actions(stack.heal()), stack.check()) == ({"web": "create", "plug": "create"}, {})
+
+
+@lab
+def test_a_vpc_is_imported_as_heat_has_wired_it(stack, theirs, cloud):
+    theirs.create(hot(test_vpc.WHOLE))
+    assert test_vpc.wiring(theirs, cloud) == test_vpc.WIRED
+
+    take(stack)
+
+    assert (actions(stack.plan()), stack.check()) == ({}, {})
+    stack.apply(hot(test_vpc.without("link")))
+    assert test_vpc.wiring(stack, cloud)["table"] == ([], True)
+    stack.apply(hot(test_vpc.WHOLE))
 
 
 @lab

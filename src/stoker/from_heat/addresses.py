@@ -16,9 +16,12 @@ from stoker.model.records import Copy, Progress
 from stoker.model.values import MASK, parts
 from stoker.resources.guests.handle import CfnWaitConditionHandle
 from stoker.resources.guests.polling import POLLED_HEAT
+from stoker.resources.iam.access import AccessKey
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
 
+_NO_SECRET_KEY = "000-000-000"
+"""What Heat shows for a secret key that it cannot read."""
 _SIGNED_URL = re.compile(r"https?://[^\s\"']+[?&]AWSAccessKeyId=[^\s\"']+")
 
 
@@ -46,6 +49,8 @@ def _take_over(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], secrets: Do
         ledger.put(Credential(FROM_HEAT + agent["access_key_id"], copy.key, agent["secret_access_key"]))
         ledger.amend(copy.key, data={**copy.data, POLLED_HEAT: True})
         return _if_routed(copy, str(agent.get("metadata_url")))
+    if copy.kind == AccessKey.name:
+        return _take_over_key(ledger, copy)
     urls = _signed_urls(entry)
     queries = [parse_qs(urlsplit(it).query) for it in urls]
     signatures = tuple(it for query in queries for it in query.get("Signature", ()))
@@ -59,6 +64,13 @@ def _take_over(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], secrets: Do
     if isinstance(kind_of(copy), CfnWaitConditionHandle):
         return _cut_off(ledger, copy, "Heat reveals the key of its URL only if abandon is switched on")
     return _cut_off(ledger, copy, "its guest logs in to Keystone as a user whom Heat deletes with the stack")
+
+
+def _take_over_key(ledger: Ledger, copy: Copy) -> Problem:
+    if (secret := copy.attributes.get("SecretAccessKey")) in (None, "", MASK, _NO_SECRET_KEY):
+        return _cut_off(ledger, copy, "Heat has not revealed its secret key")
+    ledger.put(Credential(f"{FROM_HEAT}{copy.id}", copy.key, str(secret)))
+    return _if_routed(copy, "")
 
 
 def _keep_deployment(ledger: Ledger, copy: Copy, entry: Mapping[str, Any], found: HeatStack) -> None:

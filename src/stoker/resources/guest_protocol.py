@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from stoker.model.guest_urls import Access
-from stoker.model.guests import Config, Deployment, Signal
+from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Copy, Root
 
 
@@ -26,8 +26,11 @@ class Guests(Protocol):
     def stack_path(self) -> str:
         """The name and id of the copy's stack."""
 
+    async def credential(self) -> Credential:
+        """The copy's own. The first call creates and commits it."""
+
     async def access(self) -> Access:
-        """How the guest reaches Stoker. The first call creates and commits the copy's credential."""
+        """How the guest reaches Stoker with that credential."""
 
     def config(self, config_id: str) -> Config | None:
         """The config with this id, from the tree or else from the project."""

@@ -31,11 +31,24 @@ class _Role:
     admin: ClassVar[bool]
 
 
+class Sibling(Struct, frozen=True):
+    """Another resource of the same stack, which a property gives by its name in the template."""
+
+    at: tuple[str | int, ...]
+    name: str
+    kind: str = ""
+    """The type that it must have, if any."""
+
+
 class Checking(_Role):
     """For a type with valid properties that cannot always be carried out, so that a plan refuses them in advance."""
 
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
         """Settings that Stoker does not implement."""
+        return ()
+
+    def siblings(self, properties: Properties) -> Iterable[Sibling]:
+        """The resources that its stack must have."""
         return ()
 
     def borrows(self, properties: Properties) -> str | None:

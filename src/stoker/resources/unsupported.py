@@ -29,10 +29,7 @@ UNSUPPORTED = {
         "baremetal": _family("OS::Ironic", "Port"),
         "compute": ["AWS::ElasticLoadBalancing::LoadBalancer", "AWS::RDS::DBInstance"],
         "database": _family("OS::Trove", "Cluster"),
-        "identity": [*_family("AWS::IAM", "AccessKey User"), "OS::Heat::AccessPolicy"],
         "network": [
-            *_family("AWS::EC2", "InternetGateway RouteTable Subnet"),
-            *_family("AWS::EC2", "SubnetRouteTableAssociation VPC VPCGatewayAttachment"),
             *_family("OS::Neutron", "Firewall FirewallPolicy FirewallRule L2Gateway L2GatewayConnection"),
             *_family("OS::Neutron", "IKEPolicy IPsecPolicy IPsecSiteConnection VPNService NetworkGateway"),
             *_family("OS::Neutron", "FlowClassifier PortChain PortPair PortPairGroup MeteringLabel MeteringRule"),

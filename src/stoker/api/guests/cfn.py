@@ -34,7 +34,7 @@ async def act(call: GuestCall) -> Response:
     signed = await call.run(read_signature, request, parameters, body, call.frontend.public_url)
     guest = await call.admit(call.guest_service.by_signed_request, *signed)
     stack = parameters.get("StackName", "").rpartition("/")[2]  # An ARN ends in the stack's id.
-    guest.require(stack=stack, resource=parameters.get("LogicalResourceId", ""))
+    guest = await call.run(call.guest_service.described, guest, stack, parameters.get("LogicalResourceId", ""))
     return await call.run(_describe, call.guest_service, guest, as_json=parameters.get("ContentType") == "JSON")
 
 

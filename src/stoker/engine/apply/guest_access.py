@@ -14,7 +14,7 @@ from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
 from stoker.model.errors import listed
 from stoker.model.guest_urls import Access, new_credential
-from stoker.model.guests import Config, Deployment, Signal
+from stoker.model.guests import Config, Credential, Deployment, Signal
 from stoker.model.records import Copy, Progress, Root, Verb
 from stoker.resources.base import StepFailed
 from stoker.resources.guest_protocol import Polled
@@ -38,13 +38,17 @@ class CopyGuests:
     def stack_path(self) -> str:
         return f"{self._ledger.stack(self._copy.stack).name}/{self._copy.stack}"
 
+    async def credential(self) -> Credential:
+        if (credential := self._ledger.credential_of(self._copy)) is None:
+            self._ledger.put(credential := new_credential(self._world.random, self._copy.key))
+            await self._ledger.journal.commit()
+        return credential
+
     async def access(self) -> Access:
         ledger, copy, url = self._ledger, self._copy, self._world.public_url
         if url is None:
             raise StepFailed("guests have no address to call back: give --public-url")
-        if (credential := ledger.credential_of(copy)) is None:
-            ledger.put(credential := new_credential(self._world.random, copy.key))
-            await ledger.journal.commit()
+        credential = await self.credential()
         project, region = ledger.root.account or (ledger.root.project, "")
         place = {"stack_name": ledger.stack(copy.stack).name, "stack": copy.stack, "resource": copy.name}
         return Access(url=url, project=project, region=region, credential=credential, **place)

@@ -34,6 +34,8 @@ async def import_resource(
         return
     if not is_known([dict(node.wanted.properties), node.wanted.metadata]):
         raise StepAborted(Failure(node.path, "it reads a resource that Heat has not made"))
+    if node.kind.attachment and physical_id == node.definition.name:  # Heat gives some links no id.
+        physical_id = node.kind.foresee_reference(node.wanted.properties) or physical_id
     key = add_copy()
     try:
         await writes.adopt(key, physical_id, existing.get("notes", {}), as_it_is=True)

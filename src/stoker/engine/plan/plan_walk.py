@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from stoker.engine.converge.checks.script_encoding import ScriptEncoding
+from stoker.engine.converge.checks.siblings import bad_siblings
 from stoker.engine.converge.checks.unquoted_values import UnquotedValues
 from stoker.engine.converge.decide import is_left_broken
 from stoker.engine.converge.name_lookup import NameLookup
@@ -117,6 +118,7 @@ class PlanWalk:
         if isinstance(node.wanted.external_id, str) and not self.tree.options.offline:
             await self._check_external(node, node.wanted.external_id)
         self.refuse(self._scripts.problems(node))
+        self.refuse(bad_siblings(node))
         self._note_stuck(node)
         self._note_if_open(node, node.open)
         self._note_settings(node)

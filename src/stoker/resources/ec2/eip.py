@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
-from stoker.cloud import FLOATING_IPS, NETWORKS, Document
+from stoker.cloud import FLOATING_IPS, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value
-from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
+from stoker.resources.base import Attributes, Context, Peers, Properties
 from stoker.resources.declaring import SHOW, changeable, claim, one_of
 from stoker.resources.ec2.pointing import instance_behind, point, release
+from stoker.resources.ec2.vpc_routers import only_external_network
 from stoker.resources.neutron import base
 from stoker.resources.neutron.routing import routes_needed
 from stoker.resources.schema import Attribute, Property, Shape, Update
@@ -60,15 +61,7 @@ class EIP(base.NeutronType):
         await point(context.cloud, context.id, context.copy.properties)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
-        listed = await context.cloud.list(
-            NETWORKS.service, NETWORKS.path, "networks", params={"router:external": "true"}
-        )
-        external = [network["id"] for network in listed if network["router:external"]]
-        if len(external) != 1:
-            raise StepFailed(
-                f"it needs one external network, and there are {len(external)}: use OS::Neutron::FloatingIP"
-            )
-        return {"network": external[0]}
+        return {"network": await only_external_network(context.cloud, instead="OS::Neutron::FloatingIP")}
 
     def creation(self, copy: Copy) -> Document:
         return {"floating_network_id": copy.data.get("network")}

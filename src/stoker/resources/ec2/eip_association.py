@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from stoker.cloud import FLOATING_IPS, Cloud, Document
+from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Document
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
 from stoker.model.values import Value, is_known
 from stoker.resources.base import Attributes, Context, Observation, Peers, Properties, ResourceType, StepFailed
 from stoker.resources.declaring import claim, exactly_one
 from stoker.resources.ec2.pointing import leads, point, release, target
+from stoker.resources.ec2.vpc_routers import default_router, gateway_of, set_gateway
 from stoker.resources.neutron import base
+from stoker.resources.neutron.obstacles import interfaces_of
 from stoker.resources.neutron.routing import routes_needed
 from stoker.resources.schema import Attribute, Flaw, Property, Shape
 
@@ -75,6 +77,7 @@ class EIPAssociation(ResourceType):
         cloud, properties = context.cloud, context.copy.properties
         if not (live := await _floating_ip(cloud, properties)):
             raise StepFailed(f"there is no EIP '{_address(properties)}'")
+        await _open_default_router(context, live["floating_network_id"])
         await point(cloud, live["id"], properties)
         return str(_address(properties))
 
@@ -83,7 +86,13 @@ class EIPAssociation(ResourceType):
         return [_address(properties)] if await leads(cloud, await _floating_ip(cloud, properties), properties) else []
 
     async def observe(self, context: Context) -> Observation:
-        if context.copy.external or await self.find(context):
+        copy = context.copy
+        # One that has let go for another step is not missing: its own update takes the EIP back.
+        if (
+            copy.external
+            or await self.find(context)
+            or (copy.lent and await _floating_ip(context.cloud, copy.properties))
+        ):
             return Observation(attributes=self.foresee({}))
         return Observation(Health.MISSING, "the EIP no longer leads there")
 
@@ -91,6 +100,18 @@ class EIPAssociation(ResourceType):
         # After a hand-over the association is gone already, and the replacement may have joined the same two ends.
         if context.copy.id and not context.copy.lent:
             await self.hand_over(context, "")
+
+
+async def _open_default_router(context: Context, external_network: str) -> None:
+    """As in Heat, a VPC's default router gets its gateway from the first EIP that must lead through it."""
+    cloud, to = context.cloud, context.copy.properties
+    field = "id" if "NetworkInterfaceId" in to else "device_id"
+    for port in (await cloud.having(PORTS, field, target(to)))[:1]:
+        router = await default_router(context, port["network_id"])
+        if router and not gateway_of(router):
+            routed = {ip["subnet_id"] for it in await interfaces_of(cloud, router["id"]) for ip in it["fixed_ips"]}
+            if any(ip["subnet_id"] in routed for ip in port["fixed_ips"]):
+                await set_gateway(cloud, router["id"], external_network)
 
 
 def _address(properties: Properties) -> Value:

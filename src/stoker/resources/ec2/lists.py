@@ -14,6 +14,7 @@ PAIR = Property(
         "Value": Property(Shape.STRING, "Its value.", required=True),
     },
 )
+IGNORED_TAGS = Property(Shape.LIST, "Taken, as in Heat, and without effect.", item=PAIR)
 
 
 def joined(properties: Properties, **converters: Callable[[Value], Value]) -> Value:

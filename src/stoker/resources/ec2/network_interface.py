@@ -5,10 +5,11 @@ from stoker.model.records import Copy
 from stoker.model.values import is_known
 from stoker.resources.base import Attributes, Peers, Properties
 from stoker.resources.declaring import SHOW
-from stoker.resources.ec2.lists import PAIR, renamed
+from stoker.resources.ec2.lists import IGNORED_TAGS, renamed
 from stoker.resources.ec2.translated import Translated
 from stoker.resources.neutron.base import IP_ADDRESS
 from stoker.resources.neutron.port import Port
+from stoker.resources.neutron.routing import network_of
 from stoker.resources.schema import Attribute, Property, Shape
 
 _NETWORK = "(network)"
@@ -24,7 +25,7 @@ class NetworkInterface(Translated):
         "PrivateIpAddress": Property(Shape.STRING, "The address to ask for.", constraints=IP_ADDRESS),
         "GroupSet": Port.properties["security_groups"],
         "Description": Property(Shape.STRING, "Taken, as in Heat, and without effect."),
-        "Tags": Property(Shape.LIST, "Taken, as in Heat, and without effect.", item=PAIR),
+        "Tags": IGNORED_TAGS,
     }
     attributes = {"PrivateIpAddress": Attribute("Its address.", depends=("PrivateIpAddress",)), "show": SHOW}
     becomes = {"SubnetId": "fixed_ips", "PrivateIpAddress": "fixed_ips", "GroupSet": "security_groups"}
@@ -43,5 +44,5 @@ class NetworkInterface(Translated):
         elif is_known(subnet):
             network = (await cloud.get(SUBNETS.service, SUBNETS.url(subnet)))["subnet"]["network_id"]
         else:
-            network = (peers(subnet) or ("", {}))[1].get("network", subnet)
+            network = network_of((peers(subnet) or ("", {}))[1]) or subnet
         return {**wanted, _NETWORK: network}

@@ -49,9 +49,9 @@ class Translated(ResourceType):
     def _within(self, context: Context) -> Context:
         return _Viewed(context, self.view)
 
-    def _shown(self, attributes: Attributes) -> Attributes:
+    def _shown(self, attributes: Attributes, properties: Properties) -> Attributes:
         """The native ones stay on record, for the native type."""
-        return attributes and {**attributes, **self.derive(attributes)}
+        return attributes and {**attributes, **self.derive(attributes), **self.foresee(properties)}
 
     # What a plan asks
 
@@ -85,6 +85,9 @@ class Translated(ResourceType):
 
     async def frees(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
         return await self.native.frees(cloud, self.translate(properties))
+
+    def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return self.native.provides(self.translate(wanted), peers)
 
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return self.native.awaits(self.translate(wanted), peers)
@@ -154,7 +157,7 @@ class Translated(ResourceType):
         return await self.native.find(self._within(context))
 
     async def finish(self, context: Context) -> Attributes:
-        return self._shown(await self.native.finish(self._within(context)))
+        return self._shown(await self.native.finish(self._within(context)), context.copy.properties)
 
     async def observe(self, context: Context) -> Observation:
         seen = await self.native.observe(self._within(context))
@@ -162,7 +165,7 @@ class Translated(ResourceType):
             {name: found for key, found in native.items() for name in self._sources(key, context.copy)}
             for native in (seen.drift, seen.stuck)
         )
-        return replace(seen, attributes=self._shown(seen.attributes), drift=drift, stuck=stuck)
+        return replace(seen, attributes=self._shown(seen.attributes, context.copy.properties), drift=drift, stuck=stuck)
 
     def _sources(self, native: str, copy: Copy) -> list[str]:
         names = [name for name, target in self.becomes.items() if target == native]
@@ -173,7 +176,7 @@ class Translated(ResourceType):
 
     async def update(self, context: Context, wanted: Properties, changed: Set[str]) -> Attributes:
         native = {self.becomes.get(name, name) for name in changed}
-        return self._shown(await self.native.update(self._within(context), self.translate(wanted), native))
+        return self._shown(await self.native.update(self._within(context), self.translate(wanted), native), wanted)
 
     async def delete(self, context: Context) -> None:
         await self.native.delete(self._within(context))
@@ -200,7 +203,7 @@ class Translated(ResourceType):
         await self.native.discard(cloud, token)
 
     async def adopt(self, context: Context, notes: Mapping[str, Any]) -> Attributes:
-        return self._shown(await self.native.adopt(self._within(context), notes))
+        return self._shown(await self.native.adopt(self._within(context), notes), context.copy.properties)
 
 
 class _Viewed:

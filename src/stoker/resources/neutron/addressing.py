@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from stoker.cloud import SUBNETS, Document
 from stoker.resources.base import Context
+from stoker.resources.neutron.obstacles import SUBNET_TYPES
 from stoker.resources.tokens import key_in
 
 NO_ADDRESS = "no address:"
@@ -20,7 +21,7 @@ def is_automatic(subnet: Document) -> bool:
 
 
 def is_losing_a_subnet(context: Context, network: str) -> bool:
-    return any(copy.kind == "OS::Neutron::Subnet" for copy in context.doomed_users(network))
+    return any(copy.kind in SUBNET_TYPES for copy in context.doomed_users(network))
 
 
 async def for_new_port(context: Context, network: str) -> Document:

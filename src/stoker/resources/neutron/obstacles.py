@@ -19,6 +19,7 @@ INTERFACE_OWNERS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
+SUBNET_TYPES = ("OS::Neutron::Subnet", "AWS::EC2::Subnet")
 _GO_BY_THEMSELVES = ("network:dhcp", "network:distributed", "network:floatingip_agent_gateway")
 """Neutron deletes these ports along with their subnet or network."""
 
@@ -139,7 +140,7 @@ def _is_asked_for(context: Context, floating_ip: str) -> bool:
 def doomed_subnets(context: Context, network: Value) -> list[Obstacle]:
     """Neutron may take a gateway's or a floating IP's address from any subnet of its network, so these go first."""
     doomed = context.doomed_users(network) if isinstance(network, str) else ()
-    subnets = (str(it.id) for it in doomed if it.kind == "OS::Neutron::Subnet" and it.id)
+    subnets = (str(it.id) for it in doomed if it.kind in SUBNET_TYPES and it.id)
     return [Obstacle("subnet", it, refuses=False) for it in subnets if not context.is_kept(it)]
 
 

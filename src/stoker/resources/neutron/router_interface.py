@@ -28,7 +28,7 @@ from stoker.resources.roles import Obstacle, Part
 from stoker.resources.schema import Flaw, Property, Shape
 
 
-class _Link(Struct, frozen=True):
+class Link(Struct, frozen=True):
     router: str
     field: str
     """`subnet_id` or `port_id`."""
@@ -94,11 +94,11 @@ class RouterInterface(NeutronLink):
             )
 
     def foresee_reference(self, wanted: Properties) -> Value:
-        return str(_Link.wanted(wanted)) if wanted and is_known(dict(wanted)) else None
+        return str(Link.wanted(wanted)) if wanted and is_known(dict(wanted)) else None
 
     def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         yield "interface of", wanted.get("router")
-        yield from routes_given(_Link.wanted(wanted).target, peers)
+        yield from routes_given(Link.wanted(wanted).target, peers)
 
     def claims(self, properties: Properties) -> Iterable[str]:
         return [*claim("gateway", properties.get("subnet")), *claim("interface", properties.get("port"))]
@@ -122,7 +122,7 @@ class RouterInterface(NeutronLink):
         self, context: Context, wanted: Properties, changed: Set[str], peers: Peers
     ) -> Sequence[Obstacle]:
         """Other interfaces of its router in the same range, and whatever keeps its subnet's gateway address."""
-        link, cloud, found = _Link.wanted(wanted), context.cloud, list[Obstacle]()
+        link, cloud, found = Link.wanted(wanted), context.cloud, list[Obstacle]()
         subnet = await _wanted_subnet(cloud, link, peers)
         span = obstacles.range_of(subnet.get("cidr"))
         for port in await interfaces_of(cloud, link.router) if isinstance(link.router, str) else ():
@@ -142,7 +142,7 @@ class RouterInterface(NeutronLink):
         return found
 
     async def blocks_delete(self, context: Context) -> Sequence[Obstacle]:
-        link, cloud = _Link.parse(context.id), context.cloud
+        link, cloud = Link.parse(context.id), context.cloud
         own = [
             it for it in await interfaces_of(cloud, link.router) if context.id in obstacles.of_interface(it).known_as
         ]
@@ -152,27 +152,27 @@ class RouterInterface(NeutronLink):
         return [*leading, *await _routes_into(cloud, link.router, ranges)]
 
     async def hand_over(self, context: Context, claim: str) -> None:
-        if routes := await _routes_through(context.cloud, _Link.parse(context.id)):
+        if routes := await _routes_through(context.cloud, Link.parse(context.id)):
             await context.remember(routes=as_entries(routes))
 
     async def hand_back(self, context: Context, claim: str) -> None:
-        link = _Link.parse(context.id)
-        await _take(context, await link.routers(context.cloud))
+        link = Link.parse(context.id)
+        await self._take(context, await link.routers(context.cloud))
         if routes := context.copy.data.get("routes"):
             await reroute(context.cloud, link.router, add=set(map(Route.of, routes)))
             await context.remember(routes=[])
         await bindings.unpark(context)
 
     async def prepare(self, context: Context) -> Mapping[str, Any]:
-        return {"routers": await _Link.wanted(context.copy.properties).routers(context.cloud)}
+        return {"routers": await Link.wanted(context.copy.properties).routers(context.cloud)}
 
     async def create(self, context: Context) -> str:
-        link = _Link.wanted(context.copy.properties)
-        await _take(context, await link.routers(context.cloud) if context.copy.data["routers"] else [])
+        link = Link.wanted(context.copy.properties)
+        await self._take(context, await link.routers(context.cloud) if context.copy.data["routers"] else [])
         return str(link)
 
     async def find(self, context: Context) -> Sequence[str]:
-        link = _Link.wanted(context.copy.properties)
+        link = Link.wanted(context.copy.properties)
         made = link.router not in context.copy.data["routers"] and link.router in await link.routers(context.cloud)
         return [str(link)] if made else []
 
@@ -181,14 +181,14 @@ class RouterInterface(NeutronLink):
         return await super().finish(context)
 
     async def observe(self, context: Context) -> Observation:
-        link = _Link.parse(context.id)
+        link = Link.parse(context.id)
         if link.router in await link.routers(context.cloud):
             return Observation(attributes=self.foresee({}))
         return Observation(Health.MISSING, "the router no longer has this interface")
 
     async def delete(self, context: Context) -> None:
         if context.copy.id and not has_successor(context):
-            await _Link.parse(context.id).remove(context.cloud)
+            await Link.parse(context.id).remove(context.cloud)
 
     async def existing(self, project: ProjectReader) -> Sequence[Existing]:
         found, own = [], {it["id"] for it in await project.own(SUBNETS)}
@@ -198,28 +198,31 @@ class RouterInterface(NeutronLink):
                 found.append(Existing(physical_id, properties, part_of=port["device_id"], users=others))
         return found
 
+    async def displaces(self, context: Context, other: Link) -> bool:
+        """Whether it may take the place of this interface on its target. It leaves those that are not the tree's."""
+        return context.peer(str(other)) is not None
 
-async def _take(context: Context, routers: Sequence[str]) -> None:
-    """Creates the copy's interface, given the routers now on its target. It displaces only those of the same tree."""
-    link = _Link.wanted(context.copy.properties)
-    own = [each for router in routers if context.peer(str(each := replace(link, router=router)))]
-    if link in own:
-        return
-    if link.field == "subnet_id":
-        for other in own:
-            await _park_floating_ips(context, other)
-            if routes := await _routes_through(context.cloud, other):
-                await reroute(context.cloud, other.router, drop=routes)
-            await other.remove(context.cloud)
-    await link.add(context.cloud)
+    async def _take(self, context: Context, routers: Sequence[str]) -> None:
+        """Creates the copy's interface, given the routers now on its target."""
+        link = Link.wanted(context.copy.properties)
+        own = [it for it in (replace(link, router=router) for router in routers) if await self.displaces(context, it)]
+        if link in own:
+            return
+        if link.field == "subnet_id":
+            for other in own:
+                await park_floating_ips(context, other)
+                if routes := await _routes_through(context.cloud, other):
+                    await reroute(context.cloud, other.router, drop=routes)
+                await other.remove(context.cloud)
+        await link.add(context.cloud)
 
 
-async def _span(cloud: Cloud, link: _Link) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+async def _span(cloud: Cloud, link: Link) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
     subnet = await cloud.read(SUBNETS, link.target) if link.field == "subnet_id" else None
     return ipaddress.ip_network(subnet["cidr"]) if subnet else None
 
 
-async def _routes_through(cloud: Cloud, link: _Link) -> set[Route]:
+async def _routes_through(cloud: Cloud, link: Link) -> set[Route]:
     """Neutron will not remove an interface that a route needs."""
     routes = await routes_of(cloud, link.router)
     span = await _span(cloud, link) if routes else None
@@ -236,7 +239,7 @@ async def _ranges(cloud: Cloud, port: Document) -> list[obstacles.Range]:
     return [ipaddress.ip_network(subnet["cidr"]) for subnet in subnets if subnet]
 
 
-async def _wanted_subnet(cloud: Cloud, link: _Link, peers: Peers) -> Properties:
+async def _wanted_subnet(cloud: Cloud, link: Link, peers: Peers) -> Properties:
     """The subnet's network, range and gateway, as far as a plan can tell them. Empty for an interface on a port."""
     if link.field != "subnet_id":
         return {}
@@ -247,7 +250,7 @@ async def _wanted_subnet(cloud: Cloud, link: _Link, peers: Peers) -> Properties:
     return {"network": live["network_id"], "cidr": live["cidr"], "gateway_ip": live["gateway_ip"], **given}
 
 
-async def _park_floating_ips(context: Context, link: _Link) -> None:
+async def park_floating_ips(context: Context, link: Link) -> None:
     bound = await bindings.bound_through(context.cloud, "router_id", link.router)
     if bound and (span := await _span(context.cloud, link)):
         await bindings.park(context, [each for each in bound if ipaddress.ip_address(each["fixed_ip_address"]) in span])

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator
 
 from stoker.model.values import Unknown, Value
-from stoker.resources.base import Peers
+from stoker.resources.base import Peers, Properties
 
-_NETS = ("OS::Neutron::Net", "OS::Neutron::ProviderNet")
+_NETS = ("OS::Neutron::Net", "OS::Neutron::ProviderNet", "AWS::EC2::VPC")
 
 GATEWAYS = "gateways"
 """Provided by every gateway that is a resource of its own."""
@@ -26,11 +26,19 @@ def forwards_to(port: Value) -> Hashable:
 
 def routes_given(subnet_or_port: Value, peers: Peers) -> Iterator[Hashable]:
     """The facts that an interface on this subnet or port provides."""
-    yield _ANY
     yield "routed", subnet_or_port
     for network in _networks(subnet_or_port, peers):
-        yield "routed", network
-        yield _fact(network, peers) or _UNTOLD
+        yield from routes_on(network, peers)
+
+
+def routes_on(network: Value, peers: Peers) -> list[Hashable]:
+    """The facts that an interface somewhere on this network provides."""
+    return [_ANY, ("routed", network), _fact(network, peers) or _UNTOLD]
+
+
+def network_of(properties: Properties) -> Value:
+    """The network of a port or a subnet, which may be one of EC2's."""
+    return properties.get("network") or properties.get("VpcId")
 
 
 def routes_needed(port: Value, peers: Peers) -> Iterator[Hashable]:
@@ -57,12 +65,12 @@ def _networks(member: Value, peers: Peers) -> list[Value]:
     if kind in _NETS:  # The port is read from a server's addresses, under this network's id.
         return [member]
     if isinstance(interfaces := properties.get("networks"), list) and interfaces:
-        return [_network_of(entry, peers) for entry in interfaces]
-    return [properties.get("network")]
+        return [_network_behind(entry, peers) for entry in interfaces]
+    return [network_of(properties)]
 
 
-def _network_of(interface: Value, peers: Peers) -> Value:
+def _network_behind(interface: Value, peers: Peers) -> Value:
     if not isinstance(interface, dict):
         return None
     _, joined = peers(interface.get("port") or interface.get("subnet")) or ("", {})
-    return interface.get("network") or joined.get("network")
+    return interface.get("network") or network_of(joined)

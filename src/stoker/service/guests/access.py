@@ -1,4 +1,7 @@
-"""Checks a guest's credential, which gives access to one resource: its metadata and its signals."""
+"""Checks a guest's credential, which gives access to one resource: its metadata and its signals.
+
+An access key reads the metadata of other resources instead: see `policies.py`.
+"""
 
 import hmac
 import re
@@ -7,6 +10,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.model.clock import Clock
 from stoker.model.guest_urls import ACCESS_KEY, signature_of, token_of
@@ -15,10 +19,12 @@ from stoker.model.limits import Limits
 from stoker.model.masking import shown_id
 from stoker.model.records import Copy, Outline, Root, Verb
 from stoker.model.refusals import Denied, NotSupported, Unauthenticated
+from stoker.resources.iam.access import AccessKey
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Callback
 from stoker.service.common.views import Address
 from stoker.service.guests.metadata import metadata_of
+from stoker.service.guests.policies import allowed_resource
 from stoker.service.guests.signals import store_signal
 from stoker.store import Projects, Store
 
@@ -120,6 +126,17 @@ class GuestService(Struct, frozen=True):
                         project = root.account[0] if root.account else root.project
                         return Guest(root, copy, credential, Address(project, (outline or root).name, copy.stack))
         raise Unauthenticated(_UNKNOWN)
+
+    def described(self, guest: Guest, stack: str, resource: str) -> Guest:
+        """The guest, as that of the resource which it asks for. Only an access key can ask for another than its own."""
+        if guest.copy.kind != AccessKey.name:
+            guest.require(stack=stack, resource=resource)
+            return guest
+        guest.require(stack=stack)
+        with self.store.reading(guest.root) as rows:
+            if copy := allowed_resource(rows, guest.root, guest.copy, resource):
+                return replace(guest, copy=copy)
+        raise Denied("the stack has no such resource that this access key may read")
 
     def metadata(self, guest: Guest) -> Mapping[str, Any]:
         return metadata_of(self.store, guest.root, guest.copy)
