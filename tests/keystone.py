@@ -82,6 +82,8 @@ class Keystone:
         self.users = dict(USERS)
         self.versions = dict(VERSIONS)
         """By each service in the catalog."""
+        self.regions = [REGION]
+        """Those in the catalog. The paths of any but the first begin with its name."""
         self.trusts = {}
         self.calls = []
         self.service_calls = []
@@ -156,6 +158,9 @@ class Keystone:
     def answer(self, method, target, headers, body):
         """The status, the body and the headers."""
         service, _, path = target[1:].partition("/")
+        if service in self.regions:
+            region, (service, _, path) = service, path.partition("/")
+            return self._serve(service, method, path, headers, body, region)
         if service != "identity":
             return self._serve(service, method, path, headers, body)
         path = urlsplit(path).path.removeprefix("v3").rstrip("/")
@@ -260,25 +265,40 @@ class Keystone:
         paths["block-storage"] = f"/v3/{project}"
         if "object-store" in paths:
             paths["object-store"] = f"/v1/AUTH_{project}"
-        where = {"interface": "public", "region": REGION, "region_id": REGION}
+
+        def endpoint(region, path):
+            return {
+                "interface": "public",
+                "region": region,
+                "region_id": region,
+                "url": f"{self._url_in(region)}/{path}",
+            }
+
         return [
-            {"type": name, "name": name, "endpoints": [{**where, "url": f"{self.url}/{name}{path}"}]}
+            {"type": name, "name": name, "endpoints": [endpoint(region, name + path) for region in self.regions]}
             for name, path in paths.items()
         ]
 
-    def _version(self, service, version, newest=None):
-        link = {"rel": "self", "href": f"{self.url}/{service}/{version}/"}
+    def _url_in(self, region):
+        return self.url if region == REGION else f"{self.url}/{region}"
+
+    def _version(self, service, version, newest=None, region=REGION):
+        link = {"rel": "self", "href": f"{self._url_in(region)}/{service}/{version}/"}
         microversions = {"min_version": version[1:], "version": newest} if newest else {}
         return {"id": version, "status": "CURRENT", "links": [link], **microversions}
 
     # The services
 
-    def _serve(self, service, method, path, headers, body):
+    def _serve(self, service, method, path, headers, body, region=REGION):
         call = f"{method} /{service}/{path}"
         path = path.removeprefix(self.versions[service]).rstrip("/")
         if not path:
             self.service_calls.append((None, call))
-            return 200, {"versions": [self._version(service, self.versions[service], newest_version(service))]}, {}
+            return (
+                200,
+                {"versions": [self._version(service, self.versions[service], newest_version(service), region)]},
+                {},
+            )
         try:
             token = self._valid(headers["X-Auth-Token"])
         except Refused:
@@ -291,7 +311,8 @@ class Keystone:
         path = path.removeprefix(f"/AUTH_{token.project}")
         version = headers.get("OpenStack-API-Version", "").rpartition(" ")[2] or None
         caller = {"project": token.project, "user": user_id(token.user)}
-        reply = self._sandbox.request(service, method, path, body=body, version=version, headers=headers, **caller)
+        sandbox = self._sandbox.in_region(region)
+        reply = sandbox.request(service, method, path, body=body, version=version, headers=headers, **caller)
         self.after_service_call.pop(call, lambda: None)()
         return reply.status, reply.body, reply.headers
 

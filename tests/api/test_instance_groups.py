@@ -45,7 +45,7 @@ def test_a_template_in_a_property_is_that_of_a_real_stack(stack):
     assert stack.heat.stacks.template(stack.nested("c").address)["resources"]["1"]["depends_on"] == ["0"]
     with pytest.raises(exc.HTTPBadRequest, match=r'section is invalid: resource"$'):
         stack.begin_update(hot({"s": res("OS::Heat::Stack", template=json.dumps(inner | {"resource": {}}))}))
-    with pytest.raises(exc.HTTPBadRequest, match=r"Far region not found.*lies in one region"):
+    with pytest.raises(exc.HTTPBadRequest, match=r"Far region not found"):
         stack.begin_update(hot({"s": res("OS::Heat::Stack", template="{}", context={"region_name": "Far"})}))
 
 

@@ -83,8 +83,8 @@ def test_a_template_that_is_known_only_later_leaves_its_stack_open(stack):
 def test_what_a_nested_stack_cannot_do_is_refused_by_name(stack):
     secret = {"str_replace": {"template": json.dumps(hot({"it": dummy(value="X")})), "params": {"X": param("key")}}}
 
-    assert "region 'Far' is not supported" in refusal(stack, {"s": remote(context={"region_name": "Far"})})
-    assert "credential_secret_id is not" in refusal(stack, {"s": remote(context={"credential_secret_id": "x"})})
+    assert "no region 'Far'" in refusal(stack, {"s": remote(context={"region_name": "Far"})})
+    assert "not a secret's id" in refusal(stack, {"s": remote(context={"credential_secret_id": "x"})})
     assert "has a secret in its text" in refusal(stack, {"s": remote(secret)}, parameters=NAMED)
     assert "unit.yaml does not declare it" in refusal(stack, {"s": remote(parameters={"nome": 1})})
     assert "top.yaml#s:1: a template must be a map" in refusal(stack, {"s": remote("sub/unit.yaml")})

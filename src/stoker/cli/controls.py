@@ -1,14 +1,15 @@
-"""The options that `serve` and `worker` share: limits, notifications and the audit log."""
+"""The options that `serve` and `worker` share: limits, hosts, notifications and the audit log."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from stoker.cli.addresses import AUTHORITY
 from stoker.cli.options import FILE, option
 from stoker.model.errors import InputError, Problem
 
@@ -20,6 +21,9 @@ _OPTIONS = {
     "max_stacks_per_project": _limit("--max-stacks-per-project", help="By default there is no limit."),
     "max_resources_per_project": _limit("--max-resources-per-project", help="Likewise; nested ones count."),
     "max_resources_per_stack": _limit("--max-resources-per-stack", help="Likewise."),
+    "fetch_host": option(
+        "--fetch-host", type=AUTHORITY, multiple=True, metavar="HOST", help="Let templates name URLs on this host."
+    ),
     "audit_log": option("--audit-log", type=FILE, metavar="FILE", help="Append requests and outcomes, as JSON lines."),
     "notifications": option(
         "--notifications", type=FILE, metavar="FILE", help="Send Heat's notifications, as this heat.conf says."
@@ -45,6 +49,7 @@ def _settings(
     max_stacks_per_project: int | None,
     max_resources_per_project: int | None,
     max_resources_per_stack: int | None,
+    fetch_host: Sequence[str],
     audit_log: str | None,
     notifications: str | None,
     **others: Any,
@@ -55,6 +60,7 @@ def _settings(
 
     return ServerSettings(
         project_limits=ProjectLimits(max_stacks_per_project, max_resources_per_project, max_resources_per_stack),
+        fetch_hosts=frozenset(map(str.lower, fetch_host)),
         notifications=_notifications(notifications) if notifications else None,
         audit_log=AuditLog(audit_log) if audit_log else None,
         **others,

@@ -75,7 +75,8 @@ def stack(stack: StackView, *, reveal: bool = False) -> dict[str, Any]:
         "outputs": dict(stack.outputs) if reveal else masked_outputs(stack),
         "output_errors": dict(stack.output_errors),
         "resources": [
-            pick(each, "path", "type", "id", "status", "reason", "holder", "protected") for each in stack.resources
+            pick(each, "path", "type", "id", "status", "reason", "holder", "protected", "region")
+            for each in stack.resources
         ],
         "kept": [{**pick(each, "path", "type", "id"), "until": timestamp(each.until)} for each in stack.kept],
         "owed": stack.owed,

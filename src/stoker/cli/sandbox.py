@@ -23,6 +23,7 @@ def sandbox() -> None:
     """Clone, list and break the embedded cloud's objects.
 
     These act on the sandbox beside the state, whatever --cloud says. REF is an id or a unique name.
+    --region RegionTwo names its second region.
     """
 
 
@@ -32,7 +33,8 @@ def sandbox() -> None:
 def list_objects(run: Invocation, kind: str | None) -> None:
     """List the objects, or those of one KIND, such as server."""
     with _own_errors():
-        objects = [pick(each, *_FIELDS, "seeded") for each in run.local.sandbox.objects(kind)]
+        there = run.local.sandbox.in_region(run.region or "")
+        objects = [pick(each, *_FIELDS, "seeded") for each in there.objects(kind)]
     heads = [field.upper() for field in _FIELDS]
     run.answer({"objects": objects}, table(heads, ([each[field] for field in _FIELDS] for each in objects)))
 
@@ -56,10 +58,11 @@ def _add_breaker(verb: str, done: str, description: str) -> None:
     )
     @click.pass_obj
     def breaker(run: Invocation, ref: str, stack: str | None) -> None:
-        from stoker.service.common.views import object_id
+        from stoker.service.common.views import object_at
 
+        ref, region = object_at(run.local.show(stack), ref) if stack else (ref, run.region or "")
         with _own_errors():
-            victim = getattr(run.local.sandbox, verb)(object_id(run.local.show(stack), ref) if stack else ref)
+            victim = getattr(run.local.sandbox.in_region(region), verb)(ref)
         name = f" ({victim.name})" if victim.name else ""
         run.answer(pick(victim, "kind", "id", "name"), [Line(f"{done} {victim.kind} {victim.id}{name}.")])
 

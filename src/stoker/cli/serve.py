@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stoker.cli.addresses import ADDRESS, AUTHORITY, URL, Form, host_and_port
+from stoker.cli.addresses import ADDRESS, URL, Form, host_and_port
 from stoker.cli.config_file import config
 from stoker.cli.controls import with_controls
 from stoker.cli.invocation import Invocation
@@ -41,7 +41,6 @@ _TAG = Form("[^,]{1,80}", "a tag has 1 to 80 characters, and no comma.")
 @option("--tls-key", type=FILE, metavar="FILE", help="Its private key, unless that is in the same file.")
 @option("--allow-abandon", is_flag=True, help="Turn on abandon, export and adopt.")
 @option("--hidden-tag", type=_TAG, multiple=True, metavar="TAG", help="Leave stacks with this tag out of lists.")
-@option("--fetch-host", type=AUTHORITY, multiple=True, metavar="HOST", help="Let templates name URLs on this host.")
 @option("--policy-file", type=FILE, metavar="FILE", help="Heat's policy file, in YAML or JSON.")
 @with_controls
 @option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes, one for each core.")
@@ -54,7 +53,6 @@ def serve(
     tls_key: str | None,
     allow_abandon: bool,
     hidden_tag: Sequence[str],
-    fetch_host: Sequence[str],
     policy_file: str | None,
     controls: Callable[..., ServerSettings],
     workers: int,
@@ -84,7 +82,6 @@ def serve(
             public_url=server.guests_url(listener, public_url, tls),
             allow_abandon=allow_abandon,
             hidden_tags=frozenset(hidden_tag),
-            fetch_hosts=frozenset(map(str.lower, fetch_host)),
             policy=Policy.from_file(policy_file),
         )
         login: dict[str, Any] = {"region": run.region, "ask_password": cache(ask_password)}

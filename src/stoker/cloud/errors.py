@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any
 
@@ -60,6 +61,10 @@ class NoPassword(LoginFailed):
     """The login needs a password or a passcode that is not configured, and that no one typed."""
 
 
+class NoRegion(LoginFailed):
+    """The catalog has no region of that name."""
+
+
 class Lapsed(LoginFailed):
     """The token or the trust with which a server acts for a caller is good no longer."""
 
@@ -107,6 +112,10 @@ def login_refused(cloud: str, error: CloudError) -> InputError:
     if isinstance(error, NoPassword):
         hint = "Set OS_PASSWORD (or OS_PASSCODE), put it in clouds.yaml or secure.yaml, or type it on a terminal."
     return InputError(Problem(f"cannot log in to cloud '{cloud}': {str(error).rstrip('.')}", hint=hint))
+
+
+def no_region(name: str, regions: Iterable[str]) -> NoRegion:
+    return NoRegion(f"the cloud has no region '{name}', only {', '.join(sorted(regions)) or 'an unnamed one'}")
 
 
 def other_region(recorded: str, given: str) -> InputError:

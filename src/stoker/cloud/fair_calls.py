@@ -9,8 +9,10 @@ from threading import Lock
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stoker.cloud.openstack_transport import THREADS
+from stoker.cloud.other_login import OtherLogin
 from stoker.cloud.transport import IN_FLIGHT, Reply, Request, Transport
 
 _SLOTS = THREADS - IN_FLIGHT
@@ -68,6 +70,9 @@ class FairTransport(Struct, frozen=True):
             if not request.is_read:
                 self.check_lock()  # After the wait, which a pause of the process may have made long.
             return await self.transport.send(request)
+
+    def at(self, region: str, login: OtherLogin | None = None) -> Any:
+        return replace(self, transport=self.transport.at(region, login))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.transport, name)

@@ -1,6 +1,7 @@
 """The callers of a server on a real cloud."""
 
 import re
+from collections.abc import Callable
 from threading import Condition, Lock
 from typing import TYPE_CHECKING
 
@@ -29,8 +30,15 @@ class KeystoneIdentity:
     """The server logs in as a cloud of `clouds.yaml` says, or with no name as the `OS_*` variables do."""
 
     def __init__(
-        self, cloud: str | None, clock: Clock, region: str | None = None, ask_password: AskPassword | None = None
+        self,
+        cloud: str | None,
+        clock: Clock,
+        region: str | None = None,
+        ask_password: AskPassword | None = None,
+        may_call: Callable[[str], bool] = lambda url: False,
     ) -> None:
+        """`may_call` judges the address of another cloud's Keystone, which a tenant's secret names."""
+        self._may_call = may_call
         self._choice = LoginChoice(cloud, region)
         self.name = self._choice.name
         self._ask_password = ask_password
@@ -71,7 +79,7 @@ class KeystoneIdentity:
         await self._keystone_calls.run(lambda: self._keystone.revoke(trust, token, may_be_passed_on=may_be_passed_on))
 
     def transport(self, authority: Trust | str) -> Transport:
-        return SessionTransport(self.name, self._cloud_calls, lambda: self._session(authority))
+        return SessionTransport(self.name, self._cloud_calls, lambda: self._session(authority), self._may_call)
 
     def close(self) -> None:
         self._cloud_calls.close()

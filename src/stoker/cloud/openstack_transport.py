@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from stoker.cloud.errors import other_region
 from stoker.cloud.login_choice import AskPassword, LoginChoice
+from stoker.cloud.other_login import OtherLogin
 from stoker.cloud.threads import DaemonPool
 from stoker.cloud.transport import IN_FLIGHT, Account, Reply, Request
 
@@ -20,14 +21,24 @@ THREADS = 4 * IN_FLIGHT
 class SessionTransport:
     """Makes a session's blocking calls in a pool. It asks for the session with its first call, and owns neither."""
 
-    def __init__(self, name: str, pool: DaemonPool, open_session: Callable[[], Awaitable["Session"]]) -> None:
+    def __init__(
+        self,
+        name: str,
+        pool: DaemonPool,
+        open_session: Callable[[], Awaitable["Session"]],
+        may_call: Callable[[str], bool] = lambda url: True,
+        region: str = "",
+    ) -> None:
+        """`may_call` judges the `auth_url` of another cloud. A `region` is one besides the login's own."""
         self.name = name
+        self._may_call = may_call
+        self._region = region
         self._pool = pool
         self._open_session = open_session
         self._session: Session | None = None
 
     async def account(self) -> Account:
-        return await self._run(lambda session: session.account())
+        return await self._pool.run((await self._opened()).account)
 
     async def user(self) -> str:
         return await self._run(lambda session: session.user())
@@ -41,12 +52,29 @@ class SessionTransport:
     async def send(self, request: Request) -> Reply:
         return await self._run(lambda session: session.send(request))
 
+    def at(self, region: str, login: OtherLogin | None = None) -> "SessionTransport":
+        async def open_session() -> "Session":
+            from stoker.cloud.other_session import OtherSession
+
+            own = await self._opened()
+            if login is None:
+                return own.in_region(region)
+            return await self._pool.run(lambda: OtherSession(own, login, region, self._may_call))
+
+        if login:
+            return SessionTransport(self.name, self._pool.beside("other logins"), open_session)
+        return SessionTransport(self.name, self._pool, open_session, region=region)
+
     def close(self) -> None:
         pass
 
+    async def _opened(self) -> "Session":
+        self._session = self._session or await self._open_session()
+        return self._session
+
     async def _run(self, call: Callable[["Session"], T]) -> T:
-        session = self._session = self._session or await self._open_session()
-        return await self._pool.run(lambda: call(session))
+        session, pool = await self._opened(), self._pool.beside(self._region) if self._region else self._pool
+        return await pool.run(lambda: call(session))
 
 
 class OpenStackTransport(SessionTransport):

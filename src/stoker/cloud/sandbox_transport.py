@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from stoker.cloud.errors import Unanswered
+from stoker.cloud.errors import LoginFailed, Unanswered, no_region
+from stoker.cloud.other_login import OtherLogin
 from stoker.cloud.services import NoService
 from stoker.cloud.transport import Account, Reply, Request
 from stoker.model.clock import Clock
@@ -22,6 +23,7 @@ class SandboxTransport:
 
     def __init__(self, sandbox: "Sandbox | Callable[[], Sandbox]", clock: Clock, project: str | None = None) -> None:
         self._project = project
+        self._region = ""
         self._source = sandbox
         self._opened: Sandbox | None = None
         self._opening = Lock()
@@ -39,7 +41,7 @@ class SandboxTransport:
     async def account(self) -> Account:
         from stoker.sandbox import DEFAULT_PROJECT, REGION
 
-        return self._project or DEFAULT_PROJECT, REGION
+        return self._project or DEFAULT_PROJECT, self._region or REGION
 
     async def user(self) -> str:
         project, _ = await self.account()
@@ -90,6 +92,20 @@ class SandboxTransport:
             except ReplyLost as error:
                 raise Unanswered(f"the {request.service} service did not answer") from error
         return Reply(response.status, response.body, response.headers)
+
+    def at(self, region: str, login: OtherLogin | None = None) -> "SandboxTransport":
+        """The sandbox checks no password, and calls no other cloud. A login leads to its `project_id` here."""
+        from stoker.sandbox import REGIONS
+
+        if region not in REGIONS:
+            raise no_region(region, REGIONS)
+        if login and not login.auth.get("project_id"):
+            raise LoginFailed("on the sandbox, its auth needs a project_id")
+        project = login.auth["project_id"] if login else self._project
+        with _own_errors():
+            there = SandboxTransport(self._open().in_region(region), self._clock, project)
+        there._region = region
+        return there
 
     def close(self) -> None:
         if self._opened:

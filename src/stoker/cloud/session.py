@@ -1,5 +1,6 @@
 """Calls through openstacksdk. They block, and importing this module is slow."""
 
+import copy
 import logging
 import re
 import warnings
@@ -12,13 +13,14 @@ from typing import Any
 import requests
 from keystoneauth1 import exceptions as keystone
 from keystoneauth1.adapter import Adapter
+from keystoneauth1.discover import EndpointData
 from keystoneauth1.identity import BaseIdentityPlugin
 from keystoneauth1.session import Session as Http
 from keystoneauth1.session import TCPKeepAliveAdapter
 from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 
-from stoker.cloud.errors import CloudError, LoginFailed, Unanswered, refusal
+from stoker.cloud.errors import CloudError, LoginFailed, Unanswered, no_region, refusal
 from stoker.cloud.login import read_login
 from stoker.cloud.login_choice import LoginChoice
 from stoker.cloud.services import NoService, service_of
@@ -49,11 +51,35 @@ def configure(choice: LoginChoice) -> tuple[CloudRegion, Http]:
 class Session:
     """One login, shared by the pool's threads."""
 
-    def __init__(self, config: CloudRegion, http: Http) -> None:
+    def __init__(self, config: CloudRegion, http: Http, other_region: str | None = None) -> None:
         self._config = config
+        self._other_region = other_region
+        """If it is set, the catalog alone gives the addresses. Those in the settings are of their own region."""
         self._http = http
         self._adapters: dict[str, Adapter] = {}
         self._discovering = Lock()
+
+    def in_region(self, region: str) -> "Session":
+        """The same login and connections, with another region's endpoints."""
+        other = copy.copy(self)
+        other._other_region, other._adapters, other._discovering = region, {}, Lock()
+        return other
+
+    @property
+    def timeout(self) -> float | None:
+        return self._http.timeout
+
+    @property
+    def interface(self) -> Any:
+        return self._config.get_interface()
+
+    def is_of_keystone(self, url: str) -> bool:
+        """Whether this is the address of its own Keystone, as the settings or the catalog have it."""
+        listed = (it.url for it in self._endpoints("identity"))
+        own = (
+            _VERSION_IN_URL.sub("", it, count=1) for it in (self._config.get_auth_args().get("auth_url"), *listed) if it
+        )
+        return _VERSION_IN_URL.sub("", url, count=1) in own
 
     def account(self) -> Account:
         with self._own_errors():
@@ -64,6 +90,10 @@ class Session:
 
     def region(self) -> str:
         """The login's region, or else the catalog's only one, so that naming that later is not taken for a move."""
+        if other := self._other_region:
+            if other not in (regions := self._regions(None) - {""}):
+                raise no_region(other, regions)
+            return other
         if not (named := self._config.get_region_name()):
             regions = self._regions(*_CORE)
             return regions.pop() if len(regions) == 1 else ""
@@ -132,11 +162,14 @@ class Session:
 
     def _regions(self, *services: str | None) -> set[str]:
         """Those in which the catalog has one of these services. None stands for any service."""
+        return {each.region_name or "" for each in self._endpoints(*services)}
+
+    def _endpoints(self, *services: str | None) -> list[EndpointData]:
         login = self._http.auth
         with self._own_errors():
             catalog = login.get_access(self._http).service_catalog if isinstance(login, BaseIdentityPlugin) else None
         endpoints = [catalog.get_endpoints_data(service_type=name) for name in services] if catalog else []
-        return {each.region_name or "" for found in endpoints for same in found.values() for each in same}
+        return [each for found in endpoints for same in found.values() for each in same]
 
     def _adapter(self, service: str) -> Adapter:
         with self._discovering:
@@ -152,8 +185,8 @@ class Session:
             service_type=config.get_service_type(service),
             service_name=config.get_service_name(service),
             interface=config.get_interface(service),
-            region_name=config.get_region_name(service),
-            endpoint_override=self._override(service),
+            region_name=self._other_region or config.get_region_name(service),
+            endpoint_override=None if self._other_region else self._override(service),
         )
 
     def _discover(self, service: str) -> Adapter:

@@ -28,6 +28,12 @@ class DaemonPool:
         self._threads: list[Thread] = []
         self._idle = Semaphore(0)
         self._jobs: _Jobs = SimpleQueue()
+        self._others: dict[str, DaemonPool] = {}
+
+    def beside(self, name: str) -> "DaemonPool":
+        """Another pool, which is closed with this one. Calls that hang there take none of this one's threads."""
+        with self._lock:
+            return self._others.get(name) or self._others.setdefault(name, DaemonPool(self._size))
 
     async def run(self, call: Callable[[], T]) -> T:
         future: Future[T] = Future()
@@ -41,10 +47,12 @@ class DaemonPool:
 
     def close(self) -> None:
         with self._lock:
-            threads = self._threads
+            threads, others = self._threads, list(self._others.values())
             for _ in threads:
                 self._jobs.put(None)
             self._threads, self._idle, self._jobs = [], Semaphore(0), SimpleQueue()
+        for other in others:
+            other.close()
         deadline = time.monotonic() + _CLOSING_SECONDS
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from stoker.cloud.errors import LoginFailed
+from stoker.cloud.other_login import OtherLogin
 from stoker.cloud.transport import Reply, Request, Transport
 
 
@@ -20,6 +21,10 @@ class TokenForZaqar(Struct, frozen=True):
             with suppress(LoginFailed):  # The trust still does for any other subscriber.
                 return await self.by_token.send(request)
         return await self.transport.send(request)
+
+    def at(self, region: str, login: OtherLogin | None = None) -> Any:
+        there = self.transport.at(region, login)
+        return there if login else TokenForZaqar(self.by_token.at(region), there)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.transport, name)

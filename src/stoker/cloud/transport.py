@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
+from stoker.cloud.other_login import OtherLogin
 from stoker.model.redacted import Redacted
 
 Account: TypeAlias = tuple[str, str]
@@ -60,5 +61,8 @@ class Transport(Protocol):
 
     async def send(self, request: Request) -> Reply:
         """Raises `Unanswered` if no reply comes."""
+
+    def at(self, region: str, login: OtherLogin | None = None) -> "Transport":
+        """One to that region, with this login or another. Its `account` raises `NoRegion`. It needs no closing."""
 
     def close(self) -> None: ...

@@ -59,6 +59,14 @@ def fetch_listed(url: str, hosts: frozenset[str], limits: Limits) -> str:
         raise InputError(Problem(f"cannot read {shown}: it is not UTF-8 text", hint="Save it as UTF-8.")) from None
 
 
+def is_listed(hosts: frozenset[str], url: str) -> bool:
+    try:
+        _check_listed({host.lower() for host in hosts}, url)
+    except InputError:
+        return False
+    return True
+
+
 def _check_listed(hosts: set[str], url: str) -> None:
     if not (scheme := _SCHEME.match(url)):
         raise InputError(Problem("the server fetches only http and https URLs", hint=_HINT))

@@ -10,6 +10,7 @@ from stoker.model.callers import Trust
 from stoker.model.history import Move
 from stoker.model.paths import is_within, lineage
 from stoker.model.redacted import Redacted
+from stoker.model.sites import HOME, Site
 
 
 class Input(Redacted, frozen=True):
@@ -266,6 +267,8 @@ class Copy(Redacted, frozen=True, kw_only=True):
     serial: int
     """Rises with each copy of the tree."""
     physical_name: str
+    site: Site = HOME
+    """Where its object is. For a holder, where those of its stack are."""
     id: str | None = None
     ready: bool = False
     """Its create has completed."""

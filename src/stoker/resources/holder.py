@@ -5,7 +5,7 @@ parameters. The engine creates and updates the resources in it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -108,6 +108,16 @@ class Child(Struct, frozen=True):
     """How long its resources may take; 0 for as long as the whole operation."""
 
 
+class Destination(NamedTuple):
+    """Where a holder asks for its stack to be. What is not set is as for the stack above."""
+
+    region: Value = None
+    secret: Value = None
+    """The Barbican secret that has the login."""
+    ca_cert: Value = None
+    insecure: Value = None
+
+
 class Pace(Struct, frozen=True):
     size: int
     pause: float = 0
@@ -178,6 +188,12 @@ class HolderType(ResourceType):
     parameters: ClassVar[tuple[str, ...]] = ()
     """The keys that lead from its properties to its child's parameters."""
     update_policy: ClassVar[Mapping[str, Property]] = {}
+
+    has_destination: ClassVar[bool] = False
+    """It implements `destination`."""
+
+    def destination(self, properties: Properties) -> Destination:
+        raise NotImplementedError
 
     def child(self, opening: Opening) -> Child:
         """Computes the child. Raises `InputError` if the properties allow none."""

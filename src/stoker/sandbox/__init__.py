@@ -3,7 +3,7 @@
 from stoker.sandbox.api import Response
 from stoker.sandbox.errors import NOT_COPIED, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault
-from stoker.sandbox.identity import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, REGION
+from stoker.sandbox.identity import ADMIN_PROJECT, ALT_PROJECT, DEFAULT_PROJECT, REGION, REGIONS
 from stoker.sandbox.sandbox import LoggedCall, Sandbox, SandboxObject, newest_version
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "DEFAULT_PROJECT",
     "NOT_COPIED",
     "REGION",
+    "REGIONS",
     "Fault",
     "LoggedCall",
     "ReplyLost",

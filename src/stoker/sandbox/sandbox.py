@@ -20,7 +20,7 @@ from stoker.sandbox.api import Api, Response
 from stoker.sandbox.call import QUOTAS, Call, Settings, run_timers
 from stoker.sandbox.errors import Refusal, ReplyLost, SandboxError
 from stoker.sandbox.faults import Fault, Faults
-from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT
+from stoker.sandbox.identity import ADMIN_PROJECT, DEFAULT_PROJECT, REGION, REGIONS
 from stoker.sandbox.seed import mark_as_seeded, plant
 from stoker.sandbox.services import KINDS, SERVICES, compute, storage
 from stoker.sandbox.services.network.extensions import ALIASES
@@ -86,7 +86,11 @@ class Sandbox:
         user: str | None = None,
         lacking: Collection[str] = (),
         project: str = DEFAULT_PROJECT,
+        region: str = REGION,
     ) -> None:
+        self.region = region
+        self._regions = {region: self}
+        self._seed = seed
         self.latency = latency
         self.admin = admin
         self.user = user
@@ -108,9 +112,9 @@ class Sandbox:
     def _open(self, seed: int | None) -> None:
         try:
             if self._path is None:
-                _planted().copy_to(self._store)
+                _planted(self.region).copy_to(self._store)
             with self._store.transaction():
-                if self._path is None or _plant_if_empty(self._store):
+                if self._path is None or _plant_if_empty(self._store, self.region):
                     salt = int.from_bytes(os.urandom(8)) if seed is None else seed
                     self._store.set_number("salt", salt % 2**63)
             self._store.use_write_ahead_log()
@@ -121,6 +125,24 @@ class Sandbox:
     def close(self) -> None:
         with self._lock:
             self._store.close()
+            for other in self._regions.values() if self.region == REGION else ():
+                if other is not self:
+                    other.close()
+
+    def in_region(self, name: str) -> "Sandbox":
+        """Each region has its own objects, quotas and faults, and its own file. It is closed with the first."""
+        if (name := name or REGION) not in REGIONS:
+            raise SandboxError(f"The sandbox has no region {name}, only {', '.join(REGIONS)}.")
+        with self._lock:
+            if name not in self._regions:
+                path = self._path and Path(f"{self._path}.{name}")
+                seed = None if self._seed is None else self._seed + REGIONS.index(name) * 2**32
+                other = Sandbox(
+                    path, now=self._now, seed=seed, latency=self.latency, admin=self.admin, user=self.user, region=name
+                )
+                other._settings, other._services, other._regions = self._settings, self._services, self._regions
+                self._regions[name] = other
+            return self._regions[name]
 
     @contextmanager
     def _transaction(self, project: str = ADMIN_PROJECT) -> Iterator[Call]:
@@ -293,18 +315,19 @@ class Sandbox:
         raise SandboxError(f"The sandbox has no object with the id or name '{ref}'.")
 
 
-def _plant_if_empty(store: Store) -> bool:
+def _plant_if_empty(store: Store, region: str) -> bool:
     if is_empty := store.prepare():
+        store.set_number("salt", REGIONS.index(region))  # The same names have other ids in each region.
         plant(Call(store, Settings(0, {}, 1000, soft_delete=False, admin=False), _PLANTED_AT, ADMIN_PROJECT))
     return is_empty
 
 
 @cache
-def _planted() -> Store:
+def _planted(region: str) -> Store:
     """A copy of this is ten times quicker than planting again."""
     store = Store(None)
     with store.transaction():
-        _plant_if_empty(store)
+        _plant_if_empty(store, region)
     return store
 
 

@@ -20,7 +20,7 @@ from stoker.service.common.plan import Plan
 from stoker.service.common.planning import LocalPlan
 from stoker.service.common.properties import named_properties
 from stoker.service.common.settings import state_files
-from stoker.service.common.views import StackView, object_id
+from stoker.service.common.views import StackView, object_at
 from stoker.store import Store
 from stoker.testing.surroundings import furnish
 
@@ -124,8 +124,9 @@ class SandboxStack:
         return plan
 
     def _break(self, path: str, verb: str) -> None:
+        physical_id, region = object_at(self.show(), path)
         try:
-            getattr(self.sandbox, verb)(object_id(self.show(), path))
+            getattr(self.sandbox.in_region(region), verb)(physical_id)
         except SandboxError as error:
             raise InputError(Problem(f"{path}: {error}")) from None
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from stoker.cloud import CloudError
@@ -17,6 +18,7 @@ from stoker.model.masking import shown_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Progress, Verb
 from stoker.model.requests import Snapshot
+from stoker.model.sites import HOME, Site
 from stoker.resources.base import StepFailed
 from stoker.resources.holder_notes import ChildNotes, data_with, notes_of
 from stoker.resources.registry import find_type, is_holder, kind_of
@@ -80,7 +82,7 @@ async def discard(world: World, ledger: Ledger, snapshot: Snapshot, gate: LossGa
         try:
             if "token" in entry and (kind := find_type(entry["kind"])):
                 gate.check_discard(snapshot.key)
-                await kind.discard(world.cloud, entry["token"])
+                await kind.discard(world.cloud.at(convert(entry.get("site", {}), Site)), entry["token"])
         except (CloudError, StepFailed) as error:
             failures.append(Failure(path, f"its snapshot was not deleted: {error}", step=Verb.DELETE))
     if failures:
@@ -92,4 +94,5 @@ async def discard(world: World, ledger: Ledger, snapshot: Snapshot, gate: LossGa
 
 def _entry(copy: Copy, snapshot: str) -> dict[str, Any]:
     own = {"child": notes_of(copy).child.stored()} if is_holder(copy) else {"token": f"{copy.key}-{snapshot[:8]}"}
+    own |= {} if copy.site == HOME else {"site": to_builtins(copy.site)}
     return {"type": copy.type, "kind": copy.kind, "id": shown_id(copy), **own}

@@ -44,10 +44,11 @@ from stoker.model.errors import Failure, InputError, Problem, Stop
 from stoker.model.ids import new_id
 from stoker.model.paths import lineage
 from stoker.model.records import Copy, Finding, Health, Progress, Spared, Verb
+from stoker.model.sites import Site
 from stoker.model.values import is_secret, reveal
 from stoker.resources.base import NoHost
 from stoker.resources.holder_notes import data_with
-from stoker.resources.registry import holds_data
+from stoker.resources.registry import holds_data, is_holder
 from stoker.template import Bundle
 
 
@@ -212,6 +213,8 @@ class Applier:
         self._statuses.open(stack, first)
         assert node.copy
         place(self._ledger, node.path, str(node.copy.id))
+        if node.copy.site.logins != node.site.logins:
+            self._change_login(node.copy, node.copy.site, node.site)
         # The clean-up follows the edges that the holder's old contents were made with.
         former = (it for it in node.copy.needs if self._replacement.old_copies(it) and it not in node.needs)
         needs = (*node.needs, *former)
@@ -267,6 +270,13 @@ class Applier:
             if is_decided(node) and not node.child:
                 await self._act(node)
         await self.close(stack)
+
+    def _change_login(self, holder: Copy, old: Site, new: Site) -> None:
+        """Also for the copies that no step visits, since the old secret may be gone before they are deleted."""
+        for copy in self._ledger.contents(holder):
+            self._ledger.amend(copy.key, site=copy.site.with_logins(old, new))
+            if is_holder(copy):
+                self._change_login(copy, old, new)
 
     async def _begin(self, node: DecidedNode) -> None:
         if (action := node.forbidden) and node.recorded:

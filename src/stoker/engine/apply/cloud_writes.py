@@ -23,7 +23,7 @@ from stoker.engine.apply.loss_gate import LossGate
 from stoker.engine.state.errors import StepAborted, WaitAbandoned
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.type_context import CopyContext
+from stoker.engine.state.type_context import CopyContext, IsKept
 from stoker.engine.state.waiters import Waiters
 from stoker.engine.state.world import World
 from stoker.model.clock import utc_text
@@ -138,7 +138,7 @@ class CloudWrites:
             async with self._locked(copy, *users):
                 await self._try(key, call)
 
-    async def delete(self, key: str, is_kept: Callable[[str], bool], reason: str = "") -> None:
+    async def delete(self, key: str, is_kept: IsKept, reason: str = "") -> None:
         """Deletes the copy's object, and then its record."""
         with self._step(key, Verb.DELETE):
             self._begin(key, Verb.DELETE, reason)
@@ -167,12 +167,12 @@ class CloudWrites:
         for kind in (Mark, Finding, Clearance):
             ledger.clear(kind, key)
 
-    async def delete_remains(self, key: str, is_kept: Callable[[str], bool] | None = None) -> None:
+    async def delete_remains(self, key: str, is_kept: IsKept | None = None) -> None:
         """Deletes what is left of an object that is gone or never came. That is no event, and its record stays."""
         with self.explained(self._ledger.copies[key]):
             await self._delete_object(key, is_kept)
 
-    async def _delete_object(self, key: str, is_kept: Callable[[str], bool] | None) -> None:
+    async def _delete_object(self, key: str, is_kept: IsKept | None) -> None:
         """Deletes whatever the cloud has of the copy. Every delete but a twin's comes through here."""
         copy, earlier = self._ledger.copies[key], self._ledger.intents.get(key)
         if copy.id is None and earlier and earlier.verb is Verb.CREATE:
@@ -196,7 +196,7 @@ class CloudWrites:
                     self._withdraw(key, earlier)
                 raise
 
-    async def _send_delete(self, copy: Copy, is_kept: Callable[[str], bool] | None) -> None:
+    async def _send_delete(self, copy: Copy, is_kept: IsKept | None) -> None:
         try:
             await self._try(copy.key, kind_of(copy).delete, is_kept)
         except LeftToParent:
@@ -210,7 +210,7 @@ class CloudWrites:
                 await self._name_obstacles(copy.key, is_kept, error)
             raise
 
-    async def _name_obstacles(self, key: str, is_kept: Callable[[str], bool] | None, error: CloudError) -> None:
+    async def _name_obstacles(self, key: str, is_kept: IsKept | None, error: CloudError) -> None:
         """A service seldom says what keeps an object from being deleted."""
         with suppress(CloudError):
             obstacles = await kind_of(self._ledger.copies[key]).blocks_delete(self._context(key, is_kept))
@@ -404,7 +404,7 @@ class CloudWrites:
         kind = kind_of(copy)
         listed = await kind.find(CopyContext(self._world, self._ledger, replace(copy, id=None)))
         for found in union(self._twins_of(copy), listed):
-            if found != copy.id and not self._ledger.with_id(found):
+            if found != copy.id and not self._ledger.with_id(found, copy.site):
                 twins.add(found)
                 self._amend_tombstone(copy.key, twins=union(self._twins_of(copy), [found]))
                 await self._ledger.journal.commit()
@@ -438,9 +438,7 @@ class CloudWrites:
         if kind_of(self._ledger.copies[intent.key]).service:
             await self._ledger.journal.commit()
 
-    async def _try(
-        self, key: str, call: Callable[[CopyContext], Awaitable[T]], is_kept: Callable[[str], bool] | None = None
-    ) -> T:
+    async def _try(self, key: str, call: Callable[[CopyContext], Awaitable[T]], is_kept: IsKept | None = None) -> T:
         return await self._retry(lambda: call(self._context(key, is_kept)))
 
     async def _retry(self, call: Callable[[], Awaitable[T]]) -> T:
@@ -458,7 +456,7 @@ class CloudWrites:
             await self._world.clock.sleep(pause)
         return await call()
 
-    def _context(self, key: str, is_kept: Callable[[str], bool] | None = None) -> CopyContext:
+    def _context(self, key: str, is_kept: IsKept | None = None) -> CopyContext:
         world, ledger, copy = self._world, self._ledger, self._ledger.copies[key]
         guests = CopyGuests(world, ledger, copy, self._verbs.get(key, Verb.DELETE), self._events, self.waiters)
         return CopyContext(world, ledger, copy, is_kept, guests, self.gate.doomed)

@@ -13,6 +13,7 @@ def definition_of(node: DecidedNode) -> dict[str, Any]:
     wanted = node.wanted
     return {
         "type": node.definition.type,
+        "site": node.site,
         "properties": wanted.properties,
         "secrets": wanted.secrets,
         "names": wanted.names,
@@ -31,7 +32,7 @@ def new_copy(node: DecidedNode, **fields: Any) -> Copy:
 
 def empty_copy(node: Node) -> Copy:
     """A placeholder that holds the error of a resource whose definition could not be evaluated."""
-    return _made(node, kind=None_.name, type=node.definition.type, needs=node.needs)
+    return _made(node, kind=None_.name, type=node.definition.type, needs=node.needs, site=node.stack.site)
 
 
 def _made(node: Node, **fields: Any) -> Copy:

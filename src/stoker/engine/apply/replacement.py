@@ -16,6 +16,7 @@ from stoker.engine.plan.execution_plan import ExecutionPlan
 from stoker.engine.plan.old_copies import OldCopies
 from stoker.engine.state.errors import PLAN_AGAIN, StepAborted
 from stoker.engine.state.observe import observe
+from stoker.engine.state.type_context import IsKept
 from stoker.model.changes import Action, Order
 from stoker.model.errors import Failure, Stop
 from stoker.model.ids import new_key
@@ -81,7 +82,7 @@ class Replacement:
                 ledger.forget(old.key)
                 continue
             self._tree.chosen.discard(new.key)
-            await self._writes.delete(new.key, lambda it: it != new.id, "the missing object has turned up")
+            await self._writes.delete(new.key, lambda it, _: it != new.id, "the missing object has turned up")
             message = "stopped: it was missing, and has turned up again"
             raise StepAborted(Failure(node.path, message, "Apply or heal again, which takes it back."))
 
@@ -246,7 +247,7 @@ class Replacement:
         has_a_stack = going.isdisjoint(holder.key for holder in self._ledger.holders(lost))
         return lost.current and is_remade and has_a_stack and can_turn_up(lost)
 
-    async def _remove(self, is_kept: Callable[[str], bool], reason: str, key: str) -> None:
+    async def _remove(self, is_kept: IsKept, reason: str, key: str) -> None:
         copy = self._ledger.copies[key]
         if key in self._plan.removals.left or key in self._plan.removals.expired:
             return
@@ -279,7 +280,7 @@ class Replacement:
         """Two resources may ask for the same link. The delete of one must not undo that for the other."""
         kind = kind_of(copy)
         for claim in kind.holdings(copy) if kind.attachment else ():
-            if any(it.ready and self._tree.stays(it) for it in self._ledger.claimants(claim)):
+            if any(it.ready and self._tree.stays(it) for it in self._ledger.claimants(claim, copy.site)):
                 self._ledger.amend(copy.key, lent=union(self._ledger.copies[copy.key].lent, [claim]))
 
     def _keep_claims_on_broken(self, copy: Copy) -> None:

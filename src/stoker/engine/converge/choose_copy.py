@@ -94,6 +94,7 @@ def _without_harm(node: Node, kind: ResourceType, candidate: Candidate) -> Candi
     tree, (decision, recorded, resolved) = node.stack.tree, candidate
     is_in_use = recorded.copy.key in tree.options.restoring if tree.options.restoring else recorded.copy.current
     is_usable = recorded.copy.kind == kind.name and recorded.seen.health is not Health.MISSING
+    is_usable = is_usable and recorded.copy.site.place == node.site.place
     is_usable = is_usable and recorded.copy.ready and not _is_going(node, recorded.copy)
     if is_harmless(decision) or not (is_in_use and is_usable and must_stay(tree.ledger, tree.options, recorded.copy)):
         return candidate
@@ -112,6 +113,8 @@ async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: Nam
     displaced = tree.hints.displaced.get(copy.key) or displaced_back(options, copy)
     recorded = Recorded(copy, kind_of(copy), ledger.intents.get(copy.key), mark, seen, displaced)
     resolved = await names.resolve(node, kind, wanted, copy) if copy.kind == kind.name else Resolved(wanted)
+    if copy.site.place != node.site.place and copy.kind == kind.name:
+        return _to_another_site(node, copy), recorded, resolved
     is_asked_for = options.scope.covers(copy.path) and options.scope.predates_request(copy)
     may_force = is_asked_for and not options.only_repairs
     decision = decide(kind, resolved.wanted, recorded, may_force=may_force)
@@ -121,6 +124,12 @@ async def _decide_for(node: Node, kind: ResourceType, wanted: Wanted, names: Nam
         decision = decide(kind, resolved.wanted, recorded, may_force=may_force)
     candidate = decision, recorded, resolved
     return candidate if seen.health is Health.BROKEN and not decision.reuses else _without_harm(node, kind, candidate)
+
+
+def _to_another_site(node: Node, copy: Copy) -> Decision:
+    if not node.site.is_known:
+        return Decision(Action.REPLACE, notes=("its region or its project is not known yet",), certain=False)
+    return Decision(Action.REPLACE, notes=(f"it goes from {copy.site} to {node.site}",))
 
 
 def _is_going(node: Node, copy: Copy) -> bool:

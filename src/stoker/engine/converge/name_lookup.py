@@ -10,9 +10,11 @@ from stoker.cloud import LOOKUPS, CloudError, UnknownName
 from stoker.engine.converge.tree import Node, Stack, Tree
 from stoker.engine.converge.values import reference_of
 from stoker.engine.converge.walk_hints import Lookup
+from stoker.engine.state.sites import is_at
 from stoker.model.errors import Location, Problem, suggest
 from stoker.model.masking import scrub
 from stoker.model.records import Copy
+from stoker.model.sites import Site
 from stoker.model.values import Value, identical, is_known, is_secret, reveal
 from stoker.resources.availability import missing_transport, why_unavailable
 from stoker.resources.base import ResourceType, StepFailed
@@ -38,8 +40,8 @@ class NameLookup:
 
     async def resolve(self, node: Node, kind: ResourceType, wanted: Wanted, copy: Copy | None) -> Resolved:
         """The wanted properties as they would be for this copy, or for a new one."""
-        cloud, options = self._tree.world.cloud, self._tree.options
-        if options.offline:
+        cloud, options = node.cloud, self._tree.options
+        if options.offline or not node.site.is_known:
             return Resolved(wanted)
         has_properties = wanted.external_id is None and not wanted.opaque
         if has_properties and not node.open and (lack := await missing_transport(cloud, kind, wanted.properties, copy)):
@@ -59,7 +61,7 @@ class NameLookup:
             await asyncio.gather(*(self._ask_for_property(node, resolved, lookup, places[lookup]) for lookup in new))
         ids = resolved.lookups
         properties = map_references(declared, wanted.properties, lambda k, name, _: ids.get((k, name), name))
-        used = *ids.values(), *kind.uses(properties, wanted.metadata, self._tree.peers)
+        used = *ids.values(), *kind.uses(properties, wanted.metadata, node.peers)
         resolved.wanted = replace(
             wanted,
             properties=await self._completed(node, kind, resolved, properties, copy),
@@ -97,12 +99,12 @@ class NameLookup:
             return pinned
         if copy and not self._tree.options.refresh_names and (pinned := copy.names.get(f"{kind}:{name}")):
             return pinned
-        return name if self._is_own_id(kind, name) else None
+        return name if self._is_own_id(kind, name, node.site) else None
 
-    def _is_own_id(self, kind: str, name: str) -> bool:
+    def _is_own_id(self, kind: str, name: str, site: Site) -> bool:
         """Checks the type too: a key pair's id is its name, and a network or an image may have the same name."""
-        copy = self._tree.ledger.with_id(name)
-        return copy is not None and kind_of(copy).lookup == kind
+        copy = self._tree.ledger.with_id(name, site)
+        return copy is not None and kind_of(copy).lookup == kind and is_at(copy, site)
 
     def _names_to_check(self, stack: Stack, parameter: Parameter, kind: str) -> list[str]:
         value = reveal(stack.parameters[parameter.name])
@@ -112,11 +114,11 @@ class NameLookup:
         names = [str(item) for item in (value if isinstance(value, list) else [value]) if item and is_known(item)]
         # A nested stack may be given the name of something that its tree is about to make.
         offered = self._tree.hints.offered if stack.holder else ()
-        return [name for name in names if (kind, name) not in offered and not self._is_own_id(kind, name)]
+        return [name for name in names if (kind, name) not in offered and not self._is_own_id(kind, name, stack.site)]
 
     async def _ask_for_property(self, node: Node, into: Resolved, lookup: Lookup, at: tuple[str | int, ...]) -> None:
         try:
-            into.lookups[lookup] = await self._tree.world.cloud.resolve(*lookup)
+            into.lookups[lookup] = await node.cloud.resolve(*lookup)
         except CloudError as error:
             if self._tree.options.importing and isinstance(error, UnknownName):
                 into.lookups[lookup] = lookup[1]  # It is gone since Heat used it. A new copy looks the name up again.
@@ -129,7 +131,7 @@ class NameLookup:
 
     async def _ask_for_parameter(self, stack: Stack, parameter: Parameter, lookup: Lookup) -> Problem | None:
         try:
-            await self._tree.world.cloud.resolve(*lookup)
+            await self._tree.world.cloud.at(stack.site).resolve(*lookup)
         except CloudError as error:
             secret = is_secret(stack.parameters[parameter.name])
             return self._miss(lookup, error, f"parameter {parameter.name}", parameter.position.location, secret=secret)
@@ -146,8 +148,8 @@ class NameLookup:
     ) -> Mapping[str, Value]:
         try:
             if not self._tree.options.importing:  # Heat has made it already.
-                kind.vet(properties, into.wanted.metadata, copy, self._tree.peers)
-            return dict(await kind.settle(self._tree.world.cloud, properties, copy, self._tree.peers))
+                kind.vet(properties, into.wanted.metadata, copy, node.peers)
+            return dict(await kind.settle(node.cloud, properties, copy, node.peers))
         except (CloudError, StepFailed) as error:
             message = scrub(str(error), [properties.get(name) for name in into.wanted.secrets])
             into.problems.append(Problem(f"{node.label}: {message}", node.location()))

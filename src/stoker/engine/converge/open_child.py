@@ -16,6 +16,7 @@ from stoker.model.lazy import lazy
 from stoker.model.paths import join
 from stoker.model.placeholders import placeholder
 from stoker.model.records import Root
+from stoker.model.sites import Site
 from stoker.model.values import Unknown, Value, identical, is_known, is_secret, reveal, union
 from stoker.resources.base import Properties
 from stoker.resources.holder import Child, Opening, Peer, Rolling, TemplateResource
@@ -64,7 +65,7 @@ class ChildOpener:
             members=partial(members, ledger, node.copy or node.path, self._unhealthy),
             seed=join(ledger.root.name, node.path),
             limits=self._tree.world.limits,
-            around=_Surroundings(self._tree, bundle),
+            around=_Surroundings(self._tree, bundle, node.site),
             update_policy=node.wanted.coerced_update_policy(kind),
             replaced_by_spares=self._tree.hints.replaced_by_spares.get(node.path, ()),
             members_back=self._members_back(node),
@@ -162,19 +163,20 @@ class _Surroundings(Struct, frozen=True):
 
     tree: Tree
     bundle: Bundle
+    site: Site
     sought: set[str] = set()
 
     def reworded(self, problem: Problem) -> Problem:
         return self.tree.world.dialect.reworded(problem)
 
     def region(self) -> str | Unknown:
-        return Unknown("", "the region") if self.tree.options.offline else self.tree.account()[1]
+        return Unknown("", "the region") if self.tree.options.offline else self.site.region or self.tree.account()[1]
 
     def peer(self, reference: Value) -> Peer | None:
         if isinstance(reference := reveal(reference), Unknown):
             path = "" if reference.attribute else reference.path
         else:
-            path = copy.path if (copy := self.tree.peers.record(reference)) else ""
+            path = copy.path if (copy := self.tree.peers(self.site).record(reference)) else ""
         node, tree = self.tree.nodes.get(path), self.tree
         if path and not node and tree.visitor and tree.hints.on_demand and path not in self.sought:
             self.sought.add(path)

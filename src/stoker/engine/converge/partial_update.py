@@ -157,6 +157,7 @@ class PartialUpdate:
         node.wanted = Wanted(marked, copy.properties, copy.secrets, copy.metadata, copy.policy, external_id=external_id)
         if node.definition.update_policy and node.path in self._options.scope.focus:  # No copy records it.
             node.wanted = replace(node.wanted, update_policy=(await self._evaluate(node)).update_policy)
+        node.destination = copy.site
         node.decision, node.key, node.done, node.frozen = KEEP, copy.key, True, True
         self._tree.chosen.add(copy.key)
         self._tree.secrets.learn(marked)

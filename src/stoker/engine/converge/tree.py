@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol, TypeGuard, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from stoker.cloud import Cloud
 from stoker.engine.converge.decide import Decision, Recorded
 from stoker.engine.converge.recorded_outputs import (
     NOT_RECORDED,
@@ -27,6 +28,7 @@ from stoker.model.lazy import lazy
 from stoker.model.masking import Secrets
 from stoker.model.paths import join
 from stoker.model.records import Copy
+from stoker.model.sites import HOME, Site
 from stoker.model.values import Unknown, Value, shared_if_large
 from stoker.resources.base import Peers, ResourceType
 from stoker.resources.holder import BadAttribute, Child, HolderType, NoSuchMember, Rolling
@@ -81,7 +83,7 @@ class Tree(Struct, eq=False, dict=True):
     """The fetches that the current evaluation needs before it can be repeated."""
     constants: dict[tuple[Definition, ResourceType], Wanted] = {}
     """The value of each definition that has no function in it. It is the same in every stack."""
-    zones: list[str] | None = None
+    zones: dict[Site, list[str]] = {}
     live_count: int = 0
     """Rises with each read of an attribute that other resources change."""
     live_reads: dict[str, "Node"] | None = None
@@ -96,9 +98,8 @@ class Tree(Struct, eq=False, dict=True):
     def unfinished(self) -> Unfinished:
         return Unfinished(self.ledger, list(self.options.scope.focus))
 
-    @property
-    def peers(self) -> Peers:
-        return TreePeers(self)
+    def peers(self, site: Site) -> Peers:
+        return TreePeers(self, site)
 
     async def fetching(self, evaluate: Callable[[], T]) -> T:
         """Evaluates, and does so again if that turns out to need values from the cloud, which are fetched together."""
@@ -160,8 +161,10 @@ class Tree(Struct, eq=False, dict=True):
         self.unfetched[key] = fetch
         raise _Unfetched
 
-    def project(self) -> Value:
-        return Unknown("", "OS::project_id") if self.options.offline else self.account()[0]
+    def project(self, site: Site = HOME) -> Value:
+        if self.options.offline or not site.is_known:
+            return Unknown("", "OS::project_id")
+        return site.project or self.account()[0]
 
     def arn(self, name: Value, stack_id: str) -> str:
         return f"arn:openstack:heat::{self.project()}:stacks/{name}/{stack_id}"
@@ -170,14 +173,14 @@ class Tree(Struct, eq=False, dict=True):
         """The project's id, and the region."""
         return self.world.cloud.known_account or self.fetch_first("account", self.world.cloud.account)
 
-    def availability_zones(self) -> Value:
-        if self.zones is None and not self.options.offline:
-            self.fetch_first("zones", self._fetch_zones)
-        return Unknown("", "Fn::GetAZs") if self.zones is None else self.zones
+    def availability_zones(self, site: Site) -> Value:
+        if site not in self.zones and site.is_known and not self.options.offline:
+            self.fetch_first(("zones", site), partial(self._fetch_zones, site))
+        return self.zones.get(site, Unknown("", "Fn::GetAZs"))
 
-    async def _fetch_zones(self) -> None:
-        reply = await self.world.cloud.get("compute", "/os-availability-zone")
-        self.zones = [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]
+    async def _fetch_zones(self, site: Site) -> None:
+        reply = await self.world.cloud.at(site).get("compute", "/os-availability-zone")
+        self.zones[site] = [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]
 
 
 class Node(Struct, eq=False):
@@ -210,6 +213,21 @@ class Node(Struct, eq=False):
     """The secrets of the objects around it are known."""
     lookups: Mapping[Lookup, Value] = {}
     """What each name in its properties resolved to."""
+    destination: Site | None = None
+    """Set once it is visited. See `site`."""
+
+    @property
+    def site(self) -> Site:
+        """Where its object is. For a holder, where those of its stack are."""
+        return self.destination or self.stack.site
+
+    @property
+    def cloud(self) -> Cloud:
+        return self.stack.tree.world.cloud.at(self.site)
+
+    @property
+    def peers(self) -> Peers:
+        return self.stack.tree.peers(self.site)
 
     @property
     def copy(self) -> Copy | None:
@@ -243,6 +261,11 @@ class Node(Struct, eq=False):
             action = Action.REPLACE if self.decision.action is Action.CREATE else self.decision.action
             return str(action) if action in self.restricted else None
         return None
+
+    def stand_in(self) -> Copy:
+        """A copy that is not recorded, with which its type can ask the cloud before it has one."""
+        name = self.kind.name if self.kind else ""
+        return Copy(key="", stack="", path=self.path, type=name, kind=name, serial=0, physical_name="", site=self.site)
 
     def location(self, *keys: str | int) -> Location:
         """Where its definition is written, or the part of it under these keys."""
@@ -281,6 +304,7 @@ class Stack:
         self.bundle = bundle
         self.holder = holder
         self.path = holder.path if holder else ""
+        self.site: Site = holder.site if holder else HOME
         self.template = child.template
         self.notes = child.notes
         self.timeout_minutes = child.minutes

@@ -45,7 +45,7 @@ class UnchangedTree(Struct, frozen=True):
                 needs = it.needs + tree.hints.inferred.get(it.path, ())
                 node = Node(stack, it.definition, it.path, False, it.needs, needs)
                 node.kind, node.wanted, node.decision, node.recorded = it.kind, it.wanted, KEEP, it.recorded
-                node.key = it.recorded.copy.key
+                node.key, node.destination = it.recorded.copy.key, it.recorded.copy.site
                 stack.nodes[it.definition.name] = tree.nodes[it.path] = node
                 tree.chosen.add(node.key)
 
@@ -69,7 +69,8 @@ def _as_recorded(node: Node) -> _Resource | None:
     kind, wanted, recorded = node.kind, node.wanted, node.recorded
     if node.decision is not KEEP or node.open or node.hooks or not (kind and wanted and recorded):
         return None
-    is_same = (wanted.properties, wanted.secrets) == (recorded.copy.properties, recorded.copy.secrets)
+    copy = recorded.copy
+    is_same = (wanted.properties, wanted.secrets, node.site) == (copy.properties, copy.secrets, copy.site)
     if is_same and recorded.seen is UNSEEN and is_known([wanted.external_id, wanted.update_policy]):
         return _Resource(node.path, node.definition, node.declared_needs, kind, wanted, recorded)
     return None

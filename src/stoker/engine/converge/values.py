@@ -5,7 +5,7 @@ In a plan, a value that exists only after a step is an `Unknown`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from stoker.engine.state.type_context import CopyContext
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.masking import reveals_secret, shown_id
 from stoker.model.records import Copy
+from stoker.model.sites import Site
 from stoker.model.values import Unknown, Value, conceal
 from stoker.resources.base import Properties, ResourceType, StepFailed
 from stoker.resources.holder import BadAttribute, HolderType
@@ -123,14 +124,14 @@ class Parameters(dict[str, Value]):
 
     def __init__(self, stack: Stack, values: Mapping[str, Value]) -> None:
         super().__init__(values)
-        self._pseudo = {
+        self._pseudo: dict[str, Callable[[], Value]] = {
             "OS::stack_id": stack.id,
             "OS::stack_name": stack.name,
-            "OS::project_id": stack.tree.project,
+            "OS::project_id": lambda: stack.tree.project(stack.site),
             "AWS::StackId": stack.arn,
             "AWS::StackName": stack.name,
             "AWS::Region": lambda: region(stack.bundle.environment.parameter_defaults),
-            AVAILABILITY_ZONES: stack.tree.availability_zones,
+            AVAILABILITY_ZONES: lambda: stack.tree.availability_zones(stack.site),
         }
 
     def __missing__(self, name: str) -> Value:
@@ -139,6 +140,7 @@ class Parameters(dict[str, Value]):
 
 class TreePeers(Struct, frozen=True):
     tree: Tree
+    site: Site
 
     def __call__(self, value: Value) -> tuple[str, Properties] | None:
         tree = self.tree
@@ -149,7 +151,7 @@ class TreePeers(Struct, frozen=True):
         return (copy.kind, copy.properties) if copy else None
 
     def record(self, value: Value) -> Copy | None:
-        return self.tree.ledger.with_id(value) if isinstance(value, str) else None
+        return self.tree.ledger.with_id(value, self.site) if isinstance(value, str) else None
 
     def config(self, value: Value) -> Properties | None:
         copy = self.record(value)

@@ -16,6 +16,7 @@ from stoker.engine.converge.choose_copy import choose
 from stoker.engine.converge.name_lookup import NameLookup
 from stoker.engine.converge.open_child import ChildOpener, Contents, root_of
 from stoker.engine.converge.partial_update import PartialUpdate
+from stoker.engine.converge.sites import site_of
 from stoker.engine.converge.tree import DecidedNode, HolderNode, Node, Stack, Tree, is_decided, is_decided_holder
 from stoker.engine.converge.tree_limits import TreeLimits
 from stoker.engine.converge.unvisited import Unvisited
@@ -267,7 +268,10 @@ class TreeWalk:
             return
         try:
             if await self._partial.admits(node):
-                self._actor.refuse(await choose(node, node.kind, await self._want(node), self._names))
+                wanted = await self._want(node)
+                node.destination = await site_of(node, node.kind, wanted)
+                node.open |= not node.site.is_known
+                self._actor.refuse(await choose(node, node.kind, wanted, self._names))
                 self._report(*widenings(node))
                 self._actor.refuse(needed_values(node) if is_decided(node) else ())
             if is_decided_holder(node):

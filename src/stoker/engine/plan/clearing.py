@@ -12,6 +12,7 @@ from stoker.engine.state.terms import fact_term
 from stoker.model.errors import Problem
 from stoker.model.lazy import lazy
 from stoker.model.records import Copy
+from stoker.model.sites import Site
 from stoker.resources.registry import kind_of
 from stoker.resources.roles import Obstacle
 
@@ -105,7 +106,7 @@ class Clearing:
     def _displace(self, holder: Copy, held: Held, blocked: _Blocked, why: str) -> None:
         node, earlier = self._tree.nodes.get(holder.path), self._tree.hints.displaced.get(holder.key)
         obstacle, claim = held.obstacle, held.claim
-        has_somewhere_to_go = obstacle.needs is None or self._is_provided(obstacle.needs)
+        has_somewhere_to_go = obstacle.needs is None or self._is_provided(obstacle.needs, holder.site)
         can_make_way = (claim or obstacle.replaceable or not holder.ready) and has_somewhere_to_go
         # One that was to be replaced, and still stays, is spared by a rollback.
         if not is_decided(node) or node.frozen or not can_make_way or (earlier and earlier.is_replaced):
@@ -143,16 +144,17 @@ class Clearing:
 
         return next((it for it in makers if it.path == blocked.path or not near.isdisjoint(reach(it))), None)
 
-    def _is_provided(self, fact: Hashable) -> bool:
+    def _is_provided(self, fact: Hashable, site: Site) -> bool:
         tree = self._tree
-        if fact in self._provided_facts or not tree.hints.on_demand:
-            return fact in self._provided_facts
-        return any(it.path not in tree.nodes and tree.stays(it) for it in self._ledger.with_terms({fact_term(fact)}))
+        if (is_provided := (site.place, fact) in self._provided_facts) or not tree.hints.on_demand:
+            return is_provided
+        unvisited = (it for it in self._ledger.with_terms({fact_term(fact)}) if it.path not in tree.nodes)
+        return any(it.site.place == site.place and tree.stays(it) for it in unvisited)
 
     @lazy
     def _provided_facts(self) -> Set[Hashable]:
-        tree = self._tree
-        return {fact for it in tree.decided() for fact in it.kind.provides(it.wanted.properties, tree.peers)}
+        nodes = self._tree.decided()
+        return {(it.site.place, fact) for it in nodes for fact in it.kind.provides(it.wanted.properties, it.peers)}
 
     @lazy
     def _unanswered_creates(self) -> list[Copy]:

@@ -10,6 +10,7 @@ from stoker.model.changes import Change, Roll
 from stoker.model.errors import Problem
 from stoker.model.paths import is_within
 from stoker.model.records import Finding, Health
+from stoker.model.sites import Place
 from stoker.resources.base import ResourceType
 from stoker.resources.holder_notes import ChildNotes
 from stoker.resources.roles import Callback
@@ -46,7 +47,7 @@ class Removals(Struct, frozen=True, kw_only=True):
     """By key, for the copies that were observed."""
     policies: Mapping[str, str] = EMPTY
     """By key: the deletion policy that a replaced copy's resource has now. It overrides the recorded one."""
-    external_ids: frozenset[tuple[str, bool]] = frozenset()
+    external_ids: frozenset[tuple[str, bool, Place]] = frozenset()
     """The objects that must not be deleted, as an id and whether it is an attachment's.
 
     These are the external ones, and in a rollback any that the stack was only given.

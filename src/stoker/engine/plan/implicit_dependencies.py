@@ -15,6 +15,7 @@ from stoker.engine.state.terms import names_of
 from stoker.model.changes import Action
 from stoker.model.paths import lineage
 from stoker.model.records import Copy
+from stoker.model.sites import Place, Site
 from stoker.model.values import reveal
 
 
@@ -52,27 +53,33 @@ def awaited(tree: Tree, waiting: Iterable[DecidedNode], nodes: Iterable[DecidedN
     """Pairs of a waiting node's path, and the path of one of `nodes` that provides a fact which it awaits."""
     providers: defaultdict[Hashable, list[str]] = defaultdict(list)
     for node in nodes:
-        for fact in node.kind.provides(node.wanted.properties, tree.peers):
-            providers[fact].append(node.path)
+        for fact in node.kind.provides(node.wanted.properties, node.peers):
+            providers[node.site.place, fact].append(node.path)
     for node in waiting if providers else ():
-        for fact in node.kind.awaits(node.wanted.properties, tree.peers):
-            yield from ((node.path, provider) for provider in providers.get(fact, ()) if provider != node.path)
+        for fact in node.kind.awaits(node.wanted.properties, node.peers):
+            yield from ((node.path, it) for it in providers.get((node.site.place, fact), ()) if it != node.path)
 
 
 def _links(tree: Tree, nodes: list[DecidedNode], offered: frozenset[Lookup]) -> dict[tuple[str, Lookup], str]:
     """Finds the names that mean a resource of the tree: the only one so named, in the nearest stack that has any."""
-    offers: defaultdict[tuple[str, Lookup], list[DecidedNode]] = defaultdict(list)
+    offers: defaultdict[tuple[Place, str, Lookup], list[DecidedNode]] = defaultdict(list)
     for node in nodes:
         for lookup in _offers(node):
             for stack in (*lineage(node.stack.path), ""):
-                offers[stack, lookup].append(node)
+                offers[_place(node.site, lookup), stack, lookup].append(node)
     links = {}
     for node in nodes:
         for lookup in node.lookups.keys() & offered:
-            found = next(filter(None, (offers.get((stack, lookup)) for stack in (*lineage(node.stack.path), ""))))
+            place = _place(node.site, lookup)
+            found = next(filter(None, (offers.get((place, it, lookup)) for it in (*lineage(node.stack.path), ""))), [])
             if len(found) == 1 and found[0] is not node and _follows(tree, node, lookup, found[0]):
                 links[node.path, lookup] = found[0].path
     return links
+
+
+def _place(site: Site, lookup: Lookup) -> Place:
+    """Keystone's names hold in all of a cloud's regions."""
+    return site.project, "" if lookup[0].startswith("keystone.") else site.region
 
 
 def _offers(node: DecidedNode) -> set[Lookup]:
@@ -86,7 +93,7 @@ def _follows(tree: Tree, node: DecidedNode, lookup: Lookup, provider: Node) -> b
     if copy is None or tree.options.refresh_names or node.decision.action is Action.CREATE:
         return True
     pinned = copy.names.get(":".join(lookup))
-    theirs = tree.ledger.with_id(pinned) if pinned else None
+    theirs = tree.ledger.with_id(pinned, node.site) if pinned else None
     if pinned is None or provider.path in copy.needs:
         return True
     return theirs is not None and (theirs.path == provider.path or _is_dropped(tree, theirs))

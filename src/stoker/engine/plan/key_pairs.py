@@ -7,11 +7,12 @@ the old server may be deleted.
 
 from collections import defaultdict
 
-from stoker.cloud import KEYPAIRS, CloudError
+from stoker.cloud import KEYPAIRS, Cloud, CloudError
 from stoker.engine.converge.tree import DecidedNode, Node, Tree
 from stoker.engine.state.options import Adopt
 from stoker.model.changes import Action
 from stoker.model.errors import Problem, listed
+from stoker.model.sites import Place
 from stoker.model.values import assume_unchanged
 from stoker.resources.coercion import names_in
 
@@ -21,19 +22,19 @@ _LOOKUP = "nova.keypair"
 async def unusable_key_pairs(tree: Tree) -> list[Problem]:
     if isinstance(tree.options.mode, Adopt):  # Nothing is made.
         return []
-    users: defaultdict[str, list[Node]] = defaultdict(list)
-    pairs: dict[str, DecidedNode] = {}
+    users: defaultdict[tuple[Place, str], list[Node]] = defaultdict(list)
+    pairs: dict[tuple[Place, str], DecidedNode] = {}
     for node in tree.decided():
         if node.kind.lookup == _LOOKUP:
             if isinstance(name := node.wanted.external_id or node.wanted.properties.get("name"), str):
-                pairs[name] = node
-        elif _is_made(node) and (node.recorded or not node.open):
+                pairs[node.site.place, name] = node
+        elif _is_made(node) and (node.recorded or not node.open) and node.site.is_known:
             for name in _key_pairs_of(node):
-                users[name].append(node)
+                users[node.site.place, name].append(node)
     problems = []
-    for name, nodes in users.items():
-        pair = pairs.get(name)
-        if not (pair and (_is_made(pair) or _is_restored(pair))) and (why := await _why_unusable(tree, name, pair)):
+    for (place, name), nodes in users.items():
+        pair, cloud = pairs.get((place, name)), nodes[0].cloud
+        if not (pair and (_is_made(pair) or _is_restored(pair))) and (why := await _why_unusable(cloud, name, pair)):
             hint = "Run this as the user who has the key pair, or add its public key to your own under that name."
             message = f"{listed([it.path for it in nodes])} cannot be made with the key pair '{name}': {why}"
             problems.append(Problem(message, nodes[0].location(), hint))
@@ -59,10 +60,10 @@ def _key_pairs_of(node: DecidedNode) -> list[str]:
     return [name for kind, name in names_in(node.kind.referring(properties), properties) if kind == _LOOKUP and name]
 
 
-async def _why_unusable(tree: Tree, name: str, pair: Node | None) -> str:
+async def _why_unusable(cloud: Cloud, name: str, pair: Node | None) -> str:
     """`pair` is the tree's own resource of that name, whose public key is the one that the template means."""
     try:
-        found = await tree.world.cloud.read(KEYPAIRS, name)
+        found = await cloud.read(KEYPAIRS, name)
     except CloudError as error:
         return f"Nova did not show it: {error}"
     if not found:

@@ -86,11 +86,11 @@ class Obstacles:
         if (copy := node.copy) and copy.ready:
             changed = {*node.decision.changed, *(name for it in copy.lent for name in kind.holding_properties(it))}
         else:
-            copy = Copy(key="", stack="", path=node.path, type=kind.name, kind=kind.name, serial=0, physical_name="")
+            copy = node.stand_in()
             # An id that is sure to be new stays unknown: the old object's neighbours are not in the new one's way.
             wanted = {**worst_case(node), **{name: it for name, it in wanted.items() if getattr(it, "differs", False)}}
             changed = set(wanted)
-        return await self._held(copy, kind.blocks_write(self._context(copy), wanted, changed, self._tree.peers))
+        return await self._held(copy, kind.blocks_write(self._context(copy), wanted, changed, node.peers))
 
     async def _held(self, blocked: Copy, asking: Awaitable[Sequence[Obstacle]]) -> list[Held]:
         try:
@@ -104,7 +104,9 @@ class Obstacles:
         return [it for it in found if not it.holder or it.holder.key != blocked.key]
 
     def _with_holder(self, obstacle: Obstacle, blocked: Copy) -> Held:
-        if holders := [(copy, claim) for claim in obstacle.claims for copy in self._ledger.claimants(claim)]:
+        if holders := [
+            (copy, claim) for claim in obstacle.claims for copy in self._ledger.claimants(claim, blocked.site)
+        ]:
             # If two ask for the same link, the one that stays must let go, so that it takes the link back.
             doomed = self._old.doomed
             copy, claim = min(
@@ -113,7 +115,8 @@ class Obstacles:
             return Held(obstacle, copy, claim if self._old.can_hand_over(copy, claim) else "")
         ledger = self._ledger
         ids = (*obstacle.known_as, obstacle.id)
-        copies = [*map(ledger.with_id, ids), ledger.copies.get(obstacle.token), *map(self._unanswered_links.get, ids)]
+        known = (ledger.with_id(it, blocked.site) for it in ids)
+        copies = [*known, ledger.copies.get(obstacle.token), *map(self._unanswered_links.get, ids)]
         holder = next((copy for copy in copies if copy and not copy.external), None)
         if holder is None or not (holder.id == obstacle.id or holder.key in ledger.intents):
             return Held(obstacle, holder)

@@ -11,6 +11,7 @@ from stoker.engine.state.options import Options
 from stoker.engine.state.type_context import CopyContext
 from stoker.model.changes import Disruption
 from stoker.model.records import Copy, Health
+from stoker.model.sites import Site
 from stoker.model.values import Value
 from stoker.resources.copies import parents_of
 from stoker.resources.registry import holds_data, is_holder, kind_of
@@ -49,7 +50,8 @@ class OldCopies:
         planned = self.planned
         if copy.key in planned.left or copy.key in planned.keeping:
             return True
-        if copy.external or (copy.id, kind_of(copy).attachment) in planned.external_ids or planned.abandons(copy.path):
+        is_external = copy.external or (copy.id, kind_of(copy).attachment, copy.site.place) in planned.external_ids
+        if is_external or planned.abandons(copy.path):
             return True
         going = [copy, *[holder for holder in self._ledger.holders(copy) if holder.key in self.doomed]]
         return copy.ready and "Retain" in [self.policy(it) for it in going]
@@ -82,7 +84,7 @@ class OldCopies:
         ledger = self._ledger
 
         def was_to_stay(part: Part) -> bool:
-            copy = ledger.with_id(part.id) or ledger.with_id(part.within)
+            copy = context.peer(part.id) or context.peer(part.within)
             if copy is None:
                 tombstone = ledger.tombstones.get(part.token)  # It may remain after the part was released.
                 is_twin = part.token in ledger.copies or (tombstone is not None and tombstone.copy.id != part.id)
@@ -104,7 +106,7 @@ class OldCopies:
         held = set(node.kind.holdings(own)).difference(own.lent) if own and own.ready else set()
         for claim in dict.fromkeys(node.kind.claims(properties)):
             if claim not in held:
-                yield from ((copy, claim) for copy in self._ledger.claimants(claim) if copy.key != node.key)
+                yield from ((it, claim) for it in self._ledger.claimants(claim, node.site) if it.key != node.key)
 
     def can_hand_over(self, copy: Copy, claim: str) -> bool:
         return not self.is_unusable(copy) and kind_of(copy).can_hand_over(copy, claim, self.health(copy))
@@ -125,19 +127,20 @@ class OldCopies:
         """The copy, its contents, and the doomed copies that must be deleted before the cloud will delete it."""
         return list(reachable([copy], self._dependants, lambda it: it.key))
 
-    def outlives_cleanup(self, physical_id: str, going: Set[str] | None = None) -> bool:
+    def outlives_cleanup(self, physical_id: str, site: Site, going: Set[str] | None = None) -> bool:
         """Whether the object is still there or in use afterwards. `going` limits the clean-up to some copies."""
         doomed = self.doomed if going is None else going
-        if (physical_id, False) in self.planned.external_ids:
+        if (physical_id, False, site.place) in self.planned.external_ids:
             return True
-        return self._stays(doomed, physical_id) or any(it.key not in doomed for it in self._ledger.users(physical_id))
+        users = self._ledger.users(physical_id, site)
+        return self._stays(doomed, physical_id, site) or any(it.key not in doomed for it in users)
 
-    def outlives(self, going_first: Set[str], physical_id: str) -> bool:
+    def outlives(self, going_first: Set[str], physical_id: str, site: Site) -> bool:
         """Likewise for an early delete. Any other old copy may yet be reused, or be restored by a rollback."""
-        return self._stays(going_first, physical_id) or not self._ledger.with_id(physical_id)
+        return self._stays(going_first, physical_id, site) or not self._ledger.with_id(physical_id, site)
 
-    def _stays(self, going: Set[str], physical_id: str) -> bool:
-        return any(copy.key not in going or self.is_retained(copy) for copy in self._ledger.all_with_id(physical_id))
+    def _stays(self, going: Set[str], physical_id: str, site: Site) -> bool:
+        return any(it.key not in going or self.is_retained(it) for it in self._ledger.all_with_id(physical_id, site))
 
     def _dependants(self, copy: Copy) -> list[Copy]:
         if is_holder(copy):

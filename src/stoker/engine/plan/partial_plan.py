@@ -41,12 +41,12 @@ def neighbours(tree: Tree, missed: Iterable[Lookup]) -> set[str]:
     for node in [it for it in tree.decided() if not it.frozen]:
         properties = node.wanted.properties
         if node.kind.service or node.kind.borrows(properties):
-            terms.update(map(name_term, node.lookups), map(fact_term, node.kind.awaits(properties, tree.peers)))
+            terms.update(map(name_term, node.lookups), map(fact_term, node.kind.awaits(properties, node.peers)))
         if node.decision.action is not Action.KEEP:
-            copies += (copy for used in node.wanted.uses for copy in ledger.all_with_id(used))
+            copies += (copy for used in node.wanted.uses for copy in ledger.all_with_id(used, node.site))
     for doomed in tree.unchosen():
         if doomed.id and kind_of(doomed).service:
-            copies += (*ledger.users_of(doomed), *ledger.all_with_id(doomed.id))
+            copies += (*ledger.users_of(doomed), *ledger.all_with_id(doomed.id, doomed.site))
     return {copy.path for copy in (*copies, *ledger.with_terms(terms))} - tree.nodes.keys()
 
 
@@ -55,8 +55,9 @@ def may_affect_others(tree: Tree) -> bool:
     if not (tree.visitor and (tree.hints.is_of_parameters or tree.options.is_partial)):
         return False
     changing, doomed = list(tree.changing()), tree.unchosen()
-    provided = (it.kind.provides(it.wanted.properties, tree.peers) for it in changing)
-    withdrawn = (kind_of(it).provides(it.properties, tree.peers) for it in doomed if it.ready and not it.external)
+    provided = (it.kind.provides(it.wanted.properties, it.peers) for it in changing)
+    owned = (it for it in doomed if it.ready and not it.external)
+    withdrawn = (kind_of(it).provides(it.properties, tree.peers(it.site)) for it in owned)
     if any(list(facts) for facts in (*provided, *withdrawn)):
         return True
     copies = [*doomed, *(it.copy for it in changing if it.copy)]

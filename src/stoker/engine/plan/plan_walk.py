@@ -23,7 +23,7 @@ from stoker.engine.state.observe import observe
 from stoker.engine.state.options import Options
 from stoker.engine.state.world import World
 from stoker.model.errors import InputError, Problem
-from stoker.model.records import Copy, Health
+from stoker.model.records import Health
 from stoker.model.values import Unknown, Value, identical, reveal
 from stoker.resources.expected_drift import faults_in
 from stoker.resources.registry import holds_data
@@ -156,8 +156,7 @@ class PlanWalk:
 
     async def _check_external(self, node: DecidedNode, physical_id: str) -> None:
         if node.copy is None:
-            kind = node.kind.name
-            copy = Copy(key="", stack="", path=node.path, type=kind, kind=kind, serial=0, physical_name="")
+            kind, copy = node.kind.name, node.stand_in()
             seen = await observe(self.tree.world, self.tree.ledger, replace(copy, id=physical_id, external=True))
             if seen.health is Health.MISSING:
                 where = node.location("external_id")
@@ -184,7 +183,8 @@ class PlanWalk:
 
     def _note_if_open(self, node: Node, is_open: bool) -> None:
         if is_open and not node.stack.open and not self.tree.options.validating:
-            message = f"{node.path} is open: a count or a condition is not known until the apply, which settles it"
+            what = "a count or a condition" if node.site.is_known else "its region or its login"
+            message = f"{node.path} is open: {what} is not known until the apply, which settles it"
             self.warn([Problem(message, node.location())])
 
     def _note_settings(self, node: DecidedNode) -> None:

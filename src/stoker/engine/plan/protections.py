@@ -33,7 +33,8 @@ class Protections:
         """`parts` are those that the cloud lists. A link, such as a route or a role, is known only from its record."""
         self._refresh()
         root, ids = self._ledger.root, [it for part in parts for it in (part.id, part.within) if it]
-        here = [(root, copy) for it in ids for copy in self._ledger.all_with_id(it) if root.protection_of(copy.path)]
+        own = (copy for it in ids for copy in self._ledger.all_with_id(it, parent.site))
+        here = [(root, copy) for copy in own if root.protection_of(copy.path)]
         elsewhere = [found for it in ids for found in self._by_id.get(it, ())]
         # An id that is a name may exist in another project too, and an attachment only reuses its object's id.
         if parent.id != parent.properties.get("name") and not kind_of(parent).attachment:

@@ -8,6 +8,7 @@ from stoker.engine.plan.old_copies import OldCopies
 from stoker.model.errors import InputError, Problem, listed
 from stoker.model.paths import tree_order
 from stoker.model.records import Verb
+from stoker.model.sites import HOME
 from stoker.resources.base import Properties, ResourceType
 from stoker.resources.registry import find_type, kind_of
 from stoker.resources.roles import Callback
@@ -46,7 +47,7 @@ def _callbacks(tree: Tree, old: OldCopies) -> Iterator[tuple[str, Callback]]:
 
 
 def _of(tree: Tree, kind: ResourceType, properties: Properties, verb: Verb) -> Callback:
-    peer = tree.peers(through) if (through := kind.waits_through(properties, verb)) else None
+    peer = tree.peers(HOME)(through) if (through := kind.waits_through(properties, verb)) else None
     if peer and (other := find_type(peer[0])) and other.callback(peer[1], Verb.CREATE) is not Callback.NONE:
         return Callback.NEEDED
     return kind.callback(properties, verb)

@@ -19,6 +19,7 @@ from stoker.model.changes import Action
 from stoker.model.errors import Problem
 from stoker.model.paths import join, lineage, parent
 from stoker.model.records import Health
+from stoker.model.sites import HOME, Site
 from stoker.resources.base import Properties
 from stoker.resources.registry import kind_of
 
@@ -28,6 +29,7 @@ _Count = Callable[[Cloud, Properties], Awaitable[Mapping[str, int]]]
 
 class _Use(Struct, frozen=True):
     path: str
+    site: Site
     amounts: Counter[str]
     kept_to_the_end: bool = False
     """An old copy uses it until the clean-up, or until its batch is done."""
@@ -40,11 +42,23 @@ async def check_quotas(tree: Tree, plan: ExecutionPlan) -> tuple[list[Problem], 
     if isinstance(tree.options.mode, Rollback | Adopt) or not (taken := await _taken(tree)):
         return shortfalls, warnings
     freed = await _freed(tree, plan)
+    for place, site in {use.site.place: use.site for use in taken}.items():
+        taken_there, freed_there = ([use for use in uses if use.site.place == place] for uses in (taken, freed))
+        shortfalls += await _shortfalls(tree, plan, site, taken_there, freed_there, warnings)
+    return shortfalls, warnings
+
+
+async def _shortfalls(
+    tree: Tree, plan: ExecutionPlan, site: Site, taken: list[_Use], freed: list[_Use], warnings: list[Problem]
+) -> list[Problem]:
+    shortfalls = []
     peaks = {name: _peak(plan, name, taken, freed) for name in sorted({it for use in taken for it in use.amounts})}
-    being_set = {node.kind.service for node in tree.changing() if node.kind.sets_quota}
+    being_set = {
+        node.kind.service for node in tree.changing() if node.kind.sets_quota and node.site.region == site.region
+    }
     services = sorted({SERVICE_OF[name] for name, peak in peaks.items() if peak > 0} - being_set)
     rooms: dict[str, Room] = {}
-    for found in await asyncio.gather(*(_read(tree, service, warnings) for service in services)):
+    for found in await asyncio.gather(*(_read(tree, site, service, warnings) for service in services)):
         rooms |= found
     excess = {
         name: peak - rooms[name].free for name, peak in peaks.items() if name in rooms and peak > rooms[name].free
@@ -54,21 +68,26 @@ async def check_quotas(tree: Tree, plan: ExecutionPlan) -> tuple[list[Problem], 
     for name in excess:
         room, title = rooms[name], service_of(SERVICE_OF[name]).title
         numbers = f"it needs {peaks[name]:,} more at its peak, and {room.used:,} of {room.limit:,} are in use"
-        shortfalls.append(Problem(f"the apply exceeds {title}'s quota of {name}: {numbers}", hint=hint))
-    return shortfalls, warnings
+        shortfalls.append(Problem(f"the apply exceeds {title}'s quota of {name}{_where(site)}: {numbers}", hint=hint))
+    return shortfalls
 
 
-async def _read(tree: Tree, service: str, warnings: list[Problem]) -> dict[str, Room]:
+def _where(site: Site) -> str:
+    return "" if site.place == HOME.place else f" in {site}"
+
+
+async def _read(tree: Tree, site: Site, service: str, warnings: list[Problem]) -> dict[str, Room]:
     try:
-        return await read_room(tree.world.cloud, service)
+        return await read_room(tree.world.cloud.at(site), service)
     except CloudError as error:
-        warnings.append(Problem(f"{service_of(service).title}'s quota cannot be read, and is not checked: {error}"))
+        quota = f"{service_of(service).title}'s quota{_where(site)}"
+        warnings.append(Problem(f"{quota} cannot be read, and is not checked: {error}"))
         return {}
 
 
-async def _amounts(tree: Tree, count: _Count, properties: Properties) -> Counter[str]:
+async def _amounts(cloud: Cloud, count: _Count, properties: Properties) -> Counter[str]:
     try:
-        return Counter(await count(tree.world.cloud, properties))
+        return Counter(await count(cloud, properties))
     except CloudError:
         return Counter()
 
@@ -82,11 +101,11 @@ async def _taken(tree: Tree) -> list[_Use]:
         if not (kind.service and is_sure) or wanted.external_id is not None:
             continue
         if copy is None or not (copy.id or copy.key in intents):
-            taken.append(_Use(node.path, await _amounts(tree, kind.usage, wanted.properties)))
+            taken.append(_Use(node.path, node.site, await _amounts(node.cloud, kind.usage, wanted.properties)))
         elif decision.edited and copy.key not in intents:
-            growth = await _amounts(tree, kind.usage, wanted.properties)
-            growth.subtract(await _amounts(tree, kind.usage, copy.properties))
-            taken.append(_Use(node.path, growth))
+            growth = await _amounts(node.cloud, kind.usage, wanted.properties)
+            growth.subtract(await _amounts(node.cloud, kind.usage, copy.properties))
+            taken.append(_Use(node.path, node.site, growth))
     return taken
 
 
@@ -94,10 +113,11 @@ async def _freed(tree: Tree, plan: ExecutionPlan) -> list[_Use]:
     freed, old = [], OldCopies(tree.ledger, plan.removals)
     for copy in (it for key, it in tree.ledger.copies.items() if key in plan.removals.doomed):
         if (kind := kind_of(copy)).service and not old.is_retained(copy):
-            amounts = await _amounts(tree, kind.frees, copy.properties)
+            amounts = await _amounts(tree.world.cloud.at(copy.site), kind.frees, copy.properties)
             if old.health(copy) is Health.MISSING:  # It may have left objects of other services behind.
                 amounts = Counter({name: it for name, it in amounts.items() if SERVICE_OF[name] != kind.service})
-            freed.append(_Use(copy.path, amounts, copy.key not in plan.removals.first and not old.is_unusable(copy)))
+            stays = copy.key not in plan.removals.first and not old.is_unusable(copy)
+            freed.append(_Use(copy.path, copy.site, amounts, stays))
     return freed
 
 

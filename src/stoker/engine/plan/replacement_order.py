@@ -137,8 +137,8 @@ class ReplacementOrder:
 
     def _limit_rollback(self) -> None:
         """A rollback deletes no object that the stack was only given, and all that it made itself."""
-        parts = (part for copy in self._doomed for part in kind_of(copy).takes_along(copy))
-        given = {(part.id, False) for part in parts if not self._ledger.with_id(part.id)}
+        parts = ((part, copy.site) for copy in self._doomed for part in kind_of(copy).takes_along(copy))
+        given = {(part.id, False, site.place) for part, site in parts if not self._ledger.with_id(part.id, site)}
         self._amend(external_ids=self.old.planned.external_ids | given)
         for copy in self._doomed:
             # The cloud deletes it with its parent anyway. If released, it would look like a stranger's after a crash.
@@ -195,7 +195,7 @@ class ReplacementOrder:
         nodes, policies = self._tree.nodes, {}
         # An attachment may borrow the id of an external object, and is not that object.
         external = (it for it in self._tree.decided() if isinstance(it.wanted.external_id, str))
-        external_ids = frozenset((it.wanted.external_id, it.kind.attachment) for it in external)
+        external_ids = frozenset((it.wanted.external_id, it.kind.attachment, it.site.place) for it in external)
         for copy in self._doomed:
             if self._ledger.is_being_deleted(copy) and not holds_data(copy):  # It is too late to retain it.
                 continue

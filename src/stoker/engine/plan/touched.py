@@ -49,7 +49,7 @@ class TouchedObjects:
             yield own
         used_already = own.uses if own and not node.is_new else ()
         for physical_id in (it for it in node.wanted.uses if it not in used_already):
-            staying = (it for it in self._ledger.all_with_id(physical_id) if self._tree.stays(it))
+            staying = (it for it in self._ledger.all_with_id(physical_id, node.site) if self._tree.stays(it))
             yield from filter(_is_in_the_cloud, staying)
 
     def _awaited(self) -> Iterator[tuple[DecidedNode, Copy]]:

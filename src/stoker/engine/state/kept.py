@@ -34,7 +34,7 @@ def expired(ledger: Ledger, now: float) -> list[Copy]:
     def is_held(copy: Copy) -> bool:
         if (copy.kept and copy.kept.until > now) or ledger.root.protection_of(copy.path):
             return True
-        return any(not it.is_aside for it in (*ledger.users_of(copy), *ledger.all_with_id(copy.id or "")))
+        return any(not it.is_aside for it in (*ledger.users_of(copy), *ledger.all_with_id(copy.id or "", copy.site)))
 
     aside = [copy for copy in ledger.kept() if copy.is_aside]
     needed = reachable(filter(is_held, aside), lambda it: (*ledger.holders(it), *ledger.used_by(it)), lambda it: it.key)

@@ -14,12 +14,14 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from stoker.engine.state.on_demand import ON_DEMAND, Reading, Table, Unread, always_read
+from stoker.engine.state.sites import is_at, is_meant_at
 from stoker.engine.state.terms import UNPLACED, is_at_rest, offered_terms
 from stoker.engine.state.waiters import Waiters
 from stoker.model.guests import FROM_HEAT, Config, Credential, Deployment, Signal
 from stoker.model.paths import parent
 from stoker.model.records import Clearance, Copy, Finding, Intent, Mark, Outline, Record, Root, Tombstone, Verb
 from stoker.model.requests import Baseline, Cancellation, Edit, Hook, Request, SettledEdit, Snapshot
+from stoker.model.sites import Site
 from stoker.model.watching import Watch
 from stoker.resources.holder import HolderType
 from stoker.resources.registry import is_holder, kind_of
@@ -242,16 +244,21 @@ class Ledger:
         """The paths of the nested stacks that do not exist yet, but have had copies moved into them."""
         return [stack.removeprefix(UNPLACED) for stack in self._awaited if self._stacks[stack]]
 
-    def all_with_id(self, physical_id: str) -> list[Copy]:
-        """Several copies may share an id that is a name. An attachment that reuses its object's id is left out."""
+    def all_with_id(self, physical_id: str, site: Site | None = None) -> list[Copy]:
+        """Several copies may share an id that is a name. An attachment that reuses its object's id is left out.
+
+        With a site, they are those that the id means there.
+        """
         copies = self._indexed(("id", physical_id))
+        if site is not None:
+            copies = [copy for copy in copies if is_meant_at(copy, site)]
         return [copy for copy in copies if not kind_of(copy).attachment] or copies
 
     def unanswered_creates(self) -> list[Copy]:
         return [it for key in self.intents if (it := self.copies.get(key)) and it.id is None]
 
-    def with_id(self, physical_id: str) -> Copy | None:
-        return max(self.all_with_id(physical_id), key=_by_serial, default=None)
+    def with_id(self, physical_id: str, site: Site | None = None) -> Copy | None:
+        return max(self.all_with_id(physical_id, site), key=_by_serial, default=None)
 
     def with_terms(self, terms: Set[str]) -> list[Copy]:
         """The copies in use that offer any of these: see `offered_terms`."""
@@ -259,18 +266,22 @@ class Ledger:
         in_use = (it for it in (self.copies.values() if terms else ()) if it.current and it.ready)
         return [copy for copy in in_use if not terms.isdisjoint(offered_terms(copy, self.with_id))]
 
-    def claimants(self, claim: str) -> list[Copy]:
-        return self._indexed(("claim", claim))
+    def claimants(self, claim: str, site: Site) -> list[Copy]:
+        return [copy for copy in self._indexed(("claim", claim)) if is_at(copy, site)]
 
-    def users(self, physical_id: str) -> list[Copy]:
-        """The copies whose properties refer to this object."""
-        return self._indexed(("user", physical_id))
+    def users(self, physical_id: str, site: Site | None = None) -> list[Copy]:
+        """The copies whose properties refer to this object, which is at that site."""
+        users = self._indexed(("user", physical_id))
+        if site is None or all(it.site == site for it in users):
+            return users
+        used = self.with_id(physical_id, site)
+        return [it for it in users if (is_meant_at(used, it.site) if used else is_at(it, site))]
 
     def users_with_secrets(self, physical_id: str) -> list[Copy]:
         return self._indexed(("secret user", physical_id))
 
     def users_of(self, copy: Copy) -> list[Copy]:
-        return self.users(copy.id) if copy.id and not kind_of(copy).attachment else []
+        return self.users(copy.id, copy.site) if copy.id and not kind_of(copy).attachment else []
 
     def waiters(self, path: str) -> list[Copy]:
         """The cloud objects that depend on the resource at this path."""
@@ -285,7 +296,7 @@ class Ledger:
         return intent is not None and intent.verb is Verb.DELETE
 
     def used_by(self, copy: Copy) -> list[Copy]:
-        return [used for physical_id in copy.uses for used in self.all_with_id(physical_id) if used.key != copy.key]
+        return [used for it in copy.uses for used in self.all_with_id(it, copy.site) if used.key != copy.key]
 
     def contents(self, holder: Copy) -> list[Copy]:
         places = self.resources(holder.id), self.aside_in(holder.id)

@@ -1,5 +1,6 @@
 """Move, release and protect: the commands that change only the records, and never the cloud."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from stoker.model.errors import InputError, Problem
 from stoker.model.history import Move
 from stoker.model.paths import is_below, is_within, last, lineage, parent
 from stoker.model.records import Copy, Progress, Root, Verb
+from stoker.model.sites import HOME, Site
 from stoker.resources.holder import HolderType
 from stoker.resources.holder_notes import data_with, notes_of
 from stoker.resources.registry import is_holder, kind_of
@@ -29,6 +31,7 @@ def move(ledger: Ledger, events: Events, old: str, new: str) -> None:
     _read_for_move(ledger, old, new)
     staying = [copy for copy in ledger.copies.values() if not is_within(copy.path, old)]
     tops, home = _at(ledger, old), home_for(ledger, new, staying)
+    refuse_other_site(ledger, old, _site_of_stack(ledger, tops[0].stack) or tops[0].site, home)
     left_aside = _left_aside(ledger, tops[0], home)
     _supersede_kept(ledger, new)
     _leave(ledger, tops[0])
@@ -109,10 +112,12 @@ def protection(root: Root, path: str, guarded: str, effect: str, *, elsewhere: b
 
 def refuse_owned(store: Store, ledger: Ledger, taken: list[Copy]) -> None:
     """Refuses objects that another stack owns, since either stack could then delete them."""
-    wanted = {(copy.kind, copy.id): copy for copy in taken if copy.id and not copy.external}
-    for root, copy in store.copies_with_ids(str(it.id) for it in wanted.values()):
-        ours = wanted.get((copy.kind, copy.id or ""))
-        if ours and not copy.external and _may_be_one_object(ledger.root, ours, root, copy):
+    wanted: defaultdict[tuple[str, str], list[Copy]] = defaultdict(list)
+    for copy in (it for it in taken if it.id and not it.external):
+        wanted[copy.kind, str(copy.id)].append(copy)
+    for root, copy in store.copies_with_ids(physical_id for _, physical_id in wanted):
+        ours = () if copy.external else wanted.get((copy.kind, copy.id or ""), ())
+        if any(_may_be_one_object(ledger.root, it, root, copy) for it in ours):
             if ledger.root.project not in (LOCAL, root.project):  # Its names are not this user's to see.
                 raise InputError(Problem(f"{copy.id} is in another project's stack already"))
             intact(root)
@@ -124,7 +129,9 @@ def _may_be_one_object(our_root: Root, ours: Copy, root: Root, copy: Copy) -> bo
     """For two copies with one id. Where that is a name, each project has its own, or for key pairs each user."""
     if isinstance(root, UnreadableRoot):
         return True
-    accounts = {tuple(it.account) for it in (our_root, root) if it.account}
+    accounts = {its.site.account(it.account) for it, its in ((our_root, ours), (root, copy)) if it.account}
+    if len({region for _, region in accounts} - {""}) > 1 and kind_of(copy).service != "identity":
+        return False
     if root.cloud != our_root.cloud:  # One cloud may have several names, but a sandbox may have a real one's ids.
         is_real = SandboxTransport.name not in (root.cloud, our_root.cloud)
         return is_real and len(accounts) == 1 and bool(root.account and our_root.account) and _is_one_users(ours, copy)
@@ -166,6 +173,19 @@ def home_for(ledger: Ledger, path: str, others: Sequence[Copy]) -> str:
     if len(holders) > 1:
         raise _half_replaced(parent(path))
     return ledger.root.id if not above else str(holders[0].id) if holders else unplaced(parent(path))
+
+
+def refuse_other_site(ledger: Ledger, path: str, site: Site, home: str) -> None:
+    """A record cannot take its object to another region. For a stack that does not exist yet, the plan checks that."""
+    if (there := _site_of_stack(ledger, home)) and there.place != site.place:
+        hint = "An object cannot change its region or project. Apply a template that makes a new one there."
+        raise InputError(Problem(f"{path} is in {site}, but the stack that would have it is in {there}", hint=hint))
+
+
+def _site_of_stack(ledger: Ledger, stack: str) -> Site | None:
+    if stack == ledger.root.id:
+        return HOME
+    return holder.site if (holder := ledger.with_id(stack)) else None
 
 
 def join_stack(ledger: Ledger, copy: Copy) -> None:

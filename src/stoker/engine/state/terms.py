@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from msgspec import Struct
 
 from stoker.model.records import Copy, Spared
+from stoker.model.sites import Site
 from stoker.model.values import Value
 from stoker.resources.base import Properties, ResourceType
 from stoker.resources.registry import kind_of
@@ -40,7 +41,7 @@ def names_of(kind: ResourceType, properties: Properties) -> set[tuple[str, str]]
     return {(kind.lookup, name) for name in names if isinstance(name, str)}
 
 
-def offered_terms(copy: Copy, with_id: Callable[[str], Copy | None]) -> Iterator[str]:
+def offered_terms(copy: Copy, with_id: Callable[[str, Site], Copy | None]) -> Iterator[str]:
     """What it is to the other resources of its tree: its names, and the facts that it provides."""
     kind, properties = kind_of(copy), copy.properties
     if copy.external:
@@ -49,17 +50,18 @@ def offered_terms(copy: Copy, with_id: Callable[[str], Copy | None]) -> Iterator
         yield EVERY_UPDATE
     if kind.service or kind.borrows(properties):
         yield from map(name_term, names_of(kind, properties))
-        yield from map(fact_term, kind.provides(properties, _RecordedPeers(with_id)))
+        yield from map(fact_term, kind.provides(properties, _RecordedPeers(with_id, copy.site)))
 
 
 class _RecordedPeers(Struct, frozen=True):
-    with_id: Callable[[str], Copy | None]
+    with_id: Callable[[str, Site], Copy | None]
+    site: Site
 
     def __call__(self, value: Value) -> tuple[str, Properties] | None:
         return (copy.kind, copy.properties) if (copy := self.record(value)) else None
 
     def record(self, value: Value) -> Copy | None:
-        return self.with_id(value) if isinstance(value, str) else None
+        return self.with_id(value, self.site) if isinstance(value, str) else None
 
     def config(self, value: Value) -> Properties | None:
         return copy.properties if (copy := self.record(value)) else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Set
 from random import Random
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
@@ -12,8 +12,12 @@ from stoker.engine.state.world import World
 from stoker.model.clock import Clock
 from stoker.model.limits import Limits
 from stoker.model.records import Copy
+from stoker.model.sites import Site
 from stoker.resources.guest_protocol import Guests
 from stoker.template import Budget
+
+IsKept: TypeAlias = Callable[[str, Site], bool]
+"""Whether the object with this id at this site outlives a delete."""
 
 
 class CopyContext:
@@ -22,11 +26,11 @@ class CopyContext:
         world: World,
         ledger: Ledger,
         copy: Copy,
-        is_kept: Callable[[str], bool] | None = None,
+        is_kept: IsKept | None = None,
         guests: Guests | None = None,
         doomed: Set[str] = frozenset(),
     ) -> None:
-        self.cloud: Cloud = world.cloud
+        self.cloud: Cloud = world.cloud.at(copy.site)
         self.clock: Clock = world.clock
         self.random: Random = world.random
         self.limits: Limits = world.limits
@@ -58,20 +62,20 @@ class CopyContext:
             await self._ledger.journal.commit()
 
     def peer(self, physical_id: str) -> Copy | None:
-        return self._ledger.with_id(physical_id)
+        return self._ledger.with_id(physical_id, self.copy.site)
 
     def claimants(self, claim: str) -> list[Copy]:
-        return self._ledger.claimants(claim)
+        return self._ledger.claimants(claim, self.copy.site)
 
     def is_kept(self, physical_id: str) -> bool:
-        return self._is_kept(physical_id) if self._is_kept else physical_id != self.copy.id
+        return self._is_kept(physical_id, self.copy.site) if self._is_kept else physical_id != self.copy.id
 
     def is_doomed(self, physical_id: str) -> bool:
-        copies = self._ledger.all_with_id(physical_id) if self._doomed else ()
+        copies = self._ledger.all_with_id(physical_id, self.copy.site) if self._doomed else ()
         return bool(copies) and all(copy.key in self._doomed for copy in copies)
 
     def users(self, physical_id: str) -> list[Copy]:
-        return self._ledger.users(physical_id)
+        return self._ledger.users(physical_id, self.copy.site)
 
     def doomed_users(self, physical_id: str) -> list[Copy]:
-        return [copy for copy in self._ledger.users(physical_id) if copy.key in self._doomed] if self._doomed else []
+        return [copy for copy in self.users(physical_id) if copy.key in self._doomed] if self._doomed else []

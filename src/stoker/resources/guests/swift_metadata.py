@@ -105,6 +105,7 @@ async def publish(cloud: Cloud, read_committed: _ReadCommitted, *, make: bool = 
     """
     if not (first := read_committed()):
         return True
+    cloud = cloud.at(first.server.site)  # A deployment may be in another region than its server.
     turns = _turns(cloud, first.server)
     arrival = turns.begun
     async with turns.lock:

@@ -1,33 +1,38 @@
 """OS::Heat::Stack and AWS::CloudFormation::Stack: nested stacks whose template is a property."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
-
-from msgspec.structs import replace
 
 from stoker.model.errors import InputError, Problem, suggest
 from stoker.model.values import Value, is_secret, reveal
 from stoker.resources.base import Properties
-from stoker.resources.declaring import changeable, is_set
+from stoker.resources.declaring import changeable
 from stoker.resources.heat.group import fields_of
-from stoker.resources.holder import BadAttribute, Child, ChildStack, HolderType, NoSuchMember, Opening, Recipients
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.holder import (
+    BadAttribute,
+    Child,
+    ChildStack,
+    Destination,
+    HolderType,
+    NoSuchMember,
+    Opening,
+    Recipients,
+)
+from stoker.resources.schema import Attribute, Property, Shape
 from stoker.template import Template, select
 
 _MINUTES = changeable(Shape.INTEGER, "Minutes that its resources may take.")
 _CONTEXT = {
-    "region_name": Property(Shape.STRING, "It must be the region of the stack above."),
-    "credential_secret_id": changeable(Shape.STRING, "Not supported."),
-    "ca_cert": changeable(Shape.STRING, "Taken, and not needed: no other engine is called."),
-    "insecure": changeable(Shape.BOOLEAN, "Likewise.", default=False),
+    "region_name": Property(Shape.STRING, "Its region, if not that of the stack above. A new one replaces it."),
+    "credential_secret_id": changeable(
+        Shape.STRING, "A Barbican secret with the login to another project or cloud. A new project replaces it."
+    ),
+    "ca_cert": changeable(Shape.STRING, "The certificate of that cloud's authority, as PEM text."),
+    "insecure": changeable(Shape.BOOLEAN, "Do not check that cloud's certificates.", default=False),
 }
 _STRAY_SECTION = re.compile(r"unknown key '(.*)' in the template")
-# Heat's clients match these sentences.
-_NO_REGION_IN_HEAT = (
-    'Cannot establish connection to Heat endpoint at region "{0}" due to '
-    '"public endpoint for orchestration service in {0} region not found"'
-)
+# Heat's clients match this sentence.
 _STRAY_IN_HEAT = (
     'Failed validating stack template using Heat endpoint at region "{}" due to '
     '"ERROR: The template section is invalid: {}"'
@@ -77,20 +82,11 @@ class Stack(_GivenTemplate):
     }
     attributes = {"stack_name": Attribute("Its name."), "outputs": Attribute("Its outputs, by name.")}
 
-    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
-        if isinstance(context := properties.get("context"), dict) and is_set(context, "credential_secret_id"):
-            message = "credential_secret_id is not supported: a tree of stacks lies in one project of one cloud"
-            yield Flaw(("context", "credential_secret_id"), message, "Apply that template as a stack of its own.")
+    has_destination = True
 
-    def child(self, opening: Opening) -> Child:
-        asked = reveal(select(opening.properties.get("context"), ["region_name"]))
-        if asked and isinstance(asked, str) and isinstance(own := opening.around.region(), str) and asked != own:
-            here = own or "which the cloud's settings do not name"
-            hint = f"A tree of stacks lies in one region ({here}). Apply that template as a stack of its own."
-            problem = opening.problem("context", f"a stack in the region '{asked}' is not supported", hint)
-            in_heat = "" if is_secret(opening.properties["context"]) else _NO_REGION_IN_HEAT.format(asked)
-            raise InputError(opening.around.reworded(replace(problem, in_heat=in_heat)))
-        return super().child(opening)
+    def destination(self, properties: Properties) -> Destination:
+        region, secret, *tls = (select(properties.get("context"), [name]) for name in _CONTEXT)
+        return Destination(region, secret, *(tls if secret else ()))
 
     def template(self, opening: Opening, source: str) -> Template:
         if is_secret(opening.properties["template"]):  # What is read from the text would lose its mark.

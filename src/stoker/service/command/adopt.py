@@ -12,7 +12,7 @@ from stoker.engine.plan.planner import wanted_tree
 from stoker.engine.state.errors import StepAborted
 from stoker.engine.state.events import Events
 from stoker.engine.state.ledger import Ledger
-from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_owned
+from stoker.engine.state.moves import home_for, join_stack, note_arrival, refuse_other_site, refuse_owned
 from stoker.engine.state.world import World
 from stoker.inputs.files import Given
 from stoker.model.errors import InputError, Problem, listed, suggest
@@ -47,6 +47,7 @@ async def _record(store: Store, world: World, ledger: Ledger, bundle: Bundle, pa
     if not is_decided(node := tree.nodes.get(path)):
         raise InputError(Problem(f"the template has no resource '{path}'", hint=suggest(path, tree.nodes)))
     _check_adoptable(node)
+    refuse_other_site(ledger, path, node.site, home)
     copy = new_copy(node, stack=home, current=True)
     events = Events(ledger, world.clock)
     if ledger.root.id not in ledger.outlines:

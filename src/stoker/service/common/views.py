@@ -35,6 +35,8 @@ class ResourceView(Struct, frozen=True):
     needs: tuple[str, ...]
     """The paths that it depends on, inferred ones included."""
     protected: bool = False
+    region: str = ""
+    """Empty for the root stack's own."""
 
 
 class KeptView(Struct, frozen=True):
@@ -94,7 +96,8 @@ def view_of(statuses: Statuses, *, with_resources: bool = True, checked: float |
     for path, copy in copies.items():
         status, needs = statuses.of_resource(copy), tuple(other for other in copy.needs if other in copies)
         shown = path, copy.type, shown_id(copy), str(status), status.reason
-        resources.append(ResourceView(*shown, is_holder(copy), needs, root.protection_of(path) is not None))
+        is_protected = root.protection_of(path) is not None
+        resources.append(ResourceView(*shown, is_holder(copy), needs, is_protected, copy.site.region))
     return StackView(
         **asdict(summary_of(statuses)),
         resources=tuple(resources),
@@ -109,9 +112,9 @@ def view_of(statuses: Statuses, *, with_resources: bool = True, checked: float |
     )
 
 
-def object_id(stack: StackView, path: str) -> str:
-    """The id of the cloud's object at this path. Raises `InputError` if there is none."""
-    ids = {it.path: it.id for it in stack.resources if it.id and not it.holder}
+def object_at(stack: StackView, path: str) -> tuple[str, str]:
+    """The id and the region of the cloud's object at this path. Raises `InputError` if there is none."""
+    ids = {it.path: (it.id, it.region) for it in stack.resources if it.id and not it.holder}
     if path not in ids:
         raise InputError(Problem(f"stack '{stack.name}' has no object at '{path}'", hint=suggest(path, ids)))
     return ids[path]

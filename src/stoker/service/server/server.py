@@ -87,7 +87,8 @@ class StackServer:
         self._siblings, self._is_worker = siblings, is_worker
         self._resources = resources = ExitStack()
         self._store = resources.enter_context(closing(Store(files.database, files.key)))
-        self._identity = resources.enter_context(closing(_identity(cloud, files, clock, region, ask_password)))
+        identity = _identity(cloud, files, clock, region, ask_password, server_settings.fetch_hosts)
+        self._identity = resources.enter_context(closing(identity))
         expressions = resources.enter_context(closing(ExpressionPool(self.limits)))
         deps = Dependencies(
             self._store,
@@ -320,11 +321,14 @@ def _identity(
     clock: Clock,
     region: str | None,
     ask_password: AskPassword | None,
+    hosts: frozenset[str],
 ) -> Identity:
+    from stoker.inputs.urls import is_listed
     from stoker.sandbox import Sandbox
 
     if isinstance(cloud, Sandbox):
         return SandboxIdentity(cloud, clock)
     if cloud == settings.SANDBOX:
         return SandboxIdentity(partial(Sandbox, files.sandbox, now=clock.now, admin=True), clock)
-    return KeystoneIdentity(None if cloud == settings.FROM_VARIABLES else cloud, clock, region, ask_password)
+    name = None if cloud == settings.FROM_VARIABLES else cloud
+    return KeystoneIdentity(name, clock, region, ask_password, partial(is_listed, hosts))

@@ -12,12 +12,15 @@ from msgspec.structs import replace
 
 from stoker.cloud import SandboxTransport
 from stoker.cloud.client import version_numbers
+from stoker.cloud.other_login import OtherLogin
 from stoker.cloud.survey import SURVEYED
 from stoker.cloud.transport import Account
 from stoker.engine.plan.protections import protected_elsewhere
 from stoker.engine.state.world import World
+from stoker.model.errors import InputError, Problem
 from stoker.model.guests import Config
 from stoker.model.records import Root
+from stoker.model.sites import HOME
 from stoker.model.virtual_time import VirtualClock
 from stoker.resources.registry import find_type, kind_of
 from stoker.sandbox import Sandbox
@@ -26,6 +29,11 @@ from stoker.service.command.workspace import OwnLogin, Workspace
 from stoker.service.common.planning import LocalPlan
 from stoker.store import Projects, Store
 from stoker.store.copying import copy_root
+
+_ONE_REGION = Problem(
+    "the rehearsal of a tree that has a stack in another region or cloud is not supported",
+    hint="Rehearse that stack's template by itself, with its own --region or --cloud.",
+)
 
 
 class _Login(Struct, frozen=True):
@@ -45,6 +53,9 @@ class _Transport(SandboxTransport):
 
     async def account(self) -> Account:
         return self._login.account
+
+    def at(self, region: str, login: OtherLogin | None = None) -> SandboxTransport:
+        raise InputError(_ONE_REGION)
 
     async def endpoint(self, service: str) -> str | None:
         return self._login.endpoints.get(service) or await super().endpoint(service)
@@ -110,6 +121,8 @@ class Original:
 async def read_original(workspace: Workspace, plan: LocalPlan, embedded: Sandbox | None) -> Original:
     """This is all that a rehearsal reads, besides its plan. `embedded` is the cloud itself, if that is a sandbox."""
     cloud, clock = plan.operation.world.cloud, VirtualClock(workspace.clock.now())
+    if cloud.has_other_sites or any(it.site != HOME for it in plan.operation.ledger.copies.values()):
+        raise InputError(_ONE_REGION)
     if embedded:
         login = _Login(cloud.name, await cloud.account())
         return Original(workspace, plan, embedded.copy(clock.now), login, clock, set())
