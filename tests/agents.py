@@ -13,10 +13,11 @@ from urllib.parse import urlsplit
 import requests
 from heatclient import client
 from keystoneclient.v3 import client as keystone
+from zaqarclient.queues.v2 import client as zaqar
 
 from tests.support import attr, hot, outputs, ref, res
 
-TRANSPORTS = {"cfn": "POLL_SERVER_CFN", "heat": "POLL_SERVER_HEAT"}
+TRANSPORTS = {"cfn": "POLL_SERVER_CFN", "heat": "POLL_SERVER_HEAT", "zaqar": "ZAQAR_MESSAGE"}
 SCRIPT = 'echo "<a> & ]]> \u00e9\x01"'
 """XML has trouble with all of this."""
 
@@ -51,6 +52,14 @@ def log_in(auth_url, user_id, password, project_id, **_):
     return client.Client("1", endpoint, token=login.auth_token)
 
 
+def queue(auth_url, user_id, password, project_id, queue_id, region_name=None, **_):
+    """A queue of Zaqar's client, found through the catalog."""
+    login = keystone.Client(auth_url=auth_url, user_id=user_id, password=password, project_id=project_id)
+    url = login.service_catalog.url_for(service_type="messaging", endpoint_type="publicURL", region_name=region_name)
+    options = {"os_auth_token": login.auth_token, "os_project_id": project_id}
+    return zaqar.Client(url, conf={"auth_opts": {"backend": "keystone", "options": options}}).queue(queue_id)
+
+
 def notify(job, answer):
     """Answers a deployment by whichever transport its inputs name."""
     given = {entry["name"].removeprefix("deploy_"): entry["value"] for entry in job["inputs"]}
@@ -58,6 +67,8 @@ def notify(job, answer):
         requests.request(
             given["signal_verb"], given["signal_id"], data=json.dumps(answer), timeout=60
         ).raise_for_status()
+    elif "queue_id" in given:
+        queue(**given).post({"body": answer, "ttl": 600})
     else:
         log_in(**given).resources.signal(given["stack_id"], given["resource_name"], answer)
 

@@ -194,7 +194,6 @@ STRUCTURED = res("OS::Heat::StructuredConfig", config={"a": {"get_input": "absen
 @pytest.mark.parametrize(
     ("template", "complaint"),
     [
-        (app(signal_transport="ZAQAR_SIGNAL"), "ZAQAR_SIGNAL is not supported"),
         (app(server=""), "property 'server'"),
         (hot({"run": deployment(server="s", config="nothing")}), "no software config has the id 'nothing'"),
         (hot({"box": server(), "config": script(), "run": deployment()}), "must be SOFTWARE_CONFIG"),

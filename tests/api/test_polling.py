@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import requests
-from heatclient import exc
 from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
 from keystoneclient.contrib.ec2.utils import Ec2Signer
@@ -131,11 +130,6 @@ def test_a_deployed_server_polls_by_either_transport_and_needs_no_cloud(stack, c
 
     assert poll(stack.outputs()["agent"])["os-collect-config"]["collectors"] == ["heat", "local"]
     assert (stack.ids(), cloud.writes()) == (before, [])
-
-
-def test_a_deployed_server_is_refused_a_transport_by_name(stack):
-    with pytest.raises(exc.HTTPBadRequest, match="ZAQAR_MESSAGE"):
-        stack.create(polling({}, "OS::Heat::DeployedServer", software_config_transport="ZAQAR_MESSAGE"))
 
 
 def test_the_example_waits_for_its_guest_and_a_new_greeting_keeps_the_server(stack, sandbox):

@@ -100,7 +100,7 @@ def test_offline_validation_refuses(stack, stoker, resources, message):
 @pytest.mark.parametrize(
     ("resource", "name"),
     [
-        (server(user_data_format="SOFTWARE_CONFIG", software_config_transport="ZAQAR_MESSAGE"), "ZAQAR_MESSAGE"),
+        (server(reservation_id="r-1"), "reservation_id"),
     ],
 )
 def test_what_is_not_supported_validates_and_is_refused_by_name_in_a_plan(stack, stoker, resource, name):

@@ -253,7 +253,6 @@ def test_the_policy_snapshot_makes_an_image_first(stack, cloud):
         ({"networks": [{"port": "p"}], "security_groups": ["default"]}, "cannot go with 'security_groups'"),
         ({"networks": [{"network": "private", "floating_ip": "f"}]}, "no port for it"),
         ({"user_data": "x" * 49_000}, "at most 65535"),
-        ({"user_data_format": "SOFTWARE_CONFIG", "software_config_transport": "ZAQAR_MESSAGE"}, "ZAQAR_MESSAGE"),
         ({"reservation_id": "r-1"}, "'reservation_id' is not supported"),
     ],
 )

@@ -125,8 +125,6 @@ def test_text_that_only_resembles_ignition_or_a_message_is_one_plain_part(stack,
     assert parts(user_data(stack, sandbox))[None].get_payload() == text
 
 
-def test_a_transport_that_is_not_used_is_not_refused(stack):
-    assert actions(stack.plan(hot({"host": server(software_config_transport="ZAQAR_MESSAGE")}))) == {"host": "create"}
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,17 @@ def signature_of(credential: Credential, path: str, query: Mapping[str, str]) ->
     return _digest(credential, f"{path}?{urlencode(sorted(query.items()))}")
 
 
+def queue_name(key: str, config: str | None = None) -> str:
+    """Of a guest's queue. A deployment's names the derived config, so that it answers no later action."""
+    return f"{key}-{config}" if config else key
+
+
+def in_queue_name(name: str) -> tuple[str, str | None]:
+    """The credential's key, and the config."""
+    key, _, config = name.partition("-")
+    return key, config or None
+
+
 class Access(Struct, frozen=True, kw_only=True):
     url: str
     """The public one, without `/v1`."""

@@ -9,7 +9,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stoker.api.frontend import Frontend
-from stoker.api.guests import cfn, identity, resources
+from stoker.api.guests import cfn, identity, queues, resources
 from stoker.api.guests.endpoint import Endpoint, Handler
 from stoker.api.tokens import token_in
 from stoker.service.guests.access import GuestService, is_guest_token
@@ -17,6 +17,7 @@ from stoker.service.guests.access import GuestService, is_guest_token
 Table: TypeAlias = Mapping[str, tuple[Handler, list[str]]]
 
 _RESOURCE = "/v1/{project}/stacks/{name}/{id}/resources/{resource}"
+_QUEUES = [f"/messaging/{version}/queues/{{queue}}" for version in ("v1.1", "v2")]
 
 _BY_PATH: Table = {
     "/v1/signal/arn:{arn:path}": (resources.signal_by_url, ["POST", "PUT"]),
@@ -32,6 +33,8 @@ _BY_TOKEN: Table = {
     f"{_RESOURCE}/signal": (resources.signal, ["POST"]),
     f"{_RESOURCE}/metadata": (resources.metadata, ["GET"]),
     "/v1/{project}/stacks/{name}": (resources.look_up, ["GET"]),
+    **{queue: (queues.ensure, ["PUT"]) for queue in _QUEUES},
+    **{f"{queue}/messages": (queues.messages, ["POST", "DELETE"]) for queue in _QUEUES},
 }
 
 

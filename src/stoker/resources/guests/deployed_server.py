@@ -39,9 +39,6 @@ class DeployedServer(Identified):
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         return polling.awaits(wanted)
 
-    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
-        return polling.unsupported(properties)
-
     def foresee(self, wanted: Properties) -> Attributes:
         name = wanted.get("name")
         return {"name": name} if name and is_known(name) else {}

@@ -11,12 +11,12 @@ from stoker.model.values import Value, identical, is_known, parts
 from stoker.resources.base import Attributes, Context, Peers, Properties, StepFailed
 from stoker.resources.guests import config_notes, delivery, polling, swift_uploads
 from stoker.resources.guests.derivation import OWN_PREFIX, answers_of, input_named, substituted
-from stoker.resources.guests.handle import SIGNALS, UNSUPPORTED_SIGNALS
+from stoker.resources.guests.handle import SIGNALS
 from stoker.resources.guests.outcome import STATUS_CODE, STDERR, STDOUT
 from stoker.resources.guests.reporting import handles_in
 from stoker.resources.heat.identified import Identified
 from stoker.resources.roles import Callback
-from stoker.resources.schema import Attribute, Flaw, Property, Shape, Update, is_note
+from stoker.resources.schema import Attribute, Property, Shape, Update, is_note
 from stoker.resources.swift import temp_urls
 from stoker.template.constraints import AllowedValues
 
@@ -55,10 +55,6 @@ class SoftwareDeployment(Identified):
         STATUS_CODE: Attribute("Its exit code.", depends=None),
         "show": Attribute("Always null."),
     }
-
-    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
-        if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
-            yield Flaw(("signal_transport",), f"{transport} is not supported", "Use CFN_SIGNAL or HEAT_SIGNAL.")
 
     def borrows(self, properties: Properties) -> str | None:
         return swift_uploads.needed_service(properties)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from stoker.model.guest_urls import queue_name
 from stoker.model.guests import Config
 from stoker.resources.base import Context, Properties
 from stoker.resources.guests import swift_uploads
@@ -66,7 +67,8 @@ async def _how_to_answer(context: Context, transport: str, key: str) -> Mapping[
     access = await context.guests.access()
     if transport == "CFN_SIGNAL":  # The URL names the derived config, so that it answers no later action.
         return {"signal_id": access.signed_url("signal", Config=key), "signal_verb": "POST"}
-    return access.login | ({"region_name": access.region} if access.region else {})
+    queue = {"queue_id": queue_name(access.credential.key, key)} if transport == "ZAQAR_SIGNAL" else {}
+    return access.login | queue | ({"region_name": access.region} if access.region else {})
 
 
 def _undeclared(name: str, value: Any) -> dict[str, Any]:

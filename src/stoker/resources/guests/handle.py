@@ -8,21 +8,20 @@ from typing import Any, ClassVar
 
 from stoker.cloud import Cloud, CloudError
 from stoker.model.errors import InputError, Problem, suggest
-from stoker.model.guest_urls import Access, new_credential
+from stoker.model.guest_urls import Access, new_credential, queue_name
 from stoker.model.guests import Signal
 from stoker.model.records import Copy
 from stoker.model.values import Value, conceal
 from stoker.resources.base import Attributes, Context, Peers, Properties, ResourceType
 from stoker.resources.guests import swift_uploads
 from stoker.resources.roles import Callback
-from stoker.resources.schema import Attribute, Flaw, Property, Shape
+from stoker.resources.schema import Attribute, Property, Shape
 from stoker.resources.swift import calls, emptying, temp_urls
 from stoker.template.constraints import AllowedValues
 
 KEEPS_VERSIONS = "x-versions-location"
 _STATUSES = ("SUCCESS", "FAILURE")
-UNSUPPORTED_SIGNALS = ("ZAQAR_SIGNAL",)
-SIGNALS = ("CFN_SIGNAL", swift_uploads.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", *UNSUPPORTED_SIGNALS)
+SIGNALS = ("CFN_SIGNAL", swift_uploads.TRANSPORT, "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL")
 _LONGEST_ID = 255
 
 
@@ -112,10 +111,6 @@ class WaitConditionHandle(Handle):
         "show": Attribute("Always null."),
     }
 
-    def unsupported(self, properties: Properties) -> Iterable[Flaw]:
-        if (transport := properties["signal_transport"]) in UNSUPPORTED_SIGNALS:
-            yield Flaw(("signal_transport",), f"{transport} is not supported", "Use TOKEN_SIGNAL or CFN_SIGNAL.")
-
     def borrows(self, properties: Properties) -> str | None:
         return swift_uploads.needed_service(properties)
 
@@ -178,9 +173,10 @@ async def open_container(cloud: Cloud, handle: Copy) -> None:
 def _how_to_signal(access: Access, transport: str) -> Mapping[str, Any]:
     if transport == "CFN_SIGNAL":
         return {"alarm_url": access.signed_url("waitcondition")}
-    if transport != "HEAT_SIGNAL":
-        return {}
-    return {**access.login, "alarm_url": access.signal_url, "domain_id": "default", "region_name": access.region}
+    login = {**access.login, "domain_id": "default", "region_name": access.region}
+    if transport == "ZAQAR_SIGNAL":
+        return {**login, "queue_id": queue_name(access.credential.key)}
+    return {**login, "alarm_url": access.signal_url} if transport == "HEAT_SIGNAL" else {}
 
 
 def _invalid(why: str, hint: str = "") -> InputError:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from stoker.model.guest_urls import Access
+from stoker.model.guest_urls import Access, queue_name
 from stoker.model.guests import Credential
 from stoker.model.records import Copy
 from stoker.resources.base import METADATA, Context, Properties
@@ -23,8 +23,7 @@ POLLED_HEAT = "polled_heat"
 """The key in `copy.data` of the note that its agent has a credential of Heat's, which Stoker accepts."""
 
 _SECTION = "os-collect-config"
-_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request"}
-_ZAQAR = "ZAQAR_MESSAGE"
+_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request", "ZAQAR_MESSAGE": "zaqar"}
 _PLACE = {
     "container": Property(Shape.STRING, "The container.", constraints=(Length(min=1),)),
     "object": Property(Shape.STRING, "The object in it.", constraints=(Length(min=1),)),
@@ -35,17 +34,11 @@ PROPERTIES = {
         Shape.STRING,
         "How the guest polls for deployments.",
         default="POLL_SERVER_CFN",
-        constraints=(AllowedValues((*_COLLECTORS, _ZAQAR)),),
+        constraints=(AllowedValues(tuple(_COLLECTORS)),),
     ),
     SWIFT_DATA: changeable(Shape.MAP, "Where in Swift it polls, with POLL_TEMP_URL.", default={}, fields=_PLACE),
 }
 ATTRIBUTE = Attribute("The settings with which the guest polls.", depends=(*PROPERTIES, METADATA), secret=True)
-
-
-def unsupported(properties: Properties) -> Iterator[Flaw]:
-    if properties[TRANSPORT] == _ZAQAR:
-        message = f"{TRANSPORT} {_ZAQAR}, which needs Zaqar, is not supported"
-        yield Flaw((TRANSPORT,), message, f"Use one of {', '.join(_COLLECTORS)}.")
 
 
 def by_swift(properties: Properties) -> bool:
@@ -148,8 +141,9 @@ class Agent(Struct, frozen=True):
         return own | blanks | polling
 
 
-def _sections(access: Access) -> dict[str, dict[str, str]]:
+def _sections(access: Access) -> dict[str, dict[str, Any]]:
     key, secret = access.credential.key, access.credential.secret
+    login = {"auth_url": access.auth_url, "user_id": key, "password": secret, "project_id": access.project}
     return {
         "cfn": {
             "metadata_url": access.cfn_url,
@@ -159,14 +153,12 @@ def _sections(access: Access) -> dict[str, dict[str, str]]:
             "path": f"{access.resource}.Metadata",
         },
         "heat": {
-            "auth_url": access.auth_url,
-            "user_id": key,
-            "password": secret,
-            "project_id": access.project,
+            **login,
             "stack_id": access.stack_path,
             "resource_name": access.resource,
             "region_name": access.region,
         },
+        "zaqar": {**login, "queue_id": queue_name(key), "region_name": access.region, "use_websockets": False},
     }
 
 

@@ -54,7 +54,6 @@ class Server(ResourceType):
         return [*disks.flaws(properties), *networks.flaws(properties), *user_data.flaws(properties)]
 
     def unsupported(self, properties: Properties) -> Iterator[Flaw]:
-        yield from user_data.unsupported(properties)
         if properties.get("reservation_id"):
             yield Flaw(("reservation_id",), "property 'reservation_id' is not supported", "Remove it: Nova takes none.")
 

@@ -114,15 +114,10 @@ def vet(wanted: Properties, own: Value, copy: Copy | None, peers: Peers) -> None
         _try_out(foreseen_body(given, peers), wanted, known_part(own) or {}, _LEAST_ACCESS)
 
 
-def unsupported(properties: Properties) -> Iterator[Flaw]:
-    if polls(properties):
-        yield from polling.unsupported(properties)
-
-
 def _try_out(text: str, properties: Properties, own: Mapping[str, Any], access: Access | None) -> None:
     if len(text) + len(json.dumps(own)) > _SHORT or (polls(properties) and "ignition" in text):
-        # Any other transport takes up about as much room as this one.
-        is_heat = properties[polling.TRANSPORT] == "POLL_SERVER_HEAT"
+        # Any other transport takes up about as much room as one of these.
+        is_heat = properties[polling.TRANSPORT] in ("POLL_SERVER_HEAT", "ZAQAR_MESSAGE")
         agent = Agent(own, "POLL_SERVER_HEAT" if is_heat else "POLL_SERVER_CFN", access, (_NOVA_COLLECTOR,))
         _within_limit(_wrap(text, properties, agent))
 

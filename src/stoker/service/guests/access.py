@@ -152,8 +152,13 @@ class GuestService(Struct, frozen=True):
                 raise NotSupported("only a server acts on a webhook", "Run `stoker serve` at this address.")
             self.act(root, copy, body)
             return
+        self.store_signals(root, copy, [body], config)
+
+    def store_signals(self, root: Root, copy: Copy, bodies: Iterable[Any], config: str | None) -> None:
+        """All of them or none, so that a guest can send them again after a refusal."""
         with self.store.writing(root) as rows:
             if rows.record(Copy, copy.key) is None:
                 raise Unauthenticated(_UNKNOWN)
-            store_signal(rows, copy, body, self.clock.now(), self.limits, config)
+            for body in bodies:
+                store_signal(rows, copy, body, self.clock.now(), self.limits, config)
         self.wake(root)
