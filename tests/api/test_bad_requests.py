@@ -54,7 +54,7 @@ FIELDS = {
     "disable_rollback": ["maybe", 1],
     "converge": [True],
     "adopt_stack_data": [1],
-    "files_container": ["swift"],
+    "files_container": [1, "a/b"],
 }
 
 

@@ -138,6 +138,7 @@ class Session:
         sent: dict[str, Any] = (
             {"data": request.body.encode()} if isinstance(request.body, str) else {"json": request.body}
         )
+        as_stored = request.headers.get("Accept-Encoding") == "identity"
         with self._own_errors():
             response = self._adapter(request.service).request(
                 request.path,
@@ -148,10 +149,14 @@ class Session:
                 headers={"Accept": "application/json", **request.headers},
                 raise_exc=False,
                 log=False,
+                stream=as_stored,
                 **sent,
             )
+            if as_stored:  # Whoever uploads to Swift chooses this header, and a small gzip can fill the memory.
+                response.raw.headers.discard("Content-Encoding")
+            content = response.content
         if response.ok and "Accept" in request.headers:
-            return Reply(response.status_code, response.content.decode(errors="replace"), response.headers)
+            return Reply(response.status_code, content.decode(errors="replace"), response.headers)
         body = body_of(response)
         if response.ok and isinstance(body, str) and request.method == "GET":
             raise Unanswered(f"the {request.service} service did not answer in JSON")

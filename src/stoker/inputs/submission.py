@@ -37,6 +37,8 @@ class Submission(Redacted, frozen=True, kw_only=True):
     template: str | Mapping[str, Any] | None = None
     template_url: str | None = None
     files: Mapping[str, str] = {}
+    files_container: str | None = None
+    """A Swift container with more files, which the use case reads into `files`."""
     environment: str | Mapping[str, Any] | None = None
     environment_files: Sequence[str] = ()
     """Keys of `files`. With any, `environment` is ignored, as in Heat."""
@@ -55,7 +57,7 @@ class Submission(Redacted, frozen=True, kw_only=True):
     @property
     def changes_input(self) -> bool:
         parts = self.files, self.environment, self.environment_files, self.parameters, self.clear_parameters
-        return self.template is not None or any((self.template_url, *parts))
+        return self.template is not None or any((self.template_url, self.files_container, *parts))
 
     def terms(self, earlier: Terms) -> Terms:
         """As in Heat, an update that is not an overlay drops the tags, but keeps the time-out and the rollback flag."""

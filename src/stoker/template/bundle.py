@@ -90,14 +90,16 @@ class Bundle:
         return template
 
     def find(self, name: str, base: str) -> str | None:
-        """The key of a file: the one relative to the file that names it, or else the one of exactly that name."""
+        """The key of a file: the one relative to the file that names it, or else the one of exactly that name.
+
+        For a client of Heat's API the exact name comes first, since Heat knows no other.
+        """
         name = self._written_names.get((name, base), name)
         if name in self._lacking:
             return None
         if (name, base) not in self._keys:
-            self._keys[name, base] = next(
-                (key for key in (file_key(name, base), name) if key in self.input.files), None
-            )
+            keys = (name, file_key(name, base)) if is_from_client(self.input) else (file_key(name, base), name)
+            self._keys[name, base] = next((key for key in keys if key in self.input.files), None)
         return self._keys[name, base]
 
     def content(self, key: str) -> str:

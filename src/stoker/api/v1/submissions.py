@@ -7,7 +7,6 @@ from stoker.api.replies import bad_request, quoted
 from stoker.api.v1.call import Call
 from stoker.api.v1.values import Values
 from stoker.inputs.submission import Submission
-from stoker.model.refusals import NotSupported
 from stoker.template.position import kind_of
 
 
@@ -32,8 +31,6 @@ def for_validation(call: Call) -> Submission:
 
 
 def _submission(body: Values, *, overlay: bool = False, adopt: Any = None) -> Submission:
-    if body.text("files_container"):
-        raise NotSupported("files_container is not supported", "Send the files themselves, in 'files'.")
     template, url = body.get("template", str, dict), body.text("template_url") or None
     if template is None and url is None and adopt is None and not overlay:
         raise bad_request("the body has no template or template_url")
@@ -42,6 +39,7 @@ def _submission(body: Values, *, overlay: bool = False, adopt: Any = None) -> Su
         template=template,
         template_url=url if template is None else None,
         files={name: _file(name, content) for name, content in (body.get("files", dict) or {}).items()},
+        files_container=body.text("files_container") or None,
         environment=body.get("environment", str, dict),
         environment_files=body.texts("environment_files"),
         parameters=body.get("parameters", dict) or {},

@@ -59,9 +59,11 @@ async def head(cloud: Cloud, *names: str) -> Headers | None:
         ) from error
 
 
-async def download(cloud: Cloud, container: str, name: str) -> Reply | None:
+async def download(cloud: Cloud, container: str, name: str, *, most: int = 0) -> Reply | None:
+    """Its bytes as they are stored, or only the first `most`. Swift may refuse that range of an empty one with 416."""
+    headers = {"Accept": "*/*", "Accept-Encoding": "identity", **({"Range": f"bytes=0-{most - 1}"} if most else {})}
     with suppress(NotFound):
-        return await send(cloud, "GET", container, name, headers={"Accept": "*/*", **_NEWEST})
+        return await send(cloud, "GET", container, name, headers=headers | _NEWEST)
     return None
 
 

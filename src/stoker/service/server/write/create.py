@@ -29,6 +29,7 @@ from stoker.service.server.core.shapes import Preview, StackDetail, Validated
 from stoker.service.server.core.submit import RequestTransaction
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import PreviewRows, validated
+from stoker.service.server.write.files_container import with_container_files
 from stoker.service.server.write.update import refuse_webhooks
 from stoker.store import CommitUnanswered
 from stoker.template import Bundle
@@ -76,6 +77,7 @@ async def preview(context: ServerContext, caller: Caller, name: str, given: Subm
 
 async def validate(context: ServerContext, caller: Caller, given: Submission) -> Validated:
     """As in Heat, parameters may be unset, and the cloud is not asked. One that is masked counts as unset."""
+    given = await with_container_files(context, caller, given)
     unset = partial(unmasked, current=CurrentValues(), limits=context.deps.limits, unset_ok=True)
     root = Root(id="", project=caller.project, name="", cloud="")
     with context.request_scope():
@@ -94,6 +96,7 @@ async def _plan_new(
     check_name(name)
     if deps.store.named(caller.project, name):
         raise _taken(name)
+    given = await with_container_files(context, caller, given)
     now = deps.clock.now()
     root = Root(
         id=new_id(deps.random),

@@ -25,6 +25,7 @@ from stoker.service.server.core.shapes import Preview, StackDetail
 from stoker.service.server.core.submit import NamedStack
 from stoker.service.server.core.tree_cache import TreeView
 from stoker.service.server.read.preview import PreviewRows
+from stoker.service.server.write.files_container import with_container_files
 from stoker.store import Overtaken
 from stoker.template import Bundle, Template
 from stoker.template.clients import with_kept_values
@@ -41,6 +42,7 @@ def refuse_webhooks(paths: Sequence[str], root: Root, authority: Authority) -> N
 
 
 async def update_stack(stack: NamedStack, given: Submission) -> None:
+    given = await with_container_files(stack.context, stack.caller, given)
     for _ in range(_TRIES):
         stack = stack.reload()
         with stack.context.request_scope():
@@ -64,6 +66,7 @@ async def update_stack(stack: NamedStack, given: Submission) -> None:
 
 
 async def preview_update(stack: NamedStack, given: Submission) -> Preview:
+    given = await with_container_files(stack.context, stack.caller, given)
     stack = stack.reload()
     with stack.context.request_scope():
         update = _Update(stack, given)
