@@ -66,7 +66,7 @@ def test_a_container_that_cannot_be_read_is_refused_with_the_cause(stack, heat, 
     with pytest.raises(exc.HTTPBadRequest, match="cannot hold a '/'"):
         stack.create(ROOT, files_container="../other")
     for status, refusal in {403: exc.HTTPForbidden, 500: exc.HTTPServiceUnavailable}.items():
-        sandbox.inject(Fault("object-store", "GET", "*/note.txt", status=status, times=None))
+        sandbox.inject(Fault(service="object-store", path="*/note.txt", status=status, times=None))
         with pytest.raises(refusal):
             stack.create(ROOT, **container.fields)
         sandbox.clear_faults()

@@ -1,7 +1,5 @@
 """Guests that speak Zaqar's API, with Zaqar's own client. Their catalog leads to Stoker."""
 
-import json
-
 import pytest
 from zaqarclient.transport import errors
 
@@ -11,6 +9,8 @@ from tests.api.test_deployments import Agent, app
 from tests.api.test_guests import data_of, shown, signals, way_in
 from tests.api.test_polling import poll, polling
 from tests.boot import boot_metadata
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
 def message(**body):

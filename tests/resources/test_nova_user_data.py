@@ -125,8 +125,6 @@ def test_text_that_only_resembles_ignition_or_a_message_is_one_plain_part(stack,
     assert parts(user_data(stack, sandbox))[None].get_payload() == text
 
 
-
-
 @pytest.mark.parametrize(
     "host",
     [

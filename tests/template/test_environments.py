@@ -57,10 +57,26 @@ def test_a_faulty_environment_is_a_problem(environment, message):
     assert message in str(problem)
 
 
-def test_event_sinks_are_valid_but_unsupported():
-    bundle = bundle_of(hot(), "event_sinks: [{type: zaqar-queue}]")
+def test_an_event_sink_of_another_type_is_valid_but_unsupported():
+    bundle = bundle_of(hot(), "event_sinks: [{type: syslog}]")
     assert not bundle.problems
-    assert [problem.message for problem in bundle.unsupported] == ["event_sinks are not supported"]
+    assert [problem.message for problem in bundle.unsupported] == ["the type 'syslog' in event_sinks is not supported"]
+
+
+@pytest.mark.parametrize(
+    ("sink", "message"),
+    [
+        ("events", "must be a map"),
+        ("{target: q}", "needs a type"),
+        ("{type: zaqar-queue}", "must be a queue's name"),
+        ("{type: zaqar-queue, target: ..}", "must be a queue's name"),
+        ("{type: zaqar-queue, target: q, ttl: 5}", "at least 60"),
+        ("{type: zaqar-queue, target: q, tll: 60}", "unknown key 'tll'"),
+    ],
+)
+def test_a_bad_event_sink_is_refused_at_its_line(sink, message):
+    [problem] = bundle_of(hot(), f"event_sinks:\n- {sink}").problems
+    assert (problem.location.line, message in problem.message) == (2, True)
 
 
 def test_a_resource_has_the_hooks_of_every_name_that_matches_it_and_a_later_file_wins():

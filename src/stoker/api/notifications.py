@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from cachetools import LRUCache
 from msgspec.structs import replace
 
-from stoker.api.v1.words import NO_DESCRIPTION, heat_time, stack_reason
+from stoker.api.v1.words import NO_DESCRIPTION, heat_time
+from stoker.engine.state.event_words import stack_reason
 from stoker.engine.state.status import Status
 from stoker.model.errors import InputError
 from stoker.model.history import HistoryEntry

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from stoker.inputs.files import plain_parameter
@@ -18,6 +19,7 @@ from stoker.model.redacted import Redacted
 from stoker.model.values import MASK
 from stoker.template import Bundle, Template
 from stoker.template.budget import TooLarge
+from stoker.template.environment import sinks_of
 from stoker.template.files import Mention, is_remote, mentions
 from stoker.template.notes import is_notes
 from stoker.template.parse_cache import ParseCache
@@ -153,7 +155,10 @@ class InputComposer:
             merged = Bundle(Input("", files, (*stored.environments, *sent.environments)), self.limits, new.template)
             defaults = self._bundle(stored, new).environment.parameter_defaults | defaults
         files = {key: text for key, text in sent.files.items() if key != ENVIRONMENT}
-        files[_STORED_ENVIRONMENT] = _text({"parameter_defaults": defaults, "resource_registry": _registry(merged)})
+        sinks = {"event_sinks": found} if (found := _sinks(merged)) else {}
+        files[_STORED_ENVIRONMENT] = _text(
+            {"parameter_defaults": defaults, "resource_registry": _registry(merged), **sinks}
+        )
         parameters = self._kept(given, stored, new) | {
             name: value for name, value in new.environment.parameters.items() if value is not None
         }
@@ -173,7 +178,7 @@ def environment_of(bundle: Bundle, hidden: Set[str]) -> dict[str, Any]:
     environment = bundle.environment
     values = {"parameters": environment.parameters, "parameter_defaults": environment.parameter_defaults}
     shown = {key: {name: MASK if name in hidden else it for name, it in of.items()} for key, of in values.items()}
-    return {**shown, "resource_registry": _registry(bundle), "encrypted_param_names": [], "event_sinks": []}
+    return {**shown, "resource_registry": _registry(bundle), "encrypted_param_names": [], "event_sinks": _sinks(bundle)}
 
 
 def files_of(files: Mapping[str, str]) -> dict[str, str]:
@@ -205,6 +210,10 @@ def _registry(bundle: Bundle) -> dict[str, Any]:
     top = bundle.environment.registry.shared
     resources = {name: section.document(target) for name, section in top.sections.items()}
     return {**{name: target(entry) for name, entry in top.entries.items()}, "resources": resources}
+
+
+def _sinks(bundle: Bundle) -> Any:
+    return to_builtins(sinks_of(bundle.input, bundle.limits))
 
 
 def _text(document: str | Mapping[str, Any]) -> str:

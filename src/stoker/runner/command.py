@@ -5,7 +5,7 @@ import getpass
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from msgspec.structs import replace
 
@@ -73,7 +73,7 @@ class CommandRunner:
         self._wakeup = Wakeup(asyncio.get_running_loop())
         job, ledger = Job(deps, self._wakeup, planned), planned.ledger.copy()
         pending = PendingRequests(deps, ledger, listener)
-        with self._locked(ledger, planned.work, is_stale=planned.was_busy):
+        with _with_last_posts(job), self._locked(ledger, planned.work, is_stale=planned.was_busy), closing(job):
             ledger.root = _in_account(ledger.root, cloud, is_new=not ledger.root.epoch)
             request = self._request(agreement, ledger, terms, message, cloud_user)
             started = self._begin(agreement, pending, request)
@@ -90,10 +90,10 @@ class CommandRunner:
         ledger, entry = stored.copy(), self.new_entry("EXPIRE", stored.root.input)
         pending = PendingRequests(self._deps, ledger)
         request = _new_request(ledger, entry, Verb.DISCARD, Terms(), shlex.join(["stoker", "apply", ledger.root.name]))
-        with self._locked(ledger, Work.EXPIRE):
+        job = Job(self._deps, Wakeup(asyncio.get_running_loop()))
+        with _with_last_posts(job), self._locked(ledger, Work.EXPIRE), closing(job):
             with taking(self._store, ledger, this_process(request.user, request.time)):
                 pending.take_up(request)
-            job = Job(self._deps, Wakeup(asyncio.get_running_loop()))
             await job.run_round(pending, [ledger.requests[request.key]])
         return pending.outcomes[-1] if pending.outcomes else ()
 
@@ -168,6 +168,13 @@ class CommandRunner:
             resizes=agreement.work is Work.SCALE,
             owed=agreement.owed,
         )
+
+
+@contextmanager
+def _with_last_posts(job: Job) -> Iterator[None]:
+    """They are waited for once the lock is free, and not after Ctrl-C."""
+    yield
+    job.sinks.wait_briefly()
 
 
 def _new_request(ledger: Ledger, entry: HistoryEntry, verb: Verb, terms: Terms, command: str) -> Request:

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
@@ -24,6 +24,7 @@ from stoker.runner.request_order import RequestOrder
 from stoker.runner.requests import PendingRequests
 from stoker.runner.rollback import baseline_from
 from stoker.runner.root_lock import taking, this_process
+from stoker.runner.sink_sender import SinkSender
 from stoker.runner.wakeup import Wakeup, load_signals
 from stoker.store import Journal, StoreError
 
@@ -36,7 +37,12 @@ _log = logging.getLogger("stoker")
 
 async def run_job(deps: Dependencies, root: Root, wakeup: Wakeup) -> None:
     """A server's job. It ends when no request is left."""
-    job, epoch = Job(deps, wakeup), None
+    with closing(Job(deps, wakeup)) as job:
+        await _serve(job, root)
+
+
+async def _serve(job: "Job", root: Root) -> None:
+    deps, wakeup, epoch = job.deps, job.wakeup, None
     while not wakeup.closing and _has_request(deps, root):
         ledger = open_ledger(deps.store, root)
         # At the epoch of its own last round: a job that has lost the root must not take it back.
@@ -65,14 +71,19 @@ class Job:
         self.wakeup = wakeup
         self.planned = planned
         self.order = RequestOrder(deps.clock)
+        self.sinks = SinkSender(deps)
 
     async def run_round(self, pending: PendingRequests, served: Sequence[Request]) -> None:
         ledger = pending.ledger
-        ledger.journal = Journal(self.deps.store, ledger.root)
+        ledger.journal = Journal(self.deps.store, ledger.root, self.sinks.wake)
+        self.sinks.follow(ledger.root, served)
         try:
             await _Round(self, pending, served).run()
         finally:
             await ledger.journal.close()
+
+    def close(self) -> None:
+        self.sinks.close()
 
 
 class _Round:

@@ -19,8 +19,9 @@ _LEASE_SECONDS = 1
 class Journal:
     """Writes reach the store in order. One that nobody waits for is committed within a moment."""
 
-    def __init__(self, store: Store, holder: Root) -> None:
+    def __init__(self, store: Store, holder: Root, after_commit: Callable[[], None] = lambda: None) -> None:
         self.store = store
+        self._after_commit = after_commit
         self._holder = holder
         self._batch = Batch()
         self._writer: ThreadPoolExecutor | None = None
@@ -111,6 +112,7 @@ class Journal:
 
     def _written(self, writing: asyncio.Future[None]) -> None:
         self._writing, self._error = None, writing.exception() or self._error
+        self._after_commit()
         if self._batch:
             if self._timer:
                 self._timer.cancel()

@@ -6,9 +6,11 @@ from typing import Any, TypeAlias
 from stoker.model.caching import PARSED_TEXT, cached_by_size
 from stoker.model.errors import InputError, Problem
 from stoker.model.limits import Limits
+from stoker.model.records import Input
 from stoker.model.redacted import Redacted
 from stoker.template.budget import Cost
 from stoker.template.document import document
+from stoker.template.event_sinks import EventSink, read_sinks
 from stoker.template.files import Mention, file_key
 from stoker.template.position import Position, Report, kind_of
 from stoker.template.registry import Entry
@@ -33,6 +35,7 @@ class EnvironmentFile(Redacted, frozen=True, eq=False):
     edits: list[Edit] = []
     settings: list[tuple[tuple[str, ...], str, tuple[str, ...]]] = []
     """The resource names that lead to a section, `hooks` or `restricted_actions`, and their values."""
+    sinks: list[EventSink] = []
     unsupported: list[Problem] = []
 
     def mentions(self) -> Iterator[Mention]:
@@ -58,12 +61,18 @@ def parse_environment(file: str, text: str, limits: Limits) -> EnvironmentFile:
             report.warn(
                 position, f"the unknown merge strategy of '{name}' is ignored", report.suggest(strategy, STRATEGIES)
             )
-    if top.data.get("event_sinks"):
-        where = top.at("event_sinks").location
-        parsed.unsupported.append(Problem("event_sinks are not supported", where, "Remove them from the environment."))
+    if isinstance(top.data.get("event_sinks"), list):
+        parsed.sinks.extend(read_sinks(top.at("event_sinks"), report, parsed.unsupported))
     if parsed.sections["resource_registry"]:
         _read_section(parsed, top.at("resource_registry"), None, file)
     return parsed
+
+
+def sinks_of(given: Input, limits: Limits) -> list[EventSink]:
+    """Those of all its environments. Of two for one queue, the later counts."""
+    texts = ((key, given.files.get(key, "")) for key in given.environments)
+    files = (parse_environment(key, text, limits) for key, text in texts if "event_sinks" in text)
+    return list({sink.target: sink for file in files for sink in file.sinks}.values())
 
 
 def _check_sections(top: Position, report: Report) -> None:

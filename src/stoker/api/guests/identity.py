@@ -44,7 +44,11 @@ def _version(call: GuestCall) -> dict[str, Any]:
 
 def _token(call: GuestCall, guest: Guest) -> dict[str, Any]:
     user, project, now = guest.credential.key, guest.stack.project, time.time()
-    services = {"orchestration": f"{call.base}/v1/{project}", "identity": f"{call.base}/identity/v3", "messaging": f"{call.base}/messaging"}
+    services = {
+        "orchestration": f"{call.base}/v1/{project}",
+        "identity": f"{call.base}/identity/v3",
+        "messaging": f"{call.base}/messaging",
+    }
     place = {"interface": "public", "region": guest.region, "region_id": guest.region}
     return {
         "methods": ["password"],

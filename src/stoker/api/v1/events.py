@@ -8,7 +8,8 @@ from typing import Any
 from stoker.api.replies import not_found, quoted, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sorting
-from stoker.api.v1.words import heat_time, resource_reason, stack_reason
+from stoker.api.v1.words import heat_time
+from stoker.engine.state.event_words import resource_reason, stack_reason
 from stoker.engine.state.status import Status
 from stoker.model.records import Progress, Verb
 from stoker.model.refusals import Missing

@@ -8,7 +8,7 @@ from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among, sorting
 from stoker.api.v1.stack_documents import summary
 from stoker.api.v1.values import Query
-from stoker.api.v1.words import stack_reason
+from stoker.engine.state.event_words import stack_reason
 from stoker.model.refusals import Missing
 from stoker.service.server.core.policy import is_admin
 from stoker.service.server.core.shapes import StackInfo

@@ -5,7 +5,8 @@ from typing import Any
 from stoker.api.replies import bad_request, retyped
 from stoker.api.v1.call import Call
 from stoker.api.v1.filters import Filter, filtered, has_status, is_among
-from stoker.api.v1.words import heat_time, resource_reason
+from stoker.api.v1.words import heat_time
+from stoker.engine.state.event_words import resource_reason
 from stoker.model.errors import InputError
 from stoker.model.refusals import NotSupported
 from stoker.service.server.core.shapes import ResourceInfo

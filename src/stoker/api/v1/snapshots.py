@@ -8,7 +8,8 @@ from starlette.responses import Response
 from stoker.api.replies import notice, retyped
 from stoker.api.v1 import exports
 from stoker.api.v1.call import Call
-from stoker.api.v1.words import heat_time, stack_reason
+from stoker.api.v1.words import heat_time
+from stoker.engine.state.event_words import stack_reason
 from stoker.model.records import Verb
 from stoker.service.server.core.shapes import SnapshotInfo
 

@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from stoker.api.v1.call import NO_ID, Call
-from stoker.api.v1.words import NO_DESCRIPTION, heat_time, stack_reason
+from stoker.api.v1.words import NO_DESCRIPTION, heat_time
+from stoker.engine.state.event_words import stack_reason
 from stoker.model.values import MASK
 from stoker.service.server.core.shapes import StackDetail, StackInfo
 from stoker.template.cloudformation import region

@@ -23,7 +23,12 @@ POLLED_HEAT = "polled_heat"
 """The key in `copy.data` of the note that its agent has a credential of Heat's, which Stoker accepts."""
 
 _SECTION = "os-collect-config"
-_COLLECTORS = {"POLL_SERVER_CFN": "cfn", "POLL_SERVER_HEAT": "heat", "POLL_TEMP_URL": "request", "ZAQAR_MESSAGE": "zaqar"}
+_COLLECTORS = {
+    "POLL_SERVER_CFN": "cfn",
+    "POLL_SERVER_HEAT": "heat",
+    "POLL_TEMP_URL": "request",
+    "ZAQAR_MESSAGE": "zaqar",
+}
 _PLACE = {
     "container": Property(Shape.STRING, "The container.", constraints=(Length(min=1),)),
     "object": Property(Shape.STRING, "The object in it.", constraints=(Length(min=1),)),

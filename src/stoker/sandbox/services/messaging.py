@@ -1,4 +1,4 @@
-"""Zaqar: queues, subscriptions and signed URLs. It carries no messages."""
+"""Zaqar: queues, subscriptions and signed URLs. A queue keeps its latest messages, and passes none on."""
 
 import hashlib
 import re
@@ -14,6 +14,7 @@ from stoker.sandbox.fields import OBJECT, TEXT, UUID, Field, anything, integer, 
 from stoker.sandbox.store import Doc, public
 
 _PAGE = 10
+_MESSAGES_KEPT = 1000
 _JSON_PATCH = "application/openstack-messaging-v2.0-json-patch"
 _SETTINGS = {
     "_max_messages_post_size": Field(integer(1, 262144), 262144),
@@ -29,6 +30,7 @@ _SUBSCRIPTION = {
     "ttl": Field(integer(60, 250_000_000_000), 3600),
     "options": Field(nullable(OBJECT, {}), {}),
 }
+_MESSAGE = {"body": Field(anything, required=True), "ttl": Field(integer(60, 1209600), 3600)}
 _SHARE = {
     "paths": Field(list_of(one_of("messages", "subscriptions", "claims")), []),
     "methods": Field(list_of(TEXT), []),
@@ -127,6 +129,27 @@ def patch_queue(call: Call, name: str) -> Doc:
 def delete_queue(call: Call, name: str) -> None:
     if queue := _queue(call, name):
         call.store.remove(queue["id"])
+
+
+@api.route("POST", "/queues/*/messages", 201)
+def post_messages(call: Call, name: str) -> Doc:
+    if not (isinstance(call.body, dict) and isinstance(given := call.body.get("messages"), list) and given):
+        raise Refusal(400, "There are no messages to post.")
+    posted = [parse(call, it, _MESSAGE) | {"id": call.random(12).hex(), "_since": call.now} for it in given]
+    _ensure(call, name, {})
+    queue = _queue(call, name) or {}
+    call.store.save(queue | {"_messages": [*queue.get("_messages", ()), *posted][-_MESSAGES_KEPT:]})
+    return {"resources": [f"/v2{call.path}/{it['id']}" for it in posted]}
+
+
+@api.route("GET", "/queues/*/messages")
+def list_messages(call: Call, name: str) -> Doc:
+    held = (_queue(call, name) or {}).get("_messages", [])
+    start = next((index + 1 for index, it in enumerate(held) if it["id"] == call.param("marker")), 0)
+    limit = parse(call, {"limit": call.param("limit") or _PAGE}, {"limit": Field(integer(1, 20))})["limit"]
+    page = [_show(call, it) for it in held[start : start + limit]]
+    links = [{"rel": "next", "href": f"/v2{call.path}?marker={it['id']}"} for it in page[-1:]]
+    return {"messages": page, "links": links}
 
 
 @api.route("POST", "/queues/*/share")

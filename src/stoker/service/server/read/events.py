@@ -8,6 +8,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
+from stoker.engine.state.event_words import id_of_event
 from stoker.engine.state.status import Status
 from stoker.model.paths import last
 from stoker.model.records import Event, Outline, Root
@@ -63,7 +64,7 @@ def show_event(stack: NamedStack, event_id: str) -> tuple[EventInfo, Mapping[str
 
 
 def _number(root: Root, event_id: str) -> int:
-    """An event's id is its number in the store, XORed with its root's id, so it need not be stored."""
+    """The reverse of `id_of_event`."""
     with suppress(ValueError):
         if (number := UUID(event_id).int ^ UUID(root.id).int) <= _MOST_EVENTS:
             return number
@@ -72,7 +73,7 @@ def _number(root: Root, event_id: str) -> int:
 
 def _info(root: Root, outline: Outline, number: int, event: Event) -> EventInfo:
     return EventInfo(
-        id=str(UUID(int=UUID(root.id).int ^ number)),
+        id=id_of_event(root, number),
         time=event.time,
         stack=Address(root.project, outline.name, outline.key),
         name=last(event.path) or outline.name,

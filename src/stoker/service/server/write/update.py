@@ -14,7 +14,7 @@ from stoker.inputs.unmasking import has_mask, unmasked
 from stoker.model.callers import Trust
 from stoker.model.errors import InputError, Problem
 from stoker.model.records import Input, Outline, Root, Terms, Verb
-from stoker.model.refusals import InProgress
+from stoker.model.refusals import InProgress, NotSupported
 from stoker.model.requests import Edit, Request
 from stoker.runner.admission import Work, admit
 from stoker.runner.project_limits import growth_by
@@ -29,6 +29,7 @@ from stoker.service.server.write.files_container import with_container_files
 from stoker.store import Overtaken
 from stoker.template import Bundle, Template
 from stoker.template.clients import with_kept_values
+from stoker.template.environment import sinks_of
 
 _TRIES = 20
 """An update starts again if another request has changed the input that it builds on."""
@@ -138,6 +139,9 @@ class _Update:
     def _compose(self, stored: Input, default_template: Template | None = None) -> Input:
         inputs = self._stack.context.inputs
         new = inputs.compose(self._given, stored, default_template, unmask=self._unmask)
+        sinks = set(sinks_of(new, inputs.limits) if self._stack.outline.parent else ())
+        if sinks and sinks.difference(sinks_of(self._stack.definition.bundle.input, inputs.limits)):
+            raise NotSupported("a nested stack cannot have event_sinks of its own", "Give them to its root.")
         return with_kept_values(new, self._stack.definition.earlier_inputs(), inputs.limits)
 
     def _unmask(self, sent: Input) -> Input:
