@@ -11,6 +11,7 @@ from stoker.engine.state.ledger import whole_ledger
 from stoker.inputs.files import Source
 from stoker.model.changes import Action
 from stoker.model.errors import InputError, Location, Problem, listed, suggest
+from stoker.model.limits import Limits
 from stoker.model.paths import matches
 from stoker.model.virtual_time import VirtualClock
 from stoker.sandbox import Sandbox, SandboxError
@@ -22,6 +23,7 @@ from stoker.service.common.properties import named_properties
 from stoker.service.common.settings import state_files
 from stoker.service.common.views import StackView, object_at
 from stoker.store import Store
+from stoker.template.environment import sinks_of
 from stoker.testing.surroundings import furnish
 
 _NAME = "test"
@@ -101,11 +103,18 @@ class SandboxStack:
         """Raises `Unmet` if that leaves an object, unless the template has a policy that retains some."""
         if not self.stoker.stacks():
             return
-        plan = self.stoker.plan_destroy(_NAME)
+        plan, sinks = self.stoker.plan_destroy(_NAME), self._sink_queues()
         self.stoker.apply(plan, play_guests=self.guests)
         left = [it for it in self.sandbox.objects() if it.id not in self._before and not it.seeded]
+        left = [it for it in left if not (it.kind == "queue" and it.name in sinks)]
         if left and not self._retains:
             raise Unmet(f"the destroy has left {listed([f'the {it.kind} {it.name or it.id}' for it in left], 10)}")
+
+    def _sink_queues(self) -> set[str]:
+        """Zaqar makes them at the first event, and they outlast the stack."""
+        with closing(Store(self._files.database, self._files.key)) as store:
+            root = whole_ledger(store, StackFinder(store).find(_NAME)).root
+            return {it.target for it in sinks_of(store.input(root, root.input), Limits())} if root.input else set()
 
     def _run(self, plan: Plan) -> Plan:
         paths = [it.path for it in plan.changes]
