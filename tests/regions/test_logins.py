@@ -1,6 +1,7 @@
 """Other regions and clouds over HTTP, for a command and for a server."""
 
 import json
+import ssl
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from stoker import InputError, OperationFailed, Stoker
 from stoker.sandbox import ALT_PROJECT, DEFAULT_PROJECT, Sandbox
 from tests.api.driver import SETTINGS, Served
+from tests.certificates import write_certificate
 from tests.keystone import PASSWORD, Keystone, User
 from tests.regions.trees import TWO, far, made
 from tests.support import Stack, actions, attr, hot, outputs, param, ref, res
@@ -154,3 +156,17 @@ def test_a_server_calls_only_its_own_keystone_and_those_that_are_listed(
         served.restart(replace(SETTINGS, fetch_hosts=frozenset({its_keystone.url.removeprefix("http://")})))
         stack.apply(foreign)
         assert made(cloud) == [("network", "n")]
+
+
+def test_another_cloud_s_certificate_is_checked_against_the_given_authority(command, sandbox, abroad, tmp_path):
+    (certificate, key), context = write_certificate(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    abroad[1].use_tls(context)
+    secret = keep(sandbox, login(abroad[1]))
+
+    with pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
+        command.plan(behind(secret))
+    with pytest.raises(InputError, match="not a certificate"):
+        command.plan(behind(secret, ca_cert="text"))
+    for trust in ({"ca_cert": certificate.read_text()}, {"insecure": True}):
+        assert "far/net" in actions(command.plan(behind(secret, **trust)))

@@ -124,6 +124,8 @@ def test_a_region_that_is_down_holds_up_only_what_is_in_it(stack, sandbox, two):
     assert actions(stack.heal()) == {"host": "create"}
     assert actions(stack.apply(hot({**tree, "disk": volume()}, outputs=shown))) == {"disk": "create"}
     assert stack.outputs() == said
+    grown = hot({**SITE, "far": far({**SITE, "disk": volume()}, sections=sections)}, outputs=shown)
+    assert actions(stack.apply(grown, skip=["far"])) == {"disk": "delete"}
     with pytest.raises((OperationFailed, InputError)):
         stack.destroy()
     assert made(two) == there
