@@ -23,11 +23,11 @@ def refusal(http, template):
 
 def test_a_member_is_neither_offered_nor_allowed_what_it_cannot_make(http):
     listed = set(http.get("/resource_types").json()["resource_types"])
-    absent = {"OS::Nova::Flavor", "OS::Octavia::Pool", "OS::Manila::Share", "OS::Neutron::Pool"}
+    absent = {"OS::Nova::Flavor", "OS::Octavia::Pool", "OS::Neutron::Firewall", "OS::Neutron::Pool"}
 
     assert listed & {"OS::Nova::Server", *absent} == {"OS::Nova::Server"}
     assert refusal(http, FLAVOR)[:2] == (403, "Forbidden")
-    for definition in (res("OS::Manila::Share"), res("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")):
+    for definition in (res("OS::Neutron::Firewall"), res("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")):
         status, kind, message = refusal(http, hot({"it": definition}))
         assert (status, kind) == (400, "ResourceTypeUnavailable")
         assert definition["type"] in message

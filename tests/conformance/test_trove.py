@@ -4,6 +4,7 @@ from tests.support import ref, res
 
 TYPE = "OS::Trove::Instance"
 SMALL = {"flavor": "m1.small", "size": 2}
+MEMBER = {"flavor": "m1.small", "volume_size": 2, "networks": [{"network": "private"}]}
 
 
 def user(name, *databases, **more):
@@ -44,5 +45,11 @@ class TestTrove(Conformance):
             null=("hostname",),
             unseen=("size",),
             label="replica",
+        ),
+        Case(
+            "OS::Trove::Cluster",
+            {"datastore_type": "mariadb", "datastore_version": "11.4", "instances": [MEMBER] * 3},
+            {"name": named("a")},
+            replace={"instances": [MEMBER] * 4},
         ),
     ]

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 
+from stoker.resources.neutron.plugin import PluginType
 from stoker.resources.registry import find_type
 from tests.conformance.test_coverage import CASES
 from tests.pairs import extras
@@ -10,7 +11,12 @@ from tests.pairs import extras
 FAMILIES = os.environ.get("PAIRS_OF", "Nova Neutron Cinder Octavia").split()
 """From the environment, which the worker processes inherit."""
 
-TYPES = sorted(name for name, cases in CASES.items() if name.split("::")[1] in FAMILIES and cases)
+
+def _family(name):
+    return "NeutronPlugins" if isinstance(find_type(name), PluginType) else name.split("::")[1]
+
+
+TYPES = sorted(name for name, cases in CASES.items() if cases and _family(name) in FAMILIES)
 
 
 def every_property():

@@ -34,7 +34,8 @@ def test_the_null_of_a_retired_type_passes_validation_and_not_a_plan(stack):
     [
         ("OS::Octavia::Pol", "unknown type 'OS::Octavia::Pol'. Did you mean 'OS::Octavia::Pool'?"),
         ("OS::Nuetron::Quota", "Did you mean 'OS::Neutron::Quota'?"),
-        ("OS::Manila::Share", "Heat's type 'OS::Manila::Share' is not supported"),
+        ("OS::Neutron::Firewall", "is not supported: OpenStack dropped the first firewall API"),
+        ("OS::Neutron::NetworkGateway", "OS::Neutron::L2GatewayConnection took its place"),
         ("OS::Swift::Container", "'OS::Swift::Container' is not available: the cloud has no object-store service"),
         ("OS::Swift::Container", "The nearest that this cloud can make is 'OS::Zun::Container'"),
     ],

@@ -1,6 +1,7 @@
 """What a cloud's refusals mean, whichever service words them."""
 
 import html
+import json
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -138,7 +139,7 @@ def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:
     if isinstance(document, dict):
         kind = str(document.get("type", kind))
         if key := next((key for key in _MESSAGE_KEYS if document.get(key)), None):
-            return _unwrap(document[key], kind)
+            return _unwrap(_decoded(document[key]) if key == "error_message" else document[key], kind)
         if len(document) == 1:
             [(name, inner)] = document.items()
             return _unwrap(inner, name)
@@ -146,3 +147,11 @@ def _unwrap(document: Any, kind: str = "") -> tuple[str, str]:
         said = [_unwrap(each, kind) for each in document[:_MOST_MESSAGES]]
         return "; ".join(dict.fromkeys(message for message, _ in said if message)), said[0][1]
     return "", kind
+
+
+def _decoded(message: Any) -> Any:
+    """Ironic sends its fault as JSON text inside JSON."""
+    try:
+        return inner if isinstance(inner := json.loads(message), dict) else message
+    except (TypeError, ValueError, RecursionError):
+        return message

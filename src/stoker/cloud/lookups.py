@@ -102,7 +102,7 @@ class Resolver:
 
     async def _list(self, lookup: Lookup, params: Params) -> list[Document]:
         of = lookup.collection
-        listed = await self._client.list(of.service, of.path, of.plural, params=params)
+        listed = await self._client.list(of.service, of.path, of.plural, params=params, version=of.version)
         # Nova wraps each key pair again.
         return [each[of.singular] if list(each) == [of.singular] else each for each in listed]
 
@@ -113,7 +113,9 @@ class Resolver:
         else:
             of = lookup.collection
             try:
-                listed = (await self._client.get(of.service, of.path, params=_FIRST_NAMES))[of.plural]
+                listed = (await self._client.get(of.service, of.path, params=_FIRST_NAMES, version=of.version))[
+                    of.plural
+                ]
             except CloudError:
                 return set()  # The miss is worth more than its hint.
         return {name for each in listed if (name := each.get(lookup.name)) and name.isprintable()}

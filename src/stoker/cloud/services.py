@@ -76,6 +76,14 @@ def _octavia(singular: str, plural: str, path: str = "", id: str = "id") -> Look
     return Lookup(Collection("load-balancer", f"/lbaas/{path or plural}", singular, plural), id=id)
 
 
+def _ironic(plural: str) -> Lookup:
+    return Lookup(Collection("baremetal", f"/{plural}", "", plural, "1.53"), id="uuid", direct=True)
+
+
+def _manila(path: str, singular: str) -> Collection:
+    return Collection("shared-file-system", path, singular, f"{singular}s", "2.45")
+
+
 def _barbican(noun: str) -> Lookup:
     collection = Collection("key-manager", f"/{noun}s", "", f"{noun}s", addressed=True)
     return Lookup(collection, id=f"{noun}_ref", direct=True)
@@ -91,6 +99,12 @@ _BY_AGE = {"sort_key": "created_at", "sort_dir": "desc"}
 
 SERVICES: Mapping[str, Service] = {
     "alarming": Service("Aodh", root="/v2", probe="/alarms"),
+    "baremetal": Service(
+        "Ironic",
+        root="/v1",
+        probe="/ports",
+        lookups={"ironic.node": _ironic("nodes"), "ironic.portgroup": _ironic("portgroups")},
+    ),
     "block-storage": Service(
         "Cinder",
         major="3",
@@ -222,10 +236,14 @@ SERVICES: Mapping[str, Service] = {
             "neutron.address_scope": _neutron("/address-scopes", "address_scope"),
             "neutron.floatingip": Lookup(collections.FLOATING_IPS, name="floating_ip_address"),  # Not one of Heat's.
             "neutron.flow_classifier": _neutron("/sfc/flow_classifiers", "flow_classifier"),
+            "neutron.ikepolicy": _neutron("/vpn/ikepolicies", "ikepolicy", "ikepolicies"),
+            "neutron.ipsecpolicy": _neutron("/vpn/ipsecpolicies", "ipsecpolicy", "ipsecpolicies"),
+            "neutron.l2_gateway": _neutron("/l2-gateways", "l2_gateway"),
             "neutron.lbaas.listener": _neutron("/lbaas/listeners", "listener"),
             "neutron.lbaas.loadbalancer": _neutron("/lbaas/loadbalancers", "loadbalancer"),
             "neutron.lbaas.pool": _neutron("/lbaas/pools", "pool"),
             "neutron.lbaas.provider": Lookup(_PROVIDERS, filter=None, id="name"),
+            "neutron.metering_label": _neutron("/metering/metering-labels", "metering_label"),
             "neutron.network": Lookup(collections.NETWORKS),
             "neutron.port": Lookup(collections.PORTS),
             "neutron.port_pair": _neutron("/sfc/port_pairs", "port_pair"),
@@ -238,6 +256,7 @@ SERVICES: Mapping[str, Service] = {
             "neutron.subnetpool": _neutron("/subnetpools", "subnetpool"),
             "neutron.taas.tap_flow": _neutron("/taas/tap_flows", "tap_flow"),
             "neutron.taas.tap_service": _neutron("/taas/tap_services", "tap_service"),
+            "neutron.vpnservice": _neutron("/vpn/vpnservices", "vpnservice"),
         },
     ),
     "object-store": Service("Swift", probe="", json_errors=False, throttles_with=498),
@@ -250,6 +269,17 @@ SERVICES: Mapping[str, Service] = {
             "blazar.reservation": Lookup(
                 Collection("reservation", "/leases", "lease", "leases"), filter=None, name="id", parts="reservations"
             ),
+        },
+    ),
+    "shared-file-system": Service(
+        "Manila",
+        major="2",
+        probe="/shares",
+        lookups={
+            "manila.security_service": Lookup(_manila("/security-services", "security_service")),
+            "manila.share_network": Lookup(_manila("/share-networks", "share_network")),
+            "manila.share_snapshot": Lookup(_manila("/snapshots", "snapshot")),
+            "manila.share_type": Lookup(_manila("/types", "share_type"), filter=None, params={"is_public": "all"}),
         },
     ),
     "workflowv2": Service(

@@ -10,12 +10,16 @@ from stoker.model.errors import Cause, Problem
 from stoker.model.records import Copy
 from stoker.resources.base import Properties, ResourceType
 from stoker.resources.registry import nearest_type, suggest_type, usable_types
-from stoker.resources.unsupported import UNSUPPORTED
+from stoker.resources.unsupported import DROPPED, UNSUPPORTED
 
 _MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resource_registry."
 
 
 def unknown_type(name: str) -> Problem:
+    if name in DROPPED:
+        what, successor = DROPPED[name]
+        message = f"Heat's type '{name}' is not supported: OpenStack dropped {what}"
+        return Problem(message, hint=f"{successor} {_MAP_IT}", cause=Cause.UNAVAILABLE_TYPE)
     if name in UNSUPPORTED:
         return Problem(f"Heat's type '{name}' is not supported", hint=_MAP_IT, cause=Cause.UNAVAILABLE_TYPE)
     return Problem(f"unknown type '{name}'", hint=suggest_type(name))

@@ -22,20 +22,27 @@ RETIRED = frozenset(
 )
 """Heat makes nothing for these either."""
 
-UNSUPPORTED = {
+DROPPED = {
+    **dict.fromkeys(
+        _family("OS::Neutron", "Firewall FirewallPolicy FirewallRule"),
+        (
+            "the first firewall API (FWaaS v1) in Stein",
+            "Firewall groups (FWaaS v2) took its place, and Heat has no type for them. "
+            "OS::Neutron::SecurityGroup filters at each port.",
+        ),
+    ),
+    "OS::Neutron::NetworkGateway": (
+        "the network gateway API, which only VMware's NSX plug-in had",
+        "OS::Neutron::L2Gateway and OS::Neutron::L2GatewayConnection took its place.",
+    ),
+}
+"""For each type whose service is gone: what OpenStack has dropped, and what took its place."""
+
+UNSUPPORTED = dict.fromkeys(DROPPED, "network") | {
     name: service
     for service, names in {
         "alarming": _family("AWS::CloudWatch", "Alarm"),
-        "baremetal": _family("OS::Ironic", "Port"),
         "compute": ["AWS::ElasticLoadBalancing::LoadBalancer", "AWS::RDS::DBInstance"],
-        "database": _family("OS::Trove", "Cluster"),
-        "network": [
-            *_family("OS::Neutron", "Firewall FirewallPolicy FirewallRule L2Gateway L2GatewayConnection"),
-            *_family("OS::Neutron", "IKEPolicy IPsecPolicy IPsecSiteConnection VPNService NetworkGateway"),
-            *_family("OS::Neutron", "FlowClassifier PortChain PortPair PortPairGroup MeteringLabel MeteringRule"),
-            *_family("OS::Neutron::TaaS", "TapFlow TapService"),
-        ],
-        "shared-file-system": _family("OS::Manila", "SecurityService Share ShareNetwork ShareType"),
     }.items()
     for name in names
 }

@@ -55,6 +55,12 @@ def parse(call: Call, given: Any, fields: Fields, *, updating: bool = False) -> 
     return values
 
 
+def patched(call: Call) -> Doc:
+    """The fields that a JSON patch sets."""
+    patch = [parse(call, it, _OPERATION) for it in (call.body if isinstance(call.body, list) else [None])]
+    return {each["path"][1:]: each["value"] for each in patch}
+
+
 def _checked(given: Any, fields: Fields, updating: bool) -> Doc:
     if not isinstance(given, dict):
         raise ValueError(f"{_brief(given)} is not an object")
@@ -169,3 +175,8 @@ def cidr(value: Any) -> str:
 TEXT = text()
 UUID = text(pattern=r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", what="a UUID")
 OBJECT = map_of(anything, anything)
+_OPERATION = {
+    "op": Field(one_of("add", "replace"), required=True),
+    "path": Field(text(pattern=r"/\w+", what="a field's path"), required=True),
+    "value": Field(anything, required=True),
+}

@@ -115,7 +115,7 @@ class Table:
     def on_delete(self, call: Call, *ids: str) -> Any:
         doc = self.writable(call, *ids)
         if self.life and self.life.deleting:
-            self._refuse_if_used(call, doc)
+            refuse_if_used(call, doc)
             self.begin(call, doc, self.life.deleting, gone=True)
         else:
             self.delete(call, doc)
@@ -196,11 +196,9 @@ class Table:
         return [*keys, repr([scope, *(doc.get(name) for name in self.unique)])] if self.unique else keys
 
     def delete(self, call: Call, doc: Doc) -> None:
-        self._refuse_if_used(call, doc)
+        refuse_if_used(call, doc)
         self.deleting(call, doc)
-        for table, link, user in _users(call, doc):
-            if link.cascade and call.store.get(user["id"]):
-                table.delete(call, user)
+        delete_dependants(call, doc)
         call.store.remove(doc["id"])
 
     def fail(self, call: Call, doc: Doc) -> None:
@@ -218,11 +216,6 @@ class Table:
         for name, link in self.links.items():
             for id_ in _ids(values.get(name)):
                 call.get(link.kind, id_, link.status)
-
-    def _refuse_if_used(self, call: Call, doc: Doc) -> None:
-        for table, link, _ in _users(call, doc):
-            if not (link.cascade or link.loose):
-                raise Refusal(409, f"The {self.kind} {doc['id']} is in use by a {table.kind}.")
 
     def show(self, call: Call, doc: Doc) -> Doc:
         return {self.id if name == "id" else name: value for name, value in public(doc).items()}
@@ -250,6 +243,18 @@ def end_transition(call: Call, doc: Doc, gone: bool) -> None:
             table.fail(replace(call, doomed=str(refusal)), doc)
     else:
         call.store.save({**doc, table.life.field: table.life.ready})
+
+
+def refuse_if_used(call: Call, doc: Doc) -> None:
+    for table, link, _ in _users(call, doc):
+        if not (link.cascade or link.loose):
+            raise Refusal(409, f"The {doc['_kind']} {doc['id']} is in use by a {table.kind}.")
+
+
+def delete_dependants(call: Call, doc: Doc) -> None:
+    for table, link, user in _users(call, doc):
+        if link.cascade and call.store.get(user["id"]):
+            table.delete(call, user)
 
 
 def _users(call: Call, doc: Doc) -> list[tuple[Table, Link, Doc]]:

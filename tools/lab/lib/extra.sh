@@ -3,7 +3,7 @@
 #   spawn_PROJECT SERVICE   starts one of its services, whose names all begin with the project's
 #   bring_up_PROJECT        prepares it, and starts it along with what it needs
 
-EXTRA_PROJECTS=(barbican octavia swift designate gnocchi aodh mistral zaqar)
+EXTRA_PROJECTS=(barbican octavia swift designate gnocchi aodh mistral zaqar manila ironic)
 OPTIONAL_SERVICES=()
 declare -A VENV_OF SERVICES_OF
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from stoker.cloud import Document
 
-ORDERED = frozenset({"dns_nameservers"})
+ORDERED = frozenset({"dns_nameservers", "port_pair_groups"})
 
 _ADDRESSES = frozenset(
     {
@@ -23,7 +23,7 @@ _ADDRESSES = frozenset(
         "remote_ip_prefix",
     }
 )
-_RANGES = frozenset({"cidr", "destination"})
+_RANGES = frozenset({"cidr", "destination", "source_ip_prefix", "destination_ip_prefix"})
 # Neutron adds an address of its own for each subnet that uses SLAAC.
 _ADDED_TO = frozenset({"fixed_ips", "external_fixed_ips"})
 

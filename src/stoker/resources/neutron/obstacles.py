@@ -2,11 +2,12 @@
 
 import ipaddress
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from stoker.cloud import FLOATING_IPS, PORTS, Cloud, Collection, Document
+from stoker.cloud import FLOATING_IPS, LOOKUPS, PORTS, SUBNETS, Cloud, Collection, Document, NotFound
 from stoker.model.values import Value
 from stoker.resources.base import Context
 from stoker.resources.declaring import claim
@@ -98,7 +99,7 @@ def of_forwards(floating_ip: Document, is_meant: Callable[[Document], bool] = bo
 
 
 async def leading_through(cloud: Cloud, router: str, ranges: list[Range] | None = None) -> list[Obstacle]:
-    """The floating IPs and port forwards that lead through the router: all, or those that lead into these ranges."""
+    """The floating IPs, port forwards and VPNs that lead through the router: all, or those into these ranges."""
 
     def is_meant(address: str | None) -> bool:
         return address is not None and (ranges is None or is_in(address, ranges))
@@ -107,7 +108,19 @@ async def leading_through(cloud: Cloud, router: str, ranges: list[Range] | None 
     for floating_ip in await cloud.having(FLOATING_IPS, "router_id", router):
         found += [of_binding(floating_ip)] if is_meant(floating_ip["fixed_ip_address"]) else []
         found += of_forwards(floating_ip, lambda forward: is_meant(forward["internal_ip_address"]))
+    for vpn in await _vpn_services(cloud, router):
+        subnet = await cloud.look(SUBNETS, vpn["subnet_id"]) if ranges and vpn["subnet_id"] else None
+        if ranges is None or (subnet and range_of(subnet["cidr"]) in ranges):
+            found.append(Obstacle("VPN service", vpn["id"], token=key_in(vpn), is_unused=True))
     return found
+
+
+async def _vpn_services(cloud: Cloud, router: str) -> list[Document]:
+    if not await cloud.offers("network", "vpnaas"):
+        return []
+    with suppress(NotFound):  # A cloud that will not list its extensions may still lack this one.
+        return await cloud.having(LOOKUPS["neutron.vpnservice"].collection, "router_id", router)
+    return []
 
 
 async def forwards_on(cloud: Cloud, floating_ip: Value) -> list[Obstacle]:

@@ -109,6 +109,9 @@ class Server(ResourceType):
     async def frees(self, cloud: Cloud, properties: Properties) -> Mapping[str, int]:
         return await usage(cloud, properties, freed=True)
 
+    def provides(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
+        return [("plugged", it["port"]) for it in networks.known_entries(wanted) if it.get("port")]
+
     def awaits(self, wanted: Properties, peers: Peers) -> Iterable[Hashable]:
         wired = (fact for entry in networks.known_entries(wanted) for fact in networks.awaits(entry, peers))
         return [*wired, *placement.awaits(wanted), *polling.awaits(wanted)]

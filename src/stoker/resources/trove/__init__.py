@@ -1,3 +1,3 @@
 """Trove's types."""
 
-TYPES = {"OS::Trove::Instance": "instance"}
+TYPES = {"OS::Trove::Cluster": "cluster", "OS::Trove::Instance": "instance"}

@@ -131,7 +131,7 @@ class Instance(RestType):
     # Steps
 
     async def create(self, context: Context) -> str:
-        nics = [await _nic(context.cloud, interface) for interface in context.copy.properties["networks"]]
+        nics = [await nic_of(context.cloud, interface) for interface in context.copy.properties["networks"]]
         return await context.cloud.create(INSTANCES, self.creation(context.copy) | ({"nics": nics} if nics else {}))
 
     async def observe(self, context: Context) -> Observation:
@@ -189,7 +189,7 @@ class Instance(RestType):
             raise await self.states.not_deleted(cloud, INSTANCES, live)
 
 
-async def _nic(cloud: Cloud, interface: Document) -> Document:
+async def nic_of(cloud: Cloud, interface: Document) -> Document:
     """Trove takes an address only together with its subnet."""
     network, address = interface["network"], interface.get("fixed_ip")
     if not address:

@@ -5,7 +5,7 @@ from typing import Any
 from stoker.sandbox.api import Api, phrase
 from stoker.sandbox.call import Call
 from stoker.sandbox.errors import Refusal
-from stoker.sandbox.fields import OBJECT, TEXT, Field, anything, boolean, integer, nullable, one_of, parse, text
+from stoker.sandbox.fields import OBJECT, TEXT, Field, boolean, integer, nullable, one_of, patched, text
 from stoker.sandbox.services.compute.keypairs import find_keypair
 from stoker.sandbox.store import Doc
 from stoker.sandbox.table import Life, Table
@@ -53,11 +53,6 @@ _CLUSTER = {
     "discovery_url": Field(nullable(text(2**16)), None, update=False),
     "create_timeout": Field(integer(), 60, update=False),
 }
-_OPERATION = {
-    "op": Field(one_of("add", "replace"), required=True),
-    "path": Field(text(pattern=r"/\w+", what="a field's path"), required=True),
-    "value": Field(anything, required=True),
-}
 
 
 class _Magnum(Table):
@@ -67,8 +62,7 @@ class _Magnum(Table):
         return super().on_list(call)
 
     def on_update(self, call: Call, *ids: str) -> Any:
-        patch = [parse(call, it, _OPERATION) for it in (call.body if isinstance(call.body, list) else [None])]
-        changes = {each["path"][1:]: each["value"] for each in patch}
+        changes = patched(call)
         return self.reply(call, self.update(call, self.writable(call, *ids), changes))
 
     def page(self, shown: list[Doc], following: str | None) -> Any:

@@ -23,15 +23,15 @@ GRANTS = list_of(record(name=NAME), unique=True)
 DATABASES = list_of(record(name=NAME, character_set=Field(WORD), collate=Field(WORD)))
 USERS = list_of(record(name=NAME, password=NAME, host=Field(text(least=1), "%"), databases=Field(GRANTS, [])))
 
-_VOLUME = record(size=Field(integer(1), required=True))
-_NIC = record(**dict.fromkeys(("net-id", "network_id", "subnet_id"), Field(UUID)), ip_address=Field(address))
+VOLUME = record(size=Field(integer(1), required=True))
+NIC = record(**dict.fromkeys(("net-id", "network_id", "subnet_id"), Field(UUID)), ip_address=Field(address))
 _FIXED = {
     "flavorRef": WORD,
-    "volume": _VOLUME,
+    "volume": VOLUME,
     "datastore": record(type=Field(WORD), version=Field(WORD)),
     "databases": DATABASES,
     "users": USERS,
-    "nics": list_of(_NIC, 1),
+    "nics": list_of(NIC, 1),
     "availability_zone": WORD,
     "restorePoint": record(backupRef=Field(UUID, required=True)),
     "replica_of": UUID,
@@ -135,7 +135,7 @@ def list_versions(call: Call, datastore: str) -> Doc:
 
 @api.route("POST", "/instances/*/action", 202)
 def resize(call: Call, id_: str) -> None:
-    asked = parse(call, envelope(call, "resize"), {"flavorRef": Field(WORD), "volume": Field(_VOLUME)})
+    asked = parse(call, envelope(call, "resize"), {"flavorRef": Field(WORD), "volume": Field(VOLUME)})
     doc = INSTANCES.running(call, id_)
     if "volume" in asked and asked["volume"]["size"] > doc["volume"]["size"]:
         for each in (doc, *INSTANCES.linked_to(call, "replica_of", id_)):

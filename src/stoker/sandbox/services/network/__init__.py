@@ -1,6 +1,6 @@
 """Neutron. Importing a module adds its routes."""
 
-from stoker.sandbox.services.network import extensions, floating, forwarding, plain, qos, quotas, rbac, trunks
+from stoker.sandbox.services.network import extensions, floating, forwarding, plain, plugins, qos, quotas, rbac, trunks
 from stoker.sandbox.services.network.collection import api
 from stoker.sandbox.services.network.networks import NETWORKS
 from stoker.sandbox.services.network.ports import PORTS
@@ -20,6 +20,7 @@ __all__ = [
     "floating",
     "forwarding",
     "plain",
+    "plugins",
     "qos",
     "quotas",
     "rbac",

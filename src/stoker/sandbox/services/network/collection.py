@@ -22,6 +22,7 @@ from stoker.sandbox.fields import (
     text,
 )
 from stoker.sandbox.store import Doc, public
+from stoker.sandbox.table import delete_dependants, refuse_if_used
 
 TAGS = list_of(text(least=1), 50, unique=True)
 OWNER = {"project_id": Field(TEXT, update=False), "tenant_id": Field(TEXT, update=False)}
@@ -153,6 +154,7 @@ class Collection:
 
     def delete(self, call: Call, doc: Doc) -> None:
         self.deleting(call, doc)
+        delete_dependants(call, doc)
         call.store.remove(doc["id"])
         for policy in call.store.find("rbac_policy", "_keys", doc["id"]) if "_granted" in doc else ():
             call.store.remove(policy["id"])
@@ -166,7 +168,9 @@ class Collection:
         return {self.key: self.show(call, self.update(call, self.owned(call, id_), envelope(call, self.key)))}
 
     def _delete(self, call: Call, id_: str) -> None:
-        self.delete(call, self.owned(call, id_))
+        doc = self.owned(call, id_)
+        refuse_if_used(call, doc)
+        self.delete(call, doc)
 
     def _get(self, call: Call, id_: str) -> Doc:
         shown = self.show(call, call.get(self.kind, id_))

@@ -17,6 +17,16 @@ ALIASES = [
     *("extraroute-atomic", "floating-ip-port-forwarding", "floating-ip-port-forwarding-description", "multi-provider"),
     *("qos-bw-limit-direction", "qos-bw-minimum-ingress", "qos-pps-minimum", "quota-check-limit-default", "quotas"),
     *("rbac-policies", "standard-attr-segment", "trunk", "trunk-details"),
+    *(
+        "flow_classifier",
+        "l2-gateway",
+        "l2-gateway-connection",
+        "metering",
+        "sfc",
+        "taas",
+        "taas-vlan-filter",
+        "vpnaas",
+    ),
 ]
 
 

@@ -104,6 +104,8 @@ def _clear_gateway(call: Call, router: Doc) -> None:
     if call.store.first("floatingip", "router_id", router["id"]):
         message = f"Router {router['id']} needs its gateway for one or more floating IPs."
         raise Refusal(409, message, "RouterExternalGatewayInUseByFloatingIp")
+    if service := call.store.first("vpnservice", "router_id", router["id"]):
+        raise Refusal(409, f"Router {router['id']} is used by the VPN service {service['id']}.", "RouterInUse")
     for port in _ports(call, router, GATEWAY):
         remove_service_port(call, port)
 
@@ -200,6 +202,8 @@ def _check_not_needed(call: Call, router: Doc, subnet: Doc) -> None:
             raise Refusal(409, f"{needs} one or more floating IPs.", "RouterInterfaceInUseByFloatingIP")
     if any(addresses.holds(subnet, route["nexthop"]) for route in router["routes"]):
         raise Refusal(409, f"{needs} a route.", "RouterInterfaceInUseByRoute")
+    if any(it["subnet_id"] == subnet["id"] for it in call.store.find("vpnservice", "router_id", router["id"])):
+        raise Refusal(409, f"{needs} a VPN service.", "SubnetInUseByVPNService")
 
 
 ROUTERS = Routers("router", "/routers", FIELDS, {"status": "ACTIVE", "availability_zones": []})

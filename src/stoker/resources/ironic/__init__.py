@@ -1,0 +1,3 @@
+"""The type of Ironic, the bare metal service."""
+
+TYPES = {"OS::Ironic::Port": "port"}
