@@ -116,8 +116,8 @@ class TestNeutronPlugins(Conformance):
             f"{NEUTRON}PortChain",
             {"port_pair_groups": [ref("group_one"), ref("group_two")]},
             {**FIRST, "flow_classifiers": [ref("web")], "chain_parameters": {"correlation": "nsh"}},
-            update={**SECOND, "port_pair_groups": [ref("group_two"), ref("group_one")], "flow_classifiers": []},
-            replace={"chain_parameters": {"correlation": "mpls"}},
+            update={**SECOND, "port_pair_groups": [ref("group_one")], "flow_classifiers": []},
+            replace={"port_pair_groups": [ref("group_two"), ref("group_one")]},
             needs={**GROUPS, "web": res(f"{NEUTRON}FlowClassifier", protocol="udp")},
         ),
         Case(

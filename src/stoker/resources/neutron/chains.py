@@ -3,9 +3,12 @@
 from collections.abc import Hashable, Iterable
 
 from stoker.model.changes import Disruption
+from stoker.model.records import Copy
+from stoker.model.values import Value, is_known
 from stoker.resources.base import Peers, Properties
+from stoker.resources.declaring import is_new_id
 from stoker.resources.neutron.plugin import PluginType
-from stoker.resources.schema import Flaw
+from stoker.resources.schema import Flaw, Update
 from stoker.sandbox.schemas import chains
 
 
@@ -49,3 +52,15 @@ class PortChain(PluginType):
         "chain_parameters": {"default": {"correlation": "mpls"}, "fields": None},
     }
     loss = Disruption.RESTART
+
+    def rule(self, name: str, wanted: Properties, copy: Copy) -> tuple[Update, Disruption]:
+        if name == "port_pair_groups" and not _keep_their_places(copy.properties[name], wanted[name]):
+            return Update.REPLACE, Disruption.NONE
+        return super().rule(name, wanted, copy)
+
+
+def _keep_their_places(old: list[str], new: Value) -> bool:
+    """An update leaves each group that the chain has already at its old position, whatever it is asked."""
+    if not (isinstance(new, list) and all(is_known(it) or is_new_id(it) for it in new)):
+        return False
+    return all(old.index(it) == place for place, it in enumerate(new) if it in old)

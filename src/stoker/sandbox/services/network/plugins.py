@@ -81,6 +81,13 @@ class _PortChains(_Plugin):
         allowed = {None, doc["chain_parameters"]["correlation"]}
         if not all(_correlations(call, call.store[group]) <= allowed for group in doc["port_pair_groups"]):
             raise invalid("a pair has another correlation than the chain")
+        doc["_places"] = {group: place for place, group in enumerate(doc["port_pair_groups"])}
+
+    def updating(self, call: Call, doc: Doc, old: Doc, changes: Doc) -> None:
+        """As in networking-sfc, a group that stays keeps its position."""
+        super().updating(call, doc, old, changes)
+        places = {group: old["_places"].get(group, place) for place, group in enumerate(doc["port_pair_groups"])}
+        doc |= {"_places": places, "port_pair_groups": sorted(places, key=places.__getitem__)}
 
     def check(self, call: Call, doc: Doc) -> None:
         super().check(call, doc)
