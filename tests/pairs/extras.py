@@ -60,7 +60,7 @@ class Equipped(Sandbox):
         if self._writes_left is not None and method != "GET":
             self._writes_left -= 1
             return Response(503) if self._writes_left < 0 else reply
-        if method == "GET" and path.startswith("/ports") and reply.status == 200:
+        if service == "network" and method == "GET" and path.startswith("/ports") and reply.status == 200:
             for port in reply.body.get("ports") or filter(None, [reply.body.get("port")]):
                 port |= self._added.get(port["id"], {})
         return reply

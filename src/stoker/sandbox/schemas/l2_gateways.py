@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stoker.sandbox.schemas import NAME, Doc, Key, Schema
+from stoker.sandbox.schemas import NAME, Doc, Key, Schema, alike
 
 _INTERFACE = {
     "name": Key(str, "Its name on the switch.", required=True),
@@ -35,7 +35,7 @@ L2_GATEWAYS = Schema(
     admin=True,
     flaw=_gateway_flaw,
 )
-L2_CONNECTIONS: Schema = Schema(
+L2_CONNECTIONS = Schema(
     "neutron.l2_gateway_connection",
     "network",
     "/l2-gateway-connections",
@@ -46,5 +46,5 @@ L2_CONNECTIONS: Schema = Schema(
     },
     extension="l2-gateway-connection",
     admin=True,
-    clash=lambda one, other: all(str(one[name] or "") == str(other[name] or "") for name in L2_CONNECTIONS.keys),
+    clash=alike("l2_gateway_id", "network_id"),
 )
