@@ -7,6 +7,7 @@ import pytest
 
 from stoker import InputError, Source
 from tests.api import driver
+from tests.api import test_access_keys as keys
 from tests.heat import WithHeat, heat_client
 from tests.resources import test_vpc
 from tests.support import actions, attr, dummy, group, hot, moved, outputs, param, port, ref, res, server, volume
@@ -99,15 +100,28 @@ def test_a_network_a_floating_ip_and_a_volume_are_imported_and_healed(stack, the
 
 @lab
 def test_a_vpc_is_imported_as_heat_has_wired_it(stack, theirs, cloud):
-    theirs.create(hot(test_vpc.WHOLE))
-    assert test_vpc.wiring(theirs, cloud) == test_vpc.WIRED
+    theirs.create(hot(test_vpc.without("out")))  # Heat fails to attach a gateway to a VPC that has a route table.
+    assert test_vpc.wiring(theirs, cloud) == test_vpc.WIRED | {"table": (["10.9.0.0/24"], False)}
 
     take(stack)
 
     assert (actions(stack.plan()), stack.check()) == ({}, {})
-    stack.apply(hot(test_vpc.without("link")))
-    assert test_vpc.wiring(stack, cloud)["table"] == ([], True)
-    stack.apply(hot(test_vpc.WHOLE))
+    assert actions(stack.apply(hot(test_vpc.without("link")))) == {"link": "delete", "out": "create"}
+    assert test_vpc.wiring(stack, cloud) == {"default": (["10.9.0.0/24", "10.9.1.0/24"], False), "table": ([], True)}
+
+
+@lab
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_access_key_of_heats_is_imported_with_its_policies(stack, theirs, cloud_name, state):
+    if cloud_name == "sandbox":
+        pytest.skip("only real Heat makes such keys")
+    theirs.create(keys.keyed([ref("wide"), {"PolicyName": "a"}]))
+
+    assert [it.message for it in take(stack)] == ["key is called at Heat's address"]
+
+    with driver.Served(f"{cloud_name}-alt", state, None) as served:
+        assert keys.readable(keys.agent_of(theirs, served.url)) == ["host", "db"]
+    assert actions(stack.plan()) == {}
 
 
 @lab
