@@ -146,3 +146,14 @@ def test_any_part_may_be_unknown_in_a_plan(stack, case):
         plan = stack.plan(hot({**case.needs, "later": later, "it": {"type": case.type, "properties": properties}}))
 
         assert actions(plan)["it"] in ("update", "replace")
+
+
+@pytest.mark.parametrize(
+    ("name", "successor"),
+    [("CloudWatch::Alarm", "Aodh"), ("ElasticLoadBalancing::LoadBalancer", "Octavia"), ("RDS::DBInstance", "Trove")],
+)
+def test_a_type_that_heat_builds_on_what_is_gone_is_refused_with_its_successor(stack, name, successor):
+    with pytest.raises(InputError, match="is not supported: Heat makes a") as refused:
+        stack.plan(hot({"it": res(f"AWS::{name}")}))
+
+    assert refused.value.problems[0].hint.startswith(f"OS::{successor}::")

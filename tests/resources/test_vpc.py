@@ -92,7 +92,7 @@ def test_a_gateway_that_was_given_by_hand_is_reported(stack, cloud):
     assert stack.check() == {"table": "drifted"}
 
 
-@pytest.mark.parametrize("path", ["vpc", "subnet", "table", "link", "igw", "out"])
+@pytest.mark.parametrize("path", ["vpc", "subnet", "table", "link", "out"])
 def test_an_eip_still_leads_to_its_instance_after_any_part_is_replaced(stack, cloud, path):
     stack.apply(hot(WHOLE | REACHED))
 

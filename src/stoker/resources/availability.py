@@ -17,8 +17,8 @@ _MAP_IT = "Map it to a template, or to OS::Heat::None, in an environment's resou
 
 def unknown_type(name: str) -> Problem:
     if name in DROPPED:
-        what, successor = DROPPED[name]
-        message = f"Heat's type '{name}' is not supported: OpenStack dropped {what}"
+        why, successor = DROPPED[name]
+        message = f"Heat's type '{name}' is not supported: {why}"
         return Problem(message, hint=f"{successor} {_MAP_IT}", cause=Cause.UNAVAILABLE_TYPE)
     if name in UNSUPPORTED:
         return Problem(f"Heat's type '{name}' is not supported", hint=_MAP_IT, cause=Cause.UNAVAILABLE_TYPE)

@@ -26,24 +26,33 @@ DROPPED = {
     **dict.fromkeys(
         _family("OS::Neutron", "Firewall FirewallPolicy FirewallRule"),
         (
-            "the first firewall API (FWaaS v1) in Stein",
+            "OpenStack dropped the first firewall API (FWaaS v1) in Stein",
             "Firewall groups (FWaaS v2) took its place, and Heat has no type for them. "
             "OS::Neutron::SecurityGroup filters at each port.",
         ),
     ),
     "OS::Neutron::NetworkGateway": (
-        "the network gateway API, which only VMware's NSX plug-in had",
+        "OpenStack dropped the network gateway API, which only VMware's NSX plug-in had",
         "OS::Neutron::L2Gateway and OS::Neutron::L2GatewayConnection took its place.",
     ),
+    "AWS::CloudWatch::Alarm": (
+        "Heat makes a threshold alarm of it, and OpenStack dropped those with Ceilometer's API",
+        "OS::Aodh::GnocchiAggregationByResourcesAlarm took its place.",
+    ),
+    "AWS::ElasticLoadBalancing::LoadBalancer": (
+        "Heat makes a Fedora 21 server and a threshold alarm of it, and OpenStack dropped those alarms",
+        "OS::Octavia::LoadBalancer took its place.",
+    ),
+    "AWS::RDS::DBInstance": (
+        "Heat makes a Fedora 19 server of it, and that release has had no updates since 2015",
+        "OS::Trove::Instance took its place.",
+    ),
 }
-"""For each type whose service is gone: what OpenStack has dropped, and what took its place."""
+"""For each type that stood on something which is gone: why it is refused, and what took its place."""
 
 UNSUPPORTED = dict.fromkeys(DROPPED, "network") | {
-    name: service
-    for service, names in {
-        "alarming": _family("AWS::CloudWatch", "Alarm"),
-        "compute": ["AWS::ElasticLoadBalancing::LoadBalancer", "AWS::RDS::DBInstance"],
-    }.items()
-    for name in names
+    "AWS::CloudWatch::Alarm": "alarming",
+    "AWS::ElasticLoadBalancing::LoadBalancer": "compute",
+    "AWS::RDS::DBInstance": "compute",
 }
 """Heat's types that Stoker lacks, each with its service. A plug-in may supply one."""
