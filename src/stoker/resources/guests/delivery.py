@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from stoker.cloud import SERVERS, Document, NotFound
+from stoker.cloud import SERVERS, Cloud, Document, NotFound
 from stoker.model.guests import CANCELLED, Config, Deployment
 from stoker.model.ids import new_id
 from stoker.model.records import Progress, Verb
@@ -42,7 +42,9 @@ async def run(context: Context, properties: Properties, action: Verb, body: Body
             return None
         raise StepFailed(CANNOT_POLL)
     may_give_up = action is Verb.DELETE and not _is_deployed_server(context, server)
-    if may_give_up and (_is_cut_off(context, server) or _is_down(await context.cloud.read(SERVERS, server))):
+    if may_give_up and (
+        _is_cut_off(context, server) or _is_down(await _cloud_of(context, server).read(SERVERS, server))
+    ):
         return None
     await _order(context, properties, action, body)
     if not await swift_metadata.publish(context.cloud, lambda: context.guests.polled(server)):
@@ -147,9 +149,14 @@ async def _answer_while_up(context: Context, server: str) -> Deployment | None:
     """None if the server goes down first."""
 
     async def goes_down() -> None:
-        await context.cloud.wait(SERVERS, server, _is_down)
+        await _cloud_of(context, server).wait(SERVERS, server, _is_down)
 
     return await first_of(_answer(context), goes_down())
+
+
+def _cloud_of(context: Context, server: str) -> Cloud:
+    """A server in another region of the tree would look deleted in the deployment's own."""
+    return context.cloud.at(peer.site) if (peer := context.peer(server)) else context.cloud
 
 
 def _is_down(server: Document | None) -> bool:
