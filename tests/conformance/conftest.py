@@ -17,6 +17,8 @@ def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames and metafunc.cls:
         test = metafunc.function
         chosen = _sample(metafunc.config, metafunc.cls.cases, test)
+        if not (metafunc.cls.sampled or test.always or metafunc.config.getoption("--every-case")):
+            chosen = []
         cases = [pytest.param(it, marks=_marks(it, test), id=_id(it)) for it in chosen if test.applies(it)]
         metafunc.parametrize("case", cases or [pytest.param(None, id="none")])
 

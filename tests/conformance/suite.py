@@ -65,6 +65,8 @@ def can_be_generated(case):
 
 class Conformance:
     cases = ()
+    sampled = True
+    """If not, only `--every-case` runs the tests that take a sample of the cases."""
 
     @when(can_be_generated, always=True)
     def test_its_generated_template_adopts_it_and_makes_its_like(self, case, stack, neighbour, cloud, tmp_path):

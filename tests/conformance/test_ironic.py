@@ -5,6 +5,7 @@ CABLE = {"switch_id": "0a:1b:2c:3d:4e:5f", "port_id": "eth1"}
 
 
 class TestIronic(Conformance):
+    sampled = False
     cases = [
         Case(
             "OS::Ironic::Port",

@@ -12,6 +12,7 @@ def client(address, **more):
 
 
 class TestManila(Conformance):
+    sampled = False
     elsewhere = {
         f"{MANILA}Share": (("snapshot", "share_network"), "resources/test_manila.py"),
         f"{MANILA}ShareNetwork": (("nova_network",), "resources/test_manila.py"),

@@ -28,6 +28,7 @@ def switch(*vlans):
 
 
 class TestNeutronPlugins(Conformance):
+    sampled = False
     cases = [
         Case(
             f"{NEUTRON}MeteringLabel",
