@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, which would each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial import-trial
+.PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-upstream test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial import-trial
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 -rfEs
@@ -72,6 +72,12 @@ test-horizon: .venv/.dev
 	tools/lab/lab install
 	tools/lab/lab up horizon
 	eval "$$(tools/lab/lab env)" && $(BIN)/pytest $(SLOW) --cloud lab tests/horizon $(ARGS)
+
+test-upstream: .venv/.installed
+	$(BIN)/pip install --quiet uv
+	tools/lab/lab install
+	tools/lab/lab up swift zaqar
+	eval "$$(tools/lab/lab env)" && PATH="$(CURDIR)/$(BIN):$$PATH" tools/upstream-on-stoker $(ARGS)
 
 compare-with-heat: .venv/.installed
 	tools/lab/lab install
