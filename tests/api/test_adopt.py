@@ -217,6 +217,13 @@ def test_a_random_string_is_not_drawn_anew(stack, notes):
     assert "no usable 'value'" in refusal(stack, by_hand(res("OS::Heat::RandomString"), "ID-0", notes))
 
 
+def test_a_holder_whose_contents_cannot_be_adopted_says_so(stack):
+    files = {name: json.dumps(it) for name, it in FILES.items()}
+    adopt(stack, by_hand(res("unit.yaml"), "any") | {"files": files}, "ADOPT_FAILED")
+
+    assert stack.heat.resources.get(stack.name, "it").resource_status == "ADOPT_FAILED"
+
+
 def test_a_private_key_is_not_lost_in_silence(stacks):
     key = res("OS::Nova::KeyPair", name="key", save_private_key=True)
     data = abandon(stacks().create(hot({"it": key})))

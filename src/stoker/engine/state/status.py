@@ -156,10 +156,15 @@ class Statuses:
                 if above not in found:  # It was moved into a stack that is yet to be made.
                     continue
                 if found[above].progress is Progress.COMPLETE or (above and not found[above].reason):
-                    verb = Verb.CREATE if above and not copies[above].ready else Verb.UPDATE
+                    verb = self._first_verb if above and not copies[above].ready else Verb.UPDATE
                     verb = status.verb if status.verb is Verb.CHECK else verb
                     found[above] = Status(verb, Progress.FAILED, f"{path}: {status.reason}")
         return found
+
+    @property
+    def _first_verb(self) -> Verb:
+        """What a resource shows until it is ready."""
+        return Verb.ADOPT if self.ledger.root.verb is Verb.ADOPT else Verb.CREATE
 
     def _own(self, shown: Copy) -> Status:
         ledger = self.ledger
@@ -170,7 +175,7 @@ class Statuses:
                 return Status(intent.verb, Progress.IN_PROGRESS)
         if not shown.ready:
             has_ended = ledger.root.progress is not Progress.IN_PROGRESS and not self.requests
-            return Status(Verb.CREATE, Progress.FAILED if has_ended else Progress.IN_PROGRESS)
+            return Status(self._first_verb, Progress.FAILED if has_ended else Progress.IN_PROGRESS)
         if finding := ledger.findings.get(shown.key):
             return Status(Verb.CHECK, Progress.FAILED, f"{finding.finding}: {finding.detail}")
         if mark := ledger.marks.get(shown.key):
