@@ -38,7 +38,7 @@ class FlowClassifier(PluginType):
     schema = chains.FLOW_CLASSIFIERS
 
     def unsupported(self, properties: Properties) -> Iterable[Flaw]:
-        if properties.get("l7_parameters"):
+        if (given := properties.get("l7_parameters")) and is_known(given):
             yield Flaw(("l7_parameters",), "'l7_parameters' is not supported, as Neutron knows none")
 
 
