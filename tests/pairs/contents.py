@@ -59,6 +59,8 @@ def _comparable(found, written, choosing):
         document.setdefault("email", None)
     if document.get("type") == "SOA":  # It has the serial.
         document["records"] = None
+    if found.kind == "vpnservice":  # It is pending until its first connection, and stays active when that goes.
+        document["status"] = None
     if found.kind == "subnetpool":
         document["default_quota"] = document["default_quota"] or None
     if found.kind == "volume":
