@@ -6,8 +6,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench screenshots limits test test-types simulate simulate-mutants pairs pairs-lab rehearsals-lab demo lint cloud-init test-lab test-guest test-tacker test-horizon test-upstream test-corpus fuzz-api api-reference type-reference compare-types compare-with-heat crash-trial cluster-trial import-trial
 
+# Three processes fill two cores, since many tests wait for servers.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 -rfEs
+	$(BIN)/pytest -n 3 -rfEs
 
 test-types: .venv/.dev
 	$(BIN)/pytest -n 2 --every-case tests/conformance
