@@ -174,7 +174,9 @@ def test_a_deployments_outputs_come_along(stack, theirs):
         ),
     }
     theirs.begin_create(hot(resources, outputs=outputs(answer=attr("job", "answer"))))
-    driver.eventually(lambda: theirs.ids().get("job"))
+    web = driver.eventually(lambda: theirs.ids().get("web"))
+    # The job shows its id before it is handed out, and an answer that early is dropped.
+    driver.eventually(lambda: theirs.heat.software_deployments.metadata(server_id=web))
     theirs.signal("job", {"answer": "42", "deploy_status_code": 0})
     theirs.wait("CREATE_COMPLETE")
 
