@@ -9,7 +9,7 @@ class TestIronic(Conformance):
     cases = [
         Case(
             "OS::Ironic::Port",
-            {"node": "node-1", "address": "52:54:00:AA:00:01"},
+            {"node": "metal-1", "address": "52:54:00:AA:00:01"},
             {
                 "portgroup": "bond-1",
                 "local_link_connection": CABLE,
@@ -24,10 +24,10 @@ class TestIronic(Conformance):
         ),
         Case(
             "OS::Ironic::Port",
-            {"node": "node-1", "address": "52:54:00:aa:00:03"},
+            {"node": "metal-1", "address": "52:54:00:aa:00:03"},
             {"physical_network": "public"},
             update={"physical_network": "other"},
-            replace={"node": "node-2"},
+            replace={"node": "metal-2"},
             null=("portgroup_uuid",),
             admin=True,
             label="moved",

@@ -48,7 +48,7 @@ _Ports(api, ironic.PORTS, owner="", update_method="PATCH")
 
 
 def _plant(admin: Call) -> None:
-    nodes = [_NODES.create(admin, {"name": f"node-{number}", "driver": "fake-hardware"}) for number in (1, 2)]
+    nodes = [_NODES.create(admin, {"name": f"metal-{number}", "driver": "fake-hardware"}) for number in (1, 2)]
     _GROUPS.create(admin, {"name": "bond-1", "node_uuid": nodes[0]["id"]})
 
 
