@@ -535,8 +535,7 @@ class Stoker:
         """Runs a use case here, or has the server run it."""
         if self._client:
             return self._client.call(use_case, *args, **kwargs)
-        with self._expressions.limited():
-            result = use_case(self._workspace, *args, **kwargs)
+        result = self._limited(use_case, self._workspace, *args, **kwargs)
         return self._run(result) if iscoroutine(result) else result
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
